@@ -1,0 +1,178 @@
+package data
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"pluralrm/data/internal/vectors"
+	"pluralrm/internal/fault"
+)
+
+// builder gathers items, ratings and votes in any order and makes a Set.
+type builder struct {
+	content
+	budget int64          // bytes of embeddings to hold in memory
+	index  map[string]int // the first item with each ID.Key
+	owners []int32        // the item of each rating
+	votes  []Vote
+
+	groupIndex, annotatorIndex names
+}
+
+func newBuilder(budget int64) *builder {
+	return &builder{budget: budget, index: map[string]int{}}
+}
+
+// addItem appends an item without its ratings. The caller has checked it.
+func (b *builder) addItem(item *Item) error {
+	n := len(b.ids)
+	if n == math.MaxInt32 {
+		return fault.Badf("the data is beyond the limit of %d items", math.MaxInt32)
+	}
+	key := item.ID.Key()
+	if _, seen := b.index[key]; !seen {
+		b.index[key] = n
+	}
+	b.ids = append(b.ids, item.ID)
+	b.promptIDs = append(b.promptIDs, item.PromptID)
+	b.prompts = appendText(b.prompts, n, item.Prompt)
+	b.responses = appendText(b.responses, n, item.Response)
+	if len(item.Embedding) == 0 {
+		return nil
+	}
+	if b.vectors == nil {
+		b.dim = len(item.Embedding)
+		b.vectors = vectors.NewStore(b.dim, b.budget)
+	}
+	b.hashes = append(b.hashes, vectors.Hash(item.Embedding))
+	return b.vectors.Append(item.Embedding)
+}
+
+// appendText sets row n of a column that stays nil until it has some text.
+func appendText(column []string, n int, text string) []string {
+	if column == nil {
+		if text == "" {
+			return nil
+		}
+		column = make([]string, n)
+	}
+	if n > 0 && column[n-1] == text {
+		text = column[n-1] // the responses to a prompt share one copy of it
+	}
+	return append(column, text)
+}
+
+func (b *builder) addRating(item int, r Rating) {
+	if math.IsNaN(r.Score) {
+		return
+	}
+	if r.Score == 0 {
+		r.Score = 0 // -0 is the same rating
+	}
+	b.owners = append(b.owners, int32(item))
+	b.scores = append(b.scores, r.Score)
+	b.groups = append(b.groups, b.groupIndex.add(r.Group))
+	b.annotators = append(b.annotators, b.annotatorIndex.add(r.Annotator))
+}
+
+// finish brings each item's ratings together, keeping their order, and numbers
+// groups and annotators by their sorted names.
+func (b *builder) finish() (*Set, error) {
+	b.starts = make([]int, len(b.ids)+1)
+	for _, item := range b.owners {
+		b.starts[item+1]++
+	}
+	for i, id := range b.ids {
+		if n := b.starts[i+1]; n > maxRatingsPerItem {
+			return nil, fault.Badf("item %q has %d ratings, beyond the limit of %d; check that the id column names items", id, n, maxRatingsPerItem)
+		}
+		b.starts[i+1] += b.starts[i]
+	}
+	if len(b.groupIndex.list) == 0 {
+		b.groups = nil
+	}
+	if len(b.annotatorIndex.list) == 0 {
+		b.annotators = nil
+	}
+	if !slices.IsSorted(b.owners) {
+		b.scores = byOwner(b.scores, b.owners, b.starts)
+		b.groups = byOwner(b.groups, b.owners, b.starts)
+		b.annotators = byOwner(b.annotators, b.owners, b.starts)
+	}
+	for k := range b.votes {
+		v := &b.votes[k]
+		v.Group, v.Annotator = b.groupIndex.intern(v.Group), b.annotatorIndex.intern(v.Annotator)
+	}
+	if n := len(b.groupIndex.list); n > maxGroups {
+		return nil, fault.Badf("there are %d groups, beyond the limit of %d; group by a coarser column", n, maxGroups)
+	}
+	b.groupNames = b.groupIndex.sort(b.groups)
+	b.annotatorNames = b.annotatorIndex.sort(b.annotators)
+	if b.vectors != nil {
+		if err := b.vectors.Finish(); err != nil {
+			return nil, err
+		}
+	}
+	all := b.content
+	return &Set{all: &all, votes: b.votes}, nil
+}
+
+func byOwner[T any](values []T, owners []int32, starts []int) []T {
+	if values == nil {
+		return nil
+	}
+	next := slices.Clone(starts)
+	sorted := make([]T, len(values))
+	for k, item := range owners {
+		sorted[next[item]] = values[k]
+		next[item]++
+	}
+	return sorted
+}
+
+// names numbers strings in the order in which they first appear.
+type names struct {
+	list  []string
+	index map[string]int32
+}
+
+// add returns the number of name, or -1 for "".
+func (n *names) add(name string) int32 {
+	if name == "" {
+		return -1
+	}
+	k, ok := n.index[name]
+	if !ok {
+		if n.index == nil {
+			n.index = map[string]int32{}
+		}
+		name = strings.Clone(name) // do not hold on to the line that it came from
+		k = int32(len(n.list))
+		n.list, n.index[name] = append(n.list, name), k
+	}
+	return k
+}
+
+// intern adds name and returns the one copy of it.
+func (n *names) intern(name string) string {
+	if k := n.add(name); k >= 0 {
+		return n.list[k]
+	}
+	return ""
+}
+
+// sort returns the names in order and renumbers refs to match.
+func (n *names) sort(refs []int32) []string {
+	sorted := slices.Sorted(slices.Values(n.list))
+	rank := make([]int32, len(sorted))
+	for k, name := range sorted {
+		rank[n.index[name]] = int32(k)
+	}
+	for i, k := range refs {
+		if k >= 0 {
+			refs[i] = rank[k]
+		}
+	}
+	return sorted
+}

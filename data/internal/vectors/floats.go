@@ -1,0 +1,116 @@
+// Package vectors stores embeddings, in memory or on disk, and converts the
+// number formats in which they arrive. It assumes a little-endian machine.
+package vectors
+
+import (
+	"encoding/binary"
+	"math"
+	"math/bits"
+	"sync"
+	"unsafe"
+
+	"github.com/zeebo/xxh3"
+)
+
+// Bytes returns the memory of v.
+func Bytes(v []float32) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(v))), 4*len(v))
+}
+
+// Hash returns a hash of the bits of v.
+func Hash(v []float32) uint64 { return xxh3.Hash(Bytes(v)) }
+
+// NonFinite returns the index of the first NaN or infinity in v, or -1.
+func NonFinite(v []float32) int {
+	// Adding one to an exponent of all ones carries into the sign's place.
+	// This takes two values at a time and branches once for the whole slice.
+	const exponents, ones, signs = 0x7f800000_7f800000, 0x00800000_00800000, 0x80000000_80000000
+	var carries uint64
+	b := Bytes(v)
+	for ; len(b) >= 32; b = b[32:] {
+		carries |= (binary.LittleEndian.Uint64(b)&exponents + ones) |
+			(binary.LittleEndian.Uint64(b[8:])&exponents + ones) |
+			(binary.LittleEndian.Uint64(b[16:])&exponents + ones) |
+			(binary.LittleEndian.Uint64(b[24:])&exponents + ones)
+	}
+	from := 0
+	if carries&signs == 0 {
+		from = len(v) - len(b)/4
+	}
+	for i := from; i < len(v); i++ {
+		if math.Float32bits(v[i])&0x7f800000 == 0x7f800000 {
+			return i
+		}
+	}
+	return -1
+}
+
+// Format is a way to store one number.
+type Format uint8
+
+// The formats, all little-endian.
+const (
+	F32 Format = iota
+	F64
+	F16
+	BF16
+	I8
+	U8
+)
+
+// Size returns the bytes that one number takes.
+func (f Format) Size() int { return [...]int{F32: 4, F64: 8, F16: 2, BF16: 2, I8: 1, U8: 1}[f] }
+
+// Decode fills dst from the numbers at the start of src.
+func (f Format) Decode(dst []float32, src []byte) {
+	src = src[:len(dst)*f.Size()]
+	switch f {
+	case F32:
+		copy(Bytes(dst), src)
+	case F64:
+		for i := range dst {
+			dst[i] = float32(math.Float64frombits(binary.LittleEndian.Uint64(src[8*i:])))
+		}
+	case F16:
+		table := halves()
+		for i := range dst {
+			dst[i] = table[binary.LittleEndian.Uint16(src[2*i:])]
+		}
+	case BF16:
+		for i := range dst {
+			dst[i] = math.Float32frombits(uint32(binary.LittleEndian.Uint16(src[2*i:])) << 16)
+		}
+	case I8:
+		for i := range dst {
+			dst[i] = float32(int8(src[i]))
+		}
+	case U8:
+		for i := range dst {
+			dst[i] = float32(src[i])
+		}
+	}
+}
+
+var halves = sync.OnceValue(func() *[1 << 16]float32 {
+	table := new([1 << 16]float32)
+	for h := range table {
+		table[h] = Half(uint16(h))
+	}
+	return table
+})
+
+// Half returns the value of an IEEE 754 binary16 number. Arrow's own
+// conversion gets subnormal numbers wrong.
+func Half(h uint16) float32 {
+	sign, exponent, fraction := uint32(h>>15)<<31, uint32(h>>10&0x1f), uint32(h&0x3ff)
+	switch {
+	case exponent == 0x1f:
+		exponent = 0xff
+	case exponent != 0:
+		exponent += 127 - 15
+	case fraction != 0:
+		shift := uint32(11 - bits.Len32(fraction))
+		exponent, fraction = 127-14-shift, fraction<<shift&0x3ff
+	}
+	return math.Float32frombits(sign | exponent<<23 | fraction<<13)
+}
