@@ -1,0 +1,57 @@
+package stats
+
+import (
+	"math"
+	"math/rand/v2"
+)
+
+// Clusters numbers the distinct keys of n observations from zero, in order of
+// first appearance, and returns each observation's number.
+func Clusters[K comparable](n int, key func(i int) K) []int {
+	numbers := map[K]int{}
+	cluster := make([]int, n)
+	for i := range cluster {
+		k := key(i)
+		number, ok := numbers[k]
+		if !ok {
+			number = len(numbers)
+			numbers[k] = number
+		}
+		cluster[i] = number
+	}
+	return cluster
+}
+
+// Interval is the 95% percentile interval of s when whole clusters are drawn
+// with replacement. It is a function of its arguments alone, and NaN with
+// fewer than five clusters or when most draws leave s undefined.
+func Interval(s Statistic, cluster []int) (low, high float64) {
+	cluster = Clusters(len(cluster), func(i int) int { return cluster[i] })
+	clusters := 0
+	for _, c := range cluster {
+		clusters = max(clusters, c+1)
+	}
+	if clusters < 5 {
+		return math.NaN(), math.NaN()
+	}
+	draws := min(1000, max(200, 1_000_000/len(cluster)))
+	random := rand.New(rand.NewPCG(1, 2))
+	count, weight := make([]float64, clusters), make([]float64, len(cluster))
+	var values []float64
+	for range draws {
+		clear(count)
+		for range clusters {
+			count[random.IntN(clusters)]++
+		}
+		for i, c := range cluster {
+			weight[i] = count[c]
+		}
+		if v := s(weight); !math.IsNaN(v) && !math.IsInf(v, 0) {
+			values = append(values, v)
+		}
+	}
+	if len(values) < draws/2 {
+		return math.NaN(), math.NaN()
+	}
+	return Quantile(values, 0.025), Quantile(values, 0.975)
+}
