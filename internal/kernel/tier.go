@@ -1,0 +1,125 @@
+package kernel
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+)
+
+const (
+	tileRows   = 6 // most rows of a tile
+	tilePanels = 4 // most panels of a tile
+)
+
+// What a product does to its sums before it stores them.
+const (
+	finishPlain = iota
+	finishReLU  // negative sums become zero
+	finishMask  // sums become zero where mask is not positive
+)
+
+// product is the argument of a tile routine, which computes
+//
+//	c = finish(start + a·b)
+//
+// for a column of tiles. Each sum is held in a register and takes its terms in
+// order. A routine is made for one height and one width of tile, checks no
+// bounds, needs no alignment, and leaves its argument as it found it. Strides
+// count float32.
+type product struct {
+	tiles, depth int // both at least 1
+
+	a       []float32 // row-major
+	aStride int
+	b       []float32 // panels of depth lines
+	bStride int
+	c       []float32 // row-major
+	cStride int
+
+	start       []float32 // may be c; a stride of 0 repeats one row
+	startStride int
+	finish      int
+	mask        []float32
+	maskStride  int
+
+	// ahead is fetched into the cache meanwhile, aheadStep bytes for every four
+	// terms. It is never read, so the routine may run past its end.
+	ahead     []float32
+	aheadStep int
+}
+
+// outer is the argument of a gradient routine, which computes c = aᵀ·b for a
+// column of full-height tiles, under the same rules as a [product].
+type outer struct {
+	tiles, depth int
+
+	a       []float32 // for each tile, depth groups of tileRows values
+	b       []float32 // panels of depth lines
+	bStride int
+	c       []float32 // panels of tiles*tileRows lines
+	cStride int
+
+	ahead     [3][]float32
+	aheadStep int
+}
+
+// tier is the set of routines for one instruction set. The vector routines
+// take a whole number of cache lines, which may be none.
+type tier struct {
+	name string
+	// product[r-1][p-1] computes tiles of r rows and p panels, and outer[p-1]
+	// tiles of p panels. The widths go as far as the registers allow.
+	product [tileRows][]func(*product)
+	outer   []func(*outer)
+
+	adam        func(w, m, v, g []float32, c adamStep)
+	blend       func(dst, src []float32, rate float32)
+	add         func(dst, src []float32)
+	standardise func(dst, x, centre, inverse []float32) (rawSquares, squares float32)
+	dropout     func(x []float32, d dropMask)
+	// spin does rounds of spinFlops operations in registers alone.
+	spin      func(rounds int)
+	spinFlops int
+}
+
+var (
+	available = append([]*tier{&portable}, vectorTiers()...) // slowest first
+	current   = capped(available, os.Getenv("PLURALRM_CPU"))
+)
+
+// capped returns the tier of that name, or the fastest one if the CPU has none
+// of that name.
+func capped(tiers []*tier, name string) *tier {
+	for _, t := range tiers {
+		if strings.EqualFold(t.name, name) {
+			return t
+		}
+	}
+	return tiers[len(tiers)-1]
+}
+
+// Tier names the routines in use: "go", "avx2", "avx512" or "neon". They are
+// the fastest that the CPU runs, unless the variable PLURALRM_CPU names slower.
+func Tier() string { return current.name }
+
+// Tiers lists the tiers that this CPU runs, slowest first.
+func Tiers() []string {
+	names := make([]string, len(available))
+	for i, t := range available {
+		names[i] = t.name
+	}
+	return names
+}
+
+// UseTier switches to one of [Tiers] until restore is called. It is for tests:
+// no kernel may be running meanwhile.
+func UseTier(name string) (restore func()) {
+	i := slices.Index(Tiers(), name)
+	if i < 0 {
+		panic(fmt.Sprintf("kernel: this CPU has no tier %q", name))
+	}
+	previous := current
+	current = available[i]
+	return func() { current = previous }
+}
