@@ -45,6 +45,9 @@ func (j *forwardJob) do(task int, s *scratch) {
 		}
 		// Each tile of rows fetches its share of the next block of weights.
 		p.aheadStep = min(ceilDiv(4*4*lanes*tileRows, rows.len()), 4*lanes)
+		if rows.len() <= tileRows {
+			next, p.aheadStep = p.b, 0
+		}
 		for r := 0; r < rows.len(); {
 			height := blockRows
 			if rows.len()-r < blockRows+blockRows/2 {

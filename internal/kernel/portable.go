@@ -103,7 +103,7 @@ func standardiseGo(dst, x, centre, inverse []float32) (rawSquares, squares float
 
 func dropoutGo(x []float32, d dropMask) {
 	for i := range x {
-		h := d.counter + uint32(i)*dropStep
+		h := d.counter + uint32(i&^(lanes-1))*dropStep + dropOffsets[i%lanes]
 		h = (h ^ h>>16) * dropMix1
 		h = (h ^ h>>15 + d.salt) * dropMix2
 		if h>>1 < d.threshold {

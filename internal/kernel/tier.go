@@ -60,8 +60,9 @@ type outer struct {
 	c       []float32 // panels of tiles*tileRows lines
 	cStride int
 
-	ahead     [3][]float32
-	aheadStep int
+	ahead       [3][]float32 // panels
+	aheadStride int
+	aheadStep   int
 }
 
 // tier is the set of routines for one instruction set. The vector routines

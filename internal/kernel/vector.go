@@ -38,6 +38,14 @@ const (
 	dropMix2 = 0x735a2d97
 )
 
+// dropOffsets starts each lane of a vector at its place in the sequence.
+var dropOffsets = func() (offsets [lanes]uint32) {
+	for i := range offsets {
+		offsets[i] = uint32(i) * dropStep
+	}
+	return offsets
+}()
+
 // dropMask drops the elements whose hash, cut to 31 bits, is below threshold.
 type dropMask struct {
 	counter, salt, threshold uint32

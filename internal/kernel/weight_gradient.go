@@ -37,7 +37,7 @@ type gradientJob struct {
 func (j *gradientJob) do(task int, s *scratch) {
 	panels, inputs := j.cell(task)
 	routines, ops, p := current.outer, j.operands, &s.outer
-	*p = outer{depth: ops.depth, bStride: ops.dyStride, cStride: j.w.stride}
+	*p = outer{depth: ops.depth, bStride: ops.dyStride, cStride: j.w.stride, aheadStride: j.w.stride}
 	if j.m != nil {
 		s.block = grow(s.block, tilePanels*unitInputs*lanes)
 		p.c, p.cStride = s.block, unitInputs*lanes
