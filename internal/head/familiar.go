@@ -1,0 +1,67 @@
+package head
+
+import (
+	"hash/crc32"
+	"slices"
+	"unsafe"
+
+	"pluralrm/internal/stats"
+)
+
+// Signature places an embedding relative to the training embeddings.
+type Signature struct {
+	// Length is the squared length of the raw embedding. It tells normalised
+	// vectors from raw ones.
+	Length float64 `json:"length"`
+	// Distance is the squared length of the standardised embedding.
+	Distance float64 `json:"distance"`
+	// Residual is the part of Distance that Basis does not span, and Share is
+	// their ratio. They tell another backbone of the same size and scale.
+	Residual float64 `json:"residual"`
+	Share    float64 `json:"share"`
+}
+
+// Familiar bounds the signatures of embeddings like the training ones.
+type Familiar struct {
+	MinLength float64   `json:"min_length"`
+	Max       Signature `json:"max"`
+}
+
+// Holds reports whether s is within the bounds. A NaN is not.
+func (f Familiar) Holds(s Signature) bool {
+	return s.Length >= f.MinLength && s.Length <= f.Max.Length &&
+		s.Distance <= f.Max.Distance && s.Residual <= f.Max.Residual && s.Share <= f.Max.Share
+}
+
+// NewSignature combines the sums of squares of a raw and a standardised
+// embedding with the latter's coordinates in the basis.
+func NewSignature(rawSquares, squares float32, coordinates []float32) Signature {
+	s := Signature{Length: float64(rawSquares), Distance: float64(squares), Residual: float64(squares)}
+	for _, c := range coordinates {
+		s.Residual -= float64(c) * float64(c)
+	}
+	// Rounding leaves a residual of either sign where the basis spans everything.
+	s.Residual = max(s.Residual, 1e-3*s.Distance)
+	if s.Distance > 0 {
+		s.Share = s.Residual / s.Distance
+	}
+	return s
+}
+
+// SeenLimit is the most hashes that Head.Seen keeps.
+const SeenLimit = 4096
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// HashEmbedding is the hash that Head.Seen holds.
+func HashEmbedding(x []float32) uint32 {
+	bytes := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(x))), 4*len(x))
+	return uint32(stats.Hash(uint64(crc32.Checksum(bytes, castagnoli))))
+}
+
+// Saw reports whether the head was trained on x. A head trained on many items
+// remembers a random part of them: known is false for an x outside that part.
+func (h *Head) Saw(x []float32) (saw, known bool) {
+	at, saw := slices.BinarySearch(h.Seen, HashEmbedding(x))
+	return saw, len(h.Seen) < SeenLimit || at < len(h.Seen)
+}

@@ -1,0 +1,204 @@
+package stats
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat"
+)
+
+// A Family is the link and the loss of a regression.
+type Family int
+
+// The families. The last two predict exp(fit), for targets from zero up.
+const (
+	Squares Family = iota
+	Poisson        // matches the targets' total
+	Gamma          // the Gaussian NLL of a variance, for squared errors as targets
+)
+
+// at returns an observation's loss at a linear fit, its derivative, and the
+// expectation of its second derivative.
+func (f Family) at(fit, y float64) (loss, slope, curvature float64) {
+	switch f {
+	case Poisson:
+		mean := math.Exp(fit)
+		return mean - y*fit, mean - y, mean
+	case Gamma:
+		ratio := y * math.Exp(-fit)
+		return fit + ratio, 1 - ratio, 1
+	}
+	return (fit - y) * (fit - y) / 2, fit - y, 1
+}
+
+// A Predictor is a column of a regression.
+type Predictor struct {
+	Values []float64
+	// Rising forbids a negative slope.
+	Rising bool
+}
+
+// A Regression is a weighted fit of Y whose observations are independent only
+// across clusters.
+type Regression struct {
+	Family    Family
+	Y, Weight []float64
+	Cluster   []int
+}
+
+// Fit keeps only as much of the predictors as the data supports. It drops, one
+// at a time, those with a forbidden slope or one within a standard error of
+// zero, and shrinks the rest by the positive-part James-Stein factor of their
+// Wald statistic. With no signal, the fit is a constant.
+func (r Regression) Fit(predictors ...Predictor) (intercept float64, slopes []float64) {
+	slopes = make([]float64, len(predictors))
+	var kept []int
+	var columns [][]float64
+	centre, scale := make([]float64, len(predictors)), make([]float64, len(predictors))
+	for j, p := range predictors {
+		centre[j], scale[j] = stat.PopMeanStdDev(p.Values, r.Weight)
+		if scale[j] > 1e-6*max(1, math.Abs(centre[j])) {
+			column := slices.Clone(p.Values)
+			floats.AddConst(-centre[j], column)
+			floats.Scale(1/scale[j], column)
+			kept, columns = append(kept, j), append(columns, column)
+		}
+	}
+	for len(kept) > 0 && len(r.Y) > 2*len(kept)+2 {
+		beta, covariance := r.solve(columns)
+		weakest, least := 0, math.Inf(1)
+		for k, j := range kept {
+			t := beta[k] / math.Sqrt(covariance.At(k, k))
+			if !predictors[j].Rising {
+				t = math.Abs(t)
+			}
+			if math.IsNaN(t) || t < least {
+				weakest, least = k, t
+			}
+		}
+		if least > 1 {
+			shrink := max(0, 1-float64(len(kept))/wald(beta, covariance))
+			for k, j := range kept {
+				slopes[j] = shrink * beta[k] / scale[j]
+			}
+			break
+		}
+		kept, columns = slices.Delete(kept, weakest, weakest+1), slices.Delete(columns, weakest, weakest+1)
+	}
+	fit := make([]float64, len(r.Y))
+	for j, p := range predictors {
+		if slopes[j] != 0 {
+			floats.AddScaled(fit, slopes[j], p.Values)
+		}
+	}
+	return r.intercept(fit), slopes
+}
+
+// intercept returns the best constant to add to fit.
+func (r Regression) intercept(fit []float64) float64 {
+	var top, bottom float64
+	for i, y := range r.Y {
+		switch w := r.Weight[i]; r.Family {
+		case Squares:
+			top, bottom = top+w*(y-fit[i]), bottom+w
+		case Poisson:
+			top, bottom = top+w*y, bottom+w*math.Exp(fit[i])
+		case Gamma:
+			top, bottom = top+w*y*math.Exp(-fit[i]), bottom+w
+		}
+	}
+	if r.Family == Squares {
+		return top / bottom
+	}
+	return math.Log(top / bottom)
+}
+
+// solve minimises the loss by Fisher scoring with step halving. It returns the
+// slopes and their cluster-robust covariance.
+func (r Regression) solve(columns [][]float64) ([]float64, *mat.SymDense) {
+	n, p := len(r.Y), len(columns)+1
+	x := mat.NewDense(n, p, nil)
+	for j, column := range append(slices.Clone(columns), slices.Repeat([]float64{1}, n)) {
+		x.SetCol(j, column)
+	}
+	loss := func(beta []float64) (total float64) {
+		for i, y := range r.Y {
+			l, _, _ := r.Family.at(floats.Dot(x.RawRowView(i), beta), y)
+			total += r.Weight[i] * l
+		}
+		return total
+	}
+	beta := make([]float64, p)
+	beta[p-1] = r.intercept(make([]float64, n))
+	var inverse mat.Dense
+	scores := mat.NewDense(slices.Max(r.Cluster)+1, p, nil)
+	for range 50 {
+		information, gradient := mat.NewDense(p, p, nil), make([]float64, p)
+		scores.Zero()
+		for i, y := range r.Y {
+			row := x.RawRowView(i)
+			_, slope, curvature := r.Family.at(floats.Dot(row, beta), y)
+			floats.AddScaled(gradient, r.Weight[i]*slope, row)
+			floats.AddScaled(scores.RawRowView(r.Cluster[i]), r.Weight[i]*slope, row)
+			for j, v := range row {
+				floats.AddScaled(information.RawRowView(j), r.Weight[i]*curvature*v, row)
+			}
+		}
+		for j := range p { // lets equal columns share a slope
+			information.Set(j, j, information.At(j, j)*(1+1e-9))
+		}
+		if inverse.Inverse(information) != nil {
+			return slices.Repeat([]float64{math.NaN()}, p-1), mat.NewSymDense(p-1, nil)
+		}
+		var step mat.VecDense
+		step.MulVec(&inverse, mat.NewVecDense(p, gradient))
+		next, before := make([]float64, p), loss(beta)
+		for size := 1.0; size > 1e-4; size /= 2 {
+			if floats.AddScaledTo(next, beta, -size, step.RawVector().Data); loss(next) <= before {
+				copy(beta, next)
+				break
+			}
+		}
+		if mat.Norm(&step, 2) < 1e-7 {
+			break
+		}
+	}
+	var influence mat.Dense
+	influence.Mul(&inverse, scores.T())
+	var covariance mat.SymDense
+	covariance.SymOuterK(1, &influence)
+	return beta[:p-1], covariance.SliceSym(0, p-1).(*mat.SymDense)
+}
+
+// wald is betaᵀ covariance⁻¹ beta. A singular covariance comes of an exact fit.
+func wald(beta []float64, covariance *mat.SymDense) float64 {
+	b := mat.NewVecDense(len(beta), beta)
+	var solved mat.VecDense
+	if solved.SolveVec(covariance, b) != nil {
+		return math.Inf(1)
+	}
+	return math.Abs(mat.Dot(b, &solved))
+}
+
+// PriorVariance returns the variance of true values that makes the estimates
+// likeliest, when the values lie around zero and the estimates have the given
+// sampling variances. It is zero unless that gains half a nat.
+func PriorVariance(estimates, variances []float64) float64 {
+	logLikelihood := func(prior float64) (total float64) {
+		for i, e := range estimates {
+			total -= (math.Log(prior+variances[i]) + e*e/(prior+variances[i])) / 2
+		}
+		return total
+	}
+	best, most := 0.0, logLikelihood(0)+0.5
+	prior := floats.Dot(estimates, estimates)
+	for range 100 {
+		if l := logLikelihood(prior); l > most {
+			best, most = prior, l
+		}
+		prior *= 0.8
+	}
+	return best
+}

@@ -1,0 +1,96 @@
+package model
+
+import (
+	"maps"
+	"math"
+	"slices"
+
+	"pluralrm/internal/fault"
+	"pluralrm/internal/head"
+)
+
+// An Audience is a mixture of one model's groups. The zero value is everybody:
+// the pooled head.
+type Audience struct {
+	members []member
+	unknown []string
+}
+
+type member struct {
+	group  int // or pooled
+	weight float64
+}
+
+const pooled = -1
+
+// Audience mixes groups by the given weights, which need not sum to one. A
+// group that the model does not know gets the pooled head; see Audience.Unknown.
+func (m *Model) Audience(weights map[string]float64) (Audience, error) {
+	var a Audience
+	groups, total := m.Groups(), 0.0
+	for _, name := range slices.Sorted(maps.Keys(weights)) {
+		weight := weights[name]
+		if !finite(weight) || weight < 0 {
+			return Audience{}, fault.Badf("group %q has the weight %v: use a number from zero up", name, weight)
+		}
+		group := slices.Index(groups, name)
+		if group == pooled {
+			a.unknown = append(a.unknown, name)
+		}
+		if weight > 0 {
+			a.members, total = append(a.members, member{group, weight}), total+weight
+		}
+	}
+	if len(weights) > 0 && (total == 0 || !finite(total)) {
+		return Audience{}, fault.Badf("the groups' weights sum to %v: give shares such as 0.7 and 0.3", total)
+	}
+	for i := range a.members {
+		a.members[i].weight /= total
+	}
+	if !slices.ContainsFunc(a.members, func(b member) bool { return b.group != pooled }) {
+		a.members = nil
+	}
+	return a, nil
+}
+
+// Unknown names the audience's groups that the model does not know.
+func (a Audience) Unknown() []string { return slices.Clone(a.unknown) }
+
+func (p Prediction) of(group int) GroupPrediction {
+	if group == pooled {
+		return GroupPrediction{Mean: p.Mean, Std: p.Std}
+	}
+	return p.Groups[group]
+}
+
+// For turns what Predict gave into the prediction for an audience. Mean, Std
+// and Shares are the mixture's; Disagreement keeps its ratio to Std, and
+// Contested and ContestedBy follow it. The rest stays.
+func (m *Model) For(p Prediction, a Audience) Prediction {
+	if len(a.members) == 0 {
+		return p
+	}
+	var mean, within, between float64
+	for _, b := range a.members {
+		mean += b.weight * p.of(b.group).Mean
+	}
+	for _, b := range a.members {
+		g := p.of(b.group)
+		within += b.weight * g.Std * g.Std
+		between += b.weight * (g.Mean - mean) * (g.Mean - mean)
+	}
+	q := p
+	q.Mean, q.Std = mean, math.Sqrt(within+between)
+	q.Disagreement = q.Std * (p.Disagreement / p.Std)
+	m.flag(&q, math.Sqrt(between))
+	if p.Shares != nil {
+		q.Shares = make([]float64, len(p.Shares))
+		for _, b := range a.members {
+			for l, share := range m.head.GroupShares(p.forecast(), p.of(b.group).shift) {
+				q.Shares[l] += b.weight * share
+			}
+		}
+		q.Polarization = head.Polarization(q.Shares, m.head.Levels)
+	}
+	return q
+}

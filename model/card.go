@@ -1,0 +1,129 @@
+package model
+
+// A Card says what a model is, how it was made and how good it is.
+type Card struct {
+	// Likelihood is "gaussian", "ordinal" or "comparisons".
+	Likelihood    string `json:"likelihood"`
+	Dim           int    `json:"dim"`
+	Hidden        int    `json:"hidden"`
+	LowerIsBetter bool   `json:"lower_is_better"`
+	// About holds what the user said of the model at training, by field.
+	About map[string]string `json:"about,omitempty"`
+	// Embedding says how the training embeddings were made, where their file did.
+	Embedding  map[string]string `json:"embedding,omitempty"`
+	Scale      Scale             `json:"scale"`
+	Data       Data              `json:"data"`
+	Recipe     Recipe            `json:"recipe"`
+	Thresholds Thresholds        `json:"thresholds"`
+	Evidence   Evidence          `json:"evidence"`
+	// HeldOut is the quality on items that the predicting member never saw. It
+	// is nil when nothing was held out.
+	HeldOut *Quality `json:"held_out"`
+	// Warnings say in plain words what the model cannot be trusted for.
+	Warnings []string `json:"warnings"`
+	Curve    []Epoch  `json:"curve"`
+	// Prompts are the training prompts that are contested or divide groups,
+	// most contested first. Data counts them all; a very long list is cut.
+	Prompts []Prompt `json:"prompts"`
+}
+
+// Scale describes the training ratings. Its Mean and Std are the constant that
+// a model is measured against.
+type Scale struct {
+	Min  float64 `json:"min"`
+	Max  float64 `json:"max"`
+	Mean float64 `json:"mean"`
+	Std  float64 `json:"std"`
+	// Levels and their Shares of the ratings are set for an ordinal model.
+	Levels []float64 `json:"levels,omitempty"`
+	Shares []float64 `json:"shares,omitempty"`
+}
+
+// Data describes what a model was trained on.
+type Data struct {
+	Items   int `json:"items"`
+	Prompts int `json:"prompts"`
+	// Ratings counts ratings or votes.
+	Ratings    int `json:"ratings"`
+	Annotators int `json:"annotators"`
+	// Unrated items and Outliers, whose embeddings lie far from all others, are
+	// among Items but were not trained on.
+	Unrated  int `json:"unrated"`
+	Outliers int `json:"outliers"`
+	// Groups counts ratings by group, and Languages items by language.
+	Groups           map[string]int `json:"groups,omitempty"`
+	Languages        map[string]int `json:"languages,omitempty"`
+	ContestedPrompts int            `json:"contested_prompts"`
+	DividingPrompts  int            `json:"dividing_prompts"`
+	Fingerprint      string         `json:"fingerprint"`
+}
+
+// Recipe is how a model was trained.
+type Recipe struct {
+	Preset string `json:"preset"`
+	// Members are averaged in the model, and each has Hidden units.
+	Members        int     `json:"members"`
+	Hidden         int     `json:"hidden"`
+	Epochs         int     `json:"epochs"`
+	BatchSize      int     `json:"batch_size"`
+	LearningRate   float64 `json:"lr"`
+	WeightDecay    float64 `json:"weight_decay"`
+	Dropout        float64 `json:"dropout"`
+	VarFloor       float64 `json:"var_floor"`
+	VarFloorWeight float64 `json:"var_floor_weight"`
+	// Holdout is "folds", "share", "data" or "none".
+	Holdout        string  `json:"holdout"`
+	ValShare       float64 `json:"val_share,omitempty"`
+	Seed           uint64  `json:"seed"`
+	SplitSeed      uint64  `json:"split_seed"`
+	Precision      string  `json:"precision"`
+	ContestedShare float64 `json:"contested_share"`
+	BalanceGroups  bool    `json:"balance_groups"`
+	// GroupFeatures names the features that group heads are a function of.
+	GroupFeatures []string `json:"group_features,omitempty"`
+	// InitFrom is the checksum of the model that training started from.
+	InitFrom string `json:"init_from,omitempty"`
+}
+
+// Thresholds turn figures into flags. A figure must be strictly above its threshold.
+type Thresholds struct {
+	Contested     float64 `json:"contested"`
+	DividesGroups float64 `json:"divides_groups"`
+	// Prompt applies to a prompt's predicted disagreement, and RatedPrompt to one
+	// that its ratings have a part in, which varies more.
+	Prompt              float64 `json:"prompt"`
+	RatedPrompt         float64 `json:"rated_prompt"`
+	PromptDividesGroups float64 `json:"prompt_divides_groups"`
+	// PriorRatings is how many ratings a prediction is worth when it is blended
+	// with an item's own. It is nil where they are not blended.
+	PriorRatings *float64 `json:"prior_ratings"`
+}
+
+// Evidence holds the checks, on held-out ratings, of what flags say of groups.
+type Evidence struct {
+	// Groups and Individuals give the share of variance that lies between groups
+	// in the contested items of that cause.
+	Groups      Check `json:"groups"`
+	Individuals Check `json:"individuals"`
+	// DividesGroups gives the variance between groups in the flagged items less
+	// that in the rest.
+	DividesGroups Check `json:"divides_groups"`
+}
+
+// A Check says whether held-out ratings bore a kind of flag out.
+type Check struct {
+	Shown  bool   `json:"shown"`
+	Items  int    `json:"items"`
+	Figure Figure `json:"figure"`
+}
+
+// An Epoch is a point on the learning curve.
+type Epoch struct {
+	// Stage is "pooled" or "groups".
+	Stage string `json:"stage"`
+	Epoch int    `json:"epoch"`
+	// Loss is the mean training loss, in the units that training works in.
+	Loss float64 `json:"loss"`
+	// HeldOutLoss is the same loss on held-out items, before calibration.
+	HeldOutLoss *float64 `json:"held_out_loss"`
+}

@@ -1,0 +1,92 @@
+// Package model predicts with a trained reward head: the expected rating of an
+// embedded response, how much people would disagree on it, and who.
+//
+// A Model comes from checkpoints.Load or train.Fit. It never changes and is
+// safe for concurrent use. Work is spread over GOMAXPROCS threads.
+package model
+
+import (
+	"slices"
+	"sync"
+
+	"pluralrm/internal/fault"
+	"pluralrm/internal/head"
+)
+
+// A Model is a trained head with its thresholds and its card.
+type Model struct {
+	head     *head.Head
+	card     Card
+	checksum string
+	extras   []head.Extra
+	bf16     bool
+	scorer   func() *head.Scorer
+}
+
+// Parts is what a Model is made of. It serves this module's other packages:
+// its Head is an internal type, and no promise is made of it.
+type Parts struct {
+	Head *head.Head
+	Card Card
+	// Extras are the groups that adapters and features added.
+	Extras []head.Extra
+	// Checksum is that of the model's checkpoint.
+	Checksum string
+}
+
+// Model assembles the parts.
+func (p Parts) Model() *Model {
+	return Model{head: p.Head, card: p.Card, extras: p.Extras, checksum: p.Checksum}.repacked()
+}
+
+// PartsOf takes a model apart. The parts must not be changed.
+func PartsOf(m *Model) Parts {
+	return Parts{Head: m.head, Card: m.card, Extras: m.extras, Checksum: m.checksum}
+}
+
+// repacked returns a copy that packs its weights when it first predicts.
+func (m Model) repacked() *Model {
+	m.scorer = sync.OnceValue(func() *head.Scorer { return head.NewScorer(m.head, m.extras, m.bf16) })
+	return &m
+}
+
+// Dim is the length of the embeddings that the model reads.
+func (m *Model) Dim() int { return m.head.Shared.In }
+
+// Card describes the model. Its slices and maps must not be changed.
+func (m *Model) Card() Card { return m.card }
+
+// Checksum identifies the model: it is the one in its checkpoint.
+func (m *Model) Checksum() string { return m.checksum }
+
+// Levels are the points of an ordinal model's scale, lowest first; otherwise nil.
+func (m *Model) Levels() []float64 { return slices.Clone(m.head.Levels) }
+
+// Groups names the groups that the model was trained on, then those that
+// adapters and features added.
+func (m *Model) Groups() []string {
+	names := slices.Clone(m.head.Groups)
+	for _, extra := range m.extras {
+		names = append(names, extra.Name)
+	}
+	return names
+}
+
+// WithPrecision returns a model that multiplies by the shared layer in "f32",
+// the default, or "bf16". On a CPU without bf16 it stays in f32; see Precision.
+func (m *Model) WithPrecision(precision string) (*Model, error) {
+	if precision != "" && precision != "f32" && precision != "bf16" {
+		return nil, fault.Badf("precision %q is unknown: use f32 or bf16", precision)
+	}
+	with := *m
+	with.bf16 = precision == "bf16" && head.HasBF16()
+	return with.repacked(), nil
+}
+
+// Precision is the precision that the model predicts in: "f32" or "bf16".
+func (m *Model) Precision() string {
+	if m.bf16 {
+		return "bf16"
+	}
+	return "f32"
+}

@@ -1,0 +1,172 @@
+package model
+
+import (
+	"context"
+	"math"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"pluralrm/internal/fault"
+	"pluralrm/internal/head"
+	"pluralrm/internal/stats"
+)
+
+// A Prediction describes the ratings that one item would get, in their units.
+type Prediction struct {
+	// Mean is the expected rating.
+	Mean float64
+	// Std is the standard deviation of one new rating around Mean. It holds the
+	// model's own error as well as Disagreement.
+	Std float64
+	// Disagreement is the standard deviation among annotators, at most Std.
+	Disagreement float64
+	// Contested says that Disagreement is above the model's threshold.
+	Contested bool
+	// ContestedBy is empty unless Contested.
+	ContestedBy Cause
+	// Unfamiliar says that the embedding lies outside those trained on, so that
+	// the rest should not be trusted.
+	Unfamiliar bool
+
+	// Groups is parallel to Model.Groups.
+	Groups []GroupPrediction
+	// BetweenGroups is the standard deviation of the trained groups' means.
+	BetweenGroups float64
+	// DividesGroups says that BetweenGroups is above its threshold. It is never
+	// set unless held-out ratings bore such flags out.
+	DividesGroups bool
+
+	// Shares is the expected share of annotators at each of Model.Levels.
+	Shares []float64
+	// Polarization is 1 when half the annotators are at each end of the scale
+	// and 0 for a flat or one-humped distribution. It is NaN unless the model is
+	// ordinal with three levels or more.
+	Polarization float64
+}
+
+// A GroupPrediction describes the ratings that one group would give an item.
+type GroupPrediction struct {
+	Mean, Std float64
+	shift     float64
+}
+
+// A Cause says who disagrees on a contested item.
+type Cause string
+
+// The causes. CauseUnknown stands wherever held-out ratings did not bear out another.
+const (
+	CauseGroups      Cause = "groups"
+	CauseIndividuals Cause = "individuals"
+	CauseUnknown     Cause = "unknown"
+)
+
+// Predict returns a prediction for each embedding. They lie end to end, Dim
+// numbers each. An item's prediction does not depend on the others.
+func (m *Model) Predict(ctx context.Context, embeddings []float32) ([]Prediction, error) {
+	dim := m.Dim()
+	if len(embeddings)%dim != 0 {
+		return nil, fault.Badf("%d numbers are not a whole number of embeddings of %d dimensions", len(embeddings), dim)
+	}
+	rows, scorer := len(embeddings)/dim, m.scorer()
+	groups, levels := len(m.head.Groups)+len(m.extras), len(m.head.Levels)
+	predictions := make([]Prediction, rows)
+	groupStore, shareStore := make([]GroupPrediction, rows*groups), make([]float64, rows*levels)
+
+	// Blocks of equal size, and a multiple of the threads, leave no thread idle.
+	threads := max(1, min(runtime.GOMAXPROCS(0), rows/8))
+	blocks := threads * ((rows + threads*head.Block - 1) / (threads * head.Block))
+	var next atomic.Int64
+	work := func() {
+		for b := int(next.Add(1)) - 1; b < blocks && ctx.Err() == nil; b = int(next.Add(1)) - 1 {
+			first, end := b*rows/blocks, (b+1)*rows/blocks
+			scorer.Score(embeddings[first*dim:end*dim], func(row int, r *head.Result) {
+				row += first
+				predictions[row] = m.prediction(r, part(groupStore, row, groups), part(shareStore, row, levels))
+			})
+		}
+	}
+	var workers sync.WaitGroup
+	for range threads - 1 {
+		workers.Go(work)
+	}
+	work()
+	workers.Wait()
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	// A number that is not finite makes its row unfamiliar, so only those need a look.
+	for row := range predictions {
+		if predictions[row].Unfamiliar && !head.Finite(part(embeddings, row, dim)) {
+			return nil, fault.Badf("embedding %d holds a NaN or an infinity", row+1)
+		}
+	}
+	return predictions, nil
+}
+
+// part returns the i-th run of n elements, or nil for runs of none.
+func part[T any](store []T, i, n int) []T {
+	if n == 0 {
+		return nil
+	}
+	return slices.Clip(store[i*n : (i+1)*n])
+}
+
+func (m *Model) prediction(r *head.Result, groups []GroupPrediction, shares []float64) Prediction {
+	for g, f := range r.Groups {
+		groups[g] = GroupPrediction{Mean: f.Mean, Std: math.Sqrt(f.Variance), shift: r.Shifts[g]}
+	}
+	copy(shares, r.Shares)
+	p := Prediction{
+		Mean: r.Mean, Std: math.Sqrt(r.Variance), Disagreement: math.Sqrt(r.Disagreement),
+		Unfamiliar: !r.Familiar, Groups: groups, BetweenGroups: math.Sqrt(r.Between),
+		Shares: shares, Polarization: head.Polarization(shares, m.head.Levels),
+	}
+	p.DividesGroups = m.card.Evidence.DividesGroups.Shown && p.BetweenGroups > m.card.Thresholds.DividesGroups
+	m.flag(&p, p.BetweenGroups)
+	return p
+}
+
+// flag sets Contested and ContestedBy, for an audience whose groups' means have
+// the standard deviation between.
+func (m *Model) flag(p *Prediction, between float64) {
+	p.Contested = p.Disagreement > m.card.Thresholds.Contested
+	p.ContestedBy = ""
+	if p.Contested {
+		p.ContestedBy = m.cause(p.Disagreement, between)
+	}
+}
+
+func (m *Model) cause(disagreement, between float64) Cause {
+	byGroups := 2*between*between >= disagreement*disagreement
+	switch {
+	case byGroups && m.card.Evidence.Groups.Shown:
+		return CauseGroups
+	case !byGroups && m.card.Evidence.Individuals.Shown:
+		return CauseIndividuals
+	}
+	return CauseUnknown
+}
+
+func (p Prediction) forecast() head.Forecast {
+	return head.Forecast{Mean: p.Mean, Variance: p.Std * p.Std, Shares: p.Shares}
+}
+
+// Prefer returns the share of votes that a is expected to win against b. A
+// model of ratings takes the winner to be the one rated better.
+func (m *Model) Prefer(a, b Prediction) float64 {
+	lead := head.Lead(a.forecast(), b.forecast())
+	if m.head.Kind != head.KindComparisons {
+		lead *= m.direction()
+	}
+	return stats.NormalCDF(lead)
+}
+
+// direction is 1 when a higher rating is better, and otherwise -1.
+func (m *Model) direction() float64 {
+	if m.card.LowerIsBetter {
+		return -1
+	}
+	return 1
+}

@@ -1,0 +1,58 @@
+package model
+
+import (
+	"math"
+	"strconv"
+	"strings"
+
+	"pluralrm/internal/fault"
+	"pluralrm/internal/stats"
+)
+
+// A Rule makes one reward of a prediction. The zero value is the mean.
+type Rule struct {
+	deviations float64 // how many Std to add
+	worstGroup bool
+}
+
+// ParseRule reads "mean", "quantile=Q" or "worst-group". The quantile counts
+// from the bad end of the scale, so that 0.1 is cautious in either direction.
+func ParseRule(text string) (Rule, error) {
+	if level, ok := strings.CutPrefix(text, "quantile="); ok {
+		q, err := strconv.ParseFloat(level, 64)
+		if z := stats.NormalQuantile(q); err == nil && finite(z) {
+			return Rule{deviations: z}, nil
+		}
+		return Rule{}, fault.Badf("%q: a quantile lies between 0 and 1, as in quantile=0.1", text)
+	}
+	switch text {
+	case "", "mean":
+		return Rule{}, nil
+	case "worst-group":
+		return Rule{worstGroup: true}, nil
+	}
+	return Rule{}, fault.Badf("%q is not a way to rank: use mean, quantile=0.1 or worst-group", text)
+}
+
+// NeedsGroups reports whether the rule means anything only to a model with groups.
+func (r Rule) NeedsGroups() bool { return r.worstGroup }
+
+// Reward applies the rule to what Predict gave, for an audience. Higher is
+// better: where lower ratings are, the reward is the negated rating. The worst
+// group is sought among the audience's groups, or for the zero audience among all.
+func (m *Model) Reward(p Prediction, a Audience, r Rule) float64 {
+	if !r.worstGroup || len(p.Groups) == 0 {
+		p = m.For(p, a)
+		return m.direction()*p.Mean + r.deviations*p.Std
+	}
+	worst := math.Inf(1)
+	for _, b := range a.members {
+		worst = min(worst, m.direction()*p.of(b.group).Mean)
+	}
+	if len(a.members) == 0 {
+		for _, g := range p.Groups {
+			worst = min(worst, m.direction()*g.Mean)
+		}
+	}
+	return worst
+}
