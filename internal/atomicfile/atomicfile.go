@@ -4,14 +4,12 @@ package atomicfile
 
 import (
 	"bufio"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 )
 
 // A File is an output that takes its name when it is committed. A device or a
@@ -50,14 +48,11 @@ func Create(path string) (*File, error) {
 }
 
 func createBeside(dest destination) (*os.File, error) {
-	dir, name := filepath.Split(dest.path)
-	const longest = 100 // leaves room for the suffix within any file system's limit
-	name = strings.ToValidUTF8(name[:min(len(name), longest)], "")
 	mode := fs.FileMode(0o666)
 	if dest.old != nil {
 		mode = dest.old.Mode().Perm()
 	}
-	file, err := os.OpenFile(dir+"."+name+"."+rand.Text()[:10]+".tmp", os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	file, err := os.OpenFile(tempName(dest.path), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err == nil && dest.old != nil {
 		// This undoes the umask. Some file systems have no permissions to set.
 		_ = file.Chmod(mode)

@@ -122,3 +122,12 @@ func TestUnwritablePathsAreBadInput(t *testing.T) {
 	}
 	must(t, Check(filepath.Join(dir, strings.Repeat("é", 125))))
 }
+
+func TestRemoveLeftoversSparesOtherFiles(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "out")
+	must(t, put(path, "old"))
+	must(t, os.WriteFile(tempName(path), nil, 0o600))
+	must(t, os.WriteFile(tempName(path+".2"), nil, 0o600))
+	RemoveLeftovers(path)
+	expect(t, path, "old", 2)
+}
