@@ -1,0 +1,1 @@
+"""The quality benchmark: pluralrm beside its peers, on real and simulated ratings."""
