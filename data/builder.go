@@ -24,8 +24,9 @@ func newBuilder(budget int64) *builder {
 	return &builder{budget: budget, index: map[string]int{}}
 }
 
-// addItem appends an item without its ratings. The caller has checked it.
-func (b *builder) addItem(item *Item) error {
+// addItem appends an item without its ratings. The caller has checked it. Place
+// is where its embedding can be read again, or zero.
+func (b *builder) addItem(item *Item, place vectors.Place) error {
 	n := len(b.ids)
 	if n == math.MaxInt32 {
 		return fault.Badf("the data is beyond the limit of %d items", math.MaxInt32)
@@ -45,8 +46,7 @@ func (b *builder) addItem(item *Item) error {
 		b.dim = len(item.Embedding)
 		b.vectors = vectors.NewStore(b.dim, b.budget)
 	}
-	b.hashes = append(b.hashes, vectors.Hash(item.Embedding))
-	return b.vectors.Append(item.Embedding)
+	return b.vectors.Append(item.Embedding, place)
 }
 
 // appendText sets row n of a column that stays nil until it has some text.
@@ -110,7 +110,7 @@ func (b *builder) finish() (*Set, error) {
 	b.groupNames = b.groupIndex.sort(b.groups)
 	b.annotatorNames = b.annotatorIndex.sort(b.annotators)
 	if b.vectors != nil {
-		if err := b.vectors.Finish(); err != nil {
+		if err := b.vectors.Flush(); err != nil {
 			return nil, err
 		}
 	}

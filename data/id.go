@@ -5,6 +5,8 @@ import (
 	"encoding/hex"
 	"strconv"
 	"strings"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // ID names an item or a prompt. It is text or an integer, as the input gave
@@ -41,10 +43,10 @@ func (id ID) Key() string {
 	return joinKey(id.text)
 }
 
-// joinKey drops what saving a file adds to a name: spaces around it, and the
-// zero decimals of an integer that passed through a float column.
+// joinKey drops what saving a file adds to a name: spaces around it, decomposed
+// accents, and the zero decimals of an integer that passed through a float column.
 func joinKey(text string) string {
-	text = strings.TrimSpace(text)
+	text = norm.NFC.String(strings.TrimSpace(text))
 	whole, decimals, found := strings.Cut(text, ".")
 	if !found || decimals == "" || strings.Trim(decimals, "0") != "" {
 		return text

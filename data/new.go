@@ -53,7 +53,7 @@ func New(items []Item, votes ...Vote) (*Set, error) {
 		if item.PromptID == (ID{}) {
 			item.PromptID = defaultPromptID(item.Prompt, item.ID)
 		}
-		if err := b.addItem(&item); err != nil {
+		if err := b.addItem(&item, vectors.Place{}); err != nil {
 			return nil, err
 		}
 		for _, r := range item.Ratings {

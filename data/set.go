@@ -52,7 +52,6 @@ type content struct {
 
 	vectors *vectors.Store // nil without embeddings
 	dim     int
-	hashes  []uint64 // of each embedding
 }
 
 func (s *Set) row(i int) int {
@@ -70,7 +69,8 @@ func (s *Set) Len() int {
 	return len(s.all.ids)
 }
 
-// Dim returns the length of an embedding, or 0 if there are none.
+// Dim returns the length of an embedding, or 0 if there are none. With
+// [Options.NoEmbeddings] it is the length of the first ones in the input.
 func (s *Set) Dim() int { return s.all.dim }
 
 // ID returns item i's id; by default its row number, counted from 0.
@@ -187,8 +187,8 @@ func (s *Set) Fingerprint() string {
 	for i := range s.Len() {
 		text(s.ID(i).Key())
 		text(s.PromptID(i).Key())
-		if s.all.hashes != nil {
-			number(s.all.hashes[s.row(i)])
+		if s.all.vectors != nil {
+			number(s.all.vectors.Hash(s.row(i)))
 		}
 		var sum uint64
 		groups := s.GroupsOf(i)

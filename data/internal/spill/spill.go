@@ -3,6 +3,7 @@
 package spill
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -17,9 +18,13 @@ func Create() (*os.File, error) {
 	return f, nil
 }
 
+// ErrWrite marks a failure of the machine, as opposed to one of the input that
+// was being copied.
+var ErrWrite = errors.New("cannot write a temporary file")
+
 // Explain adds the mend to an error from writing a temporary file.
 func Explain(err error) error {
-	return fmt.Errorf("cannot write a temporary file in %s (set TMPDIR to a folder with room): %w", os.TempDir(), err)
+	return fmt.Errorf("%w in %s (set TMPDIR to a folder with room): %w", ErrWrite, os.TempDir(), err)
 }
 
 // Copy returns a temporary file with the rest of r, and its size.

@@ -4,6 +4,7 @@ package vectors
 
 import (
 	"encoding/binary"
+	"io"
 	"math"
 	"math/bits"
 	"sync"
@@ -56,10 +57,44 @@ const (
 	BF16
 	I8
 	U8
+	I16
+	I32
+	I64
 )
 
 // Size returns the bytes that one number takes.
-func (f Format) Size() int { return [...]int{F32: 4, F64: 8, F16: 2, BF16: 2, I8: 1, U8: 1}[f] }
+func (f Format) Size() int {
+	return [...]int{F32: 4, F64: 8, F16: 2, BF16: 2, I8: 1, U8: 1, I16: 2, I32: 4, I64: 8}[f]
+}
+
+// Integer reports whether the format holds whole numbers only.
+func (f Format) Integer() bool { return f >= I8 }
+
+// Int returns the number at the start of src, for an integer format.
+func (f Format) Int(src []byte) int64 {
+	switch f {
+	case I8:
+		return int64(int8(src[0]))
+	case U8:
+		return int64(src[0])
+	case I16:
+		return int64(int16(binary.LittleEndian.Uint16(src)))
+	case I32:
+		return int64(int32(binary.LittleEndian.Uint32(src)))
+	default:
+		return int64(binary.LittleEndian.Uint64(src))
+	}
+}
+
+// Float returns the number at the start of src, for a floating-point format.
+func (f Format) Float(src []byte) float64 {
+	if f == F64 {
+		return math.Float64frombits(binary.LittleEndian.Uint64(src))
+	}
+	var one [1]float32
+	f.Decode(one[:], src)
+	return float64(one[0])
+}
 
 // Decode fills dst from the numbers at the start of src.
 func (f Format) Decode(dst []float32, src []byte) {
@@ -80,15 +115,36 @@ func (f Format) Decode(dst []float32, src []byte) {
 		for i := range dst {
 			dst[i] = math.Float32frombits(uint32(binary.LittleEndian.Uint16(src[2*i:])) << 16)
 		}
-	case I8:
+	default:
+		size := f.Size()
 		for i := range dst {
-			dst[i] = float32(int8(src[i]))
-		}
-	case U8:
-		for i := range dst {
-			dst[i] = float32(src[i])
+			dst[i] = float32(f.Int(src[size*i:]))
 		}
 	}
+}
+
+var scratch = sync.Pool{New: func() any { return new([128 << 10]byte) }}
+
+// ReadAt fills dst from the numbers at an offset of r.
+func (f Format) ReadAt(dst []float32, r io.ReaderAt, offset int64) error {
+	if f == F32 {
+		if n, err := r.ReadAt(Bytes(dst), offset); n < 4*len(dst) {
+			return err
+		}
+		return nil
+	}
+	buf := scratch.Get().(*[128 << 10]byte)
+	defer scratch.Put(buf)
+	for len(dst) > 0 {
+		count := min(len(dst), len(buf)/f.Size())
+		n, err := r.ReadAt(buf[:count*f.Size()], offset)
+		if n < count*f.Size() {
+			return err
+		}
+		f.Decode(dst[:count], buf[:])
+		dst, offset = dst[count:], offset+int64(n)
+	}
+	return nil
 }
 
 var halves = sync.OnceValue(func() *[1 << 16]float32 {

@@ -1,0 +1,99 @@
+package cmd
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"pluralrm/data"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/table"
+)
+
+// inputFlags are the flags of every command that reads DATA.
+type inputFlags struct {
+	columns, embeddings                      []string
+	ratings, annotators, split               string
+	groupBy, scoreColumns, scoreMap, missing []string
+}
+
+func (f *inputFlags) register(c *cobra.Command) {
+	flags := c.Flags()
+	flags.StringArrayVar(&f.columns, "column", nil, "read a standard column from another: `NAME=COLUMN`, as in embedding=vec or id=a+b (repeatable)")
+	flags.StringArrayVar(&f.embeddings, "embeddings", nil, "take embeddings, row by row, from a .npy or .safetensors `FILE` or a quoted glob (repeatable)")
+	flags.StringVar(&f.ratings, "ratings", "", "take ratings from a `FILE` of id, score[, annotator, group]")
+	flags.StringVar(&f.annotators, "annotators", "", "take the columns of --group-by from a `FILE` with a row for each annotator")
+	flags.StringSliceVar(&f.groupBy, "group-by", nil, "make each rating's group from these `COLUMNS`")
+	flags.StringSliceVar(&f.scoreColumns, "score-columns", nil, "take scores from one column for each annotator: `NAMES` with * and ?, as in 'rating_?'")
+	flags.StringArrayVar(&f.scoreMap, "score-map", nil, "turn words into scores: `PAIRS` such as 'No=1,Unsure=0.5,Yes=0'")
+	flags.StringSliceVar(&f.missing, "missing", nil, "scores that stand for no rating: `CODES` such as 2,-99")
+	flags.StringVar(&f.split, "split", "", "the `NAME` of a Hugging Face split (default train) or of a workbook's sheet")
+}
+
+func (f *inputFlags) options(c *cobra.Command) (data.Options, error) {
+	opts := data.Options{
+		Embeddings: f.embeddings, Ratings: f.ratings, Annotators: f.annotators, Split: f.split,
+		GroupBy: f.groupBy, ScoreColumns: f.scoreColumns, Missing: f.missing,
+		Columns: map[string]string{}, ScoreMap: map[string]float64{},
+		Stdin: c.InOrStdin(),
+		Note:  func(text string) { fmt.Fprintln(c.ErrOrStderr(), "note:", table.Printable(text)) },
+	}
+	for _, list := range f.columns {
+		for _, pair := range splitPairs(list, false) {
+			name, column, ok := strings.Cut(pair, "=")
+			if name = strings.TrimSpace(name); !ok {
+				return opts, fault.Badf("--column %s: write NAME=COLUMN, as in --column embedding=vec", pair)
+			}
+			if earlier, ok := opts.Columns[name]; ok && earlier != column {
+				return opts, fault.Badf("--column gives %s twice, as %s and as %s; keep one", name, earlier, column)
+			}
+			opts.Columns[name] = column
+		}
+	}
+	for _, list := range f.scoreMap {
+		for _, pair := range splitPairs(list, true) {
+			at := strings.LastIndex(pair, "=")
+			score, err := strconv.ParseFloat(strings.TrimSpace(pair[at+1:]), 64)
+			if at < 0 || err != nil {
+				return opts, fault.Badf("--score-map %s: write WORD=NUMBER, as in --score-map 'No=1,Unsure=0.5,Yes=0'", pair)
+			}
+			if earlier, ok := opts.ScoreMap[pair[:at]]; ok && earlier != score {
+				return opts, fault.Badf("--score-map gives %q two scores; keep one", pair[:at])
+			}
+			opts.ScoreMap[pair[:at]] = score
+		}
+	}
+	return opts, nil
+}
+
+// splitPairs cuts "a=1,b=2" at its commas. A comma may also stand within the
+// left sides, as in "Yes, mostly=1", or else within the right sides.
+func splitPairs(list string, commasLeft bool) []string {
+	var pairs []string
+	for piece := range strings.SplitSeq(list, ",") {
+		last := len(pairs) - 1
+		if last >= 0 && (commasLeft && !strings.Contains(pairs[last], "=") || !commasLeft && !strings.Contains(piece, "=")) {
+			pairs[last] += "," + piece
+		} else {
+			pairs = append(pairs, piece)
+		}
+	}
+	return pairs
+}
+
+// files returns the side files, which no output may overwrite.
+func (f *inputFlags) files() []string {
+	var files []string
+	for _, path := range slices.Concat(f.embeddings, []string{f.ratings, f.annotators}) {
+		if path == "" {
+			continue
+		}
+		// A path that does not expand is reported when it is read.
+		expanded, _ := data.Files([]string{path}, data.Options{Split: f.split})
+		files = append(files, expanded...)
+	}
+	return files
+}

@@ -1,0 +1,284 @@
+package data
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"pluralrm/data/internal/cell"
+	"pluralrm/data/internal/vectors"
+	"pluralrm/internal/fault"
+)
+
+// shape is what a row holds: one embedding, or the two of a pair.
+type shape struct{ parts, dim int }
+
+func (s shape) width() int { return s.parts * s.dim }
+
+func (s shape) String() string {
+	if s.parts == 2 {
+		return fmt.Sprintf("two vectors of %d values", s.dim)
+	}
+	return count(s.dim, "value")
+}
+
+func shapeOf(parts, width int) (shape, error) {
+	switch {
+	case width == 0 || parts == 0:
+		return shape{}, errors.New("the embedding is empty")
+	case parts > 2 || width%parts != 0:
+		return shape{}, fmt.Errorf("the cell holds %d vectors; pool them into one (two would be a chosen and a rejected response)", parts)
+	case width/parts > maxDim:
+		return shape{}, fmt.Errorf("an embedding of %d values is beyond the limit of %d", width/parts, maxDim)
+	}
+	return shape{parts, width / parts}, nil
+}
+
+// decoder turns chunks into embeddings of one shape, which the first rows set.
+type decoder struct {
+	shape  shape
+	values []float32 // of the batch in the making
+	items  int       // in that batch, counting those from before shape was known
+}
+
+// decode appends the embeddings of a file's current chunk. Sides is one field,
+// or the two of a pair. A bad row gets zeros and an entry in errs. If the
+// embeddings can be read again where they lie, places says where.
+func (d *decoder) decode(f *file, sides []field, errs []error, places []vectors.Place) error {
+	rows, all := f.chunk.Rows, slices.Concat(sides...)
+	if len(all) == 1 && f.chunk.Dense != nil && f.chunk.Dense[all[0]] != nil {
+		return d.decodeDense(f, all, errs, places)
+	}
+	columns := map[int]vectorColumn{}
+	for _, c := range all {
+		var err error
+		if columns[c], err = vectorsOf(f, c); err != nil {
+			return err
+		}
+	}
+	if d.shape == (shape{}) {
+		d.learn(rows, func(row int) (shape, error) {
+			_, s, _, err := gather(nil, columns, sides, row)
+			return s, err
+		})
+	}
+	for row := range rows {
+		start := len(d.values)
+		values, s, blamed, err := gather(d.values, columns, sides, row)
+		if err == nil {
+			err = d.check(s, values[start:])
+		}
+		if d.values = values; err != nil {
+			errs[row] = f.bad(row, blamed, err)
+			d.values = append(values[:start], make([]float32, d.shape.width())...)
+		}
+	}
+	d.items += rows * max(d.shape.parts, 1)
+	return nil
+}
+
+// learn takes the commonest shape, so that an odd first row gets the blame.
+func (d *decoder) learn(rows int, shapeAt func(row int) (shape, error)) {
+	seen := map[shape]int{}
+	for row := range rows {
+		if s, err := shapeAt(row); err == nil {
+			if seen[s]++; seen[s] > seen[d.shape] {
+				d.shape = s
+			}
+		}
+	}
+	d.values = append(d.values, make([]float32, d.items*d.shape.dim)...)
+}
+
+func (d *decoder) check(s shape, values []float32) error {
+	if s != d.shape {
+		return fmt.Errorf("the embedding has %s, but others have %s; embed every item with one model", s, d.shape)
+	}
+	if k := vectors.NonFinite(values); k >= 0 {
+		return fmt.Errorf("value %d of the embedding is %v; embeddings must be finite float32 numbers", k%s.dim+1, values[k])
+	}
+	return nil
+}
+
+// decodeDense is the quick path, from the file straight into the batch.
+func (d *decoder) decodeDense(f *file, column field, errs []error, places []vectors.Place) error {
+	rows, dense := f.chunk.Rows, f.chunk.Dense[column[0]]
+	s, err := shapeOf(dense.Parts, dense.Width)
+	if d.shape == (shape{}) {
+		d.learn(1, func(int) (shape, error) { return s, err })
+	}
+	width, start := d.shape.width(), len(d.values)
+	d.values = slices.Grow(d.values, rows*width)[:start+rows*width]
+	d.items += rows * max(d.shape.parts, 1)
+	if err == nil && s == d.shape {
+		if err := f.ReadDense(dense, d.values[start:]); err != nil {
+			return err
+		}
+	}
+	place := f.Place(dense)
+	for row := range rows {
+		values, rowErr := d.values[start+row*width:][:width], err
+		if rowErr == nil {
+			rowErr = d.check(s, values)
+		}
+		if rowErr != nil {
+			errs[row] = f.bad(row, column, rowErr)
+			clear(values)
+		}
+		places[row] = place.After(row * width)
+	}
+	return nil
+}
+
+type vectorColumn func(dst []float32, row int) (out []float32, parts int, err error)
+
+func vectorsOf(f *file, column int) (vectorColumn, error) {
+	if c := f.chunk.Columns[column]; c != nil {
+		return c.Vector, nil
+	}
+	dense := f.chunk.Dense[column]
+	if _, err := shapeOf(dense.Parts, dense.Width); err != nil {
+		return func(dst []float32, _ int) ([]float32, int, error) { return dst, 0, err }, nil
+	}
+	values := make([]float32, f.chunk.Rows*dense.Width)
+	return func(dst []float32, row int) ([]float32, int, error) {
+		return append(dst, values[row*dense.Width:][:dense.Width]...), dense.Parts, nil
+	}, f.ReadDense(dense, values)
+}
+
+// gather appends a row's numbers, and says which columns a fault lies in.
+func gather(dst []float32, columns map[int]vectorColumn, sides []field, row int) (out []float32, s shape, blamed field, err error) {
+	for k, side := range sides {
+		start, parts := len(dst), 0
+		for _, c := range side {
+			if dst, parts, err = columns[c](dst, row); err == nil && parts > 1 && len(side)+len(sides) > 2 {
+				err = fmt.Errorf("the cell holds %d vectors; pool them into one", parts)
+			}
+			if err != nil {
+				return dst, s, field{c}, err
+			}
+		}
+		next, err := shapeOf(parts, len(dst)-start)
+		if err == nil && k > 0 && next != s {
+			err = fmt.Errorf("the embedding has %s, but the chosen one has %s", next, s)
+		}
+		if s, blamed = next, side; err != nil {
+			return dst, s, side, err
+		}
+	}
+	s.parts *= len(sides)
+	return dst, s, blamed, nil
+}
+
+// findEmbeddings returns the one field of a file's embeddings, the two of a
+// pair, or nil.
+func findEmbeddings(f *file) []field {
+	if chosen, rejected := f.mappedTo(colChosen), f.mappedTo(colRejected); chosen != nil && rejected != nil && f.mappedTo(colEmbedding) == nil {
+		return []field{chosen, rejected}
+	}
+	if found := f.find(colEmbedding, "embeddings"); found != nil {
+		return []field{found}
+	}
+	for _, pair := range [][]field{
+		{f.named("chosen_embedding"), f.named("rejected_embedding")},
+		{f.named("embedding_chosen"), f.named("embedding_rejected")},
+		{f.find(colChosen), f.find(colRejected)},
+	} {
+		if pair[0] != nil && pair[1] != nil {
+			return pair
+		}
+	}
+	if f.Header().Tensors && len(f.columns) == 1 {
+		return []field{{0}}
+	}
+	return nil
+}
+
+func (f *file) readVectors(sides []field) {
+	for _, c := range slices.Concat(sides...) {
+		f.use[c] = max(f.use[c], cell.Vectors)
+	}
+}
+
+// apart reads the files of Options.Embeddings as one run of rows.
+type apart struct {
+	in    *input
+	paths []string // those not yet opened
+	f     *file
+	sides []field
+	rows  int // read so far
+}
+
+// next moves to the next chunk, of at most limit rows.
+func (a *apart) next(limit int) error {
+	for {
+		if a.f == nil {
+			if len(a.paths) == 0 {
+				return io.EOF
+			}
+			if err := a.open(); err != nil {
+				return err
+			}
+		}
+		err := a.f.next(limit)
+		if err == nil {
+			a.rows += a.f.chunk.Rows
+		}
+		if !errors.Is(err, io.EOF) {
+			return err
+		}
+		a.close()
+	}
+}
+
+func (a *apart) open() (err error) {
+	if a.f, err = a.in.open(a.paths[0], ""); err != nil {
+		return err
+	}
+	f := a.f
+	a.paths = a.paths[1:]
+	if a.sides = findEmbeddings(f); a.sides == nil {
+		f.lacks(a.in.column(colEmbedding), "name the right one with --column embedding=NAME")
+	}
+	f.readVectors(a.sides)
+	return f.err
+}
+
+// decode appends the embeddings of the next len(errs) rows. It returns io.EOF
+// if there are fewer.
+func (a *apart) decode(d *decoder, errs []error, places []vectors.Place) error {
+	for len(errs) > 0 {
+		if err := a.next(len(errs)); err != nil {
+			return err
+		}
+		if err := d.decode(a.f, a.sides, errs, places); err != nil {
+			return err
+		}
+		errs, places = errs[a.f.chunk.Rows:], places[a.f.chunk.Rows:]
+	}
+	return nil
+}
+
+// expect refuses embeddings whose rows are more or fewer than the data's.
+func (a *apart) expect(rows int, data string) error {
+	for {
+		if err := a.next(batchRows); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return err
+		}
+	}
+	if a.rows == rows {
+		return nil
+	}
+	return fault.Badf("%s has %s, but %s has %s; they are matched row by row, so save one for each row, in the same order",
+		data, count(rows, "row"), describe(a.in.Embeddings), count(a.rows, "embedding"))
+}
+
+func (a *apart) close() {
+	if a.f != nil {
+		a.f.Close()
+		a.f = nil
+	}
+}

@@ -1,0 +1,133 @@
+// Package cell is what every file format is read into: chunks of rows whose
+// cells hold numbers, text, lists and records. It knows nothing of what the
+// columns mean.
+package cell
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
+
+	"pluralrm/data/internal/vectors"
+	"pluralrm/internal/table"
+)
+
+// Limits that hold for every format.
+const (
+	MaxColumns = 100_000
+	MaxHeader  = 64 << 20  // bytes of a schema, footer or page index
+	MaxLine    = 16 << 20  // bytes of one record of a text file
+	MaxPiece   = 512 << 20 // bytes that must be decoded in one piece
+	MaxDepth   = 32        // of lists and records within each other
+
+	// ChunkBytes is the size at which a reader ends a chunk.
+	ChunkBytes = 4 << 20
+)
+
+// A Reader reads one file from start to end.
+type Reader interface {
+	Header() *Header
+	// Next returns between 1 and limit rows, or io.EOF. A column whose use was
+	// Skip in one call must be Skip in all later ones.
+	Next(limit int, use []Use) (*Chunk, error)
+}
+
+// Header is what a file says before its rows.
+type Header struct {
+	Columns  []string
+	Metadata map[string]string
+	Style    Style
+	Tensors  bool // the columns are the arrays of a tensor file
+}
+
+// Hints help a reader with a file that does not describe itself.
+type Hints struct {
+	// Known reports whether the caller looks for a column of this name.
+	Known func(name string) bool
+	// Sheet names the sheet of a workbook.
+	Sheet string
+	// Note receives warnings.
+	Note func(string)
+}
+
+// Use says what the caller wants of a column.
+type Use uint8
+
+// The uses of a column.
+const (
+	Skip    Use = iota
+	Vectors     // only as embeddings, so a reader may give a Dense
+	Cells
+)
+
+// A Chunk is a run of rows. Its slices of columns are indexed as the header's.
+type Chunk struct {
+	Rows    int
+	Bytes   int // roughly, without Dense columns
+	Columns []Column
+	Dense   []*Dense // nil, or set where Columns is not
+	Lines   []int    // where each row starts in a text file
+	Errs    []error  // nil, or why a row could not be split into cells
+}
+
+// A Column holds one column of a chunk.
+type Column interface {
+	Value(row int) Value
+	// Vector appends a cell's numbers to dst. They form parts vectors of
+	// equal length: 1 for a flat list.
+	Vector(dst []float32, row int) (out []float32, parts int, err error)
+	// Keep returns a copy of the column for the output.
+	Keep(name string) (table.Column, error)
+}
+
+// Dense is a column whose cells have one shape and lie end to end, so that it
+// can be read straight into the caller's memory. It must be read at most once,
+// before the next chunk.
+type Dense struct {
+	Parts, Width int // vectors and numbers in a cell
+	Format       vectors.Format
+	From         io.ReaderAt
+}
+
+// Read fills dst, which has room for all the chunk's rows.
+func (d *Dense) Read(dst []float32) error { return Cut(d.Format.ReadAt(dst, d.From, 0)) }
+
+// ErrCut is the error for a file that ends early.
+var ErrCut = errors.New("the file is cut short; copy or save it again")
+
+// ReadAt fills p, and never returns io.EOF.
+func ReadAt(r io.ReaderAt, p []byte, offset int64) error {
+	n, err := r.ReadAt(p, offset)
+	if n == len(p) {
+		return nil
+	}
+	return Cut(err)
+}
+
+// Cut turns an end of file, where more had to follow, into ErrCut.
+func Cut(err error) error {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return ErrCut
+	}
+	return err
+}
+
+// Damagedf describes a file that contradicts itself.
+func Damagedf(format string, args ...any) error {
+	return fmt.Errorf("the file is damaged (%s); copy or save it again", fmt.Sprintf(format, args...))
+}
+
+// Fold returns the spelling under which column names are compared: "Prompt ID",
+// "promptId" and "prompt_id" are one name.
+func Fold(name string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '_' || r == '-' || unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) {
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, norm.NFC.String(name))
+}

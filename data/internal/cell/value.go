@@ -1,0 +1,198 @@
+package cell
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Kind says what a Value holds.
+type Kind uint8
+
+// The kinds of value.
+const (
+	Null    Kind = iota
+	Int          // N
+	Float        // F
+	Bool         // N, 0 or 1
+	Text         // S
+	List         // Items
+	Record       // Items, each with its Name
+	Invalid      // S says why the cell cannot be read
+)
+
+// Value is the content of a cell.
+type Value struct {
+	Kind  Kind
+	N     int64
+	F     float64
+	S     string
+	Name  string
+	Items []Value
+}
+
+// TextValue returns a Value of text.
+func TextValue(s string) Value { return Value{Kind: Text, S: s} }
+
+// Invalidf returns the Value of a cell that cannot be read.
+func Invalidf(format string, args ...any) Value {
+	return Value{Kind: Invalid, S: fmt.Sprintf(format, args...)}
+}
+
+// Absent reports whether v is null, NaN or blank.
+func (v Value) Absent() bool {
+	return v.Kind == Null || v.Kind == Float && math.IsNaN(v.F) || v.Kind == Text && strings.TrimSpace(v.S) == ""
+}
+
+// String returns text as it is, null and NaN as "", and the rest as JSON would.
+func (v Value) String() string {
+	switch {
+	case v.Kind == Text || v.Kind == Invalid:
+		return v.S
+	case v.Absent():
+		return ""
+	case v.Kind == Int:
+		return strconv.FormatInt(v.N, 10)
+	case v.Kind == Bool:
+		return strconv.FormatBool(v.N != 0)
+	case v.Kind == Float && math.Abs(v.F) < 1e21:
+		return strconv.FormatFloat(v.F, 'f', -1, 64)
+	case v.Kind == Float:
+		return strconv.FormatFloat(v.F, 'g', -1, 64)
+	}
+	return string(v.AppendJSON(nil))
+}
+
+// AppendJSON appends v as valid JSON, in which NaN and infinities are null.
+func (v Value) AppendJSON(dst []byte) []byte {
+	switch {
+	case v.Kind == Text:
+		return appendQuoted(dst, v.S)
+	case v.Kind == Invalid || v.Absent() || math.IsInf(v.F, 0):
+		return append(dst, "null"...)
+	case v.Kind != List && v.Kind != Record:
+		return append(dst, v.String()...)
+	}
+	brackets := "[]"
+	if v.Kind == Record {
+		brackets = "{}"
+	}
+	dst = append(dst, brackets[0])
+	for i, item := range v.Items {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		if v.Kind == Record {
+			dst = append(appendQuoted(dst, item.Name), ':')
+		}
+		dst = item.AppendJSON(dst)
+	}
+	return append(dst, brackets[1])
+}
+
+func appendQuoted(dst []byte, s string) []byte {
+	dst = append(dst, '"')
+	for _, r := range s {
+		switch {
+		case r == '"' || r == '\\':
+			dst = append(dst, '\\', byte(r))
+		case r < ' ':
+			dst = fmt.Appendf(dst, `\u%04x`, r)
+		default:
+			dst = append(dst, string(r)...)
+		}
+	}
+	return append(dst, '"')
+}
+
+// Quote returns text for an error message: quoted, and cut if it is long.
+func Quote(s string) string {
+	const most = 60
+	if len(s) > most {
+		return strconv.Quote(strings.ToValidUTF8(s[:most], "")) + "…"
+	}
+	return strconv.Quote(s)
+}
+
+// ErrNoVector is the error for an empty cell where an embedding should be.
+var ErrNoVector = errors.New("the embedding is missing")
+
+// Vector does the work of [Column.Vector] for any value.
+func (v Value) Vector(dst []float32) (out []float32, parts int, err error) {
+	switch {
+	case v.Absent():
+		return dst, 0, ErrNoVector
+	case v.Kind == Text:
+		return TextVector(dst, v.S)
+	case v.Kind == Record && len(v.Items) == 2 && v.Items[0].Name == "data" && v.Items[1].Name == "shape":
+		// Arrow's variable-shape tensor.
+		var shape []int
+		for _, n := range v.Items[1].Items {
+			shape = append(shape, int(n.N))
+		}
+		out, _, err = v.Items[0].Vector(dst)
+		return out, Parts(shape), err
+	case v.Kind != List:
+		x, err := v.element(0)
+		return append(dst, x), 1, err
+	case len(v.Items) > 0 && v.Items[0].Kind == List:
+		return nestedVector(dst, v.Items)
+	}
+	for i, item := range v.Items {
+		x, err := item.element(i)
+		if err != nil {
+			return dst, 0, err
+		}
+		dst = append(dst, x)
+	}
+	return dst, 1, nil
+}
+
+func nestedVector(dst []float32, rows []Value) (out []float32, parts int, err error) {
+	width := 0
+	for i, row := range rows {
+		before, inner := len(dst), 0
+		if dst, inner, err = row.Vector(dst); err != nil {
+			return dst, 0, err
+		}
+		if i > 0 && len(dst)-before != width {
+			return dst, 0, errors.New("the lists within the embedding differ in length")
+		}
+		width, parts = len(dst)-before, parts+inner
+	}
+	if width == 1 {
+		parts = 1 // a column vector
+	}
+	return dst, parts, nil
+}
+
+func (v Value) element(i int) (float32, error) {
+	switch v.Kind {
+	case Float:
+		return float32(v.F), nil
+	case Int:
+		return float32(v.N), nil
+	case Null:
+		return 0, fmt.Errorf("value %d of the embedding is null", i+1)
+	case Invalid:
+		return 0, errors.New(v.S)
+	}
+	if x, err := (Style{}).Number(v.S); v.Kind == Text && err == nil {
+		return float32(x), nil
+	}
+	return 0, fmt.Errorf("value %d of the embedding is %s, not a number", i+1, Quote(v.String()))
+}
+
+// Parts returns how many vectors a tensor of the given shape holds. Axes of
+// length 1 do not count.
+func Parts(shape []int) int {
+	shape = slices.DeleteFunc(slices.Clone(shape), func(n int) bool { return n == 1 })
+	parts := 1
+	for _, n := range shape[:max(len(shape)-1, 0)] {
+		parts *= n
+	}
+	return parts
+}

@@ -1,0 +1,126 @@
+package source
+
+import (
+	"bufio"
+	"compress/bzip2"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+
+	"pluralrm/data/internal/cell"
+	"pluralrm/data/internal/ipcfile"
+	"pluralrm/data/internal/spill"
+)
+
+// foreign says what to do with formats that are known and not read.
+var foreign = []struct{ magic, mend string }{
+	{"FEA1", "this is Feather version 1; save it again with a current pandas or pyarrow"},
+	{"PARE", "this Parquet file is encrypted; save it without encryption"},
+	{"\xd0\xcf\x11\xe0", "this is an old or a password-protected Excel file; save it as plain .xlsx or CSV"},
+	{"\x80\x02", pickle}, {"\x80\x03", pickle}, {"\x80\x04", pickle}, {"\x80\x05", pickle},
+	{"\x89HDF", "this is an HDF5 file; save the table as Parquet, or the embeddings as .npy"},
+	{"\xfd7zXZ", "this file is compressed with xz; unpack it, or pipe it in with xz -dc"},
+	{"SQLite format 3", "this is an SQLite database; export the table as CSV or Parquet"},
+	{"%PDF-", "this is a PDF document, not a table"},
+	{"version https://git-lfs", "this is a Git LFS pointer, not the file itself; fetch it with git lfs pull"},
+}
+
+const pickle = "this is a Python pickle, which only Python can read; save the table as Parquet, or the embeddings as .npy"
+
+// detect returns the reader for the format that r's first bytes show. Depth
+// counts the archives around it.
+func (f *File) detect(r io.Reader, hints cell.Hints, depth int) (cell.Reader, error) {
+	r, head, err := peek(r)
+	if err != nil {
+		return nil, err
+	}
+	if head == "" {
+		return nil, errors.New("the file is empty")
+	}
+	if depth > 2 {
+		return nil, errors.New("it is packed too many times over; unpack it first")
+	}
+	for _, format := range foreign {
+		if strings.HasPrefix(head, format.magic) {
+			return nil, errors.New(format.mend)
+		}
+	}
+	if unpacked, err := f.unpack(r, head); err != nil {
+		return nil, fmt.Errorf("it cannot be unpacked: %w", err)
+	} else if unpacked != nil {
+		return f.detect(unpacked, hints, depth+1)
+	}
+	if strings.HasPrefix(head, "\xff\xff\xff\xff") {
+		return ipcfile.OpenStream(r, hints.Note)
+	}
+	open := f.randomAccessFormat(head, hints, depth)
+	if open == nil {
+		return nil, errors.New("text is not read yet")
+	}
+	section, err := f.randomAccess(r)
+	if err != nil {
+		return nil, err
+	}
+	return open(section)
+}
+
+type opener func(*io.SectionReader) (cell.Reader, error)
+
+// randomAccessFormat knows the formats that cannot be read front to back.
+func (f *File) randomAccessFormat(head string, hints cell.Hints, depth int) opener {
+	switch {
+	case strings.HasPrefix(head, ipcfile.Magic):
+		return func(r *io.SectionReader) (cell.Reader, error) { return ipcfile.OpenFile(r) }
+	}
+	return nil
+}
+
+// peek returns the first bytes of r, and a reader that still has them.
+func peek(r io.Reader) (io.Reader, string, error) {
+	head := make([]byte, 32)
+	var err error
+	if section, ok := r.(*io.SectionReader); ok {
+		var n int
+		n, err = section.ReadAt(head, 0)
+		head = head[:n]
+	} else {
+		buffered := bufio.NewReaderSize(r, 64<<10)
+		head, err = buffered.Peek(len(head))
+		r = buffered
+	}
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return r, string(head), err
+}
+
+// unpack returns the content of a compressed file, or nil for any other.
+func (f *File) unpack(r io.Reader, head string) (io.Reader, error) {
+	switch {
+	case strings.HasPrefix(head, "\x1f\x8b"):
+		return gzip.NewReader(r)
+	case strings.HasPrefix(head, "BZh") && strings.HasPrefix(head[min(4, len(head)):], "1AY&SY"):
+		return bzip2.NewReader(r), nil
+	case strings.HasPrefix(head, "\x28\xb5\x2f\xfd"):
+		// With a concurrency of one it starts no goroutine and needs no Close.
+		return zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))
+	}
+	return nil, nil
+}
+
+// randomAccess copies a stream to a temporary file.
+func (f *File) randomAccess(r io.Reader) (*io.SectionReader, error) {
+	if section, ok := r.(*io.SectionReader); ok {
+		return section, nil
+	}
+	file, size, err := spill.Copy(f.interruptible(r))
+	if err != nil {
+		return nil, err
+	}
+	f.closers = append(f.closers, file)
+	return io.NewSectionReader(file, 0, size), nil
+}

@@ -1,0 +1,260 @@
+package data
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"pluralrm/data/internal/cell"
+	"pluralrm/data/internal/vectors"
+	"pluralrm/internal/fault"
+)
+
+// Load reads the files that paths name (see [Files]) and joins the side files
+// of opts. Items need no ratings. The caller must close the Set.
+//
+// Embeddings are held in memory while they take at most a quarter of what the
+// process may use. Beyond that they are read as needed: from the input itself
+// if it holds them uncompressed, and else from a temporary file.
+func Load(ctx context.Context, paths []string, opts Options) (*Set, error) {
+	return load(ctx, paths, opts, vectors.MemoryLimit()/4)
+}
+
+// loader is a builder with the counts that Load reports.
+type loader struct {
+	*builder
+	in        *input
+	positions []position // of each item's first row
+
+	strayRatings, strayVotes                  strays
+	undecided, againstItself, repeatedAsItems int
+}
+
+func load(ctx context.Context, paths []string, opts Options, budget int64) (set *Set, err error) {
+	in, err := newInput(ctx, opts)
+	if err != nil {
+		return nil, err
+	}
+	l := &loader{builder: newBuilder(budget), in: in}
+	defer func() {
+		if err != nil && l.vectors != nil {
+			_ = l.vectors.Close()
+		}
+	}()
+	if opts.Annotators != "" {
+		if in.people, err = in.readPeople(opts.Annotators); err != nil {
+			return nil, err
+		}
+	}
+	stream, err := in.stream(paths, true)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = stream.Close() }()
+	if err := l.readItems(stream); err != nil {
+		return nil, err
+	}
+	if err := l.joinSideFiles(); err != nil {
+		return nil, err
+	}
+	if err := l.checkOptions(stream.first.file); err != nil {
+		return nil, err
+	}
+	if set, err = l.finish(); err != nil {
+		return nil, fmt.Errorf("%s: %w", describe(stream.files), err)
+	}
+	l.report(set, stream.first)
+	return set, nil
+}
+
+func (l *loader) readItems(s *Stream) error {
+	l.hasPrompts, l.metadata, l.labels = s.HasPrompts(), s.Metadata(), map[string][]string{}
+	for {
+		b, err := s.Next()
+		if errors.Is(err, io.EOF) {
+			l.dim = s.decoder.shape.dim
+			return nil
+		} else if err != nil {
+			return err
+		}
+		previous := 0
+		for i := range b.entries {
+			e := &b.entries[i]
+			e.Embedding = b.embedding(i)
+			item, err := l.place(e, b.places[i])
+			if err != nil {
+				return err
+			}
+			for _, r := range e.Ratings {
+				l.addRating(item, r)
+			}
+			if e.vote != nil {
+				l.addVote(*e.vote, previous, item)
+			}
+			previous = item
+		}
+		b.Release()
+	}
+}
+
+// place returns the item that an entry stands for, adding it if it is new.
+func (l *loader) place(e *entry, at vectors.Place) (int, error) {
+	in := l.in
+	if first, seen := l.index[e.ID.Key()]; seen {
+		switch {
+		case e.repeat:
+			return first, l.checkRepeat(e, first)
+		case !in.NoEmbeddings || in.Ratings != "" || in.Comparisons != "":
+			return 0, fault.Badf("%s: the id %s is a duplicate of %s; give each item its own, or build one with --column id=A+B; for one rating a row, use --column score=NAME",
+				e.position, cell.Quote(e.ID.String()), l.positions[first])
+		}
+		l.repeatedAsItems++
+	}
+	item := len(l.ids)
+	l.positions = append(l.positions, e.position)
+	for k, name := range in.Labels {
+		if len(l.labels[name]) <= item { // unless it is named twice
+			l.labels[name] = appendText(l.labels[name], item, e.labels[k])
+		}
+	}
+	return item, l.addItem(&e.Item, at)
+}
+
+// checkRepeat refuses rows that share an id but describe different items.
+func (l *loader) checkRepeat(e *entry, first int) error {
+	what := ""
+	switch {
+	case l.vectors != nil && l.vectors.Hash(first) != vectors.Hash(e.Embedding) && !l.nearly(e.Embedding, first):
+		what = "embedding"
+	case e.PromptID.Key() != l.promptIDs[first].Key():
+		what = "prompt"
+	case l.vectors == nil && e.Response != textAt(l.responses, first):
+		what = "response"
+	default:
+		return nil
+	}
+	return fault.Badf("%s: the id %s is a duplicate of %s, but with another %s; give each item its own id, or build one with --column id=A+B",
+		e.position, cell.Quote(e.ID.String()), l.positions[first], what)
+}
+
+// nearly reports whether an embedding is an item's but for the rounding by
+// which one text's embedding differs from batch to batch.
+func (l *loader) nearly(embedding []float32, item int) bool {
+	first := make([]float32, len(embedding))
+	if l.vectors.Flush() != nil || l.vectors.Row(first, item) != nil {
+		return false
+	}
+	var gap, size float64
+	for k, x := range first {
+		d := float64(x) - float64(embedding[k])
+		gap, size = gap+d*d, size+float64(x)*float64(x)
+	}
+	return gap <= 1e-4*size
+}
+
+func (l *loader) joinSideFiles() error {
+	in := l.in
+	if in.Ratings != "" {
+		if err := in.eachFile(in.Ratings, l.joinRatings); err != nil {
+			return err
+		}
+		if err := l.reportStrays(in.Ratings, "rating", l.strayRatings, len(l.scores)); err != nil {
+			return err
+		}
+	}
+	if in.Comparisons != "" {
+		before := len(l.votes)
+		if err := in.eachFile(in.Comparisons, l.joinVotes); err != nil {
+			return err
+		}
+		if err := l.reportStrays(in.Comparisons, "vote", l.strayVotes, len(l.votes)-before); err != nil {
+			return err
+		}
+	}
+	if in.people != nil {
+		return in.people.report(in)
+	}
+	return nil
+}
+
+// eachFile opens in turn the files that a side table's path names.
+func (in *input) eachFile(path string, do func(*file) error) error {
+	paths, err := Files([]string{path}, in.Options)
+	if err != nil {
+		return err
+	}
+	for _, path := range paths {
+		f, err := in.open(path, in.Split)
+		if err != nil {
+			return err
+		}
+		err = do(f)
+		if f.Close(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkOptions refuses a mapping that no file had a use for.
+func (l *loader) checkOptions(data *file) error {
+	in := l.in
+	for _, name := range slices.Sorted(maps.Keys(in.Columns)) {
+		unread := name == colEmbedding && in.NoEmbeddings || in.Comparisons == "" && (name == colA || name == colB || name == colWinner)
+		if spec := in.Columns[name]; !in.mapped[name] && !unread && data.described(spec) == nil {
+			data.lacks(spec, "correct --column "+name+"="+spec)
+		}
+	}
+	return data.err
+}
+
+// report says what a reader of the Set could not tell, or might overlook.
+func (l *loader) report(s *Set, first *layout) {
+	in := l.in
+	unrated, again, groupless := 0, 0, 0
+	lastItem := make([]int, len(s.Annotators()))
+	for i := range s.Len() {
+		if len(s.Scores(i)) == 0 {
+			unrated++
+		}
+		for _, a := range s.AnnotatorsOf(i) {
+			if a >= 0 && lastItem[a] == i+1 {
+				again++
+			} else if a >= 0 {
+				lastItem[a] = i + 1
+			}
+		}
+		for _, g := range s.GroupsOf(i) {
+			if g < 0 {
+				groupless++
+			}
+		}
+	}
+	say := func(n int, noun, rest string) {
+		if n > 0 {
+			in.notef("%s %s", count(n, noun), rest)
+		}
+	}
+	if len(l.scores) > 0 {
+		say(unrated, "item", fmt.Sprintf("of %d had no rating", s.Len()))
+	}
+	say(again, "rating", "came from an annotator who had rated the item before; all are kept")
+	say(groupless, "rating", fmt.Sprintf("of %d had no group", len(l.scores)))
+	say(l.undecided, "vote", "had no winner and did not count")
+	say(l.againstItself, "vote", "compared an item with itself and did not count")
+	say(l.repeatedAsItems, "row", "had the id of an earlier one, which training refuses; build a key with --column id=A+B")
+	if r := first.ratings; r != nil && r.long && first.ids == nil && len(l.scores) <= s.Len() {
+		in.notef("%s has one score a row and no id, so each row is an item; if rows rate the same item, name its key with --column id=NAME", first.Name)
+	}
+	spellings := map[string]string{}
+	for _, name := range s.Groups() {
+		if other, ok := spellings[strings.ToLower(name)]; ok {
+			in.notef("the groups %q and %q differ only in letter case, and count as two", other, name)
+		}
+		spellings[strings.ToLower(name)] = name
+	}
+}

@@ -1,0 +1,152 @@
+package data
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"pluralrm/data/internal/cell"
+	"pluralrm/internal/fault"
+)
+
+// Options says how to read input. The zero value reads the columns id,
+// prompt_id, prompt, response, embedding, scores, annotators and groups.
+type Options struct {
+	// Columns maps one of the standard names to the column that plays its
+	// part, in the data and in the side files alike. "a+b" joins two columns.
+	Columns map[string]string
+	// Embeddings names files, such as .npy or .safetensors, that hold the
+	// embeddings row by row.
+	Embeddings []string
+	// Ratings names a table of id, score and optionally annotator and group.
+	Ratings string
+	// Annotators names a table with a row for each annotator, for GroupBy.
+	Annotators string
+	// Comparisons names a table of a, b, winner and optionally annotator and
+	// group.
+	Comparisons string
+	// Split picks a split of a Hugging Face folder, by default train, or a
+	// sheet of a workbook.
+	Split string
+
+	// ScoreColumns names columns, with * and ? as wildcards, that each hold
+	// one annotator's scores.
+	ScoreColumns []string
+	// GroupBy names the columns whose values make up a rating's group.
+	GroupBy []string
+	// Missing lists the scores that stand for no rating, such as -99.
+	Missing []string
+	// ScoreMap gives the number for each score that is a word.
+	ScoreMap map[string]float64
+
+	// Labels names further columns to read as text, for the Label methods.
+	Labels []string
+	// Keep names columns that a Stream carries to the output in their own type.
+	Keep []string
+	// NoEmbeddings accepts input without embeddings, and reads no more of them
+	// than shows their length.
+	NoEmbeddings bool
+	// NoText leaves out prompts and responses, to save memory.
+	NoText bool
+	// KeepBadRows makes a Stream report a bad row by [Batch.Err] and go on.
+	KeepBadRows bool
+
+	// Stdin is read for the path "-". It defaults to os.Stdin.
+	Stdin io.Reader
+	// Note receives warnings and counts, a line at a time. It may be nil.
+	Note func(string)
+}
+
+// The standard column names.
+const (
+	colID         = "id"
+	colPromptID   = "prompt_id"
+	colPrompt     = "prompt"
+	colResponse   = "response"
+	colEmbedding  = "embedding"
+	colScores     = "scores"
+	colAnnotators = "annotators"
+	colGroups     = "groups"
+	colScore      = "score"
+	colAnnotator  = "annotator"
+	colGroup      = "group"
+	colChosen     = "chosen"
+	colRejected   = "rejected"
+	colA          = "a"
+	colB          = "b"
+	colWinner     = "winner"
+)
+
+var standardNames = []string{
+	colID, colPromptID, colPrompt, colResponse, colEmbedding, colScores, colAnnotators, colGroups,
+	colScore, colAnnotator, colGroup, colChosen, colRejected, colA, colB, colWinner,
+}
+
+// input is the state that the files of one Load or Open share.
+type input struct {
+	Options
+	ctx    context.Context
+	scale  *scale
+	people *people         // nil without Options.Annotators
+	known  map[string]bool // the folded names of the columns that are sought
+	mapped map[string]bool // the keys of Columns that some file has met
+	noted  map[string]bool
+}
+
+func newInput(ctx context.Context, opts Options) (*input, error) {
+	in := &input{Options: opts, ctx: ctx, known: map[string]bool{}, mapped: map[string]bool{}, noted: map[string]bool{}}
+	sought := slices.Concat(standardNames, opts.ScoreColumns, opts.GroupBy, opts.Labels, opts.Keep)
+	for _, name := range slices.Sorted(maps.Keys(opts.Columns)) {
+		column := opts.Columns[name]
+		if !slices.Contains(standardNames, name) {
+			return nil, fault.Badf("--column %s=%s: the name before = must be one of %s", name, column, strings.Join(standardNames, ", "))
+		}
+		if column == "" {
+			return nil, fault.Badf("--column %s= names no column", name)
+		}
+		sought = append(append(sought, column), strings.Split(column, "+")...)
+	}
+	for _, name := range sought {
+		in.known[cell.Fold(name)] = true
+	}
+	var err error
+	in.scale, err = newScale(opts.ScoreMap, opts.Missing)
+	return in, err
+}
+
+// seeks reports whether a column of this name would be read.
+func (in *input) seeks(name string) bool {
+	return in.known[cell.Fold(name)] || slices.ContainsFunc(in.ScoreColumns, func(pattern string) bool { return matches(pattern, name) })
+}
+
+// notef passes on a note, once.
+func (in *input) notef(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); in.Note != nil && !in.noted[text] {
+		in.noted[text] = true
+		in.Note(text)
+	}
+}
+
+// count returns "1 item" or "2 items".
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// listed quotes the first names of a list.
+func listed(names []string) string {
+	const most = 30
+	var quoted []string
+	for _, name := range names[:min(len(names), most)] {
+		quoted = append(quoted, cell.Quote(name))
+	}
+	if len(names) > most {
+		quoted = append(quoted, fmt.Sprintf("and %d more", len(names)-most))
+	}
+	return strings.Join(quoted, ", ")
+}

@@ -1,0 +1,264 @@
+package data
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"pluralrm/data/internal/cell"
+	"pluralrm/internal/fault"
+)
+
+// raters reads who gave a row's ratings, or its vote, and their groups.
+type raters struct {
+	f         *file
+	annotator trait
+	groupBy   []trait
+}
+
+// trait is one thing that is known of whoever gave a rating. It comes from a
+// column, from the annotators' file, or from a field of the rating itself.
+type trait struct {
+	name     string
+	columns  field
+	plural   bool // the column holds lists, even as text without brackets
+	standard bool // name is a standard one, which need not be there
+	person   int  // the index into people.traits, or -1
+}
+
+// findRaters finds the columns. With records set, a trait that the file lacks
+// may yet be a field of each rating.
+func findRaters(f *file, records bool) *raters {
+	standard := func(one, many string, aliases ...string) trait {
+		t := trait{name: one, standard: true, person: -1}
+		if t.columns = f.mappedTo(one); t.columns == nil {
+			t.columns = f.find(many)
+			t.plural = t.columns != nil
+		}
+		if t.columns == nil {
+			t.columns = f.find(one, aliases...)
+		}
+		f.read(t.columns)
+		return t
+	}
+	r := &raters{f: f, annotator: standard(colAnnotator, colAnnotators, "annotator_id")}
+	people := f.in.people
+	if len(f.in.GroupBy) == 0 && people == nil {
+		r.groupBy = []trait{standard(colGroup, colGroups)}
+	}
+	if len(f.in.GroupBy) == 0 && people != nil {
+		r.groupBy = []trait{{name: colGroup}}
+	}
+	for k, name := range f.in.GroupBy {
+		t := trait{name: name, person: k}
+		if people == nil || !people.has[k] {
+			t.person, t.columns = -1, f.read(f.named(name))
+			if t.columns == nil && !records {
+				f.fail(r.lacks(name))
+			}
+		}
+		r.groupBy = append(r.groupBy, t)
+	}
+	return r
+}
+
+func (r *raters) lacks(name string) error {
+	f := r.f
+	if p := f.in.people; p != nil {
+		return fault.Badf("--group-by: neither %s nor %s has a column %q; their columns are %s and %s", p.name, f.Name, name, listed(p.columns), listed(f.columns))
+	}
+	return fault.Badf("--group-by: %s has no column %q; its columns are %s; a table of annotators is read with --annotators FILE", f.Name, name, listed(f.columns))
+}
+
+// fill sets the annotator and group of a row's ratings. Items holds the value
+// that each came from, or is nil. Single says that the row has one, not a list.
+func (r *raters) fill(ratings []Rating, items []cell.Value, row int, single bool) error {
+	names, err := r.values(r.annotator, ratings, items, row, single)
+	if err != nil {
+		return err
+	}
+	for i, name := range names {
+		if name != "" {
+			ratings[i].Annotator = name
+		}
+	}
+	for k, t := range r.groupBy {
+		if names, err = r.values(t, ratings, items, row, single); err != nil {
+			return err
+		}
+		for i, name := range names {
+			switch g := &ratings[i].Group; {
+			case k == 0 || name == "":
+				*g = name
+			case *g != "": // a group is unknown if any part of it is
+				*g += "+" + name
+			}
+		}
+	}
+	return nil
+}
+
+// values returns a trait's value for each rating, or nil if it has none.
+func (r *raters) values(t trait, ratings []Rating, items []cell.Value, row int, single bool) ([]string, error) {
+	f := r.f
+	records := slices.ContainsFunc(items, func(v cell.Value) bool { return v.Kind == cell.Record })
+	switch {
+	case t.person >= 0:
+		return f.in.people.values(t.person, ratings), nil
+	case len(t.columns) > 1:
+		id, err := f.id(t.columns, row)
+		return slices.Repeat([]string{id.Key()}, len(ratings)), err
+	case t.columns != nil:
+		names, err := spread(f.value(t.columns[0], row), len(ratings), t.plural, single)
+		if err != nil {
+			err = f.bad(row, t.columns, err)
+		}
+		return names, err
+	case records:
+		return r.members(t, items, row)
+	case !t.standard && slices.ContainsFunc(ratings, func(r Rating) bool { return !math.IsNaN(r.Score) }):
+		return nil, r.lacks(t.name)
+	}
+	return nil, nil
+}
+
+func (r *raters) members(t trait, records []cell.Value, row int) ([]string, error) {
+	names, seen := make([]string, len(records)), false
+	for i, record := range records {
+		v, ok := memberNamed(record, t.name)
+		if t.standard {
+			v, ok = r.f.in.member(record, t.name, t.name+"s", t.name+"_id")
+		}
+		var err error
+		if names[i], err = nameOf(v); err != nil {
+			return nil, fault.Badf("%s, field %q: %w", r.f.position(row), t.name, err)
+		}
+		seen = seen || ok
+	}
+	if !seen && !t.standard {
+		return nil, fault.Badf("--group-by: %s has no column %q, nor do its ratings have such a field; theirs are %s", r.f.position(row), t.name, listed(itemNames(records[0].Items)))
+	}
+	return names, nil
+}
+
+func nameOf(v cell.Value) (string, error) {
+	id, err := idOf(v)
+	return id.Key(), err
+}
+
+// spread returns n names from a list of as many, or from one name for all.
+func spread(v cell.Value, n int, plural, single bool) ([]string, error) {
+	if v.Absent() {
+		return make([]string, n), nil
+	}
+	if v.Kind == cell.Text {
+		list := strings.HasPrefix(strings.TrimSpace(v.S), "[")
+		if !single && (list || plural && (n > 1 || cell.Bracketed(v.S))) {
+			v = cell.ParseList(v.S, n > 1)
+		}
+	}
+	if v.Kind != cell.List {
+		name, err := nameOf(v)
+		if err == nil && plural && n > 1 {
+			err = fmt.Errorf("it has 1 value for %d scores; give one for each score", n)
+		}
+		return slices.Repeat([]string{name}, n), err
+	}
+	if len(v.Items) != n {
+		return nil, fmt.Errorf("it has %s for %s; give one for each score, missing ones included", count(len(v.Items), "value"), count(n, "score"))
+	}
+	names := make([]string, n)
+	for i, item := range v.Items {
+		var err error
+		if names[i], err = nameOf(item); err != nil {
+			return nil, err
+		}
+	}
+	return names, nil
+}
+
+// people is the table of Options.Annotators.
+type people struct {
+	name    string
+	columns []string
+	has     []bool              // which of Options.GroupBy it holds
+	traits  map[string][]string // by annotator, parallel to has
+	found   bool                // some rating or vote came from one of them
+	absent  map[string]bool     // annotators whom it does not list
+}
+
+func (in *input) readPeople(path string) (*people, error) {
+	f, err := in.open(path, "")
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	p := &people{name: f.Name, columns: f.columns, traits: map[string][]string{}, absent: map[string]bool{}}
+	annotator := f.read(f.need(colAnnotator, "annotator_id", colID))
+	var fields []field
+	for _, name := range in.GroupBy {
+		fields = append(fields, f.named(name))
+	}
+	if fields == nil {
+		fields = []field{f.find(colGroup)}
+	}
+	for _, columns := range fields {
+		p.has = append(p.has, f.read(columns) != nil)
+	}
+	if !slices.Contains(p.has, true) {
+		f.lacks(append(slices.Clone(in.GroupBy), colGroup)[0], "name the ones that make a group with --group-by")
+	}
+	if f.err != nil {
+		return nil, f.err
+	}
+	return p, f.eachRow(func(row int) error {
+		id, err := f.needID(annotator, row)
+		if err != nil {
+			return err
+		}
+		traits := make([]string, len(fields))
+		for k, columns := range fields {
+			value, err := f.id(columns, row)
+			if err != nil {
+				return err
+			}
+			traits[k] = value.Key()
+		}
+		if earlier, ok := p.traits[id.Key()]; ok && !slices.Equal(earlier, traits) {
+			return f.bad(row, annotator, fmt.Errorf("the annotator %s is listed as %s here and as %s before; keep one", cell.Quote(id.String()), listed(traits), listed(earlier)))
+		}
+		p.traits[id.Key()] = traits
+		return nil
+	})
+}
+
+func (p *people) values(trait int, ratings []Rating) []string {
+	names := make([]string, len(ratings))
+	for i, r := range ratings {
+		if traits, ok := p.traits[r.Annotator]; ok {
+			names[i], p.found = traits[trait], true
+		} else if r.Annotator != "" && !math.IsNaN(r.Score) {
+			p.absent[r.Annotator] = true
+		}
+	}
+	return names
+}
+
+// report says whom the table lacks, or refuses it if it lists nobody who rated.
+func (p *people) report(in *input) error {
+	var absent []string
+	for name := range p.absent {
+		absent = append(absent, name)
+	}
+	slices.Sort(absent)
+	switch {
+	case !p.found && absent == nil:
+		return fault.Badf("%s cannot be joined: the ratings name no annotators; name their column with --column annotator=NAME", p.name)
+	case !p.found:
+		return fault.Badf("%s lists none of the annotators who rated, such as %s; name its column of them with --column annotator=NAME", p.name, cell.Quote(absent[0]))
+	case absent != nil:
+		in.notef("%s does not list %s, such as %s; their group is unknown", p.name, count(len(absent), "annotator"), cell.Quote(absent[0]))
+	}
+	return nil
+}

@@ -1,0 +1,368 @@
+package data
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/zeebo/xxh3"
+
+	"pluralrm/data/internal/source"
+	"pluralrm/data/internal/vectors"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/table"
+)
+
+// Stream reads items in input order and in bounded memory, without their
+// ratings. A row that holds a pair gives two items, and the rows of a long
+// table that repeat an item give one. It is not safe for concurrent use.
+type Stream struct {
+	in          *input
+	files       []string
+	withRatings bool
+
+	first, current *layout
+	opened         int // files
+	rows           int // over all files
+	apart          *apart
+	decoder        decoder
+	pairs          bool
+	recent         [2]map[uint64]struct{} // the items of a long table
+	ahead          *Batch                 // read by Open
+	err            error                  // what Next returns from now on
+}
+
+// Open starts to read the files that paths name; see [Files]. The context
+// governs the whole Stream.
+func Open(ctx context.Context, paths []string, opts Options) (*Stream, error) {
+	in, err := newInput(ctx, opts)
+	if err != nil {
+		return nil, err
+	}
+	return in.stream(paths, false)
+}
+
+func (in *input) stream(paths []string, withRatings bool) (*Stream, error) {
+	files, err := Files(paths, in.Options)
+	if err != nil {
+		return nil, err
+	}
+	s := &Stream{in: in, files: files, withRatings: withRatings}
+	if len(in.Embeddings) > 0 {
+		s.apart = &apart{in: in}
+		if s.apart.paths, err = Files(in.Embeddings, Options{}); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.checkPaths(paths); err != nil {
+		return nil, err
+	}
+	// The first batch shows whether the rows are pairs, and so have prompts.
+	if s.ahead, err = s.Next(); err != nil {
+		_ = s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// checkPaths speaks up where the paths do not mean what they seem to.
+func (s *Stream) checkPaths(paths []string) error {
+	in := s.in
+	piped := 0
+	for _, path := range slices.Concat(s.files, in.Embeddings, []string{in.Ratings, in.Annotators, in.Comparisons}) {
+		if path == "-" {
+			piped++
+		}
+	}
+	if piped > 1 {
+		return fault.Badf("standard input is named twice; only one input can come from it")
+	}
+	workbook := func(path string) bool { return strings.EqualFold(filepath.Ext(path), ".xlsx") }
+	if in.Split != "" && slices.Equal(paths, s.files) && !slices.ContainsFunc(append([]string{in.Ratings}, paths...), workbook) {
+		in.notef("--split %s has no effect on %s, which has no splits", in.Split, describe(paths))
+	}
+	for _, path := range s.files {
+		if !strings.HasSuffix(path, ".arrow") {
+			continue
+		}
+		dir := filepath.Dir(path)
+		if current, _ := stateFiles(dir); current != nil && !slices.Contains(current, filepath.Clean(path)) {
+			in.notef("%s is a cache or a stale shard, which state.json does not list; to read the data set, name the folder %s", path, dir)
+		}
+	}
+	return nil
+}
+
+// describe names a list of files in a message.
+func describe(paths []string) string {
+	if len(paths) == 1 {
+		return source.Name(paths[0])
+	}
+	return fmt.Sprintf("%s with %s", source.Name(paths[0]), count(len(paths)-1, "other file"))
+}
+
+// Files returns the data files, in the order in which they are read.
+func (s *Stream) Files() []string { return s.files }
+
+// HasPrompts reports whether the input says which items share a prompt.
+func (s *Stream) HasPrompts() bool { return s.first.hasPrompts() || s.pairs }
+
+// Metadata returns the first file's schema metadata, for Arrow and Parquet.
+func (s *Stream) Metadata() map[string]string { return s.first.Header().Metadata }
+
+// Next returns the next batch, which is never empty, or io.EOF after the last.
+func (s *Stream) Next() (*Batch, error) {
+	if b := s.ahead; b != nil {
+		s.ahead = nil
+		return b, nil
+	}
+	for s.err == nil {
+		b := batches.Get().(*Batch)
+		if s.err = s.fill(b); s.err == nil && b.Len() > 0 {
+			return b, nil
+		}
+	}
+	return nil, s.err
+}
+
+// Close closes the files. Batches stay valid.
+func (s *Stream) Close() error {
+	s.closeFile()
+	if s.apart != nil {
+		s.apart.close()
+	}
+	if s.ahead = nil; s.err == nil {
+		s.err = errors.New("the stream is closed")
+	}
+	return nil
+}
+
+func (s *Stream) closeFile() {
+	if s.current != nil {
+		s.current.Close()
+		s.current = nil
+	}
+}
+
+// fill reads chunks until the batch is full or the file ends.
+func (s *Stream) fill(b *Batch) error {
+	if s.current == nil {
+		if s.opened == len(s.files) {
+			return s.finish()
+		}
+		if err := s.openNext(); err != nil {
+			return err
+		}
+	}
+	d := &s.decoder
+	d.values, d.items = b.values, 0
+	for s.room(b) > 0 {
+		if err := s.current.next(s.room(b)); errors.Is(err, io.EOF) {
+			s.closeFile()
+			break
+		} else if err != nil {
+			return err
+		}
+		if err := s.add(b); err != nil {
+			return err
+		}
+	}
+	b.labels = s.in.Labels
+	if !s.in.NoEmbeddings {
+		b.values, b.dim = d.values, d.shape.dim
+		if b.dim == 0 && b.Len() > 0 {
+			return b.Err(0) // no row shows how long an embedding is
+		}
+	}
+	return nil
+}
+
+// room returns how many more rows the batch takes.
+func (s *Stream) room(b *Batch) int {
+	shape := s.decoder.shape
+	switch {
+	case b.bytes >= batchBytes:
+		return 0
+	case shape.dim > 0:
+		return (min(batchRows, batchValues/shape.dim) - b.Len()) / shape.parts
+	default:
+		// A few rows will show whether an embedding has 8 values or 65,536.
+		return min(8, (batchRows-b.Len())/2)
+	}
+}
+
+func (s *Stream) openNext() error {
+	f, err := s.in.open(s.files[s.opened], s.in.Split)
+	if err != nil {
+		return err
+	}
+	s.opened++
+	if s.current, err = findLayout(f, s.withRatings); err != nil {
+		return err
+	}
+	if s.first == nil {
+		s.first = s.current
+	}
+	first, l := s.first, s.current
+	if (first.ids == nil) != (l.ids == nil) {
+		return fault.Badf("only one of %s and %s has ids; files that are read together need the same columns", first.Name, l.Name)
+	}
+	if first.hasPrompts() != l.hasPrompts() || (first.promptIDs == nil) != (l.promptIDs == nil) {
+		return fault.Badf("%s and %s do not name their prompts in the same way; files that are read together need the same columns", first.Name, l.Name)
+	}
+	for _, key := range slices.Sorted(maps.Keys(l.Header().Metadata)) {
+		was, now := first.Header().Metadata[key], l.Header().Metadata[key]
+		if strings.Contains(key, "embedding") && was != "" && was != now {
+			s.in.notef("%s has %s %q, but %s has %q; embeddings from different models do not mix", l.Name, key, now, first.Name, was)
+		}
+	}
+	return nil
+}
+
+// finish returns io.EOF if the input as a whole is sound.
+func (s *Stream) finish() error {
+	if s.rows == 0 {
+		return fault.Badf("%s has no rows", describe(s.files))
+	}
+	if s.apart != nil {
+		if err := s.apart.expect(s.rows, describe(s.files)); err != nil {
+			return err
+		}
+	}
+	return io.EOF
+}
+
+// add appends the current chunk to the batch.
+func (s *Stream) add(b *Batch) error {
+	l, d := s.current, &s.decoder
+	rows := l.chunk.Rows
+	errs, places := make([]error, rows), make([]vectors.Place, rows)
+	if err := s.decode(errs, places); err != nil {
+		return err
+	}
+	s.pairs = d.shape.parts == 2 || d.shape.parts == 0 && s.in.NoEmbeddings && l.pairTexts[0] != nil
+	kept, err := s.keep(b)
+	if err != nil {
+		return err
+	}
+	b.bytes += l.chunk.Bytes
+	dim, from := d.shape.dim, b.Len()
+	if s.in.NoEmbeddings {
+		dim = 0
+	}
+	for row := range rows {
+		e := l.entry(row, s.rows+row)
+		if e.err == nil {
+			e.err = errs[row]
+		}
+		items := []entry{e}
+		if s.pairs {
+			chosen, rejected := l.pair(e, row)
+			items = []entry{chosen, rejected}
+		}
+		for side, e := range items {
+			values := d.values[from*dim:][:dim]
+			from++
+			switch {
+			case e.err != nil && (!s.in.KeepBadRows || s.withRatings):
+				return e.err
+			case e.err != nil:
+				clear(values)
+			case l.long && !s.withRatings && s.seen(e.ID, values):
+				s.in.notef("%s is a long table; each item is read once, at its first row", l.Name)
+				continue
+			}
+			if b.Len() < from-1 {
+				copy(d.values[b.Len()*dim:], values)
+			}
+			b.entries, b.places = append(b.entries, e), append(b.places, places[row].After(side*dim))
+			for k := range kept {
+				b.kept[k].Append(&kept[k], row)
+			}
+		}
+	}
+	d.values, d.items = d.values[:b.Len()*dim], b.Len()
+	s.rows += rows
+	return nil
+}
+
+// decode appends the embeddings of the current chunk to the decoder's.
+func (s *Stream) decode(errs []error, places []vectors.Place) error {
+	l, d := s.current, &s.decoder
+	if s.in.NoEmbeddings {
+		d.items = 0
+	}
+	if s.apart != nil {
+		err := s.apart.decode(d, errs, places)
+		if errors.Is(err, io.EOF) {
+			return s.outOfEmbeddings()
+		}
+		return err
+	}
+	if l.sides == nil {
+		return nil
+	}
+	err := d.decode(l.file, l.sides, errs, places)
+	if s.in.NoEmbeddings {
+		clear(errs)
+		l.dropEmbeddings(d.shape.dim > 0)
+	}
+	return err
+}
+
+// outOfEmbeddings counts the remaining rows, to say by how many they differ.
+func (s *Stream) outOfEmbeddings() error {
+	for rows := s.rows; ; {
+		if s.current.chunk != nil {
+			rows += s.current.chunk.Rows
+		}
+		err := s.current.next(batchRows)
+		if errors.Is(err, io.EOF) {
+			if s.closeFile(); s.opened == len(s.files) {
+				return s.apart.expect(rows, describe(s.files))
+			}
+			err = s.openNext()
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// keep returns the current chunk's kept columns, and readies the batch's.
+func (s *Stream) keep(b *Batch) ([]table.Column, error) {
+	l := s.current
+	kept := make([]table.Column, len(l.kept))
+	for k, c := range l.kept {
+		var err error
+		if kept[k], err = l.chunk.Columns[c].Keep(l.columns[c]); err != nil {
+			return nil, fault.Badf("%s: %w", l.Name, err)
+		}
+		if len(b.kept) == k {
+			b.kept = append(b.kept, kept[k].Empty())
+		}
+	}
+	return kept, nil
+}
+
+// seen reports whether an item with this id and embedding has come before. To
+// bound memory it forgets all but the last one or two million.
+func (s *Stream) seen(id ID, embedding []float32) bool {
+	const generation = 1 << 20
+	key := xxh3.HashStringSeed(id.Key(), vectors.Hash(embedding))
+	for _, recent := range s.recent {
+		if _, ok := recent[key]; ok {
+			return true
+		}
+	}
+	if s.recent[0] == nil || len(s.recent[0]) == generation {
+		s.recent = [2]map[uint64]struct{}{{}, s.recent[0]}
+	}
+	s.recent[0][key] = struct{}{}
+	return false
+}
