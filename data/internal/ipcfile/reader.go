@@ -209,3 +209,12 @@ func (d *dictionary) load(rows int64, delta bool) {
 
 // Close frees temporary files.
 func (r *Reader) Close() error { return errors.Join(r.body.close(), r.messages.Close()) }
+
+// Schema reads a schema message.
+func Schema(r io.Reader) (*arrow.Schema, error) {
+	message, err := readMessage(r)
+	if err != nil {
+		return nil, err
+	}
+	return decodeSchema(message.table(messageHeader))
+}

@@ -13,7 +13,10 @@ import (
 
 	"pluralrm/data/internal/cell"
 	"pluralrm/data/internal/ipcfile"
+	"pluralrm/data/internal/parquetfile"
 	"pluralrm/data/internal/spill"
+	"pluralrm/data/internal/tensorfile"
+	"pluralrm/data/internal/textfile"
 )
 
 // foreign says what to do with formats that are known and not read.
@@ -44,6 +47,10 @@ func (f *File) detect(r io.Reader, hints cell.Hints, depth int) (cell.Reader, er
 	if depth > 2 {
 		return nil, errors.New("it is packed too many times over; unpack it first")
 	}
+	// A safetensors file starts with a length, which can spell any magic.
+	if isSafetensors(head) {
+		head = "\x00\x00\x00\x00" + head[4:]
+	}
 	for _, format := range foreign {
 		if strings.HasPrefix(head, format.magic) {
 			return nil, errors.New(format.mend)
@@ -59,7 +66,7 @@ func (f *File) detect(r io.Reader, hints cell.Hints, depth int) (cell.Reader, er
 	}
 	open := f.randomAccessFormat(head, hints, depth)
 	if open == nil {
-		return nil, errors.New("text is not read yet")
+		return textfile.Open(r, hints)
 	}
 	section, err := f.randomAccess(r)
 	if err != nil {
@@ -75,8 +82,27 @@ func (f *File) randomAccessFormat(head string, hints cell.Hints, depth int) open
 	switch {
 	case strings.HasPrefix(head, ipcfile.Magic):
 		return func(r *io.SectionReader) (cell.Reader, error) { return ipcfile.OpenFile(r) }
+	case strings.HasPrefix(head, parquetfile.Magic):
+		return func(r *io.SectionReader) (cell.Reader, error) { return parquetfile.Open(r) }
+	case strings.HasPrefix(head, "PK\x03\x04"):
+		return func(r *io.SectionReader) (cell.Reader, error) { return f.openZip(r, hints, depth) }
+	case strings.HasPrefix(head, tensorfile.NumPyMagic):
+		return func(r *io.SectionReader) (cell.Reader, error) {
+			t, err := tensorfile.NumPy("embedding", r)
+			if err != nil {
+				return nil, err
+			}
+			return tensorfile.New([]*tensorfile.Tensor{t}, nil)
+		}
+	case isSafetensors(head):
+		return func(r *io.SectionReader) (cell.Reader, error) { return tensorfile.OpenSafetensors(r) }
 	}
 	return nil
+}
+
+// isSafetensors looks for a length below 4 GB and then a JSON object.
+func isSafetensors(head string) bool {
+	return len(head) > 8 && head[4:9] == "\x00\x00\x00\x00{"
 }
 
 // peek returns the first bytes of r, and a reader that still has them.

@@ -1,0 +1,256 @@
+// Package tensorfile reads .npy, .npz and .safetensors files as tables: each
+// array is a column, and its first axis runs over the rows.
+package tensorfile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+
+	"pluralrm/data/internal/cell"
+	"pluralrm/data/internal/sink"
+	"pluralrm/data/internal/vectors"
+	"pluralrm/internal/safetensors"
+	"pluralrm/internal/table"
+)
+
+// maxAttributes is the widest matrix whose columns can be named one by one, as
+// labels.0, labels.1 and so on.
+const maxAttributes = 64
+
+// Tensor is an array in a file.
+type Tensor struct {
+	name               string
+	shape              []int
+	format             vectors.Format
+	data               *io.SectionReader
+	fortran, bigEndian bool
+	err                error // why it cannot be read, which matters only if it is used
+}
+
+// column is a tensor, or one attribute of a matrix.
+type column struct {
+	*Tensor
+	attribute int // -1 for the whole
+}
+
+// Reader implements [cell.Reader].
+type Reader struct {
+	header  cell.Header
+	columns []column
+	done    int
+}
+
+// New returns the table of the given tensors.
+func New(tensors []*Tensor, metadata map[string]string) (*Reader, error) {
+	r := &Reader{header: cell.Header{Metadata: metadata, Tensors: true}}
+	if len(tensors) == 0 || len(tensors) > cell.MaxColumns/maxAttributes {
+		return nil, fmt.Errorf("it holds %d arrays, where a table has between 1 and %d", len(tensors), cell.MaxColumns/maxAttributes)
+	}
+	for _, t := range tensors {
+		if t.err == nil {
+			t.err = t.check()
+		}
+		if len(tensors) == 1 && t.err != nil {
+			return nil, t.err
+		}
+		r.header.Columns, r.columns = append(r.header.Columns, t.name), append(r.columns, column{t, -1})
+		if len(tensors) == 1 || t.err != nil || len(t.shape) != 2 || t.shape[1] > maxAttributes || t.name == "embedding" || t.name == "embeddings" {
+			continue
+		}
+		for k := range t.shape[1] {
+			r.header.Columns, r.columns = append(r.header.Columns, t.name+"."+strconv.Itoa(k)), append(r.columns, column{t, k})
+		}
+	}
+	return r, nil
+}
+
+// check holds the shape against the bytes that are there.
+func (t *Tensor) check() error {
+	if len(t.shape) == 0 || slices.Contains(t.shape[1:], 0) {
+		return fmt.Errorf("an array of shape %v has no values for each row", t.shape)
+	}
+	size := int64(t.format.Size())
+	for _, n := range slices.Backward(t.shape) {
+		if n < 0 || n > 0 && size > max(t.data.Size(), cell.MaxPiece)/int64(n) {
+			return cell.ErrCut
+		}
+		size *= int64(n)
+	}
+	if size > t.data.Size() {
+		return cell.ErrCut
+	}
+	if size < t.data.Size() {
+		return errors.New("more follows the array, as after several calls of np.save on one file; concatenate them, or save each to a file of its own")
+	}
+	return nil
+}
+
+func (t *Tensor) width() int {
+	width := 1
+	for _, n := range t.shape[1:] {
+		width *= n
+	}
+	return width
+}
+
+var safetensorsFormats = map[safetensors.DType]vectors.Format{
+	safetensors.F32: vectors.F32, safetensors.F64: vectors.F64, safetensors.F16: vectors.F16, safetensors.BF16: vectors.BF16,
+	"I8": vectors.I8, "U8": vectors.U8, "BOOL": vectors.U8, "I16": vectors.I16, "I32": vectors.I32, "I64": vectors.I64,
+}
+
+// OpenSafetensors reads a safetensors file.
+func OpenSafetensors(r *io.SectionReader) (*Reader, error) {
+	header, err := safetensors.ReadHeader(r, r.Size())
+	if err != nil {
+		return nil, err
+	}
+	var tensors []*Tensor
+	for _, e := range header.Tensors {
+		if e.Name == "mean_head.weight" {
+			return nil, errors.New("this is a model, not data; the model comes first on the command line")
+		}
+		format, ok := safetensorsFormats[e.DType]
+		t := &Tensor{name: e.Name, shape: e.Shape, format: format, data: io.NewSectionReader(r, e.Begin, e.End-e.Begin)}
+		if !ok {
+			t.err = fmt.Errorf("the type %s is not supported; save it as F16, BF16, F32 or F64", e.DType)
+		}
+		tensors = append(tensors, t)
+	}
+	return New(tensors, header.Metadata)
+}
+
+// Header implements [cell.Reader].
+func (r *Reader) Header() *cell.Header { return &r.header }
+
+// Next implements [cell.Reader].
+func (r *Reader) Next(limit int, use []cell.Use) (*cell.Chunk, error) {
+	// The rows are those of the arrays in use; without any, of the largest.
+	var first *Tensor
+	perRow := 0
+	for i, c := range r.columns {
+		switch {
+		case use[i] == cell.Skip:
+			continue
+		case c.err != nil:
+			return nil, fmt.Errorf("array %q: %w", c.name, c.err)
+		case use[i] == cell.Vectors && len(c.shape) == 1 && len(r.columns) == 1:
+			return nil, fmt.Errorf("the array has shape %v; embeddings need the shape [rows, values]", c.shape)
+		case first != nil && first.shape[0] != c.shape[0]:
+			return nil, fmt.Errorf("the array %q has %d rows, but %q has %d", c.name, c.shape[0], first.name, first.shape[0])
+		case use[i] == cell.Cells || c.fortran || c.bigEndian:
+			perRow += c.width() * c.format.Size()
+		}
+		first = c.Tensor
+	}
+	for _, c := range r.columns {
+		if !slices.ContainsFunc(use, func(u cell.Use) bool { return u != cell.Skip }) && c.err == nil && (first == nil || c.data.Size() > first.data.Size()) {
+			first = c.Tensor
+		}
+	}
+	if first == nil || r.done >= first.shape[0] {
+		return nil, io.EOF
+	}
+	if perRow > cell.MaxLine {
+		return nil, fmt.Errorf("a row of %d bytes is beyond the limit of %d", perRow, cell.MaxLine)
+	}
+	rows := min(limit, first.shape[0]-r.done, cell.ChunkBytes/(perRow+1)+1)
+	chunk := &cell.Chunk{Rows: rows, Columns: make([]cell.Column, len(use)), Dense: make([]*cell.Dense, len(use))}
+	for i, c := range r.columns {
+		if use[i] == cell.Skip {
+			continue
+		}
+		if use[i] == cell.Vectors && c.attribute < 0 && !c.fortran && !c.bigEndian {
+			size := int64(c.width() * c.format.Size())
+			from := io.NewSectionReader(c.data, int64(r.done)*size, int64(rows)*size)
+			chunk.Dense[i] = &cell.Dense{Parts: cell.Parts(c.shape[1:]), Width: c.width(), Format: c.format, From: from}
+			continue
+		}
+		bytes, err := c.rows(r.done, rows)
+		if err != nil {
+			return nil, err
+		}
+		if chunk.Columns[i] = (window{c, bytes}); use[i] == cell.Cells {
+			chunk.Bytes += len(bytes)
+		}
+	}
+	r.done += rows
+	return chunk, nil
+}
+
+// rows returns n rows in row-major order and little-endian.
+func (t *Tensor) rows(first, n int) ([]byte, error) {
+	size, width := t.format.Size(), t.width()
+	out := make([]byte, n*width*size)
+	if !t.fortran {
+		if err := cell.ReadAt(t.data, out, int64(first)*int64(width*size)); err != nil {
+			return nil, err
+		}
+	} else {
+		run := make([]byte, n*size)
+		for k := range width {
+			if err := cell.ReadAt(t.data, run, (int64(k)*int64(t.shape[0])+int64(first))*int64(size)); err != nil {
+				return nil, err
+			}
+			// The file has the first axis fastest, a row the last.
+			to, rest := 0, k
+			for _, length := range t.shape[1:] {
+				to, rest = to*length+rest%length, rest/length
+			}
+			for row := range n {
+				copy(out[(row*width+to)*size:], run[row*size:][:size])
+			}
+		}
+	}
+	if t.bigEndian {
+		for number := range slices.Chunk(out, size) {
+			slices.Reverse(number)
+		}
+	}
+	return out, nil
+}
+
+// window is some rows of a column. It implements [cell.Column].
+type window struct {
+	column
+	bytes []byte
+}
+
+func (w window) number(row, k int) cell.Value {
+	src := w.bytes[(row*w.width()+k)*w.format.Size():]
+	if w.format.Integer() {
+		return cell.Value{Kind: cell.Int, N: w.format.Int(src)}
+	}
+	return cell.Value{Kind: cell.Float, F: w.format.Float(src)}
+}
+
+func (w window) Value(row int) cell.Value {
+	if w.attribute >= 0 || len(w.shape) == 1 {
+		return w.number(row, max(w.attribute, 0))
+	}
+	v := cell.Value{Kind: cell.List, Items: make([]cell.Value, w.width())}
+	for k := range v.Items {
+		v.Items[k] = w.number(row, k)
+	}
+	return v
+}
+
+func (w window) Vector(dst []float32, row int) ([]float32, int, error) {
+	if w.attribute >= 0 {
+		return w.Value(row).Vector(dst)
+	}
+	width := w.width()
+	dst = slices.Grow(dst, width)[:len(dst)+width]
+	w.format.Decode(dst[len(dst)-width:], w.bytes[row*width*w.format.Size():])
+	return dst, cell.Parts(w.shape[1:]), nil
+}
+
+func (w window) Keep(name string) (table.Column, error) {
+	values := make([]string, len(w.bytes)/w.width()/w.format.Size())
+	for row := range values {
+		values[row] = string(w.Value(row).AppendJSON(nil))
+	}
+	return sink.KeepJSON(name, values), nil
+}

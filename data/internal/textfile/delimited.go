@@ -1,0 +1,168 @@
+package textfile
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"pluralrm/data/internal/cell"
+)
+
+// separators are tried in this order. A space stands for any run of blanks.
+const separators = ",\t;|:~^\x1f "
+
+func openDelimited(text *bufio.Reader, sample string, hints cell.Hints) (cell.Reader, error) {
+	s := &splitter{lines: newLines(text, sample)}
+	// Excel reads and writes the separator on a line of its own.
+	declared := strings.TrimPrefix(strings.ToLower(sample[:min(len(sample), 8)]), `"`)
+	if rest, ok := strings.CutPrefix(declared, "sep="); ok && rest != "" {
+		s.separator = rest[0]
+		if _, err := s.lines.next(); err != nil {
+			return nil, err
+		}
+	} else {
+		s.separator = sniff(sample, hints.Known)
+	}
+	return newGrid(s.next, hints, true)
+}
+
+// sniff picks the separator under which the header has most of the sought
+// columns, and then the one that gives the rows one width.
+func sniff(sample string, known func(string) bool) byte {
+	var best [3]int
+	separator := separators[0]
+	for _, candidate := range []byte(separators) {
+		if strings.IndexByte(sample, candidate) < 0 {
+			continue
+		}
+		s := &splitter{lines: newLines(bufio.NewReader(strings.NewReader(sample)), sample), separator: candidate}
+		rows, _ := sampleRows(s.next, 200) // the sample may end within a row
+		at, hits := findHeader(rows, known)
+		if len(rows) == 0 || len(rows[at].cells) < 2 {
+			continue
+		}
+		width, even := len(rows[at].cells), 0
+		for _, r := range rows[at:] {
+			if len(r.cells) == width && r.err == nil {
+				even++
+			}
+		}
+		// Text is full of the rarer ones, so they must fit the whole sample.
+		if strings.IndexByte(",\t;|", candidate) < 0 && (even < len(rows)-at-1 || hits < 2 && best[1] > 0) {
+			continue
+		}
+		if score := [3]int{hits, even, width}; slices.Compare(score[:], best[:]) > 0 {
+			best, separator = score, candidate
+		}
+	}
+	return separator
+}
+
+// splitter cuts lines into cells. Unlike encoding/csv it keeps the line ends
+// within quotes as they are, limits a record's size, and takes a quote that
+// does not enclose a whole cell as text.
+type splitter struct {
+	lines     *lines
+	separator byte
+	width     int // of the last row, to size the next
+}
+
+func (s *splitter) next() (row, error) {
+	line, err := s.lines.next()
+	if err != nil {
+		return row{}, err
+	}
+	r := row{line: s.lines.number, cells: make([]string, 0, s.width)}
+	line = strings.TrimPrefix(line, "\ufeff") // from files joined with cat
+	if s.lines.lone {
+		line = strings.TrimPrefix(line, "\n")
+	}
+	for more := true; more; {
+		if len(r.cells) == cell.MaxColumns {
+			return r, fmt.Errorf("line %d is beyond the limit of %d columns", r.line, cell.MaxColumns)
+		}
+		var text string
+		if text, line, more, err = s.cell(line); errors.Is(err, errQuote) || errors.Is(err, errLongLine) {
+			return r, fmt.Errorf("line %d: %w", r.line, err)
+		} else if err != nil {
+			return r, err
+		}
+		if r.cells, r.bytes = append(r.cells, text), r.bytes+len(text); r.bytes > cell.MaxLine {
+			return r, fmt.Errorf("line %d: %w", r.line, errLongLine)
+		}
+		if !utf8.ValidString(text) {
+			r.err = errEncoding
+		}
+	}
+	s.width = len(r.cells)
+	return r, nil
+}
+
+var errQuote = errors.New(`a quote opens a cell and does not close it; within a quoted cell, write " as ""`)
+
+// cell reads the cell at the start of line, going on to further lines if it is
+// quoted. More says that another cell follows.
+func (s *splitter) cell(line string) (text, rest string, more bool, err error) {
+	start := strings.TrimLeft(line, " ")
+	if s.separator == ' ' {
+		line = start
+	}
+	if strings.HasPrefix(start, `"`) {
+		text, rest, several, err := s.quoted(start[1:])
+		if err != nil {
+			return "", "", false, err
+		}
+		after := strings.TrimLeft(rest, " ")
+		switch {
+		case strings.TrimRight(after, "\r\n\x1a") == "":
+			return text, "", false, nil
+		case s.separator == ' ' && after != rest:
+			return text, after, true, nil
+		case after[0] == s.separator:
+			return text, after[1:], true, nil
+		case several:
+			return "", "", false, errQuote
+		}
+	}
+	text, rest, more = strings.Cut(line, string(rune(s.separator)))
+	if !more {
+		text = strings.TrimRight(text, "\r\n\x1a")
+	}
+	if s.separator == ' ' && strings.TrimSpace(rest) == "" {
+		more = false
+	}
+	// ="007" is how an export keeps a spreadsheet from dropping the zeros.
+	if len(text) > 3 && strings.HasPrefix(text, `="`) && strings.IndexByte(text[2:], '"') == len(text)-3 {
+		text = text[2 : len(text)-1]
+	}
+	return text, rest, more, nil
+}
+
+// quoted reads up to the closing quote. Several says that it took more lines.
+func (s *splitter) quoted(line string) (text, rest string, several bool, err error) {
+	var buf []byte
+	for {
+		before, after, found := strings.Cut(line, `"`)
+		switch {
+		case found && strings.HasPrefix(after, `"`):
+			buf, line = append(append(buf, before...), '"'), after[1:]
+		case found && buf == nil:
+			return before, after, several, nil
+		case found:
+			return string(append(buf, before...)), after, several, nil
+		case len(buf) > cell.MaxLine:
+			return "", "", true, fmt.Errorf("%w; perhaps a quote is not closed", errLongLine)
+		default:
+			buf, several = append(buf, line...), true
+			if line, err = s.lines.next(); errors.Is(err, io.EOF) {
+				return "", "", true, errQuote
+			} else if err != nil {
+				return "", "", true, err
+			}
+		}
+	}
+}

@@ -1,0 +1,244 @@
+package textfile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"pluralrm/data/internal/cell"
+	"pluralrm/internal/table"
+)
+
+// headerRows is how far down a header is sought.
+const headerRows = 30
+
+// row is a record of a text file or a sheet.
+type row struct {
+	cells []string
+	line  int
+	bytes int
+	err   error // why its cells cannot be trusted
+}
+
+func (r row) filled() (n int) {
+	for _, c := range r.cells {
+		if strings.TrimSpace(c) != "" {
+			n++
+		}
+	}
+	return n
+}
+
+func (r row) blank() bool {
+	return !slices.ContainsFunc(r.cells, func(c string) bool { return strings.TrimSpace(c) != "" })
+}
+
+// sampleRows returns the first rows that are not blank, and what ended them.
+func sampleRows(next func() (row, error), most int) (rows []row, err error) {
+	for size := 0; len(rows) < most && size < cell.MaxLine; {
+		r, err := next()
+		if err != nil {
+			return rows, err
+		}
+		if !r.blank() {
+			rows, size = append(rows, r), size+r.bytes+16*len(r.cells)
+		}
+	}
+	return rows, nil
+}
+
+// findHeader returns the row that names most of the sought columns, and how
+// many. If none names any, it is the first that is about as full as the rest.
+// Rows above it are a title.
+func findHeader(rows []row, known func(string) bool) (at, hits int) {
+	var fills []int
+	for _, r := range rows {
+		fills = append(fills, r.filled())
+	}
+	if len(rows) == 0 {
+		return 0, 0
+	}
+	usual := slices.Sorted(slices.Values(fills))[len(fills)/2]
+	at = slices.IndexFunc(fills, func(n int) bool { return n >= usual-1 && (n > 1 || usual == 1) })
+	first := at
+	for i, r := range rows[:min(len(rows), headerRows)] {
+		if 2*fills[i] <= usual {
+			continue
+		}
+		names := map[string]bool{}
+		for _, c := range r.cells {
+			if len(c) < 200 && known(c) {
+				names[cell.Fold(c)] = true
+			}
+		}
+		// One match further down may be a value, such as the winner "a".
+		if len(names) > hits && (i <= first || len(names) > 1 || fills[i] > fills[first]) {
+			at, hits = i, len(names)
+		}
+	}
+	return at, hits
+}
+
+// grid reads rows of text under a header. It implements [cell.Reader].
+type grid struct {
+	header cell.Header
+	names  row // the header as it is written
+	ahead  []row
+	err    error // what follows ahead
+	next   func() (row, error)
+	note   func(string)
+	// strict says that rows are as wide as the header unless they are damaged.
+	strict, delimited bool
+}
+
+func newGrid(next func() (row, error), hints cell.Hints, delimited bool) (*grid, error) {
+	rows, err := sampleRows(next, 1000)
+	if len(rows) == 0 {
+		if errors.Is(err, io.EOF) {
+			err = errors.New("the file is empty")
+		}
+		return nil, err
+	}
+	at, _ := findHeader(rows, hints.Known)
+	if at > 0 {
+		hints.Note(fmt.Sprintf("the header is on line %d; the lines above it are skipped", rows[at].line))
+	}
+	g := &grid{names: rows[at], ahead: rows[at+1:], err: err, next: next, note: hints.Note, delimited: delimited}
+	if g.names.err != nil {
+		return nil, fmt.Errorf("line %d: %w", g.names.line, g.names.err)
+	}
+	for _, name := range g.names.cells {
+		g.header.Columns = append(g.header.Columns, strings.TrimSpace(name))
+	}
+	if !delimited {
+		return g, nil
+	}
+	// R leaves the column of row names out of the header.
+	width := len(g.names.cells)
+	if len(g.ahead) > 1 && !slices.ContainsFunc(g.ahead, func(r row) bool { return len(r.cells) != width+1 }) && isRowNames(g.ahead) {
+		g.header.Columns = append([]string{""}, g.header.Columns...)
+	}
+	for len(g.header.Columns) > 1 && g.header.Columns[len(g.header.Columns)-1] == "" && g.unused(len(g.header.Columns)-1) {
+		g.header.Columns = g.header.Columns[:len(g.header.Columns)-1]
+	}
+	short := 0
+	for _, r := range g.ahead {
+		if len(r.cells) < len(g.header.Columns) {
+			short++
+		}
+		for _, c := range r.cells {
+			g.header.Style.Observe(c)
+		}
+	}
+	// Some writers drop the empty cells at the end of each row.
+	g.strict = short == 0
+	return g, nil
+}
+
+// isRowNames reports whether the rows start with their numbers, from 1.
+func isRowNames(rows []row) bool {
+	for i, r := range rows {
+		if r.cells[0] != fmt.Sprint(i+1) {
+			return false
+		}
+	}
+	return slices.ContainsFunc(rows, func(r row) bool { return r.cells[len(r.cells)-1] != "" })
+}
+
+func (g *grid) unused(column int) bool {
+	return !slices.ContainsFunc(g.ahead, func(r row) bool { return column < len(r.cells) && strings.TrimSpace(r.cells[column]) != "" })
+}
+
+func (g *grid) Header() *cell.Header { return &g.header }
+
+// row returns the next row of data.
+func (g *grid) row() (r row, err error) {
+	for {
+		switch {
+		case len(g.ahead) > 0:
+			r, g.ahead[0], g.ahead = g.ahead[0], row{}, g.ahead[1:]
+		case g.err != nil:
+			return r, g.err
+		default:
+			if r, g.err = g.next(); g.err != nil {
+				continue
+			}
+		}
+		// Files joined with cat repeat their header.
+		if !r.blank() && !slices.Equal(r.cells, g.names.cells) {
+			return r, nil
+		}
+	}
+}
+
+func (g *grid) Next(limit int, use []cell.Use) (*cell.Chunk, error) {
+	width := len(g.header.Columns)
+	chunk := &cell.Chunk{Columns: make([]cell.Column, width)}
+	columns := make([]texts, width)
+	for size := 0; chunk.Rows < limit && size < cell.ChunkBytes; chunk.Rows++ {
+		r, err := g.row()
+		if err != nil && chunk.Rows == 0 {
+			return nil, err
+		} else if err != nil {
+			break
+		}
+		if len(r.cells) > width && !(row{cells: r.cells[width:]}).blank() {
+			r.err = fmt.Errorf("it has %d cells, but the header has %d; put quotes around a cell that holds the separator", len(r.cells), width)
+		} else if len(r.cells) < width && g.strict {
+			r.err = fmt.Errorf("it has %d cells, but the header has %d; the file may be cut short", len(r.cells), width)
+		} else if len(r.cells) < width && g.delimited {
+			g.note("some rows are shorter than the header; their last cells are taken as empty")
+		}
+		for c := range columns {
+			if use[c] == cell.Skip {
+				continue
+			}
+			text := ""
+			if c < len(r.cells) {
+				text = r.cells[c]
+			}
+			if columns[c].cells = append(columns[c].cells, text); use[c] == cell.Cells {
+				chunk.Bytes += len(text)
+			}
+		}
+		chunk.Lines, chunk.Errs, size = append(chunk.Lines, r.line), append(chunk.Errs, r.err), size+r.bytes+16*width
+	}
+	for c := range columns {
+		columns[c].style = g.header.Style
+		chunk.Columns[c] = &columns[c]
+	}
+	return chunk, nil
+}
+
+// texts is a column of a grid.
+type texts struct {
+	cells []string
+	style cell.Style
+}
+
+// Value copies the cell, which would else keep its whole line alive.
+func (t *texts) Value(row int) cell.Value {
+	if t.cells[row] == "" {
+		return cell.Value{}
+	}
+	return cell.TextValue(strings.Clone(t.cells[row]))
+}
+
+func (t *texts) Vector(dst []float32, row int) ([]float32, int, error) {
+	if t.style.DecimalComma {
+		if x, err := t.style.Number(t.cells[row]); err == nil {
+			return append(dst, float32(x)), 1, nil
+		}
+	}
+	return cell.TextVector(dst, t.cells[row])
+}
+
+func (t *texts) Keep(name string) (table.Column, error) {
+	cells := make([]string, len(t.cells))
+	for i, c := range t.cells {
+		cells[i] = strings.Clone(c)
+	}
+	return table.OptionalTexts(name, cells), nil
+}
