@@ -92,7 +92,8 @@ func terminalColumns(w io.Writer) (int, bool) {
 // An output is a table on its way to stdout, or to a file that appears at Commit.
 type output struct {
 	*data.Writer
-	file *atomicfile.File // nil for stdout
+	format data.Format
+	file   *atomicfile.File // nil for stdout
 }
 
 // open starts the output, unless it would overwrite one of inputs.
@@ -109,7 +110,7 @@ func (f *outputFlags) open(c *cobra.Command, inputs ...string) (*output, error) 
 			}
 		}
 		opts.Width, _ = terminalColumns(c.OutOrStdout())
-		return &output{Writer: data.NewWriter(c.OutOrStdout(), opts)}, nil
+		return &output{Writer: data.NewWriter(c.OutOrStdout(), opts), format: format}, nil
 	}
 	if err := guardOutput(f.path, inputs...); err != nil {
 		return nil, err
@@ -118,7 +119,7 @@ func (f *outputFlags) open(c *cobra.Command, inputs ...string) (*output, error) 
 	if err != nil {
 		return nil, err
 	}
-	return &output{Writer: data.NewWriter(file, opts), file: file}, nil
+	return &output{Writer: data.NewWriter(file, opts), format: format, file: file}, nil
 }
 
 // writeTable writes a table that is already whole.

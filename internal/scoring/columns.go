@@ -16,6 +16,7 @@ func (b *Scored) Columns() []table.Column { return b.columns() }
 // columns puts first after the ids.
 func (b *Scored) columns(first ...table.Column) []table.Column {
 	cols := append([]table.Column{idColumn("id", b.rows.IDs), idColumn("prompt_id", b.rows.PromptIDs)}, first...)
+	lead := len(cols)
 	cols = append(cols,
 		b.floats("mean", func(p *model.Prediction) float64 { return p.Mean }),
 		b.floats("std", func(p *model.Prediction) float64 { return p.Std }),
@@ -32,7 +33,12 @@ func (b *Scored) columns(first ...table.Column) []table.Column {
 		}
 		cols = append(cols, table.OptionalTexts("error", errs))
 	}
-	return appendKept(cols, b.rows.Kept)
+	own := len(cols)
+	cols = appendKept(cols, b.rows.Kept)
+	if b.rows.KeptFirst {
+		return slices.Concat(cols[:lead], cols[own:], cols[lead:own])
+	}
+	return cols
 }
 
 func (b *Scored) groupColumns() []table.Column {

@@ -50,6 +50,7 @@ type counts struct {
 	rows, bad, unfamiliar, vetoUnfamiliar int
 	unknown                               map[string]bool
 	moreUnknown                           bool
+	otherEmbedding                        string
 }
 
 // mostNamed is how many names a warning lists.
@@ -94,8 +95,9 @@ type Rows struct {
 	Groups []string
 	// Errors says why a row is bad, where it is not empty.
 	Errors []string
-	// Kept is copied to the output.
-	Kept []table.Column
+	// Kept is copied to the output: after the predictions, unless KeptFirst.
+	Kept      []table.Column
+	KeptFirst bool
 }
 
 func (r *Rows) isBad(row int) bool { return r.Errors != nil && r.Errors[row] != "" }
@@ -261,6 +263,9 @@ func (s *Scorer) Warnings() []string {
 		}
 		warnings = append(warnings, fmt.Sprintf("unknown group %s: the model's pooled head stands in (%s)",
 			listNames(slices.Sorted(maps.Keys(c.unknown)), c.moreUnknown), has))
+	}
+	if c.otherEmbedding != "" {
+		warnings = append(warnings, c.otherEmbedding)
 	}
 	good := c.rows - c.bad
 	if 2*c.unfamiliar > good {

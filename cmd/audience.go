@@ -1,0 +1,89 @@
+package cmd
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"pluralrm/checkpoints"
+	"pluralrm/data"
+	"pluralrm/internal/fault"
+	"pluralrm/model"
+)
+
+// audienceFlags say whom a model speaks for, and give it groups beyond its own.
+type audienceFlags struct {
+	group    string
+	mix      []string
+	adapters []string
+	features string
+}
+
+func (f *audienceFlags) register(c *cobra.Command) {
+	flags := c.Flags()
+	flags.StringVar(&f.group, "group", "", "score for the group `NAME` instead of for everybody")
+	flags.StringArrayVar(&f.mix, "mix", nil, "score for a mixture of groups, with `WEIGHTS` such as KR=0.7,US=0.3")
+	flags.StringArrayVar(&f.adapters, "adapter", nil, "add the group of an adapter `FILE` made by adapt (repeatable)")
+	flags.StringVar(&f.features, "group-features", "", "add the groups that a `FILE` of features describes, for a model trained with them")
+}
+
+// files returns the files that the flags name, which no output may overwrite.
+func (f *audienceFlags) files() []string {
+	if f.features == "" {
+		return f.adapters
+	}
+	return append([]string{f.features}, f.adapters...)
+}
+
+// weights returns the audience, which is empty for everybody.
+func (f *audienceFlags) weights() (map[string]float64, error) {
+	if f.group != "" && len(f.mix) > 0 {
+		return nil, fault.Badf("--group and --mix both name an audience; keep one")
+	}
+	if f.group != "" {
+		return map[string]float64{f.group: 1}, nil
+	}
+	weights := map[string]float64{}
+	for _, list := range f.mix {
+		for _, pair := range splitPairs(list, true) {
+			at := strings.LastIndex(pair, "=")
+			name := strings.TrimSpace(pair[:max(at, 0)])
+			weight, err := strconv.ParseFloat(strings.TrimSpace(pair[at+1:]), 64)
+			if name == "" || err != nil {
+				return nil, fault.Badf("--mix %q: write GROUP=WEIGHT, as in --mix KR=0.7,US=0.3", pair)
+			}
+			if _, twice := weights[name]; twice {
+				return nil, fault.Badf("--mix names %q twice; give it one weight", name)
+			}
+			weights[name] = weight
+		}
+	}
+	return weights, nil
+}
+
+// extend adds the adapters' groups to m, and then the features'. So ratings
+// count for more than a description where a group has both.
+func (f *audienceFlags) extend(m *model.Model) (*model.Model, error) {
+	for _, path := range f.adapters {
+		adapter, err := checkpoints.LoadAdapter(path)
+		if err != nil {
+			return nil, err
+		}
+		if m, err = m.WithAdapters(adapter); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	if f.features == "" {
+		return m, nil
+	}
+	groups, columns, values, err := data.LoadFeatures(f.features, m.Groups()...)
+	if err != nil {
+		return nil, err
+	}
+	if m, err = m.WithGroupFeatures(model.GroupFeatures{Groups: groups, Columns: columns, Values: values}); err != nil {
+		return nil, fmt.Errorf("%s: %w", f.features, err)
+	}
+	return m, nil
+}

@@ -1,0 +1,151 @@
+package cmd
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"pluralrm/checkpoints"
+	"pluralrm/data"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/scoring"
+	"pluralrm/internal/table"
+	"pluralrm/model"
+)
+
+// scoringFlags are the flags that score and rank share.
+type scoringFlags struct {
+	input    inputFlags
+	output   outputFlags
+	audience audienceFlags
+
+	groupColumn, onBadRow, precision string
+	keep                             []string
+}
+
+func (f *scoringFlags) register(c *cobra.Command) {
+	flags := c.Flags()
+	flags.SortFlags = false
+	f.output.register(c)
+	flags.StringSliceVar(&f.keep, "keep", nil, "copy these `COLUMNS` of DATA to the output; * and ? are wildcards")
+	f.audience.register(c)
+	flags.StringVar(&f.groupColumn, "group-column", "", "score each row for the group that this `COLUMN` names")
+	flags.StringVar(&f.onBadRow, "on-bad-row", "stop", "`ACTION` at a bad row: stop, or null to keep it without scores and with an error column")
+	flags.StringVar(&f.precision, "precision", "f32", "`TYPE` of the first layer's arithmetic: f32, or bf16, which is faster and less exact")
+	f.input.register(c)
+	// The same input flags work for every command, but no rating is read here.
+	for _, name := range []string{"ratings", "annotators", "group-by", "score-columns", "score-map", "missing"} {
+		_ = flags.MarkHidden(name)
+	}
+	completeWith(c, "on-bad-row", "stop", "null")
+	completeWith(c, "precision", "f32", "bf16")
+}
+
+func completeWith(c *cobra.Command, flag string, choices ...string) {
+	_ = c.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
+}
+
+func modelAndData(c *cobra.Command, args []string) error {
+	if len(args) < 2 {
+		return fault.Badf("%s needs a model and data, as in: pluralrm %[1]s model.safetensors items.arrow", c.Name())
+	}
+	return nil
+}
+
+// A scoringJob is what score and rank have ready before they read a row.
+type scoringJob struct {
+	c      *cobra.Command
+	flags  *scoringFlags
+	model  *model.Model
+	scorer *scoring.Scorer
+	read   data.Options
+	// others are the inputs besides DATA.
+	others []string
+}
+
+// prepare loads the model and completes opts from the flags.
+func (f *scoringFlags) prepare(c *cobra.Command, modelPath string, opts scoring.Options) (*scoringJob, error) {
+	if f.onBadRow != "stop" && f.onBadRow != "null" {
+		return nil, fault.Badf("--on-bad-row %q is neither stop nor null", f.onBadRow)
+	}
+	j := &scoringJob{c: c, flags: f, others: slices.Concat([]string{modelPath}, f.input.files(), f.audience.files())}
+	var err error
+	if j.read, err = f.input.options(c); err != nil {
+		return nil, err
+	}
+	j.read.Keep, j.read.KeepBadRows = f.keep, f.onBadRow == "null"
+	if f.groupColumn != "" {
+		j.read.Labels = []string{f.groupColumn}
+	}
+	opts.ErrorColumn = j.read.KeepBadRows
+	if opts.Audience, err = f.audience.weights(); err != nil {
+		return nil, err
+	}
+	if j.model, err = f.load(modelPath); err != nil {
+		return nil, err
+	}
+	if f.precision == "bf16" && j.model.Precision() != "bf16" {
+		j.warn("this CPU has no bf16 instructions, so scores are computed in f32")
+	}
+	if j.model, err = f.audience.extend(j.model); err != nil {
+		return nil, err
+	}
+	f.output.metadata = map[string]string{"pluralrm.model": j.model.Checksum()}
+	j.scorer, err = scoring.New(j.model, opts)
+	return j, err
+}
+
+func (f *scoringFlags) load(path string) (*model.Model, error) {
+	m, err := checkpoints.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	return m.WithPrecision(f.precision)
+}
+
+// write fills an output and commits it, or leaves nothing.
+func (j *scoringJob) write(to *outputFlags, paths []string, fill func(*output) error) error {
+	out, err := to.open(j.c, slices.Concat(paths, j.others)...)
+	if err != nil {
+		return err
+	}
+	defer out.Abort()
+	if err := fill(out); err != nil {
+		return err
+	}
+	return out.Commit()
+}
+
+// open starts to read paths for out.
+func (j *scoringJob) open(paths []string, out *output) (scoring.Source, error) {
+	read, forReading := j.read, out.format == data.FormatTable
+	read.NoText = !forReading
+	stream, err := data.Open(j.c.Context(), paths, read)
+	return scoring.Source{Stream: stream, GroupColumn: j.flags.groupColumn, ForReading: forReading}, err
+}
+
+// run scores a source, and counts rows on a terminal that is otherwise idle.
+func (j *scoringJob) run(src scoring.Source, out *output, emit func(*scoring.Scored) error) error {
+	stderr := j.c.ErrOrStderr()
+	if _, ok := terminalColumns(stderr); !ok || out.file == nil {
+		return j.scorer.Run(j.c.Context(), src, emit)
+	}
+	const clearLine = "\r\x1b[K"
+	defer fmt.Fprint(stderr, clearLine)
+	shown := time.Now()
+	return j.scorer.Run(j.c.Context(), src, func(b *scoring.Scored) error {
+		if time.Since(shown) > time.Second/2 {
+			fmt.Fprintf(stderr, "%sscored %d rows\r", clearLine, j.scorer.Rows())
+			shown = time.Now()
+		}
+		return emit(b)
+	})
+}
+
+func (j *scoringJob) warn(warnings ...string) {
+	for _, text := range warnings {
+		fmt.Fprintln(j.c.ErrOrStderr(), "warning:", table.Printable(text))
+	}
+}
