@@ -5,25 +5,26 @@ two ridges  One on item means, one on item variances, with penalties cross-valid
             prompt. A floor on the variance, and the head's own error that is added to
             it, are those with the best NLL on left-out prompts.
 NGBoost     Normal, on 48 principal components of the standardised embedding. The number
-            of trees is chosen on a fifth of the training prompts; then all rows train.
+            of trees, up to 150 at a rate of 0.06, is cross-validated by prompt.
 reference   The plain recipe in PyTorch: hidden 1024, raw inputs and scores, Adam 1e-3,
             batches of 64, 30 epochs.
 
 NGBoost and the reference have one variance, which also serves as their disagreement.
 """
 
-from typing import Any
-
 import numpy as np
 from scipy.optimize import minimize
 from sklearn.decomposition import PCA
-from sklearn.model_selection import GroupShuffleSplit
+from sklearn.model_selection import GroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
+from .metrics import gaussian_nll
 from .ridge import Ridge
 from .sets import Array, Columns, Items, Method
+
+MOST_TREES = 150
 
 
 def constant(train: Items, test: Items) -> Columns:
@@ -58,41 +59,33 @@ def two_ridges(train: Items, test: Items) -> Columns:
     }
 
 
-def ngboost(train: Items, test: Items) -> Columns:
+def boosted(train: Items, test: Items, trees: int) -> list[tuple[Array, Array]]:
+    """Return NGBoost's mean and standard deviation after each tree."""
     from ngboost import NGBRegressor
 
     reduce = make_pipeline(StandardScaler(), PCA(48, random_state=0))
-    x = reduce.fit_transform(train.x)
-    centre, scale = train.y.mean(), train.y.std()
-
-    def points(rows: Array) -> tuple[Array, Array, Array]:
-        # Two weighted points with an item's mean and spread have its Gaussian likelihood.
-        mean, deviation = train.mean[rows], np.sqrt(train.spread[rows])
-        y = (np.concatenate([mean - deviation, mean + deviation]) - centre) / scale
-        weight = np.tile(train.count[rows] / train.count.mean(), 2)
-        return np.tile(x[rows], (2, 1)), y, weight
-
-    def boost(rows: Array, trees: int, **stopping: Any) -> Any:
-        seed = np.random.RandomState(0)
-        tree = DecisionTreeRegressor(
-            max_depth=3, min_samples_leaf=20, max_features=0.25, random_state=seed
-        )
-        booster = NGBRegressor(
-            Base=tree, n_estimators=trees, learning_rate=0.03, verbose=False, random_state=0
-        )
-        inputs, y, weight = points(rows)
-        return booster.fit(inputs, y, sample_weight=weight, **stopping)
-
-    splitter = GroupShuffleSplit(1, test_size=0.2, random_state=0)
-    fitting, stopping = next(splitter.split(x, groups=train.prompt))
-    x_val, y_val, w_val = points(stopping)
-    trial = boost(
-        fitting, 600, X_val=x_val, Y_val=y_val, val_sample_weight=w_val, early_stopping_rounds=25
+    # Two weighted points with an item's mean and spread have its Gaussian likelihood.
+    x, deviation = np.tile(reduce.fit_transform(train.x), (2, 1)), np.sqrt(train.spread)
+    y = np.concatenate([train.mean - deviation, train.mean + deviation])
+    tree = DecisionTreeRegressor(
+        max_depth=3, min_samples_leaf=20, max_features=0.25, random_state=np.random.RandomState(0)
     )
-    final = boost(np.arange(len(train)), trial.best_val_loss_itr + 1)
-    normal = final.pred_dist(reduce.transform(test.x)).params
-    std = normal["scale"] * scale
-    return {"mean": normal["loc"] * scale + centre, "std": std, "disagreement": std}
+    booster = NGBRegressor(
+        Base=tree, n_estimators=trees, learning_rate=0.06, verbose=False, random_state=0
+    )
+    booster.fit(x, y, sample_weight=np.tile(train.count / train.count.mean(), 2))
+    stages = booster.staged_pred_dist(reduce.transform(test.x))
+    return [(stage.params["loc"].copy(), stage.params["scale"].copy()) for stage in stages]
+
+
+def ngboost(train: Items, test: Items) -> Columns:
+    losses = np.zeros(MOST_TREES)
+    for fitting, held_out in GroupKFold(3).split(train.x, groups=train.prompt):
+        held = train.take(held_out)
+        for tree, (mean, std) in enumerate(boosted(train.take(fitting), held, MOST_TREES)):
+            losses[tree] += gaussian_nll(held.y, mean[held.item], std[held.item]).sum()
+    mean, std = boosted(train, test, int(np.argmin(losses)) + 1)[-1]
+    return {"mean": mean, "std": std, "disagreement": std}
 
 
 def reference(train: Items, test: Items, fused: bool = True) -> Columns:
