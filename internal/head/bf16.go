@@ -8,4 +8,5 @@ func HasBF16() bool {
 	return ok
 }
 
-func useBF16(w *kernel.Weights) { any(w).(interface{ UseBF16() }).UseBF16() }
+// UseBF16 makes the products with w round their operands to bf16.
+func UseBF16(w *kernel.Weights) { any(w).(interface{ UseBF16() }).UseBF16() }

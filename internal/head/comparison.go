@@ -10,7 +10,11 @@ import (
 type Pair struct {
 	A, B       int
 	ForA, ForB float64
+	Ties       int
 }
+
+// Split reports whether each side got a whole vote.
+func (p Pair) Split() bool { return min(p.ForA, p.ForB) > float64(p.Ties)/2 }
 
 // Comparison is Thurstone's model: a voter draws a value for each item from
 // Normal(mean, exp(log_var)) and prefers the higher.

@@ -1,0 +1,46 @@
+package eval
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
+
+	"pluralrm/internal/agreement"
+	"pluralrm/internal/stats"
+	"pluralrm/model"
+)
+
+// gaussian measures Mean and Std.
+func (r *rated) gaussian() *model.Quality {
+	counts, constant := r.counts(), r.model.Card().Scale
+	q := newQuality(r.predictions, int(floats.Sum(counts)), "")
+	q.NLL, q.ConstantNLL, q.Gain = compare(
+		r.column(func(_ int, p *model.Prediction, y stats.Moments) float64 { return y.NLL(p.Mean, p.Std*p.Std) }),
+		r.column(func(_ int, _ *model.Prediction, y stats.Moments) float64 {
+			return y.NLL(constant.Mean, constant.Std*constant.Std)
+		}), counts, r.prompts)
+	if constant.Std == 0 {
+		q.ConstantNLL = agreement.Undefined("the training ratings do not vary")
+		q.Gain = q.ConstantNLL
+	}
+
+	observed := r.column(func(_ int, _ *model.Prediction, y stats.Moments) float64 { return y.Mean })
+	predicted := r.column(func(_ int, p *model.Prediction, _ stats.Moments) float64 { return p.Mean })
+	misses := r.column(func(_ int, p *model.Prediction, y stats.Moments) float64 {
+		return (p.Mean - y.Mean) * (p.Mean - y.Mean)
+	})
+	q.RMSE = agreement.Estimate(func(weight []float64) float64 { return math.Sqrt(stat.Mean(misses, weight)) }, r.prompts, "it is not finite")
+	q.ConstantRMSE = plain(math.Sqrt(stat.MomentAbout(2, observed, constant.Mean, nil)))
+	q.Spearman = agreement.Estimate(stats.Spearman(predicted, observed), r.prompts, "the predicted or the observed means do not vary")
+
+	coverage := func(level float64) model.Figure {
+		z := stats.NormalQuantile((1 + level) / 2)
+		inside := r.column(func(i int, p *model.Prediction, _ stats.Moments) float64 {
+			return float64(floats.Count(func(y float64) bool { return math.Abs(y-p.Mean) <= z*p.Std }, r.set.Scores(i)))
+		})
+		return plain(floats.Sum(inside) / floats.Sum(counts))
+	}
+	q.Coverage50, q.Coverage80, q.Coverage95 = coverage(0.5), coverage(0.8), coverage(0.95)
+	return q
+}

@@ -1,0 +1,237 @@
+package train
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat"
+
+	"pluralrm/data"
+	"pluralrm/internal/agreement"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/head"
+	"pluralrm/internal/stats"
+	"pluralrm/model"
+)
+
+// Adapt fits an adapter that gives m a head for a new group, from as few as a
+// few dozen ratings. The base is frozen. Where set labels any rating with the
+// group, only those count; otherwise all do.
+//
+// The new head is the pooled one plus a low-rank shift, by Bayesian regression
+// on four kinds of direction: a constant, the pooled mean, the main ways in
+// which the known groups differ, and the main components of the hidden units.
+// The ratings themselves decide how far each kind is trusted.
+func Adapt(ctx context.Context, m *model.Model, set *data.Set, group string) (*model.Adapter, error) {
+	h := model.PartsOf(m).Head
+	switch {
+	case group == "":
+		return nil, fault.Badf("the new group needs a name: give --group NAME")
+	case slices.Contains(m.Groups(), group):
+		return nil, fault.Badf("the model has a group %q already: give the adapter another name, or train again with --init-from", group)
+	case h.Kind == head.KindComparisons:
+		return nil, fault.Badf("an adapter is fitted to ratings, and this model was trained on votes")
+	case set.Dim() != m.Dim():
+		return nil, fault.Badf("the embeddings have %d dimensions, but the model was trained on %d: embed the data with the same backbone", set.Dim(), m.Dim())
+	}
+	a, err := observe(ctx, h, set, group)
+	if err != nil {
+		return nil, err
+	}
+	if len(a.ratings) < 2 {
+		return nil, fault.Badf("an adapter needs ratings of two familiar items or more, and there are %d: check the ratings, and that the backbone is the model's", len(a.ratings))
+	}
+	directions, kinds := a.directions(h)
+	weights, leftOut := a.regress(a.project(directions), kinds)
+
+	// Residuals from leaving each item out are the size that new ones will be.
+	var counts, gains []float64
+	ratio, ratings := 0.0, 0.0
+	for i, y := range a.ratings {
+		ratio, ratings = ratio+y.Error(leftOut[i])/a.variances[i], ratings+y.N
+	}
+	const prior = 20 // ratings' worth of belief that the variance is the pooled one
+	ratio = (ratio + prior) / (ratings + prior)
+	for i, y := range a.ratings {
+		counts, gains = append(counts, y.N), append(gains, y.NLL(0, a.variances[i])-y.NLL(leftOut[i], ratio*a.variances[i]))
+	}
+	return model.AdapterParts{
+		Extra: head.Extra{Name: group, Shift: directions.Mix(weights), LogVar: math.Log(ratio)},
+		Base:  m.Checksum(), Ratings: int(ratings),
+		Gain: agreement.Estimate(stats.Ratio(gains, counts), a.prompts, "it is not finite"),
+	}.Adapter(), nil
+}
+
+// adaptation holds the rated items: their hidden units, their ratings less the
+// pooled mean, and the pooled head's variance for one rating and for their mean.
+type adaptation struct {
+	hidden           [][]float32
+	ratings          []stats.Moments
+	variances, noise []float64
+	prompts          []int
+}
+
+func observe(ctx context.Context, h *head.Head, set *data.Set, group string) (*adaptation, error) {
+	a, scorer := &adaptation{}, head.NewScorer(h, nil, false)
+	own, prompts := slices.Index(set.Groups(), group), agreement.Prompts(set)
+	x := make([]float32, set.Dim())
+	for i := range set.Len() {
+		var y stats.Moments
+		for j, score := range set.Scores(i) {
+			if own < 0 || int(set.GroupsOf(i)[j]) == own {
+				y.Add(score, 1)
+			}
+		}
+		if y.N == 0 {
+			continue
+		}
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		if err := set.Embedding(x, i); err != nil {
+			return nil, err
+		}
+		scorer.Score(x, func(_ int, r *head.Result) {
+			if !r.Familiar {
+				return
+			}
+			y.Mean -= r.Mean
+			a.hidden, a.ratings, a.prompts = append(a.hidden, slices.Clone(r.Hidden)), append(a.ratings, y), append(a.prompts, prompts[i])
+			a.variances, a.noise = append(a.variances, r.Variance), append(a.noise, r.Variance-r.Disagreement*(1-1/y.N))
+		})
+	}
+	return a, nil
+}
+
+// project returns a layer's outputs on the items.
+func (a *adaptation) project(l head.Linear) *mat.Dense {
+	out := mat.NewDense(len(a.hidden), l.Out, nil)
+	weights := mat.NewDense(l.Out, l.In, widen(l.Weight))
+	for i, hidden := range a.hidden {
+		row := mat.NewVecDense(l.Out, out.RawRowView(i))
+		row.MulVec(weights, mat.NewVecDense(l.In, widen(hidden)))
+		floats.Add(out.RawRowView(i), widen(l.Bias))
+	}
+	return out
+}
+
+// directions returns the functions of the hidden units that the shift may be
+// made of, and the kind of each. Over the items, each kind has a total variance of one.
+func (a *adaptation) directions(h *head.Head) (head.Linear, []int) {
+	constant := head.NewLinear(1, h.Shared.Out)
+	constant.Bias[0] = 1
+	identity := head.NewLinear(h.Shared.Out, h.Shared.Out)
+	for j := range identity.Out {
+		identity.Row(j)[j] = 1
+	}
+	some := &adaptation{hidden: a.hidden[:0:0]}
+	for _, i := range evenly(marked(slices.Repeat([]bool{true}, len(a.hidden))), 256) {
+		some.hidden = append(some.hidden, a.hidden[i])
+	}
+	layers, kinds := []head.Linear{constant}, []int{0}
+	for _, source := range []struct {
+		layer head.Linear
+		rank  int
+	}{{h.Mean, 1}, {h.Shifts, 8}, {identity, 24}} {
+		if components := some.components(source.layer, source.rank); components.Out > 0 {
+			kinds = append(kinds, slices.Repeat([]int{len(layers)}, components.Out)...)
+			layers = append(layers, components)
+		}
+	}
+	return head.Stack(layers...), kinds
+}
+
+// components returns the leading principal components of a layer's outputs on
+// the items, centred, and scaled to a total variance of one.
+func (a *adaptation) components(l head.Linear, rank int) head.Linear {
+	if l.Out == 0 {
+		return head.Linear{}
+	}
+	outputs := a.project(l)
+	var pca stat.PC
+	if !pca.PrincipalComponents(outputs, nil) {
+		return head.Linear{}
+	}
+	variances := pca.VarsTo(nil)
+	var vectors mat.Dense
+	pca.VectorsTo(&vectors)
+	variances = slices.DeleteFunc(variances[:min(rank, len(variances))], func(v float64) bool { return !(v > 1e-20) })
+	var rows []head.Linear
+	for k := range variances {
+		mix := mat.Col(nil, k, &vectors)
+		floats.Scale(1/math.Sqrt(floats.Sum(variances)), mix)
+		row := l.Mix(mix)
+		row.Bias[0] -= float32(stat.Mean(mat.Col(nil, 0, a.project(row)), nil))
+		rows = append(rows, row)
+	}
+	return head.Stack(rows...)
+}
+
+// regress averages Bayesian regressions over a grid of prior variances for each
+// kind of column and of scales for the noise, by their marginal likelihood. It
+// returns the columns' weights, and each item's shift as fitted without it.
+func (a *adaptation) regress(x *mat.Dense, kinds []int) (weights, leftOut []float64) {
+	n, p := x.Dims()
+	unit := stat.Mean(a.variances, nil)
+	white, y := mat.DenseCopyOf(x), mat.NewVecDense(n, nil)
+	for i, noise := range a.noise {
+		floats.Scale(1/math.Sqrt(noise), white.RawRowView(i))
+		y.SetVec(i, a.ratings[i].Mean/math.Sqrt(noise))
+	}
+	var gram mat.SymDense
+	gram.SymOuterK(1, white.T())
+	var moment mat.VecDense
+	moment.MulVec(white.T(), y)
+
+	type posterior struct {
+		logEvidence float64
+		mean        mat.VecDense
+		factor      mat.Cholesky
+	}
+	grid := []float64{1e-4, 0.02, 0.1, 0.5, 2} // in units of the pooled variance
+	var fits []*posterior
+	for setting := range int(math.Pow(float64(len(grid)), float64(slices.Max(kinds)+1))) {
+		precision, fit := mat.NewSymDense(p, nil), &posterior{}
+		precision.CopySym(&gram)
+		for j, kind := range kinds {
+			prior := unit * grid[setting/int(math.Pow(float64(len(grid)), float64(kind)))%len(grid)]
+			precision.SetSym(j, j, precision.At(j, j)+1/prior)
+			fit.logEvidence -= math.Log(prior) / 2
+		}
+		if !fit.factor.Factorize(precision) || fit.factor.SolveVecTo(&fit.mean, &moment) != nil {
+			continue
+		}
+		// The scale of the noise is integrated out, under a prior worth ten items.
+		const belief = 10
+		unexplained := max(0, mat.Dot(y, y)-mat.Dot(&fit.mean, &moment))
+		fit.logEvidence -= (fit.factor.LogDet() + float64(n+belief)*math.Log(belief+unexplained)) / 2
+		fits = append(fits, fit)
+	}
+	weights, leftOut = make([]float64, p), make([]float64, n)
+	if len(fits) == 0 {
+		return weights, leftOut
+	}
+	evidence := make([]float64, len(fits))
+	for k, fit := range fits {
+		evidence[k] = fit.logEvidence
+	}
+	total := floats.LogSumExp(evidence)
+	covariance := mat.NewSymDense(p, nil)
+	for _, fit := range fits {
+		share := math.Exp(fit.logEvidence - total)
+		floats.AddScaled(weights, share, fit.mean.RawVector().Data)
+		var inverse mat.SymDense
+		if share > 1e-4 && fit.factor.InverseTo(&inverse) == nil {
+			inverse.ScaleSym(share, &inverse)
+			covariance.AddSym(covariance, &inverse)
+		}
+	}
+	for i, rating := range a.ratings {
+		leverage := mat.Inner(white.RowView(i), covariance, white.RowView(i))
+		leftOut[i] = rating.Mean - (rating.Mean-floats.Dot(weights, x.RawRowView(i)))/(1-min(leverage, 0.99))
+	}
+	return weights, leftOut
+}

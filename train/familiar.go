@@ -1,0 +1,120 @@
+package train
+
+import (
+	"math"
+	"math/rand/v2"
+
+	"gonum.org/v1/gonum/floats"
+
+	"pluralrm/internal/head"
+	"pluralrm/internal/kernel"
+	"pluralrm/internal/stats"
+)
+
+// fitFamiliar finds the leading principal components on some prompts, and on
+// the others how far a new embedding of the same kind may be expected to stray.
+func (r *run) fitFamiliar(rows []int) (head.Linear, head.Familiar, error) {
+	var fit, check []int
+	for j, i := range rows {
+		first := r.set.Place(i, r.recipe.SplitSeed+2) < 0.5
+		if r.split.byItem {
+			first = j%2 == 0
+		}
+		if first {
+			fit = append(fit, i)
+		} else {
+			check = append(check, i)
+		}
+	}
+	if len(check) < len(rows)/4 || len(check) == 0 {
+		fit, check = nil, rows
+	}
+	basis, err := r.principalComponents(evenly(fit, 768))
+	if err != nil {
+		return basis, head.Familiar{}, err
+	}
+	x, err := gatherRows(r.set, evenly(check, 1536))
+	if err != nil {
+		return basis, head.Familiar{}, err
+	}
+	raw, standard := make([]float32, x.Rows), make([]float32, x.Rows)
+	for i := range x.Rows {
+		raw[i], standard[i] = kernel.Standardise(x.Row(i), x.Row(i), r.input.Centre, r.inverse)
+	}
+	coordinates := kernel.NewView(x.Rows, max(1, basis.Out))
+	if basis.Out > 0 {
+		r.team.Forward(coordinates, x, basis.Pack(), nil, false)
+	}
+	var length, distance, residual, share []float64
+	for i := range x.Rows {
+		s := head.NewSignature(raw[i], standard[i], coordinates.Row(i))
+		length, distance = append(length, s.Length), append(distance, s.Distance)
+		residual, share = append(residual, s.Residual), append(share, s.Share)
+	}
+	// A sample shows little of its tails, and a small one less.
+	margin := 1.2 + 8/float64(x.Rows)
+	high := func(x []float64) float64 { return min(margin*stats.Quantile(x, 0.995), math.MaxFloat32) }
+	return basis, head.Familiar{
+		MinLength: min(stats.Quantile(length, 0.002)/(margin*margin), math.MaxFloat32),
+		Max:       head.Signature{Length: margin * high(length), Distance: high(distance), Residual: high(residual), Share: high(share)},
+	}, nil
+}
+
+// principalComponents returns an orthonormal basis near the leading components
+// of the standardised rows, by a few rounds of subspace iteration.
+func (r *run) principalComponents(rows []int) (head.Linear, error) {
+	dim := r.set.Dim()
+	basis := head.NewLinear(min(16, dim/4, len(rows)/4), dim)
+	if basis.Out == 0 {
+		return head.Linear{}, nil
+	}
+	x, err := gatherRows(r.set, rows)
+	if err != nil {
+		return basis, err
+	}
+	for i := range x.Rows {
+		kernel.Standardise(x.Row(i), x.Row(i), r.input.Centre, r.inverse)
+	}
+	random := rand.New(rand.NewPCG(0, 0))
+	for i := range basis.Weight {
+		basis.Weight[i] = float32(random.NormFloat64())
+	}
+	coordinates, packed := kernel.NewView(x.Rows, basis.Out), basis.Pack()
+	for range 4 {
+		r.team.Forward(coordinates, x, packed, nil, false)
+		r.team.WeightGradient(packed, coordinates, x)
+		packed.Get(basis.Weight)
+		orthonormalise(basis)
+		packed.Set(basis.Weight)
+	}
+	return basis, nil
+}
+
+// orthonormalise applies Gram-Schmidt to l's rows. One that the rows before it
+// span becomes zero.
+func orthonormalise(l head.Linear) {
+	var done [][]float64
+	for o := range l.Out {
+		row := widen(l.Row(o))
+		before := floats.Norm(row, 2)
+		for _, earlier := range done {
+			floats.AddScaled(row, -floats.Dot(row, earlier), earlier)
+		}
+		clear(l.Row(o))
+		if length := floats.Norm(row, 2); length > 1e-6*before {
+			floats.Scale(1/length, row)
+			done = append(done, row)
+			for d, v := range row {
+				l.Row(o)[d] = float32(v)
+			}
+		}
+	}
+}
+
+func widen(x []float32) []float64 {
+	wide := make([]float64, len(x))
+	for i, v := range x {
+		wide[i] = float64(v)
+	}
+	return wide
+}

@@ -1,0 +1,230 @@
+// Package train fits reward heads to ratings or votes.
+//
+// By default it trains several small members side by side, each holding out its
+// own part of the prompts, so that every item trains and every item has an
+// honest prediction. Those predictions choose the epoch, calibrate the outputs,
+// set the thresholds and measure the head. The members then merge into one.
+//
+// The same data, options and CPU tier give the same model, on any number of
+// threads. Work is spread over GOMAXPROCS of them.
+package train
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"math"
+	"runtime"
+	"slices"
+	"time"
+
+	"pluralrm/checkpoints"
+	"pluralrm/data"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/head"
+	"pluralrm/internal/kernel"
+	"pluralrm/internal/stats"
+	"pluralrm/model"
+)
+
+// A run is one call of Fit.
+type run struct {
+	set    *data.Set
+	opts   Options
+	team   *kernel.Team
+	kind   string
+	plain  bool // the reference preset
+	recipe model.Recipe
+
+	input              head.Input
+	inverse            []float32
+	seen               []uint32
+	basis              head.Linear
+	familiar           head.Familiar
+	outliers           []bool
+	validationOutliers []bool
+	scale              model.Scale
+	groupWeight        map[string]float64
+	ratings            [][2]float64 // scratch
+	split              split
+
+	stages      []*stage
+	calibration calibration
+
+	saved     *savedRun
+	lastSaved time.Time
+}
+
+// Fit trains a head on the ratings in set, or on its votes if it has any.
+func Fit(ctx context.Context, set *data.Set, opts Options) (*model.Model, error) {
+	r := &run{set: set, opts: opts, team: kernel.NewTeam(runtime.GOMAXPROCS(0)), lastSaved: time.Now()}
+	defer r.team.Close()
+	m, err := r.fit(ctx)
+	if err != nil && ctx.Err() != nil {
+		return nil, cmp.Or(r.save(), ctx.Err())
+	}
+	return m, err
+}
+
+func (r *run) fit(ctx context.Context) (*model.Model, error) {
+	if err := r.prepare(ctx); err != nil {
+		return nil, err
+	}
+	pooled := &stage{name: "pooled"}
+	pooled.train, pooled.held = r.split.examples(r.set, r.pooledLikelihood)
+	if len(pooled.train.list) == 0 || len(pooled.held.list) == 0 {
+		return nil, fault.Badf("there are too few votes to hold any out: give more, or --val-share 0")
+	}
+	var err error
+	if pooled.start, err = r.startPooled(pooled.train.Layout().Outputs()); err != nil {
+		return nil, err
+	}
+	if err := r.runStage(ctx, pooled); err != nil {
+		return nil, err
+	}
+	var raw [][]float64
+	if !r.plain {
+		if raw, err = r.bestOutputs(ctx, pooled); err != nil {
+			return nil, err
+		}
+	}
+	r.calibration = r.calibrate(&pooled.held, raw)
+	if r.hasGroups() {
+		if err := r.fitGroups(ctx, raw); err != nil {
+			return nil, err
+		}
+	}
+	return r.finish(ctx)
+}
+
+// prepare checks the data, settles the recipe, and measures and splits the data.
+func (r *run) prepare(ctx context.Context) error {
+	if err := r.opts.check(); err != nil {
+		return err
+	}
+	r.plain, r.kind = r.opts.Preset == presetReference, cmp.Or(r.opts.Likelihood, head.KindGaussian)
+	if len(r.set.Votes()) > 0 {
+		r.kind = head.KindComparisons
+	}
+	usable := hasEvidence(r.set)
+	if err := r.checkData(usable); err != nil {
+		return err
+	}
+	var err error
+	if r.recipe, err = r.opts.recipe(max(len(marked(usable)), r.countPairs()), r.set.Dim()); err != nil {
+		return err
+	}
+	if err := r.loadState(); err != nil {
+		return err
+	}
+	if r.outliers, err = r.measureInput(ctx, usable); err != nil {
+		return err
+	}
+	ordinary := slices.Clone(usable)
+	for i, far := range r.outliers {
+		ordinary[i] = usable[i] && !far
+	}
+	if r.plain {
+		clear(r.outliers)
+	} else {
+		usable = ordinary
+	}
+	if !slices.Contains(ordinary, true) {
+		return fault.Badf("the embeddings are too large for float32 arithmetic: scale them down")
+	}
+	if r.opts.BalanceGroups {
+		r.groupWeight = balance(r.set)
+	}
+	if r.split, err = r.newSplit(usable); err != nil {
+		return err
+	}
+	if err := r.measureScale(marked(usable)); err != nil {
+		return err
+	}
+	r.basis, r.familiar, err = r.fitFamiliar(marked(ordinary))
+	return err
+}
+
+func (r *run) checkData(usable []bool) error {
+	o, votes := &r.opts, r.kind == head.KindComparisons
+	switch {
+	case r.set.Len() == 0:
+		return fault.Badf("there are no items to train on")
+	case r.set.Dim() == 0:
+		return fault.Badf("the items have no embeddings: give an embedding column or --embeddings FILE")
+	case !slices.Contains(usable, true):
+		return fault.Badf("there are no ratings to train on: give a scores column, --score-columns, --ratings FILE or --comparisons FILE")
+	case votes && (o.Likelihood == head.KindOrdinal || r.plain || o.BalanceGroups || o.GroupFeatures != nil):
+		return fault.Badf("votes have a likelihood of their own, without group heads: leave out --likelihood, --preset, --balance-groups and --group-features")
+	case (o.BalanceGroups || o.GroupFeatures != nil) && len(groupCounts(r.set)) < 2:
+		return fault.Badf("--balance-groups and --group-features need ratings from two groups or more: give a groups column or --group-by")
+	case o.Validation != nil && o.Validation.Dim() != r.set.Dim():
+		return fault.Badf("--val has embeddings of %d dimensions, but the training data has %d", o.Validation.Dim(), r.set.Dim())
+	case o.Validation != nil && votes != (len(o.Validation.Votes()) > 0):
+		return fault.Badf("one of --val and the training data has votes and the other has none: give both alike, or use --val-share")
+	case o.InitFrom != nil && o.InitFrom.Dim() != r.set.Dim():
+		return fault.Badf("--init-from: that model reads %d dimensions, but the data has %d", o.InitFrom.Dim(), r.set.Dim())
+	case o.InitFrom != nil && o.InitFrom.Card().Likelihood != r.kind:
+		return fault.Badf("--init-from: that model's likelihood is %s, and this run's is %s", o.InitFrom.Card().Likelihood, r.kind)
+	case o.GroupFeatures != nil:
+		return checkFeatures(o.GroupFeatures, groupCounts(r.set))
+	}
+	return nil
+}
+
+// countPairs is the number of examples that the votes make.
+func (r *run) countPairs() int {
+	if r.kind != head.KindComparisons {
+		return 0
+	}
+	return r.pooledLikelihood(r.set).Len()
+}
+
+func (r *run) stopsEarly() bool { return !r.plain && r.recipe.Holdout != holdNone }
+
+// startPooled returns the weights that the first stage starts from.
+func (r *run) startPooled(outputs int) (weights, error) {
+	if from := r.opts.InitFrom; from != nil {
+		h := model.PartsOf(from).Head
+		units := r.recipe.Members * r.recipe.Hidden
+		if !slices.Equal(h.Levels, r.scale.Levels) {
+			return weights{}, fault.Badf("--init-from: that model has the levels %v, but the ratings have %v", h.Levels, r.scale.Levels)
+		}
+		if units < 1 || units > h.Shared.Out || h.Members.Out != r.recipe.Members*outputs || h.Members.In != r.recipe.Hidden {
+			return weights{}, fault.Badf("--init-from: that model's members do not fit its recipe")
+		}
+		w := weights{h.Shared.Rows(0, units), h.Members}
+		if !r.plain {
+			w.trunk = r.input.Unfold(w.trunk)
+		}
+		return w, nil
+	}
+	w := r.randomWeights(outputs)
+	for m := range w.members() {
+		for l, share := range r.scale.Shares {
+			w.member(m).heads.Bias[head.OutLogits+l] = float32(math.Log(share))
+		}
+	}
+	return w, nil
+}
+
+func (r *run) randomWeights(outputs int) weights {
+	w := newWeights(r.set.Dim(), r.recipe.Members, r.recipe.Hidden, outputs)
+	seed := stats.Hash(r.recipe.Seed, uint64(len(r.stages)))
+	if r.plain {
+		w.randomise(seed, 1, 1)
+	} else {
+		w.randomise(seed, knob("tgain", 1), knob("hgain", 1))
+	}
+	return w
+}
+
+// seal passes a model through its file format, so that what Fit returns is
+// what a later Load does.
+func seal(h *head.Head, card model.Card) (*model.Model, error) {
+	var file bytes.Buffer
+	if err := checkpoints.Write(&file, model.Parts{Head: h, Card: card}.Model()); err != nil {
+		return nil, err
+	}
+	return checkpoints.Read(&file)
+}

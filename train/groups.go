@@ -1,0 +1,190 @@
+package train
+
+import (
+	"context"
+	"maps"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
+
+	"pluralrm/data"
+	"pluralrm/internal/agreement"
+	"pluralrm/internal/head"
+	"pluralrm/internal/stats"
+	"pluralrm/model"
+)
+
+// groupCalibration is the part of a calibration that gives groups their heads.
+type groupCalibration struct {
+	groups        []string
+	shifts        []affine
+	groupLogVar   []float64
+	narrowing     float64
+	features      []head.Feature
+	featureShifts []affine
+}
+
+func (r *run) hasGroups() bool {
+	return !r.plain && !r.opts.NoGroups && r.kind != head.KindComparisons && len(groupCounts(r.set)) > 1
+}
+
+// fitGroups trains further hidden units to predict how each group departs from
+// the pooled head, which it leaves as it is. Held-out ratings then decide how
+// much of each departure to keep. raw holds the pooled stage's held-out outputs.
+func (r *run) fitGroups(ctx context.Context, raw [][]float64) error {
+	names := slices.Sorted(maps.Keys(groupCounts(r.set)))
+	pooled := r.newPanel()
+	contrasts := map[*data.Set]head.Contrast{}
+	var err error
+	if contrasts[r.set], err = r.contrast(ctx, pooled, r.set, r.split.fold, names); err != nil {
+		return err
+	}
+	if contrasts[r.split.held], err = r.contrast(ctx, pooled, r.split.held, r.split.heldFold, names); err != nil {
+		return err
+	}
+	s := &stage{name: "groups", start: r.randomWeights(len(names))}
+	clear(s.start.heads.Weight)
+	clear(s.start.heads.Bias)
+	s.train, s.held = r.split.examples(r.set, func(set *data.Set) head.Likelihood { return contrasts[set] })
+
+	// A group's constant offset needs no network. Take it out first, so that the
+	// network and the choice of its epoch attend to what depends on the item.
+	offsets := newEffects(contrasts[r.set], s.train.list).fit(func(int, int) float64 { return 1 })[0]
+	for _, contrast := range contrasts {
+		for _, cells := range contrast.Cells {
+			for j, cell := range cells {
+				cells[j].Residual -= offsets[cell.Group]
+			}
+		}
+	}
+	c := &r.calibration
+	c.groups, c.groupLogVar = names, make([]float64, len(names))
+	for _, offset := range offsets {
+		c.shifts = append(c.shifts, affine{bias: offset})
+	}
+	if len(s.train.list) == 0 || len(s.held.list) == 0 {
+		return nil
+	}
+	if err := r.runStage(ctx, s); err != nil {
+		return err
+	}
+	departures, err := r.bestOutputs(ctx, s)
+	if err != nil {
+		return err
+	}
+	for i := range raw {
+		raw[i] = slices.Concat(raw[i], departures[i])
+	}
+	held := contrasts[r.split.held]
+	c.fitShifts(held, s.held.list, raw, agreement.Prompts(r.split.held))
+	if r.opts.GroupFeatures != nil {
+		c.fitFeatures(r.opts.GroupFeatures, groupCounts(r.set), &s.held, raw, offsets)
+	}
+	return r.fitGroupVariances(ctx)
+}
+
+// contrast returns each group's residuals from the pooled head's honest predictions.
+func (r *run) contrast(ctx context.Context, pooled *panel, set *data.Set, fold []int8, names []string) (head.Contrast, error) {
+	c := head.Contrast{Groups: len(names), Cells: make([][]head.Cell, set.Len())}
+	means, ratios := make([]float64, set.Len()), make([]float64, set.Len())
+	err := pooled.predict(ctx, set, fold, func(first int, block []model.Prediction) error {
+		for j, p := range block {
+			means[first+j], ratios[first+j] = p.Mean, p.Std*p.Std/(p.Disagreement*p.Disagreement)-1
+		}
+		return nil
+	})
+	c.ItemVariance = min(10, max(0.05, stats.Quantile(ratios, 0.5)))
+	_, scale := r.units()
+	agreement.EachCell(set, func(i, g int, y stats.Moments) {
+		if group, ok := slices.BinarySearch(names, set.Groups()[g]); ok {
+			// Rounding keeps the order of a file's ratings out of the model.
+			c.Cells[i] = append(c.Cells[i], head.Cell{Group: group, Weight: y.N, Residual: float64(float32((y.Mean - means[i]) / scale))})
+		}
+	})
+	return c, err
+}
+
+// fitShifts adds to each group's shift as much of the network's output, and of
+// the pooled mean, as held-out ratings support: first by one slope for all
+// groups, then by each group's own departure from that.
+func (c *calibration) fitShifts(held head.Contrast, items []int, raw [][]float64, prompts []int) {
+	first := len(raw[0]) - held.Groups
+	outputs := make([]affine, held.Groups)
+	for g := range outputs {
+		outputs[g] = pick(first+g, len(raw[0]))
+		for _, row := range raw {
+			outputs[g].bias -= row[first+g] / float64(len(raw))
+		}
+	}
+	output := func(item, g int) float64 { return raw[item][first+g] + outputs[g].bias }
+	mean := c.mean
+	mean.bias -= stat.Mean(mean.over(raw), nil)
+	means := mean.over(raw)
+
+	e := newEffects(held, items)
+	common := e.fitCommon(output, prompts)
+	features := []feature{func(item, _ int) float64 { return means[item] }}
+	if common > 0 {
+		features = append(features, output)
+	}
+	own := e.fit(features...)
+	for g := range c.shifts {
+		slope := 0.0
+		if common > 0 {
+			slope = max(0, common+own[1][g])
+		}
+		c.shifts[g] = combine(0, []float64{1, own[0][g], slope}, c.shifts[g], mean, outputs[g])
+	}
+}
+
+// fitGroupVariances measures how the variance within a group compares with the pooled one.
+func (r *run) fitGroupVariances(ctx context.Context) error {
+	c, held := &r.calibration, r.split.held
+	if r.kind == head.KindOrdinal { // there a group's variance follows from its shares
+		return nil
+	}
+	predictions, err := r.newPanel().predictHeld(ctx, r.split)
+	if err != nil {
+		return err
+	}
+	fit, prompts := stats.Regression{Family: stats.Gamma}, agreement.Prompts(held)
+	var explained []float64
+	var groups []int
+	agreement.EachCell(held, func(i, g int, y stats.Moments) {
+		if group, ok := slices.BinarySearch(c.groups, held.Groups()[g]); ok {
+			p := &predictions[i]
+			ratio := float64(float32(y.Error(p.Groups[group].Mean) / (y.N * p.Std * p.Std)))
+			fit.Y, fit.Weight, fit.Cluster = append(fit.Y, ratio+leastVariance), append(fit.Weight, y.N), append(fit.Cluster, prompts[i])
+			explained, groups = append(explained, -min(1, p.BetweenGroups*p.BetweenGroups/(p.Std*p.Std))), append(groups, group)
+		}
+	})
+	bias, slopes := fit.Fit(stats.Predictor{Values: explained, Rising: true})
+	c.narrowing = -slopes[0]
+
+	excess := make([]stats.Moments, len(c.groups))
+	noise := 0.0 // of one rating's ratio
+	for j, group := range groups {
+		e := fit.Y[j]*math.Exp(-bias-slopes[0]*explained[j]) - 1
+		excess[group].Add(e, fit.Weight[j])
+		noise += fit.Weight[j] * e * e / float64(len(groups))
+	}
+	estimates, variances := make([]float64, len(excess)), make([]float64, len(excess))
+	for g, e := range excess {
+		estimates[g], variances[g] = e.Mean, (noise+leastVariance)/max(e.N, 1e-6)
+	}
+	for g, e := range shrink(estimates, variances) {
+		c.groupLogVar[g] = bias + math.Log(max(0.01, 1+e))
+	}
+	return nil
+}
+
+// shrink returns the empirical Bayes estimates of values that lie around zero.
+func shrink(estimates, variances []float64) []float64 {
+	prior, shrunk := stats.PriorVariance(estimates, variances), slices.Clone(variances)
+	floats.AddConst(prior, shrunk)
+	floats.DivTo(shrunk, estimates, shrunk)
+	floats.Scale(prior, shrunk)
+	return shrunk
+}

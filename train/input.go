@@ -1,0 +1,166 @@
+package train
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"pluralrm/data"
+	"pluralrm/internal/head"
+	"pluralrm/internal/kernel"
+	"pluralrm/internal/stats"
+)
+
+// A gate tells the embeddings that lie so far from all others that they would
+// flatten the rest when standardised, and swamp any gradient they had a part in.
+type gate struct {
+	median, ones []float32
+	limit        float32 // on the squared distance from median
+}
+
+// evenly returns at most n of the rows, evenly spaced.
+func evenly(rows []int, n int) []int {
+	if len(rows) <= n {
+		return rows
+	}
+	some := make([]int, n)
+	for j := range some {
+		some[j] = rows[j*len(rows)/n]
+	}
+	return some
+}
+
+func gatherRows(set *data.Set, rows []int) (kernel.View, error) {
+	x := kernel.NewView(len(rows), set.Dim())
+	for j, i := range rows {
+		if err := set.Embedding(x.Row(j), i); err != nil {
+			return x, err
+		}
+	}
+	return x, nil
+}
+
+// newGate sets the limit at ten times the median distance from the median
+// embedding, or three times the 90th percentile if the data has a far-flung part.
+func newGate(set *data.Set, rows []int) (gate, error) {
+	x, err := gatherRows(set, evenly(rows, 255))
+	if err != nil {
+		return gate{}, err
+	}
+	g := gate{median: make([]float32, x.Cols), ones: slices.Repeat([]float32{1}, x.Cols), limit: math.MaxFloat32}
+	column := make([]float32, x.Rows)
+	for d := range g.median {
+		for i := range column {
+			column[i] = x.Row(i)[d]
+		}
+		slices.Sort(column)
+		g.median[d] = column[x.Rows/2]
+	}
+	var distances []float64
+	for i := range x.Rows {
+		if _, squares := kernel.Standardise(x.Row(i), x.Row(i), g.median, g.ones); squares > 0 {
+			distances = append(distances, float64(squares))
+		}
+	}
+	if len(distances) > 2 {
+		slices.Sort(distances)
+		limit := max(100*distances[len(distances)/2], 9*distances[(len(distances)-2)*9/10])
+		g.limit = float32(min(limit, math.MaxFloat32))
+	}
+	return g, nil
+}
+
+// scan passes over a set once. It returns which items are outliers, and calls
+// visit, if given, with each other embedding and that less the median.
+func (g gate) scan(ctx context.Context, set *data.Set, visit func(item int, x, centred []float32)) ([]bool, error) {
+	outlier := make([]bool, set.Len())
+	x, centred := make([]float32, set.Dim()), make([]float32, set.Dim())
+	for i := range outlier {
+		if i%1024 == 0 && ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		if err := set.Embedding(x, i); err != nil {
+			return nil, err
+		}
+		_, squares := kernel.Standardise(centred, x, g.median, g.ones)
+		if outlier[i] = !(squares <= g.limit); !outlier[i] && visit != nil {
+			visit(i, x, centred)
+		}
+	}
+	return outlier, nil
+}
+
+// measureInput sets the centre and scale of each dimension, and the hashes of
+// the embeddings, from the wanted items. It returns the outliers.
+func (r *run) measureInput(ctx context.Context, wanted []bool) ([]bool, error) {
+	g, err := newGate(r.set, marked(wanted))
+	if err != nil {
+		return nil, err
+	}
+	dim, n := r.set.Dim(), 0.0
+	sums, squares := make([]float64, dim), make([]float64, dim)
+	outlier, err := g.scan(ctx, r.set, func(item int, x, centred []float32) {
+		if !wanted[item] {
+			return
+		}
+		n, r.seen = n+1, append(r.seen, head.HashEmbedding(x))
+		sums, squares := sums[:len(centred)], squares[:len(centred)]
+		for d, v := range centred {
+			sums[d] += float64(v)
+			squares[d] += float64(v) * float64(v)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	slices.Sort(r.seen)
+	r.seen = slices.Compact(r.seen)
+	r.seen = slices.Clone(r.seen[:min(len(r.seen), head.SeenLimit)])
+
+	r.input = head.Input{Centre: make([]float32, dim), Scale: make([]float32, dim)}
+	var varying []float64
+	for d := range dim {
+		mean := sums[d] / max(n, 1)
+		r.input.Centre[d] = g.median[d] + float32(mean)
+		if std := math.Sqrt(max(0, squares[d]/max(n, 1)-mean*mean)); std > 0 {
+			r.input.Scale[d], varying = float32(std), append(varying, std)
+		}
+	}
+	// A dimension that varies only by rounding, or that an encoder has all but
+	// switched off, would become noise as loud as the signal.
+	negligible := max(1e-30, 1e-5*stats.Quantile(append(varying, 0), 0.5))
+	for d, std := range r.input.Scale {
+		if float64(std) <= max(negligible, 2e-7*math.Abs(float64(r.input.Centre[d]))) {
+			r.input.Scale[d] = 0
+		}
+	}
+	if a := knob("whiten", 1); a != 1 {
+		var sum, k float64
+		for _, s := range r.input.Scale {
+			if s > 0 {
+				sum, k = sum+math.Pow(float64(s), 2-2*a), k+1
+			}
+		}
+		for d, s := range r.input.Scale {
+			if s > 0 {
+				r.input.Scale[d] = float32(math.Pow(float64(s), a) * math.Sqrt(sum/k))
+			}
+		}
+	}
+	r.inverse = r.input.Inverse()
+	if r.opts.Validation != nil && !r.plain {
+		r.validationOutliers, err = g.scan(ctx, r.opts.Validation, nil)
+	}
+	return outlier, err
+}
+
+// marked lists the indices that are marked.
+func marked(marks []bool) []int {
+	var rows []int
+	for i, mark := range marks {
+		if mark {
+			rows = append(rows, i)
+		}
+	}
+	return rows
+}

@@ -1,0 +1,125 @@
+package train
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"pluralrm/internal/graph"
+	"pluralrm/internal/head"
+	"pluralrm/internal/kernel"
+)
+
+// weights are the members of a network in plain layout. Member m has the m-th
+// block of trunk's rows, and the m-th block of heads' rows reads only those.
+type weights struct{ trunk, heads head.Linear }
+
+func newWeights(dim, members, hidden, outputs int) weights {
+	return weights{head.NewLinear(members*hidden, dim), head.NewLinear(members*outputs, hidden)}
+}
+
+func (w weights) members() int { return w.trunk.Out / w.heads.In }
+
+// member returns one member, sharing w's memory.
+func (w weights) member(m int) weights {
+	hidden, outputs := w.heads.In, w.heads.Out/w.members()
+	return weights{w.trunk.Rows(m*hidden, (m+1)*hidden), w.heads.Rows(m*outputs, (m+1)*outputs)}
+}
+
+func (w weights) arrays() [][]float32 {
+	return [][]float32{w.trunk.Weight, w.trunk.Bias, w.heads.Weight, w.heads.Bias}
+}
+
+func (w weights) finite() bool {
+	return !slices.ContainsFunc(w.arrays(), func(a []float32) bool { return !head.Finite(a) })
+}
+
+// randomise draws each layer from Uniform(±gain/sqrt(inputs)). With gains of 1
+// that is PyTorch's default.
+func (w weights) randomise(seed uint64, trunkGain, headGain float64) {
+	random := rand.New(rand.NewPCG(seed, 0))
+	fill := func(l head.Linear, gain float64) {
+		bound := float32(gain / math.Sqrt(float64(l.In)))
+		for _, array := range [][]float32{l.Weight, l.Bias} {
+			for i := range array {
+				array[i] = bound * (2*random.Float32() - 1)
+			}
+		}
+	}
+	fill(w.trunk, trunkGain)
+	fill(w.heads, headGain)
+}
+
+// A network is weights, or anything of their shape, in the kernel's layout.
+type network struct{ trunk, heads graph.Layer }
+
+func (w weights) pack() network {
+	n := network{graph.NewLayer(1, w.trunk.Out, w.trunk.In), graph.NewLayer(w.members(), w.heads.Out/w.members(), w.heads.In)}
+	n.trunk.Blocks[0].Set(w.trunk.Weight)
+	for m, block := range n.heads.Blocks {
+		block.Set(w.member(m).heads.Weight)
+	}
+	copy(n.trunk.Bias, w.trunk.Bias)
+	copy(n.heads.Bias, w.heads.Bias)
+	return n
+}
+
+func (n network) unpack() weights {
+	_, dim := n.trunk.Blocks[0].Shape()
+	outputs, hidden := n.heads.Blocks[0].Shape()
+	w := newWeights(dim, len(n.heads.Blocks), hidden, outputs)
+	n.trunk.Blocks[0].Get(w.trunk.Weight)
+	for m, block := range n.heads.Blocks {
+		block.Get(w.member(m).heads.Weight)
+	}
+	copy(w.trunk.Bias, n.trunk.Bias)
+	copy(w.heads.Bias, n.heads.Bias)
+	return w
+}
+
+func (n network) zeros() network { return network{n.trunk.Like(), n.heads.Like()} }
+
+// blend moves n towards to.
+func (n network) blend(to network, rate float32) {
+	for _, pair := range [][2]graph.Layer{{n.trunk, to.trunk}, {n.heads, to.heads}} {
+		for m, block := range pair[0].Blocks {
+			block.Blend(pair[1].Blocks[m], rate)
+		}
+		for i, b := range pair[1].Bias {
+			pair[0].Bias[i] += rate * (b - pair[0].Bias[i])
+		}
+	}
+}
+
+// optimiser is AdamW over a network.
+type optimiser struct {
+	kernel.AdamW
+	team                   *kernel.Team
+	trained, first, second network // the weights and their two moments
+}
+
+func newOptimiser(team *kernel.Team, start weights, rate, decay float64) *optimiser {
+	trained := start.pack()
+	return &optimiser{
+		AdamW: kernel.AdamW{Rate: rate, Beta1: 0.9, Beta2: 0.999, Epsilon: 1e-8, Decay: decay},
+		team:  team, trained: trained, first: trained.zeros(), second: trained.zeros(),
+	}
+}
+
+// updateTrunk is the graph's way to spend the trunk's weight gradient, by far
+// the largest, without storing it.
+func (o *optimiser) updateTrunk(dy, x kernel.View) {
+	o.team.Update(o.trained.trunk.Blocks[0], o.first.trunk.Blocks[0], o.second.trunk.Blocks[0], dy, x, o.AdamW)
+}
+
+// update applies the gradients that the graph stored.
+func (o *optimiser) update(g *graph.Graph) {
+	apply := func(w, first, second, gradient graph.Layer) {
+		for m, block := range gradient.Blocks {
+			o.ApplyWeights(w.Blocks[m], first.Blocks[m], second.Blocks[m], block)
+		}
+		o.Apply(w.Bias, first.Bias, second.Bias, gradient.Bias)
+	}
+	apply(o.trained.trunk, o.first.trunk, o.second.trunk, g.Trunk)
+	apply(o.trained.heads, o.first.heads, o.second.heads, g.Heads)
+}

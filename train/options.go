@@ -1,0 +1,209 @@
+package train
+
+import (
+	"cmp"
+	"math"
+	"time"
+
+	"pluralrm/data"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/head"
+	"pluralrm/model"
+)
+
+// Options configure Fit. The zero value is the default recipe, which sizes
+// itself to the data. A field is a pointer where zero is a setting of its own.
+type Options struct {
+	// Preset is "default" or "reference": one plain head of 1024 units on raw
+	// embeddings and ratings, for parity with PyTorch. Other fields override it.
+	Preset string
+	// Likelihood is "gaussian" or "ordinal". A set with votes is trained on those.
+	Likelihood string
+	// Bins, for the ordinal likelihood, rounds ratings to that many evenly spaced levels.
+	Bins int
+
+	// Hidden is the width of each member, and Epochs the most passes over the data.
+	Hidden, Epochs, BatchSize int
+	LearningRate              float64
+	WeightDecay               *float64
+	// The loss gains VarFloorWeight * relu(VarFloor - variance) for each item.
+	VarFloor, VarFloorWeight *float64
+	// Precision is "f32" or "bf16". Without bf16 in the CPU it is f32.
+	Precision string
+	// Seed sets the initial weights, the order of items and the dropout.
+	Seed uint64
+
+	// By default every item is held out from one of several members. Validation
+	// holds out another set instead, and ValidationShare that share of the
+	// prompts; a share of zero holds out nothing.
+	Validation      *data.Set
+	ValidationShare *float64
+	// SplitSeed sets which prompts are held out together.
+	SplitSeed uint64
+
+	LowerIsBetter bool
+	// ContestedShare is the share of held-out items, and of prompts, to flag: 0.1.
+	ContestedShare *float64
+	// The thresholds, in the units of the ratings, replace those that
+	// ContestedShare gives.
+	ContestedThreshold, PromptThreshold *float64
+
+	// NoGroups leaves out the head for each group.
+	NoGroups bool
+	// BalanceGroups gives each group the same weight in the pooled head.
+	BalanceGroups bool
+	// GroupFeatures makes a group's head a function of its features plus a residual.
+	GroupFeatures *model.GroupFeatures
+
+	// InitFrom starts from a model's weights, and keeps its width and its split.
+	InitFrom *model.Model
+	// About is copied to the model's card.
+	About map[string]string
+
+	// StateFile is where the run is saved every SaveEvery (30 s) and when its
+	// context ends. With Resume, the run goes on from that file if it exists,
+	// and gives the model that an unbroken run would. The caller removes it.
+	StateFile string
+	SaveEvery time.Duration
+	Resume    bool
+
+	// Progress is called after every step.
+	Progress func(Progress)
+	// OutOfFold is called at the end for blocks of the training rows that were
+	// held out, in order, with the predictions of the member that never saw them.
+	OutOfFold func(m *model.Model, rows []int, predictions []model.Prediction) error
+}
+
+// Progress says where a run stands.
+type Progress struct {
+	// Epoch is the epoch under way, with its loss so far.
+	model.Epoch
+	// Epochs is the epoch at which the stage ends, as far as is known yet.
+	Epochs int
+	// Done is the share of the epoch that is done. At 1 the epoch's figures are
+	// final. A resumed run first repeats those of its earlier epochs.
+	Done float64
+	// Rows counts the rows of the epoch so far, and Elapsed the time of their steps.
+	Rows    int
+	Elapsed time.Duration
+}
+
+const (
+	presetDefault   = "default"
+	presetReference = "reference"
+)
+
+// The ways to hold items out, as model.Recipe names them.
+const (
+	holdFolds = "folds"
+	holdShare = "share"
+	holdData  = "data"
+	holdNone  = "none"
+)
+
+// Limits far above real use, so that a slip of the finger is an error, not a swap storm.
+const (
+	maxHidden     = 1 << 16
+	maxBatch      = 1 << 16
+	maxParameters = 1 << 29
+	maxLevels     = 32
+)
+
+func (o *Options) check() error {
+	within := func(p *float64, lo, hi float64) bool { return p == nil || (*p >= lo && *p <= hi) }
+	const top = math.MaxFloat32
+	for _, rule := range []struct {
+		ok      bool
+		message string
+	}{
+		{o.Preset == "" || o.Preset == presetDefault || o.Preset == presetReference, "--preset must be default or reference"},
+		{o.Likelihood == "" || o.Likelihood == head.KindGaussian || o.Likelihood == head.KindOrdinal, "--likelihood must be gaussian or ordinal"},
+		{o.Precision == "" || o.Precision == "f32" || o.Precision == "bf16", "--precision must be f32 or bf16"},
+		{o.Bins == 0 || (o.Bins >= 2 && o.Bins <= maxLevels), "--bins must be from 2 to 32"},
+		{o.Bins == 0 || o.Likelihood == head.KindOrdinal, "--bins needs --likelihood ordinal"},
+		{o.Hidden >= 0 && o.Hidden <= maxHidden, "--hidden must be from 1 to 65536"},
+		{o.BatchSize >= 0 && o.BatchSize <= maxBatch, "--batch-size must be from 1 to 65536"},
+		{o.Epochs >= 0, "--epochs must be 1 or more"},
+		{within(&o.LearningRate, 0, top), "--lr must be a number above 0"},
+		{within(o.WeightDecay, 0, top), "--weight-decay must be a number from 0 up"},
+		{within(o.VarFloor, 0, top), "--var-floor must be a number from 0 up"},
+		{within(o.VarFloorWeight, 0, top), "--var-floor-weight must be a number from 0 up"},
+		{within(o.ValidationShare, 0, math.Nextafter(1, 0)), "--val-share must be from 0 to below 1, such as 0.1"},
+		{o.Validation == nil || o.ValidationShare == nil, "give --val or --val-share, not both"},
+		{within(o.ContestedShare, 0, 1), "--contested-share must be from 0 to 1, such as 0.1"},
+		{within(o.ContestedThreshold, 0, top), "--contested-threshold must be a number from 0 up"},
+		{within(o.PromptThreshold, 0, top), "--prompt-threshold must be a number from 0 up"},
+		{!o.NoGroups || o.GroupFeatures == nil, "give --no-groups or --group-features, not both"},
+		{o.Preset != presetReference || o.GroupFeatures == nil, "--preset reference has no group heads, so it takes no --group-features"},
+		{o.Preset != presetReference || o.Likelihood != head.KindOrdinal, "--preset reference is Gaussian: leave it out to use --likelihood ordinal"},
+		{!o.Resume || o.StateFile != "", "there is no state file to resume from"},
+	} {
+		if !rule.ok {
+			return fault.Badf("%s", rule.message)
+		}
+	}
+	return nil
+}
+
+func or[T any](p *T, otherwise T) T {
+	if p != nil {
+		return *p
+	}
+	return otherwise
+}
+
+// recipe settles the options for so many examples of so many dimensions.
+func (o *Options) recipe(examples, dim int) (model.Recipe, error) {
+	r := defaultRecipe(examples, dim)
+	if o.Preset == presetReference {
+		r = model.Recipe{Preset: presetReference, Members: 1, Hidden: 1024, Epochs: 30, BatchSize: 64, LearningRate: 1e-3, Holdout: holdNone}
+	}
+	r.Seed, r.SplitSeed, r.BalanceGroups = o.Seed, o.SplitSeed, o.BalanceGroups
+	switch {
+	case o.Validation != nil:
+		r.Holdout = holdData
+	case o.ValidationShare != nil && *o.ValidationShare > 0:
+		r.Holdout, r.ValShare = holdShare, *o.ValidationShare
+	case o.ValidationShare != nil:
+		r.Holdout = holdNone
+	}
+	if r.Preset == presetDefault && r.Holdout == holdNone {
+		r.Epochs = min(r.Epochs, blindEpochs)
+	}
+	if o.InitFrom != nil {
+		if err := o.inherit(&r); err != nil {
+			return r, err
+		}
+	}
+	r.Hidden, r.Epochs, r.BatchSize = cmp.Or(o.Hidden, r.Hidden), cmp.Or(o.Epochs, r.Epochs), cmp.Or(o.BatchSize, r.BatchSize)
+	r.LearningRate, r.WeightDecay = cmp.Or(o.LearningRate, r.LearningRate), or(o.WeightDecay, r.WeightDecay)
+	r.VarFloor, r.VarFloorWeight, r.ContestedShare = or(o.VarFloor, 0.1), or(o.VarFloorWeight, 0.01), or(o.ContestedShare, 0.1)
+	r.Precision = "f32"
+	if o.Precision == "bf16" && head.HasBF16() {
+		r.Precision = "bf16"
+	}
+	if r.Members*r.Hidden*dim > maxParameters {
+		return r, fault.Badf("%d members of %d units over %d dimensions are too many weights: lower --hidden", r.Members, r.Hidden, dim)
+	}
+	return r, nil
+}
+
+// inherit takes over the shape and the split of the model to start from. Under
+// the same split each member again holds out the prompts that it never saw, so
+// held-out figures stay honest.
+func (o *Options) inherit(r *model.Recipe) error {
+	from := o.InitFrom.Card().Recipe
+	switch {
+	case from.Preset != r.Preset:
+		return fault.Badf("--init-from: that model has --preset %s, so give the same", from.Preset)
+	case o.Hidden != 0 && o.Hidden != from.Hidden:
+		return fault.Badf("--init-from: that model has --hidden %d, so leave --hidden out", from.Hidden)
+	case o.SplitSeed != 0 && o.SplitSeed != from.SplitSeed:
+		return fault.Badf("--init-from: that model has --split-seed %d, so leave --split-seed out", from.SplitSeed)
+	}
+	r.Members, r.Hidden, r.SplitSeed, r.InitFrom = from.Members, from.Hidden, from.SplitSeed, o.InitFrom.Checksum()
+	if r.Holdout == holdFolds && from.Holdout == holdShare {
+		r.Holdout, r.ValShare = holdShare, from.ValShare
+	}
+	return nil
+}
