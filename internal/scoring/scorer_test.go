@@ -41,7 +41,7 @@ func toy(reads int, lowerIsBetter bool) *model.Model {
 	h.Shared.Weight, h.Shifts.Weight = []float32{1, 0, 0, 1}, []float32{0, -1, 0, 1}
 	h.Mean.Weight[reads] = 1
 	card := model.Card{LowerIsBetter: lowerIsBetter, Thresholds: model.Thresholds{Contested: 2}}
-	return model.Parts{Head: h, Card: card, Checksum: func() string { return "toy" }}.Model()
+	return model.Parts{Head: h, Card: card, Checksum: "toy"}.Model()
 }
 
 // rowsOf numbers embeddings from 0, all in one prompt.
