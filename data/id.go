@@ -3,6 +3,8 @@ package data
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"math"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -43,28 +45,47 @@ func (id ID) Key() string {
 	return joinKey(id.text)
 }
 
-// joinKey drops what saving a file adds to a name: spaces around it, decomposed
-// accents, and the zero decimals of an integer that passed through a float column.
+// joinKey undoes what saving a file does to a name: the marks that tidy drops,
+// and the spelling of an integer that passed through a float column, as 7.0 or,
+// from R, 1e+05.
 func joinKey(text string) string {
-	text = norm.NFC.String(strings.TrimSpace(text))
-	whole, decimals, found := strings.Cut(text, ".")
-	if !found || decimals == "" || strings.Trim(decimals, "0") != "" {
+	text = tidy(text)
+	if text == "" || text[0] != '-' && (text[0] < '0' || text[0] > '9') || !strings.ContainsAny(text, ".,+") {
 		return text
 	}
-	if digits := strings.TrimPrefix(whole, "-"); digits == "" || strings.Trim(digits, "0123456789") != "" {
-		return text
+	if m := zeroDecimals.FindStringSubmatch(text); m != nil {
+		return m[1]
 	}
-	return whole
+	if x, err := strconv.ParseFloat(text, 64); err == nil && x == math.Trunc(x) && math.Abs(x) < 1e15 && exponent.MatchString(text) {
+		return strconv.FormatInt(int64(x), 10)
+	}
+	return text
+}
+
+var (
+	zeroDecimals = regexp.MustCompile(`^(-?\d+)(?:\.0+|,0)$`)
+	exponent     = regexp.MustCompile(`^-?\d(\.\d+)?[eE]\+\d\d$`)
+	invisibles   = strings.NewReplacer("\u00a0", " ", "\u202f", " ", "\u200b", "", "\ufeff", "", "\x00", "", "\r\n", "\n")
+)
+
+// tidy drops the differences between texts that no reader can see.
+func tidy(text string) string {
+	for i := range len(text) {
+		if text[i] < ' ' || text[i] > '~' {
+			text = norm.NFC.String(invisibles.Replace(text))
+			break
+		}
+	}
+	return strings.TrimSpace(text)
 }
 
 // defaultPromptID stands in for an absent prompt_id: a hash of the prompt, or
 // else the item's own ID.
 func defaultPromptID(prompt string, id ID) ID {
-	if prompt == "" {
+	if prompt = tidy(prompt); prompt == "" {
 		return id
 	}
-	// A file saved on Windows has the same prompts. The letter in front keeps
-	// spreadsheets from reading a hash such as 12e4 as a number.
-	sum := sha256.Sum256([]byte(strings.ReplaceAll(prompt, "\r\n", "\n")))
+	// The letter in front keeps spreadsheets from reading 12e4 as a number.
+	sum := sha256.Sum256([]byte(prompt))
 	return TextID("p" + hex.EncodeToString(sum[:8]))
 }

@@ -8,6 +8,9 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
 
 	"pluralrm/data/internal/cell"
 	"pluralrm/data/internal/vectors"
@@ -252,9 +255,15 @@ func (l *loader) report(s *Set, first *layout) {
 	}
 	spellings := map[string]string{}
 	for _, name := range s.Groups() {
-		if other, ok := spellings[strings.ToLower(name)]; ok {
-			in.notef("the groups %q and %q differ only in letter case, and count as two", other, name)
+		letters := strings.Map(func(r rune) rune {
+			if strings.ContainsRune(" .'’_", r) {
+				return -1
+			}
+			return unicode.ToLower(r)
+		}, norm.NFKC.String(name))
+		if other, ok := spellings[letters]; ok && strings.ContainsFunc(letters, unicode.IsLetter) {
+			in.notef("the groups %q and %q look alike, but count as two", other, name)
 		}
-		spellings[strings.ToLower(name)] = name
+		spellings[letters] = name
 	}
 }

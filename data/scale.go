@@ -5,10 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
-
-	"golang.org/x/text/unicode/norm"
 
 	"pluralrm/data/internal/cell"
 	"pluralrm/internal/fault"
@@ -28,7 +27,7 @@ var noScore = []string{
 }
 
 func foldWord(s string) string {
-	return strings.Join(strings.Fields(strings.ToLower(norm.NFC.String(s))), " ")
+	return strings.Join(strings.Fields(strings.ToLower(tidy(s))), " ")
 }
 
 func newScale(scoreMap map[string]float64, missing []string) (*scale, error) {
@@ -105,6 +104,8 @@ func (s *scale) score(v cell.Value, style cell.Style) (float64, error) {
 	return x, nil
 }
 
+var accounting = regexp.MustCompile(`^\s*\([\d.,]*\d\)\s*$`)
+
 // split reads text that may hold several scores. Any other value stays as it is.
 func (s *scale) split(v cell.Value, style cell.Style, plural bool) cell.Value {
 	if v.Kind != cell.Text {
@@ -112,6 +113,9 @@ func (s *scale) split(v cell.Value, style cell.Style, plural bool) cell.Value {
 	}
 	if _, ok := s.words[foldWord(v.S)]; ok {
 		return v
+	}
+	if accounting.MatchString(v.S) && (!plural || !strings.Contains(v.S, ",")) {
+		return cell.Invalidf("%s may be a negative score or a list of one; write it with a minus sign or in square brackets", cell.Quote(v.S))
 	}
 	if cell.Bracketed(v.S) {
 		return cell.Parse(v.S)

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"golang.org/x/text/width"
 )
 
 // Style is what the first rows of a text file show of how it writes numbers.
@@ -42,7 +44,7 @@ func (st Style) Number(text string) (float64, error) {
 	if x, ok := plainNumber(text); ok && (!st.DecimalComma || st.DecimalPoint) {
 		return x, nil
 	}
-	s := strings.TrimSpace(typography.Replace(text))
+	s := strings.TrimSpace(typography.Replace(width.Fold.String(text)))
 	s = strings.TrimPrefix(s, "'") // a spreadsheet's mark for text
 	s, percent := strings.CutSuffix(s, "%")
 	s, negative := strings.CutPrefix(strings.TrimSpace(s), "-")

@@ -32,14 +32,27 @@ func Open(r io.Reader, hints cell.Hints) (cell.Reader, error) {
 	switch {
 	case start == "" && len(sample) < sampleBytes:
 		return nil, errors.New("the file is empty")
-	case strings.Contains(sample[:min(len(sample), 512)], "\x00"):
+	case isBinary(sample):
 		return nil, errors.New("this is none of Arrow, Parquet, JSON Lines, CSV, xlsx, .npy and .safetensors, or its start is damaged")
 	case strings.HasPrefix(cell.Fold(start[:min(len(start), 20)]), "<!doctype") || strings.HasPrefix(start, "<html"):
 		return nil, errors.New("this is a web page, not a table; download the raw file")
-	case looksLikeJSON(start):
-		return openJSON(text, sample, hints)
+	}
+	body := start
+	for isRemark(body) {
+		_, body, _ = strings.Cut(body, "\n")
+		body = strings.TrimLeft(body, jsonSpace)
+	}
+	if looksLikeJSON(body) {
+		return openJSON(text, body, hints)
 	}
 	return openDelimited(text, sample, hints)
+}
+
+// isBinary looks for NUL bytes, of which a few may pad the cells of a text file.
+func isBinary(sample string) bool {
+	head := sample[:min(len(sample), 512)]
+	firstLine, _, _ := strings.Cut(head, "\n")
+	return strings.Contains(firstLine, "\x00") || strings.Count(head, "\x00") > len(head)/4
 }
 
 func peek(r *bufio.Reader) ([]byte, error) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -32,6 +33,9 @@ func (r row) filled() (n int) {
 }
 
 func (r row) blank() bool {
+	if len(r.cells) == 1 && strings.HasPrefix(r.cells[0], fence) && len(r.cells[0]) < 10 {
+		return true
+	}
 	return !slices.ContainsFunc(r.cells, func(c string) bool { return strings.TrimSpace(c) != "" })
 }
 
@@ -85,10 +89,13 @@ func findHeader(rows []row, known func(string) bool) (at, hits int) {
 type grid struct {
 	header cell.Header
 	names  row // the header as it is written
+	above  row // the last one read
 	ahead  []row
 	err    error // what follows ahead
 	next   func() (row, error)
 	note   func(string)
+	// padding follows every separator, as in "id, score".
+	padding string
 	// strict says that rows are as wide as the header unless they are damaged.
 	strict, delimited bool
 }
@@ -114,6 +121,9 @@ func newGrid(next func() (row, error), hints cell.Hints, delimited bool) (*grid,
 	}
 	if !delimited {
 		return g, nil
+	}
+	if names := g.names.cells[1:]; len(names) > 0 && !slices.ContainsFunc(names, func(name string) bool { return !strings.HasPrefix(name, " ") }) {
+		g.padding = " "
 	}
 	// R leaves the column of row names out of the header.
 	width := len(g.names.cells)
@@ -153,8 +163,30 @@ func (g *grid) unused(column int) bool {
 
 func (g *grid) Header() *cell.Header { return &g.header }
 
-// row returns the next row of data.
-func (g *grid) row() (r row, err error) {
+var summary = regexp.MustCompile(`^(?i)\s*((grand )?totals?|sum|mean|average):?\s*$`)
+
+// row returns the next row of data, which the totals under a table are not.
+func (g *grid) row() (row, error) {
+	r, err := g.filledRow()
+	above := g.above
+	if g.above = r; err != nil || len(r.cells[0]) > 20 || above.cells == nil || !summary.MatchString(r.cells[0]) || r.cells[0] == above.cells[0] {
+		return r, err
+	}
+	below, err := g.filledRow()
+	if err == nil {
+		g.ahead = slices.Insert(g.ahead, 0, below)
+		return r, nil
+	}
+	// An item may be the word "total", but its row would look like the others.
+	if _, notNumber := g.header.Style.Number(above.cells[0]); notNumber != nil && r.filled() >= above.filled() {
+		g.note(fmt.Sprintf("line %d starts with %q and is read as data; delete it if it sums up the rows above", r.line, r.cells[0]))
+		return r, nil
+	}
+	g.note(fmt.Sprintf("line %d starts with %q and is skipped as a summary", r.line, r.cells[0]))
+	return row{}, err
+}
+
+func (g *grid) filledRow() (r row, err error) {
 	for {
 		switch {
 		case len(g.ahead) > 0:
@@ -197,7 +229,7 @@ func (g *grid) Next(limit int, use []cell.Use) (*cell.Chunk, error) {
 			}
 			text := ""
 			if c < len(r.cells) {
-				text = r.cells[c]
+				text = strings.TrimPrefix(r.cells[c], g.padding)
 			}
 			if columns[c].cells = append(columns[c].cells, text); use[c] == cell.Cells {
 				chunk.Bytes += len(text)

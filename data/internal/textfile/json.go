@@ -16,12 +16,18 @@ import (
 
 const (
 	jsonSpace = " \t\r\n\ufeff\x1e"
+	fence     = "```"
 	// sampleObjects is how many objects show which columns there are.
 	sampleObjects = 10_000
 )
 
 func looksLikeJSON(start string) bool {
 	return strings.HasPrefix(strings.TrimLeft(strings.TrimPrefix(start, "["), jsonSpace), "{") || strings.TrimSpace(start) == "[]"
+}
+
+// isRemark reports whether a line is a comment, or the fence of pasted Markdown.
+func isRemark(line string) bool {
+	return strings.HasPrefix(line, "#") || strings.HasPrefix(line, "//") || strings.HasPrefix(line, fence)
 }
 
 // member is a name with its value, which is left as text until it is used.
@@ -129,7 +135,7 @@ func (o *objects) read() (object, error) {
 		if err != nil {
 			return object{}, err
 		}
-		if strings.Trim(text, jsonSpace) == "" {
+		if start := strings.TrimLeft(text, jsonSpace); start == "" || isRemark(start) {
 			continue
 		}
 		next := object{line: line, bytes: len(text)}

@@ -141,6 +141,10 @@ func (b *braces) skipToObject() error {
 			return err
 		case c == '[' && !b.inArray, c == ']' && b.inArray:
 			b.inArray = !b.inArray
+		case c == '#' || c == '/' || c == fence[0]:
+			for err == nil && c != '\n' {
+				c, err = b.read()
+			}
 		case c != ',' && strings.IndexByte(jsonSpace, c) < 0:
 			return fmt.Errorf("line %d: %q stands where a JSON object should start", b.line, c)
 		}
