@@ -55,7 +55,9 @@ type Data struct {
 	Languages        map[string]int `json:"languages,omitempty"`
 	ContestedPrompts int            `json:"contested_prompts"`
 	DividingPrompts  int            `json:"dividing_prompts"`
-	Fingerprint      string         `json:"fingerprint"`
+	// IntegerPromptIDs says that the prompts' ids were given as integers.
+	IntegerPromptIDs bool   `json:"integer_prompt_ids"`
+	Fingerprint      string `json:"fingerprint"`
 }
 
 // Recipe is how a model was trained.

@@ -101,10 +101,13 @@ func (r *run) describe(h *head.Head) model.Card {
 		About: r.opts.About, Embedding: embeddingNotes(r.set.Metadata()), Scale: r.scale, Recipe: r.recipe,
 		Data: model.Data{
 			Items: r.set.Len(), Ratings: len(r.set.Votes()), Annotators: len(r.set.Annotators()),
-			Groups: groupCounts(r.set), Fingerprint: r.set.Fingerprint(),
+			Groups: groupCounts(r.set), IntegerPromptIDs: true, Fingerprint: r.set.Fingerprint(),
 		},
 	}
 	for i, has := range hasEvidence(r.set) {
+		if _, integer := r.set.PromptID(i).Int(); !integer {
+			card.Data.IntegerPromptIDs = false
+		}
 		if r.kind != head.KindComparisons {
 			card.Data.Ratings += len(r.set.Scores(i))
 		}

@@ -1,0 +1,62 @@
+package cmd
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"pluralrm/checkpoints"
+	"pluralrm/internal/describe"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/table"
+	"pluralrm/train"
+)
+
+func newAdaptCommand() *cobra.Command {
+	var in inputFlags
+	var group, path string
+	c := &cobra.Command{
+		Use:   "adapt MODEL DATA... --group NAME -o ADAPTER",
+		Short: "Fit an adapter for a new group from a few dozen ratings",
+		Long: `Adapt fits a low-rank shift of a frozen model to one group's ratings. Where
+DATA labels ratings with that group, only those count; otherwise all do.
+The adapter is a small file that works with this model alone.`,
+		Example: `  pluralrm adapt model.safetensors nurses.arrow --group nurses -o nurses.safetensors
+  pluralrm score model.safetensors items.arrow --adapter nurses.safetensors --group nurses`,
+		Args: modelAndData,
+		RunE: func(c *cobra.Command, args []string) error {
+			if group == "" || path == "" {
+				return fault.Badf("adapt needs a name for the group and a file for the adapter: add --group NAME -o adapter.safetensors")
+			}
+			if err := guardOutput(path, slices.Concat(args, in.files())...); err != nil {
+				return err
+			}
+			m, set, err := in.loadWithModel(c, args, withoutText)
+			if err != nil {
+				return err
+			}
+			defer func() { _ = set.Close() }()
+			if groups := set.Groups(); len(groups) > 0 && !slices.Contains(groups, group) {
+				note(c, "no rating is labelled %q, so all count as that group's, those labelled %q among them", group, groups[0])
+			}
+			adapter, err := train.Adapt(c.Context(), m, set, group)
+			if err != nil {
+				return about(args[1:], err)
+			}
+			if err := checkpoints.SaveAdapter(path, adapter); err != nil {
+				return err
+			}
+			if gain := adapter.Gain(); !gain.HasInterval() || gain.Low <= 0 {
+				defer warn(c, "these ratings do not show that the adapter is better than the pooled head; more of them would tell")
+			}
+			_, err = fmt.Fprintf(c.OutOrStdout(), "Fitted %s to %d ratings of familiar items.\nNLL gain over the pooled head, leaving each item out: %s\nSaved %s\n",
+				table.Printable(group), adapter.Ratings(), describe.Figure(adapter.Gain()), path)
+			return err
+		},
+	}
+	c.Flags().StringVar(&group, "group", "", "`NAME` of the new group")
+	c.Flags().StringVarP(&path, "output", "o", "", "write the adapter to `FILE` (.safetensors)")
+	in.register(c)
+	return c
+}

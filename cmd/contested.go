@@ -1,0 +1,199 @@
+package cmd
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"pluralrm/checkpoints"
+	"pluralrm/data"
+	"pluralrm/eval"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/table"
+	"pluralrm/model"
+)
+
+type contestedFlags struct {
+	input  inputFlags
+	output outputFlags
+	all    bool
+	by     string
+	top    int
+}
+
+const byGroups = "between-groups"
+
+func newContestedCommand() *cobra.Command {
+	var f contestedFlags
+	c := &cobra.Command{
+		Use:   "contested MODEL [DATA...]",
+		Short: "List the prompts that people disagree on",
+		Long: `Contested lists flagged prompts, most contested first: the checkpoint's own
+training prompts, or those of DATA.
+
+A prompt's disagreement is the root mean square over its responses. Its basis is
+predicted, observed, or blended from both by the number of ratings. What is said
+of groups is always predicted; inspect DATA -o FILE gives what was observed.`,
+		Example: `  pluralrm contested model.safetensors
+  pluralrm contested model.safetensors items.arrow --top 20
+  pluralrm contested model.safetensors items.arrow --by between-groups -o divided.csv`,
+		Args: needs(1, "a model", "model.safetensors"),
+		RunE: f.run,
+	}
+	c.Flags().BoolVar(&f.all, "all", false, "list every prompt of DATA, flagged or not")
+	c.Flags().StringVar(&f.by, "by", "disagreement", "`FIGURE` to order by: disagreement, or between-groups, which ranks all prompts")
+	c.Flags().IntVar(&f.top, "top", 0, "list only the first `N`")
+	f.output.register(c)
+	f.input.register(c)
+	completeWith(c, "by", "disagreement", byGroups)
+	return c
+}
+
+func (f *contestedFlags) run(c *cobra.Command, args []string) error {
+	if f.by != "disagreement" && f.by != byGroups {
+		return fault.Badf("--by %q is neither disagreement nor between-groups", f.by)
+	}
+	if f.top < 0 {
+		return fault.Badf("--top must be 1 or more")
+	}
+	m, err := checkpoints.Load(args[0])
+	if err != nil {
+		return err
+	}
+	if f.by == byGroups && len(m.Groups()) == 0 {
+		return fault.Badf("%s has no group heads to rank by: train it on ratings with groups", args[0])
+	}
+	out, err := f.output.open(c, slices.Concat(args, f.input.files())...)
+	if err != nil {
+		return err
+	}
+	defer out.Abort()
+
+	list := promptList{prompts: slices.Clone(m.Card().Prompts), integerIDs: m.Card().Data.IntegerPromptIDs, groups: len(m.Groups()) > 0, forReading: out.format == data.FormatTable}
+	everything := f.all || f.by == byGroups
+	if len(args) > 1 {
+		if err := f.readPrompts(c, m, args[1:], &list); err != nil {
+			return err
+		}
+	} else if d := m.Card().Data; everything || max(d.ContestedPrompts, d.DividingPrompts) > len(list.prompts) {
+		note(c, "a checkpoint keeps only flagged prompts, here %d of %d; give DATA to list them all", len(list.prompts), d.Prompts)
+	}
+	if !everything {
+		list.prompts = slices.DeleteFunc(list.prompts, func(p model.Prompt) bool { return !p.Contested })
+	}
+	if f.by == byGroups {
+		slices.SortStableFunc(list.prompts, func(a, b model.Prompt) int { return cmp.Compare(b.BetweenGroups, a.BetweenGroups) })
+		if !m.Card().Evidence.DividesGroups.Shown {
+			warn(c, "held-out ratings did not show that this model knows where groups differ, so this order may be chance")
+		}
+	}
+	if f.top > 0 {
+		list.prompts = list.prompts[:min(f.top, len(list.prompts))]
+	}
+	if len(list.prompts) == 0 {
+		note(c, "no prompt is flagged")
+	}
+	if err := out.Write(list.columns()...); err != nil {
+		return err
+	}
+	return out.Commit()
+}
+
+func (f *contestedFlags) readPrompts(c *cobra.Command, m *model.Model, paths []string, list *promptList) error {
+	set, err := f.input.load(c, paths, func(*data.Options) {})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = set.Close() }()
+	unfamiliar, err := list.fill(c, m, set)
+	warnIfUnfamiliar(c, unfamiliar)
+	return about(paths, err)
+}
+
+// A promptList lays prompts out as a table.
+type promptList struct {
+	prompts            []model.Prompt
+	text               map[string]string // by id
+	groups, forReading bool
+	integerIDs         bool
+}
+
+// fill lists a set's prompts, and returns the share of its items that are unfamiliar.
+func (l *promptList) fill(c *cobra.Command, m *model.Model, set *data.Set) (float64, error) {
+	tally, unfamiliar := m.Tally(), 0
+	l.text, l.integerIDs = map[string]string{}, true
+	const block = 8192
+	for first := 0; first < set.Len(); first += block {
+		var rows []int
+		for i := first; i < min(first+block, set.Len()); i++ {
+			rows = append(rows, i)
+		}
+		predictions, err := eval.Predict(c.Context(), m, set.Subset(rows))
+		if err != nil {
+			return 0, err
+		}
+		for j, i := range rows {
+			id := set.PromptID(i).String()
+			_, integer := set.PromptID(i).Int()
+			l.integerIDs = l.integerIDs && integer
+			tally.Add(id, predictions[j], set.Scores(i))
+			if text := cmp.Or(l.text[id], set.Prompt(i), set.Response(i)); text != "" {
+				l.text[id] = text
+			}
+			if predictions[j].Unfamiliar {
+				unfamiliar++
+			}
+		}
+	}
+	l.prompts = tally.Prompts()
+	return float64(unfamiliar) / float64(max(1, set.Len())), nil
+}
+
+func each[T any](prompts []model.Prompt, get func(*model.Prompt) T) []T {
+	values := make([]T, len(prompts))
+	for i := range prompts {
+		values[i] = get(&prompts[i])
+	}
+	return values
+}
+
+func (l *promptList) columns() []table.Column {
+	type prompt = *model.Prompt
+	ps := l.prompts
+	ids := each(ps, func(p prompt) string { return p.ID })
+	cols := []table.Column{
+		table.IDs("prompt_id", ids, l.integerIDs),
+		table.Floats("disagreement", each(ps, func(p prompt) float64 { return p.Disagreement })),
+		table.Texts("basis", each(ps, func(p prompt) string { return string(p.Basis) })),
+	}
+	if !l.forReading {
+		cols = append(cols,
+			table.Floats("predicted", each(ps, func(p prompt) float64 { return p.Predicted })),
+			table.Floats("observed", each(ps, func(p prompt) float64 { return *cmp.Or(p.Observed, new(math.NaN())) })),
+			table.Ints("items", each(ps, func(p prompt) int { return p.Items })),
+			table.Ints("ratings", each(ps, func(p prompt) int { return p.Ratings })))
+	}
+	if !l.forReading || slices.ContainsFunc(ps, func(p model.Prompt) bool { return !p.Contested }) {
+		cols = append(cols, table.Bools("contested", each(ps, func(p prompt) bool { return p.Contested })))
+	}
+	if l.groups || !l.forReading {
+		cols = append(cols, table.OptionalTexts("contested_by", each(ps, func(p prompt) string { return string(p.ContestedBy) })))
+	}
+	if l.groups {
+		cols = append(cols, table.Floats("between_groups", each(ps, func(p prompt) float64 { return p.BetweenGroups })))
+		if !l.forReading {
+			cols = append(cols,
+				table.Texts("between_groups_basis", each(ps, func(prompt) string { return string(model.Predicted) })),
+				table.Bools("divides_groups", each(ps, func(p prompt) bool { return p.DividesGroups })))
+		}
+		cols = append(cols,
+			table.OptionalTexts("lowest", each(ps, func(p prompt) string { return p.LowGroup })),
+			table.OptionalTexts("highest", each(ps, func(p prompt) string { return p.HighGroup })))
+	}
+	if len(l.text) > 0 {
+		cols = append(cols, table.Texts("prompt", each(ps, func(p prompt) string { return l.text[p.ID] })))
+	}
+	return cols
+}

@@ -1,0 +1,155 @@
+package cmd
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"pluralrm/checkpoints"
+	"pluralrm/data"
+	"pluralrm/eval"
+	"pluralrm/internal/atomicfile"
+	"pluralrm/internal/describe"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/scoring"
+	"pluralrm/internal/simulate"
+	"pluralrm/model"
+	"pluralrm/train"
+)
+
+// The files that the demo leaves.
+const (
+	demoItems  = "items.arrow"
+	demoModel  = "model.safetensors"
+	demoScores = "scores.csv"
+	demoNotes  = "ABOUT.txt"
+)
+
+var demoFiles = []string{demoItems, demoModel, demoScores, demoNotes}
+
+const demoTitle = "Written by pluralrm demo."
+
+const demoText = demoTitle + ` The ratings, the annotators, their groups and
+the embeddings are all simulated.
+
+items.arrow        a row for each response: id, prompt_id, prompt, response,
+                   embedding, and the parallel lists scores, annotators and
+                   groups. Lay your own data out like this.
+model.safetensors  pluralrm train items.arrow -o model.safetensors
+scores.csv         pluralrm score model.safetensors items.arrow -o scores.csv
+`
+
+func newDemoCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "demo [DIR]",
+		Short: "Do the whole job on a simulated panel",
+		Long: `Demo trains on a small simulated panel and shows its contested prompts. On some
+prompts its annotators agree, on some they differ as individuals, and on some
+as groups. The files stay in DIR (default pluralrm-demo) as a template.`,
+		Example: "  pluralrm demo",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(c *cobra.Command, args []string) error {
+			d := demo{c: c, dir: append(args, "pluralrm-demo")[0]}
+			return d.run()
+		},
+	}
+}
+
+type demo struct {
+	c   *cobra.Command
+	dir string
+}
+
+func (d demo) path(name string) string { return filepath.Join(d.dir, name) }
+
+// claim makes the folder, and refuses one in which the demo's names are a user's files.
+func (d demo) claim() error {
+	if err := os.MkdirAll(d.dir, 0o777); err != nil {
+		return fault.Badf("cannot make the demo's folder: %w", err)
+	}
+	notes, _ := os.ReadFile(d.path(demoNotes))
+	for _, name := range demoFiles {
+		if _, err := os.Lstat(d.path(name)); err == nil && !strings.HasPrefix(string(notes), demoTitle) {
+			return fault.Badf("%s is there already and is not the demo's; give another folder", d.path(name))
+		}
+	}
+	return atomicfile.Write(d.path(demoNotes), func(w io.Writer) error {
+		_, err := io.WriteString(w, demoText)
+		return err
+	})
+}
+
+func (d demo) run() error {
+	if err := d.claim(); err != nil {
+		return err
+	}
+	ctx, stdout := d.c.Context(), d.c.OutOrStdout()
+	panel, err := simulate.Demo().Set()
+	if err != nil {
+		return err
+	}
+	if err := atomicfile.Write(d.path(demoItems), panel.WriteArrow); err != nil {
+		return err
+	}
+	set, err := data.Load(ctx, []string{d.path(demoItems)}, data.Options{})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = set.Close() }()
+	fmt.Fprintf(stdout, "A simulated panel: annotators from %d invented groups rate responses from 1 to 5.\n\n", len(set.Groups()))
+
+	watcher := newTrainWatcher(d.c, "")
+	m, err := train.Fit(ctx, set, train.Options{Progress: watcher.show})
+	_ = watcher.close() // it has no log to fail
+	if err != nil {
+		return err
+	}
+	if err := checkpoints.Save(d.path(demoModel), m); err != nil {
+		return err
+	}
+	predictions, err := eval.Predict(ctx, m, set)
+	if err != nil {
+		return err
+	}
+	scores := outputFlags{path: d.path(demoScores)}
+	if err := scores.writeTable(d.c, nil, scoring.ColumnsOf(m, set, predictions)...); err != nil {
+		return err
+	}
+	if err := describe.Text(stdout, describe.Summary(m.Card())); err != nil {
+		return err
+	}
+	if err := d.showContested(m, set); err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(stdout, "\nThe files are in %s. Try:\n  pluralrm contested %s %s\n  pluralrm rank %[2]s %[3]s --by worst-group --top 1\n",
+		d.dir, d.path(demoModel), d.path(demoItems))
+	return err
+}
+
+// showContested prints the most contested prompts of each cause.
+func (d demo) showContested(m *model.Model, set *data.Set) error {
+	var list promptList
+	if _, err := list.fill(d.c, m, set); err != nil {
+		return err
+	}
+	var sections []describe.Section
+	for _, cause := range []model.Cause{model.CauseGroups, model.CauseIndividuals} {
+		section := describe.Section{Title: fmt.Sprintf("Most contested by %s", cause), Header: []string{"disagreement", "between groups", "prompt"}}
+		prompts := slices.DeleteFunc(slices.Clone(list.prompts), func(p model.Prompt) bool { return p.ContestedBy != cause })
+		for _, p := range prompts[:min(3, len(prompts))] {
+			between := fmt.Sprintf("%.2f", p.BetweenGroups)
+			if cause == model.CauseGroups {
+				between += fmt.Sprintf(" (%s < %s)", p.LowGroup, p.HighGroup)
+			}
+			section.Rows = append(section.Rows, []string{fmt.Sprintf("%.2f", p.Disagreement), between, list.text[p.ID]})
+		}
+		sections = append(sections, section)
+	}
+	fmt.Fprintln(d.c.OutOrStdout())
+	return describe.Text(d.c.OutOrStdout(), sections)
+}

@@ -1,0 +1,80 @@
+package cmd
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"pluralrm/checkpoints"
+	"pluralrm/data"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/table"
+	"pluralrm/model"
+)
+
+func printJSON(w io.Writer, value any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+func warn(c *cobra.Command, warnings ...string) {
+	for _, text := range warnings {
+		fmt.Fprintln(c.ErrOrStderr(), "warning:", table.Printable(text))
+	}
+}
+
+func note(c *cobra.Command, format string, args ...any) {
+	fmt.Fprintln(c.ErrOrStderr(), "note:", table.Printable(fmt.Sprintf(format, args...)))
+}
+
+// warnIfUnfamiliar warns when that share of the items is most of them.
+func warnIfUnfamiliar(c *cobra.Command, share float64) {
+	if share > 0.5 {
+		warn(c, fmt.Sprintf("%.0f%% of the embeddings are unfamiliar to this model, so these figures mean little: "+
+			"check that they come from the same backbone, with the same pooling and normalisation", 100*share))
+	}
+}
+
+// about puts the name of the data before an error that it caused.
+func about(paths []string, err error) error {
+	if fault.IsBad(err) {
+		return fmt.Errorf("%s: %w", strings.Join(paths, ", "), err)
+	}
+	return err
+}
+
+// load reads DATA whole, after adjust has had its say on the options.
+func (f *inputFlags) load(c *cobra.Command, paths []string, adjust func(*data.Options)) (*data.Set, error) {
+	opts, err := f.options(c)
+	if err != nil {
+		return nil, err
+	}
+	adjust(&opts)
+	return data.Load(c.Context(), paths, opts)
+}
+
+// loadWithModel reads the arguments MODEL DATA...
+func (f *inputFlags) loadWithModel(c *cobra.Command, args []string, adjust func(*data.Options)) (*model.Model, *data.Set, error) {
+	m, err := checkpoints.Load(args[0])
+	if err != nil {
+		return nil, nil, err
+	}
+	set, err := f.load(c, args[1:], adjust)
+	return m, set, err
+}
+
+func withoutText(opts *data.Options) { opts.NoText = true }
+
+// needs checks that a command has at least n arguments.
+func needs(n int, what, example string) cobra.PositionalArgs {
+	return func(c *cobra.Command, args []string) error {
+		if len(args) < n {
+			return fault.Badf("%s needs %s, as in: %s %s", c.Name(), what, c.CommandPath(), example)
+		}
+		return nil
+	}
+}

@@ -1,0 +1,127 @@
+// Package cmd is the command line. Its commands parse, call and print.
+package cmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"pluralrm/internal/fault"
+	"pluralrm/internal/kernel"
+	"pluralrm/internal/table"
+)
+
+const version = "0.1.0"
+
+// The exit codes.
+const (
+	exitOK          = 0
+	exitFailure     = 1
+	exitBadInput    = 2
+	exitInterrupted = 130
+)
+
+// Main runs the command that the process's arguments name and returns its exit code.
+func Main() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop)   // a second signal ends the process at once
+	signal.Ignore(syscall.SIGPIPE) // a closed pipe is an error to return, so that files are cleaned up
+	return execute(ctx, newRootCommand(), os.Stderr)
+}
+
+// execute turns every way that a command can end into an exit code.
+func execute(ctx context.Context, root *cobra.Command, stderr io.Writer) (code int) {
+	defer func() {
+		if p := recover(); p != nil {
+			fmt.Fprintf(stderr, "pluralrm: internal error: %v\n", p)
+			if os.Getenv("PLURALRM_DEBUG") != "" {
+				_, _ = stderr.Write(debug.Stack())
+			}
+			code = exitFailure
+		}
+	}()
+	// An error from before a command starts is cobra's, about the call.
+	started := false
+	check := root.PersistentPreRunE
+	root.PersistentPreRunE = func(c *cobra.Command, args []string) error {
+		err := errors.Join(check(c, args), c.ValidateRequiredFlags(), c.ValidateFlagGroups())
+		started = err == nil
+		return err
+	}
+	c, err := root.ExecuteContextC(ctx)
+	switch {
+	case err == nil, closedPipe(err):
+		return exitOK
+	case ctx.Err() != nil:
+		fmt.Fprintln(stderr, "pluralrm: interrupted")
+		return exitInterrupted
+	}
+	for line := range strings.Lines("pluralrm: " + strings.TrimSpace(err.Error())) {
+		fmt.Fprintln(stderr, table.Printable(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "  ")))
+	}
+	if !started {
+		fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", c.CommandPath())
+	}
+	if !started || fault.IsBad(err) {
+		return exitBadInput
+	}
+	return exitFailure
+}
+
+func closedPipe(err error) bool {
+	const windowsNoData = syscall.Errno(232)
+	write, ok := errors.AsType[*os.PathError](err)
+	return ok && (errors.Is(write.Err, syscall.EPIPE) || (runtime.GOOS == "windows" && errors.Is(write.Err, windowsNoData)))
+}
+
+func newRootCommand() *cobra.Command {
+	var threads int
+	root := &cobra.Command{
+		Use:   "pluralrm",
+		Short: "Reward heads that keep annotators' disagreement",
+		Long: `pluralrm fits a mean and a variance to every rating of an embedded response,
+and flags the prompts on which people disagree.`,
+		Example: `  pluralrm demo
+  pluralrm train items.arrow -o model.safetensors
+  pluralrm score model.safetensors candidates.arrow -o scores.parquet
+  pluralrm contested model.safetensors`,
+		Version:       fmt.Sprintf("%s (%s/%s, %s kernels)", version, runtime.GOOS, runtime.GOARCH, kernel.Tier()),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(c *cobra.Command, _ []string) error {
+			if err := applyConfig(c); err != nil {
+				return err
+			}
+			if threads < 0 || threads > 4096 {
+				return fault.Badf("--threads must be from 1 to 4096, or 0 for all")
+			}
+			if threads > 0 {
+				runtime.GOMAXPROCS(threads)
+			}
+			return nil
+		},
+	}
+	root.PersistentFlags().IntVar(&threads, "threads", 0, "use `N` threads (default: all that the machine or the container allows)")
+	cobra.EnableCommandSorting = false
+	root.AddCommand(
+		newDemoCommand(),
+		newTrainCommand(),
+		newScoreCommand(),
+		newRankCommand(),
+		newContestedCommand(),
+		newEvalCommand(),
+		newInspectCommand(),
+		newAdaptCommand(),
+	)
+	return root
+}

@@ -1,0 +1,162 @@
+package describe
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"pluralrm/model"
+)
+
+// Card lays out a model's card.
+func Card(m *model.Model) []Section {
+	card := m.Card()
+	sections := []Section{purpose(card)}
+	if len(card.Warnings) > 0 {
+		sections = append(sections, Section{Title: "Warnings", Sentences: card.Warnings})
+	}
+	sections = append(sections, trainingData(card), coverage(card), recipe(m), thresholds(card))
+	if card.HeldOut != nil {
+		sections = append(sections, Quality(card.HeldOut, "held-out ")...)
+	}
+	return sections
+}
+
+func fields(s *Section, prefix string, values map[string]string) {
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		s.row(prefix+name, values[name])
+	}
+}
+
+func purpose(card model.Card) Section {
+	s := Section{Title: "What it is for"}
+	predicts := map[string]string{
+		"gaussian":    "the mean and the spread of a response's ratings",
+		"ordinal":     "the share of annotators who would give a response each rating",
+		"comparisons": "how voters would split between two responses",
+	}[card.Likelihood]
+	better := "Higher"
+	if card.LowerIsBetter {
+		better = "Lower"
+	}
+	s.say("From an embedding of %s, it predicts %s. %s is better.", count(card.Dim, "dimension"), predicts, better)
+	if len(card.About) == 0 {
+		s.say("Its trainer said nothing of its purpose or of how its data was made (train --about FIELD=TEXT).")
+	}
+	fields(&s, "", card.About)
+	return s
+}
+
+func trainingData(card model.Card) Section {
+	s, d := Section{Title: "Training data"}, card.Data
+	s.row("items", fmt.Sprintf("%s in %s", count(d.Items, ""), count(d.Prompts, "prompt")))
+	if d.Unrated+d.Outliers > 0 {
+		s.row("left out", fmt.Sprintf("%s unrated, %s with outlying embeddings", count(d.Unrated, ""), count(d.Outliers, "")))
+	}
+	if card.Likelihood == "comparisons" {
+		s.row("votes", count(d.Ratings, ""))
+		s.row("scale", "the average item has mean 0, and a typical one std 1")
+	} else {
+		s.row("ratings", count(d.Ratings, ""))
+		s.row("scale", fmt.Sprintf("%.6g to %.6g, mean %.4g, std %.4g", card.Scale.Min, card.Scale.Max, card.Scale.Mean, card.Scale.Std))
+	}
+	if card.Scale.Levels != nil {
+		s.row("levels", strings.Trim(fmt.Sprintf("%.6g", card.Scale.Levels), "[]"))
+	}
+	if d.Annotators > 0 {
+		s.row("annotators", count(d.Annotators, ""))
+	}
+	fields(&s, "embedding ", card.Embedding)
+	s.row("fingerprint", d.Fingerprint)
+	return s
+}
+
+// Below these counts a group or a language is thinly covered.
+const (
+	thinRatings = 200
+	thinItems   = 100
+)
+
+func coverage(card model.Card) Section {
+	s := Section{Title: "Coverage"}
+	list := func(kind, thing string, counts map[string]int, thin int) {
+		if len(counts) == 0 {
+			s.row(kind, "not recorded in the data")
+			return
+		}
+		var covered, scarce []string
+		for _, name := range slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) }) {
+			if entry := fmt.Sprintf("%s (%s)", name, count(counts[name], "")); counts[name] >= thin {
+				covered = append(covered, entry)
+			} else {
+				scarce = append(scarce, entry)
+			}
+		}
+		s.row(fmt.Sprintf("%s (%ss)", kind, thing), cmp.Or(strings.Join(covered, ", "), "none with "+count(thin, thing)))
+		if len(scarce) > 0 {
+			s.row("  thinly covered", strings.Join(scarce, ", "))
+		}
+	}
+	list("groups", "rating", card.Data.Groups, thinRatings)
+	list("languages", "item", card.Data.Languages, thinItems)
+	s.say("Any group or language not listed is absent: the model says nothing of it.")
+	return s
+}
+
+func recipe(m *model.Model) Section {
+	card := m.Card()
+	s, r := Section{Title: "How it was trained"}, card.Recipe
+	s.row("recipe", fmt.Sprintf("%s preset, %s likelihood, %s, seed %d", r.Preset, card.Likelihood, r.Precision, r.Seed))
+	s.row("network", fmt.Sprintf("%s of %d hidden units; %s in the checkpoint", count(r.Members, "member"), r.Hidden, count(card.Hidden, "unit")))
+	epochs := 0
+	for _, e := range card.Curve {
+		if e.Stage == "pooled" {
+			epochs = e.Epoch
+		}
+	}
+	s.row("optimiser", fmt.Sprintf("AdamW at %g, decay %g, batches of %d, input dropout %g, %s", r.LearningRate, r.WeightDecay, r.BatchSize, r.Dropout, count(epochs, "epoch")))
+	s.row("held out", map[string]string{
+		"folds": fmt.Sprintf("every prompt, from one member (split seed %d)", r.SplitSeed),
+		"share": fmt.Sprintf("%s of the prompts (split seed %d)", percent(r.ValShare), r.SplitSeed),
+		"data":  "a separate data set", "none": "nothing",
+	}[r.Holdout])
+	if r.BalanceGroups {
+		s.row("groups", "equally weighted in the pooled reward")
+	}
+	if r.GroupFeatures != nil {
+		s.row("group features", strings.Join(r.GroupFeatures, ", "))
+	}
+	if r.InitFrom != "" {
+		s.row("started from", r.InitFrom)
+	}
+	s.row("checksum", m.Checksum())
+	return s
+}
+
+func thresholds(card model.Card) Section {
+	s, t := Section{Title: "Flags"}, card.Thresholds
+	s.row("contested item", fmt.Sprintf("disagreement above %.4g", t.Contested))
+	s.row("contested prompt", fmt.Sprintf("above %.4g if predicted, %.4g if blended with its ratings; %s flagged",
+		t.Prompt, t.RatedPrompt, count(card.Data.ContestedPrompts, "training prompt")))
+	if len(card.Data.Groups) < 2 {
+		return s
+	}
+	check := func(name string, c model.Check, figure string) {
+		verdict := "never reported"
+		if c.Shown {
+			verdict = "reported"
+		}
+		if !c.Figure.Defined() {
+			s.row(name, fmt.Sprintf("%s: %s", verdict, c.Figure.Reason))
+			return
+		}
+		s.row(name, fmt.Sprintf("%s: in %s, %s", verdict, count(c.Items, "held-out item"), figure))
+	}
+	e := card.Evidence
+	check("cause: groups", e.Groups, Percent(e.Groups.Figure)+" of variance lay between groups")
+	check("cause: individuals", e.Individuals, Percent(e.Individuals.Figure)+" of variance lay between groups")
+	check("divides groups", e.DividesGroups, "variance between groups exceeded the rest's by "+Figure(e.DividesGroups.Figure))
+	return s
+}
