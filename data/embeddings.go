@@ -111,13 +111,14 @@ func (d *decoder) decodeDense(f *file, column field, errs []error, places []vect
 	width, start := d.shape.width(), len(d.values)
 	d.values = slices.Grow(d.values, rows*width)[:start+rows*width]
 	d.items += rows * max(d.shape.parts, 1)
-	if err == nil && s == d.shape {
-		if err := f.ReadDense(dense, d.values[start:]); err != nil {
-			return err
-		}
-	}
-	place := f.Place(dense)
+	// Rows are read a few at a time, to be checked while they are in the cache.
+	place, step := f.Place(dense), max(1, (64<<10)/max(width, 1))
 	for row := range rows {
+		if err == nil && s == d.shape && row%step == 0 {
+			if err := f.ReadDense(dense, d.values[start+row*width:start+min(row+step, rows)*width], row); err != nil {
+				return err
+			}
+		}
 		values, rowErr := d.values[start+row*width:][:width], err
 		if rowErr == nil {
 			rowErr = d.check(s, values)
@@ -144,7 +145,7 @@ func vectorsOf(f *file, column int) (vectorColumn, error) {
 	values := make([]float32, f.chunk.Rows*dense.Width)
 	return func(dst []float32, row int) ([]float32, int, error) {
 		return append(dst, values[row*dense.Width:][:dense.Width]...), dense.Parts, nil
-	}, f.ReadDense(dense, values)
+	}, f.ReadDense(dense, values, 0)
 }
 
 // gather appends a row's numbers, and says which columns a fault lies in.

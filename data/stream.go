@@ -161,6 +161,9 @@ func (s *Stream) fill(b *Batch) error {
 	}
 	d := &s.decoder
 	d.values, d.items = b.values, 0
+	if s.rows > batchRows { // a long input, whose batches will be full
+		d.values = slices.Grow(d.values, s.room(b)*d.shape.width())
+	}
 	for s.room(b) > 0 {
 		if err := s.current.next(s.room(b)); errors.Is(err, io.EOF) {
 			s.closeFile()

@@ -53,13 +53,13 @@ func TensorOf(field arrow.Field) Tensor {
 
 // Format returns the format of a type that can be decoded in bulk.
 func Format(t arrow.DataType) (vectors.Format, bool) {
-	f, ok := formats[t.ID()]
-	return f, ok
+	k := slices.Index(types[:], t.ID())
+	return vectors.Format(k), k >= 0
 }
 
-var formats = map[arrow.Type]vectors.Format{
-	arrow.FLOAT32: vectors.F32, arrow.FLOAT64: vectors.F64, arrow.FLOAT16: vectors.F16,
-	arrow.INT8: vectors.I8, arrow.UINT8: vectors.U8, arrow.INT16: vectors.I16, arrow.INT32: vectors.I32, arrow.INT64: vectors.I64,
+var types = [...]arrow.Type{
+	vectors.F32: arrow.FLOAT32, vectors.F64: arrow.FLOAT64, vectors.F16: arrow.FLOAT16, vectors.BF16: -1,
+	vectors.I8: arrow.INT8, vectors.U8: arrow.UINT8, vectors.I16: arrow.INT16, vectors.I32: arrow.INT32, vectors.I64: arrow.INT64,
 }
 
 // Column is an array with the tensor shape of its field.
@@ -122,6 +122,12 @@ func flat(dst []float32, a arrow.Array, row int) ([]float32, bool) {
 func value(a arrow.Array, i int) cell.Value {
 	if a.DataType().ID() == arrow.NULL || a.IsNull(i) {
 		return cell.Value{}
+	}
+	switch a := a.(type) { // the usual ids, quickly
+	case *array.String:
+		return cell.TextValue(strings.Clone(a.Value(i)))
+	case *array.Int64:
+		return cell.Value{Kind: cell.Int, N: a.Value(i)}
 	}
 	if format, ok := Format(a.DataType()); ok {
 		src := a.Data().Buffers()[1].Bytes()[(a.Data().Offset()+i)*format.Size():]

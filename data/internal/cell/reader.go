@@ -85,7 +85,7 @@ type Column interface {
 }
 
 // Dense is a column whose cells have one shape and lie end to end, so that it
-// can be read straight into the caller's memory. It must be read at most once,
+// can be read straight into the caller's memory. It must be read in order,
 // before the next chunk.
 type Dense struct {
 	Parts, Width int // vectors and numbers in a cell
@@ -93,8 +93,10 @@ type Dense struct {
 	From         io.ReaderAt
 }
 
-// Read fills dst, which has room for all the chunk's rows.
-func (d *Dense) Read(dst []float32) error { return Cut(d.Format.ReadAt(dst, d.From, 0)) }
+// Read fills dst with the cells from row on.
+func (d *Dense) Read(dst []float32, row int) error {
+	return Cut(d.Format.ReadAt(dst, d.From, int64(row)*int64(d.Width*d.Format.Size())))
+}
 
 // ErrCut is the error for a file that ends early.
 var ErrCut = errors.New("the file is cut short; copy or save it again")

@@ -139,9 +139,9 @@ func (f *File) Next(limit int, use []cell.Use) (chunk *cell.Chunk, err error) {
 	return chunk, err
 }
 
-// ReadDense reads a column of the current chunk into dst.
-func (f *File) ReadDense(d *cell.Dense, dst []float32) error {
-	return f.guard(func() error { return d.Read(dst) })
+// ReadDense reads a column of the current chunk into dst, from row on.
+func (f *File) ReadDense(d *cell.Dense, dst []float32, row int) error {
+	return f.guard(func() error { return d.Read(dst, row) })
 }
 
 // Place returns where a column's numbers lie in the file, or the zero Place if

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -35,6 +36,9 @@ func openDelimited(text *bufio.Reader, sample string, hints cell.Hints) (cell.Re
 func sniff(sample string, known func(string) bool) byte {
 	var best [3]int
 	separator := separators[0]
+	if first, _, _ := strings.Cut(sample, "\n"); known(first) {
+		best = [3]int{1, math.MaxInt} // a table of one column
+	}
 	for _, candidate := range []byte(separators) {
 		if strings.IndexByte(sample, candidate) < 0 {
 			continue
@@ -51,8 +55,8 @@ func sniff(sample string, known func(string) bool) byte {
 				even++
 			}
 		}
-		// Text is full of the rarer ones, so they must fit the whole sample.
-		if strings.IndexByte(",\t;|", candidate) < 0 && (even < len(rows)-at-1 || hits < 2 && best[1] > 0) {
+		// Text is full of the rarer ones, so they need more evidence.
+		if strings.IndexByte(",\t;|", candidate) < 0 && hits < 2 && (even < len(rows)-at || best[1] > 0) {
 			continue
 		}
 		if score := [3]int{hits, even, width}; slices.Compare(score[:], best[:]) > 0 {

@@ -55,8 +55,7 @@ type objects struct {
 func openJSON(r *bufio.Reader, sample string, hints cell.Hints) (cell.Reader, error) {
 	o := &objects{index: map[string]int{}, known: hints.Known, text: (&braces{r: r, line: 1}).next}
 	// Only where each object has its own line can reading go on after a bad one.
-	first, _, _ := strings.Cut(strings.TrimLeft(sample, jsonSpace), "\n")
-	if _, err := splitObject(first); err == nil || startsObjects(sample) {
+	if oneToALine(sample) {
 		l := newLines(r, sample)
 		o.text = func() (string, int, error) {
 			line, err := l.next()
@@ -94,10 +93,14 @@ func openJSON(r *bufio.Reader, sample string, hints cell.Hints) (cell.Reader, er
 	return nil, errors.New("the file has no rows")
 }
 
-// startsObjects reports whether the first two lines each start an object.
-func startsObjects(sample string) bool {
-	first, rest, _ := strings.Cut(strings.TrimLeft(sample, jsonSpace), "\n")
-	return strings.HasPrefix(first, `{"`) && strings.HasPrefix(rest, `{"`)
+// oneToALine reports whether the first line is an object, or else the start of
+// one that the second line does not continue.
+func oneToALine(sample string) bool {
+	first, rest, _ := strings.Cut(sample, "\n")
+	second, _, _ := strings.Cut(rest, "\n")
+	_, firstErr := splitObject(first)
+	_, secondErr := splitObject(second)
+	return firstErr == nil || secondErr == nil && strings.HasPrefix(first, `{"`) && strings.HasPrefix(second, `{"`) && !strings.Contains(first, "[{") && !strings.HasSuffix(strings.TrimSpace(first), "[")
 }
 
 // unwrap looks into a file that is one object, such as {"items": [{...}]}.

@@ -23,27 +23,30 @@ func Hash(v []float32) uint64 { return xxh3.Hash(Bytes(v)) }
 
 // NonFinite returns the index of the first NaN or infinity in v, or -1.
 func NonFinite(v []float32) int {
-	// Adding one to an exponent of all ones carries into the sign's place.
-	// This takes two values at a time and branches once for the whole slice.
-	const exponents, ones, signs = 0x7f800000_7f800000, 0x00800000_00800000, 0x80000000_80000000
-	var carries uint64
-	b := Bytes(v)
-	for ; len(b) >= 32; b = b[32:] {
-		carries |= (binary.LittleEndian.Uint64(b)&exponents + ones) |
-			(binary.LittleEndian.Uint64(b[8:])&exponents + ones) |
-			(binary.LittleEndian.Uint64(b[16:])&exponents + ones) |
-			(binary.LittleEndian.Uint64(b[24:])&exponents + ones)
-	}
-	from := 0
-	if carries&signs == 0 {
-		from = len(v) - len(b)/4
-	}
-	for i := from; i < len(v); i++ {
+	for i := finitePrefix(v); i < len(v); i++ {
 		if math.Float32bits(v[i])&0x7f800000 == 0x7f800000 {
 			return i
 		}
 	}
 	return -1
+}
+
+// finitePrefixGo returns a number of leading values that are surely finite:
+// nearly all of them if all are, and else none.
+func finitePrefixGo(v []float32) int {
+	// Adding one to an exponent of all ones carries into the sign's place.
+	const exponents, ones, signs = 0x7f800000_7f800000, 0x00800000_00800000, 0x80000000_80000000
+	var carries uint64
+	for b := Bytes(v); len(b) >= 32; b = b[32:] {
+		carries |= (binary.LittleEndian.Uint64(b)&exponents + ones) |
+			(binary.LittleEndian.Uint64(b[8:])&exponents + ones) |
+			(binary.LittleEndian.Uint64(b[16:])&exponents + ones) |
+			(binary.LittleEndian.Uint64(b[24:])&exponents + ones)
+	}
+	if carries&signs != 0 {
+		return 0
+	}
+	return len(v) &^ 7
 }
 
 // Format is a way to store one number.

@@ -10,7 +10,7 @@ import (
 )
 
 // MemoryLimit returns the bytes that the process may use: the least of the
-// machine's memory, its cgroup's limit and GOMEMLIMIT.
+// machine's memory, its cgroup's limit, its ulimits and GOMEMLIMIT.
 func MemoryLimit() int64 {
 	return min(debug.SetMemoryLimit(-1), systemLimit(os.DirFS("/")))
 }
@@ -22,10 +22,12 @@ func systemLimit(root fs.FS) int64 {
 		return string(content)
 	}
 	limit := int64(8 << 30)
-	if _, rest, found := strings.Cut(read("proc/meminfo"), "MemTotal:"); found {
-		kilobytes, _, _ := strings.Cut(strings.TrimSpace(rest), " ")
-		if n, err := strconv.ParseInt(kilobytes, 10, 64); err == nil {
-			limit = n << 10
+	if kilobytes, ok := numberAfter("MemTotal:", read("proc/meminfo")); ok {
+		limit = kilobytes << 10
+	}
+	for _, ulimit := range []string{"Max data size", "Max address space"} {
+		if n, ok := numberAfter(ulimit, read("proc/self/limits")); ok {
+			limit = min(limit, n)
 		}
 	}
 	for line := range strings.Lines(read("proc/self/cgroup")) {
@@ -39,7 +41,7 @@ func systemLimit(root fs.FS) int64 {
 		}
 		// Every group above binds too, and a container sees its own as the top.
 		for group := path.Join("/", fields[2]); ; group = path.Dir(group) {
-			if n, err := strconv.ParseInt(strings.TrimSpace(read(path.Join(mount, group, name))), 10, 64); err == nil {
+			if n, ok := numberAfter("", read(path.Join(mount, group, name))); ok {
 				limit = min(limit, n)
 			}
 			if group == "/" {
@@ -48,4 +50,12 @@ func systemLimit(root fs.FS) int64 {
 		}
 	}
 	return limit
+}
+
+// numberAfter reads the word that follows label in text.
+func numberAfter(label, text string) (int64, bool) {
+	_, rest, found := strings.Cut(text, label)
+	word, _, _ := strings.Cut(strings.TrimSpace(rest), " ")
+	n, err := strconv.ParseInt(word, 10, 64)
+	return n, found && err == nil
 }

@@ -1,0 +1,5 @@
+//go:build !amd64
+
+package vectors
+
+func finitePrefix(v []float32) int { return finitePrefixGo(v) }

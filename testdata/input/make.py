@@ -1,0 +1,140 @@
+"""Write one made-up table as other tools save it, for the tests of package data.
+
+Item i of 20 has the id i, the prompt_id i // 2, the embedding (i + k / 4 for k
+in 0..3) and i % 4 ratings. Rating k is (i + k) % 5 + 1, from annotator "a{k}" of
+group "g{k % 2}". Needs numpy, openpyxl, pandas, polars, pyarrow and safetensors.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+from safetensors.numpy import save_file
+
+HERE = Path(__file__).parent
+ROWS = range(20)
+X = np.array([[i + k / 4 for k in range(4)] for i in ROWS], dtype=np.float32)
+RATINGS: list[list[dict[str, Any]]] = [
+    [{"score": (i + k) % 5 + 1, "annotator": f"a{k}", "group": f"g{k % 2}"} for k in range(i % 4)]
+    for i in ROWS
+]
+KEYS: dict[str, Any] = {"id": list(ROWS), "prompt_id": [i // 2 for i in ROWS]}
+LISTS: dict[str, Any] = {
+    name + "s": [[r[name] for r in row] for row in RATINGS]
+    for name in ("score", "annotator", "group")
+}
+PLAIN: dict[str, Any] = KEYS | LISTS | {"embedding": X.tolist()}
+
+
+def path(name: str) -> str:
+    file = HERE / name
+    file.parent.mkdir(exist_ok=True)
+    return str(file)
+
+
+def arrow(name: str, columns: dict[str, Any], compression: str | None = None) -> None:
+    table = pa.table(columns)
+    new = pa.ipc.new_stream if name.endswith("s") else pa.ipc.new_file
+    options = pa.ipc.IpcWriteOptions(compression=compression)
+    with new(path(name), table.schema, options=options) as writer:
+        writer.write_table(table, max_chunksize=13)
+
+
+def parquet(name: str, columns: dict[str, Any], **options: Any) -> None:
+    pq.write_table(
+        pa.table(columns),
+        path(name),
+        row_group_size=13,
+        write_statistics=False,
+        **options,
+    )
+
+
+def whole_tables() -> None:
+    """Files that each hold all of the table."""
+    tensor = pa.FixedShapeTensorArray.from_numpy_ndarray(X[:, None, :].copy())
+    views = {
+        "id": pa.array([str(i) for i in ROWS], pa.string_view()),
+        "scores": pa.array(LISTS["scores"], pa.list_view(pa.uint16())),
+        "embedding": pa.array(X.tolist(), pa.large_list_view(pa.float64())),
+        "ignored": pa.RunEndEncodedArray.from_arrays([20], ["x"]),
+        "also_ignored": pa.UnionArray.from_sparse(pa.array([0] * 20, pa.int8()), [pa.array(ROWS)]),
+    }
+    arrow(
+        "whole/views.arrow",
+        KEYS | views | {k: LISTS[k] for k in ("annotators", "groups")},
+    )
+    arrow(
+        "whole/records-lz4.arrows",
+        KEYS | {"scores": RATINGS, "embedding": tensor},
+        "lz4",
+    )
+    parquet("whole/records.parquet", KEYS | {"scores": RATINGS, "embedding": tensor})
+    of_lists = [{name: LISTS[name][i] for name in LISTS} for i in ROWS]
+    parquet(
+        "whole/record-of-lists-v2.parquet",
+        KEYS | {"scores": of_lists, "embedding": list(X.astype(np.float16))},
+        data_page_version="2.0",
+        compression="gzip",
+    )
+    by_annotator = pa.array(
+        [[(r["annotator"], r["score"]) for r in row] for row in RATINGS],
+        pa.map_(pa.string(), pa.int8()),
+    )
+    mapped = KEYS | {
+        "scores": by_annotator,
+        "groups": LISTS["groups"],
+        "embedding": X.tolist(),
+    }
+    parquet("whole/map.parquet", mapped, compression="zstd")
+    frame = pl.DataFrame(PLAIN).with_columns(
+        pl.col("embedding").cast(pl.Array(pl.Float32, 4)),
+        pl.col("groups").cast(pl.List(pl.Categorical)),
+    )
+    frame.write_ipc(path("whole/polars-zstd.arrow"), compression="zstd")
+    frame.write_parquet(path("whole/polars-lz4.parquet"), compression="lz4", statistics=False)
+    arrays = {name: [np.array(row) for row in PLAIN[name]] for name in [*LISTS, "embedding"]}
+    pd.DataFrame(KEYS | arrays).to_csv(path("whole/pandas-arrays.csv"))
+    pd.DataFrame(PLAIN).to_json(path("whole/pandas.json"), orient="records")
+
+
+def parts() -> None:
+    """Ratings and embeddings in files of their own."""
+    long = pd.DataFrame([{"id": i} | r for i in ROWS for r in RATINGS[i]])
+    pd.DataFrame(KEYS).to_csv(path("apart/items.csv"), index=False)
+    with pd.ExcelWriter(path("apart/ratings.xlsx")) as book:
+        pd.DataFrame({"About": ["Made-up ratings"]}).to_excel(book, sheet_name="Notes")
+        long.rename(columns=str.title).to_excel(book, sheet_name="Ratings", startrow=2, index=False)
+    np.save(path("apart/fortran-big-endian.npy"), np.asfortranarray(X.astype(">f8")))
+    np.savez_compressed(path("apart/packed.npz"), embeddings=X, other=np.arange(3))
+    for name, rows in (("shard-2", slice(7)), ("shard-10", slice(7, 20))):
+        tensors = {
+            "embeddings": X[rows].astype(np.float16),
+            "labels": X[rows, :2].copy(),
+        }
+        save_file(tensors, path(f"apart/{name}.safetensors"))
+
+
+def pairs() -> None:
+    """Ten rows: item 2i chosen over item 2i + 1."""
+    both = X.reshape(10, 2, 4)
+    np.save(path("pairs/fortran.npy"), np.asfortranarray(both))
+    save_file({"embeddings": both}, path("pairs/tensor.safetensors"))
+    tensor = pa.FixedShapeTensorArray.from_numpy_ndarray(both)
+    parquet("pairs/tensor.parquet", {"embedding": tensor})
+    arrow("pairs/tensor.arrow", {"embedding": tensor})
+    arrow("pairs/nested.arrows", {"embedding": both.tolist()})
+    arrow(
+        "pairs/columns.arrow",
+        {"chosen": list(both[:, 0]), "rejected": list(both[:, 1])},
+    )
+
+
+if __name__ == "__main__":
+    whole_tables()
+    parts()
+    pairs()
