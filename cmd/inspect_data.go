@@ -1,8 +1,6 @@
 package cmd
 
 import (
-	"encoding/json"
-	"fmt"
 	"math"
 	"slices"
 
@@ -38,7 +36,7 @@ func inspectData(c *cobra.Command, set *data.Set, asJSON bool, out *outputFlags)
 	if !asJSON {
 		return printAgreement(w, set, agreement, tests)
 	}
-	return json.NewEncoder(w).Encode(struct {
+	return printJSON(w, struct {
 		*eval.Agreement
 		Tests *gapSummary `json:"group_tests,omitempty"`
 	}{agreement, tests})
@@ -59,7 +57,7 @@ func writeGaps(c *cobra.Command, set *data.Set, out *outputFlags) (*gapSummary, 
 	defer o.Abort()
 	gaps, err := eval.GroupGaps(c.Context(), set)
 	if err != nil {
-		return nil, err
+		return nil, about(c.Flags().Args(), err)
 	}
 	var summary gapSummary
 	layout := gapLayout{groups: set.Groups(), integerIDs: true, integerPrompts: true}
@@ -86,7 +84,7 @@ func writeGaps(c *cobra.Command, set *data.Set, out *outputFlags) (*gapSummary, 
 		}
 	}
 	if summary.WithoutIDs > 0 {
-		fmt.Fprintf(c.ErrOrStderr(), "note: %d prompts lack annotator ids, so their group labels were permuted within each response\n", summary.WithoutIDs)
+		note(c, "annotator ids are missing on %d of the prompts, so their group labels were permuted within each response", summary.WithoutIDs)
 	}
 	return &summary, o.Commit()
 }

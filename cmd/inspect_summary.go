@@ -44,6 +44,9 @@ func printAgreement(out io.Writer, set *data.Set, a *eval.Agreement, tests *gapS
 	line("RMSE floor", a.RMSEFloor, "least possible error on single ratings")
 	if len(a.Groups) > 0 {
 		line("between groups", a.BetweenGroupShare, "share of the variance within items")
+		if a.FixedGroupShare.Defined() {
+			line("between these groups", a.FixedGroupShare, "the same, if there were no other groups")
+		}
 		printGroupCounts(w, a, tests)
 	}
 	printFarAnnotators(w, a)

@@ -37,8 +37,11 @@ type Agreement struct {
 	NoiseCeiling model.Figure `json:"noise_ceiling"`
 	RMSEFloor    model.Figure `json:"rmse_floor"`
 	// BetweenGroupShare is the share of the variance within items that lies
-	// between groups, with sampling noise removed.
+	// between groups, with sampling noise removed, as a variance component.
+	// FixedGroupShare takes the groups as the whole population, as a model's
+	// between_groups does, and is smaller by about (k-1)/k for k groups.
 	BetweenGroupShare model.Figure `json:"between_group_share"`
+	FixedGroupShare   model.Figure `json:"fixed_group_share"`
 
 	// FarAnnotators is nil, with a reason, if annotators cannot be compared.
 	FarAnnotators       []FarAnnotator `json:"far_annotators"`
@@ -112,7 +115,7 @@ func MeasureAgreement(ctx context.Context, set *data.Set) (*Agreement, error) {
 		func() { a.Scale = describeScale(agreement.ScaleOf(set, 1)) },
 		func() { a.AlphaNominal, a.AlphaOrdinal, a.AlphaInterval = agreement.Alpha(set, prompts) },
 		func() { a.ICC, a.NoiseCeiling, a.RMSEFloor = agreement.Reliability(set, prompts) },
-		func() { a.BetweenGroupShare = agreement.GroupShare(set, prompts) },
+		func() { a.BetweenGroupShare, a.FixedGroupShare = agreement.GroupShares(set, prompts) },
 		func() { a.listAnnotators(set) },
 		func() { a.listDisputed(set) },
 	} {

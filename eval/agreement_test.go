@@ -60,7 +60,7 @@ func TestAgreementCountsRaggedRatings(t *testing.T) {
 
 func TestAgreementWithoutRatingsIsNullWithReasons(t *testing.T) {
 	set, text := agreementOf(t, data.Item{Prompt: "x"})
-	if values := strings.Count(text, `"value":`); values != 11 || strings.Count(text, `"value":null,"reason":"`) != values {
+	if values := strings.Count(text, `"value":`); values != 12 || strings.Count(text, `"value":null,"reason":"`) != values {
 		t.Error(text)
 	}
 	if _, err := eval.GroupGaps(t.Context(), set); !fault.IsBad(err) {
@@ -82,7 +82,7 @@ func TestAgreementOnCREHate(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if a.Ratings != 39486 || math.Abs(a.BetweenGroupShare.Value-0.05) > 0.01 {
+	if a.Ratings != 39486 || math.Abs(a.BetweenGroupShare.Value-0.05) > 0.002 {
 		t.Errorf("%d ratings, share between countries %+v", a.Ratings, a.BetweenGroupShare)
 	}
 }

@@ -5,7 +5,7 @@ two ridges  One on item means, one on item variances, with penalties cross-valid
             prompt. A floor on the variance, and the head's own error that is added to
             it, are those with the best NLL on left-out prompts.
 NGBoost     Normal, on 48 principal components of the standardised embedding. The number
-            of trees, up to 150 at a rate of 0.06, is cross-validated by prompt.
+            of trees, up to 120 at a rate of 0.06, is cross-validated by prompt.
 reference   The plain recipe in PyTorch: hidden 1024, raw inputs and scores, Adam 1e-3,
             batches of 64, 30 epochs.
 
@@ -24,7 +24,7 @@ from .metrics import gaussian_nll
 from .ridge import Ridge
 from .sets import Array, Columns, Items, Method
 
-MOST_TREES = 150
+MOST_TREES = 120
 
 
 def constant(train: Items, test: Items) -> Columns:
@@ -67,12 +67,10 @@ def boosted(train: Items, test: Items, trees: int) -> list[tuple[Array, Array]]:
     # Two weighted points with an item's mean and spread have its Gaussian likelihood.
     x, deviation = np.tile(reduce.fit_transform(train.x), (2, 1)), np.sqrt(train.spread)
     y = np.concatenate([train.mean - deviation, train.mean + deviation])
-    tree = DecisionTreeRegressor(
-        max_depth=3, min_samples_leaf=20, max_features=0.25, random_state=np.random.RandomState(0)
-    )
-    booster = NGBRegressor(
-        Base=tree, n_estimators=trees, learning_rate=0.06, verbose=False, random_state=0
-    )
+    # A seed on the tree is cloned with it, and every tree would try the same features.
+    np.random.seed(0)
+    tree = DecisionTreeRegressor(max_depth=3, min_samples_leaf=20, max_features=0.25)
+    booster = NGBRegressor(Base=tree, n_estimators=trees, learning_rate=0.06, verbose=False)
     booster.fit(x, y, sample_weight=np.tile(train.count / train.count.mean(), 2))
     stages = booster.staged_pred_dist(reduce.transform(test.x))
     return [(stage.params["loc"].copy(), stage.params["scale"].copy()) for stage in stages]

@@ -43,7 +43,7 @@ func figures(set *data.Set) map[string]model.Figure {
 	f, prompts := map[string]model.Figure{}, Prompts(set)
 	f["nominal"], f["ordinal"], f["interval"] = Alpha(set, prompts)
 	f["icc"], f["ceiling"], f["noise"] = Reliability(set, prompts)
-	f["share"] = GroupShare(set, prompts)
+	f["share"], f["fixed"] = GroupShares(set, prompts)
 	return f
 }
 
@@ -97,7 +97,7 @@ func loadReference(t *testing.T, shift float64) (reference, *data.Set) {
 func TestFiguresMatchPythonOnAnyOrigin(t *testing.T) {
 	for _, shift := range []float64{0, 1e7} {
 		ref, set := loadReference(t, shift)
-		if len(ref.Figures) != 7 {
+		if len(ref.Figures) != 8 {
 			t.Fatalf("the reference has %d figures", len(ref.Figures))
 		}
 		expect(t, set, ref.Figures)
@@ -164,7 +164,7 @@ func TestGroupShareFindsTheSimulatedShare(t *testing.T) {
 	// Sixteen ratings do not weigh four groups quite equally, which costs 1/16.
 	want := between * 15 / 16 / (total - between/16)
 	set := setOf(t, p.Items)
-	if got := GroupShare(set, Prompts(set)); math.Abs(got.Value-want) > 0.01 || !got.HasInterval() {
+	if _, got := GroupShares(set, Prompts(set)); math.Abs(got.Value-want) > 0.01 || !got.HasInterval() {
 		t.Errorf("share = %+v, want %.3f", got, want)
 	}
 }

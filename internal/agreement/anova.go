@@ -50,11 +50,15 @@ func Reliability(set *data.Set, prompts []int) (icc, ceiling, noise model.Figure
 	return icc, ceiling, noise
 }
 
-// GroupShare returns the share of the variance within items that lies between
-// groups, with sampling noise removed: Σb / Σ(b+w), where for an item's N
-// labelled ratings in k groups w = SSW/(N-k) and b = (SSB-(k-1)w)/N. It is not
-// clipped, so it falls on either side of zero when groups do not differ.
-func GroupShare(set *data.Set, prompts []int) model.Figure {
+// GroupShares returns the share of the variance within items that lies between
+// groups, with sampling noise removed: Σb / Σ(b+w). For an item's N labelled
+// ratings in k groups of sizes n, w = SSW/(N-k), and b is SSB-(k-1)w over
+//
+//	N - Σn²/N   for random: the variance component, the groups being a sample
+//	N           for fixed:  the variance among just these groups
+//
+// Neither is clipped, so they fall on either side of zero when groups agree.
+func GroupShares(set *data.Set, prompts []int) (random, fixed model.Figure) {
 	t := newTally(prompts)
 	cells := newCells(len(set.Groups()))
 	why := noGroups
@@ -67,11 +71,23 @@ func GroupShare(set *data.Set, prompts []int) model.Figure {
 		why = noRepeats
 		if all.N > k {
 			w := within / (all.N - k)
-			b := (all.Squares - within - (k-1)*w) / all.N
-			t.add(i, b, b+w)
+			excess, size := all.Squares-within-(k-1)*w, all.N
+			for _, g := range cells.used {
+				size -= cells.moments[g].N * cells.moments[g].N / all.N
+			}
+			t.add(i, w, excess/size, excess/all.N)
 		}
 	}
-	return t.figure(func(s []float64) float64 { return s[0] / s[1] }, why, "annotators never disagree")
+	share := func(b int) model.Figure {
+		return t.figure(func(s []float64) float64 { return s[b] / (s[b] + s[0]) }, why, "annotators never disagree")
+	}
+	return share(1), share(2)
+}
+
+// GroupShare is the fixed share of [GroupShares], which a model's figures match.
+func GroupShare(set *data.Set, prompts []int) model.Figure {
+	_, fixed := GroupShares(set, prompts)
+	return fixed
 }
 
 // cells holds moments by group or by annotator. Emptying it costs as much as

@@ -67,7 +67,9 @@ def main() -> None:
         between, within, k = squares(rows.score, rows.group)
         if 1 < k < len(rows):
             w = within / (len(rows) - k)
-            parts.append(((between - (k - 1) * w) / len(rows), w))
+            n0 = (len(rows) - (rows.group.value_counts() ** 2).sum() / len(rows)) / (k - 1)
+            parts.append(((between / (k - 1) - w) / n0, (between - (k - 1) * w) / len(rows), w))
+    component, fixed, residual = np.sum(parts, axis=0)
     p = [exact_p(rows) for _, rows in long.groupby(long["item"] // PER_PROMPT)]
     means = long.groupby(["item", "group"]).score.mean().groupby("item")
     gaps = means.max() - means.min()
@@ -82,7 +84,8 @@ def main() -> None:
             "icc": icc,
             "ceiling": np.sqrt(icc / (icc + (1 - icc) * (1 / counts).mean())),
             "noise": np.sqrt(squares(long.score, long["item"])[1] / (len(long) - ITEMS)),
-            "share": np.sum(parts, axis=0)[0] / np.sum(parts),
+            "share": component / (component + residual),
+            "fixed": fixed / (fixed + residual),
         },
         "gaps": gaps.groupby(gaps.index // PER_PROMPT).max().tolist(),
         "p": p,
