@@ -11,6 +11,7 @@ import (
 
 	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
+	"pluralrm/internal/kernel"
 )
 
 // A Model is a trained head with its thresholds and its card.
@@ -79,7 +80,7 @@ func (m *Model) WithPrecision(precision string) (*Model, error) {
 		return nil, fault.Badf("precision %q is unknown: use f32 or bf16", precision)
 	}
 	with := *m
-	with.bf16 = precision == "bf16" && head.HasBF16()
+	with.bf16 = precision == "bf16" && kernel.HasBF16()
 	return with.repacked(), nil
 }
 

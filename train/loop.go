@@ -9,7 +9,6 @@ import (
 
 	"pluralrm/internal/fault"
 	"pluralrm/internal/graph"
-	"pluralrm/internal/head"
 	"pluralrm/internal/stats"
 	"pluralrm/model"
 )
@@ -205,7 +204,7 @@ func (r *run) runStage(ctx context.Context, s *stage) error {
 		return err
 	}
 	if r.recipe.Precision == "bf16" {
-		head.UseBF16(s.optimiser.trained.trunk.Blocks[0])
+		s.optimiser.trained.trunk.Blocks[0].UseBF16()
 	}
 	if !resumed && r.opts.InitFrom != nil && s.number == 0 && r.stopsEarly() {
 		// The weights to start from may be the best there are.

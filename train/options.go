@@ -8,6 +8,7 @@ import (
 	"pluralrm/data"
 	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
+	"pluralrm/internal/kernel"
 	"pluralrm/model"
 )
 
@@ -179,7 +180,7 @@ func (o *Options) recipe(examples, dim int) (model.Recipe, error) {
 	r.LearningRate, r.WeightDecay = cmp.Or(o.LearningRate, r.LearningRate), or(o.WeightDecay, r.WeightDecay)
 	r.VarFloor, r.VarFloorWeight, r.ContestedShare = or(o.VarFloor, 0.1), or(o.VarFloorWeight, 0.01), or(o.ContestedShare, 0.1)
 	r.Precision = "f32"
-	if o.Precision == "bf16" && head.HasBF16() {
+	if o.Precision == "bf16" && kernel.HasBF16() {
 		r.Precision = "bf16"
 	}
 	if r.Members*r.Hidden*dim > maxParameters {

@@ -43,7 +43,7 @@ func NewScorer(h *Head, extras []Extra, bf16 bool) *Scorer {
 	trunk := h.Unfold(h.Shared)
 	s := &Scorer{head: h, inverse: h.Inverse(), trunk: trunk.Pack(), trunkBias: trunk.Bias}
 	if bf16 {
-		UseBF16(s.trunk)
+		s.trunk.UseBF16()
 	}
 	if h.Basis.Out > 0 {
 		s.basis = h.Basis.Pack()

@@ -54,4 +54,5 @@ func (o AdamW) Apply(w, m, v, g []float32) {
 func (o AdamW) ApplyWeights(w, m, v, g *Weights) {
 	w.mustMatch(m, v, g)
 	o.Apply(w.data, m.data, v.data, g.data)
+	w.changed()
 }

@@ -2,7 +2,7 @@ package kernel
 
 // Block sizes. The products keep a group's weights for blockDepth inputs, and
 // blockRows rows of those inputs, in the second-level cache.
-var (
+const (
 	taskRows   = 44 * tileRows // most rows of a task of Forward
 	blockRows  = 8 * tileRows
 	blockDepth = 512
@@ -35,18 +35,26 @@ type span struct{ lo, hi int }
 
 func (s span) len() int { return s.hi - s.lo }
 
+// share returns one of parts nearly equal pieces of the range from 0 to n.
+func share(n, part, parts int) span { return span{part * n / parts, (part + 1) * n / parts} }
+
 // cell returns a task's panels and rows.
 func (g grid) cell(task int) (panels, rows span) {
-	group, band, tiles := task/g.bands, task%g.bands, ceilDiv(g.rows, tileRows)
-	panels = span{group * g.panels / g.groups, (group + 1) * g.panels / g.groups}
-	rows = span{band * tiles / g.bands * tileRows, min((band+1)*tiles/g.bands*tileRows, g.rows)}
-	return panels, rows
+	tiles := share(ceilDiv(g.rows, tileRows), task%g.bands, g.bands)
+	return share(g.panels, task/g.bands, g.groups), span{tiles.lo * tileRows, min(tiles.hi*tileRows, g.rows)}
+}
+
+// fetchStep returns the aheadStep at which a routine fetches that many cache
+// lines in the course of that many terms, or as many as it can.
+func fetchStep(lines, terms int) int {
+	const lineBytes, termsPerStep = 4 * lanes, 4
+	return min(ceilDiv(lines*lineBytes*termsPerStep, terms), lineBytes)
 }
 
 // multiply computes the product all, of any number of rows and panels, by
 // covering it with the tier's tiles. all.ahead, if any, is panels laid out like
 // all.b.
-func (s *scratch) multiply(all *product, rows, panels int) {
+func (s *scratch) multiply(with *tiles, all *product, rows, panels int) {
 	p := &s.product
 	*p = *all
 	for row := 0; row < rows; {
@@ -58,7 +66,7 @@ func (s *scratch) multiply(all *product, rows, panels int) {
 				height, p.tiles = 4, (rows-row)/4
 			}
 		}
-		routines := current.product[height-1]
+		routines := with.product[height-1]
 		p.a = all.a[row*all.aStride:]
 		for panel := 0; panel < panels; panel += len(routines) {
 			p.b = all.b[panel*all.bStride:]

@@ -11,16 +11,24 @@ func (t *Team) Forward(y, x View, w *Weights, bias []float32, relu bool) {
 	// A few rows take as long as a tile of them: the weights must be read.
 	threads := t.threadsFor(max(x.Rows, tileRows) * len(w.data))
 	j := &t.forward
-	*j = forwardJob{y: y, x: x, w: w, bias: bias, relu: relu, grid: newGrid(w.panels(), x.Rows, taskRows, threads)}
+	*j = forwardJob{
+		grid: newGrid(w.panels(), x.Rows, taskRows, threads),
+		y:    y, x: x, w: Weights{in: w.in, data: w.data, stride: w.stride}, bias: bias, relu: relu, with: &current.tiles,
+	}
+	if w.pairs != nil {
+		j.x, j.with = t.narrow(x, threads), &half().tiles
+		j.w = Weights{in: j.x.Cols, data: w.pairs, stride: w.pairStride}
+	}
 	t.run(j, j.tasks(), threads)
 }
 
 type forwardJob struct {
 	grid
 	y, x View
-	w    *Weights
+	w    Weights
 	bias []float32
 	relu bool
+	with *tiles
 }
 
 func (j *forwardJob) do(task int, s *scratch) {
@@ -44,7 +52,7 @@ func (j *forwardJob) do(task int, s *scratch) {
 			p.finish = finishReLU
 		}
 		// Each tile of rows fetches its share of the next block of weights.
-		p.aheadStep = min(ceilDiv(4*4*lanes*tileRows, rows.len()), 4*lanes)
+		p.aheadStep = fetchStep(tileRows, rows.len())
 		if rows.len() <= tileRows {
 			next, p.aheadStep = p.b, 0
 		}
@@ -59,7 +67,7 @@ func (j *forwardJob) do(task int, s *scratch) {
 				p.start, p.startStride = s.start[:], 0
 			}
 			p.ahead = next[min(r*depth/rows.len()*lanes, len(next)):]
-			s.multiply(&p, height, panels.len())
+			s.multiply(j.with, &p, height, panels.len())
 			r += height
 		}
 	}

@@ -6,22 +6,24 @@ package kernel
 
 var avx2 = tier{
 	name: "avx2",
-	product: [tileRows][]func(*product){
-		{avx2Product1x16, avx2Product1x32, avx2Product1x48, avx2Product1x64},
-		{avx2Product2x16, avx2Product2x32},
-		{avx2Product3x16, avx2Product3x32},
-		{avx2Product4x16},
-		{avx2Product5x16},
-		{avx2Product6x16},
+	tiles: tiles{
+		product: [tileRows][]func(*product){
+			{avx2Product1x16, avx2Product1x32, avx2Product1x48, avx2Product1x64},
+			{avx2Product2x16, avx2Product2x32},
+			{avx2Product3x16, avx2Product3x32},
+			{avx2Product4x16},
+			{avx2Product5x16},
+			{avx2Product6x16},
+		},
+		outer:     []func(*outer){avx2Outer6x16},
+		spin:      avx2Spin,
+		spinLanes: 96,
 	},
-	outer:       []func(*outer){avx2Outer6x16},
 	adam:        avx2Adam,
 	blend:       avx2Blend,
 	add:         avx2Add,
 	standardise: avx2Standardise,
 	dropout:     avx2Dropout,
-	spin:        avx2Spin,
-	spinFlops:   192,
 }
 
 //go:noescape
@@ -61,6 +63,9 @@ func avx2Product6x16(p *product)
 func avx2Outer6x16(p *outer)
 
 //go:noescape
+func avx2Spin(rounds int)
+
+//go:noescape
 func avx2Adam(w, m, v, grad []float32, c adamStep)
 
 //go:noescape
@@ -74,6 +79,3 @@ func avx2Standardise(dst, x, centre, inverse []float32) (rawSquares, squares flo
 
 //go:noescape
 func avx2Dropout(x []float32, d dropMask)
-
-//go:noescape
-func avx2Spin(rounds int)

@@ -6,22 +6,24 @@ package kernel
 
 var avx512 = tier{
 	name: "avx512",
-	product: [tileRows][]func(*product){
-		{avx512Product1x16, avx512Product1x32, avx512Product1x48, avx512Product1x64},
-		{avx512Product2x16, avx512Product2x32, avx512Product2x48, avx512Product2x64},
-		{avx512Product3x16, avx512Product3x32, avx512Product3x48, avx512Product3x64},
-		{avx512Product4x16, avx512Product4x32, avx512Product4x48, avx512Product4x64},
-		{avx512Product5x16, avx512Product5x32, avx512Product5x48, avx512Product5x64},
-		{avx512Product6x16, avx512Product6x32, avx512Product6x48, avx512Product6x64},
+	tiles: tiles{
+		product: [tileRows][]func(*product){
+			{avx512Product1x16, avx512Product1x32, avx512Product1x48, avx512Product1x64},
+			{avx512Product2x16, avx512Product2x32, avx512Product2x48, avx512Product2x64},
+			{avx512Product3x16, avx512Product3x32, avx512Product3x48, avx512Product3x64},
+			{avx512Product4x16, avx512Product4x32, avx512Product4x48, avx512Product4x64},
+			{avx512Product5x16, avx512Product5x32, avx512Product5x48, avx512Product5x64},
+			{avx512Product6x16, avx512Product6x32, avx512Product6x48, avx512Product6x64},
+		},
+		outer:     []func(*outer){avx512Outer6x16, avx512Outer6x32, avx512Outer6x48, avx512Outer6x64},
+		spin:      avx512Spin,
+		spinLanes: 384,
 	},
-	outer:       []func(*outer){avx512Outer6x16, avx512Outer6x32, avx512Outer6x48, avx512Outer6x64},
 	adam:        avx512Adam,
 	blend:       avx512Blend,
 	add:         avx512Add,
 	standardise: avx512Standardise,
 	dropout:     avx512Dropout,
-	spin:        avx512Spin,
-	spinFlops:   768,
 }
 
 //go:noescape
@@ -109,6 +111,9 @@ func avx512Outer6x48(p *outer)
 func avx512Outer6x64(p *outer)
 
 //go:noescape
+func avx512Spin(rounds int)
+
+//go:noescape
 func avx512Adam(w, m, v, grad []float32, c adamStep)
 
 //go:noescape
@@ -122,6 +127,3 @@ func avx512Standardise(dst, x, centre, inverse []float32) (rawSquares, squares f
 
 //go:noescape
 func avx512Dropout(x []float32, d dropMask)
-
-//go:noescape
-func avx512Spin(rounds int)

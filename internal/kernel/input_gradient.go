@@ -47,7 +47,7 @@ func (j *inputJob) do(task int, s *scratch) {
 		}
 		p.mask, p.maskStride = out.Data, out.Stride
 	}
-	s.multiply(&p, rows.len(), panels.len())
+	s.multiply(&current.tiles, &p, rows.len(), panels.len())
 	s.close(j.dx, panels, rows)
 }
 

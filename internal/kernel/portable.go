@@ -6,11 +6,8 @@ import "math"
 // around a product stops the compiler from fusing it with a sum, where the
 // assembly does not either.
 var portable = tier{
-	name: "go",
-	product: [tileRows][]func(*product){
-		{productGo(1)}, {productGo(2)}, {productGo(3)}, {productGo(4)}, {productGo(5)}, {productGo(6)},
-	},
-	outer:       []func(*outer){outerGo},
+	name:        "go",
+	tiles:       portableTiles(accumulate),
 	adam:        adamGo,
 	blend:       blendGo,
 	add:         addGo,
@@ -18,22 +15,37 @@ var portable = tier{
 	dropout:     dropoutGo,
 }
 
-func productGo(height int) func(*product) {
+// accumulator is [accumulate] or [accumulatePairs].
+type accumulator func(sums *[lanes]float32, a []float32, step int, panel []float32, depth int)
+
+func portableTiles(sum accumulator) (t tiles) {
+	for i := range t.product {
+		t.product[i] = []func(*product){productGo(i+1, sum)}
+	}
+	t.outer = []func(*outer){func(p *outer) { outerGo(p, sum) }}
+	return t
+}
+
+func productGo(height int, accumulate accumulator) func(*product) {
 	return func(p *product) {
 		for r := range p.tiles * height {
-			sums := [lanes]float32(p.start[r*p.startStride:])
-			accumulate(&sums, p.a[r*p.aStride:], 1, p.b, p.depth)
+			var keep [lanes]bool // read first: the mask may be c
+			for j := range keep {
+				keep[j] = p.finish != finishMask || p.mask[r*p.maskStride+j] > 0
+			}
+			sums := (*[lanes]float32)(p.c[r*p.cStride:])
+			copy(sums[:], p.start[r*p.startStride:])
+			accumulate(sums, p.a[r*p.aStride:], 1, p.b, p.depth)
 			for j, sum := range sums {
-				if p.finish == finishReLU && sum < 0 || p.finish == finishMask && !(p.mask[r*p.maskStride+j] > 0) {
-					sum = 0
+				if !keep[j] || p.finish == finishReLU && sum < 0 {
+					sums[j] = 0
 				}
-				p.c[r*p.cStride+j] = sum
 			}
 		}
 	}
 }
 
-func outerGo(p *outer) {
+func outerGo(p *outer, accumulate accumulator) {
 	for r := range p.tiles * tileRows {
 		sums := (*[lanes]float32)(p.c[r*lanes:])
 		clear(sums[:])

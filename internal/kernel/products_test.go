@@ -19,6 +19,7 @@ func shapes() []shape {
 	all := []shape{
 		{0, 3, 5}, {1, 1, 1}, {64, 3, 64}, {13, 200, 33}, {1, 130, 1100},
 		{75, 17, 2*blockDepth + 5}, {taskRows + 7, 66, 19}, {9, 81, taskInputs + unitInputs + 1},
+		{33, 48, unitInputs + 7}, {70, 64, 2*unitInputs + 20},
 	}
 	for rows := 1; rows <= 2*tileRows+2; rows++ {
 		for panels := 1; panels <= tilePanels; panels++ {
@@ -84,11 +85,16 @@ func TestInputGradientMatchesFloat64(t *testing.T) {
 	})
 }
 
-func TestUpdateEqualsGradientThenAdamW(t *testing.T) {
+func TestUpdateEqualsGradientThenAdamW(t *testing.T) { testUpdate(t, func(*Weights) {}) }
+
+func testUpdate(t *testing.T, prepare func(*Weights)) {
 	eachShape(t, func(t *testing.T, rng *rand.Rand, team *Team, s shape) {
 		start := random(rng, s.out*s.in)
 		w, m, v := pack(s.out, s.in, start), NewWeights(s.out, s.in), NewWeights(s.out, s.in)
 		w2, m2, v2, g := pack(s.out, s.in, start), NewWeights(s.out, s.in), NewWeights(s.out, s.in), NewWeights(s.out, s.in)
+		prepare(w)
+		prepare(w2)
+		prepare(g)
 		for opt := testStep; opt.Step <= 2; opt.Step++ {
 			x, dy := fenced(t, rng, s.rows, s.in), fenced(t, rng, s.rows, s.out)
 			team.Update(w, m, v, dy, x, opt)
@@ -96,6 +102,7 @@ func TestUpdateEqualsGradientThenAdamW(t *testing.T) {
 			opt.ApplyWeights(w2, m2, v2, g)
 		}
 		wantSameBits(t, "w", w.data, w2.data)
+		wantSameBits(t, "w in bf16", w.pairs, w2.pairs)
 		wantSameBits(t, "m", m.data, m2.data)
 		wantSameBits(t, "v", v.data, v2.data)
 	})

@@ -20,13 +20,19 @@ func BenchmarkPeak(b *testing.B) {
 	if current.spin == nil {
 		b.Skip("only a vector tier has a peak")
 	}
-	const rounds = 1 << 18
-	threads := runtime.GOMAXPROCS(0)
-	team := team(b, threads)
-	for b.Loop() {
-		team.Run(16*threads, func(int) { current.spin(rounds) })
+	b.Run("f32", func(b *testing.B) { timeSpin(b, &current.tiles, 2) })
+	if current.half != nil {
+		b.Run("bf16", func(b *testing.B) { timeSpin(b, &current.half.tiles, 4) })
 	}
-	reportFlops(b, 16*threads*rounds*current.spinFlops)
+}
+
+func timeSpin(b *testing.B, with *tiles, flopsPerLane int) {
+	const rounds = 1 << 16
+	team, tasks := team(b, runtime.GOMAXPROCS(0)), 64*runtime.GOMAXPROCS(0)
+	for b.Loop() {
+		team.Run(tasks, func(int) { with.spin(rounds) })
+	}
+	reportFlops(b, tasks*rounds*with.spinLanes*flopsPerLane)
 }
 
 // layer is the operands of a dense layer's operations.

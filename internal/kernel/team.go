@@ -30,10 +30,11 @@ type Team struct {
 	exited  sync.WaitGroup
 
 	// The jobs live here so that posting one allocates nothing.
-	forward  forwardJob
-	backward inputJob
-	packing  packJob
-	gradient gradientJob
+	forward   forwardJob
+	backward  inputJob
+	packing   packJob
+	narrowing narrowJob
+	gradient  gradientJob
 }
 
 // job is work cut into tasks that may run in any order.

@@ -65,28 +65,36 @@ type outer struct {
 	aheadStep   int
 }
 
+// tiles holds the routines that multiply. product[r-1][p-1] computes tiles of r
+// rows and p panels, and outer[p-1] tiles of p panels. The widths go as far as
+// the registers allow.
+type tiles struct {
+	product [tileRows][]func(*product)
+	outer   []func(*outer)
+	// spin multiplies and adds in spinLanes lanes a round, in registers alone.
+	spin      func(rounds int)
+	spinLanes int
+}
+
 // tier is the set of routines for one instruction set. The vector routines
 // take a whole number of cache lines, which may be none.
 type tier struct {
 	name string
-	// product[r-1][p-1] computes tiles of r rows and p panels, and outer[p-1]
-	// tiles of p panels. The widths go as far as the registers allow.
-	product [tileRows][]func(*product)
-	outer   []func(*outer)
+	tiles
+	half *halfTier // nil if the CPU has no bf16
 
 	adam        func(w, m, v, g []float32, c adamStep)
 	blend       func(dst, src []float32, rate float32)
 	add         func(dst, src []float32)
 	standardise func(dst, x, centre, inverse []float32) (rawSquares, squares float32)
 	dropout     func(x []float32, d dropMask)
-	// spin does rounds of spinFlops operations in registers alone.
-	spin      func(rounds int)
-	spinFlops int
 }
 
 var (
 	available = append([]*tier{&portable}, vectorTiers()...) // slowest first
-	current   = capped(available, os.Getenv("PLURALRM_CPU"))
+	current   = capped(available, requested)
+
+	requested, simulateBF16 = strings.CutSuffix(os.Getenv("PLURALRM_CPU"), "+bf16")
 )
 
 // capped returns the tier of that name, or the fastest one if the CPU has none

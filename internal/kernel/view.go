@@ -89,6 +89,7 @@ func roundUp(a, b int) int { return ceilDiv(a, b) * b }
 // aligned returns n zeros that start on a cache line.
 func aligned(n int) []float32 {
 	buf := make([]float32, n+lanes)
+	preferHugePages(buf)
 	skip := int(-uintptr(unsafe.Pointer(&buf[0])) / 4 % lanes)
 	return buf[skip : skip+n : skip+n]
 }

@@ -20,101 +20,55 @@ func (t *Team) runGradient(dy, x View) {
 	x.mustBe("x", x.Rows, w.in)
 	dy.mustBe("dy", x.Rows, w.out)
 	threads := t.threadsFor(max(x.Rows, lanes) * len(w.data))
-	j.operands, j.grid = &t.packing, newGrid(w.panels(), roundUp(w.in, tileRows), taskInputs, threads)
-	t.packing.reset(dy, x, threads)
-	t.run(&t.packing, t.packing.parts, threads)
+	j.grid, j.routines = newGrid(w.panels(), roundUp(w.in, tileRows), taskInputs, threads), current.outer
+	if w.pairs != nil {
+		j.routines = half().outer
+	}
+	j.operands = t.pack(dy, x, w.pairs != nil, threads)
 	t.run(j, j.tasks(), threads)
 }
 
 // gradientJob stores the gradient in w or, given moments, applies it to w.
 type gradientJob struct {
 	grid
+	routines []func(*outer)
 	operands *packJob
 	w, m, v  *Weights
 	step     adamStep
 }
 
+// unitStride separates the panels of the piece of gradient that Update holds.
+const unitStride = (unitInputs + 1) * lanes
+
 func (j *gradientJob) do(task int, s *scratch) {
 	panels, inputs := j.cell(task)
-	routines, ops, p := current.outer, j.operands, &s.outer
+	ops, p := j.operands, &s.outer
 	*p = outer{depth: ops.depth, bStride: ops.dyStride, cStride: j.w.stride, aheadStride: j.w.stride}
+	// A tile's terms last long enough to fetch as many lines as it has rows.
+	p.aheadStep = fetchStep(tileRows, p.depth)
 	if j.m != nil {
-		s.block = grow(s.block, tilePanels*unitInputs*lanes)
-		p.c, p.cStride = s.block, unitInputs*lanes
+		s.block = grow(s.block, tilePanels*unitStride)
+		p.c, p.cStride = s.block, unitStride
 	}
 	for in := inputs.lo; in < inputs.hi; in += unitInputs {
-		p.tiles, p.a = min(unitInputs, inputs.hi-in)/tileRows, ops.xTiles[in*ops.depth:]
-		for panel := panels.lo; panel < panels.hi; panel += len(routines) {
-			width := min(len(routines), panels.hi-panel)
+		unit := span{in, min(in+unitInputs, inputs.hi)}
+		p.tiles, p.a = unit.len()/tileRows, ops.xTiles[in*ops.depth:]
+		for panel := panels.lo; panel < panels.hi; panel += len(j.routines) {
+			width, w := min(len(j.routines), panels.hi-panel), j.w.from(panel, in)
 			p.b = ops.dyPanels[panel*ops.dyStride:]
 			if j.m == nil {
-				p.c = j.w.from(panel, in)
-				routines[width-1](p)
-				continue
+				p.c, p.ahead = w, [3][]float32{w, w, w}
+			} else {
+				p.ahead = [3][]float32{w, j.m.from(panel, in), j.v.from(panel, in)}
 			}
-			p.ahead = [3][]float32{j.w.from(panel, in), j.m.from(panel, in), j.v.from(panel, in)}
-			p.aheadStep = min(ceilDiv(4*4*lanes*tileRows, p.depth), 4*lanes)
-			routines[width-1](p)
-			n := p.tiles * tileRows * lanes
+			j.routines[width-1](p)
 			for i := range width {
-				w, m, v := j.w.from(panel+i, in), j.m.from(panel+i, in), j.v.from(panel+i, in)
-				current.adam(w[:n], m[:n], v[:n], p.c[i*p.cStride:][:n], j.step)
+				r := run{panel + i, unit}
+				if j.m != nil {
+					current.adam(j.w.part(r), j.m.part(r), j.v.part(r), p.c[i*unitStride:][:r.len()*lanes], j.step)
+				}
+				j.w.changedRun(r)
 			}
 		}
-	}
-}
-
-// packJob copies a batch into the order in which the gradient routines read
-// it, padded with zeros to whole tiles.
-type packJob struct {
-	dy, x    View
-	parts    int
-	depth    int // rows of the batch; an empty one counts as a row of zeros
-	xTiles   []float32
-	dyPanels []float32
-	dyStride int
-}
-
-func (j *packJob) reset(dy, x View, parts int) {
-	j.dy, j.x, j.parts, j.depth = dy, x, parts, max(x.Rows, 1)
-	j.dyStride = spread(j.depth * lanes)
-	j.xTiles = grow(j.xTiles, roundUp(x.Cols, tileRows)*j.depth)
-	j.dyPanels = grow(j.dyPanels, ceilDiv(dy.Cols, lanes)*j.dyStride)
-	if x.Rows == 0 {
-		clear(j.xTiles)
-		clear(j.dyPanels)
-		j.parts = 0
-	}
-}
-
-func (j *packJob) do(part int, _ *scratch) {
-	tiles, panels := ceilDiv(j.x.Cols, tileRows), ceilDiv(j.dy.Cols, lanes)
-	for tile := part * tiles / j.parts; tile < (part+1)*tiles/j.parts; tile++ {
-		dst, col := j.xTiles[tile*tileRows*j.depth:], tile*tileRows
-		if col+tileRows > j.x.Cols {
-			packEdge(dst, j.x, col, tileRows)
-			continue
-		}
-		for r := range j.depth {
-			*(*[tileRows]float32)(dst[r*tileRows:]) = [tileRows]float32(j.x.from(r, col))
-		}
-	}
-	for panel := part * panels / j.parts; panel < (part+1)*panels/j.parts; panel++ {
-		dst, col := j.dyPanels[panel*j.dyStride:], panel*lanes
-		if col+lanes > j.dy.Cols {
-			packEdge(dst, j.dy, col, lanes)
-			continue
-		}
-		for r := range j.depth {
-			*(*[lanes]float32)(dst[r*lanes:]) = [lanes]float32(j.dy.from(r, col))
-		}
-	}
-}
-
-// packEdge copies the columns from col onwards into rows of width values.
-func packEdge(dst []float32, src View, col, width int) {
-	clear(dst[:src.Rows*width])
-	for r := range src.Rows {
-		copy(dst[r*width:], src.Row(r)[col:])
 	}
 }

@@ -11,6 +11,9 @@ type Weights struct {
 	// one cache line for each input. Inputs are padded to whole tiles.
 	data   []float32
 	stride int
+	// pairs is a copy of data in bf16, laid out alike, after UseBF16.
+	pairs      []float32
+	pairStride int
 }
 
 // NewWeights returns an out x in matrix of zeros.
@@ -34,6 +37,7 @@ func (w *Weights) Set(rowMajor []float32) {
 			column[i*lanes] = value
 		}
 	}
+	w.changed()
 }
 
 // Get copies the matrix to PyTorch's nn.Linear layout.
@@ -51,12 +55,21 @@ func (w *Weights) Get(rowMajor []float32) {
 func (w *Weights) Blend(src *Weights, rate float32) {
 	w.mustMatch(src)
 	current.blend(w.data, src.data, rate)
+	w.changed()
 }
 
 func (w *Weights) panels() int { return ceilDiv(w.out, lanes) }
 
 // from returns the memory that starts at an input's line of a panel.
 func (w *Weights) from(panel, input int) []float32 { return w.data[panel*w.stride+input*lanes:] }
+
+// run is some inputs of a panel: a contiguous part of the weights.
+type run struct {
+	panel int
+	span
+}
+
+func (w *Weights) part(r run) []float32 { return w.from(r.panel, r.lo)[:r.len()*lanes] }
 
 // output returns the weights of one output, which lie lanes apart.
 func (w *Weights) output(o int) []float32 { return w.from(o/lanes, 0)[o%lanes:] }

@@ -1,5 +1,7 @@
 package main
 
+import "fmt"
+
 type (
 	reg int // a general register; every machine has 14
 	vec int // a vector register
@@ -51,10 +53,13 @@ type machine interface {
 	store(to address, src vec)
 	broadcast(dst vec, from address)
 	splat(dst vec, source string) // a 32-bit argument or constant in every lane
-	prefetch(from address)        // to the second-level cache
+	prefetch(from address)        // to the first-level cache, where a repeat costs least
 
 	apply(o op, dst, a, b vec)
 	multiplyAdd(sum, a, b vec) // rounds once
+	// A factor is one value, held however suits multiplying a vector by it.
+	loadFactor(dst vec, from address)
+	multiplyAddFactor(sum, v, factor vec)
 	sqrt(dst, src vec)
 	shiftRight(dst, src vec, bits int)
 	// The next three zero the lanes of v that fail a test, and may overwrite tmp.
@@ -68,6 +73,11 @@ type machine interface {
 type generator struct {
 	*file
 	machine
+}
+
+// tier writes the routines of type tier, and returns its declaration.
+func (g generator) tier() string {
+	return fmt.Sprintf("tier{\nname: %q,\ntiles: %s,\n%s}", g.prefix, g.tiles(), g.vectors())
 }
 
 // A cache line holds one panel's values for one input.

@@ -1,7 +1,7 @@
 // Command gen writes the assembly of package kernel, and the Go that declares it.
 //
-// Each routine is described once, in tile.go and vector.go, over the small
-// instruction set in machine.go. A file for each architecture spells that out.
+// Each routine is described once, in tile.go, adam.go and vector.go,
+// over the small instruction set in machine.go, which x86.go and neon.go spell out.
 // Run it with
 //
 //	go generate ./internal/kernel
@@ -23,8 +23,10 @@ func main() {
 	out := flag.String("out", "..", "folder of package kernel")
 	flag.Parse()
 	for _, t := range []target{
-		{name: "avx2", arch: "amd64", machine: func(f *file) machine { return &x86{file: f} }},
-		{name: "avx512", arch: "amd64", machine: func(f *file) machine { return &x86{file: f, wide: true} }},
+		{"avx2", "amd64", func(f *file) string { return generator{f, &x86{file: f}}.tier() }},
+		{"avx512", "amd64", func(f *file) string { return generator{f, &x86{file: f, wide: true}}.tier() }},
+		{"avx512bf16", "amd64", halfTier},
+		{"neon", "arm64", func(f *file) string { return generator{f, neon{f}}.tier() }},
 	} {
 		if err := t.write(*out); err != nil {
 			log.Fatal(err)
@@ -35,13 +37,12 @@ func main() {
 // target is one tier.
 type target struct {
 	name, arch string
-	machine    func(*file) machine
+	routines   func(*file) string // writes them, and returns their table
 }
 
 func (t target) write(dir string) error {
-	f := &file{tier: t.name}
-	g := generator{file: f, machine: t.machine(f)}
-	table := fmt.Sprintf("var %s = tier{\nname: %q,\n%s%s}\n", t.name, t.name, g.tiles(), g.vectors())
+	f := &file{prefix: t.name}
+	table := fmt.Sprintf("var %s = %s\n", t.name, t.routines(f))
 	source, err := format.Source([]byte(header + "package kernel\n\n" + table + f.stubs.String()))
 	if err != nil {
 		return err
@@ -56,7 +57,7 @@ func (t target) write(dir string) error {
 
 // file collects a tier's assembly and its declarations.
 type file struct {
-	tier        string
+	prefix      string // of the routines' names
 	text, stubs strings.Builder
 	labels      int
 }
@@ -64,7 +65,7 @@ type file struct {
 // begin starts a routine whose arguments and results take size bytes, and
 // returns its name.
 func (f *file) begin(name, signature string, size int) string {
-	name = f.tier + name
+	name = f.prefix + name
 	f.labels = 0
 	fmt.Fprintf(&f.stubs, "\n//go:noescape\nfunc %s%s\n", name, signature)
 	fmt.Fprintf(&f.text, "\n// func %s%s\nTEXT ·%s(SB), NOSPLIT, $0-%d\n", name, signature, name, size)

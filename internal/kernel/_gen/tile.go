@@ -55,14 +55,15 @@ func (g generator) widest(rows int) int {
 	return panels
 }
 
-// tiles writes every tile routine, and returns their entries in the tier.
+// tiles writes every tile routine, and returns their table.
 func (g generator) tiles() string {
 	var table strings.Builder
-	table.WriteString("product: [tileRows][]func(*product){\n")
+	table.WriteString("tiles{\nproduct: [tileRows][]func(*product){\n")
 	for rows := 1; rows <= tileRows; rows++ {
 		fmt.Fprintf(&table, "{%s},\n", g.everyWidth(rows, tile.product))
 	}
 	fmt.Fprintf(&table, "},\nouter: []func(*outer){%s},\n", g.everyWidth(tileRows, tile.outer))
+	fmt.Fprintf(&table, "spin: %s,\nspinLanes: %d,\n}", g.spin(), g.lanes()*g.spinSums())
 	return table.String()
 }
 
@@ -92,16 +93,17 @@ func line(panel0, panel2, stride reg, panel, offset int) address {
 
 // term adds the k-th term after the current one to every sum.
 func (t tile) term(k int, a func(row, k int) address) {
-	loadA := func(dst vec, row int) { t.broadcast(dst, a(row, k)) }
+	loadA := func(dst vec, row int) { t.loadFactor(dst, a(row, k)) }
 	loadB := func(dst vec, column int) {
 		offset := k*lineBytes + column%t.vectorsPerLine()*t.vectorBytes()
 		t.load(dst, line(rB, rB2, rBStride, column/t.vectorsPerLine(), offset))
 	}
 	// The shorter operand is held; the other streams through what is left.
 	held, streamed, loadHeld, loadStreamed := t.columns(), t.rows, loadB, loadA
-	cell := func(h, s int) vec { return t.cell(s, h) }
+	multiply := func(h, s int, v vec) { t.multiplyAddFactor(t.cell(s, h), t.spare(h), v) }
 	if t.rows < t.columns() {
-		held, streamed, loadHeld, loadStreamed, cell = streamed, held, loadA, loadB, t.cell
+		held, streamed, loadHeld, loadStreamed = streamed, held, loadA, loadB
+		multiply = func(h, s int, v vec) { t.multiplyAddFactor(t.cell(h, s), v, t.spare(h)) }
 	}
 	for h := range held {
 		loadHeld(t.spare(h), h)
@@ -110,14 +112,15 @@ func (t tile) term(k int, a func(row, k int) address) {
 		v := t.spare(held + s%(t.registers()-int(t.spare(held))))
 		loadStreamed(v, s)
 		for h := range held {
-			t.multiplyAdd(cell(h, s), v, t.spare(h))
+			multiply(h, s, v)
 		}
 	}
 }
 
 // terms adds rDepth terms to the sums. a addresses the left operand, whose
-// pointers move by aBytes for each term. fetch runs once for each full turn.
-func (t tile) terms(a func(row, k int) address, aBytes int, aPointers []reg, fetch func()) {
+// pointers move by aBytes for each term. In a full turn of the loop, after
+// writes other work to follow term k.
+func (t tile) terms(a func(row, k int) address, aBytes int, aPointers []reg, after func(k int)) {
 	bPointers := []reg{rB}
 	if t.panels > 3 {
 		t.sum(rB2, rB, rBStride)
@@ -128,8 +131,8 @@ func (t tile) terms(a func(row, k int) address, aBytes int, aPointers []reg, fet
 		t.countDown(rDepth, n, func() {
 			for k := range n {
 				t.term(k, a)
-				if k == 1 {
-					fetch()
+				if n == unroll {
+					after(k)
 				}
 			}
 			for _, r := range aPointers {
@@ -151,6 +154,14 @@ func (t tile) fetchPanels(from, stride reg) {
 	for panel := range t.panels {
 		t.prefetch(line(from, rTemp, stride, panel, 0))
 	}
+}
+
+// start begins a routine whose argument has that type.
+func (t tile) start(name, argument string) string {
+	name = t.begin(fmt.Sprintf("%s%dx%d", name, t.rows, t.panels*lineFloats), "(p *"+argument+")", 8)
+	t.set(rArgs, "p+0(FP)")
+	t.setStride(rBStride, argument+"_bStride")
+	return name
 }
 
 // eachTile repeats body for as many tiles as the field says.
@@ -190,9 +201,7 @@ func (t tile) eachCell(operand string, visit func(sum vec, place address)) {
 
 // product writes the routine that type product describes.
 func (t tile) product() string {
-	name := t.begin(fmt.Sprintf("Product%dx%d", t.rows, t.panels*lineFloats), "(p *product)", 8)
-	t.set(rArgs, "p+0(FP)")
-	t.setStride(rBStride, "product_bStride")
+	name := t.start("Product", "product")
 	t.set(rAhead, t.field("product_ahead"))
 	t.set(rAheadStep, t.field("product_aheadStep"))
 	t.eachTile("product_tiles", func() {
@@ -200,22 +209,41 @@ func (t tile) product() string {
 		t.firstRow(rA, rAStride, "product_a")
 		aPointers := []reg{rA}
 		if t.rows > 3 {
-			t.sum(rA3, rA, rAStride)
-			t.sum(rA3, rA3, rAStride)
-			t.sum(rA3, rA3, rAStride)
+			t.skipRows(rA3, rA)
 			aPointers = append(aPointers, rA3)
 		}
 		t.set(rB, t.field("product_b"))
 		t.set(rDepth, t.field("product_depth"))
 		a := func(row, k int) address { return address{aPointers[row/3], rAStride, row % 3, 4 * k} }
-		t.terms(a, 4, aPointers, func() {
-			t.fetchPanels(rAhead, rBStride)
-			t.sum(rAhead, rAhead, rAheadStep)
+		// A wide tile is the only one to read its rows of a, so they are not yet
+		// in the cache. It has the time to fetch those of the next tile.
+		fetchRows := t.rows == tileRows && t.panels > 2
+		if fetchRows {
+			t.skipRows(rPointer, rA3)
+			t.skipRows(rStride, rPointer)
+			aPointers = append(aPointers, rPointer, rStride)
+		}
+		t.terms(a, 4, aPointers, func(k int) {
+			if k == 1 {
+				t.fetchPanels(rAhead, rBStride)
+				t.sum(rAhead, rAhead, rAheadStep)
+			} else if k > 1 && fetchRows {
+				for row := range 3 {
+					t.prefetch(a(3*k+row, 0))
+				}
+			}
 		})
 		t.finish()
 		t.eachCell("product_c", func(sum vec, place address) { t.store(place, sum) })
 	})
 	return name
+}
+
+// skipRows points dst three rows of a below src.
+func (t tile) skipRows(dst, src reg) {
+	t.sum(dst, src, rAStride)
+	t.sum(dst, dst, rAStride)
+	t.sum(dst, dst, rAStride)
 }
 
 func (t tile) finish() {
@@ -240,10 +268,8 @@ func (t tile) finish() {
 // outer writes the routine that type outer describes.
 func (t tile) outer() string {
 	ahead := []reg{rAhead, rA3, rAStride}
-	name := t.begin(fmt.Sprintf("Outer%dx%d", t.rows, t.panels*lineFloats), "(p *outer)", 8)
-	t.set(rArgs, "p+0(FP)")
+	name := t.start("Outer", "outer")
 	t.set(rA, t.field("outer_a"))
-	t.setStride(rBStride, "outer_bStride")
 	t.set(rPointer, t.field("outer_c"))
 	for i, r := range ahead {
 		t.set(r, t.field(fmt.Sprintf("(outer_ahead+%d)", 24*i)))
@@ -257,10 +283,10 @@ func (t tile) outer() string {
 		t.set(rDepth, t.field("outer_depth"))
 		t.setStride(rStride, "outer_aheadStride")
 		a := func(row, k int) address { return at(rA, 4*(k*t.rows+row)) }
-		t.terms(a, 4*t.rows, []reg{rA}, func() {
-			for _, r := range ahead {
-				t.fetchPanels(r, rStride)
-				t.sum(r, r, rAheadStep)
+		t.terms(a, 4*t.rows, []reg{rA}, func(k int) {
+			if k < len(ahead) {
+				t.fetchPanels(ahead[k], rStride)
+				t.sum(ahead[k], ahead[k], rAheadStep)
 			}
 		})
 		t.setStride(rStride, "outer_cStride")

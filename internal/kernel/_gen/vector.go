@@ -8,8 +8,8 @@ import (
 // vectors writes the routines over slices, and returns their entries in the
 // tier. Each follows its twin in portable.go, operation for operation.
 func (g generator) vectors() string {
-	return fmt.Sprintf("adam: %s,\nblend: %s,\nadd: %s,\nstandardise: %s,\ndropout: %s,\nspin: %s,\nspinFlops: %d,\n",
-		g.adam(), g.blend(), g.add(), g.standardise(), g.dropout(), g.spin(), 2*g.lanes()*g.spinSums())
+	return fmt.Sprintf("adam: %s,\nblend: %s,\nadd: %s,\nstandardise: %s,\ndropout: %s,\n",
+		g.adam(), g.blend(), g.add(), g.standardise(), g.dropout())
 }
 
 const sliceBytes = 24
@@ -43,60 +43,6 @@ func (g generator) flusher(limit, abs, tmp vec) func(vec) {
 	g.splat(limit, fmt.Sprintf("$%#x", math.Float32bits(negligible)))
 	g.splat(abs, "$0x7fffffff")
 	return func(v vec) { g.keepUnlessTiny(v, limit, abs, tmp) }
-}
-
-func (g generator) adam() string {
-	const (
-		beta1 vec = iota
-		rest1
-		beta2
-		rest2
-		keep
-		rate
-		epsilon
-		limit
-		abs
-		w
-		m
-		v
-		grad
-		tmp
-	)
-	name := g.begin("Adam", "(w, m, v, grad []float32, c adamStep)", 4*sliceBytes+28)
-	for i, field := range []string{"beta1", "rest1", "beta2", "rest2", "keep", "rate", "epsilon"} {
-		g.splat(vec(i), fmt.Sprintf("c_%s+%d(FP)", field, 4*sliceBytes+4*i))
-	}
-	flush := g.flusher(limit, abs, tmp)
-	g.sweep([]string{"w", "m", "v", "grad"}, func(in []address, _ int) {
-		g.load(grad, in[3])
-
-		g.load(v, in[2])
-		g.apply(mul, v, v, beta2)
-		g.apply(mul, tmp, grad, rest2)
-		g.apply(mul, tmp, tmp, grad)
-		g.apply(add, v, v, tmp)
-		flush(v)
-		g.store(in[2], v)
-		g.sqrt(v, v)
-
-		g.load(m, in[1])
-		g.apply(mul, m, m, beta1)
-		g.apply(mul, tmp, grad, rest1)
-		g.apply(add, m, m, tmp)
-		flush(m)
-		g.store(in[1], m)
-
-		g.apply(add, v, v, epsilon)
-		g.apply(mul, m, m, rate)
-		g.apply(div, m, m, v)
-		g.load(w, in[0])
-		g.apply(mul, w, w, keep)
-		g.apply(sub, w, w, m)
-		flush(w)
-		g.store(in[0], w)
-	})
-	g.ret()
-	return name
 }
 
 func (g generator) blend() string {
@@ -214,7 +160,7 @@ func (g generator) spin() string {
 	g.set(0, "rounds+0(FP)")
 	g.countDown(0, 1, func() {
 		for sum := range sums {
-			g.multiplyAdd(sum, sums, sums+1)
+			g.multiplyAddFactor(sum, sums, sums+1)
 		}
 	})
 	g.ret()

@@ -74,7 +74,7 @@ func (m *x86) ret() {
 
 func (m *x86) load(dst vec, from address) { m.emit("VMOVUPS %s, %s", m.mem(from), m.v(dst)) }
 func (m *x86) store(to address, src vec)  { m.emit("VMOVUPS %s, %s", m.v(src), m.mem(to)) }
-func (m *x86) prefetch(from address)      { m.emit("PREFETCHT1 %s", m.mem(from)) }
+func (m *x86) prefetch(from address)      { m.emit("PREFETCHT0 %s", m.mem(from)) }
 
 func (m *x86) broadcast(dst vec, from address) {
 	m.emit("VBROADCASTSS %s, %s", m.mem(from), m.v(dst))
@@ -99,6 +99,9 @@ func (m *x86) apply(o op, dst, a, b vec) {
 
 func (m *x86) multiplyAdd(sum, a, b vec) { m.emit("VFMADD231PS %s, %s, %s", m.v(b), m.v(a), m.v(sum)) }
 func (m *x86) sqrt(dst, src vec)         { m.emit("VSQRTPS %s, %s", m.v(src), m.v(dst)) }
+
+func (m *x86) loadFactor(dst vec, from address)     { m.broadcast(dst, from) }
+func (m *x86) multiplyAddFactor(sum, v, factor vec) { m.multiplyAdd(sum, v, factor) }
 
 func (m *x86) shiftRight(dst, src vec, bits int) {
 	m.emit("VPSRLD $%d, %s, %s", bits, m.v(src), m.v(dst))
