@@ -16,7 +16,7 @@ type layout struct {
 	kept                               field
 	long                               bool           // an item may have many rows
 	ratings                            *ratingColumns // nil if none are read
-	votes                              *voteColumns   // nil unless its rows may be pairs
+	votes                              *voteColumns   // nil if none are read
 }
 
 // findLayout finds the columns of a data file, and marks those to be read.
@@ -60,11 +60,8 @@ func findLayout(f *file, withRatings bool) (*layout, error) {
 	case withRatings && scores != nil && in.Ratings != f.Name:
 		in.notef("%s: the column %q is not read, since the ratings come from %s", f.Name, f.columns[scores[0]], in.Ratings)
 	}
-	if withRatings && l.ratings == nil && in.Ratings == "" && in.Comparisons == "" {
-		// Whether the rows are pairs shows only in their embeddings.
-		l.votes = &voteColumns{f: f, winner: f.read(f.find(colWinner)), raters: findRaters(f, true)}
-	} else if withRatings {
-		l.votes = &voteColumns{f: f, winner: f.read(f.find(colWinner)), raters: &raters{f: f, annotator: trait{standard: true, person: -1}}}
+	if withRatings { // whether the rows are pairs shows only in their embeddings
+		l.votes = &voteColumns{f: f, winner: f.read(f.find(colWinner)), otherwise: 1, raters: findRaters(f, true)}
 	}
 	return l, f.err
 }

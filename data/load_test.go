@@ -191,6 +191,11 @@ func TestComparisons(t *testing.T) {
 		t.Errorf("got %v, want %v", s.Votes(), want)
 	}
 	mentions(t, notes, `1 of 5 votes found no item and were left out, the first for id "9"`, "1 vote had no winner", "1 vote compared an item with itself", `does not list 1 annotator, such as "w2"`)
+
+	s, _ = mustLoad(t, Options{Comparisons: "-", Stdin: strings.NewReader("a,b\n8,7\n"), KeepUndecided: true}, "d.jsonl")
+	if got := fmt.Sprint(s.Votes()); got != "[{1 0 NaN  }]" {
+		t.Errorf("pairs without a winner gave %s", got)
+	}
 }
 
 func mentions(t *testing.T, text string, parts ...string) {

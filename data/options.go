@@ -51,6 +51,9 @@ type Options struct {
 	NoEmbeddings bool
 	// NoText leaves out prompts and responses, to save memory.
 	NoText bool
+	// KeepUndecided accepts Comparisons without a winner, as votes whose Share
+	// is NaN.
+	KeepUndecided bool
 	// KeepBadRows makes a Stream report a bad row by [Batch.Err] and go on.
 	KeepBadRows bool
 

@@ -17,14 +17,15 @@ var verdicts = map[string]float64{
 
 // voteColumns reads the vote in a row.
 type voteColumns struct {
-	f      *file
-	winner field // if nil, the first item won
-	raters *raters
+	f         *file
+	winner    field
+	otherwise float64 // the share in a file without winners
+	raters    *raters
 }
 
 // read returns a vote without its rows. Its Share is NaN if it has no winner.
 func (c *voteColumns) read(row int, a, b ID) (Vote, error) {
-	vote := []Rating{{Score: 1}}
+	vote := []Rating{{Score: c.otherwise}}
 	if c.winner != nil {
 		winner, err := c.f.id(c.winner, row)
 		if err != nil {
@@ -61,7 +62,10 @@ func share(winner, a, b string) (float64, error) {
 // joinVotes adds the votes of Options.Comparisons.
 func (l *loader) joinVotes(f *file) error {
 	sides := [2]field{f.read(f.need(colA)), f.read(f.need(colB))}
-	columns := &voteColumns{f: f, winner: f.read(f.need(colWinner)), raters: findRaters(f, false)}
+	columns := &voteColumns{f: f, winner: f.read(f.find(colWinner)), raters: findRaters(f, false), otherwise: math.NaN()}
+	if !l.in.KeepUndecided {
+		f.need(colWinner)
+	}
 	if f.err != nil {
 		return f.err
 	}
@@ -92,7 +96,7 @@ func (l *loader) joinVotes(f *file) error {
 
 func (l *loader) addVote(v Vote, a, b int) {
 	switch {
-	case math.IsNaN(v.Share):
+	case math.IsNaN(v.Share) && !l.in.KeepUndecided:
 		l.undecided++
 	case a == b:
 		l.againstItself++

@@ -62,6 +62,7 @@ def whole_tables() -> None:
         "scores": pa.array(LISTS["scores"], pa.list_view(pa.uint16())),
         "embedding": pa.array(X.tolist(), pa.large_list_view(pa.float64())),
         "ignored": pa.RunEndEncodedArray.from_arrays([20], ["x"]),
+        "too_new": pa.array(ROWS, pa.decimal32(5, 0)),
         "also_ignored": pa.UnionArray.from_sparse(pa.array([0] * 20, pa.int8()), [pa.array(ROWS)]),
     }
     arrow(
@@ -81,6 +82,22 @@ def whole_tables() -> None:
         data_page_version="2.0",
         compression="gzip",
     )
+    encodings = {
+        "id": "DELTA_BINARY_PACKED",
+        "prompt_id": "BYTE_STREAM_SPLIT",
+        "scores.list.element": "DELTA_BINARY_PACKED",
+        "annotators.list.element": "DELTA_BYTE_ARRAY",
+        "groups.list.element": "DELTA_LENGTH_BYTE_ARRAY",
+        "embedding.list.element": "BYTE_STREAM_SPLIT",
+    }
+    for version, dtype in (("1.0", np.float32), ("2.0", np.float16)):
+        parquet(
+            f"whole/encodings-{version}.parquet",
+            PLAIN | {"embedding": list(X.astype(dtype))},
+            use_dictionary=False,
+            column_encoding=encodings,
+            data_page_version=version,
+        )
     by_annotator = pa.array(
         [[(r["annotator"], r["score"]) for r in row] for row in RATINGS],
         pa.map_(pa.string(), pa.int8()),
@@ -97,6 +114,7 @@ def whole_tables() -> None:
     )
     frame.write_ipc(path("whole/polars-zstd.arrow"), compression="zstd")
     frame.write_parquet(path("whole/polars-lz4.parquet"), compression="lz4", statistics=False)
+    frame.write_ipc_stream(path("whole/polars-lz4.arrows"), compression="lz4")
     arrays = {name: [np.array(row) for row in PLAIN[name]] for name in [*LISTS, "embedding"]}
     pd.DataFrame(KEYS | arrays).to_csv(path("whole/pandas-arrays.csv"))
     pd.DataFrame(PLAIN).to_json(path("whole/pandas.json"), orient="records")

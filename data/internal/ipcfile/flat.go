@@ -33,6 +33,9 @@ const (
 
 	kindSchema, kindDictionary, kindBatch = 1, 2, 3
 	typeUnion, unionTypeIDs               = 14, 1
+	typeInt, intWidth                     = 2, 0
+	typeDecimal, decimalWidth             = 7, 2
+	typeBool                              = 6
 	version5                              = 4
 )
 
@@ -92,6 +95,18 @@ func (t flat) tables(slot int) []flat {
 	return tables
 }
 
+// tooNew reports whether a field is a number of a width that the library does
+// not know: a 128-bit integer, or a 32- or 64-bit decimal.
+func tooNew(field flat) bool {
+	switch typ := field.table(fieldType); field.small(fieldKind) {
+	case typeInt:
+		return typ.small(intWidth) > 64
+	case typeDecimal:
+		return typ.small(decimalWidth) == 32 || typ.small(decimalWidth) == 64
+	}
+	return false
+}
+
 // decodeSchema has the Arrow library decode a schema, once it is known to ask
 // for no more memory than its size warrants.
 func decodeSchema(t flat) (*arrow.Schema, error) {
@@ -108,12 +123,16 @@ func decodeSchema(t flat) (*arrow.Schema, error) {
 			budget -= 64 + len(pair.vector(0, 1)) + len(pair.vector(1, 1))
 		}
 	}
+	var standIns []int
 	var walk func(fields []flat, depth int) bool
 	walk = func(fields []flat, depth int) bool {
 		for _, f := range fields {
 			budget -= 64 + len(f.vector(fieldName, 1))
 			if f.small(fieldKind) == typeUnion {
 				budget -= len(f.table(fieldType).vector(unionTypeIDs, 4))
+			}
+			if tooNew(f) {
+				standIns = append(standIns, f.at(fieldKind))
 			}
 			if metadata(f, fieldMetadata); budget < 0 || depth > cell.MaxDepth || !walk(f.tables(fieldChildren), depth+1) {
 				return false
@@ -138,7 +157,13 @@ func decodeSchema(t flat) (*arrow.Schema, error) {
 	}
 	le.PutUint32(message[20:], uint32(len(message)+t.pos-20))
 	stream := le.AppendUint32([]byte{0xff, 0xff, 0xff, 0xff}, uint32(len(message)+len(t.buf)))
-	r, err := ipc.NewReader(bytes.NewReader(append(append(stream, message...), t.buf...)))
+	stream = append(append(stream, message...), t.buf...)
+	// One such column must not keep the others from being read. A boolean has
+	// as many buffers.
+	for _, at := range standIns {
+		stream[len(stream)-len(t.buf)+at] = typeBool
+	}
+	r, err := ipc.NewReader(bytes.NewReader(stream))
 	if err != nil {
 		return nil, cell.Damagedf("%v", err)
 	}

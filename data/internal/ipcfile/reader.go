@@ -92,7 +92,7 @@ func (r *Reader) newNode(t arrow.DataType, field flat) *node {
 	if extension, ok := t.(arrow.ExtensionType); ok {
 		t = extension.StorageType()
 	}
-	n := &node{typ: t}
+	n := &node{typ: t, tooNew: tooNew(field)}
 	switch t := t.(type) {
 	case *arrow.DictionaryType:
 		id := field.table(fieldDictionary).int64(dictionaryID)

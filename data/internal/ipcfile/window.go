@@ -1,6 +1,7 @@
 package ipcfile
 
 import (
+	"errors"
 	"fmt"
 	"math"
 
@@ -18,6 +19,7 @@ type node struct {
 	typ        arrow.DataType
 	children   []*node
 	dictionary *dictionary
+	tooNew     bool // typ only stands in for the real type
 
 	length, nulls int64
 	buffers       []buffer
@@ -45,6 +47,9 @@ func (n *node) check(lo, hi int64) error {
 func (n *node) window(lo, hi int64) (*array.Data, error) {
 	if err := n.check(lo, hi); err != nil {
 		return nil, err
+	}
+	if n.tooNew {
+		return nil, errors.New("its type is not supported; cast the column to int64, float64 or text")
 	}
 	rows := int(hi - lo)
 	if n.typ.ID() == arrow.NULL {

@@ -14,20 +14,21 @@ import (
 
 // checkPages holds the sizes that a column's pages state against each other and
 // against the file, since the library allocates by them. It returns the bytes
-// that the pages unpack to.
-func checkPages(content *io.SectionReader, column *metadata.ColumnChunkMetaData) (unpacked int64, err error) {
+// that the pages unpack to, and whether any needs recoding.
+func checkPages(content *io.SectionReader, column *metadata.ColumnChunkMetaData) (unpacked int64, recode bool, err error) {
 	// The fields of Parquet's PageHeader, and of the headers within it.
 	const (
-		unpackedSize, packedSize               = 2, 3
-		dataPage, dictionaryPage, dataPageV2   = 5, 7, 8
-		numValues, maxRatio, smallestThatPacks = 1, 1 << 16, 1 << 20
+		unpackedSize, packedSize             = 2, 3
+		dataPage, dictionaryPage, dataPageV2 = 5, 7, 8
+		numValues, encoding, encodingV2      = 1, 2, 4
 	)
+	const maxRatio, smallestThatPacks = 1 << 16, 1 << 20
 	at := column.DataPageOffset()
 	if dictionary := column.DictionaryPageOffset(); column.HasDictionaryPage() && dictionary > 0 {
 		at = min(at, dictionary)
 	}
 	if size := column.TotalCompressedSize(); at < 0 || size < 0 || at > content.Size() || size > content.Size()-at {
-		return 0, cell.Damagedf("it lies outside the file")
+		return 0, false, cell.Damagedf("it lies outside the file")
 	}
 	t := newThrift(content)
 	for values := int64(0); values < column.NumValues(); {
@@ -43,20 +44,22 @@ func checkPages(content *io.SectionReader, column *metadata.ColumnChunkMetaData)
 				count = n
 			case [2]int{dictionaryPage, numValues}:
 				entries = n
+			case [2]int{dataPage, encoding}, [2]int{dataPageV2, encodingV2}:
+				recode = recode || needsRecoding(n)
 			}
 		})
 		at = t.offset + packed
 		switch {
 		case t.err != nil || min(size, packed, count, entries) < 0 || at > content.Size():
-			return 0, cell.Damagedf("a page's header cannot be read")
+			return 0, false, cell.Damagedf("a page's header cannot be read")
 		case size > packed*maxRatio+smallestThatPacks || entries > size || count > column.NumValues()-values:
-			return 0, cell.Damagedf("a page claims more than it can hold")
+			return 0, false, cell.Damagedf("a page claims more than it can hold")
 		case max(size, packed) > cell.MaxPiece:
-			return 0, fmt.Errorf("a page of %d bytes is beyond the limit of %d; save the file with smaller row groups", size, cell.MaxPiece)
+			return 0, false, fmt.Errorf("a page of %d bytes is beyond the limit of %d; save the file with smaller row groups", size, cell.MaxPiece)
 		}
 		values, unpacked = values+count, unpacked+size
 	}
-	return unpacked, nil
+	return unpacked, recode, nil
 }
 
 // thrift walks Thrift's compact encoding without allocating, and so shows that

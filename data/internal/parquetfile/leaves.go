@@ -45,11 +45,11 @@ func leafPaths(field pqarrow.SchemaField) []pqarrow.SchemaField {
 	return paths
 }
 
-func leafOf(path pqarrow.SchemaField) int {
+func leafOf(path pqarrow.SchemaField) pqarrow.SchemaField {
 	for len(path.Children) > 0 {
 		path = path.Children[0]
 	}
-	return path.ColIndex
+	return path
 }
 
 func (c *column) read(rows int64) (arrow.Array, error) {

@@ -43,7 +43,7 @@ type column struct {
 	tensor  arrowcell.Tensor
 	first   int // its first leaf among the manifest's fields
 	leaves  []int
-	readers []*pqarrow.ColumnReader
+	readers []leafReader
 	arrays  []*arrow.Chunked // of the current chunk
 }
 
@@ -78,7 +78,7 @@ func Open(content *io.SectionReader) (*Reader, error) {
 	for i, field := range fields {
 		c := &column{field: field, first: len(r.file.Manifest.Fields)}
 		for _, path := range leafPaths(field) {
-			c.leaves, r.file.Manifest.Fields = append(c.leaves, leafOf(path)), append(r.file.Manifest.Fields, path)
+			c.leaves, r.file.Manifest.Fields = append(c.leaves, leafOf(path).ColIndex), append(r.file.Manifest.Fields, path)
 		}
 		if stored != nil && i < stored.NumFields() {
 			c.tensor = arrowcell.TensorOf(stored.Field(i))
@@ -164,16 +164,21 @@ func (r *Reader) nextGroup(use []cell.Use) error {
 			if err != nil {
 				return cell.Damagedf("%v", err)
 			}
-			size, err := checkPages(r.content, meta)
+			size, recode, err := checkPages(r.content, meta)
 			if err != nil {
 				return fmt.Errorf("column %q: %w", r.header.Columns[i], err)
 			}
 			if values, bytes = values+meta.NumValues(), bytes+size; use[i] == cell.Cells {
 				kept += size + 8*meta.NumValues()
 			}
-			reader, err := r.file.GetFieldReader(context.Background(), c.first+k, map[int]bool{leaf: true}, []int{r.group - 1})
+			var reader leafReader
+			if recode {
+				reader, err = newRecodedLeaf(raw, r.group-1, r.file.Manifest.Fields[c.first+k])
+			} else {
+				reader, err = r.file.GetFieldReader(context.Background(), c.first+k, map[int]bool{leaf: true}, []int{r.group - 1})
+			}
 			if err != nil {
-				return cell.Damagedf("%v", err)
+				return fmt.Errorf("column %q cannot be read: %w", r.header.Columns[i], err)
 			}
 			c.readers = append(c.readers, reader)
 		}

@@ -61,7 +61,8 @@ func (f *File) detect(r io.Reader, hints cell.Hints, depth int) (cell.Reader, er
 	} else if unpacked != nil {
 		return f.detect(unpacked, hints, depth+1)
 	}
-	if strings.HasPrefix(head, "\xff\xff\xff\xff") {
+	// Before Arrow 0.15, a stream began with its schema's length and root offset.
+	if strings.HasPrefix(head, "\xff\xff\xff\xff") || len(head) > 8 && head[3:8] == "\x00\x10\x00\x00\x00" {
 		return ipcfile.OpenStream(r, hints.Note)
 	}
 	open := f.randomAccessFormat(head, hints, depth)
