@@ -42,7 +42,7 @@ An ordinal model adds p__LEVEL and polarization.`,
 		RunE: func(c *cobra.Command, args []string) error { return f.run(c, args[0], args[1:]) },
 	}
 	c.Flags().StringVar(&f.outputDir, "output-dir", "", "write a file for each input into `DIR`, skipping those that are already done")
-	c.Flags().StringVar(&f.comparisons, "comparisons", "", "predict the vote on each pair in a `FILE` of a, b, winner")
+	c.Flags().StringVar(&f.comparisons, "comparisons", "", "predict the vote on each pair in a `FILE` of a, b[, winner]")
 	f.register(c)
 	_ = c.MarkFlagDirname("output-dir")
 	return c
@@ -89,7 +89,7 @@ func (j *scoringJob) scorePairs(paths []string, comparisons string) error {
 	j.others = append(j.others, comparisons)
 	return j.write(&j.flags.output, paths, func(out *output) error {
 		read := j.read
-		read.Comparisons, read.NoText = comparisons, true
+		read.Comparisons, read.KeepUndecided, read.NoText = comparisons, true, true
 		set, err := data.Load(j.c.Context(), paths, read)
 		if err != nil {
 			return err

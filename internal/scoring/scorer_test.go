@@ -176,3 +176,21 @@ func TestRunStopsAtAnError(t *testing.T) {
 		t.Errorf("a failed write, with input still open: %v", err)
 	}
 }
+
+func TestPartsKeepColumnsAligned(t *testing.T) {
+	stream := must(data.Open(t.Context(), []string{"-"}, data.Options{Stdin: lines(5000), Keep: []string{"embedding"}}))
+	defer func() { _ = stream.Close() }()
+	parts, next := &splitter{read: stream.Next, most: 7}, 0
+	for rows, err := parts.next(); err == nil; rows, err = parts.next() {
+		for row, id := range rows.IDs {
+			kept, _ := rows.Kept[0].Text(row)
+			if id != data.IntID(int64(next)) || rows.Embeddings[2*row] != float32(next) || kept != fmt.Sprintf("[%d,0]", next) || row >= 7 {
+				t.Fatalf("row %d is %v, with %s, at %d in its part", next, id, kept, row)
+			}
+			next++
+		}
+	}
+	if next != 5000 {
+		t.Errorf("%d rows", next)
+	}
+}

@@ -67,19 +67,11 @@ func (s *Scorer) Run(ctx context.Context, src Source, emit func(*Scored) error) 
 	defer cancel()
 	s.compareEmbedding(src.Stream.Metadata())
 	read := stage(ctx, src.Stream.Next, func() { _ = src.Stream.Close() })
-	first, withResponses := true, false
+	parts := &splitter{Source: src, read: read, most: max(16, partCells/(1+len(s.groups)))}
 	scored := stage(ctx, func() (*Scored, error) {
-		b, err := read()
+		rows, err := parts.next()
 		if err != nil {
 			return nil, err
-		}
-		defer b.Release()
-		rows := src.rows(b)
-		if first && src.ForReading && len(rows.Kept) == 0 {
-			withResponses = slices.ContainsFunc(perRow(b, b.Response), func(text string) bool { return text != "" })
-		}
-		if first = false; withResponses {
-			rows.Kept = []table.Column{table.Texts("response", perRow(b, b.Response))}
 		}
 		return s.Score(ctx, rows)
 	}, func() {})
@@ -97,27 +89,72 @@ func (s *Scorer) Run(ctx context.Context, src Source, emit func(*Scored) error) 
 	}
 }
 
-func (src Source) rows(b *data.Batch) Rows {
-	rows := Rows{
-		Source: b.File(), IDs: perRow(b, b.ID), PromptIDs: perRow(b, b.PromptID),
-		Embeddings: b.Embeddings(), Dim: b.Dim(), Kept: b.Kept(), KeptFirst: src.ForReading,
+// partCells bounds rows times groups in one scored batch. With many groups, a
+// row's predictions are far larger than its input.
+const partCells = 1 << 15
+
+// A splitter cuts a source's batches into parts of at most so many rows.
+type splitter struct {
+	Source
+	read func() (*data.Batch, error)
+	most int
+
+	batch         *data.Batch
+	from, to      int // the current part's rows in batch
+	withResponses bool
+}
+
+// next returns a part, whose embeddings last until the next call.
+func (p *splitter) next() (Rows, error) {
+	if p.batch == nil || p.to == p.batch.Len() {
+		if err := p.advance(); err != nil {
+			return Rows{}, err
+		}
 	}
-	rows.Errors = perRow(b, func(row int) string {
+	b := p.batch
+	p.from, p.to = p.to, min(p.to+p.most, b.Len())
+	rows := Rows{
+		Source: b.File(), IDs: perRow(p, b.ID), PromptIDs: perRow(p, b.PromptID),
+		Embeddings: b.Embeddings()[p.from*b.Dim() : p.to*b.Dim()], Dim: b.Dim(), KeptFirst: p.ForReading,
+	}
+	rows.Errors = perRow(p, func(row int) string {
 		if err := b.Err(row); err != nil {
 			return err.Error()
 		}
 		return ""
 	})
-	if src.GroupColumn != "" {
-		rows.Groups = perRow(b, func(row int) string { return b.Label(src.GroupColumn, row) })
+	if p.GroupColumn != "" {
+		rows.Groups = perRow(p, func(row int) string { return b.Label(p.GroupColumn, row) })
 	}
-	return rows
+	for _, c := range b.Kept() {
+		rows.Kept = append(rows.Kept, c.Slice(p.from, p.to))
+	}
+	if p.withResponses {
+		rows.Kept = append(rows.Kept, table.Texts("response", perRow(p, b.Response)))
+	}
+	return rows, nil
 }
 
-func perRow[T any](b *data.Batch, get func(row int) T) []T {
-	values := make([]T, b.Len())
-	for row := range values {
-		values[row] = get(row)
+func (p *splitter) advance() error {
+	b, err := p.read()
+	if err != nil {
+		return err
+	}
+	if p.batch != nil {
+		p.batch.Release()
+	} else if p.ForReading && len(b.Kept()) == 0 {
+		for row := range b.Len() {
+			p.withResponses = p.withResponses || b.Response(row) != ""
+		}
+	}
+	p.batch, p.to = b, 0
+	return nil
+}
+
+func perRow[T any](p *splitter, get func(row int) T) []T {
+	values := make([]T, p.to-p.from)
+	for i := range values {
+		values[i] = get(p.from + i)
 	}
 	return values
 }

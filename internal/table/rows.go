@@ -128,3 +128,24 @@ func Unpack(cols []Column, src []byte) {
 		}
 	}
 }
+
+// Slice returns the rows from one index up to another, sharing c's memory.
+func (c *Column) Slice(from, to int) Column {
+	part := c.Empty()
+	switch c.Kind {
+	case Float:
+		part.Floats = c.Floats[from:to:to]
+	case Int:
+		part.Ints = c.Ints[from:to:to]
+	case Bool:
+		part.Bools = c.Bools[from:to:to]
+	case Vector:
+		part.Vectors = c.Vectors[from*c.Width : to*c.Width : to*c.Width]
+	default:
+		part.Texts = c.Texts[from:to:to]
+	}
+	if c.Null != nil {
+		part.Null = c.Null[from:to:to]
+	}
+	return part
+}
