@@ -30,23 +30,33 @@ func (w *Weights) Shape() (out, in int) { return w.out, w.in }
 
 // Set copies the matrix from PyTorch's nn.Linear layout.
 func (w *Weights) Set(rowMajor []float32) {
-	sameLength(w.out*w.in, rowMajor)
-	for o := range w.out {
-		column := w.output(o)
-		for i, value := range rowMajor[o*w.in : (o+1)*w.in] {
-			column[i*lanes] = value
+	w.eachPiece(rowMajor, func(row, packed []float32) {
+		for i, value := range row {
+			packed[i*lanes] = value
 		}
-	}
+	})
 	w.changed()
 }
 
 // Get copies the matrix to PyTorch's nn.Linear layout.
 func (w *Weights) Get(rowMajor []float32) {
-	sameLength(w.out*w.in, rowMajor)
-	for o := range w.out {
-		column, row := w.output(o), rowMajor[o*w.in:(o+1)*w.in]
+	w.eachPiece(rowMajor, func(row, packed []float32) {
 		for i := range row {
-			row[i] = column[i*lanes]
+			row[i] = packed[i*lanes]
+		}
+	})
+}
+
+// eachPiece pairs pieces of rows with their places in w, in an order that keeps
+// the lines of a panel in the first-level cache until all their lanes are done.
+func (w *Weights) eachPiece(rowMajor []float32, visit func(row, packed []float32)) {
+	const piece = 256
+	sameLength(w.out*w.in, rowMajor)
+	for first := 0; first < w.out; first += lanes {
+		for in := 0; in < w.in; in += piece {
+			for o := first; o < min(first+lanes, w.out); o++ {
+				visit(rowMajor[o*w.in:][in:min(in+piece, w.in)], w.output(o)[in*lanes:])
+			}
 		}
 	}
 }
