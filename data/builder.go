@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/zeebo/xxh3"
+
 	"pluralrm/data/internal/vectors"
 	"pluralrm/internal/fault"
 )
@@ -12,31 +14,43 @@ import (
 // builder gathers items, ratings and votes in any order and makes a Set.
 type builder struct {
 	content
-	budget int64          // bytes of embeddings to hold in memory
-	index  map[string]int // the first item with each ID.Key
-	owners []int32        // the item of each rating
+	budget int64            // bytes of embeddings to hold in memory
+	index  map[uint32]int32 // the first item with each ID.Key, by a hash of it
+	owners []int32          // the item of each rating
 	votes  []Vote
 
 	groupIndex, annotatorIndex names
 }
 
 func newBuilder(budget int64) *builder {
-	return &builder{budget: budget, index: map[string]int{}}
+	return &builder{budget: budget, index: map[uint32]int32{}}
+}
+
+// find returns the first item whose id has the key of id. The index holds no
+// keys, of which there may be many millions, so a slot that another key has
+// taken leads on to the next.
+func (b *builder) find(id ID) (item int, slot uint32, found bool) {
+	key := id.Key()
+	for slot = uint32(xxh3.HashString(key)); ; slot++ {
+		item, taken := b.index[slot]
+		if !taken || b.ids.at(int(item)).Key() == key {
+			return int(item), slot, taken
+		}
+	}
 }
 
 // addItem appends an item without its ratings. The caller has checked it. Place
 // is where its embedding can be read again, or zero.
 func (b *builder) addItem(item *Item, place vectors.Place) error {
-	n := len(b.ids)
+	n := b.ids.n
 	if n == math.MaxInt32 {
 		return fault.Badf("the data is beyond the limit of %d items", math.MaxInt32)
 	}
-	key := item.ID.Key()
-	if _, seen := b.index[key]; !seen {
-		b.index[key] = n
+	if _, slot, seen := b.find(item.ID); !seen {
+		b.index[slot] = int32(n)
 	}
-	b.ids = append(b.ids, item.ID)
-	b.promptIDs = append(b.promptIDs, item.PromptID)
+	b.ids.append(item.ID)
+	b.promptIDs.append(item.PromptID)
 	b.prompts = appendText(b.prompts, n, item.Prompt)
 	b.responses = appendText(b.responses, n, item.Response)
 	if len(item.Embedding) == 0 {
@@ -70,30 +84,34 @@ func (b *builder) addRating(item int, r Rating) {
 	if r.Score == 0 {
 		r.Score = 0 // -0 is the same rating
 	}
-	b.owners = append(b.owners, int32(item))
-	b.scores = append(b.scores, r.Score)
-	b.groups = append(b.groups, b.groupIndex.add(r.Group))
-	b.annotators = append(b.annotators, b.annotatorIndex.add(r.Annotator))
+	b.groups = appendRef(b.groups, len(b.scores), b.groupIndex.add(r.Group))
+	b.annotators = appendRef(b.annotators, len(b.scores), b.annotatorIndex.add(r.Annotator))
+	b.owners, b.scores = append(b.owners, int32(item)), append(b.scores, r.Score)
+}
+
+// appendRef sets row n of a column that stays nil while every row is -1.
+func appendRef(column []int32, n int, ref int32) []int32 {
+	if column == nil {
+		if ref < 0 {
+			return nil
+		}
+		column = slices.Repeat([]int32{-1}, n)
+	}
+	return append(column, ref)
 }
 
 // finish brings each item's ratings together, keeping their order, and numbers
 // groups and annotators by their sorted names.
 func (b *builder) finish() (*Set, error) {
-	b.starts = make([]int, len(b.ids)+1)
+	b.starts = make([]int, b.ids.n+1)
 	for _, item := range b.owners {
 		b.starts[item+1]++
 	}
-	for i, id := range b.ids {
+	for i := range b.ids.n {
 		if n := b.starts[i+1]; n > maxRatingsPerItem {
-			return nil, fault.Badf("item %q has %d ratings, beyond the limit of %d; check that the id column names items", id, n, maxRatingsPerItem)
+			return nil, fault.Badf("item %q has %d ratings, beyond the limit of %d; check that the id column names items", b.ids.at(i), n, maxRatingsPerItem)
 		}
 		b.starts[i+1] += b.starts[i]
-	}
-	if len(b.groupIndex.list) == 0 {
-		b.groups = nil
-	}
-	if len(b.annotatorIndex.list) == 0 {
-		b.annotators = nil
 	}
 	if !slices.IsSorted(b.owners) {
 		b.scores = byOwner(b.scores, b.owners, b.starts)

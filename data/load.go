@@ -30,8 +30,9 @@ func Load(ctx context.Context, paths []string, opts Options) (*Set, error) {
 // loader is a builder with the counts that Load reports.
 type loader struct {
 	*builder
-	in        *input
-	positions []position // of each item's first row
+	in      *input
+	origins [][3]int32 // of each item: its file, first row and line
+	files   names
 
 	strayRatings, strayVotes                  strays
 	undecided, againstItself, repeatedAsItems int
@@ -107,18 +108,18 @@ func (l *loader) readItems(s *Stream) error {
 // place returns the item that an entry stands for, adding it if it is new.
 func (l *loader) place(e *entry, at vectors.Place) (int, error) {
 	in := l.in
-	if first, seen := l.index[e.ID.Key()]; seen {
+	if first, _, seen := l.find(e.ID); seen {
 		switch {
 		case e.repeat:
 			return first, l.checkRepeat(e, first)
 		case !in.NoEmbeddings || in.Ratings != "" || in.Comparisons != "":
 			return 0, fault.Badf("%s: the id %s is a duplicate of %s; give each item its own, or build one with --column id=A+B; for one rating a row, use --column score=NAME",
-				e.position, cell.Quote(e.ID.String()), l.positions[first])
+				e.position, cell.Quote(e.ID.String()), l.origin(first))
 		}
 		l.repeatedAsItems++
 	}
-	item := len(l.ids)
-	l.positions = append(l.positions, e.position)
+	item := l.ids.n
+	l.origins = append(l.origins, [3]int32{l.files.add(e.file), int32(e.row), int32(e.line)})
 	for k, name := range in.Labels {
 		if len(l.labels[name]) <= item { // unless it is named twice
 			l.labels[name] = appendText(l.labels[name], item, e.labels[k])
@@ -127,13 +128,18 @@ func (l *loader) place(e *entry, at vectors.Place) (int, error) {
 	return item, l.addItem(&e.Item, at)
 }
 
+func (l *loader) origin(item int) position {
+	o := l.origins[item]
+	return position{l.files.list[o[0]], int(o[1]), int(o[2])}
+}
+
 // checkRepeat refuses rows that share an id but describe different items.
 func (l *loader) checkRepeat(e *entry, first int) error {
 	what := ""
 	switch {
 	case l.vectors != nil && l.vectors.Hash(first) != vectors.Hash(e.Embedding) && !l.nearly(e.Embedding, first):
 		what = "embedding"
-	case e.PromptID.Key() != l.promptIDs[first].Key():
+	case e.PromptID.Key() != l.promptIDs.at(first).Key():
 		what = "prompt"
 	case l.vectors == nil && e.Response != textAt(l.responses, first):
 		what = "response"
@@ -141,7 +147,7 @@ func (l *loader) checkRepeat(e *entry, first int) error {
 		return nil
 	}
 	return fault.Badf("%s: the id %s is a duplicate of %s, but with another %s; give each item its own id, or build one with --column id=A+B",
-		e.position, cell.Quote(e.ID.String()), l.positions[first], what)
+		e.position, cell.Quote(e.ID.String()), l.origin(first), what)
 }
 
 // nearly reports whether an embedding is an item's but for the rounding by

@@ -46,7 +46,7 @@ func New(items []Item, votes ...Vote) (*Set, error) {
 		if item.ID == (ID{}) {
 			item.ID = IntID(int64(i))
 		}
-		if first, ok := b.index[item.ID.Key()]; ok {
+		if first, _, ok := b.find(item.ID); ok {
 			return nil, fault.Badf("items %d and %d have the same id %q; give each item its own", first, i, item.ID)
 		}
 		b.hasPrompts = b.hasPrompts || item.PromptID != (ID{}) || item.Prompt != ""

@@ -102,6 +102,9 @@ type input struct {
 func newInput(ctx context.Context, opts Options) (*input, error) {
 	in := &input{Options: opts, ctx: ctx, known: map[string]bool{}, mapped: map[string]bool{}, noted: map[string]bool{}}
 	sought := slices.Concat(standardNames, opts.ScoreColumns, opts.GroupBy, opts.Labels, opts.Keep)
+	if opts.Comparisons == "" { // a row of values may well hold "a" and "b"
+		sought = slices.DeleteFunc(sought, func(name string) bool { return name == colA || name == colB })
+	}
 	for _, name := range slices.Sorted(maps.Keys(opts.Columns)) {
 		column := opts.Columns[name]
 		if !slices.Contains(standardNames, name) {

@@ -270,7 +270,7 @@ func (l *loader) joinRatings(f *file) error {
 		if err != nil {
 			return err
 		}
-		item, ok := l.index[key.Key()]
+		item, _, ok := l.find(key)
 		if !ok {
 			l.strayRatings.add(given, key)
 			return nil
@@ -290,7 +290,7 @@ func (l *loader) reportStrays(path, noun string, s strays, kept int) error {
 		return fault.Badf("%s holds no %ss", path, noun)
 	case kept == 0:
 		return fault.Badf("%s: none of its %ss names an item: it has ids such as %s, the items have ids such as %s; name the ids' column with --column id=NAME",
-			path, noun, cell.Quote(s.first), cell.Quote(l.ids[0].String()))
+			path, noun, cell.Quote(s.first), cell.Quote(l.ids.at(0).String()))
 	case s.n > 0:
 		l.in.notef("%s: %d of %s found no item and were left out, the first for id %s", path, s.n, count(s.n+kept, noun), cell.Quote(s.first))
 	}

@@ -38,7 +38,7 @@ type Set struct {
 
 // content is what a Set and its views share, column by column.
 type content struct {
-	ids, promptIDs     []ID
+	ids, promptIDs     idColumn
 	prompts, responses []string // nil without text
 	hasPrompts         bool
 	labels             map[string][]string
@@ -66,7 +66,7 @@ func (s *Set) Len() int {
 	if s.rows != nil {
 		return len(s.rows)
 	}
-	return len(s.all.ids)
+	return s.all.ids.n
 }
 
 // Dim returns the length of an embedding, or 0 if there are none. With
@@ -74,11 +74,11 @@ func (s *Set) Len() int {
 func (s *Set) Dim() int { return s.all.dim }
 
 // ID returns item i's id; by default its row number, counted from 0.
-func (s *Set) ID(i int) ID { return s.all.ids[s.row(i)] }
+func (s *Set) ID(i int) ID { return s.all.ids.at(s.row(i)) }
 
 // PromptID returns item i's prompt id; by default a hash of its prompt, or
 // else its id.
-func (s *Set) PromptID(i int) ID { return s.all.promptIDs[s.row(i)] }
+func (s *Set) PromptID(i int) ID { return s.all.promptIDs.at(s.row(i)) }
 
 // HasPrompts reports whether the input said which items share a prompt.
 func (s *Set) HasPrompts() bool { return s.all.hasPrompts }

@@ -8,6 +8,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/zeebo/xxh3"
+
+	"pluralrm/data/internal/vectors"
 	"pluralrm/internal/fault"
 )
 
@@ -93,5 +96,33 @@ func TestNewRefusesBadItems(t *testing.T) {
 		if _, err := New(items); !fault.IsBad(err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
+	}
+}
+
+// Among this many ids, some share a slot of the index.
+func TestManyIDsOfBothKindsStayApart(t *testing.T) {
+	b := newBuilder(0)
+	idAt := func(i int) ID {
+		if i%2 == 0 {
+			return TextID(fmt.Sprint("x", i))
+		}
+		return IntID(int64(i))
+	}
+	const n = 200_000
+	for i := range n {
+		must(0, b.addItem(&Item{ID: idAt(i), PromptID: idAt(i + 1)}, vectors.Place{}))
+	}
+	moved := 0
+	for i := range n {
+		item, slot, found := b.find(TextID(idAt(i).String()))
+		if !found || item != i || b.ids.at(i) != idAt(i) || b.promptIDs.at(i) != idAt(i+1) {
+			t.Fatalf("item %d was found as %d, with the id %v", i, item, b.ids.at(i))
+		}
+		if slot != uint32(xxh3.HashString(idAt(i).Key())) {
+			moved++
+		}
+	}
+	if moved == 0 {
+		t.Error("no two ids shared a slot")
 	}
 }

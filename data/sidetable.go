@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"pluralrm/data/internal/cell"
 	"pluralrm/internal/fault"
@@ -20,7 +21,7 @@ func ReadTable(ctx context.Context, path string) (columns []string, rows [][]str
 			if cells[c], err = f.text(field{c}, row); err != nil {
 				return err
 			}
-			if style := f.Header().Style; style.DecimalComma && !style.CommaLists && slices.Contains([]byte(cells[c]), ',') {
+			if style := f.Header().Style; style.DecimalComma && !style.CommaLists && strings.Contains(cells[c], ",") {
 				if x, err := style.Number(cells[c]); err == nil {
 					cells[c] = cell.Value{Kind: cell.Float, F: x}.String()
 				}

@@ -193,6 +193,8 @@ func (s *Stream) room(b *Batch) int {
 		return 0
 	case shape.dim > 0:
 		return (min(batchRows, batchValues/shape.dim) - b.Len()) / shape.parts
+	case s.in.NoEmbeddings && s.apart == nil && s.current.sides == nil:
+		return (batchRows - b.Len()) / 2
 	default:
 		// A few rows will show whether an embedding has 8 values or 65,536.
 		return min(8, (batchRows-b.Len())/2)
@@ -313,6 +315,9 @@ func (s *Stream) decode(errs []error, places []vectors.Place) error {
 	err := d.decode(l.file, l.sides, errs, places)
 	if s.in.NoEmbeddings {
 		clear(errs)
+		if d.shape.dim == 1 && l.textsAreVectors() {
+			d.shape = shape{} // two responses, such as 41 and 42
+		}
 		l.dropEmbeddings(d.shape.dim > 0)
 	}
 	return err

@@ -84,7 +84,7 @@ func (l *loader) joinVotes(f *file) error {
 		var rows [2]int
 		for k, id := range ids {
 			var ok bool
-			if rows[k], ok = l.index[id.Key()]; !ok {
+			if rows[k], _, ok = l.find(id); !ok {
 				l.strayVotes.add(1, id)
 				return nil
 			}

@@ -163,6 +163,9 @@ func value(a arrow.Array, i int) cell.Value {
 		}
 		return cell.Invalidf("the type %s is not supported", a.DataType())
 	case *array.Dictionary:
+		if texts, ok := a.Dictionary().(interface{ Value(int) string }); ok && a.Dictionary().IsValid(a.GetValueIndex(i)) {
+			return cell.TextValue(texts.Value(a.GetValueIndex(i))) // one copy serves every row
+		}
 		return value(a.Dictionary(), a.GetValueIndex(i))
 	case array.ExtensionArray:
 		return value(a.Storage(), i)
@@ -176,6 +179,17 @@ func value(a arrow.Array, i int) cell.Value {
 	case array.ListLike:
 		return listValue(a, i)
 	}
+	return printed(a, i)
+}
+
+// printed leaves dates and rarer types to the library, which panics on some,
+// such as a time in a zone that the machine does not know.
+func printed(a arrow.Array, i int) (v cell.Value) {
+	defer func() {
+		if recover() != nil {
+			v = cell.Invalidf("a value of type %s cannot be read; cast the column to text", a.DataType())
+		}
+	}()
 	return cell.TextValue(a.ValueStr(i))
 }
 

@@ -7,20 +7,23 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/apache/arrow/go/v17/parquet/compress"
 	"github.com/apache/arrow/go/v17/parquet/metadata"
+	"github.com/klauspost/compress/zstd"
 
 	"pluralrm/data/internal/cell"
 )
 
 // checkPages holds the sizes that a column's pages state against each other and
-// against the file, since the library allocates by them. It returns the bytes
-// that the pages unpack to, and whether any needs recoding.
+// against the file, since the library allocates by them. It returns about how
+// many bytes the values take, and whether any needs recoding.
 func checkPages(content *io.SectionReader, column *metadata.ColumnChunkMetaData) (unpacked int64, recode bool, err error) {
 	// The fields of Parquet's PageHeader, and of the headers within it.
 	const (
-		unpackedSize, packedSize             = 2, 3
-		dataPage, dictionaryPage, dataPageV2 = 5, 7, 8
-		numValues, encoding, encodingV2      = 1, 2, 4
+		unpackedSize, packedSize                       = 2, 3
+		dataPage, dictionaryPage, dataPageV2           = 5, 7, 8
+		definitionBytes, repetitionBytes, isCompressed = 5, 6, 7
+		numValues, encoding, encodingV2                = 1, 2, 4
 	)
 	const maxRatio, smallestThatPacks = 1 << 16, 1 << 20
 	at := column.DataPageOffset()
@@ -30,9 +33,10 @@ func checkPages(content *io.SectionReader, column *metadata.ColumnChunkMetaData)
 	if size := column.TotalCompressedSize(); at < 0 || size < 0 || at > content.Size() || size > content.Size()-at {
 		return 0, false, cell.Damagedf("it lies outside the file")
 	}
-	t := newThrift(content)
+	t, entrySize := newThrift(content), int64(0)
 	for values := int64(0); values < column.NumValues(); {
-		var size, packed, count, entries int64
+		var size, packed, count, entries, levels int64
+		codec := column.Compression()
 		t.seek(at)
 		t.structure(0, func(parent, field int, n int64) {
 			switch [2]int{parent, field} {
@@ -44,22 +48,48 @@ func checkPages(content *io.SectionReader, column *metadata.ColumnChunkMetaData)
 				count = n
 			case [2]int{dictionaryPage, numValues}:
 				entries = n
+			case [2]int{dataPageV2, definitionBytes}, [2]int{dataPageV2, repetitionBytes}:
+				levels += n
+			case [2]int{dataPageV2, isCompressed}:
+				if n == 0 {
+					codec = compress.Codecs.Uncompressed
+				}
 			case [2]int{dataPage, encoding}, [2]int{dataPageV2, encodingV2}:
 				recode = recode || needsRecoding(n)
 			}
 		})
 		at = t.offset + packed
 		switch {
-		case t.err != nil || min(size, packed, count, entries) < 0 || at > content.Size():
+		case t.err != nil || min(size, packed, count, entries, levels) < 0 || at > content.Size():
 			return 0, false, cell.Damagedf("a page's header cannot be read")
-		case size > packed*maxRatio+smallestThatPacks || entries > size || count > column.NumValues()-values:
+		case size > packed*maxRatio+smallestThatPacks || entries > size || count > column.NumValues()-values,
+			statedSize(codec, io.NewSectionReader(content, t.offset+levels, max(packed-levels, 0))) > uint64(size):
 			return 0, false, cell.Damagedf("a page claims more than it can hold")
 		case max(size, packed) > cell.MaxPiece:
 			return 0, false, fmt.Errorf("a page of %d bytes is beyond the limit of %d; save the file with smaller row groups", size, cell.MaxPiece)
 		}
-		values, unpacked = values+count, unpacked+size
+		if entries > 0 {
+			entrySize = size / entries
+		}
+		values, unpacked = values+count, unpacked+max(size, count*entrySize)
 	}
 	return unpacked, recode, nil
+}
+
+// statedSize returns the size that a page's compressed bytes claim for
+// themselves, for the codecs that allocate by it, and else 0.
+func statedSize(codec compress.Compression, packed io.Reader) (size uint64) {
+	var head [zstd.HeaderMaxSize]byte
+	n, _ := io.ReadFull(packed, head[:]) // the codec will find what is missing
+	switch frame := new(zstd.Header); codec {
+	case compress.Codecs.Snappy:
+		size, _ = binary.Uvarint(head[:n])
+	case compress.Codecs.Zstd:
+		if frame.Decode(head[:n]) == nil {
+			size = frame.FrameContentSize
+		}
+	}
+	return size
 }
 
 // thrift walks Thrift's compact encoding without allocating, and so shows that
@@ -134,7 +164,7 @@ const (
 )
 
 // structure reads the struct in the given field of its parent, and reports each
-// integer in it.
+// integer and boolean in it.
 func (t *thrift) structure(parent int, visit func(parent, field int, n int64)) {
 	for field := 0; ; {
 		head, err := t.ReadByte()
@@ -146,6 +176,9 @@ func (t *thrift) structure(parent int, visit func(parent, field int, n int64)) {
 		}
 		switch kind := head & 15; {
 		case kind == thriftTrue || kind == thriftFalse:
+			if visit != nil {
+				visit(parent, field, int64(thriftFalse-kind))
+			}
 		case kind == thriftI32 && visit != nil:
 			visit(parent, field, t.integer())
 		case parent == 0:

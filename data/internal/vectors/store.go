@@ -12,7 +12,7 @@ import (
 
 const (
 	// chunkValues is the size of the pieces in which a Store grows, so that
-	// growing never copies.
+	// growing hardly copies.
 	chunkValues = 1 << 18
 	// maxOpen is the most input files that a Store reads in place.
 	maxOpen = 200
@@ -78,7 +78,7 @@ func (s *Store) Append(row []float32, place Place) error {
 		return s.store(n, row, place)
 	}
 	if n%s.perChunk == 0 {
-		s.chunks = append(s.chunks, make([]float32, 0, s.perChunk*s.dim))
+		s.chunks = append(s.chunks, make([]float32, 0, min(n, s.perChunk)*s.dim)) // the first grows
 	}
 	last := &s.chunks[len(s.chunks)-1]
 	*last = append(*last, row...)
