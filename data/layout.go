@@ -63,6 +63,9 @@ func findLayout(f *file, withRatings bool) (*layout, error) {
 	if withRatings { // whether the rows are pairs shows only in their embeddings
 		l.votes = &voteColumns{f: f, winner: f.read(f.find(colWinner)), otherwise: 1, raters: findRaters(f, true)}
 	}
+	if f.err == nil && len(in.Embeddings) == 0 && !slices.ContainsFunc(f.use, func(u cell.Use) bool { return u != cell.Skip }) {
+		in.notef("%s: none of its columns is read: %s; add a header, or name them with --column", f.Name, listed(f.columns))
+	}
 	return l, f.err
 }
 

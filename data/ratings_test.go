@@ -109,11 +109,15 @@ func TestLayoutsOfRatings(t *testing.T) {
 			opts: Options{Ratings: "side", Columns: columns{"id": "item"}},
 			want: "1=4/w,5/w 2=", note: "1 of 3 ratings found no item",
 		},
-		"repeats are counted":    {data: "id,score,annotator\n1,4,w\n1,5,w\n", want: "1=4/w,5/w", note: "1 rating came from an annotator who had rated the item before"},
-		"zeros in front count":   {data: "id,score\n007,1\n7,2\n=\"007\",3\n", want: "007=1,3 7=2"},
-		"an item called total":   {data: "id,score\nsum,1\ntotal,2\n", want: "sum=1 total=2", note: "read as data"},
-		"bare quotes in TSV":     {data: "id\tresponse\tscore\na\t\"Hi\" he said\t1\nb\t5\" nail\t2\n", want: "a=1 b=2"},
-		"groups that look alike": {data: "id,score,group\na,1,US\na,2,U.S.\n", want: "a=1//US,2//U.S.", note: "look alike"},
+		"repeats are counted":                {data: "id,score,annotator\n1,4,w\n1,5,w\n", want: "1=4/w,5/w", note: "1 rating came from an annotator who had rated the item before"},
+		"zeros in front count":               {data: "id,score\n007,1\n7,2\n=\"007\",3\n", want: "007=1,3 7=2"},
+		"an item called total":               {data: "id,score\nsum,1\ntotal,2\n", want: "sum=1 total=2", note: "read as data"},
+		"quotes as Spark escapes them":       {data: "id,score\n\"say \\\"hi\\\", or \\\"ho\\\"\",1\n", want: `say "hi", or "ho"=1`},
+		"a backslash before a closing quote": {data: "id,score\n\"C:\\\",1\nb,2\n", want: `C:\=1 b=2`},
+		"no header":                          {data: "1,3\n2,4\n", want: "0=", note: `none of its columns is read: "1", "3"`},
+		"responses that are numbers":         {data: "chosen,rejected\n41,42\n", want: "0/chosen= 0/rejected="},
+		"bare quotes in TSV":                 {data: "id\tresponse\tscore\na\t\"Hi\" he said\t1\nb\t5\" nail\t2\n", want: "a=1 b=2"},
+		"groups that look alike":             {data: "id,score,group\na,1,US\na,2,U.S.\n", want: "a=1//US,2//U.S.", note: "look alike"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inFolder(t, map[string]string{"data": c.data, "side": c.side})

@@ -42,6 +42,7 @@ func TestBadInputIsRefusedByItsCause(t *testing.T) {
 		{data: `{"embedding":[1,NaN]}`, want: "value 2 of the embedding is NaN"},
 		{data: `{"embedding":[1e300]}`, want: "value 1 of the embedding is +Inf"},
 		{data: `{"embedding":[1,null]}`, want: "value 2 of the embedding is null"},
+		{data: `{"chosen":"Sure, here","rejected":"No"}`, want: `"Sure, here" is text, not an embedding; pluralrm embed`},
 		{data: `{"embedding":null}`, want: "the embedding is missing"},
 		{data: `{"embedding":[]}`, want: "the embedding is empty"},
 		{data: `{"embedding":[[1,2],[3,4],[5,6]]}`, want: "holds 3 vectors; pool them"},

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -64,9 +65,13 @@ func TextVector(dst []float32, s string) (out []float32, parts int, err error) {
 	}
 	v := ParseList(s, true)
 	if v.Kind == Text {
-		return dst, 0, fmt.Errorf("%s is not a list of numbers", Quote(s))
+		v = Invalidf("%s is not a list of numbers", Quote(s))
 	}
-	return v.Vector(dst)
+	out, parts, err = v.Vector(dst)
+	if first, _ := utf8.DecodeRuneInString(s); err != nil && unicode.IsLetter(first) && !Bracketed(s) {
+		err = fmt.Errorf("%s is text, not an embedding; pluralrm embed makes embeddings from text", Quote(s))
+	}
+	return out, parts, err
 }
 
 // flatVector is the quick path for the usual "[1.5, 2.5]".

@@ -28,7 +28,24 @@ func openDelimited(text *bufio.Reader, sample string, hints cell.Hints) (cell.Re
 	} else {
 		s.separator = sniff(sample, hints.Known)
 	}
+	if strings.Contains(sample, `\"`) {
+		s.backslashes = faults(sample, s.separator, true) < faults(sample, s.separator, false)
+	}
 	return newGrid(s.next, hints, true)
+}
+
+func splitSample(sample string, separator byte) *splitter {
+	return &splitter{lines: newLines(bufio.NewReader(strings.NewReader(sample)), sample), separator: separator}
+}
+
+// faults counts the quotes that are out of place under one way to escape them.
+func faults(sample string, separator byte, backslashes bool) int {
+	s := splitSample(sample, separator)
+	s.backslashes = backslashes
+	if _, err := sampleRows(s.next, 200); errors.Is(err, errQuote) && (len(sample) < sampleBytes/2 || s.lines.r.Buffered() > 0) {
+		return s.strayQuotes + 1
+	}
+	return s.strayQuotes
 }
 
 // sniff picks the separator under which the header has most of the sought
@@ -43,8 +60,7 @@ func sniff(sample string, known func(string) bool) byte {
 		if strings.IndexByte(sample, candidate) < 0 {
 			continue
 		}
-		s := &splitter{lines: newLines(bufio.NewReader(strings.NewReader(sample)), sample), separator: candidate}
-		rows, _ := sampleRows(s.next, 200) // the sample may end within a row
+		rows, _ := sampleRows(splitSample(sample, candidate).next, 200) // the sample may end within a row
 		at, hits := findHeader(rows, known)
 		if len(rows) == 0 || len(rows[at].cells) < 2 {
 			continue
@@ -70,13 +86,25 @@ func sniff(sample string, known func(string) bool) byte {
 // within quotes as they are, limits a record's size, and takes a quote that
 // does not enclose a whole cell as text.
 type splitter struct {
-	lines     *lines
-	separator byte
-	width     int // of the last row, to size the next
+	lines       *lines
+	separator   byte
+	backslashes bool // a quote within quotes is \", as Spark writes it
+	width       int  // of the last row, to size the next
+	strayQuotes int  // cells that start with a quote and do not end with it
+}
+
+var unescape = strings.NewReplacer(`\\`, `\`, `\"`, `""`)
+
+func (s *splitter) line() (string, error) {
+	line, err := s.lines.next()
+	if s.backslashes {
+		line = unescape.Replace(line)
+	}
+	return line, err
 }
 
 func (s *splitter) next() (row, error) {
-	line, err := s.lines.next()
+	line, err := s.line()
 	if err != nil {
 		return row{}, err
 	}
@@ -131,6 +159,7 @@ func (s *splitter) cell(line string) (text, rest string, more bool, err error) {
 		case several:
 			return "", "", false, errQuote
 		}
+		s.strayQuotes++
 	}
 	text, rest, more = strings.Cut(line, string(rune(s.separator)))
 	if !more {
@@ -162,7 +191,7 @@ func (s *splitter) quoted(line string) (text, rest string, several bool, err err
 			return "", "", true, fmt.Errorf("%w; perhaps a quote is not closed", errLongLine)
 		default:
 			buf, several = append(buf, line...), true
-			if line, err = s.lines.next(); errors.Is(err, io.EOF) {
+			if line, err = s.line(); errors.Is(err, io.EOF) {
 				return "", "", true, errQuote
 			} else if err != nil {
 				return "", "", true, err

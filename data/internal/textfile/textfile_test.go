@@ -41,7 +41,7 @@ func readAll(text string) (rows [][]string, err error) {
 
 // FuzzRoundTrip reads back what the standard library writes.
 func FuzzRoundTrip(f *testing.F) {
-	for _, text := range []string{"plain", "a,b;c\td|e", `"quoted" and not`, "two\r\nlines\n", ` {"a": [1]} `, `\`, "é😀"} {
+	for _, text := range []string{"plain", "a,b;c\td|e", `"quoted" and not`, "two\r\nlines\n", ` {"a": [1]} `, `\`, `a\", b`, "é😀"} {
 		f.Add(text, uint8(len(text)))
 	}
 	f.Fuzz(func(t *testing.T, text string, pick uint8) {
