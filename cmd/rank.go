@@ -97,7 +97,7 @@ func (f *rankFlags) run(c *cobra.Command, modelPath string, paths []string) erro
 		return ranker.Emit(c.Context(), out.Write)
 	})
 	if err == nil {
-		j.warn(append(j.scorer.Warnings(), ranker.Warnings()...)...)
+		warn(c, append(j.scorer.Warnings(), ranker.Warnings()...)...)
 	}
 	return err
 }

@@ -70,7 +70,7 @@ func (f *scoreFlags) run(c *cobra.Command, modelPath string, paths []string) err
 		err = j.scoreItems(&f.output, paths)
 	}
 	if err == nil {
-		j.warn(j.scorer.Warnings()...)
+		warn(c, j.scorer.Warnings()...)
 	}
 	return err
 }

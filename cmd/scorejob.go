@@ -11,7 +11,6 @@ import (
 	"pluralrm/data"
 	"pluralrm/internal/fault"
 	"pluralrm/internal/scoring"
-	"pluralrm/internal/table"
 	"pluralrm/model"
 )
 
@@ -47,13 +46,6 @@ func completeWith(c *cobra.Command, flag string, choices ...string) {
 	_ = c.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
 }
 
-func modelAndData(c *cobra.Command, args []string) error {
-	if len(args) < 2 {
-		return fault.Badf("%s needs a model and data, as in: pluralrm %[1]s model.safetensors items.arrow", c.Name())
-	}
-	return nil
-}
-
 // A scoringJob is what score and rank have ready before they read a row.
 type scoringJob struct {
 	c      *cobra.Command
@@ -87,7 +79,7 @@ func (f *scoringFlags) prepare(c *cobra.Command, modelPath string, opts scoring.
 		return nil, err
 	}
 	if f.precision == "bf16" && j.model.Precision() != "bf16" {
-		j.warn("this CPU has no bf16 instructions, so scores are computed in f32")
+		warn(c, "this CPU has no bf16 instructions, so scores are computed in f32")
 	}
 	if j.model, err = f.audience.extend(j.model); err != nil {
 		return nil, err
@@ -144,8 +136,4 @@ func (j *scoringJob) run(src scoring.Source, out *output, emit func(*scoring.Sco
 	})
 }
 
-func (j *scoringJob) warn(warnings ...string) {
-	for _, text := range warnings {
-		fmt.Fprintln(j.c.ErrOrStderr(), "warning:", table.Printable(text))
-	}
-}
+var modelAndData = needs(2, "a model and data", "model.safetensors items.arrow")

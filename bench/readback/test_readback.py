@@ -21,7 +21,9 @@ import safetensors.numpy
 from pyarrow import feather
 
 BINARY = os.environ.get("PLURALRM_BIN")
-pytestmark = pytest.mark.skipif(not BINARY, reason="PLURALRM_BIN does not name the binary")
+pytestmark = pytest.mark.skipif(
+    not BINARY, reason="PLURALRM_BIN does not name the binary"
+)
 
 ROWS, DIM = 120, 6
 TEXTS = ["plain", 'a, "b"\nc', "한국어 🙂", " padded ", "tab\there\u2028"]
@@ -34,16 +36,22 @@ READERS = {
     ("parquet", "pandas"): pd.read_parquet,
     ("parquet", "polars"): pl.read_parquet,
     ("jsonl", "pyarrow"): pyarrow.json.read_json,
-    ("jsonl", "pandas"): lambda path: pd.read_json(path, lines=True, precise_float=True),
+    ("jsonl", "pandas"): lambda path: pd.read_json(
+        path, lines=True, precise_float=True
+    ),
     ("jsonl", "polars"): pl.read_ndjson,
-    ("csv", "pyarrow"): lambda path: pyarrow.csv.read_csv(path, parse_options=CSV_OPTIONS),
+    ("csv", "pyarrow"): lambda path: pyarrow.csv.read_csv(
+        path, parse_options=CSV_OPTIONS
+    ),
     ("csv", "pandas"): lambda path: pd.read_csv(path, float_precision="round_trip"),
     ("csv", "polars"): pl.read_csv,
 }
 
 
 def run(*args):
-    return subprocess.run([BINARY, *map(str, args)], check=True, stdout=subprocess.PIPE).stdout
+    return subprocess.run(
+        [BINARY, *map(str, args)], check=True, stdout=subprocess.PIPE
+    ).stdout
 
 
 def cycle(values, kind=None):
@@ -104,7 +112,13 @@ def test_every_reader_gets_the_same_values(job, tmp_path, extension, library):
     run("score", model, data, "--keep", "note", "-o", out)
     got = READERS[extension, library](out)
     want = stream("score", model, data)
-    for name, source in [("id", items), ("prompt_id", items), ("note", items), ("mean", want), ("contested", want)]:
+    for name, source in [
+        ("id", items),
+        ("prompt_id", items),
+        ("note", items),
+        ("mean", want),
+        ("contested", want),
+    ]:
         assert np.asarray(got[name]).tolist() == source[name].to_pylist(), name
 
 
@@ -120,7 +134,11 @@ def test_kept_columns_survive(job, tmp_path, command, extension):
     for name in [*KEPT, "embedding"]:
         assert got[name].take(order).to_pylist() == items[name].to_pylist(), name
         assert name in RETYPED[extension] or got[name].type == items[name].type, name
-    assert len(READERS[extension, "polars"](out)) == len(READERS[extension, "pandas"](out)) == ROWS
+    assert (
+        len(READERS[extension, "polars"](out))
+        == len(READERS[extension, "pandas"](out))
+        == ROWS
+    )
 
 
 def test_polars_reads_the_stream(job):
@@ -133,17 +151,28 @@ def test_an_output_folder_is_a_data_set(job, tmp_path):
     model, _, items = job
     (tmp_path / "in").mkdir()
     for i in range(3):
-        pq.write_table(items.select(["id", "embedding"]).slice(40 * i, 40), tmp_path / "in" / f"{i}.parquet")
+        pq.write_table(
+            items.select(["id", "embedding"]).slice(40 * i, 40),
+            tmp_path / "in" / f"{i}.parquet",
+        )
     out = tmp_path / "out"
     run("score", model, tmp_path / "in", "--output-dir", out)
-    for read in (pq.read_table, pd.read_parquet, lambda folder: pl.read_parquet(folder / "*.parquet")):
+    for read in (
+        pq.read_table,
+        pd.read_parquet,
+        lambda folder: pl.read_parquet(folder / "*.parquet"),
+    ):
         assert np.asarray(read(out)["id"]).tolist() == items["id"].to_pylist()
 
 
 def test_rank_agrees_with_pandas(job):
     model, data, _ = job
     scores = stream("score", model, data).to_pandas().set_index("id")
-    ranks = stream("rank", model, data, "--by", "quantile=0.1").to_pandas().set_index("id")["rank"]
+    ranks = (
+        stream("rank", model, data, "--by", "quantile=0.1")
+        .to_pandas()
+        .set_index("id")["rank"]
+    )
     quantile = scores["mean"] - 1.2815515655446004 * scores["std"]
     want = quantile.groupby(scores["prompt_id"]).rank(method="first", ascending=False)
     assert ranks.sort_index().tolist() == want.tolist()
@@ -152,6 +181,10 @@ def test_rank_agrees_with_pandas(job):
 def test_safetensors_reads_the_checkpoint(job):
     model, data, items = job
     t = safetensors.numpy.load_file(model)
-    hidden = np.maximum(np.array(items["embedding"].to_pylist()) @ t["shared.weight"].T + t["shared.bias"], 0)
+    hidden = np.maximum(
+        np.array(items["embedding"].to_pylist()) @ t["shared.weight"].T
+        + t["shared.bias"],
+        0,
+    )
     mean = hidden @ t["mean_head.weight"][0] + t["mean_head.bias"]
     np.testing.assert_allclose(stream("score", model, data)["mean"], mean, atol=1e-4)

@@ -122,6 +122,10 @@ func (b *builder) endRow(valid bool) {
 
 // addColumn adds every row of c, whose values must suit the builder's type.
 func (b *builder) addColumn(c *table.Column) {
+	if c.Kind == table.Vector {
+		b.addVectors(c)
+		return
+	}
 	for row := range c.Len() {
 		switch {
 		case c.IsNull(row):
@@ -138,14 +142,26 @@ func (b *builder) addColumn(c *table.Column) {
 			b.values = appendBit(b.values, b.length, c.Bools[row])
 		case c.Kind == table.Text:
 			b.addBytes(c.Texts[row], true)
-		case c.Kind == table.Vector:
-			elems := b.children[0]
-			elems.values = append(elems.values, arrow.Float32Traits.CastToBytes(c.Vector(row))...)
-			for range c.Width {
-				elems.endRow(true)
-			}
 		}
 		b.endRow(true)
+	}
+}
+
+// addVectors fills an empty builder. It shares c's values where it can.
+func (b *builder) addVectors(c *table.Column) {
+	elems := b.children[0]
+	share := c.Null == nil || b.offsetSize == 0 // a null list of fixed size has its place
+	if share {
+		elems.values = arrow.Float32Traits.CastToBytes(c.Vectors)
+	}
+	for row := range c.Len() {
+		if share || !c.IsNull(row) {
+			elems.length += c.Width
+		}
+		if !share && !c.IsNull(row) {
+			elems.values = append(elems.values, arrow.Float32Traits.CastToBytes(c.Vector(row))...)
+		}
+		b.endRow(!c.IsNull(row))
 	}
 }
 

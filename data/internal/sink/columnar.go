@@ -146,7 +146,10 @@ func (c *columnar) flush() error {
 	for i := range c.block {
 		b := newBuilder(c.schema.Field(i).Type)
 		b.addColumn(&c.block[i])
+		// The record is written before the next block fills the same memory.
+		vectors := c.block[i].Vectors[:0]
 		arrays[i], c.block[i] = b.array(), c.block[i].Empty()
+		c.block[i].Vectors = vectors
 	}
 	record := array.NewRecord(c.schema, arrays, int64(c.rows))
 	defer record.Release()

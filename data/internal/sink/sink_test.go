@@ -217,3 +217,17 @@ func TestWriteErrorsComeBack(t *testing.T) {
 		}
 	}
 }
+
+func TestVectorsReadBack(t *testing.T) {
+	vectors := table.Vectors("v", []float32{1, 2, 3, 4, 5, 6}, 2)
+	for want, c := range map[string]table.Column{
+		"[1.0,2.0],[3.0,4.0],[5.0,6.0]": vectors,
+		"[1.0,2.0],null,[5.0,6.0]":      vectors.WithNulls([]bool{false, true, false}),
+	} {
+		for _, format := range []string{"stream", "parquet"} {
+			if got := jsonOf(must(Keep("v", readBack(format, must(render(format, columns(c)))).Column(0)))); got != want {
+				t.Errorf("%s: got %s, want %s", format, got, want)
+			}
+		}
+	}
+}
