@@ -6,14 +6,17 @@ control shuffles the raters' names and groups over all ratings.
 
 On real sets each rating is scored under its rater's group, or under the pooled head if
 it has none. "Pooled" is `train --no-groups`. The separate head of a group is a ridge on
-that group's ratings alone, cross-validated by prompt, with the variance of its left-out
-errors; a group with fewer than five training prompts gets the ridge of all ratings.
-All figures are out of fold.
+that group's ratings alone, cross-validated by prompt, whose log variance is a quadratic
+in its mean, fitted to its left-out errors. A group with fewer than five training prompts
+gets the ridge of all ratings. All figures are out of fold.
 """
 
 from functools import partial
 
 import numpy as np
+from sklearn.linear_model import GammaRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 from .metrics import Bootstrap, gaussian_nll, interval
 from .ridge import Ridge
@@ -60,8 +63,13 @@ def causes(study: Study) -> None:
 def separate_heads(train: Items, test: Items) -> Columns:
     def head(own: Items, suffix: str) -> Columns:
         fit = Ridge(own.x, own.prompt, test.x).fit(own.mean)
-        std = np.sqrt(np.mean((own.y - fit.held_out[own.item]) ** 2))
-        return {f"mean{suffix}": fit.test, f"std{suffix}": np.full(len(test), std)}
+        seen, asked = fit.held_out[own.item], np.clip(fit.test, *np.sort(fit.held_out)[[0, -1]])
+        variance = make_pipeline(StandardScaler(), PolynomialFeatures(2), GammaRegressor(alpha=0.1))
+        variance.fit(seen[:, None], (own.y - seen) ** 2 + 1e-12)
+        return {
+            f"mean{suffix}": fit.test,
+            f"std{suffix}": np.sqrt(variance.predict(asked[:, None])),
+        }
 
     columns = head(train, "")
     for group in set(train.group) - {""}:
