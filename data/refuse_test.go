@@ -120,7 +120,8 @@ func readDamaged(t *testing.T, content []byte) (items int) {
 	runtime.ReadMemStats(&before)
 	s, err := Load(t.Context(), []string{"-"}, Options{Stdin: bytes.NewReader(content)})
 	if err == nil {
-		items, err = s.Len(), s.Close()
+		items = s.Len()
+		must(0, s.Close())
 		var stream *Stream
 		if stream, err = Open(t.Context(), []string{"-"}, Options{Stdin: bytes.NewReader(content), Keep: []string{"*"}, KeepBadRows: true}); err == nil {
 			for err == nil {
