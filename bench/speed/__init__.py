@@ -1,0 +1,1 @@
+"""Speed of training and scoring beside PyTorch and ONNX Runtime."""
