@@ -54,12 +54,12 @@ func (w *trainWatcher) show(p train.Progress) {
 	}
 	w.shown = time.Now()
 	done := float64(p.Epoch.Epoch-1) + p.Done
-	left := time.Duration(float64(p.Elapsed) / p.Done * (float64(p.Epochs) - done)).Round(time.Second)
-	line := fmt.Sprintf("%s head, epoch %d/%d, loss %.4f", p.Stage, p.Epoch.Epoch, p.Epochs, p.Loss)
+	left := time.Duration(float64(p.Elapsed) / p.Done * (float64(p.Epochs*(1+p.Stages)) - done)).Round(time.Second)
+	line := fmt.Sprintf("%s tower %d, epoch %d/%d, loss %.4f", p.Stage, p.Tower, p.Epoch.Epoch, p.Epochs, p.Loss)
 	if w.heldOut != nil && p.Epoch.Epoch > 1 {
 		line += fmt.Sprintf(", held out %.4f", *w.heldOut)
 	}
-	line += fmt.Sprintf(", %s left", left)
+	line += fmt.Sprintf(", about %s left", left)
 	if !w.terminal {
 		fmt.Fprintln(w.stderr, line)
 		return

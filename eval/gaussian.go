@@ -2,6 +2,7 @@ package eval
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
@@ -26,13 +27,16 @@ func (r *rated) gaussian() *model.Quality {
 	}
 
 	observed := r.column(func(_ int, _ *model.Prediction, y stats.Moments) float64 { return y.Mean })
+	ranked := r.column(func(i int, _ *model.Prediction, y stats.Moments) float64 {
+		return floats.Sum(slices.Sorted(slices.Values(r.set.Scores(i)))) / y.N // equal sums are exact ties
+	})
 	predicted := r.column(func(_ int, p *model.Prediction, _ stats.Moments) float64 { return p.Mean })
 	misses := r.column(func(_ int, p *model.Prediction, y stats.Moments) float64 {
 		return (p.Mean - y.Mean) * (p.Mean - y.Mean)
 	})
 	q.RMSE = agreement.Estimate(func(weight []float64) float64 { return math.Sqrt(stat.Mean(misses, weight)) }, r.prompts, "it is not finite")
 	q.ConstantRMSE = plain(math.Sqrt(stat.MomentAbout(2, observed, constant.Mean, nil)))
-	q.Spearman = agreement.Estimate(stats.Spearman(predicted, observed), r.prompts, "the predicted or the observed means do not vary")
+	q.Spearman = agreement.Estimate(stats.Spearman(predicted, ranked), r.prompts, "the predicted or the observed means do not vary")
 
 	coverage := func(level float64) model.Figure {
 		z := stats.NormalQuantile((1 + level) / 2)

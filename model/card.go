@@ -63,14 +63,14 @@ type Data struct {
 // Recipe is how a model was trained.
 type Recipe struct {
 	Preset string `json:"preset"`
-	// Members are averaged in the model, and each has Hidden units.
+	// Each of Towers is trained in turn, as Members networks of Hidden units.
+	// The members are averaged, and held-out data weighs the towers.
+	Towers         []Tower `json:"towers"`
 	Members        int     `json:"members"`
 	Hidden         int     `json:"hidden"`
 	Epochs         int     `json:"epochs"`
 	BatchSize      int     `json:"batch_size"`
 	LearningRate   float64 `json:"lr"`
-	WeightDecay    float64 `json:"weight_decay"`
-	Dropout        float64 `json:"dropout"`
 	VarFloor       float64 `json:"var_floor"`
 	VarFloorWeight float64 `json:"var_floor_weight"`
 	// Holdout is "folds", "share", "data" or "none".
@@ -85,6 +85,12 @@ type Recipe struct {
 	GroupFeatures []string `json:"group_features,omitempty"`
 	// InitFrom is the checksum of the model that training started from.
 	InitFrom string `json:"init_from,omitempty"`
+}
+
+// A Tower is one strength of regularisation.
+type Tower struct {
+	Dropout     float64 `json:"dropout"`
+	WeightDecay float64 `json:"weight_decay"`
 }
 
 // Thresholds turn figures into flags. A figure must be strictly above its threshold.
@@ -123,7 +129,9 @@ type Check struct {
 type Epoch struct {
 	// Stage is "pooled" or "groups".
 	Stage string `json:"stage"`
-	Epoch int    `json:"epoch"`
+	// Tower counts from 1.
+	Tower int `json:"tower"`
+	Epoch int `json:"epoch"`
 	// Loss is the mean training loss, in the units that training works in.
 	Loss float64 `json:"loss"`
 	// HeldOutLoss is the same loss on held-out items, before calibration.

@@ -42,13 +42,13 @@ type batch struct {
 	filler    filler
 }
 
-func newBatch(r *run, from *examples) *batch {
+func newBatch(r *run, from *examples, dropout float64) *batch {
 	layout := from.Layout()
 	width := layout.Rows * layout.Outputs()
 	return &batch{
 		run: r, from: from, layout: layout, capacity: min(r.recipe.BatchSize, len(from.list)) * layout.Rows,
 		out: make([]float64, width), grad: make([]float64, width), terms: make([]float64, layout.Terms()),
-		filler: filler{run: r, set: from.set, dropout: float32(r.recipe.Dropout)},
+		filler: filler{run: r, set: from.set, dropout: float32(dropout)},
 	}
 }
 
@@ -201,32 +201,4 @@ func (e *examples) loss(out [][]float64) []float64 {
 		e.Loss(example, rows, grad, terms, per)
 	}
 	return terms
-}
-
-// selectionLoss is the loss by which epochs are compared.
-func (e *examples) selectionLoss(out [][]float64) []float64 {
-	best := e.loss(out)
-	if knob("shrinksel", 0) == 0 {
-		return best
-	}
-	width := e.Layout().Outputs()
-	centre := make([]float64, width)
-	for _, row := range out {
-		for k, v := range row {
-			centre[k] += v / float64(len(out))
-		}
-	}
-	scaled := make([][]float64, len(out))
-	for _, factor := range []float64{0.4, 0.6, 0.8, 0.9, 1.15, 1.4} {
-		for i, row := range out {
-			scaled[i] = scaled[i][:0]
-			for k, v := range row {
-				scaled[i] = append(scaled[i], centre[k]+factor*(v-centre[k]))
-			}
-		}
-		for t, l := range e.loss(scaled) {
-			best[t] = min(best[t], l)
-		}
-	}
-	return best
 }

@@ -20,11 +20,37 @@ type affine struct {
 	bias   float64
 }
 
-// pick is the affine that passes output k of n through.
-func pick(k, n int) affine {
-	a := affine{slopes: make([]float64, n)}
-	a.slopes[k] = 1
-	return a
+// pick is the affine that passes output k through.
+func pick(k int) affine { return affine{slopes: append(make([]float64, k), 1)} }
+
+// towers locates the raw outputs of some towers, which lie one after another.
+type towers struct{ first, count, width int }
+
+// pick returns each tower's output k.
+func (t towers) pick(k int) []affine {
+	picks := make([]affine, t.count)
+	for j := range picks {
+		picks[j] = pick(t.first + j*t.width + k)
+	}
+	return picks
+}
+
+// centred returns the parts, each less its mean over the rows.
+func centred(raw [][]float64, parts ...affine) []affine {
+	parts = slices.Clone(parts)
+	for j := range parts {
+		parts[j].bias -= stat.Mean(parts[j].over(raw), nil)
+	}
+	return parts
+}
+
+// rising returns the parts' values on the rows, as predictors that cannot count against.
+func rising(raw [][]float64, parts []affine) []stats.Predictor {
+	predictors := make([]stats.Predictor, len(parts))
+	for j, part := range parts {
+		predictors[j] = stats.Predictor{Values: part.over(raw), Rising: true}
+	}
+	return predictors
 }
 
 // combine returns bias plus the weighted sum of the parts.
@@ -51,6 +77,7 @@ func (a affine) over(raw [][]float64) []float64 {
 // A calibration maps raw outputs to the head's, in the units that the network
 // works in. It is fitted on held-out predictions, where errors are their true size.
 type calibration struct {
+	towers          towers
 	mean, logVar    affine
 	logDisagreement *affine
 	curvature       float64
@@ -62,8 +89,7 @@ type calibration struct {
 const leastVariance = 1e-6
 
 func (r *run) calibrate(held *examples, raw [][]float64) calibration {
-	n := held.Layout().Outputs()
-	c := calibration{mean: pick(head.OutMean, n), logVar: pick(head.OutLogVar, n)}
+	c := calibration{mean: pick(head.OutMean), logVar: pick(head.OutLogVar), towers: towers{0, len(r.recipe.Towers), held.Layout().Outputs()}}
 	prompts := agreement.Prompts(held.set)
 	if r.split.byItem {
 		prompts = stats.Clusters(len(prompts), func(i int) int { return i })
@@ -84,26 +110,23 @@ func (r *run) calibrate(held *examples, raw [][]float64) calibration {
 }
 
 func (c *calibration) fitGaussian(targets []head.Target, raw [][]float64, prompts []int) {
-	n := len(raw[0])
-	rawMean, rawLogVar, rawSpread := c.mean, c.logVar, pick(head.OutLogDisagreement, n)
-	rising := func(a affine, rows [][]float64) stats.Predictor {
-		return stats.Predictor{Values: a.over(rows), Rising: true}
-	}
-
 	all := stats.Regression{Family: stats.Squares, Cluster: prompts}
 	for _, t := range targets {
 		all.Y, all.Weight = append(all.Y, t.Mean), append(all.Weight, t.N)
 	}
-	bias, slopes := all.Fit(rising(rawMean, raw))
-	c.mean = combine(bias, slopes, rawMean)
+	c.mean, _ = stack(all, raw, c.towers.pick(head.OutMean), nil)
 	means := c.mean.over(raw)
 
 	all.Family = stats.Gamma
 	for i, t := range targets {
 		all.Y[i] = t.Error(means[i])/t.N + leastVariance
 	}
-	bias, slopes = all.Fit(rising(rawLogVar, raw), rising(rawSpread, raw), stats.Predictor{Values: means})
-	c.logVar = combine(bias, slopes, rawLogVar, rawSpread, c.mean)
+	// Either output may be the better guide to either variance.
+	rawLogVars := c.towers.pick(head.OutLogVar)
+	if slices.ContainsFunc(targets, func(t head.Target) bool { return t.Freedom > 0 }) {
+		rawLogVars = append(rawLogVars, c.towers.pick(head.OutLogDisagreement)...)
+	}
+	c.logVar, _ = stack(all, raw, rawLogVars, []affine{c.mean})
 
 	repeated := stats.Regression{Family: stats.Poisson}
 	var rows [][]float64
@@ -118,9 +141,8 @@ func (c *calibration) fitGaussian(targets []head.Target, raw [][]float64, prompt
 	if len(rows) < min(10, (len(raw)+1)/2) {
 		return
 	}
-	bias, slopes = repeated.Fit(rising(rawSpread, rows), rising(rawLogVar, rows), stats.Predictor{Values: c.mean.over(rows)}, stats.Predictor{Values: squares})
-	spread := combine(bias, slopes, rawSpread, rawLogVar, c.mean)
-	c.logDisagreement, c.curvature = &spread, slopes[3]
+	spread, curvature := stack(repeated, rows, rawLogVars, []affine{c.mean}, squares)
+	c.logDisagreement, c.curvature = &spread, curvature[0]
 
 	// Disagreement is capped at std, so raise it until the total is right after the cap.
 	ceilings, fits, want := c.logVar.over(rows), spread.over(rows), floats.Sum(repeated.Y)
@@ -136,96 +158,120 @@ func (c *calibration) fitGaussian(targets []head.Target, raw [][]float64, prompt
 	spread.bias += shift
 }
 
-// fitOrdinal refits the logits on the raw ones and on the Gaussian outputs:
-//
-//	logit[l] = a[l] + b[l]*mean + c[l]*log_disagreement + t*raw[l]
-func (c *calibration) fitOrdinal(o head.Ordinal, raw [][]float64) {
-	levels, n := o.Levels, len(raw[0])
-	sides := []affine{{bias: 1}, c.mean, c.logVar}
-	if c.logDisagreement != nil {
-		sides[2] = *c.logDisagreement
+// stack fits a slope on the average of some rival estimates. Only on strong
+// evidence does it favour one of them, or add any of the sides and columns,
+// whose slopes it returns apart.
+func stack(fit stats.Regression, raw [][]float64, rivals, sides []affine, columns ...[]float64) (affine, []float64) {
+	average := combine(0, slices.Repeat([]float64{1 / float64(len(rivals))}, len(rivals)), rivals...)
+	parts := append([]affine{average}, sides...)
+	for j := 1; j < len(rivals); j++ {
+		parts = append(parts, combine(0, []float64{1, -1}, rivals[j], rivals[(j-1)/2*(j%2)*2]))
 	}
-	columns := make([][]float64, len(sides))
-	for j := range sides {
-		if j > 0 {
-			sides[j].bias -= stat.Mean(sides[j].over(raw), nil)
+	predictors := rising(raw, parts)
+	for _, column := range columns {
+		predictors = append(predictors, stats.Predictor{Values: column})
+	}
+	for j := range predictors[1:] {
+		predictors[1+j].Rising, predictors[1+j].Doubt = false, 2
+		if j < len(sides) || j >= len(parts)-1 {
+			predictors[1+j].Doubt = 1
 		}
-		columns[j] = sides[j].over(raw)
 	}
+	bias, slopes := fit.Fit(predictors...)
+	return combine(bias, slopes, parts...), slopes[len(parts):]
+}
+
+// fitOrdinal refits the logits on the Gaussian outputs and each tower's raw logits:
+//
+//	logit[l] = a[l] + b[l]*mean + c[l]*log_disagreement + sum of t*raw[l]
+func (c *calibration) fitOrdinal(o head.Ordinal, raw [][]float64) {
+	levels := o.Levels
+	sides := append([]affine{{bias: 1}}, centred(raw, c.mean, or(c.logDisagreement, c.logVar))...)
+	columns := rising(raw, sides)
 	ratings := 0.0
 	for _, t := range o.Targets {
 		ratings += t.N
 	}
 	// The prior is worth a few items: it matters only where data is scarce.
 	ridge := []float64{0.01, 1, 4, 1} // for a, b, c and t
-	logits, slope := make([]float64, levels), make([]float64, levels)
-	best := minimise(make([]float64, len(sides)*levels+1), func(p, grad []float64) (loss float64) {
+	logits, slope, t := make([]float64, levels), make([]float64, levels), len(sides)*levels
+	best := minimise(make([]float64, t+c.towers.count), func(p, grad []float64) (loss float64) {
 		clear(grad)
-		t := len(p) - 1
 		for i, row := range raw {
-			floats.ScaleTo(logits, p[t], row[head.OutLogits:])
+			rawLogits := func(tower int) []float64 { return row[tower*c.towers.width+head.OutLogits:][:levels] }
+			clear(logits)
 			for j, column := range columns {
-				floats.AddScaled(logits, column[i], p[j*levels:][:levels])
+				floats.AddScaled(logits, column.Values[i], p[j*levels:][:levels])
+			}
+			for tower, weight := range p[t:] {
+				floats.AddScaled(logits, weight, rawLogits(tower))
 			}
 			loss += head.CrossEntropy(o.CountsOf(i), logits, slope, 1/ratings)
 			for j, column := range columns {
-				floats.AddScaled(grad[j*levels:][:levels], column[i], slope)
+				floats.AddScaled(grad[j*levels:][:levels], column.Values[i], slope)
 			}
-			grad[t] += floats.Dot(slope, row[head.OutLogits:])
+			for tower := range p[t:] {
+				grad[t+tower] += floats.Dot(slope, rawLogits(tower))
+			}
 		}
 		for k, v := range p {
-			penalty := ridge[k/levels] / float64(len(raw))
+			penalty := ridge[min(k, t)/levels] / float64(len(raw))
 			loss, grad[k] = loss+penalty*v*v/2, grad[k]+penalty*v
 		}
 		return loss
 	})
 	for l := range levels {
-		weights := []float64{best[l], best[levels+l], best[2*levels+l], max(0, best[len(best)-1])}
-		c.logits = append(c.logits, combine(0, weights, append(slices.Clone(sides), pick(head.OutLogits+l, n))...))
+		weights := append([]float64{best[l], best[levels+l], best[2*levels+l]}, best[t:]...)
+		c.logits = append(c.logits, combine(0, weights, slices.Concat(sides, c.towers.pick(head.OutLogits+l))...))
 	}
 }
 
-// fitComparison scales the means and the log-variances to fit the held-out
-// votes, and then fixes what votes leave open: over the held-out items both
-// average zero, so that the unit is a typical item's standard deviation.
+// fitComparison weighs the towers' means and log-variances to fit the held-out
+// votes, and fixes what votes leave open: over the held-out items both average
+// zero, so that the unit is a typical item's standard deviation.
 func (c *calibration) fitComparison(pairs []head.Pair, list []int, raw [][]float64, prompts []int) {
-	for _, a := range []*affine{&c.mean, &c.logVar} {
-		a.bias -= stat.Mean(a.over(raw), nil)
-	}
-	means, logVars := c.mean.over(raw), c.logVar.over(raw)
-	losses := func(meanSlope, varSlope float64, grad []float64) []float64 {
+	rawMeans := centred(raw, c.towers.pick(head.OutMean)...)
+	even := slices.Repeat([]float64{1 / float64(len(rawMeans))}, len(rawMeans))
+	rawLogVar := combine(0, even, centred(raw, c.towers.pick(head.OutLogVar)...)...)
+	means, logVars := rising(raw, rawMeans), rawLogVar.over(raw)
+	// The towers' weights are the squares of roots, so that none is negative.
+	losses := func(roots []float64, varSlope float64, grad []float64) []float64 {
 		clear(grad)
 		byPrompt := make([]float64, len(raw))
 		for _, e := range list {
 			p := pairs[e]
-			varA, varB := math.Exp(varSlope*logVars[p.A]), math.Exp(varSlope*logVars[p.B])
-			lead := (means[p.A] - means[p.B]) / math.Sqrt(varA+varB)
-			loss, slope := p.NLL(meanSlope * lead)
+			std, lead := math.Sqrt(math.Exp(varSlope*logVars[p.A])+math.Exp(varSlope*logVars[p.B])), 0.0
+			for t, root := range roots {
+				lead += root * root * (means[t].Values[p.A] - means[t].Values[p.B]) / std
+			}
+			loss, slope := p.NLL(lead)
 			byPrompt[prompts[p.A]] += loss / float64(len(list))
-			grad[0] += slope * lead / float64(len(list))
+			for t, root := range roots {
+				grad[t] += 2 * root * slope * (means[t].Values[p.A] - means[t].Values[p.B]) / (std * float64(len(list)))
+			}
 		}
 		return byPrompt
 	}
-	var meanSlope, varSlope float64
-	var even []float64
-	least := math.Inf(1)
-	for _, candidate := range []float64{0, 0.25, 0.5, 0.75, 1, 1.5, 2} {
-		slope := max(0, minimise([]float64{1}, func(p, grad []float64) float64 {
-			loss, ridge := floats.Sum(losses(p[0], candidate, grad)), 0.1/float64(len(list))
-			grad[0] += ridge * p[0]
-			return loss + ridge*p[0]*p[0]/2
-		})[0])
-		byPrompt := losses(slope, candidate, []float64{0})
-		if candidate == 0 {
-			even = slices.Clone(byPrompt)
+	var equal []float64
+	least, ridge := math.Inf(1), 0.5/float64(len(list))
+	for _, varSlope := range []float64{0, 0.25, 0.5, 0.75, 1, 1.5, 2} {
+		roots := minimise(even, func(p, grad []float64) float64 {
+			loss := floats.Sum(losses(p, varSlope, grad))
+			floats.AddScaled(grad, 2*ridge, p)
+			return loss + ridge*floats.Dot(p, p)
+		})
+		byPrompt := losses(roots, varSlope, make([]float64, len(roots)))
+		if varSlope == 0 {
+			equal = slices.Clone(byPrompt)
 		}
 		// Unequal variances must beat equal ones by a standard error.
-		floats.Sub(byPrompt, even)
+		floats.Sub(byPrompt, equal)
 		if bound := floats.Sum(byPrompt) + floats.Norm(byPrompt, 2); bound < least {
-			least, meanSlope, varSlope = bound, slope, candidate
+			least = bound
+			c.mean = combine(0, floats.MulTo(make([]float64, len(roots)), roots, roots), rawMeans...)
+			c.logVar = combine(0, []float64{varSlope}, rawLogVar)
 		}
 	}
-	c.mean, c.logVar = combine(0, []float64{meanSlope}, c.mean), combine(0, []float64{varSlope}, c.logVar)
 }
 
 // minimise runs L-BFGS on a smooth convex f, which also sets its gradient.

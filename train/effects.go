@@ -2,6 +2,7 @@ package train
 
 import (
 	"math"
+	"slices"
 
 	"pluralrm/internal/head"
 	"pluralrm/internal/stats"
@@ -54,27 +55,41 @@ func (e *effects) explain(group int, x feature, slope float64) {
 	}
 }
 
-// fitCommon fits one slope, from zero up, for all groups.
-func (e *effects) fitCommon(x feature, prompts []int) float64 {
-	fit := stats.Regression{Family: stats.Squares}
-	var values []float64
+// fitCommon fits a slope for each feature, from zero up, that all groups share.
+func (e *effects) fitCommon(features []feature, prompts []int) []float64 {
+	fit, predictors := stats.Regression{Family: stats.Squares}, slices.Repeat([]stats.Predictor{{Rising: true}}, len(features))
 	for _, item := range e.items {
-		// Taking this share of the item's mean out of each cell makes them independent.
-		share, sum := (1-math.Sqrt(1-item.pull*item.total))/item.total, 0.0
+		// Taking this share of the item's sum out of each cell makes them independent.
+		share := (1 - math.Sqrt(1-item.pull*item.total)) / item.total
 		for _, cell := range item.cells {
-			sum += cell.weight * x(item.number, cell.group)
-		}
-		for _, cell := range item.cells {
-			values = append(values, x(item.number, cell.group)-share*sum)
 			fit.Y, fit.Weight = append(fit.Y, cell.miss-share*item.sum), append(fit.Weight, cell.weight)
 			fit.Cluster = append(fit.Cluster, prompts[item.number])
 		}
+		for f, x := range features {
+			sum := 0.0
+			for _, cell := range item.cells {
+				sum += cell.weight * x(item.number, cell.group)
+			}
+			for _, cell := range item.cells {
+				predictors[f].Values = append(predictors[f].Values, x(item.number, cell.group)-share*sum)
+			}
+		}
 	}
-	_, slopes := fit.Fit(stats.Predictor{Values: values, Rising: true})
+	_, slopes := fit.Fit(predictors...)
 	for group := range e.byGroup {
-		e.explain(group, x, slopes[0])
+		e.explain(group, weighted(slopes, features), 1)
 	}
-	return slopes[0]
+	return slopes
+}
+
+// weighted is the weighted sum of the features.
+func weighted(weights []float64, features []feature) feature {
+	return func(item, group int) (sum float64) {
+		for f, x := range features {
+			sum += weights[f] * x(item, group)
+		}
+		return sum
+	}
 }
 
 // fit returns each group's slope on each feature, shrunk toward zero as far as

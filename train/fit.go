@@ -49,6 +49,7 @@ type run struct {
 	split              split
 
 	stages      []*stage
+	stageCount  int
 	calibration calibration
 
 	saved     *savedRun
@@ -70,26 +71,23 @@ func (r *run) fit(ctx context.Context) (*model.Model, error) {
 	if err := r.prepare(ctx); err != nil {
 		return nil, err
 	}
-	pooled := &stage{name: "pooled"}
-	pooled.train, pooled.held = r.split.examples(r.set, r.pooledLikelihood)
-	if len(pooled.train.list) == 0 || len(pooled.held.list) == 0 {
+	train, held := r.split.examples(r.set, r.pooledLikelihood)
+	if len(train.list) == 0 || len(held.list) == 0 {
 		return nil, fault.Badf("there are too few votes to hold any out: give more, or --val-share 0")
 	}
-	var err error
-	if pooled.start, err = r.startPooled(pooled.train.Layout().Outputs()); err != nil {
+	outputs, groups := train.Layout().Outputs(), r.hasGroups()
+	if err := r.checkStart(outputs); err != nil {
 		return nil, err
 	}
-	if err := r.runStage(ctx, pooled); err != nil {
+	if r.stageCount = len(r.recipe.Towers); groups {
+		r.stageCount *= 2
+	}
+	raw, err := r.runTowers(ctx, stagePooled, train, held, func(tower int) weights { return r.startPooled(tower, outputs) })
+	if err != nil {
 		return nil, err
 	}
-	var raw [][]float64
-	if !r.plain {
-		if raw, err = r.bestOutputs(ctx, pooled); err != nil {
-			return nil, err
-		}
-	}
-	r.calibration = r.calibrate(&pooled.held, raw)
-	if r.hasGroups() {
+	r.calibration = r.calibrate(&held, raw)
+	if groups {
 		if err := r.fitGroups(ctx, raw); err != nil {
 			return nil, err
 		}
@@ -182,22 +180,30 @@ func (r *run) countPairs() int {
 
 func (r *run) stopsEarly() bool { return !r.plain && r.recipe.Holdout != holdNone }
 
-// startPooled returns the weights that the first stage starts from.
-func (r *run) startPooled(outputs int) (weights, error) {
+// checkStart refuses a model to start from whose members do not fit this run.
+func (r *run) checkStart(outputs int) error {
+	if r.opts.InitFrom == nil {
+		return nil
+	}
+	h, members := model.PartsOf(r.opts.InitFrom).Head, len(r.recipe.Towers)*r.recipe.Members
+	if !slices.Equal(h.Levels, r.scale.Levels) {
+		return fault.Badf("--init-from: that model has the levels %v, but the ratings have %v", h.Levels, r.scale.Levels)
+	}
+	if members < 1 || h.Shared.Out < members*r.recipe.Hidden || h.Members.Out < members*outputs || h.Members.In != r.recipe.Hidden {
+		return fault.Badf("--init-from: that model's members do not fit its recipe")
+	}
+	return nil
+}
+
+// startPooled returns the weights that a tower of the pooled head starts from.
+func (r *run) startPooled(tower, outputs int) weights {
 	if from := r.opts.InitFrom; from != nil {
-		h := model.PartsOf(from).Head
-		units := r.recipe.Members * r.recipe.Hidden
-		if !slices.Equal(h.Levels, r.scale.Levels) {
-			return weights{}, fault.Badf("--init-from: that model has the levels %v, but the ratings have %v", h.Levels, r.scale.Levels)
-		}
-		if units < 1 || units > h.Shared.Out || h.Members.Out != r.recipe.Members*outputs || h.Members.In != r.recipe.Hidden {
-			return weights{}, fault.Badf("--init-from: that model's members do not fit its recipe")
-		}
-		w := weights{h.Shared.Rows(0, units), h.Members}
+		h, units, rows := model.PartsOf(from).Head, r.recipe.Members*r.recipe.Hidden, r.recipe.Members*outputs
+		w := weights{h.Shared.Rows(tower*units, (tower+1)*units), h.Members.Rows(tower*rows, (tower+1)*rows)}
 		if !r.plain {
 			w.trunk = r.input.Unfold(w.trunk)
 		}
-		return w, nil
+		return w
 	}
 	w := r.randomWeights(outputs)
 	for m := range w.members() {
@@ -205,16 +211,16 @@ func (r *run) startPooled(outputs int) (weights, error) {
 			w.member(m).heads.Bias[head.OutLogits+l] = float32(math.Log(share))
 		}
 	}
-	return w, nil
+	return w
 }
 
 func (r *run) randomWeights(outputs int) weights {
 	w := newWeights(r.set.Dim(), r.recipe.Members, r.recipe.Hidden, outputs)
 	seed := stats.Hash(r.recipe.Seed, uint64(len(r.stages)))
 	if r.plain {
-		w.randomise(seed, 1, 1)
+		w.randomise(seed, 1)
 	} else {
-		w.randomise(seed, knob("tgain", 1), knob("hgain", 1))
+		w.randomise(seed, trunkGain)
 	}
 	return w
 }

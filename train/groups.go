@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/stat"
 
 	"pluralrm/data"
 	"pluralrm/internal/agreement"
@@ -44,14 +43,11 @@ func (r *run) fitGroups(ctx context.Context, raw [][]float64) error {
 	if contrasts[r.split.held], err = r.contrast(ctx, pooled, r.split.held, r.split.heldFold, names); err != nil {
 		return err
 	}
-	s := &stage{name: "groups", start: r.randomWeights(len(names))}
-	clear(s.start.heads.Weight)
-	clear(s.start.heads.Bias)
-	s.train, s.held = r.split.examples(r.set, func(set *data.Set) head.Likelihood { return contrasts[set] })
+	train, held := r.split.examples(r.set, func(set *data.Set) head.Likelihood { return contrasts[set] })
 
 	// A group's constant offset needs no network. Take it out first, so that the
 	// network and the choice of its epoch attend to what depends on the item.
-	offsets := newEffects(contrasts[r.set], s.train.list).fit(func(int, int) float64 { return 1 })[0]
+	offsets := newEffects(contrasts[r.set], train.list).fit(func(int, int) float64 { return 1 })[0]
 	for _, contrast := range contrasts {
 		for _, cells := range contrast.Cells {
 			for j, cell := range cells {
@@ -64,23 +60,24 @@ func (r *run) fitGroups(ctx context.Context, raw [][]float64) error {
 	for _, offset := range offsets {
 		c.shifts = append(c.shifts, affine{bias: offset})
 	}
-	if len(s.train.list) == 0 || len(s.held.list) == 0 {
+	if len(train.list) == 0 || len(held.list) == 0 {
 		return nil
 	}
-	if err := r.runStage(ctx, s); err != nil {
-		return err
-	}
-	departures, err := r.bestOutputs(ctx, s)
+	departures, err := r.runTowers(ctx, stageGroups, train, held, func(int) weights {
+		w := r.randomWeights(len(names))
+		clear(w.heads.Weight) // every group starts as the pooled head
+		clear(w.heads.Bias)
+		return w
+	})
 	if err != nil {
 		return err
 	}
 	for i := range raw {
 		raw[i] = slices.Concat(raw[i], departures[i])
 	}
-	held := contrasts[r.split.held]
-	c.fitShifts(held, s.held.list, raw, agreement.Prompts(r.split.held))
+	c.fitShifts(contrasts[r.split.held], held.list, raw, agreement.Prompts(r.split.held))
 	if r.opts.GroupFeatures != nil {
-		c.fitFeatures(r.opts.GroupFeatures, groupCounts(r.set), &s.held, raw, offsets)
+		c.fitFeatures(r.opts.GroupFeatures, groupCounts(r.set), &held, raw, offsets)
 	}
 	return r.fitGroupVariances(ctx)
 }
@@ -110,32 +107,28 @@ func (r *run) contrast(ctx context.Context, pooled *panel, set *data.Set, fold [
 // the pooled mean, as held-out ratings support: first by one slope for all
 // groups, then by each group's own departure from that.
 func (c *calibration) fitShifts(held head.Contrast, items []int, raw [][]float64, prompts []int) {
-	first := len(raw[0]) - held.Groups
-	outputs := make([]affine, held.Groups)
+	own := towers{c.towers.count * c.towers.width, c.towers.count, held.Groups}
+	outputs := make([][]affine, held.Groups)
 	for g := range outputs {
-		outputs[g] = pick(first+g, len(raw[0]))
-		for _, row := range raw {
-			outputs[g].bias -= row[first+g] / float64(len(raw))
+		outputs[g] = own.pick(g)
+		for t := range outputs[g] {
+			for _, row := range raw {
+				outputs[g][t].bias -= row[own.first+t*own.width+g] / float64(len(raw))
+			}
 		}
 	}
-	output := func(item, g int) float64 { return raw[item][first+g] + outputs[g].bias }
-	mean := c.mean
-	mean.bias -= stat.Mean(mean.over(raw), nil)
-	means := mean.over(raw)
-
+	features := make([]feature, own.count)
+	for t := range features {
+		features[t] = func(item, g int) float64 { return raw[item][own.first+t*own.width+g] + outputs[g][t].bias }
+	}
 	e := newEffects(held, items)
-	common := e.fitCommon(output, prompts)
-	features := []feature{func(item, _ int) float64 { return means[item] }}
-	if common > 0 {
-		features = append(features, output)
-	}
-	own := e.fit(features...)
+	common := e.fitCommon(features, prompts)
+
+	mean := centred(raw, c.mean)[0]
+	means := mean.over(raw)
+	slopes := e.fit(func(item, _ int) float64 { return means[item] }, weighted(common, features))
 	for g := range c.shifts {
-		slope := 0.0
-		if common > 0 {
-			slope = max(0, common+own[1][g])
-		}
-		c.shifts[g] = combine(0, []float64{1, own[0][g], slope}, c.shifts[g], mean, outputs[g])
+		c.shifts[g] = combine(0, []float64{1, slopes[0][g], max(0, 1+slopes[1][g])}, c.shifts[g], mean, combine(0, common, outputs[g]...))
 	}
 }
 

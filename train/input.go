@@ -134,19 +134,6 @@ func (r *run) measureInput(ctx context.Context, wanted []bool) ([]bool, error) {
 			r.input.Scale[d] = 0
 		}
 	}
-	if a := knob("whiten", 1); a != 1 {
-		var sum, k float64
-		for _, s := range r.input.Scale {
-			if s > 0 {
-				sum, k = sum+math.Pow(float64(s), 2-2*a), k+1
-			}
-		}
-		for d, s := range r.input.Scale {
-			if s > 0 {
-				r.input.Scale[d] = float32(math.Pow(float64(s), a) * math.Sqrt(sum/k))
-			}
-		}
-	}
 	r.inverse = r.input.Inverse()
 	if r.opts.Validation != nil && !r.plain {
 		r.validationOutliers, err = g.scan(ctx, r.opts.Validation, nil)

@@ -17,6 +17,7 @@ import (
 // each batch, and a member's loss skips the examples that it holds out.
 type stage struct {
 	name        string
+	tower       int
 	number      uint64
 	train, held examples
 	start       weights
@@ -27,6 +28,12 @@ type stage struct {
 	// best holds, for each term of the loss, the weights that did best on it.
 	best []weights
 }
+
+// The names of stages, as model.Epoch gives them.
+const (
+	stagePooled = "pooled"
+	stageGroups = "groups"
+)
 
 // position is a stage's progress. Order, dropout and averaging are functions of
 // the seed and of these counts, so that resuming needs nothing more.
@@ -50,7 +57,7 @@ func (r *run) lastEpoch(s *stage) int {
 
 // loop trains a stage from wherever it stands to its end.
 func (r *run) loop(ctx context.Context, s *stage) error {
-	b := newBatch(r, &s.train)
+	b := newBatch(r, &s.train, r.recipe.Towers[s.tower].Dropout)
 	g, err := graph.New(graph.Config{
 		Team: r.team, Trunk: s.optimiser.trained.trunk, Heads: s.optimiser.trained.heads,
 		Rows: b.capacity, Loss: b.loss, SpendTrunkGradient: s.optimiser.updateTrunk,
@@ -130,9 +137,6 @@ func (r *run) endEpoch(ctx context.Context, s *stage, batches int) error {
 			if !math.IsNaN(total) && !math.IsInf(total, 0) {
 				p.HeldOutLoss = &total
 			}
-			if r.stopsEarly() {
-				terms = s.held.selectionLoss(out)
-			}
 		}
 		if !r.stopsEarly() {
 			terms = nil
@@ -153,7 +157,7 @@ func (s *stage) keep(w weights, epoch int, terms []float64) {
 			if !(terms[t] < s.BestLoss[t]) {
 				continue
 			}
-			if terms[t] < s.BestLoss[t]-knob("gain", 1e-4) {
+			if terms[t] < s.BestLoss[t]-leastGain {
 				s.LastGain = epoch
 			}
 			s.BestLoss[t] = terms[t]
@@ -164,8 +168,8 @@ func (s *stage) keep(w weights, epoch int, terms []float64) {
 
 func (r *run) progress(s *stage, batches int) Progress {
 	return Progress{
-		Epoch:  model.Epoch{Stage: s.name, Epoch: s.Epoch + 1, Loss: s.LossSum / float64(s.Batch)},
-		Epochs: r.lastEpoch(s), Done: float64(s.Batch) / float64(batches), Elapsed: s.Elapsed,
+		Epoch:  model.Epoch{Stage: s.name, Tower: s.tower + 1, Epoch: s.Epoch + 1, Loss: s.LossSum / float64(s.Batch)},
+		Stages: r.stageCount - 1 - int(s.number), Epochs: r.lastEpoch(s), Done: float64(s.Batch) / float64(batches), Elapsed: s.Elapsed,
 		Rows: min(len(s.train.list), s.Batch*r.recipe.BatchSize) * s.train.Layout().Rows,
 	}
 }
@@ -191,12 +195,32 @@ func (r *run) diverged(s *stage) error {
 	return fault.Badf("%w in epoch %d at a learning rate of %g, and nothing was saved: %s", ErrDiverged, s.Epoch+1, r.recipe.LearningRate, advice)
 }
 
+// runTowers trains each tower on the examples, from the weights that start
+// gives it. It returns the held-out items' raw outputs, a tower's after another's.
+func (r *run) runTowers(ctx context.Context, name string, train, held examples, start func(tower int) weights) ([][]float64, error) {
+	raw := make([][]float64, held.set.Len())
+	for tower := range r.recipe.Towers {
+		s := &stage{name: name, tower: tower, train: train, held: held, start: start(tower)}
+		if err := r.runStage(ctx, s); err != nil || r.plain {
+			return nil, err
+		}
+		out, err := r.bestOutputs(ctx, s)
+		if err != nil {
+			return nil, err
+		}
+		for i := range raw {
+			raw[i] = append(raw[i], out[i]...)
+		}
+	}
+	return raw, nil
+}
+
 // runStage readies a stage, afresh or from the saved state, and trains it.
 func (r *run) runStage(ctx context.Context, s *stage) error {
 	s.number = uint64(len(r.stages))
 	r.stages = append(r.stages, s)
 	terms := s.train.Layout().Terms()
-	s.optimiser = newOptimiser(r.team, s.start, r.recipe.LearningRate, r.recipe.WeightDecay)
+	s.optimiser = newOptimiser(r.team, s.start, r.recipe.LearningRate, r.recipe.Towers[s.tower].WeightDecay)
 	s.averaged, s.best = s.start.pack(), slices.Repeat([]weights{s.start}, terms)
 	s.BestLoss, s.BestEpoch = slices.Repeat([]float64{math.MaxFloat64}, terms), make([]int, terms)
 	resumed, err := r.restore(s)
@@ -206,13 +230,13 @@ func (r *run) runStage(ctx context.Context, s *stage) error {
 	if r.recipe.Precision == "bf16" {
 		s.optimiser.trained.trunk.Blocks[0].UseBF16()
 	}
-	if !resumed && r.opts.InitFrom != nil && s.number == 0 && r.stopsEarly() {
+	if !resumed && r.opts.InitFrom != nil && s.name == stagePooled && r.stopsEarly() {
 		// The weights to start from may be the best there are.
 		out, err := r.outputs(ctx, s.start, &s.held)
 		if err != nil {
 			return err
 		}
-		s.keep(s.start, 0, s.held.selectionLoss(out))
+		s.keep(s.start, 0, s.held.loss(out))
 	}
 	for _, p := range s.History {
 		r.report(p)

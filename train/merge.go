@@ -38,45 +38,48 @@ func (r *run) bestOutputs(ctx context.Context, s *stage) ([][]float64, error) {
 }
 
 // merge lays the given members of every stage side by side as one wide network
-// whose outputs are their averages. Weights that no needed output reads are
-// left out, but for the first, which a later run starts from.
+// whose outputs are their averages. The units of the pooled towers' means come
+// first, for a later run to start from; others are left out unless needed.
 func (r *run) merge(members []int, needed func(output int) bool) (trunk, outputs head.Linear) {
-	type source struct {
-		output, unit int
-		row          []float32
-		bias         float32
-	}
-	var sources []source
 	var trunks []head.Linear
-	total, units := 0, 0
-	for _, s := range r.stages {
-		firstUnit := map[int]int{} // by epoch
-		for k, term := range s.train.Layout().Term {
-			if total+k > 0 && !needed(total+k) {
-				continue
+	firstUnit := map[[2]int]int{} // by stage and epoch
+	place := func(s *stage, term int) int {
+		key := [2]int{int(s.number), s.BestEpoch[term]}
+		if _, ok := firstUnit[key]; !ok {
+			firstUnit[key] = len(trunks) * r.recipe.Hidden
+			for _, m := range members {
+				trunks = append(trunks, s.best[term].member(m).trunk)
 			}
-			w, epoch := s.best[term], s.BestEpoch[term]
-			if _, ok := firstUnit[epoch]; !ok {
-				firstUnit[epoch] = units
-				for _, m := range members {
-					trunks, units = append(trunks, w.member(m).trunk), units+w.heads.In
+		}
+		return firstUnit[key]
+	}
+	each := func(f func(s *stage, k, term, output int)) (total int) {
+		for _, s := range r.stages {
+			for k, term := range s.train.Layout().Term {
+				if needed(total + k) {
+					f(s, k, term, total+k)
 				}
 			}
-			for j, m := range members {
-				heads := w.member(m).heads
-				sources = append(sources, source{total + k, firstUnit[epoch] + j*heads.In, heads.Row(k), heads.Bias[k]})
+			total += s.train.Layout().Outputs()
+		}
+		return total
+	}
+	for _, s := range r.stages[:len(r.recipe.Towers)] {
+		place(s, 0)
+	}
+	total := each(func(s *stage, _, term, _ int) { place(s, term) })
+	trunk = head.Stack(trunks...)
+	outputs = head.NewLinear(total, trunk.Out)
+	each(func(s *stage, k, term, output int) {
+		for j, m := range members {
+			heads, row := s.best[term].member(m).heads, outputs.Row(output)[place(s, term)+j*r.recipe.Hidden:]
+			for unit, w := range heads.Row(k) {
+				row[unit] = w / float32(len(members))
 			}
+			outputs.Bias[output] += heads.Bias[k] / float32(len(members))
 		}
-		total += s.train.Layout().Outputs()
-	}
-	outputs = head.NewLinear(total, units)
-	for _, s := range sources {
-		for j, w := range s.row {
-			outputs.Row(s.output)[s.unit+j] = w / float32(len(members))
-		}
-		outputs.Bias[s.output] += s.bias / float32(len(members))
-	}
-	return head.Stack(trunks...), outputs
+	})
+	return trunk, outputs
 }
 
 // assemble returns the calibrated head of the given members, over raw
@@ -100,7 +103,7 @@ func (r *run) assemble(members []int) *head.Head {
 	centre, scale := r.units()
 	logUnit := 2 * math.Log(scale)
 	h := &head.Head{
-		Input: r.input, Basis: r.basis, Seen: r.seen, Members: r.stages[0].best[0].heads,
+		Input: r.input, Basis: r.basis, Seen: r.seen,
 		Mean: layer(scale, centre, c.mean), LogVar: layer(1, logUnit, c.logVar), Logits: layer(1, 0, c.logits...),
 		Shifts: layer(scale, 0, c.shifts...), FeatureShifts: layer(scale, 0, c.featureShifts...),
 		Constants: head.Constants{
@@ -108,6 +111,9 @@ func (r *run) assemble(members []int) *head.Head {
 			Curvature: c.curvature, Levels: r.scale.Levels, Familiar: r.familiar,
 			Groups: c.groups, GroupLogVar: c.groupLogVar, Narrowing: c.narrowing, Features: c.features,
 		},
+	}
+	for _, s := range r.stages[:len(r.recipe.Towers)] {
+		h.Members = head.Stack(h.Members, s.best[0].heads)
 	}
 	if c.logDisagreement != nil {
 		h.LogDisagreement = layer(1, logUnit, *c.logDisagreement)

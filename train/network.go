@@ -34,9 +34,9 @@ func (w weights) finite() bool {
 	return !slices.ContainsFunc(w.arrays(), func(a []float32) bool { return !head.Finite(a) })
 }
 
-// randomise draws each layer from Uniform(±gain/sqrt(inputs)). With gains of 1
-// that is PyTorch's default.
-func (w weights) randomise(seed uint64, trunkGain, headGain float64) {
+// randomise draws each layer from Uniform(±1/sqrt(inputs)), PyTorch's default,
+// and scales the trunk's by trunkGain.
+func (w weights) randomise(seed uint64, trunkGain float64) {
 	random := rand.New(rand.NewPCG(seed, 0))
 	fill := func(l head.Linear, gain float64) {
 		bound := float32(gain / math.Sqrt(float64(l.In)))
@@ -47,7 +47,7 @@ func (w weights) randomise(seed uint64, trunkGain, headGain float64) {
 		}
 	}
 	fill(w.trunk, trunkGain)
-	fill(w.heads, headGain)
+	fill(w.heads, 1)
 }
 
 // A network is weights, or anything of their shape, in the kernel's layout.

@@ -79,6 +79,8 @@ type Options struct {
 type Progress struct {
 	// Epoch is the epoch under way, with its loss so far.
 	model.Epoch
+	// Stages counts the stages that have yet to begin.
+	Stages int
 	// Epochs is the epoch at which the stage ends, as far as is known yet.
 	Epochs int
 	// Done is the share of the epoch that is done. At 1 the epoch's figures are
@@ -155,9 +157,9 @@ func or[T any](p *T, otherwise T) T {
 
 // recipe settles the options for so many examples of so many dimensions.
 func (o *Options) recipe(examples, dim int) (model.Recipe, error) {
-	r := defaultRecipe(examples, dim)
+	r := defaultRecipe(examples)
 	if o.Preset == presetReference {
-		r = model.Recipe{Preset: presetReference, Members: 1, Hidden: 1024, Epochs: 30, BatchSize: 64, LearningRate: 1e-3, Holdout: holdNone}
+		r = model.Recipe{Preset: presetReference, Towers: []model.Tower{{}}, Members: 1, Hidden: 1024, Epochs: 30, BatchSize: 64, LearningRate: 1e-3, Holdout: holdNone}
 	}
 	r.Seed, r.SplitSeed, r.BalanceGroups = o.Seed, o.SplitSeed, o.BalanceGroups
 	switch {
@@ -169,7 +171,7 @@ func (o *Options) recipe(examples, dim int) (model.Recipe, error) {
 		r.Holdout = holdNone
 	}
 	if r.Preset == presetDefault && r.Holdout == holdNone {
-		r.Epochs = min(r.Epochs, blindEpochs)
+		r.Epochs, r.Towers = min(r.Epochs, blindEpochs), r.Towers[:1]
 	}
 	if o.InitFrom != nil {
 		if err := o.inherit(&r); err != nil {
@@ -177,7 +179,10 @@ func (o *Options) recipe(examples, dim int) (model.Recipe, error) {
 		}
 	}
 	r.Hidden, r.Epochs, r.BatchSize = cmp.Or(o.Hidden, r.Hidden), cmp.Or(o.Epochs, r.Epochs), cmp.Or(o.BatchSize, r.BatchSize)
-	r.LearningRate, r.WeightDecay = cmp.Or(o.LearningRate, r.LearningRate), or(o.WeightDecay, r.WeightDecay)
+	r.LearningRate = cmp.Or(o.LearningRate, r.LearningRate)
+	for t := range r.Towers {
+		r.Towers[t].WeightDecay = or(o.WeightDecay, r.Towers[t].WeightDecay)
+	}
 	r.VarFloor, r.VarFloorWeight, r.ContestedShare = or(o.VarFloor, 0.1), or(o.VarFloorWeight, 0.01), or(o.ContestedShare, 0.1)
 	r.Precision = "f32"
 	if o.Precision == "bf16" && kernel.HasBF16() {
@@ -203,6 +208,7 @@ func (o *Options) inherit(r *model.Recipe) error {
 		return fault.Badf("--init-from: that model has --split-seed %d, so leave --split-seed out", from.SplitSeed)
 	}
 	r.Members, r.Hidden, r.SplitSeed, r.InitFrom = from.Members, from.Hidden, from.SplitSeed, o.InitFrom.Checksum()
+	r.Towers = r.Towers[:min(len(r.Towers), len(from.Towers))]
 	if r.Holdout == holdFolds && from.Holdout == holdShare {
 		r.Holdout, r.ValShare = holdShare, from.ValShare
 	}

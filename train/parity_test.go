@@ -62,7 +62,7 @@ func (f *fixture) replay(t *testing.T, fused bool) weights {
 	for j, array := range start.arrays() {
 		copy(array, f.Start[j])
 	}
-	b, o := newBatch(r, &all), newOptimiser(r.team, start, f.Rate, f.Decay)
+	b, o := newBatch(r, &all, 0), newOptimiser(r.team, start, f.Rate, f.Decay)
 	var outputs []float32
 	config := graph.Config{Team: r.team, Trunk: o.trained.trunk, Heads: o.trained.heads, Rows: b.capacity}
 	config.Loss = func(out, grad kernel.View) float64 {

@@ -30,8 +30,8 @@ func (r *run) settings() map[string]string {
 	settings := map[string]string{}
 	for name, value := range map[string]any{
 		"the data": r.set.Fingerprint(), "--preset": c.Preset, "--likelihood": r.kind, "--bins": o.Bins,
-		"the default recipe": []any{c.Members, c.Dropout}, "--hidden": c.Hidden, "--epochs": c.Epochs, "--batch-size": c.BatchSize,
-		"--lr": c.LearningRate, "--weight-decay": c.WeightDecay, "--var-floor": c.VarFloor, "--var-floor-weight": c.VarFloorWeight,
+		"the default recipe": c.Members, "--hidden": c.Hidden, "--epochs": c.Epochs, "--batch-size": c.BatchSize,
+		"--lr": c.LearningRate, "--weight-decay": c.Towers, "--var-floor": c.VarFloor, "--var-floor-weight": c.VarFloorWeight,
 		"--val-share": []any{c.Holdout, c.ValShare}, "--seed": c.Seed, "--split-seed": c.SplitSeed, "--precision": c.Precision,
 		"--init-from": c.InitFrom, "--balance-groups": c.BalanceGroups, "--no-groups": o.NoGroups, "--lower-is-better": o.LowerIsBetter,
 		"--contested-share": c.ContestedShare, "--contested-threshold": o.ContestedThreshold, "--prompt-threshold": o.PromptThreshold,
@@ -80,6 +80,10 @@ func (s *stage) networks() map[string]*network {
 
 var arrayNames = []string{"trunk.weight", "trunk.bias", "heads.weight", "heads.bias"}
 
+func (s *stage) arrayName(network string, array int) string {
+	return fmt.Sprintf("%s%d.%s.%s", s.name, s.tower+1, network, arrayNames[array])
+}
+
 // restore puts a stage where the saved run left it, and reports whether it had begun.
 func (r *run) restore(s *stage) (bool, error) {
 	if r.saved == nil || int(s.number) >= len(r.saved.Stages) {
@@ -90,7 +94,7 @@ func (r *run) restore(s *stage) (bool, error) {
 	read := func(name string) weights {
 		w := s.optimiser.trained.unpack()
 		for j, array := range w.arrays() {
-			saved := r.saved.arrays[s.name+"."+name+"."+arrayNames[j]]
+			saved := r.saved.arrays[s.arrayName(name, j)]
 			whole = whole && len(saved) == len(array)
 			copy(array, saved)
 		}
@@ -140,7 +144,7 @@ func (r *run) save() error {
 				return r.diverged(s)
 			}
 			for j, array := range w.arrays() {
-				state.arrays[s.name+"."+name+"."+arrayNames[j]] = array
+				state.arrays[s.arrayName(name, j)] = array
 			}
 		}
 	}

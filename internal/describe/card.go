@@ -109,14 +109,17 @@ func recipe(m *model.Model) Section {
 	card := m.Card()
 	s, r := Section{Title: "How it was trained"}, card.Recipe
 	s.row("recipe", fmt.Sprintf("%s preset, %s likelihood, %s, seed %d", r.Preset, card.Likelihood, r.Precision, r.Seed))
-	s.row("network", fmt.Sprintf("%s of %d hidden units; %s in the checkpoint", count(r.Members, "member"), r.Hidden, count(card.Hidden, "unit")))
-	epochs := 0
+	s.row("network", fmt.Sprintf("%s of %d hidden units a tower; %s in the checkpoint", count(r.Members, "member"), r.Hidden, count(card.Hidden, "unit")))
+	s.row("optimiser", fmt.Sprintf("AdamW at %g, batches of %d", r.LearningRate, r.BatchSize))
+	epochs := map[int]int{}
 	for _, e := range card.Curve {
 		if e.Stage == "pooled" {
-			epochs = e.Epoch
+			epochs[e.Tower] = e.Epoch
 		}
 	}
-	s.row("optimiser", fmt.Sprintf("AdamW at %g, decay %g, batches of %d, input dropout %g, %s", r.LearningRate, r.WeightDecay, r.BatchSize, r.Dropout, count(epochs, "epoch")))
+	for t, tower := range r.Towers {
+		s.row(fmt.Sprint("tower ", t+1), fmt.Sprintf("input dropout %g, weight decay %.3g, %s", tower.Dropout, tower.WeightDecay, count(epochs[t+1], "epoch")))
+	}
 	s.row("held out", map[string]string{
 		"folds": fmt.Sprintf("every prompt, from one member (split seed %d)", r.SplitSeed),
 		"share": fmt.Sprintf("%s of the prompts (split seed %d)", percent(r.ValShare), r.SplitSeed),

@@ -1,6 +1,9 @@
 package stats
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // Moments summarise some ratings. The zero value holds none.
 type Moments struct {
@@ -20,10 +23,14 @@ func (m *Moments) Add(y, weight float64) {
 	m.Squares += weight * delta * (y - m.Mean)
 }
 
-// Summarise returns the moments of ys.
+// Summarise returns the moments of ys. It adds them in rising order, so that
+// the same ratings give the same bits in whatever order a file lists them.
 func Summarise(ys []float64) Moments {
+	var small [64]float64
+	sorted := append(small[:0], ys...)
+	slices.Sort(sorted)
 	var m Moments
-	for _, y := range ys {
+	for _, y := range sorted {
 		m.Add(y, 1)
 	}
 	return m

@@ -38,6 +38,8 @@ type Predictor struct {
 	Values []float64
 	// Rising forbids a negative slope.
 	Rising bool
+	// Doubt is how many standard errors beyond one the slope must be from zero.
+	Doubt float64
 }
 
 // A Regression is a weighted fit of Y whose observations are independent only
@@ -74,7 +76,7 @@ func (r Regression) Fit(predictors ...Predictor) (intercept float64, slopes []fl
 			if !predictors[j].Rising {
 				t = math.Abs(t)
 			}
-			if math.IsNaN(t) || t < least {
+			if t -= predictors[j].Doubt; math.IsNaN(t) || t < least {
 				weakest, least = k, t
 			}
 		}
@@ -168,7 +170,9 @@ func (r Regression) solve(columns [][]float64) ([]float64, *mat.SymDense) {
 	var influence mat.Dense
 	influence.Mul(&inverse, scores.T())
 	var covariance mat.SymDense
-	covariance.SymOuterK(1, &influence)
+	// The sandwich is too small with few clusters; this is about the jackknife's correction.
+	clusters := float64(len(slices.Compact(slices.Sorted(slices.Values(r.Cluster)))))
+	covariance.SymOuterK(math.Pow(clusters/max(0.5, clusters-float64(p)), 2), &influence)
 	return beta[:p-1], covariance.SliceSym(0, p-1).(*mat.SymDense)
 }
 
