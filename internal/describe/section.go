@@ -16,11 +16,11 @@ import (
 
 // A Section is a title over sentences and a table. Any of its text may be a user's.
 type Section struct {
-	Title     string
-	Sentences []string
+	Title     string   `json:"title"`
+	Sentences []string `json:"sentences,omitempty"`
 	// Header is nil for a table of labels and values.
-	Header []string
-	Rows   [][]string
+	Header []string   `json:"header,omitempty"`
+	Rows   [][]string `json:"rows,omitempty"`
 }
 
 func (s *Section) row(cells ...string) { s.Rows = append(s.Rows, cells) }
