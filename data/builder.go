@@ -19,7 +19,7 @@ type builder struct {
 	owners []int32          // the item of each rating
 	votes  []Vote
 
-	groupIndex, annotatorIndex names
+	groupIndex, annotatorIndex, languageIndex names
 }
 
 func newBuilder(budget int64) *builder {
@@ -53,6 +53,7 @@ func (b *builder) addItem(item *Item, place vectors.Place) error {
 	b.promptIDs.append(item.PromptID)
 	b.prompts = appendText(b.prompts, n, item.Prompt)
 	b.responses = appendText(b.responses, n, item.Response)
+	b.languages = appendText(b.languages, n, b.languageIndex.intern(item.Language))
 	if len(item.Embedding) == 0 {
 		return nil
 	}

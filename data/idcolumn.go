@@ -25,4 +25,3 @@ func (c *idColumn) at(i int) ID {
 	}
 	return IntID(c.ints[i])
 }
-

@@ -2,6 +2,7 @@ package data
 
 import (
 	"slices"
+	"strings"
 
 	"pluralrm/data/internal/cell"
 )
@@ -10,6 +11,7 @@ import (
 type layout struct {
 	*file
 	ids, promptIDs, prompts, responses field
+	languages                          field
 	sides                              []field  // the embeddings; nil if absent or apart
 	pairTexts                          [2]field // the chosen and the rejected response
 	labels                             []field  // parallel to Options.Labels
@@ -61,12 +63,23 @@ func findLayout(f *file, withRatings bool) (*layout, error) {
 		in.notef("%s: the column %q is not read, since the ratings come from %s", f.Name, f.columns[scores[0]], in.Ratings)
 	}
 	if withRatings { // whether the rows are pairs shows only in their embeddings
+		l.findLanguages()
 		l.votes = &voteColumns{f: f, winner: f.read(f.find(colWinner)), otherwise: 1, raters: findRaters(f, true)}
 	}
 	if f.err == nil && len(in.Embeddings) == 0 && !slices.ContainsFunc(f.use, func(u cell.Use) bool { return u != cell.Skip }) {
 		in.notef("%s: none of its columns is read: %s; add a header, or name them with --column", f.Name, listed(f.columns))
 	}
 	return l, f.err
+}
+
+// findLanguages passes over a column that groups the annotators: that language
+// is theirs, and not the item's.
+func (l *layout) findLanguages() {
+	found := l.findHere(colLanguage)
+	isTheirs := func(name string) bool { return slices.Equal(l.described(name), found) }
+	if _, named := l.in.Columns[colLanguage]; named || !slices.ContainsFunc(l.in.GroupBy, isTheirs) && !isTheirs(l.in.column(colGroup)) {
+		l.languages = l.read(found)
+	}
 }
 
 func (l *layout) findEmbeddings() {
@@ -151,6 +164,12 @@ func (l *layout) entry(row, number int) entry {
 	}
 	if l.in.NoText {
 		e.Prompt = ""
+	}
+	// A column that nobody asked for must not get a file refused, whatever it holds.
+	if len(l.languages) == 1 {
+		if v := l.value(l.languages[0], row); v.Kind == cell.Text {
+			e.Language = strings.TrimSpace(v.S)
+		}
 	}
 	for k, columns := range l.labels {
 		e.labels[k], err = l.text(columns, row)

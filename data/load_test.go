@@ -280,3 +280,27 @@ func TestSavedAs(t *testing.T) {
 		}
 	}
 }
+
+func TestLanguageIsTheItems(t *testing.T) {
+	inFolder(t, map[string]string{
+		"items.csv":  "id,score,Language,locale\na,1, hi ,en\na,2,hi,en\nb,3,,ar\n",
+		"lists.json": `{"id":"a","scores":[1,2],"language":["hi","en"]}` + "\n" + `{"id":"b","scores":[3],"language":7}`,
+	})
+	for _, c := range []struct {
+		path string
+		opts Options
+		want [2]string
+	}{
+		{"items.csv", Options{}, [2]string{"hi", ""}},
+		{"items.csv", Options{Columns: map[string]string{"language": "locale"}}, [2]string{"en", "ar"}},
+		{"items.csv", Options{GroupBy: []string{"language"}}, [2]string{}},
+		{"items.csv", Options{Columns: map[string]string{"group": "language"}}, [2]string{}},
+		{"lists.json", Options{}, [2]string{}},
+	} {
+		c.opts.NoEmbeddings = true
+		s, _ := mustLoad(t, c.opts, c.path)
+		if got := [2]string{s.Language(0), s.Language(1)}; got != c.want {
+			t.Errorf("%s with %+v: languages %q, want %q", c.path, c.opts, got, c.want)
+		}
+	}
+}

@@ -20,6 +20,7 @@ type Item struct {
 	// else to ID.
 	ID, PromptID     ID
 	Prompt, Response string
+	Language         string // "" if unknown
 	Embedding        []float32
 	Ratings          []Rating
 }

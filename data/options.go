@@ -13,7 +13,7 @@ import (
 )
 
 // Options says how to read input. The zero value reads the columns id,
-// prompt_id, prompt, response, embedding, scores, annotators and groups.
+// prompt_id, prompt, response, language, embedding, scores, annotators and groups.
 type Options struct {
 	// Columns maps one of the standard names to the column that plays its
 	// part, in the data and in the side files alike. "a+b" joins two columns.
@@ -69,6 +69,7 @@ const (
 	colPromptID   = "prompt_id"
 	colPrompt     = "prompt"
 	colResponse   = "response"
+	colLanguage   = "language"
 	colEmbedding  = "embedding"
 	colScores     = "scores"
 	colAnnotators = "annotators"
@@ -84,7 +85,7 @@ const (
 )
 
 var standardNames = []string{
-	colID, colPromptID, colPrompt, colResponse, colEmbedding, colScores, colAnnotators, colGroups,
+	colID, colPromptID, colPrompt, colResponse, colLanguage, colEmbedding, colScores, colAnnotators, colGroups,
 	colScore, colAnnotator, colGroup, colChosen, colRejected, colA, colB, colWinner,
 }
 

@@ -40,6 +40,7 @@ type Set struct {
 type content struct {
 	ids, promptIDs     idColumn
 	prompts, responses []string // nil without text
+	languages          []string // nil if no item has one
 	hasPrompts         bool
 	labels             map[string][]string
 	metadata           map[string]string
@@ -88,6 +89,9 @@ func (s *Set) Prompt(i int) string { return textAt(s.all.prompts, s.row(i)) }
 
 // Response returns the text of item i, or "".
 func (s *Set) Response(i int) string { return textAt(s.all.responses, s.row(i)) }
+
+// Language returns the name that the input gave to item i's language, or "".
+func (s *Set) Language(i int) string { return textAt(s.all.languages, s.row(i)) }
 
 // Label returns item i's value in a column that [Options.Labels] named.
 func (s *Set) Label(column string, i int) string { return textAt(s.all.labels[column], s.row(i)) }

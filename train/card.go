@@ -101,7 +101,7 @@ func (r *run) describe(h *head.Head) model.Card {
 		About: r.opts.About, Embedding: embeddingNotes(r.set.Metadata()), Scale: r.scale, Recipe: r.recipe,
 		Data: model.Data{
 			Items: r.set.Len(), Ratings: len(r.set.Votes()), Annotators: len(r.set.Annotators()),
-			Groups: groupCounts(r.set), IntegerPromptIDs: true, Fingerprint: r.set.Fingerprint(),
+			Groups: groupCounts(r.set), Languages: map[string]int{}, IntegerPromptIDs: true, Fingerprint: r.set.Fingerprint(),
 		},
 	}
 	for i, has := range hasEvidence(r.set) {
@@ -115,6 +115,8 @@ func (r *run) describe(h *head.Head) model.Card {
 			card.Data.Unrated++
 		} else if r.outliers[i] {
 			card.Data.Outliers++
+		} else if language := r.set.Language(i); language != "" {
+			card.Data.Languages[language]++
 		}
 	}
 	for _, f := range h.Features {
