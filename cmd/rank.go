@@ -1,20 +1,16 @@
 package cmd
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 
 	"pluralrm/internal/fault"
 	"pluralrm/internal/scoring"
-	"pluralrm/model"
 )
 
 type rankFlags struct {
 	scoringFlags
-	by, unfamiliar, vetoModel string
-	top                       int
-	vetoThreshold             float64
+	reward rewardFlags
+	top    int
 }
 
 func newRankCommand() *cobra.Command {
@@ -24,7 +20,7 @@ func newRankCommand() *cobra.Command {
 		Short: "Order the candidates of each prompt, best first",
 		Long: `Rank orders the items that share a prompt_id or a prompt, wherever they stand
 in DATA, in bounded memory. It writes the columns of score, with rank (1 is
-best, ties go by input order) and reward (what was sorted; higher is better).
+best, ties go by input order) and reward (higher is better).
 
   --by mean          the expected rating
   --by quantile=0.1  a cautious rating: only one in ten is expected to be worse
@@ -39,39 +35,17 @@ audience. They come last, and --top leaves them out.`,
 		Args: modelAndData,
 		RunE: func(c *cobra.Command, args []string) error { return f.run(c, args[0], args[1:]) },
 	}
-	flags := c.Flags()
-	flags.StringVar(&f.by, "by", "mean", "`RULE` to rank by: mean, quantile=Q or worst-group")
-	flags.IntVar(&f.top, "top", 0, "keep the best `N` of each prompt (default: all)")
-	flags.StringVar(&f.unfamiliar, "unfamiliar", "keep", "`PLACE` of unfamiliar candidates: keep, or last")
-	flags.StringVar(&f.vetoModel, "veto-model", "", "a second `MODEL` that vetoes candidates")
-	flags.Float64Var(&f.vetoThreshold, "veto-threshold", 0, "veto a candidate whose mean under the veto model is worse than this `RATING`")
+	f.reward.register(c)
+	c.Flags().IntVar(&f.top, "top", 0, "keep the best `N` of each prompt (default: all)")
 	f.register(c)
-	completeWith(c, "by", "mean", "quantile=0.1", "worst-group")
-	completeWith(c, "unfamiliar", "keep", "last")
 	return c
 }
 
-func (f *rankFlags) options(c *cobra.Command) (opts scoring.Options, err error) {
-	switch {
-	case f.top < 1 && c.Flags().Changed("top"):
-		return opts, fault.Badf("--top %d would keep nothing; give 1 or more, or leave it out to keep all", f.top)
-	case f.unfamiliar != "keep" && f.unfamiliar != "last":
-		return opts, fault.Badf("--unfamiliar %q is neither keep nor last", f.unfamiliar)
-	case (f.vetoModel != "") != c.Flags().Changed("veto-threshold"):
-		return opts, fault.Badf("--veto-model and --veto-threshold go together; give both")
-	}
-	if opts.Rule, err = model.ParseRule(f.by); err != nil {
-		return opts, fmt.Errorf("--by %w", err)
-	}
-	if f.vetoModel != "" {
-		opts.VetoThreshold = f.vetoThreshold
-		opts.Veto, err = f.load(f.vetoModel)
-	}
-	return opts, err
-}
-
 func (f *rankFlags) run(c *cobra.Command, modelPath string, paths []string) error {
-	opts, err := f.options(c)
+	if f.top < 1 && c.Flags().Changed("top") {
+		return fault.Badf("--top %d would keep nothing; give 1 or more, or leave it out to keep all", f.top)
+	}
+	opts, err := f.reward.options(c, f.precision)
 	if err != nil {
 		return err
 	}
@@ -79,8 +53,8 @@ func (f *rankFlags) run(c *cobra.Command, modelPath string, paths []string) erro
 	if err != nil {
 		return err
 	}
-	j.others = append(j.others, f.vetoModel)
-	ranker := scoring.NewRanker(scoring.RankOptions{Top: f.top, UnfamiliarLast: f.unfamiliar == "last"})
+	j.others = append(j.others, f.reward.vetoModel)
+	ranker := scoring.NewRanker(f.top)
 	defer ranker.Close()
 	err = j.write(&f.output, paths, func(out *output) error {
 		src, err := j.open(paths, out)

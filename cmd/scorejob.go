@@ -75,7 +75,7 @@ func (f *scoringFlags) prepare(c *cobra.Command, modelPath string, opts scoring.
 	if opts.Audience, err = f.audience.weights(); err != nil {
 		return nil, err
 	}
-	if j.model, err = f.load(modelPath); err != nil {
+	if j.model, err = loadModel(modelPath, f.precision); err != nil {
 		return nil, err
 	}
 	if f.precision == "bf16" && j.model.Precision() != "bf16" {
@@ -89,12 +89,12 @@ func (f *scoringFlags) prepare(c *cobra.Command, modelPath string, opts scoring.
 	return j, err
 }
 
-func (f *scoringFlags) load(path string) (*model.Model, error) {
+func loadModel(path, precision string) (*model.Model, error) {
 	m, err := checkpoints.Load(path)
 	if err != nil {
 		return nil, err
 	}
-	return m.WithPrecision(f.precision)
+	return m.WithPrecision(precision)
 }
 
 // write fills an output and commits it, or leaves nothing.

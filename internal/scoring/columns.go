@@ -13,6 +13,15 @@ import (
 // and then the kept columns.
 func (b *Scored) Columns() []table.Column { return b.columns() }
 
+// WithRewards is Columns with first, the reward and any veto after the ids.
+func (b *Scored) WithRewards(first ...table.Column) []table.Column {
+	first = append(first, table.Floats("reward", b.Rewards))
+	if b.scorer.opts.Veto != nil {
+		first = append(first, table.Bools("vetoed", b.Vetoed).WithNulls(b.bad), table.Floats("veto_mean", b.VetoMeans).WithNulls(b.bad))
+	}
+	return b.columns(first...)
+}
+
 // columns puts first after the ids.
 func (b *Scored) columns(first ...table.Column) []table.Column {
 	cols := append([]table.Column{idColumn("id", b.rows.IDs), idColumn("prompt_id", b.rows.PromptIDs)}, first...)

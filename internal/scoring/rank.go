@@ -11,14 +11,6 @@ import (
 	"pluralrm/internal/table"
 )
 
-// RankOptions says which candidates a ranking keeps. The zero value keeps all.
-type RankOptions struct {
-	// Top, if positive, keeps that many of each prompt, and none vetoed or bad.
-	Top int
-	// UnfamiliarLast puts unfamiliar candidates after the familiar.
-	UnfamiliarLast bool
-}
-
 // A Ranker orders candidates within their prompts, wherever in the input they
 // stand. Prompts come out in the order in which they first appeared.
 //
@@ -26,7 +18,7 @@ type RankOptions struct {
 // The first sort, by prompt, tier, reward and row number, gives each row its
 // rank and its prompt's first row. The second sorts by those two.
 type Ranker struct {
-	opts             RankOptions
+	top              int
 	byPrompt, byRank sorter
 	// layouts are the sets of column types seen; input files may differ in them.
 	layouts    [][]table.Column
@@ -52,22 +44,16 @@ const (
 	emitBytes  = 1 << 19   // of packed rows in a batch of the output
 )
 
-// NewRanker returns an empty ranking, which must be closed.
-func NewRanker(opts RankOptions) *Ranker {
+// NewRanker returns an empty ranking, which must be closed. If top is positive,
+// it keeps that many of each prompt, and none vetoed or bad.
+func NewRanker(top int) *Ranker {
 	empty := sorter{budget: sortBudget, fanIn: sortFanIn}
-	return &Ranker{opts: opts, byPrompt: empty, byRank: empty}
+	return &Ranker{top: top, byPrompt: empty, byRank: empty}
 }
 
 // Add takes the next batch of the input.
 func (r *Ranker) Add(b *Scored) error {
-	first := []table.Column{
-		table.Ints("rank", make([]int64, len(b.Rewards))).WithNulls(b.bad), // Emit fills it in
-		table.Floats("reward", b.Rewards),
-	}
-	if b.scorer.opts.Veto != nil {
-		first = append(first, table.Bools("vetoed", b.Vetoed).WithNulls(b.bad), table.Floats("veto_mean", b.VetoMeans).WithNulls(b.bad))
-	}
-	cols := b.columns(first...)
+	cols := b.WithRewards(table.Ints("rank", make([]int64, len(b.Rewards))).WithNulls(b.bad)) // Emit fills it in
 	layout := r.layoutOf(cols)
 	for row, reward := range b.Rewards {
 		prompt := b.rows.PromptIDs[row].Key()
@@ -76,8 +62,12 @@ func (r *Ranker) Add(b *Scored) error {
 				return err
 			}
 		}
+		tier := tierOf(b, row)
+		if tier != tierPlain {
+			reward = b.merits[row]
+		}
 		r.value = table.Pack(binary.AppendUvarint(r.value[:0], uint64(layout)), cols, row)
-		if err := r.byPrompt.add(r.keyOf(prompt, r.tierOf(b, row), descending(reward)), r.value); err != nil {
+		if err := r.byPrompt.add(r.keyOf(prompt, tier, descending(reward)), r.value); err != nil {
 			return err
 		}
 		r.rows, r.lastPrompt = r.rows+1, prompt
@@ -104,7 +94,7 @@ func emptied(cols []table.Column) []table.Column {
 	return empty
 }
 
-func (r *Ranker) tierOf(b *Scored, row int) byte {
+func tierOf(b *Scored, row int) byte {
 	if b.rows.isBad(row) {
 		return tierBad
 	}
@@ -112,7 +102,7 @@ func (r *Ranker) tierOf(b *Scored, row int) byte {
 	if b.Vetoed != nil && b.Vetoed[row] {
 		tier = tierVetoed
 	}
-	if r.opts.UnfamiliarLast && b.Predictions[row].Unfamiliar {
+	if b.scorer.opts.Unfamiliar.last && b.Predictions[row].Unfamiliar {
 		tier += tierUnfamiliar - tierPlain
 	}
 	return tier
@@ -182,7 +172,7 @@ func (r *Ranker) number(ctx context.Context) error {
 		if rank++; rank == 1 && tierVetoed <= tier && tier < tierBad {
 			r.allVetoed++
 		}
-		if r.opts.Top > 0 && (rank > uint64(r.opts.Top) || tier >= tierVetoed) {
+		if r.top > 0 && (rank > uint64(r.top) || tier >= tierVetoed) {
 			return nil
 		}
 		r.key = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(r.key[:0], firstRow), rank)
@@ -198,7 +188,7 @@ func (r *Ranker) Warnings() []string {
 	}
 	if r.allVetoed > 0 {
 		result := "rank 1 is a vetoed candidate there"
-		if r.opts.Top > 0 {
+		if r.top > 0 {
 			result = "they are not in the output"
 		}
 		warnings = append(warnings, fmt.Sprintf("every candidate is vetoed for %d of %d prompts: %s", r.allVetoed, r.prompts, result))

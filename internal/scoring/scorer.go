@@ -24,8 +24,9 @@ import (
 type Options struct {
 	// Audience weighs groups, for the rows that name none of their own.
 	Audience map[string]float64
-	// Rule makes the reward.
-	Rule model.Rule
+	// Rule makes the reward, and Unfamiliar may replace it.
+	Rule       model.Rule
+	Unfamiliar Unfamiliar
 	// Veto, if set, vetoes each row whose pooled mean under it is worse than
 	// VetoThreshold, in its own units and direction.
 	Veto          *model.Model
@@ -41,6 +42,7 @@ type Scorer struct {
 	opts     Options
 	audience model.Audience
 	groups   map[string]model.Audience
+	floor    float64
 
 	mu     sync.Mutex
 	counts counts
@@ -70,7 +72,7 @@ func New(m *model.Model, opts Options) (*Scorer, error) {
 	case opts.Veto != nil && (math.IsNaN(opts.VetoThreshold) || math.IsInf(opts.VetoThreshold, 0)):
 		return nil, fault.Badf("the veto threshold is %v: give a rating in the veto model's units", opts.VetoThreshold)
 	}
-	s := &Scorer{model: m, opts: opts, audience: audience, groups: map[string]model.Audience{}}
+	s := &Scorer{model: m, opts: opts, audience: audience, groups: map[string]model.Audience{}, floor: Floor(m, opts.Rule)}
 	s.counts.unknown = map[string]bool{}
 	for _, name := range audience.Unknown() {
 		s.counts.addUnknown(name)
@@ -106,7 +108,7 @@ func (r *Rows) isBad(row int) bool { return r.Errors != nil && r.Errors[row] != 
 type Scored struct {
 	// Predictions are for each row's audience.
 	Predictions []model.Prediction
-	// Rewards follow the rule; higher is better. A bad row's is NaN.
+	// Rewards follow the options; higher is better. A bad row's is NaN.
 	Rewards []float64
 	// VetoMeans and Vetoed are nil without a veto model.
 	VetoMeans []float64
@@ -115,12 +117,14 @@ type Scored struct {
 	scorer *Scorer
 	rows   Rows   // without their embeddings
 	bad    []bool // nil if no row is
+	// merits are the rewards by the rule alone. They order the rows at the floor.
+	merits []float64
 }
 
 // Score predicts for rows. Their embeddings may be reused when it returns.
 func (s *Scorer) Score(ctx context.Context, rows Rows) (*Scored, error) {
 	n := len(rows.IDs)
-	out := &Scored{scorer: s, rows: rows, Rewards: make([]float64, n)}
+	out := &Scored{scorer: s, rows: rows, Rewards: make([]float64, n), merits: make([]float64, n)}
 	out.rows.Embeddings = nil
 	for row := range n {
 		if rows.isBad(row) {
@@ -150,7 +154,8 @@ func (s *Scorer) Score(ctx context.Context, rows Rows) (*Scored, error) {
 		if rows.Groups != nil && rows.Groups[row] != "" {
 			audience = s.groups[rows.Groups[row]] // the zero audience is the pooled head
 		}
-		out.Rewards[row] = s.model.Reward(p, audience, s.opts.Rule)
+		out.merits[row] = s.model.Reward(p, audience, s.opts.Rule)
+		out.Rewards[row] = s.reward(out.merits[row], p.Unfamiliar, out.Vetoed != nil && out.Vetoed[row])
 		out.Predictions[row] = s.model.For(p, audience)
 	}
 	s.count(out, vetoes)
