@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
+	"gonum.org/v1/gonum/stat/combin"
 
 	"pluralrm/data"
 	"pluralrm/internal/agreement"
@@ -187,17 +188,22 @@ func (a *adaptation) regress(x *mat.Dense, kinds []int) (weights, leftOut []floa
 	moment.MulVec(white.T(), y)
 
 	type posterior struct {
-		logEvidence float64
-		mean        mat.VecDense
-		factor      mat.Cholesky
+		logEvidence, noise float64
+		mean               mat.VecDense
+		factor             mat.Cholesky
 	}
-	grid := []float64{1e-4, 0.02, 0.1, 0.5, 2} // in units of the pooled variance
+	// Prior variances, in units of the pooled one. Most groups differ little, in
+	// few ways, so each is believed less than the one before.
+	grid, plausible := []float64{1e-4, 0.02, 0.1, 0.5, 2}, []float64{0.6, 0.2, 0.1, 0.07, 0.03}
 	var fits []*posterior
-	for setting := range int(math.Pow(float64(len(grid)), float64(slices.Max(kinds)+1))) {
+	for _, setting := range combin.Cartesian(slices.Repeat([]int{len(grid)}, slices.Max(kinds)+1)) {
 		precision, fit := mat.NewSymDense(p, nil), &posterior{}
 		precision.CopySym(&gram)
+		for _, step := range setting {
+			fit.logEvidence += math.Log(plausible[step])
+		}
 		for j, kind := range kinds {
-			prior := unit * grid[setting/int(math.Pow(float64(len(grid)), float64(kind)))%len(grid)]
+			prior := unit * grid[setting[kind]]
 			precision.SetSym(j, j, precision.At(j, j)+1/prior)
 			fit.logEvidence -= math.Log(prior) / 2
 		}
@@ -208,6 +214,7 @@ func (a *adaptation) regress(x *mat.Dense, kinds []int) (weights, leftOut []floa
 		const belief = 10
 		unexplained := max(0, mat.Dot(y, y)-mat.Dot(&fit.mean, &moment))
 		fit.logEvidence -= (fit.factor.LogDet() + float64(n+belief)*math.Log(belief+unexplained)) / 2
+		fit.noise = (belief + unexplained) / float64(n+belief)
 		fits = append(fits, fit)
 	}
 	weights, leftOut = make([]float64, p), make([]float64, n)
@@ -219,19 +226,25 @@ func (a *adaptation) regress(x *mat.Dense, kinds []int) (weights, leftOut []floa
 		evidence[k] = fit.logEvidence
 	}
 	total := floats.LogSumExp(evidence)
-	covariance := mat.NewSymDense(p, nil)
+	// Without an item, each fit would have had its share over its density for
+	// that item. Keeping the shares would flatter the adapter.
+	misses := make([]stats.Moments, n)
 	for _, fit := range fits {
 		share := math.Exp(fit.logEvidence - total)
 		floats.AddScaled(weights, share, fit.mean.RawVector().Data)
-		var inverse mat.SymDense
-		if share > 1e-4 && fit.factor.InverseTo(&inverse) == nil {
-			inverse.ScaleSym(share, &inverse)
-			covariance.AddSym(covariance, &inverse)
+		var covariance mat.SymDense
+		if share < 1e-6 || fit.factor.InverseTo(&covariance) != nil {
+			continue
+		}
+		for i := range n {
+			row := white.RowView(i)
+			free := max(0.01, 1-mat.Inner(row, &covariance, row))
+			miss, variance := (y.AtVec(i)-mat.Dot(row, &fit.mean))/free, fit.noise/free
+			misses[i].Add(miss, share*math.Sqrt(variance)*math.Exp(min(50, miss*miss/(2*variance))))
 		}
 	}
-	for i, rating := range a.ratings {
-		leverage := mat.Inner(white.RowView(i), covariance, white.RowView(i))
-		leftOut[i] = rating.Mean - (rating.Mean-floats.Dot(weights, x.RawRowView(i)))/(1-min(leverage, 0.99))
+	for i, miss := range misses {
+		leftOut[i] = a.ratings[i].Mean - miss.Mean*math.Sqrt(a.noise[i])
 	}
 	return weights, leftOut
 }

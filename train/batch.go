@@ -60,7 +60,7 @@ func (b *batch) gather(x kernel.View, list []int, key uint64) (int, error) {
 			b.items = append(b.items, b.from.Item(example, row))
 		}
 	}
-	b.filler.key, b.filler.together = key, b.layout.Rows
+	b.filler.key, b.filler.examples = key, list
 	return len(b.items), b.filler.fill(x, b.items)
 }
 
@@ -105,10 +105,10 @@ func (b *batch) loss(out, grad kernel.View) float64 {
 type filler struct {
 	run *run
 	set *data.Set
-	// Dropout is a function of key and the row; runs of together rows share it.
+	// Dropout is a function of key and the example, whose rows share it.
 	dropout  float32
 	key      uint64
-	together int
+	examples []int
 
 	x     kernel.View
 	items []int
@@ -137,7 +137,7 @@ func (f *filler) fillSome(task int) {
 		}
 		kernel.Standardise(row, row, f.run.input.Centre, f.run.inverse)
 		if f.dropout > 0 {
-			kernel.Dropout(row, f.dropout, stats.Hash(f.key, uint64(i/f.together)))
+			kernel.Dropout(row, f.dropout, stats.Hash(f.key, uint64(f.examples[i*len(f.examples)/len(f.items)])))
 		}
 	}
 }

@@ -103,11 +103,15 @@ func (r *run) loop(ctx context.Context, s *stage) error {
 	return nil
 }
 
+// shuffled deals all examples and then drops those that do not train, so that
+// leaving one out does not deal the others anew.
 func (r *run) shuffled(s *stage) []int {
-	order := slices.Clone(s.train.list)
+	trains := make([]bool, s.train.Len())
+	for _, example := range s.train.list {
+		trains[example] = true
+	}
 	random := rand.New(rand.NewPCG(stats.Hash(r.recipe.Seed, s.number), uint64(s.Epoch)))
-	random.Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
-	return order
+	return slices.DeleteFunc(random.Perm(len(trains)), func(example int) bool { return !trains[example] })
 }
 
 // endEpoch measures the weights on the held-out examples and keeps them for

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -15,14 +16,17 @@ import (
 
 	"pluralrm/checkpoints"
 	"pluralrm/internal/fault"
+	"pluralrm/model"
 )
 
 // savedRun is the content of a state file.
 type savedRun struct {
 	// Settings holds all that the model depends on, by the name that an error gives it.
 	Settings map[string]string `json:"settings"`
-	Stages   []position        `json:"stages"`
-	arrays   map[string][]float32
+	// Recipe is what the settings came to. It outlives a change of the defaults.
+	Recipe model.Recipe `json:"recipe"`
+	Stages []position   `json:"stages"`
+	arrays map[string][]float32
 }
 
 func (r *run) settings() map[string]string {
@@ -30,8 +34,8 @@ func (r *run) settings() map[string]string {
 	settings := map[string]string{}
 	for name, value := range map[string]any{
 		"the data": r.set.Fingerprint(), "--preset": c.Preset, "--likelihood": r.kind, "--bins": o.Bins,
-		"the default recipe": c.Members, "--hidden": c.Hidden, "--epochs": c.Epochs, "--batch-size": c.BatchSize,
-		"--lr": c.LearningRate, "--weight-decay": c.Towers, "--var-floor": c.VarFloor, "--var-floor-weight": c.VarFloorWeight,
+		"--hidden": o.Hidden, "--epochs": o.Epochs, "--batch-size": o.BatchSize,
+		"--lr": o.LearningRate, "--weight-decay": o.WeightDecay, "--var-floor": c.VarFloor, "--var-floor-weight": c.VarFloorWeight,
 		"--val-share": []any{c.Holdout, c.ValShare}, "--seed": c.Seed, "--split-seed": c.SplitSeed, "--precision": c.Precision,
 		"--init-from": c.InitFrom, "--balance-groups": c.BalanceGroups, "--no-groups": o.NoGroups, "--lower-is-better": o.LowerIsBetter,
 		"--contested-share": c.ContestedShare, "--contested-threshold": o.ContestedThreshold, "--prompt-threshold": o.PromptThreshold,
@@ -69,8 +73,15 @@ func (r *run) loadState() error {
 		return fault.Badf("%s is from a run that differs in %s: repeat that run's command, or leave out --resume to start again",
 			r.opts.StateFile, strings.Join(slices.Sorted(maps.Keys(names)), ", "))
 	}
-	r.saved = &saved
+	if c := saved.Recipe; min(len(c.Towers), c.Members, c.Hidden, c.BatchSize) < 1 || c.Members > math.MaxInt8 || c.Hidden > maxHidden {
+		return r.misfit()
+	}
+	r.saved, r.recipe = &saved, saved.Recipe
 	return nil
+}
+
+func (r *run) misfit() error {
+	return fault.Badf("%s does not fit this run: leave out --resume to start again", r.opts.StateFile)
 }
 
 // networks names the packed networks that a stage needs to go on.
@@ -107,7 +118,7 @@ func (r *run) restore(s *stage) (bool, error) {
 		s.best[t] = read(fmt.Sprint("best", t))
 	}
 	if !whole {
-		return false, fault.Badf("%s does not fit this run: leave out --resume to start again", r.opts.StateFile)
+		return false, r.misfit()
 	}
 	return true, nil
 }
@@ -129,7 +140,7 @@ func (r *run) save() error {
 	if r.opts.StateFile == "" || len(r.stages) == 0 || (r.saved != nil && len(r.stages) < len(r.saved.Stages)) {
 		return nil
 	}
-	state := savedRun{Settings: r.settings(), arrays: map[string][]float32{}}
+	state := savedRun{Settings: r.settings(), Recipe: r.recipe, arrays: map[string][]float32{}}
 	for _, s := range r.stages {
 		state.Stages = append(state.Stages, s.position)
 		all := map[string]weights{}

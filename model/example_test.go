@@ -1,0 +1,33 @@
+package model_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+
+	"pluralrm/checkpoints"
+)
+
+// A program that only scores needs this package and checkpoints.
+func Example() {
+	m, err := checkpoints.Load("../testdata/formats/v1/gaussian.safetensors")
+	if err != nil {
+		log.Fatal(err)
+	}
+	embedding := []float32{0.3, -1.2, 0.8, 0.1, -0.4, 1.5, -0.7, 0.2}
+	predictions, err := m.Predict(context.Background(), embedding)
+	if err != nil {
+		log.Fatal(err)
+	}
+	p := predictions[0]
+	fmt.Printf("everybody: %.2f ± %.2f, contested: %v\n", p.Mean, p.Std, p.Contested)
+
+	audience, err := m.Audience(map[string]float64{"g001": 0.7, "g002": 0.3})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("this audience: %.2f\n", m.For(p, audience).Mean)
+	// Output:
+	// everybody: -0.25 ± 0.91, contested: false
+	// this audience: -0.21
+}

@@ -1,0 +1,79 @@
+//go:build ignore
+
+// Make writes a small file of each kind in this build's format, from simulated
+// ratings, with what the models predict. Run it once for each new format
+// version, and never on the folder of a released one:
+//
+//	go run testdata/formats/make.go testdata/formats/v2
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"log"
+	"math"
+	"os"
+
+	"pluralrm/checkpoints"
+	"pluralrm/internal/atomicfile"
+	"pluralrm/internal/simulate"
+	"pluralrm/model"
+	"pluralrm/train"
+)
+
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+func main() {
+	check(os.Mkdir(os.Args[1], 0o755))
+	check(os.Chdir(os.Args[1]))
+	ctx, config := context.Background(), simulate.Config{Items: 160, Dim: 8, Ratings: 8}
+	panel := simulate.Cultures(config, simulate.Society{Groups: 5, Features: 1})
+	known, stranger := panel.HoldOut(panel.Groups[0])
+	set := must(known.Set())
+	check(atomicfile.Write("items.arrow", set.WriteArrow))
+
+	small := train.Options{Hidden: 4, Epochs: 12, BatchSize: 16, LearningRate: 0.02}
+	gaussian, ordinal, reference := small, small, small
+	gaussian.GroupFeatures = &model.GroupFeatures{Groups: panel.Groups, Columns: []string{"x"}, Values: panel.Features}
+	ordinal.Likelihood, ordinal.Bins, reference.Preset = "ordinal", 4, "reference"
+	models := map[string]*model.Model{
+		"gaussian":    must(train.Fit(ctx, set, gaussian)),
+		"ordinal":     must(train.Fit(ctx, set, ordinal)),
+		"reference":   must(train.Fit(ctx, set, reference)),
+		"comparisons": must(train.Fit(ctx, must(simulate.Pairs(config, 0.1).Set()), small)),
+	}
+	for name, m := range models {
+		check(checkpoints.Save(name+".safetensors", m))
+	}
+	adapter := must(train.Adapt(ctx, models["gaussian"], must(stranger.Set()), "new"))
+	check(checkpoints.SaveAdapter("adapter.safetensors", adapter))
+	models["adapter"] = must(models["gaussian"].WithAdapters(adapter))
+
+	models["resume"] = must(train.Fit(ctx, set, small))
+	interrupted, interrupt := context.WithCancel(ctx)
+	small.StateFile, small.Progress = "run.resume", func(p train.Progress) {
+		if p.Tower == 2 && p.Epoch.Epoch == 3 {
+			interrupt()
+		}
+	}
+	_, _ = train.Fit(interrupted, set, small)
+
+	first := map[string]model.Prediction{}
+	for name, m := range models {
+		p := must(m.Predict(ctx, panel.Items[0].Embedding))[0]
+		if math.IsNaN(p.Polarization) { // JSON has no NaN
+			p.Polarization = 0
+		}
+		first[name] = p
+	}
+	check(os.WriteFile("first-item.json", must(json.MarshalIndent(first, "", " ")), 0o644))
+}
