@@ -40,6 +40,10 @@ func findLayout(f *file, withRatings bool) (*layout, error) {
 	f.read(slices.Concat(l.prompts, l.responses))
 
 	for _, name := range in.Labels {
+		if slices.Contains(in.Optional, name) {
+			l.labels = append(l.labels, f.read(f.findHere(name)))
+			continue
+		}
 		columns := f.read(f.described(name))
 		if l.labels = append(l.labels, columns); columns == nil {
 			f.lacks(name, "name one of them")

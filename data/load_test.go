@@ -242,10 +242,30 @@ func TestSideTables(t *testing.T) {
 	}
 	_, _, _, err = LoadFeatures("g.csv")
 	mentions(t, fmt.Sprint(err), `g.csv, row 3 (line 4), column "x": "high"`)
-	columns, rows, err := ReadTable(t.Context(), "f.csv")
-	if got := fmt.Sprint(columns, rows[0], len(rows), err); got != "[code country pdi idv] [NA Namibia 6.5 #NULL!] 2 <nil>" {
+
+	table, err := ReadTable(t.Context(), "f.csv")
+	if err != nil {
+		t.Fatal(err)
+	}
+	pdi, _ := table.Number(0, table.Column("power", "PDI"))
+	idv, _ := table.Number(0, table.Column("IDV"))
+	if got := fmt.Sprintln(table.Columns(), table.Len(), table.Text(0, 0), pdi, idv, table.Column("mas")); got != "[code country pdi idv] 2 NA 6.5 NaN -1\n" {
 		t.Errorf("got %s", got)
 	}
+	_, err = table.Number(0, 1)
+	mentions(t, fmt.Sprint(err), `f.csv, row 1 (line 3), column "country": "Namibia" is not a number`)
+}
+
+func TestOptionalLabels(t *testing.T) {
+	inFolder(t, map[string]string{"items.csv": "id,Parallel ID,n\na,7,12\n"})
+	opts := Options{NoEmbeddings: true, Optional: []string{"parallel_id", "tokens", "absent"}, Columns: map[string]string{"tokens": "n"}}
+	s, _ := mustLoad(t, opts, "items.csv")
+	if got := [3]string{s.Label("parallel_id", 0), s.Label("tokens", 0), s.Label("absent", 0)}; got != [3]string{"7", "12", ""} {
+		t.Errorf("got %q", got)
+	}
+	opts.Columns["tokens"] = "count"
+	_, err := Load(t.Context(), []string{"items.csv"}, opts)
+	mentions(t, fmt.Sprint(err), "correct --column tokens=count")
 }
 
 func realData(t *testing.T, folder string) {

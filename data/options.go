@@ -44,6 +44,8 @@ type Options struct {
 
 	// Labels names further columns to read as text, for the Label methods.
 	Labels []string
+	// Optional names Labels that the input may lack, and that Columns may map.
+	Optional []string
 	// Keep names columns that a Stream carries to the output in their own type.
 	Keep []string
 	// NoEmbeddings accepts input without embeddings, and reads no more of them
@@ -102,14 +104,15 @@ type input struct {
 
 func newInput(ctx context.Context, opts Options) (*input, error) {
 	in := &input{Options: opts, ctx: ctx, known: map[string]bool{}, mapped: map[string]bool{}, noted: map[string]bool{}}
-	sought := slices.Concat(standardNames, opts.ScoreColumns, opts.GroupBy, opts.Labels, opts.Keep)
+	in.Labels = slices.Concat(opts.Labels, opts.Optional)
+	sought := slices.Concat(standardNames, opts.ScoreColumns, opts.GroupBy, in.Labels, opts.Keep)
 	if opts.Comparisons == "" { // a row of values may well hold "a" and "b"
 		sought = slices.DeleteFunc(sought, func(name string) bool { return name == colA || name == colB })
 	}
 	for _, name := range slices.Sorted(maps.Keys(opts.Columns)) {
 		column := opts.Columns[name]
-		if !slices.Contains(standardNames, name) {
-			return nil, fault.Badf("--column %s=%s: the name before = must be one of %s", name, column, strings.Join(standardNames, ", "))
+		if names := slices.Concat(standardNames, opts.Optional); !slices.Contains(names, name) {
+			return nil, fault.Badf("--column %s=%s: the name before = must be one of %s", name, column, strings.Join(names, ", "))
 		}
 		if column == "" {
 			return nil, fault.Badf("--column %s= names no column", name)

@@ -5,41 +5,22 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"pluralrm/data/internal/cell"
 	"pluralrm/internal/fault"
 )
 
-// ReadTable reads a small table, in any format that [Load] reads, as text. A
-// null is "", and a number with a decimal comma gets a point.
-func ReadTable(ctx context.Context, path string) (columns []string, rows [][]string, err error) {
-	err = readWhole(ctx, path, func(f *file, row int) error {
-		cells := make([]string, len(f.columns))
-		for c := range cells {
-			var err error
-			if cells[c], err = f.text(field{c}, row); err != nil {
-				return err
-			}
-			if style := f.Header().Style; style.DecimalComma && !style.CommaLists && strings.Contains(cells[c], ",") {
-				if x, err := style.Number(cells[c]); err == nil {
-					cells[c] = cell.Value{Kind: cell.Float, F: x}.String()
-				}
-			}
-		}
-		columns, rows = f.columns, append(rows, cells)
-		return nil
-	})
-	return columns, rows, err
-}
-
 // readWhole calls do for each row of a table that must have some.
-func readWhole(ctx context.Context, path string, do func(f *file, row int) error) error {
+// The sought names help to find a header that stands under a title.
+func readWhole(ctx context.Context, path string, sought []string, do func(f *file, row int) error) error {
 	in, err := newInput(ctx, Options{})
 	if err != nil {
 		return err
 	}
-	in.known = nil // its columns can have any name
+	clear(in.known) // the standard names mean nothing here
+	for _, name := range sought {
+		in.known[cell.Fold(name)] = true
+	}
 	f, err := in.open(path, "")
 	if err != nil {
 		return err
@@ -118,7 +99,7 @@ func LoadFeatures(path string, wanted ...string) (groups, columns []string, valu
 }
 
 func readFeatures(path string) (table []*featureColumn, err error) {
-	err = readWhole(context.Background(), path, func(f *file, row int) error {
+	err = readWhole(context.Background(), path, nil, func(f *file, row int) error {
 		for i, name := range f.columns {
 			if len(table) == i {
 				table = append(table, &featureColumn{name: name})
