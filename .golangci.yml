@@ -17,7 +17,7 @@ linters:
           files: ["**/data/*.go", "**/data/internal/**", "!$test"]
           list-mode: lax
           deny: [{pkg: pluralrm/, desc: a package imports only the layers before its own}]
-          allow: [pluralrm/internal/kernel, pluralrm/internal/atomicfile, pluralrm/internal/safetensors, pluralrm/internal/fault, pluralrm/internal/stats, pluralrm/internal/table, pluralrm/data]
+          allow: [pluralrm/internal/kernel, pluralrm/internal/atomicfile, pluralrm/internal/safetensors, pluralrm/internal/fault, pluralrm/internal/stats, pluralrm/internal/table, pluralrm/internal/chat, pluralrm/data]
         head:
           files: ["**/internal/head/*.go", "!$test"]
           list-mode: lax

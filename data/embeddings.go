@@ -206,6 +206,7 @@ func (f *file) readVectors(sides []field) {
 type apart struct {
 	in    *input
 	paths []string // those not yet opened
+	first *file
 	f     *file
 	sides []field
 	rows  int // read so far
@@ -243,6 +244,10 @@ func (a *apart) open() (err error) {
 		f.lacks(a.in.column(colEmbedding), "name the right one with --column embedding=NAME")
 	}
 	f.readVectors(a.sides)
+	if a.first == nil {
+		a.first = f
+	}
+	f.fail(a.in.checkMetadata(a.first, f))
 	return f.err
 }
 

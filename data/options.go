@@ -1,6 +1,7 @@
 package data
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"pluralrm/data/internal/cell"
+	"pluralrm/data/internal/source"
 	"pluralrm/internal/fault"
 )
 
@@ -63,6 +65,15 @@ type Options struct {
 	Stdin io.Reader
 	// Note receives warnings and counts, a line at a time. It may be nil.
 	Note func(string)
+	// CheckMetadata, if set, may refuse each file of embeddings by its schema
+	// metadata, before its rows are read.
+	CheckMetadata func(file string, metadata map[string]string) error
+}
+
+// Buffer returns content for [Options.Stdin] that is read in place, and that
+// errors call by name.
+func Buffer(name string, content []byte) io.Reader {
+	return source.Buffer{SectionReader: io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content))), Name: name}
 }
 
 // The standard column names.
@@ -72,6 +83,7 @@ const (
 	colPrompt     = "prompt"
 	colResponse   = "response"
 	colLanguage   = "language"
+	colMessages   = "messages"
 	colEmbedding  = "embedding"
 	colScores     = "scores"
 	colAnnotators = "annotators"
@@ -88,7 +100,7 @@ const (
 
 var standardNames = []string{
 	colID, colPromptID, colPrompt, colResponse, colLanguage, colEmbedding, colScores, colAnnotators, colGroups,
-	colScore, colAnnotator, colGroup, colChosen, colRejected, colA, colB, colWinner,
+	colScore, colAnnotator, colGroup, colChosen, colRejected, colA, colB, colWinner, colMessages,
 }
 
 // input is the state that the files of one Load or Open share.

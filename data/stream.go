@@ -112,8 +112,14 @@ func (s *Stream) Files() []string { return s.files }
 // HasPrompts reports whether the input says which items share a prompt.
 func (s *Stream) HasPrompts() bool { return s.first.hasPrompts() || s.pairs }
 
-// Metadata returns the first file's schema metadata, for Arrow and Parquet.
-func (s *Stream) Metadata() map[string]string { return s.first.Header().Metadata }
+// Metadata returns the schema metadata of the first file of embeddings, for
+// Arrow and Parquet.
+func (s *Stream) Metadata() map[string]string {
+	if s.apart != nil && s.apart.first != nil {
+		return s.apart.first.Header().Metadata
+	}
+	return s.first.Header().Metadata
+}
 
 // Next returns the next batch, which is never empty, or io.EOF after the last.
 func (s *Stream) Next() (*Batch, error) {
@@ -220,10 +226,21 @@ func (s *Stream) openNext() error {
 	if first.hasPrompts() != l.hasPrompts() || (first.promptIDs == nil) != (l.promptIDs == nil) {
 		return fault.Badf("%s and %s do not name their prompts in the same way; files that are read together need the same columns", first.Name, l.Name)
 	}
-	for _, key := range slices.Sorted(maps.Keys(l.Header().Metadata)) {
-		was, now := first.Header().Metadata[key], l.Header().Metadata[key]
+	if s.apart != nil {
+		return nil
+	}
+	return s.in.checkMetadata(first.file, f)
+}
+
+// checkMetadata looks at a file of embeddings, which follows or is the first.
+func (in *input) checkMetadata(first, f *file) error {
+	if in.CheckMetadata != nil && !in.NoEmbeddings {
+		return in.CheckMetadata(f.Name, f.Header().Metadata)
+	}
+	for _, key := range slices.Sorted(maps.Keys(f.Header().Metadata)) {
+		was, now := first.Header().Metadata[key], f.Header().Metadata[key]
 		if strings.Contains(key, "embedding") && was != "" && was != now {
-			s.in.notef("%s has %s %q, but %s has %q; embeddings from different models do not mix", l.Name, key, now, first.Name, was)
+			in.notef("%s has %s %q, but %s has %q; embeddings from different models do not mix", f.Name, key, now, first.Name, was)
 		}
 	}
 	return nil

@@ -45,6 +45,12 @@ func CannotOpen(path string, err error) error {
 	return fault.Badf("cannot read %s: %w", path, err)
 }
 
+// A Buffer is content in memory under a name. Given as stdin, it is read in place.
+type Buffer struct {
+	*io.SectionReader
+	Name string
+}
+
 // Open opens the file at path, or stdin for "-".
 func Open(ctx context.Context, path string, stdin io.Reader, hints cell.Hints) (_ *File, err error) {
 	f := &File{Name: Name(path), ctx: ctx}
@@ -70,6 +76,10 @@ func (f *File) open(path string, stdin io.Reader) (io.Reader, error) {
 	if path == "-" {
 		if stdin == nil {
 			stdin = os.Stdin
+		}
+		if buffer, ok := stdin.(Buffer); ok {
+			f.Name = buffer.Name
+			return buffer.SectionReader, nil
 		}
 		return f.interruptible(stdin), nil
 	}

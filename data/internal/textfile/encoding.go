@@ -56,7 +56,7 @@ func isBinary(sample string) bool {
 }
 
 func peek(r *bufio.Reader) ([]byte, error) {
-	sample, err := r.Peek(sampleBytes)
+	sample, err := r.Peek(r.Size())
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}
@@ -65,7 +65,11 @@ func peek(r *bufio.Reader) ([]byte, error) {
 
 // decode returns r as UTF-8 without a byte order mark, and its first bytes.
 func decode(r io.Reader, note func(string)) (*bufio.Reader, string, error) {
-	text := bufio.NewReaderSize(r, sampleBytes)
+	size := sampleBytes
+	if section, ok := r.(*io.SectionReader); ok { // a server reads many small inputs
+		size = int(min(section.Size()+1, sampleBytes))
+	}
+	text := bufio.NewReaderSize(r, size)
 	sample, err := peek(text)
 	if err != nil {
 		return nil, "", err

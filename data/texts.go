@@ -1,0 +1,235 @@
+package data
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+
+	"pluralrm/data/internal/cell"
+	"pluralrm/internal/chat"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/table"
+)
+
+// Texts reads rows that are yet to be embedded, each row as it stands. Like
+// [Writer] it serves pluralrm's commands, and no promise is made of it.
+type Texts struct {
+	in      *input
+	files   []string
+	opened  int
+	rows    int // over all files
+	first   *textLayout
+	current *textLayout
+}
+
+// A TextBatch is a run of rows from one file.
+type TextBatch struct {
+	Rows []TextRow
+	// Kept holds the columns that [Options.Keep] named.
+	Kept []table.Column
+	// HasPrompts says that the rows tell which of them share a prompt.
+	HasPrompts bool
+	// Standard holds the standard columns that the file has under other names
+	// or in other forms: as chat messages, or as lists spelled in text.
+	Standard []table.Column
+}
+
+// A TextRow is the text of one row.
+type TextRow struct {
+	// Place names the file and the row.
+	Place        string
+	ID, PromptID ID
+	// Exchanges holds one, or the chosen and then the rejected one of a pair.
+	Exchanges []chat.Exchange
+	// Labels is parallel to [Options.Labels].
+	Labels []string
+	// Err says why the row cannot be embedded.
+	Err error
+}
+
+// OpenTexts starts to read the files that paths name; see [Files].
+func OpenTexts(ctx context.Context, paths []string, opts Options) (*Texts, error) {
+	in, err := newInput(ctx, opts)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range []string{colCompletion, colConversations} {
+		in.known[name] = true
+	}
+	t := &Texts{in: in}
+	if t.files, err = Files(paths, opts); err != nil {
+		return nil, err
+	}
+	if err := t.openNext(); err != nil {
+		t.Close()
+		return nil, err
+	}
+	return t, nil
+}
+
+// Has reports whether the input has a column of this name, however it is spelled.
+func (t *Texts) Has(name string) bool {
+	return slices.ContainsFunc(t.first.columns, func(column string) bool { return cell.Fold(column) == cell.Fold(name) })
+}
+
+// Next returns the next batch, which is never empty, or io.EOF after the last.
+func (t *Texts) Next() (*TextBatch, error) {
+	for {
+		err := t.current.next(batchRows / 4)
+		switch {
+		case err == nil:
+			b, err := t.current.batch(t.rows)
+			t.rows += t.current.chunk.Rows
+			return b, err
+		case !errors.Is(err, io.EOF):
+			return nil, err
+		case t.opened < len(t.files):
+			if err := t.openNext(); err != nil {
+				return nil, err
+			}
+		case t.rows == 0:
+			return nil, fault.Badf("%s has no rows", describe(t.files))
+		default:
+			return nil, io.EOF
+		}
+	}
+}
+
+// Close closes the files. Batches stay valid.
+func (t *Texts) Close() {
+	if t.current != nil {
+		t.current.Close()
+	}
+}
+
+func (t *Texts) openNext() error {
+	t.Close()
+	f, err := t.in.open(t.files[t.opened], t.in.Split)
+	if err != nil {
+		return err
+	}
+	t.opened++
+	t.current = findTexts(f)
+	if t.first == nil {
+		t.first = t.current
+	}
+	return f.err
+}
+
+// Other data sets' names for response and messages.
+const (
+	colCompletion    = "completion"
+	colConversations = "conversations"
+)
+
+// textLayout says which columns of a file hold its text.
+type textLayout struct {
+	*file
+	ids, promptIDs, prompts field
+	sides                   []field // the response, or the two of a pair
+	messages                bool    // the one side is a whole conversation
+	labels                  []field
+	kept                    field
+	standard                []standardColumn // nil until the first rows have shown them
+}
+
+func findTexts(f *file) *textLayout {
+	l := &textLayout{file: f, ids: f.findHere(colID), promptIDs: f.findHere(colPromptID), prompts: f.findHere(colPrompt)}
+	responses, messages := f.findHere(colResponse, colCompletion), f.findHere(colMessages, colConversations)
+	chosen, rejected := f.findHere(colChosen), f.findHere(colRejected)
+	switch {
+	case f.mappedTo(colMessages) != nil:
+		l.sides, l.messages = []field{messages}, true
+	case chosen != nil && rejected != nil && (responses == nil || f.mappedTo(colChosen) != nil):
+		l.sides = []field{chosen, rejected}
+	case responses != nil:
+		l.sides = []field{responses}
+	case messages != nil:
+		l.sides, l.messages = []field{messages}, true
+	default:
+		f.lacks(colResponse, "name the text to embed with --column response=NAME, or chat messages with --column messages=NAME")
+	}
+	for _, name := range f.in.Labels {
+		if l.labels = append(l.labels, f.described(name)); f.described(name) == nil {
+			f.lacks(name, "name one of them")
+		}
+	}
+	for _, name := range f.in.Keep {
+		if l.kept = append(l.kept, f.matching(name)...); f.matching(name) == nil {
+			f.lacks(name, "correct --keep")
+		}
+	}
+	f.read(slices.Concat(l.ids, l.promptIDs, l.prompts, l.kept, slices.Concat(l.sides...), slices.Concat(l.labels...)))
+	return l
+}
+
+// batch reads the current chunk, which follows so many rows over all files.
+func (l *textLayout) batch(before int) (*TextBatch, error) {
+	b := &TextBatch{Rows: make([]TextRow, l.chunk.Rows)}
+	for row := range b.Rows {
+		b.Rows[row] = l.row(row, before+row)
+	}
+	b.HasPrompts = l.promptIDs != nil || l.hasPromptText()
+	for _, c := range l.kept {
+		kept, err := l.chunk.Columns[c].Keep(l.columns[c])
+		if err != nil {
+			return nil, fault.Badf("%s: %w", l.Name, err)
+		}
+		b.Kept = append(b.Kept, kept)
+	}
+	if l.standard == nil {
+		l.standard = l.findStandard(b.Kept)
+	}
+	for _, build := range l.standard {
+		column, err := build(b)
+		if err != nil {
+			return nil, err
+		}
+		b.Standard = append(b.Standard, column)
+	}
+	return b, nil
+}
+
+func (l *textLayout) hasPromptText() bool {
+	return l.prompts != nil || l.messages || l.holdsChat(l.sides[0])
+}
+
+// holdsChat reports whether a field has chat messages in the current chunk.
+func (l *textLayout) holdsChat(columns field) bool {
+	for row := range l.chunk.Rows {
+		if len(columns) == 1 && isChat(l.value(columns[0], row)) {
+			return true
+		}
+	}
+	return false
+}
+
+func (l *textLayout) row(row, number int) TextRow {
+	r := TextRow{Place: l.position(row).String(), ID: IntID(int64(number)), Err: l.rowErr(row)}
+	keep := func(err error) {
+		if r.Err == nil {
+			r.Err = err
+		}
+	}
+	var err error
+	if l.ids != nil {
+		r.ID, err = l.needID(l.ids, row)
+		keep(err)
+	}
+	for _, side := range l.sides {
+		exchange, err := l.exchange(l.prompts, side, l.messages, row)
+		r.Exchanges = append(r.Exchanges, exchange)
+		keep(err)
+	}
+	if r.PromptID, err = l.id(l.promptIDs, row); r.PromptID == (ID{}) {
+		r.PromptID = defaultPromptID(r.Exchanges[0].Prompt, r.ID)
+	}
+	keep(err)
+	for _, columns := range l.labels {
+		label, err := l.text(columns, row)
+		r.Labels = append(r.Labels, label)
+		keep(err)
+	}
+	return r
+}

@@ -1,0 +1,52 @@
+// Package chat makes a prompt and a response of a conversation, in one way for
+// training and for scoring.
+package chat
+
+import "strings"
+
+// The roles that have a meaning here.
+const (
+	User      = "user"
+	Assistant = "assistant"
+)
+
+// A Message is one turn.
+type Message struct{ Role, Content string }
+
+// An Exchange is the text of an item.
+type Exchange struct{ Prompt, Response string }
+
+// Role returns the usual name of a role that ShareGPT or Gemma names otherwise.
+func Role(name string) string {
+	switch name = strings.ToLower(name); name {
+	case "human":
+		return User
+	case "gpt", "model":
+		return Assistant
+	}
+	return name
+}
+
+// Render writes messages as "role: content" paragraphs. A lone message of the
+// user is its bare content, so that it embeds as a plain prompt does.
+func Render(messages []Message) string {
+	if len(messages) == 1 && messages[0].Role == User {
+		return messages[0].Content
+	}
+	paragraphs := make([]string, len(messages))
+	for i, m := range messages {
+		paragraphs[i] = m.Role + ": " + m.Content
+	}
+	return strings.Join(paragraphs, "\n\n")
+}
+
+// Split takes the assistant's last message for the response, and what precedes
+// it for the prompt. It reports whether there is such a message.
+func Split(messages []Message) (Exchange, bool) {
+	for i := len(messages) - 1; i >= 0; i-- {
+		if messages[i].Role == Assistant {
+			return Exchange{Prompt: Render(messages[:i]), Response: messages[i].Content}, true
+		}
+	}
+	return Exchange{}, false
+}
