@@ -63,6 +63,18 @@ func (f *audienceFlags) weights() (map[string]float64, error) {
 	return weights, nil
 }
 
+// load reads the model that will score, with the groups that the flags add.
+func (f *audienceFlags) load(c *cobra.Command, path, precision string, check *embeddingCheck) (*model.Model, error) {
+	m, err := loadModel(c, path, precision, check)
+	if err != nil {
+		return nil, err
+	}
+	if precision == "bf16" && m.Precision() != "bf16" {
+		warn(c, "this CPU has no bf16 instructions, so scores are computed in f32")
+	}
+	return f.extend(m)
+}
+
 // extend adds the adapters' groups to m, and then the features'. So ratings
 // count for more than a description where a group has both.
 func (f *audienceFlags) extend(m *model.Model) (*model.Model, error) {

@@ -74,6 +74,9 @@ func (f *contestedFlags) run(c *cobra.Command, args []string) error {
 	list := promptList{prompts: slices.Clone(m.Card().Prompts), integerIDs: m.Card().Data.IntegerPromptIDs, groups: len(m.Groups()) > 0, forReading: out.format == data.FormatTable}
 	everything := f.all || f.by == byGroups
 	if len(args) > 1 {
+		if err := f.input.check.addModel(c, args[0], m); err != nil {
+			return err
+		}
 		if err := f.readPrompts(c, m, args[1:], &list); err != nil {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pluralrm/data"
+	"pluralrm/internal/embed"
 	"pluralrm/internal/fault"
 	"pluralrm/internal/table"
 )
@@ -18,6 +19,7 @@ type inputFlags struct {
 	columns, embeddings                      []string
 	ratings, annotators, split               string
 	groupBy, scoreColumns, scoreMap, missing []string
+	check                                    embeddingCheck
 }
 
 func (f *inputFlags) register(c *cobra.Command) {
@@ -31,6 +33,7 @@ func (f *inputFlags) register(c *cobra.Command) {
 	flags.StringArrayVar(&f.scoreMap, "score-map", nil, "turn words into scores: `PAIRS` such as 'No=1,Unsure=0.5,Yes=0'")
 	flags.StringSliceVar(&f.missing, "missing", nil, "scores that stand for no rating: `CODES` such as 2,-99")
 	flags.StringVar(&f.split, "split", "", "the `NAME` of a Hugging Face split (default train) or of a workbook's sheet")
+	f.check.register(c)
 }
 
 func (f *inputFlags) options(c *cobra.Command) (data.Options, error) {
@@ -40,6 +43,9 @@ func (f *inputFlags) options(c *cobra.Command) (data.Options, error) {
 		Columns: map[string]string{}, ScoreMap: map[string]float64{},
 		Stdin: c.InOrStdin(),
 		Note:  func(text string) { fmt.Fprintln(c.ErrOrStderr(), "note:", table.Printable(text)) },
+		CheckMetadata: func(file string, metadata map[string]string) error {
+			return f.check.add(c, embed.Origin{Name: file, Recipe: embed.FromMetadata(metadata)})
+		},
 	}
 	for _, list := range f.columns {
 		for _, pair := range splitPairs(list, false) {

@@ -58,6 +58,7 @@ Inspect MODEL prints its card: how it was trained, on what, and how good it is.`
 	c.Flags().Lookup("format").Usage += "; for a model, text or markdown"
 	c.Flags().StringVar(&comparisons, "comparisons", "", "count the pairwise votes in a `FILE` of a, b, winner")
 	in.register(c)
+	_ = c.Flags().MarkHidden(allowMismatchFlag) // no embedding is read
 	return c
 }
 

@@ -63,6 +63,9 @@ func (f *inputFlags) loadWithModel(c *cobra.Command, args []string, adjust func(
 	if err != nil {
 		return nil, nil, err
 	}
+	if err := f.check.addModel(c, args[0], m); err != nil {
+		return nil, nil, err
+	}
 	set, err := f.load(c, args[1:], adjust)
 	return m, set, err
 }

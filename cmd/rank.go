@@ -45,7 +45,7 @@ func (f *rankFlags) run(c *cobra.Command, modelPath string, paths []string) erro
 	if f.top < 1 && c.Flags().Changed("top") {
 		return fault.Badf("--top %d would keep nothing; give 1 or more, or leave it out to keep all", f.top)
 	}
-	opts, err := f.reward.options(c, f.precision)
+	opts, err := f.reward.options(c, f.precision, &f.input.check)
 	if err != nil {
 		return err
 	}

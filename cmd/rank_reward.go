@@ -26,7 +26,7 @@ func (f *rewardFlags) register(c *cobra.Command) {
 	completeWith(c, "unfamiliar", "keep", "last")
 }
 
-func (f *rewardFlags) options(c *cobra.Command, precision string) (opts scoring.Options, err error) {
+func (f *rewardFlags) options(c *cobra.Command, precision string, check *embeddingCheck) (opts scoring.Options, err error) {
 	if (f.vetoModel != "") != c.Flags().Changed("veto-threshold") {
 		return opts, fault.Badf("--veto-model and --veto-threshold go together; give both")
 	}
@@ -38,7 +38,7 @@ func (f *rewardFlags) options(c *cobra.Command, precision string) (opts scoring.
 	}
 	if f.vetoModel != "" {
 		opts.VetoThreshold = f.vetoThreshold
-		opts.Veto, err = loadModel(f.vetoModel, precision)
+		opts.Veto, err = loadModel(c, f.vetoModel, precision, check)
 	}
 	return opts, err
 }

@@ -75,13 +75,7 @@ func (f *scoringFlags) prepare(c *cobra.Command, modelPath string, opts scoring.
 	if opts.Audience, err = f.audience.weights(); err != nil {
 		return nil, err
 	}
-	if j.model, err = loadModel(modelPath, f.precision); err != nil {
-		return nil, err
-	}
-	if f.precision == "bf16" && j.model.Precision() != "bf16" {
-		warn(c, "this CPU has no bf16 instructions, so scores are computed in f32")
-	}
-	if j.model, err = f.audience.extend(j.model); err != nil {
+	if j.model, err = f.audience.load(c, modelPath, f.precision, &f.input.check); err != nil {
 		return nil, err
 	}
 	f.output.metadata = map[string]string{"pluralrm.model": j.model.Checksum()}
@@ -89,9 +83,12 @@ func (f *scoringFlags) prepare(c *cobra.Command, modelPath string, opts scoring.
 	return j, err
 }
 
-func loadModel(path, precision string) (*model.Model, error) {
+func loadModel(c *cobra.Command, path, precision string, check *embeddingCheck) (*model.Model, error) {
 	m, err := checkpoints.Load(path)
 	if err != nil {
+		return nil, err
+	}
+	if err := check.addModel(c, path, m); err != nil {
 		return nil, err
 	}
 	return m.WithPrecision(precision)

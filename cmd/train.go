@@ -124,6 +124,9 @@ func (f *trainFlags) read(c *cobra.Command, paths []string) (set *data.Set, err 
 		if f.opts.InitFrom, err = checkpoints.Load(f.initFrom); err != nil {
 			return nil, err
 		}
+		if err := f.input.check.addModel(c, f.initFrom, f.opts.InitFrom); err != nil {
+			return nil, err
+		}
 		from := f.opts.InitFrom.Card()
 		if !c.Flags().Changed("lower-is-better") {
 			f.opts.LowerIsBetter = from.LowerIsBetter

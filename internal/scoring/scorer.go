@@ -52,7 +52,6 @@ type counts struct {
 	rows, bad, unfamiliar, vetoUnfamiliar int
 	unknown                               map[string]bool
 	moreUnknown                           bool
-	otherEmbedding                        string
 }
 
 // mostNamed is how many names a warning lists.
@@ -268,9 +267,6 @@ func (s *Scorer) Warnings() []string {
 		}
 		warnings = append(warnings, fmt.Sprintf("unknown group %s: the model's pooled head stands in (%s)",
 			listNames(slices.Sorted(maps.Keys(c.unknown)), c.moreUnknown), has))
-	}
-	if c.otherEmbedding != "" {
-		warnings = append(warnings, c.otherEmbedding)
 	}
 	good := c.rows - c.bad
 	if 2*c.unfamiliar > good {

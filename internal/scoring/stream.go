@@ -3,10 +3,7 @@ package scoring
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"maps"
-	"slices"
 
 	"pluralrm/data"
 	"pluralrm/internal/fault"
@@ -65,7 +62,6 @@ func stage[T any](ctx context.Context, next func() (T, error), done func()) (rec
 func (s *Scorer) Run(ctx context.Context, src Source, emit func(*Scored) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	s.compareEmbedding(src.Stream.Metadata())
 	read := stage(ctx, src.Stream.Next, func() { _ = src.Stream.Close() })
 	parts := &splitter{Source: src, read: read, most: max(16, partCells/(1+len(s.groups)))}
 	scored := stage(ctx, func() (*Scored, error) {
@@ -157,18 +153,4 @@ func perRow[T any](p *splitter, get func(row int) T) []T {
 		values[i] = get(p.from + i)
 	}
 	return values
-}
-
-// compareEmbedding notes where an input's metadata says that it was embedded
-// otherwise than the training data.
-func (s *Scorer) compareEmbedding(metadata map[string]string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	trained := s.model.Card().Embedding
-	for _, key := range slices.Sorted(maps.Keys(trained)) {
-		if given, ok := metadata[key]; ok && given != trained[key] && s.counts.otherEmbedding == "" {
-			s.counts.otherEmbedding = fmt.Sprintf("the input has %s %q, but the model was trained with %q: scores of other embeddings mean little",
-				key, given, trained[key])
-		}
-	}
 }
