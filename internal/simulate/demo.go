@@ -17,10 +17,10 @@ type stance struct {
 
 const (
 	demoNoise    = 0.4 // of one rating, before it is rounded
-	demoPerGroup = 4   // ratings of an item by each group
+	demoPerGroup = 5   // ratings of an item by each group: enough for a report to show them
 )
 
-// Demo returns 320 prompts with four responses each, rated from 1 to 5 by four
+// Demo returns 320 prompts with four responses each, rated from 1 to 5 by five
 // annotators from each of four invented groups. Annotators agree on 224 prompts.
 // On 48 they differ as individuals, and on 48 as groups, just as widely.
 //
@@ -31,9 +31,9 @@ func Demo() Panel {
 	b := newBuilder(Config{Seed: 1, Dim: 24, PerPrompt: 4})
 	b.panel.Groups = slices.Clone(fourGroups)
 	prompts := demoPrompts()
-	b.rng.Shuffle(len(prompts), func(i, j int) { prompts[i], prompts[j] = prompts[j], prompts[i] })
-	for _, p := range prompts {
-		strength, topic := 1.1+0.5*b.rng.Float64(), b.normals(2)
+	for _, i := range b.rng.Perm(len(prompts)) {
+		// Golden-ratio steps spread the strengths evenly, so neither cause is stronger by luck.
+		p, strength, topic := prompts[i], 1.1+0.5*math.Mod(float64(i)*math.Phi, 1), b.normals(2)
 		for _, r := range b.rng.Perm(len(p.replies)) {
 			s := p.replies[r].stance
 			s.quality += 0.15 * b.rng.NormFloat64()
