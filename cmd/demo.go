@@ -16,6 +16,7 @@ import (
 	"pluralrm/internal/atomicfile"
 	"pluralrm/internal/describe"
 	"pluralrm/internal/fault"
+	"pluralrm/internal/report"
 	"pluralrm/internal/scoring"
 	"pluralrm/internal/simulate"
 	"pluralrm/model"
@@ -27,10 +28,11 @@ const (
 	demoItems  = "items.arrow"
 	demoModel  = "model.safetensors"
 	demoScores = "scores.csv"
+	demoReport = "report.html"
 	demoNotes  = "ABOUT.txt"
 )
 
-var demoFiles = []string{demoItems, demoModel, demoScores, demoNotes}
+var demoFiles = []string{demoItems, demoModel, demoScores, demoReport, demoNotes}
 
 const demoTitle = "Written by pluralrm demo."
 
@@ -42,15 +44,26 @@ items.arrow        a row for each response: id, prompt_id, prompt, response,
                    groups. Lay your own data out like this.
 model.safetensors  pluralrm train items.arrow -o model.safetensors
 scores.csv         pluralrm score model.safetensors items.arrow -o scores.csv
+report.html        pluralrm report model.safetensors items.arrow -o report.html
+
+Training also had --about FIELD=TEXT, for what the card says of the simulation.
 `
+
+// demoAbout goes on the model's card, as train --about would put it there.
+var demoAbout = map[string]string{
+	"purpose":    "A demonstration of pluralrm. It says nothing of real people.",
+	"annotators": "Simulated, from four invented groups.",
+	"embeddings": "Simulated: they encode how a response is taken, not its words.",
+}
 
 func newDemoCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "demo [DIR]",
 		Short: "Do the whole job on a simulated panel",
-		Long: `Demo trains on a small simulated panel and shows its contested prompts. On some
-prompts its annotators agree, on some they differ as individuals, and on some
-as groups. The files stay in DIR (default pluralrm-demo) as a template.`,
+		Long: `Demo trains on a small simulated panel, shows its contested prompts and writes a
+report. On some prompts its annotators agree, on some they differ as
+individuals, and on some as groups. The files stay in DIR (default
+pluralrm-demo) as a template.`,
 		Example: "  pluralrm demo",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(c *cobra.Command, args []string) error {
@@ -104,7 +117,7 @@ func (d demo) run() error {
 	fmt.Fprintf(stdout, "A simulated panel: annotators from %d invented groups rate responses from 1 to 5.\n\n", len(set.Groups()))
 
 	watcher := newTrainWatcher(d.c, "")
-	m, err := train.Fit(ctx, set, train.Options{Progress: watcher.show})
+	m, err := train.Fit(ctx, set, train.Options{About: demoAbout, Progress: watcher.show})
 	_ = watcher.close() // it has no log to fail
 	if err != nil {
 		return err
@@ -126,8 +139,15 @@ func (d demo) run() error {
 	if err := d.showContested(m, set); err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(stdout, "\nThe files are in %s. Try:\n  pluralrm contested %s %s\n  pluralrm rank %[2]s %[3]s --by worst-group --top 1\n",
-		d.dir, d.path(demoModel), d.path(demoItems))
+	page, err := report.New(ctx, m, set, report.Options{Title: "Disagreement in a simulated panel", MinGroupSize: report.DefaultMinGroupSize})
+	if err != nil {
+		return err
+	}
+	if err := atomicfile.Write(d.path(demoReport), page.HTML); err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(stdout, "\nThe files are in %s. Try:\n  pluralrm contested %s %s\n  pluralrm rank %[2]s %[3]s --by worst-group --top 1\n\nOpen the report in a browser: %s\n",
+		d.dir, d.path(demoModel), d.path(demoItems), d.path(demoReport))
 	return err
 }
 

@@ -121,6 +121,7 @@ and flags the prompts on which people disagree.`,
 		newContestedCommand(),
 		newEvalCommand(),
 		newInspectCommand(),
+		newReportCommand(),
 		newAdaptCommand(),
 	)
 	return root

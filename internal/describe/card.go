@@ -11,17 +11,43 @@ import (
 )
 
 // Card lays out a model's card.
-func Card(m *model.Model) []Section {
+func Card(m *model.Model) []Section { return CardIn(m, Setting{}) }
+
+// A Setting is what a card is shown beside.
+type Setting struct {
+	// Withheld holds the groups that must not be named.
+	Withheld map[string]bool
+	// Groups counts the ratings, and Languages the items, of the data at hand.
+	// Those that the model was not trained on are listed as absent.
+	Groups, Languages map[string]int
+}
+
+// CardIn lays out a model's card for a setting.
+func CardIn(m *model.Model, in Setting) []Section {
 	card := m.Card()
 	sections := []Section{purpose(card)}
 	if len(card.Warnings) > 0 {
 		sections = append(sections, Section{Title: "Warnings", Sentences: card.Warnings})
 	}
-	sections = append(sections, trainingData(card), coverage(card), recipe(m), thresholds(card))
+	sections = append(sections, trainingData(card), coverage(card, in), recipe(m), thresholds(card))
 	if card.HeldOut != nil {
-		sections = append(sections, Quality(card.HeldOut, "held-out ")...)
+		sections = append(sections, Quality(in.Redact(card.HeldOut), "held-out ")...)
 	}
 	return sections
+}
+
+// Redact returns q without the figures of the withheld groups.
+func (in Setting) Redact(q *model.Quality) *model.Quality {
+	if q == nil || q.Groups == nil {
+		return q
+	}
+	redacted, g := *q, *q.Groups
+	g.Groups = slices.DeleteFunc(slices.Clone(g.Groups), func(f model.GroupFigures) bool { return in.Withheld[f.Group] })
+	if in.Withheld[g.WorstServed] {
+		g.WorstServed = "a group too small to name"
+	}
+	redacted.Groups = &g
+	return &redacted
 }
 
 func fields(s *Section, prefix string, values map[string]string) {
@@ -41,7 +67,7 @@ func purpose(card model.Card) Section {
 	if card.LowerIsBetter {
 		better = "Lower"
 	}
-	s.say("From an embedding of %s, it predicts %s. %s is better.", count(card.Dim, "dimension"), predicts, better)
+	s.say("From an embedding of %s, it predicts %s. %s is better.", Count(card.Dim, "dimension"), predicts, better)
 	if len(card.About) == 0 {
 		s.say("Its trainer said nothing of its purpose or of how its data was made (train --about FIELD=TEXT).")
 	}
@@ -51,22 +77,22 @@ func purpose(card model.Card) Section {
 
 func trainingData(card model.Card) Section {
 	s, d := Section{Title: "Training data"}, card.Data
-	s.row("items", fmt.Sprintf("%s in %s", count(d.Items, ""), count(d.Prompts, "prompt")))
+	s.row("items", fmt.Sprintf("%s in %s", Count(d.Items, ""), Count(d.Prompts, "prompt")))
 	if d.Unrated+d.Outliers > 0 {
-		s.row("left out", fmt.Sprintf("%s unrated, %s with outlying embeddings", count(d.Unrated, ""), count(d.Outliers, "")))
+		s.row("left out", fmt.Sprintf("%s unrated, %s with outlying embeddings", Count(d.Unrated, ""), Count(d.Outliers, "")))
 	}
 	if card.Likelihood == "comparisons" {
-		s.row("votes", count(d.Ratings, ""))
+		s.row("votes", Count(d.Ratings, ""))
 		s.row("scale", "the average item has mean 0, and a typical one std 1")
 	} else {
-		s.row("ratings", count(d.Ratings, ""))
+		s.row("ratings", Count(d.Ratings, ""))
 		s.row("scale", fmt.Sprintf("%.6g to %.6g, mean %.4g, std %.4g", card.Scale.Min, card.Scale.Max, card.Scale.Mean, card.Scale.Std))
 	}
 	if card.Scale.Levels != nil {
 		s.row("levels", strings.Trim(fmt.Sprintf("%.6g", card.Scale.Levels), "[]"))
 	}
 	if d.Annotators > 0 {
-		s.row("annotators", count(d.Annotators, ""))
+		s.row("annotators", Count(d.Annotators, ""))
 	}
 	fields(&s, "embedding ", card.Embedding)
 	s.row("fingerprint", d.Fingerprint)
@@ -79,37 +105,58 @@ const (
 	thinItems   = 100
 )
 
-func coverage(card model.Card) Section {
+// listedNames is the most groups or languages in one row.
+const listedNames = 250
+
+func coverage(card model.Card, in Setting) Section {
 	s := Section{Title: "Coverage"}
-	list := func(kind, thing string, counts map[string]int, thin int) {
-		if len(counts) == 0 {
-			s.row(kind, "not recorded in the data")
-			return
+	s.cover("groups", "rating", thinRatings, card.Data.Groups, in.Groups, in.Withheld)
+	s.cover("languages", "item", thinItems, card.Data.Languages, in.Languages, nil)
+	s.say("Any group or language not counted here is absent: the model says nothing of it.")
+	return s
+}
+
+// cover adds the rows for groups or for languages.
+func (s *Section) cover(kind, thing string, thin int, trained, atHand map[string]int, withheld map[string]bool) {
+	list := func(counts map[string]int, belongs func(name string) bool) string {
+		names := slices.DeleteFunc(slices.Collect(maps.Keys(counts)), func(name string) bool { return withheld[name] || !belongs(name) })
+		slices.SortFunc(names, func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
+		var entries []string
+		for _, name := range names[:min(len(names), listedNames)] {
+			entries = append(entries, fmt.Sprintf("%s (%s)", name, Count(counts[name], "")))
 		}
-		var covered, scarce []string
-		for _, name := range slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) }) {
-			if entry := fmt.Sprintf("%s (%s)", name, count(counts[name], "")); counts[name] >= thin {
-				covered = append(covered, entry)
-			} else {
-				scarce = append(scarce, entry)
-			}
+		if more := len(names) - listedNames; more > 0 {
+			entries = append(entries, fmt.Sprintf("and %s more", Count(more, "")))
 		}
-		s.row(fmt.Sprintf("%s (%ss)", kind, thing), cmp.Or(strings.Join(covered, ", "), "none with "+count(thin, thing)))
-		if len(scarce) > 0 {
-			s.row("  thinly covered", strings.Join(scarce, ", "))
+		return strings.Join(entries, ", ")
+	}
+	if len(trained) == 0 {
+		s.row(kind, "not recorded in the training data")
+		return
+	}
+	s.row(fmt.Sprintf("%s (%ss)", kind, thing), cmp.Or(list(trained, func(name string) bool { return trained[name] >= thin }), "none named with "+Count(thin, thing)))
+	if scarce := list(trained, func(name string) bool { return trained[name] < thin }); scarce != "" {
+		s.row("  thinly covered", scarce)
+	}
+	unnamed := 0
+	for name := range trained {
+		if withheld[name] {
+			unnamed++
 		}
 	}
-	list("groups", "rating", card.Data.Groups, thinRatings)
-	list("languages", "item", card.Data.Languages, thinItems)
-	s.say("Any group or language not listed is absent: the model says nothing of it.")
-	return s
+	if unnamed > 0 {
+		s.row("  too small to name", Count(unnamed, ""))
+	}
+	if absent := list(atHand, func(name string) bool { return trained[name] == 0 }); absent != "" {
+		s.row("  absent, but in this data", absent)
+	}
 }
 
 func recipe(m *model.Model) Section {
 	card := m.Card()
 	s, r := Section{Title: "How it was trained"}, card.Recipe
 	s.row("recipe", fmt.Sprintf("%s preset, %s likelihood, %s, seed %d", r.Preset, card.Likelihood, r.Precision, r.Seed))
-	s.row("network", fmt.Sprintf("%s of %d hidden units a tower; %s in the checkpoint", count(r.Members, "member"), r.Hidden, count(card.Hidden, "unit")))
+	s.row("network", fmt.Sprintf("%s of %d hidden units a tower; %s in the checkpoint", Count(r.Members, "member"), r.Hidden, Count(card.Hidden, "unit")))
 	s.row("optimiser", fmt.Sprintf("AdamW at %g, batches of %d", r.LearningRate, r.BatchSize))
 	epochs := map[int]int{}
 	for _, e := range card.Curve {
@@ -118,7 +165,7 @@ func recipe(m *model.Model) Section {
 		}
 	}
 	for t, tower := range r.Towers {
-		s.row(fmt.Sprint("tower ", t+1), fmt.Sprintf("input dropout %g, weight decay %.3g, %s", tower.Dropout, tower.WeightDecay, count(epochs[t+1], "epoch")))
+		s.row(fmt.Sprint("tower ", t+1), fmt.Sprintf("input dropout %g, weight decay %.3g, %s", tower.Dropout, tower.WeightDecay, Count(epochs[t+1], "epoch")))
 	}
 	s.row("held out", map[string]string{
 		"folds": fmt.Sprintf("every prompt, from one member (split seed %d)", r.SplitSeed),
@@ -142,7 +189,7 @@ func thresholds(card model.Card) Section {
 	s, t := Section{Title: "Flags"}, card.Thresholds
 	s.row("contested item", fmt.Sprintf("disagreement above %.4g", t.Contested))
 	s.row("contested prompt", fmt.Sprintf("above %.4g if predicted, %.4g if blended with its ratings; %s flagged",
-		t.Prompt, t.RatedPrompt, count(card.Data.ContestedPrompts, "training prompt")))
+		t.Prompt, t.RatedPrompt, Count(card.Data.ContestedPrompts, "training prompt")))
 	if len(card.Data.Groups) < 2 {
 		return s
 	}
@@ -155,7 +202,7 @@ func thresholds(card model.Card) Section {
 			s.row(name, fmt.Sprintf("%s: %s", verdict, c.Figure.Reason))
 			return
 		}
-		s.row(name, fmt.Sprintf("%s: in %s, %s", verdict, count(c.Items, "held-out item"), figure))
+		s.row(name, fmt.Sprintf("%s: in %s, %s", verdict, Count(c.Items, "held-out item"), figure))
 	}
 	e := card.Evidence
 	check("cause: groups", e.Groups, Percent(e.Groups.Figure)+" of variance lay between groups")

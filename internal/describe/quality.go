@@ -21,13 +21,13 @@ func unit(q *model.Quality) string {
 // Quality lays out every figure. The qualifier, such as "held-out ", goes before "items".
 func Quality(q *model.Quality, qualifier string) []Section {
 	fit := Section{
-		Title:  fmt.Sprintf("Fit on %s and %s (95%% intervals)", count(q.Items, qualifier+"item"), count(q.Ratings, unit(q))),
+		Title:  fmt.Sprintf("Fit on %s and %s (95%% intervals)", Count(q.Items, qualifier+"item"), Count(q.Ratings, unit(q))),
 		Header: []string{"", "model", "constant"},
 	}
 	if c := q.Comparisons; c != nil {
 		fit.row("log loss per vote", Figure(q.NLL), Figure(q.ConstantNLL))
 		fit.row("gain over the constant", Figure(q.Gain))
-		fit.row("accuracy on "+count(c.Pairs, "pair"), Figure(c.Accuracy), "0.500")
+		fit.row("accuracy on "+Count(c.Pairs, "pair"), Figure(c.Accuracy), "0.500")
 		fit.row("AUROC for split votes", Figure(c.SplitAUROC), "0.500")
 		return []Section{fit}
 	}
@@ -70,19 +70,22 @@ func groupQuality(g *model.GroupQuality) []Section {
 	if g.WorstServed != "" {
 		overall.row("worst served", g.WorstServed)
 	}
+	if len(g.Groups) == 0 {
+		return []Section{overall}
+	}
 	each := Section{Title: "Each group, highest NLL first", Header: []string{"group", "ratings", "NLL", "pooled NLL", "RMSE", "bias"}}
 	groups := slices.SortedStableFunc(slices.Values(g.Groups), func(a, b model.GroupFigures) int { return cmp.Compare(b.NLL, a.NLL) })
 	for _, f := range groups[:min(len(groups), listedGroups)] {
-		each.row(f.Group, count(f.Ratings, ""), number(f.NLL), number(f.PooledNLL), number(f.RMSE), number(f.Bias))
+		each.row(f.Group, Count(f.Ratings, ""), number(f.NLL), number(f.PooledNLL), number(f.RMSE), number(f.Bias))
 	}
 	if len(groups) > listedGroups {
-		each.say("The first %d of %d; --json has them all.", listedGroups, len(groups))
+		each.say("The first %d of %d; eval and inspect print them all with --json.", listedGroups, len(groups))
 	}
 	return []Section{overall, each}
 }
 
 func knowsWhere(g *model.GroupQuality) string {
-	if g.Where.HasInterval() && g.Where.Low > 0 {
+	if above(g.Where, 0) {
 		return "The model knows something of where groups differ."
 	}
 	return "The model has not shown that it knows where groups differ."
@@ -95,7 +98,7 @@ func Summary(card model.Card) []Section {
 	if card.Likelihood == "comparisons" {
 		things = "vote"
 	}
-	s := Section{Title: fmt.Sprintf("Trained on %s of %s in %s", count(d.Ratings, things), count(d.Items-d.Unrated, "item"), count(d.Prompts, "prompt"))}
+	s := Section{Title: fmt.Sprintf("Trained on %s of %s in %s", Count(d.Ratings, things), Count(d.Items-d.Unrated, "item"), Count(d.Prompts, "prompt"))}
 	if q != nil {
 		s.Title += "; held out, with 95% intervals:"
 		loss, constant, gain, name := q.NLL, q.ConstantNLL, q.Gain, "NLL per "+things
@@ -117,15 +120,15 @@ func Summary(card model.Card) []Section {
 				Percent(f.Precision), percent(f.MeanOnlyPrecision.Value), percent(f.Chance.Value)))
 		}
 		if g := q.Groups; g != nil && g.Gain.Defined() {
-			s.row(count(len(d.Groups), "group"), "their own heads gain "+Figure(g.Gain))
+			s.row(Count(len(d.Groups), "group"), "their own heads gain "+Figure(g.Gain))
 			if g.BetweenShare.Defined() {
 				s.row("", Percent(g.BetweenShare)+" of disagreement lies between them")
 			}
 		}
 	}
-	flagged := count(d.ContestedPrompts, "contested prompt")
+	flagged := Count(d.ContestedPrompts, "contested prompt")
 	if d.DividingPrompts > 0 {
-		flagged += fmt.Sprintf("; %s that divide groups", count(d.DividingPrompts, ""))
+		flagged += fmt.Sprintf("; %s that divide groups", Count(d.DividingPrompts, ""))
 	}
 	s.row("flagged", flagged)
 	return []Section{s}

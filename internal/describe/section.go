@@ -46,7 +46,7 @@ func Text(w io.Writer, sections []Section) error {
 		}
 		widths := map[int]int{}
 		for _, row := range rows {
-			for j, cell := range row[:len(row)-1] {
+			for j, cell := range row[:max(0, len(row)-1)] {
 				widths[j] = max(widths[j], table.Width(table.Printable(cell)))
 			}
 		}
@@ -131,8 +131,8 @@ func number(x float64) string {
 
 func percent(x float64) string { return fmt.Sprintf("%.0f%%", math.Round(100*x)+0) }
 
-// count spells a number of things, with its thousands marked.
-func count(n int, thing string) string {
+// Count spells a number of things, with its thousands marked.
+func Count(n int, thing string) string {
 	digits := strconv.Itoa(n)
 	for at := len(digits) - 3; at > 0; at -= 3 {
 		digits = digits[:at] + "," + digits[at:]

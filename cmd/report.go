@@ -1,0 +1,138 @@
+package cmd
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"pluralrm/data"
+	"pluralrm/internal/atomicfile"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/report"
+)
+
+type reportFlags struct {
+	input       inputFlags
+	output      outputFlags
+	extra       audienceFlags
+	opts        report.Options
+	audits      []string
+	comparisons string
+}
+
+func newReportCommand() *cobra.Command {
+	var f reportFlags
+	c := &cobra.Command{
+		Use:   "report MODEL DATA... -o FILE.html",
+		Short: "Write a page that shows where people disagree",
+		Long: `Report writes one self-contained page: a verdict on the model, the contested
+prompts to search and open, where the groups stand, checks, and the model's card.
+DATA needs only embeddings; ratings, groups and text each add to the page.
+
+The page works offline and is made to be passed on. It holds no annotator ids
+and no group's ratings from fewer than --min-group-size people.`,
+		Example: `  pluralrm report model.safetensors test.arrow -o report.html
+  pluralrm report model.safetensors test.arrow --no-text --min-group-size 10 -o public.html
+  pluralrm report model.safetensors test.arrow --audit audit.json -o report.html
+  pluralrm report model.safetensors test.arrow -o REPORT.md`,
+		Args: modelAndData,
+		RunE: f.run,
+	}
+	flags := c.Flags()
+	flags.StringVarP(&f.output.path, "output", "o", "", "write to `FILE` (.html, or .md for Markdown) instead of stdout")
+	flags.StringVar(&f.output.format, "format", "", "`FORMAT` of the output: html, or markdown without the charts (default: by extension, else html)")
+	flags.StringVar(&f.opts.Title, "title", "", "the page's heading `TEXT` (default: from the files' names)")
+	flags.IntVar(&f.opts.MinGroupSize, "min-group-size", report.DefaultMinGroupSize, "show a group's ratings only where at least `N` people gave them")
+	flags.BoolVar(&f.opts.NoText, "no-text", false, "leave out the text of prompts and responses")
+	flags.StringArrayVar(&f.audits, "audit", nil, "show an audit: a `FILE` that audit printed with --json (repeatable)")
+	flags.StringVar(&f.comparisons, "comparisons", "", "measure on the pairwise votes in a `FILE` of a, b, winner")
+	flags.StringArrayVar(&f.extra.adapters, "adapter", nil, "show the group of an adapter `FILE` too (repeatable)")
+	flags.StringVar(&f.extra.features, "group-features", "", "show the groups that a `FILE` of features describes too")
+	f.input.register(c)
+	completeWith(c, "format", "html", "markdown")
+	return c
+}
+
+// writer returns the method that writes the format asked for.
+func (f *reportFlags) writer(c *cobra.Command) (func(*report.Report, io.Writer) error, error) {
+	extension := strings.ToLower(filepath.Ext(f.output.path))
+	_, onTerminal := terminalColumns(c.OutOrStdout())
+	switch format := strings.ToLower(f.output.format); {
+	case format == "markdown", format == "" && (extension == ".md" || extension == ".markdown"):
+		return (*report.Report).Markdown, nil
+	case format != "" && format != "html":
+		return nil, fault.Badf("--format %q does not suit a report: use html or markdown", f.output.format)
+	case format == "" && !slices.Contains([]string{"", ".html", ".htm"}, extension):
+		return nil, fault.Badf("cannot tell the format of %s: end its name in .html or .md, or give --format", f.output.path)
+	case onTerminal && f.output.toStdout():
+		return nil, fault.Badf("a report is a web page and stdout is a terminal: give -o report.html")
+	}
+	return (*report.Report).HTML, nil
+}
+
+func (f *reportFlags) run(c *cobra.Command, args []string) error {
+	if f.opts.MinGroupSize < 1 {
+		return fault.Badf("--min-group-size must be 1 or more; 1 shows every group's ratings")
+	}
+	if !f.output.toStdout() {
+		if err := guardOutput(f.output.path, slices.Concat(args, f.input.files(), f.extra.files(), f.audits, []string{f.comparisons})...); err != nil {
+			return err
+		}
+	}
+	write, err := f.writer(c)
+	if err != nil {
+		return err
+	}
+	for _, path := range f.audits {
+		sections, err := report.ReadAudit(path)
+		if err != nil {
+			return err
+		}
+		f.opts.Audits = append(f.opts.Audits, sections...)
+	}
+	m, set, err := f.input.loadWithModel(c, args, func(o *data.Options) { o.Comparisons = f.comparisons })
+	if err != nil {
+		return err
+	}
+	defer func() { _ = set.Close() }()
+	if m, err = f.extra.extend(m); err != nil {
+		return err
+	}
+	f.opts.Title = cmp.Or(f.opts.Title, reportTitle(args))
+	r, err := report.New(c.Context(), m, set, f.opts)
+	if err != nil {
+		return about(args[1:], err)
+	}
+	warn(c, r.Warnings...)
+	for _, text := range r.Omissions {
+		note(c, "%s", text)
+	}
+	if f.opts.NoText && len(f.audits) > 0 {
+		note(c, "audits are shown as they are: check that they quote no text")
+	}
+	if f.output.toStdout() {
+		return write(r, c.OutOrStdout())
+	}
+	if err := atomicfile.Write(f.output.path, func(w io.Writer) error { return write(r, w) }); err != nil {
+		return err
+	}
+	fmt.Fprintf(c.ErrOrStderr(), "%s\nSaved %s\n", r.Headline, f.output.path)
+	return nil
+}
+
+// reportTitle names the files without their folders, which are nobody else's business.
+func reportTitle(args []string) string {
+	name := filepath.Base(args[1])
+	switch {
+	case len(args) > 2:
+		name = fmt.Sprintf("%d files", len(args)-1)
+	case name == "-":
+		name = "piped data"
+	}
+	return fmt.Sprintf("Disagreement in %s, as %s sees it", name, filepath.Base(args[0]))
+}
