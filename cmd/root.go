@@ -17,6 +17,7 @@ import (
 
 	"pluralrm/internal/fault"
 	"pluralrm/internal/kernel"
+	"pluralrm/internal/memory"
 	"pluralrm/internal/table"
 )
 
@@ -36,6 +37,7 @@ func Main() int {
 	defer stop()
 	context.AfterFunc(ctx, stop)   // a second signal ends the process at once
 	signal.Ignore(syscall.SIGPIPE) // a closed pipe is an error to return, so that files are cleaned up
+	memory.Respect()
 	return execute(ctx, newRootCommand(), os.Stderr)
 }
 

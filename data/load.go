@@ -15,6 +15,7 @@ import (
 	"pluralrm/data/internal/cell"
 	"pluralrm/data/internal/vectors"
 	"pluralrm/internal/fault"
+	"pluralrm/internal/memory"
 )
 
 // Load reads the files that paths name (see [Files]) and joins the side files
@@ -24,7 +25,7 @@ import (
 // process may use. Beyond that they are read as needed: from the input itself
 // if it holds them uncompressed, and else from a temporary file.
 func Load(ctx context.Context, paths []string, opts Options) (*Set, error) {
-	return load(ctx, paths, opts, vectors.MemoryLimit()/4)
+	return load(ctx, paths, opts, memory.Limit()/4)
 }
 
 // loader is a builder with the counts that Load reports.

@@ -1,18 +1,28 @@
-package vectors
+// Package memory finds how much memory the process may use.
+package memory
 
 import (
 	"io/fs"
 	"os"
 	"path"
+	"runtime"
 	"runtime/debug"
 	"strconv"
 	"strings"
 )
 
-// MemoryLimit returns the bytes that the process may use: the least of the
+// Limit returns the bytes that the process may use: the least of the
 // machine's memory, its cgroup's limit, its ulimits and GOMEMLIMIT.
-func MemoryLimit() int64 {
+func Limit() int64 {
 	return min(debug.SetMemoryLimit(-1), systemLimit(os.DirFS("/")))
+}
+
+// Respect makes the collector work harder near a container's limit, of which Go
+// knows nothing. GOMEMLIMIT, where it is set, stands.
+func Respect() {
+	if os.Getenv("GOMEMLIMIT") == "" && runtime.GOOS == "linux" {
+		debug.SetMemoryLimit(Limit() / 10 * 9)
+	}
 }
 
 // systemLimit reads Linux's files. Elsewhere it assumes a small laptop.
