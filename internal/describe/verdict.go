@@ -77,6 +77,8 @@ func judgeFit(f *Finding, q *model.Quality) {
 		f.Answer, f.Trust = "No better", Poor
 	case saved >= 0.005:
 		f.Answer, f.Trust = fmt.Sprintf("Yes, %s less error", percent(saved)), Good
+	case q.Comparisons != nil && q.Comparisons.Accuracy.Defined():
+		f.Answer, f.Trust = fmt.Sprintf("Yes, %s of pairs right", percent(q.Comparisons.Accuracy.Value)), Good
 	default:
 		f.Answer, f.Trust = "Yes", Good
 	}
@@ -89,16 +91,16 @@ func judgeFit(f *Finding, q *model.Quality) {
 }
 
 func judgeFlags(f *Finding, q *model.Quality) {
-	if c := q.Comparisons; c != nil {
-		judgeRanking(f, c.SplitAUROC, "a pair that split the voters", "one that did not")
-		f.say("Votes do not tell disagreement from the model's own error, so a flag may mean either.")
-		return
-	}
 	flags := q.Flags
 	if !flags.Precision.Defined() {
-		judgeRanking(f, flags.AUROC, "a much disputed response", "a calmer one")
-		if flags.AUROC.Defined() {
-			f.Answer, f.Trust = "It flags no response", Unmeasured
+		if c := q.Comparisons; c != nil {
+			f.say("Votes cannot check the flag on one response.")
+			f.ranks(c.SplitAUROC, "a pair that split the voters", "one that did not")
+		} else {
+			f.ranks(flags.AUROC, "a much disputed response", "a calmer one")
+		}
+		if flags.Share == 0 {
+			f.Answer = "It flags no response"
 		}
 		return
 	}
@@ -106,30 +108,32 @@ func judgeFlags(f *Finding, q *model.Quality) {
 	case !flags.Precision.HasInterval():
 		f.Answer = "Too few prompts to tell"
 	case above(flags.Precision, flags.Chance.Value):
-		f.Answer, f.Trust = fmt.Sprintf("%s are right", percent(flags.Precision.Value)), Good
+		f.Answer, f.Trust = fmt.Sprintf("%s right, against %s by chance", percent(flags.Precision.Value), percent(flags.Chance.Value)), Good
 	default:
 		f.Answer, f.Trust = "No better than chance", Poor
 	}
-	f.say("Of the responses that it flags, %s are among the quarter that people disagreed on most. By chance %s would be.",
-		Percent(flags.Precision), percent(flags.Chance.Value))
-	if byMean := flags.MeanOnlyPrecision; byMean.Defined() {
+	precision := Percent(flags.Precision)
+	if flags.Precision.Low == flags.Precision.High { // a bootstrap of all hits has no width, which is not certainty
+		precision = percent(flags.Precision.Value)
+	}
+	f.say("Of the responses that it flags without seeing their ratings, %s are among the quarter that people disagreed on most.", precision)
+	switch byMean := flags.MeanOnlyPrecision; {
+	case f.Trust != Good || !byMean.Defined():
+		f.say("By chance %s would be.", percent(flags.Chance.Value))
+	case above(flags.Precision, byMean.Value):
 		f.say("Flags made from the predicted mean alone reach %s.", percent(byMean.Value))
+	default:
+		f.say("The predicted mean alone does as well, at %s.", percent(byMean.Value))
 	}
 }
 
-func judgeRanking(f *Finding, auroc model.Figure, high, low string) {
-	switch {
-	case !auroc.Defined():
+// ranks puts an AUROC into words.
+func (f *Finding) ranks(auroc model.Figure, high, low string) {
+	if auroc.Defined() {
+		f.say("It tells %s from %s %s of the time. A coin does 50%%.", high, low, Percent(auroc))
+	} else {
 		f.say("This cannot be measured: %s.", auroc.Reason)
-		return
-	case !auroc.HasInterval():
-		f.Answer = "Too few prompts to tell"
-	case above(auroc, 0.5):
-		f.Answer, f.Trust = "Better than chance", Good
-	default:
-		f.Answer, f.Trust = "No better than chance", Poor
 	}
-	f.say("It tells %s from %s %s of the time. A coin does 50%%.", high, low, Percent(auroc))
 }
 
 func judgeGroups(f *Finding, q *model.Quality) {
@@ -143,11 +147,15 @@ func judgeGroups(f *Finding, q *model.Quality) {
 	switch {
 	case !share.Defined():
 		f.say("The share of disagreement between groups cannot be measured: %s.", share.Reason)
-	case share.HasInterval() && share.Low <= 0 && share.High < 0.5:
+	case !above(share, 0) && !below(share, 0.5):
+		f.Answer = "Too few prompts to tell"
+		f.say("The share of disagreement between groups came out at %s.", Percent(share))
+	case !above(share, 0):
 		f.Answer, f.Trust = "Individuals", Informative
 		f.say("The share of disagreement between groups, %s, is no more than chance gives.", Percent(share))
 	default:
-		f.Answer, f.Trust = fmt.Sprintf("%s is between groups", percent(math.Max(0, share.Value))), Informative
+		groups := math.Round(100 * share.Value)
+		f.Answer, f.Trust = fmt.Sprintf("%.0f%% groups, %.0f%% individuals", groups, 100-groups), Informative
 		f.say("%s of the variance in a response's ratings lies between groups. The rest is people who differ within their own.", Percent(share))
 	}
 	f.say("%s", knowsWhere(g))

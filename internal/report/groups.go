@@ -121,6 +121,10 @@ type distanceMap struct {
 	Basis  model.Basis `json:"basis"`
 	Groups []int       `json:"groups"`
 	Values [][]number  `json:"values"`
+	// Shared counts the responses that each value rests on.
+	Shared [][]int `json:"shared"`
+	// Largest is Groups again, in the order of their sizes.
+	Largest []int `json:"largest"`
 	// Of counts the groups that could have been mapped.
 	Of int `json:"of"`
 	// Denoised says that the difference which chance alone gives is taken out.
@@ -199,13 +203,14 @@ func (s *source) distanceMap(size func(group) int, noise float64, items []int, c
 	if !known {
 		return d
 	}
+	d.Largest = chosen
 	order := seriate(values)
 	for _, a := range order {
-		row := make([]number, k)
+		row, shared := make([]number, k), make([]int, k)
 		for at, b := range order {
-			row[at] = s.scale.round(values.At(a, b))
+			row[at], shared[at] = s.scale.round(values.At(a, b)), int(squares[min(a, b)*k+max(a, b)].N)
 		}
-		d.Groups, d.Values = append(d.Groups, chosen[a]), append(d.Values, row)
+		d.Groups, d.Values, d.Shared = append(d.Groups, chosen[a]), append(d.Values, row), append(d.Shared, shared)
 	}
 	return d
 }

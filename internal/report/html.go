@@ -9,6 +9,7 @@ import (
 	"html/template"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	"pluralrm/internal/describe"
@@ -49,7 +50,7 @@ func (r *Report) HTML(w io.Writer) error {
 	}
 	library, _, _ := strings.Cut(asset("chartjs/chart.umd.min.js"), "//# sourceMappingURL")
 	style, script := asset("style.css"), asset(scripts...)
-	page, err := template.New("").Funcs(template.FuncMap{"text": isolate, "columns": columns}).Parse(asset("page.html"))
+	page, err := template.New("").Funcs(template.FuncMap{"text": isolate, "rows": paddedRows}).Parse(asset("page.html"))
 	if err != nil {
 		return err
 	}
@@ -62,13 +63,16 @@ func (r *Report) HTML(w io.Writer) error {
 	})
 }
 
-// columns returns the length of a section's longest row.
-func columns(s describe.Section) int {
+// paddedRows returns a section's rows, all as long as the longest.
+func paddedRows(s describe.Section) (rows [][]string) {
 	n := len(s.Header)
 	for _, row := range s.Rows {
 		n = max(n, len(row))
 	}
-	return n
+	for _, row := range s.Rows {
+		rows = append(rows, slices.Concat(row, make([]string, n-len(row))))
+	}
+	return rows
 }
 
 const rightToLeft = `[\p{Arabic}\p{Hebrew}\p{Syriac}\p{Thaana}\p{Nko}]`

@@ -6,10 +6,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 
 	"pluralrm/internal/agreement"
 	"pluralrm/internal/describe"
+	"pluralrm/internal/stats"
 	"pluralrm/model"
 )
 
@@ -25,6 +25,8 @@ type listing struct {
 const (
 	// listingBytes leaves room under 10 MB for the rest of the page.
 	listingBytes = 7 << 20
+	// A listing that would not fit has its texts and its prompts cut to these.
+	cutCharacters, fewestResponses = 600, 20
 	// testedRatings bounds the permutation tests to some seconds.
 	testedRatings = 200_000
 )
@@ -36,13 +38,14 @@ type limits struct{ characters, responses int }
 type lister struct {
 	*source
 	prompts []model.Prompt
-	items   map[string][]int // by prompt id
-	differ  map[string]bool  // by prompt id: its groups differ beyond chance
-	votes   []voteRecord     // by item; nil without votes
+	items   map[string][]int         // by prompt id
+	differ  map[string]bool          // by prompt id: its groups differ beyond chance
+	votes   []voteRecord             // by item; nil without votes
+	splits  map[string]stats.Moments // by prompt id: whether each of its pairs split the voters
 }
 
 func (s *source) list(ctx context.Context, r *Report) error {
-	l := &lister{source: s, items: map[string][]int{}, votes: s.voteRecords()}
+	l := &lister{source: s, items: map[string][]int{}, votes: s.voteRecords(), splits: s.splitPairs()}
 	tally := s.model.Tally()
 	for i, p := range s.predictions {
 		id := s.set.PromptID(i).String()
@@ -53,13 +56,14 @@ func (s *source) list(ctx context.Context, r *Report) error {
 	if err := l.testGroups(ctx); err != nil {
 		return err
 	}
-	r.Counts, r.Headline = l.counts(), l.headline()
+	r.Counts, r.Headline, r.Ranking = l.counts(), l.headline(), l.ranking()
 
 	order, flagged := l.byPriority()
 	var lim limits
 	rows, err := l.fill(order, 0, lim)
-	if err == nil && len(rows) < len(order) {
-		lim = limits{characters: 600, responses: max(20, 10_000/len(order))}
+	// Prompts are dropped only once none has more than a few responses left.
+	for most := 10_000 / len(order); err == nil && len(rows) < len(order) && lim.responses != fewestResponses; most /= 2 {
+		lim = limits{characters: cutCharacters, responses: max(fewestResponses, most)}
 		rows, err = l.fill(order, flagged, lim)
 	}
 	if err != nil {
@@ -124,11 +128,11 @@ func (l *lister) byPriority() (order []int, flagged int) {
 // fill encodes prompts in order until the listing is full. The first few,
 // the flagged ones, leave a tenth of it to the rest.
 func (l *lister) fill(order []int, flagged int, lim limits) (map[int]json.RawMessage, error) {
-	rows, size := map[int]json.RawMessage{}, 0
+	rows, size, whole := map[int]json.RawMessage{}, 0, cmp.Or(l.room, listingBytes)
 	for part, prompts := range [][]int{order[:flagged], order[flagged:]} {
-		room := listingBytes
+		room := whole
 		if part == 0 && flagged < len(order) {
-			room -= listingBytes / 10
+			room -= whole / 10
 		}
 		for _, at := range prompts {
 			row, err := json.Marshal(l.row(l.prompts[at], lim))
@@ -163,51 +167,4 @@ func (l *lister) describeSample(rows map[int]json.RawMessage, flagged []int, lim
 		text += fmt.Sprintf(" Any text over %d characters is cut.", lim.characters)
 	}
 	return text + " The verdict and the checks use all of the data."
-}
-
-func (l *lister) counts() string {
-	parts := []string{describe.Count(len(l.prompts), "prompt"), describe.Count(l.set.Len(), "response")}
-	for _, c := range []struct {
-		n     int
-		thing string
-	}{{l.ratings, "rating"}, {len(l.set.Votes()), "vote"}, {len(l.set.Annotators()), "annotator"}, {len(l.roster.groups), "group"}} {
-		if c.n > 0 {
-			parts = append(parts, describe.Count(c.n, c.thing))
-		}
-	}
-	if l.ratings+len(l.set.Votes()) == 0 {
-		parts = append(parts, "no ratings, so all that is said of them is predicted")
-	}
-	return strings.Join(parts, " · ")
-}
-
-func (l *lister) headline() string {
-	causes, contested := map[model.Cause]int{}, 0
-	for _, p := range l.prompts {
-		if p.Contested {
-			contested++
-			causes[p.ContestedBy]++
-		}
-	}
-	verb := "are"
-	if contested <= 1 {
-		verb = "is"
-	}
-	text := fmt.Sprintf("%s of %s %s contested", describe.Count(contested, ""), describe.Count(len(l.prompts), "prompt"), verb)
-	if contested == 0 {
-		return "None" + text[1:] + "."
-	}
-	if causes[model.CauseUnknown] == contested {
-		return text + "."
-	}
-	var parts []string
-	for _, c := range []struct {
-		cause model.Cause
-		words string
-	}{{model.CauseGroups, "between groups"}, {model.CauseIndividuals, "among individuals"}, {model.CauseUnknown, "for no known cause"}} {
-		if n := causes[c.cause]; n > 0 {
-			parts = append(parts, describe.Count(n, "")+" "+c.words)
-		}
-	}
-	return text + ": " + strings.Join(parts, ", ") + "."
 }

@@ -31,7 +31,7 @@ func (r *Report) Markdown(w io.Writer) error {
 }
 
 func (r *Report) topPrompts() describe.Section {
-	s := describe.Section{Title: "Most contested prompts", Header: []string{"prompt", "disagreement", "basis", "cause"}}
+	s := describe.Section{Title: "Most contested prompts", Sentences: []string{r.Ranking}, Header: []string{"prompt", "disagreement", "basis", "cause"}}
 	groups, decimals := r.figures.Groups, r.figures.Scale.Decimals
 	if len(groups) > 1 {
 		s.Header = append(s.Header, "groups furthest apart")

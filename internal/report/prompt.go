@@ -10,6 +10,7 @@ import (
 
 	"github.com/rivo/uniseg"
 
+	"pluralrm/internal/agreement"
 	"pluralrm/internal/stats"
 	"pluralrm/model"
 )
@@ -26,6 +27,8 @@ type promptRow struct {
 	Basis        model.Basis `json:"basis"`
 	Predicted    number      `json:"predicted"`
 	Observed     *number     `json:"observed,omitempty"`
+	// Split is the share of its pairs in which both sides got a vote.
+	Split *number `json:"split,omitempty"`
 	// Cause is empty unless the prompt is contested.
 	Cause   model.Cause `json:"cause,omitempty"`
 	Between number      `json:"between,omitempty"`
@@ -106,6 +109,24 @@ func (s *source) voteRecords() []voteRecord {
 	return records
 }
 
+// splitPairs counts a pair for its first item's prompt, unless it had a single vote.
+func (s *source) splitPairs() map[string]stats.Moments {
+	splits := map[string]stats.Moments{}
+	for _, pair := range agreement.Pairs(s.set) {
+		if pair.ForA+pair.ForB < 2 {
+			continue
+		}
+		id, split := s.set.PromptID(pair.A).String(), 0.0
+		if pair.Split() {
+			split = 1
+		}
+		m := splits[id]
+		m.Add(split, 1)
+		splits[id] = m
+	}
+	return splits
+}
+
 func (l *lister) row(p model.Prompt, lim limits) promptRow {
 	items, round := slices.Clone(l.items[p.ID]), l.scale.round
 	row := promptRow{
@@ -114,6 +135,9 @@ func (l *lister) row(p model.Prompt, lim limits) promptRow {
 	}
 	if p.Observed != nil {
 		row.Observed = new(round(*p.Observed))
+	}
+	if split, ok := l.splits[p.ID]; ok {
+		row.Split = new(share(split.Mean))
 	}
 	disputed, text, sum := map[int]float64{}, "", 0.0
 	for _, i := range items {

@@ -27,6 +27,8 @@ type Options struct {
 	NoText bool
 	// Audits are further sections, shown as they are.
 	Audits []describe.Section
+
+	room int // stands in for listingBytes in tests
 }
 
 // A Report is ready to be written.
@@ -34,6 +36,8 @@ type Report struct {
 	Title string
 	// Counts sizes the data, and Headline says how much of it is contested.
 	Counts, Headline string
+	// Ranking says how the prompts are ordered and flagged.
+	Ranking string
 	// Source says what Verdict was measured on.
 	Source  string
 	Verdict []describe.Finding
@@ -190,7 +194,7 @@ func (s *source) warnings(r *Report, seen float64) []string {
 	case !measured:
 		warnings = append(warnings, overlap+".")
 	case r.figures.HeldOut:
-		warnings = append(warnings, overlap+". The verdict rests on held-out figures instead; below it, predictions fit better than they would on new data.")
+		warnings = append(warnings, overlap+". The verdict therefore uses held-out figures, but the fit shown below it is too good.")
 	default:
 		warnings = append(warnings, overlap+", and nothing was held out. Every figure here, the verdict's too, is better than it would be on new data.")
 	}

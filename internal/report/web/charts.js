@@ -1,13 +1,6 @@
-// The charts, by Chart.js. Colours are looked up when drawn, so they follow the theme.
+// The charts, by Chart.js.
 
-const colours = new Map();
-function colour(name, alpha = "") {
-  return () => {
-    const key = `${document.documentElement.className} ${name}`;
-    if (!colours.has(key)) colours.set(key, getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim());
-    return colours.get(key) + alpha;
-  };
-}
+const colour = (name, alpha = "") => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim() + alpha;
 
 Object.assign(Chart.defaults, { animation: false, maintainAspectRatio: false, locale: "en" });
 Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
@@ -48,6 +41,7 @@ function scatterView(basis) {
   const caption = [
     `Each point is a response${points.length < items ? `, from a random sample of ${whole(points.length)} of ${whole(items)}` : ""}; a click opens its prompt.`,
     bounded && "On the arch, everyone is at one end of the scale or the other. Near the ends there is little room to disagree, so the mean alone explains much.",
+    predicted && scale.likelihood === "gaussian" && "A Gaussian head does not know the scale's ends, and may stray past the arch.",
     !predicted && "Here the standard deviation divides by n, and the flags are still the model's.",
   ].filter(Boolean).join(" ");
   const promptAt = (chart, [hit]) => hit && chart.data.datasets[hit.datasetIndex].data[hit.index].prompt;
@@ -59,8 +53,8 @@ function scatterView(basis) {
       predicted && line("threshold", [scale.min, scale.max].map((x) => ({ x, y: figures.threshold })), "muted", { borderWidth: 1, borderDash: [5, 4] }),
     ].filter(Boolean), {
       scales: {
-        x: axis(`${predicted ? "predicted mean" : "mean rating"}${scale.lowerIsBetter ? " (lower is better)" : ""}`, { bounds: "data" }),
-        y: axis(predicted ? "predicted disagreement" : "disagreement in the ratings", { beginAtZero: bounded }),
+        x: axis(`${predicted ? "predicted mean" : "mean rating"}${scale.lowerIsBetter ? " (lower is better)" : ""}`, { bounds: "data", ticks: { includeBounds: false, maxTicksLimit: 12 } }),
+        y: axis(predicted ? "predicted disagreement" : "disagreement in the ratings", { beginAtZero: true }),
       },
       tooltip: {
         filter: (_, i) => i === 0,
@@ -101,16 +95,16 @@ function calibrationPanel({ of, points }) {
 function curvePanel(stage) {
   const epochs = figures.curve.filter((e) => e.stage === stage), towers = [...new Set(epochs.map((e) => e.tower))];
   const hues = ["observed", "predicted", "individuals", "groups"], shapes = ["circle", "triangle", "rect", "rectRot"];
-  const datasets = towers.flatMap((tower, t) => [["held out", "held_out_loss", []], ["training", "loss", [5, 4]]].map(([label, field, borderDash]) => {
+  const datasets = () => towers.flatMap((tower, t) => [["held out", "held_out_loss", []], ["training", "loss", [5, 4]]].map(([label, field, borderDash]) => {
     const data = epochs.filter((e) => e.tower === tower && e[field] != null).map((e) => ({ x: e.epoch, y: e[field] }));
     const marks = borderDash.length === 0 || data.length === 1 ? { pointRadius: data.length > 60 ? 1.5 : 2.5, pointStyle: shapes[t % 4] } : {};
     return line(towers.length > 1 ? `tower ${tower}, ${label}` : label, data, hues[t % 4], { borderDash, borderWidth: 1.5, ...marks });
   })).filter((set) => set.data.length > 0);
   const heading = `Learning curve: ${stage === "groups" ? "the groups' heads" : "the pooled head"}`;
-  const spoken = datasets.map(({ label, data }) => `${label}: from ${fixed(data[0].y, 3)} to ${fixed(data.at(-1).y, 3)} in ${count(data.length, "epoch")}`);
+  const spoken = datasets().map(({ label, data }) => `${label}: from ${fixed(data[0].y, 3)} to ${fixed(data.at(-1).y, 3)} in ${count(data.length, "epoch")}`);
   panel(byId("curves"), heading, [{
     caption: "Loss before calibration. A held-out line that turns upwards shows overfitting.",
-    draw: (body) => plot(body, `${heading}. ${spoken.join("; ")}.`, datasets, { scales: { x: axis("epoch", { ticks: { precision: 0 } }), y: axis("loss") } }),
+    draw: (body) => plot(body, `${heading}. ${spoken.join("; ")}.`, datasets(), { scales: { x: axis("epoch", { ticks: { precision: 0 } }), y: axis("loss") } }),
   }], "half");
 }
 

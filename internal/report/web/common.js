@@ -41,13 +41,16 @@ function meter(text, value, low, high) {
       low < 0 && svg("line", { x1: `${at(0)}%`, x2: `${at(0)}%`, y1: -2, y2: 12 })));
 }
 
+const redraws = []; // a canvas does not follow the theme by itself
+
 // panel adds a figure with one or more views, each {name, caption, draw}, and buttons to choose among them.
 function panel(parent, title, views, size) {
-  const caption = html("p"), body = html("div");
+  const caption = html("p"), body = html("div"), index = redraws.length;
   const buttons = views.map((view) => html("button", { type: "button", click: () => show(view) }, view.name));
   function show(view) {
     buttons.forEach((button, i) => button.setAttribute("aria-pressed", views[i] === view));
     caption.replaceChildren(...[view.caption].flat());
+    redraws[index] = () => view.draw(body);
     view.draw(body);
   }
   const heading = html("h3", {}, html("span", {}, title), views.length > 1 && buttons);
@@ -59,7 +62,7 @@ const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 function setDark(dark) {
   document.documentElement.classList.toggle("dark", dark);
   byId("theme").setAttribute("aria-pressed", dark);
-  Object.values(Chart.instances).forEach((chart) => chart.update());
+  redraws.forEach((redraw) => redraw());
 }
 setDark(prefersDark.matches);
 prefersDark.addEventListener("change", () => setDark(prefersDark.matches));

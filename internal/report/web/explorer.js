@@ -10,11 +10,12 @@ const width = (p) => (p.gap ? p.gap.means[1] - p.gap.means[0] : -1);
 const mostDisagreement = largest(prompts.map((p) => p.disagreement));
 const causeKnown = prompts.some((p) => p.cause && p.cause !== "unknown");
 const hasGaps = prompts.some((p) => p.gap);
+const hasVotes = prompts.some((p) => p.split != null);
 const collator = new Intl.Collator(undefined, { numeric: true });
 
 function gapCell(p) {
   if (!p.gap) return null;
-  if (fixed(p.gap.means[0]) === fixed(p.gap.means[1])) return html("span", { class: "muted" }, "all alike");
+  if (fixed(p.gap.means[0]) === fixed(p.gap.means[1])) return html("span", { class: `muted ${p.gap.basis}` }, p.gap.basis === "observed" ? "rated alike" : "predicted alike");
   return html("div", { class: p.gap.basis }, [1, 0].map((end) =>
     html("div", { class: "end" }, groupName(p.gap.groups[end]), html("span", {}, end === 1 && p.differ && "✱ ", fixed(p.gap.means[end])))));
 }
@@ -28,9 +29,10 @@ function promptCell(p) {
 const columns = [
   { name: "prompt", label: "Prompt", key: title, cell: promptCell },
   { name: "disagreement", label: "Disagreement", key: (p) => p.disagreement, cell: (p) => meter(fixed(p.disagreement), p.disagreement, 0, mostDisagreement) },
+  hasVotes && { name: "split", label: "Split pairs", key: (p) => p.split ?? -1, cell: (p) => p.split != null && meter(percent(p.split), p.split, 0, 1) },
   causeKnown && { name: "cause", label: "Cause", key: (p) => p.cause ?? "~", cell: (p) => p.cause && html("span", { class: `tag ${p.cause}` }, p.cause) },
   hasGaps && { name: "gap", label: "Groups furthest apart", key: width, cell: gapCell },
-  !causeKnown && { name: "mean", label: "Mean", key: (p) => p.mean, cell: (p) => fixed(p.mean) },
+  !hasGaps && { name: "mean", label: "Mean", key: (p) => p.mean, cell: (p) => fixed(p.mean) },
   !hasGaps && figures.rated && { name: "ratings", label: "Ratings", key: (p) => p.ratings ?? 0, cell: (p) => whole(p.ratings ?? 0) },
 ].filter(Boolean);
 
@@ -40,7 +42,9 @@ const subsets = {
   all: { label: "All", has: () => true },
 };
 
-const state = { column: columns[1], descending: true, page: 0, open: null, selection: [] };
+// Where the model tells no prompt from another, the votes still may.
+const firstColumn = hasVotes && prompts.every((p) => p.disagreement === mostDisagreement) ? "split" : "disagreement";
+const state = { column: columns.find(({ name }) => name === firstColumn), descending: true, page: 0, open: null, selection: [] };
 
 // fold makes a search blind to case, width, Latin accents and Arabic vowel marks.
 const fold = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f\u0640\u064b-\u065f]/g, "").toLowerCase();
@@ -133,6 +137,7 @@ function save() {
     prompt_id: (p) => p.id, disagreement: (p) => p.disagreement, basis: (p) => p.basis, predicted: (p) => p.predicted,
     observed: (p) => p.observed, mean: (p) => p.mean, items: (p) => p.items, ratings: (p) => p.ratings ?? 0,
     contested: (p) => Boolean(p.cause), contested_by: (p) => p.cause,
+    ...(hasVotes && { split_pairs: (p) => p.split }),
     ...(hasGaps && {
       between_groups: (p) => p.between, divides_groups: (p) => Boolean(p.divides),
       lowest: (p) => end(p, 0), lowest_mean: (p) => p.gap?.means[0], highest: (p) => end(p, 1), highest_mean: (p) => p.gap?.means[1],
@@ -152,7 +157,8 @@ function listKey() {
   return [
     scale.likelihood === "comparisons" ? "Disagreement is the predicted standard deviation of a response's worth to voters."
       : `Disagreement is the standard deviation of people's ratings, on the scale from ${level(scale.min)} to ${level(scale.max)}.`,
-    !causeKnown && "Mean is the predicted mean of the prompt's responses.",
+    hasVotes && "A pair is split if both sides got a vote.",
+    !hasGaps && "Mean is the predicted mean of the prompt's responses.",
     hasGaps && "The groups are the highest and the lowest, with their means, on the response that parts them most.",
     has("observed") && (figures.listing.tested ? "A few raters can differ by luck: ✱ marks prompts on which groups differ beyond chance." : "A few raters can differ by luck."),
     has("predicted") && `Those in italics are predicted${figures.knowsWhere ? "" : ", and may be chance: held-out ratings did not bear such predictions out"}.`,

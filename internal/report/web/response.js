@@ -13,7 +13,7 @@ const level = (x) => String(+x.toPrecision(6)).replace("-", "−");
 
 // bars draws ratings so that the share top fills the height.
 function bars(ratings, height, top) {
-  const n = total(ratings), width = Math.max(1, (80 * binWidth) / (axisHigh - axisLow));
+  const n = total(ratings), width = Math.min(12, Math.max(1, (80 * binWidth) / (axisHigh - axisLow)));
   return ratings.bars.map(([bin, given]) => {
     const size = Math.max(1, ((height - 3) * given) / n / top);
     return svg("rect", { x: `${along(scale.bins[bin]) - width / 2}%`, width: `${width}%`, y: height - size, height: size },
@@ -43,7 +43,7 @@ function strip({ name, height, marks, ratings, predicted, chosen }) {
 }
 
 function everyoneStrip(r) {
-  const height = 56, curve = forecast(r);
+  const height = groups.length > 0 ? 56 : 84, curve = forecast(r);
   const given = r.ratings ? largest(r.ratings.bars.map(([, n]) => n)) / total(r.ratings) : 0;
   const top = Math.max(given, Math.min(1.5, largest(curve.map(([, share]) => share))), 1e-9);
   const y = (share) => height - ((height - 3) * share) / top;
@@ -56,7 +56,7 @@ function everyoneStrip(r) {
   return strip({ name: html("span", {}, "everyone"), height, marks, ratings: r.ratings, predicted: r.mean });
 }
 
-// groupStrips puts the groups in the order of their means. Of many, it starts with those at the ends.
+// groupStrips puts the groups in the order of their means. Of many, it starts with the highest and lowest that rated.
 function groupStrips(r, chosen) {
   const cells = new Map(r.cells?.map((cell) => [cell.group, cell]));
   const mean = (g) => cells.get(g)?.mean ?? r.groups?.[g];
@@ -73,7 +73,7 @@ function groupStrips(r, chosen) {
   const more = few.length < all.length && html("button", {
     type: "button", class: "plain link",
     click() { strips.replaceChildren(...all.map(draw)); more.remove(); strips.focus({ preventScroll: true }); },
-  }, `These are at the ends. Show all ${all.length} groups`);
+  }, `Show all ${all.length} groups`);
   return { strips, more };
 }
 
@@ -147,7 +147,7 @@ function promptView(p, chosen) {
     html("div", { class: "legend" },
       figures.rated && html("span", { class: "observed" }, "share of the ratings"),
       html("span", { class: "predicted" }, scale.likelihood === "comparisons" ? "predicted worth to a voter, and its spread" : "predicted mean, and distribution")),
-    list, more,
-    withheld && html("p", { class: "response muted" },
-      `A group has no bars where fewer than ${figures.minGroupSize} of its people rated, or where its bars would give such a group away.`));
+    withheld && html("p", { class: "muted" },
+      `A group has no bars where fewer than ${figures.minGroupSize} of its people rated, or where its bars would give such a group away.`),
+    list, more);
 }
