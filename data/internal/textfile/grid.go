@@ -68,7 +68,8 @@ func findHeader(rows []row, known func(string) bool) (at, hits int) {
 	at = slices.IndexFunc(fills, func(n int) bool { return n >= usual-1 && (n > 1 || usual == 1) })
 	first := at
 	for i, r := range rows[:min(len(rows), headerRows)] {
-		if 2*fills[i] <= usual {
+		indexed := i == 0 && len(r.cells) == usual && r.cells[0] == "" // pandas leaves its index unnamed
+		if 2*fills[i] <= usual && !indexed {
 			continue
 		}
 		names := map[string]bool{}
