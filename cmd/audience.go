@@ -2,14 +2,12 @@ package cmd
 
 import (
 	"fmt"
-	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"pluralrm/checkpoints"
 	"pluralrm/data"
-	"pluralrm/internal/fault"
+	"pluralrm/internal/scoring"
 	"pluralrm/model"
 )
 
@@ -39,28 +37,7 @@ func (f *audienceFlags) files() []string {
 
 // weights returns the audience, which is empty for everybody.
 func (f *audienceFlags) weights() (map[string]float64, error) {
-	if f.group != "" && len(f.mix) > 0 {
-		return nil, fault.Badf("--group and --mix both name an audience; keep one")
-	}
-	if f.group != "" {
-		return map[string]float64{f.group: 1}, nil
-	}
-	weights := map[string]float64{}
-	for _, list := range f.mix {
-		for _, pair := range splitPairs(list, true) {
-			at := strings.LastIndex(pair, "=")
-			name := strings.TrimSpace(pair[:max(at, 0)])
-			weight, err := strconv.ParseFloat(strings.TrimSpace(pair[at+1:]), 64)
-			if name == "" || err != nil {
-				return nil, fault.Badf("--mix %q: write GROUP=WEIGHT, as in --mix KR=0.7,US=0.3", pair)
-			}
-			if _, twice := weights[name]; twice {
-				return nil, fault.Badf("--mix names %q twice; give it one weight", name)
-			}
-			weights[name] = weight
-		}
-	}
-	return weights, nil
+	return scoring.ParseAudience(f.group, f.mix)
 }
 
 // load reads the model that will score, with the groups that the flags add.

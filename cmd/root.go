@@ -125,6 +125,8 @@ and flags the prompts on which people disagree.`,
 		newInspectCommand(),
 		newReportCommand(),
 		newAdaptCommand(),
+		newEmbedCommand(),
+		newServeCommand(),
 	)
 	return root
 }

@@ -35,12 +35,15 @@ func (f *scoringFlags) register(c *cobra.Command) {
 	flags.StringVar(&f.precision, "precision", "f32", "`TYPE` of the first layer's arithmetic: f32, or bf16, which is faster and less exact")
 	f.input.register(c)
 	// The same input flags work for every command, but no rating is read here.
-	for _, name := range []string{"ratings", "annotators", "group-by", "score-columns", "score-map", "missing"} {
+	for _, name := range ratingFlags {
 		_ = flags.MarkHidden(name)
 	}
 	completeWith(c, "on-bad-row", "stop", "null")
 	completeWith(c, "precision", "f32", "bf16")
 }
+
+// ratingFlags are the input flags that only say how to read ratings.
+var ratingFlags = []string{"ratings", "annotators", "group-by", "score-columns", "score-map", "missing"}
 
 func completeWith(c *cobra.Command, flag string, choices ...string) {
 	_ = c.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
@@ -59,28 +62,34 @@ type scoringJob struct {
 
 // prepare loads the model and completes opts from the flags.
 func (f *scoringFlags) prepare(c *cobra.Command, modelPath string, opts scoring.Options) (*scoringJob, error) {
-	if f.onBadRow != "stop" && f.onBadRow != "null" {
-		return nil, fault.Badf("--on-bad-row %q is neither stop nor null", f.onBadRow)
-	}
 	j := &scoringJob{c: c, flags: f, others: slices.Concat([]string{modelPath}, f.input.files(), f.audience.files())}
 	var err error
 	if j.read, err = f.input.options(c); err != nil {
 		return nil, err
 	}
-	j.read.Keep, j.read.KeepBadRows = f.keep, f.onBadRow == "null"
+	if opts.ErrorColumn, err = keepsBadRows(f.onBadRow); err != nil {
+		return nil, err
+	}
+	j.read.Keep, j.read.KeepBadRows = f.keep, opts.ErrorColumn
 	if f.groupColumn != "" {
 		j.read.Labels = []string{f.groupColumn}
 	}
-	opts.ErrorColumn = j.read.KeepBadRows
 	if opts.Audience, err = f.audience.weights(); err != nil {
 		return nil, err
 	}
 	if j.model, err = f.audience.load(c, modelPath, f.precision, &f.input.check); err != nil {
 		return nil, err
 	}
-	f.output.metadata = map[string]string{"pluralrm.model": j.model.Checksum()}
+	f.output.metadata = map[string]string{scoring.ModelKey: j.model.Checksum()}
 	j.scorer, err = scoring.New(j.model, opts)
 	return j, err
+}
+
+func keepsBadRows(action string) (bool, error) {
+	if action != "stop" && action != "null" {
+		return false, fault.Badf("--on-bad-row %q is neither stop nor null", action)
+	}
+	return action == "null", nil
 }
 
 func loadModel(c *cobra.Command, path, precision string, check *embeddingCheck) (*model.Model, error) {

@@ -9,6 +9,9 @@ import (
 	"pluralrm/model"
 )
 
+// ModelKey is where an output's schema metadata holds the model's checksum.
+const ModelKey = "pluralrm.model"
+
 // Columns lays a batch out as the score command prints it: ids, predictions,
 // and then the kept columns.
 func (b *Scored) Columns() []table.Column { return b.columns() }

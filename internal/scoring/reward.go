@@ -3,10 +3,43 @@ package scoring
 import (
 	"math"
 	"strconv"
+	"strings"
 
 	"pluralrm/internal/fault"
 	"pluralrm/model"
 )
+
+// ParseAudience reads a group's name, or else lists such as "KR=0.7,US=0.3", in
+// which a name may hold commas. The result is empty for everybody.
+func ParseAudience(group string, mix []string) (map[string]float64, error) {
+	if group != "" && len(mix) > 0 {
+		return nil, fault.Badf("--group and --mix both name an audience; keep one")
+	}
+	if group != "" {
+		return map[string]float64{group: 1}, nil
+	}
+	weights := map[string]float64{}
+	for _, list := range mix {
+		pieces, from := strings.Split(list, ","), 0
+		for i, piece := range pieces {
+			if !strings.Contains(piece, "=") && i < len(pieces)-1 {
+				continue
+			}
+			pair := strings.Join(pieces[from:i+1], ",")
+			at := strings.LastIndex(pair, "=")
+			name := strings.TrimSpace(pair[:max(at, 0)])
+			weight, err := strconv.ParseFloat(strings.TrimSpace(pair[at+1:]), 64)
+			if name == "" || err != nil {
+				return nil, fault.Badf("--mix %q: write GROUP=WEIGHT, as in --mix KR=0.7,US=0.3", pair)
+			}
+			if _, twice := weights[name]; twice {
+				return nil, fault.Badf("--mix names %q twice; give it one weight", name)
+			}
+			weights[name], from = weight, i+1
+		}
+	}
+	return weights, nil
+}
 
 // Unfamiliar says what reward an unfamiliar item gets. The zero value keeps
 // the head's own, which can be arbitrarily high.

@@ -18,6 +18,8 @@ type Source struct {
 	// ForReading puts the kept columns, or else the response, ahead of the
 	// predictions, where a narrow terminal shows them.
 	ForReading bool
+	// OnePrompt makes all rows candidates for one prompt, which has no id.
+	OnePrompt bool
 }
 
 // An outcome is a stage's result on its way to the next stage.
@@ -112,6 +114,9 @@ func (p *splitter) next() (Rows, error) {
 	rows := Rows{
 		Source: b.File(), IDs: perRow(p, b.ID), PromptIDs: perRow(p, b.PromptID),
 		Embeddings: b.Embeddings()[p.from*b.Dim() : p.to*b.Dim()], Dim: b.Dim(), KeptFirst: p.ForReading,
+	}
+	if p.OnePrompt {
+		clear(rows.PromptIDs)
 	}
 	rows.Errors = perRow(p, func(row int) string {
 		if err := b.Err(row); err != nil {

@@ -1,0 +1,213 @@
+package cmd
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"pluralrm/data"
+	"pluralrm/internal/embed"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/table"
+)
+
+type embedFlags struct {
+	input    inputFlags
+	output   outputFlags
+	endpoint endpointFlags
+
+	like, cache, onBadRow string
+	normalize             bool
+}
+
+func newEmbedCommand() *cobra.Command {
+	var f embedFlags
+	c := &cobra.Command{
+		Use:   "embed DATA... --endpoint URL --embedding-model NAME -o OUT",
+		Short: "Turn text into embeddings through a server of your choice",
+		Long: `Embed sends each row's text to an OpenAI-compatible /v1/embeddings server, such
+as llama.cpp, vLLM, TEI or OpenAI's, and writes every row with its columns and an
+embedding. The text is in prompt and response, in messages, or in chosen and
+rejected. A key, if the server needs one, is read from ` + defaultKeyName + `.
+
+Arrow and Parquet output record how the embeddings were made. The checkpoint
+keeps that, and refuses embeddings of another kind.
+
+After a failure or an interrupt, repeat the command: no text is sent twice.`,
+		Example: `  pluralrm embed panel.csv --endpoint http://localhost:8080/v1 --embedding-model all-MiniLM-L6-v2 -o panel.arrow
+  pluralrm embed candidates.jsonl --endpoint http://localhost:8080/v1 --like model.safetensors -o candidates.arrow
+  pluralrm embed panel.csv --column response=answer --endpoint https://api.openai.com/v1 \
+      --embedding-model text-embedding-3-small --api-key-env OPENAI_API_KEY -o panel.parquet`,
+		Args: needs(1, "data", "panel.csv --endpoint URL --embedding-model NAME -o panel.arrow"),
+		RunE: f.run,
+	}
+	flags := c.Flags()
+	flags.SortFlags = false
+	f.output.register(c)
+	f.endpoint.register(c, 4, 6)
+	flags.StringVar(&f.like, "like", "", "embed as the training data of this `MODEL` was")
+	flags.BoolVar(&f.normalize, "normalize", false, "scale each vector to length 1, if the server does not")
+	flags.StringVar(&f.cache, "cache", "", "keep every vector in `FILE` for later runs (default: OUT.resume, until the run is whole)")
+	flags.StringVar(&f.onBadRow, "on-bad-row", "stop", "`ACTION` at a row that fails: stop, skip, or null to keep it without an embedding and with an error column")
+	f.input.register(c)
+	for _, name := range append(ratingFlags, "embeddings") {
+		_ = flags.MarkHidden(name)
+	}
+	completeWith(c, "on-bad-row", "stop", "skip", "null")
+	return c
+}
+
+func (f *embedFlags) run(c *cobra.Command, paths []string) error {
+	inputs := slices.Concat(paths, f.input.files(), []string{f.like})
+	if err := f.check(c, inputs); err != nil {
+		return err
+	}
+	opts, err := f.input.options(c)
+	if err != nil {
+		return err
+	}
+	opts.Keep = []string{"*"}
+	src, err := data.OpenTexts(c.Context(), paths, opts)
+	if err != nil {
+		return err
+	}
+	defer src.Close()
+	if src.Has("parallel_id") && !src.Has("tokens") && !c.Flags().Changed("batch-size") {
+		note(c, "the rows have a parallel_id, so each text is sent alone to count its tokens for audit languages; --batch-size 32 is faster")
+		f.endpoint.config.BatchSize = 1
+	}
+	job, err := f.job(c)
+	if err != nil {
+		return err
+	}
+	cachePath, err := f.cachePath()
+	if err != nil {
+		return err
+	}
+	if cachePath == "" {
+		return f.embed(c, job, src, inputs)
+	}
+	if job.Cache, err = embed.OpenCache(cachePath); err != nil {
+		return err
+	}
+	if kept := job.Cache.Len(); kept > 0 {
+		note(c, "%s holds %d embeddings, which are not asked for again", cachePath, kept)
+	}
+	err = f.embed(c, job, src, inputs)
+	_ = job.Cache.Close() // what it failed to keep is asked for again
+	if whole := err == nil && job.BadRows == 0; job.Cache.Len() == 0 || whole && f.cache == "" {
+		_ = os.Remove(cachePath)
+	} else if !whole {
+		note(c, "%d embeddings are kept in %s; repeating the command sends only the rest", job.Cache.Len(), cachePath)
+	}
+	return err
+}
+
+// check finds what is wrong with the call before anything is paid for.
+func (f *embedFlags) check(c *cobra.Command, inputs []string) error {
+	format, err := f.output.resolve(c)
+	switch {
+	case f.endpoint.config.Endpoint == "":
+		return fault.Badf("name the embedding server with --endpoint URL; there is no default, so that text goes only where you send it")
+	case !slices.Contains([]string{"stop", "skip", "null"}, f.onBadRow):
+		return fault.Badf("--on-bad-row %q is not stop, skip or null", f.onBadRow)
+	case len(f.input.embeddings) > 0:
+		return fault.Badf("--embeddings reads embeddings, and embed makes them; leave it out")
+	case err != nil:
+		return err
+	case format == data.FormatTable:
+		return fault.Badf("embeddings are not for reading: give -o FILE.arrow")
+	case format == data.FormatJSONLines || format == data.FormatCSV:
+		note(c, "this format cannot record how the embeddings were made, so no mismatch will be caught; Arrow and Parquet can")
+	}
+	for _, name := range ratingFlags {
+		if c.Flags().Changed(name) {
+			note(c, "embed copies ratings as they are, so give --%s to train", name)
+		}
+	}
+	if f.output.toStdout() {
+		return nil
+	}
+	return guardOutput(f.output.path, inputs...)
+}
+
+func (f *embedFlags) job(c *cobra.Command) (*embed.Job, error) {
+	var trained embed.Recipe
+	dim := 0
+	if f.like != "" {
+		m, err := loadModel(c, f.like, "", &f.input.check)
+		if err != nil {
+			return nil, err
+		}
+		trained, dim = embed.FromCard(m.Card().Embedding), m.Dim()
+	}
+	if f.normalize {
+		f.endpoint.recipe.Normalized = "true"
+	}
+	embedder, err := f.endpoint.embedder(c, &f.input.check, trained)
+	embedder.Dim, embedder.KeepBadRows = dim, f.onBadRow != "stop"
+	return &embed.Job{Embedder: embedder, SkipBadRows: f.onBadRow == "skip", Failed: func(err error) { warn(c, err.Error()) }}, err
+}
+
+// cachePath returns "" where the output has no place beside it.
+func (f *embedFlags) cachePath() (string, error) {
+	path := f.cache
+	if info, err := os.Stat(f.output.path); path == "" && !f.output.toStdout() && (err != nil || info.Mode().IsRegular()) {
+		path = f.output.path + ".resume"
+	}
+	if path == "" {
+		return "", nil
+	}
+	cache, _ := filepath.Abs(path)
+	if out, _ := filepath.Abs(f.output.path); cache == out {
+		return "", fault.Badf("%s is named for two outputs; give each a file of its own", path)
+	}
+	return path, nil // a file that is no cache, and so any input, is refused when it is opened
+}
+
+func (f *embedFlags) embed(c *cobra.Command, job *embed.Job, src *data.Texts, inputs []string) error {
+	stderr := c.ErrOrStderr()
+	every, start, end := 10*time.Second, "", "\n"
+	if _, terminal := terminalColumns(stderr); terminal {
+		every, start, end = time.Second/5, "\r\x1b[K", "\r"
+	}
+	sent, began, shown := 0, time.Now(), time.Now()
+	job.Progress = func() {
+		if sent++; time.Since(shown) > every {
+			fmt.Fprintf(stderr, "%sembedded %d texts, %.0f a second%s", start, sent, float64(sent)/time.Since(began).Seconds(), end)
+			shown = time.Now()
+		}
+	}
+	// The output opens late, since its metadata says what the first vectors show.
+	var out *output
+	err := job.Run(c.Context(), src, func(cols ...table.Column) (err error) {
+		if out == nil {
+			f.output.metadata = job.Made().Metadata()
+			if out, err = f.output.open(c, inputs...); err != nil {
+				return err
+			}
+		}
+		return out.Write(cols...)
+	})
+	fmt.Fprint(stderr, start)
+	if out != nil {
+		defer out.Abort()
+	}
+	if err != nil {
+		return err
+	}
+	if err := out.Commit(); err != nil {
+		return err
+	}
+	warn(c, job.Warnings()...)
+	summary := fmt.Sprintf("%d rows embedded in %d dimensions, %d failed; %d texts sent", job.Rows-job.BadRows, job.Dim, job.BadRows, sent)
+	if tokens := job.Client.Tokens(); tokens > 0 {
+		summary += fmt.Sprintf(", %d tokens", tokens)
+	}
+	fmt.Fprintln(stderr, summary)
+	return nil
+}

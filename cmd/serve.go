@@ -1,0 +1,154 @@
+package cmd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"pluralrm/internal/embed"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/serve"
+)
+
+type serveFlags struct {
+	input    inputFlags // only its columns and its check
+	reward   rewardFlags
+	audience audienceFlags
+	endpoint endpointFlags
+	config   serve.Config
+
+	listen, onBadRow, precision string
+	maxBodyMB                   uint16
+}
+
+const tokenName = "PLURALRM_SERVE_TOKEN"
+
+func newServeCommand() *cobra.Command {
+	var f serveFlags
+	c := &cobra.Command{
+		Use:   "serve MODEL",
+		Short: "Answer HTTP requests for scores, rankings and rewards",
+		Long: `Serve loads a model once and answers:
+
+  POST /v1/score    {"items": [rows]} or an Arrow table: score's rows, with reward
+  POST /v1/rank     the same, ordered within each prompt
+  POST /get_reward  OpenRLHF's remote reward model
+  GET  /healthz, /metrics, /openapi.json
+
+Rows hold embeddings or, with --endpoint, text, which is embedded as the model's
+training data was. A request can change the reward in its query, as in
+/v1/rank?by=quantile=0.1&top=1.
+
+If ` + tokenName + ` is set, clients must send it as a bearer token.
+On SIGTERM the server finishes the requests under way, and then exits.`,
+		Example: `  pluralrm serve model.safetensors
+  curl localhost:8700/v1/score -d '{"items": [{"id": "a", "embedding": [0.1, 0.2]}]}'
+  pluralrm serve model.safetensors --endpoint http://localhost:8080/v1 --by quantile=0.1 --unfamiliar last`,
+		Args: cobra.MatchAll(needs(1, "a model", "model.safetensors"), cobra.MaximumNArgs(1)),
+		RunE: func(c *cobra.Command, args []string) error { return f.run(c, args[0]) },
+	}
+	flags := c.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&f.listen, "listen", "127.0.0.1:8700", "`ADDRESS` to listen on; 0.0.0.0:8700 is open to other machines, and port 0 picks a free one")
+	f.reward.register(c)
+	f.audience.register(c)
+	flags.StringVar(&f.config.GroupColumn, "group-column", "", "score each row for the group that this `COLUMN` names")
+	flags.StringArrayVar(&f.input.columns, "column", nil, "read a standard column from another: `NAME=COLUMN`, as in embedding=vec (repeatable)")
+	flags.StringVar(&f.onBadRow, "on-bad-row", "stop", "`ACTION` at a bad row: stop to refuse the request, or null to answer it with an error, and in /get_reward with the floor")
+	flags.StringVar(&f.precision, "precision", "f32", "`TYPE` of the first layer's arithmetic: f32, or bf16, which is faster and less exact")
+	flags.Uint16Var(&f.maxBodyMB, "max-body", 32, "refuse a request of more than `N` MiB")
+	flags.IntVar(&f.config.MaxItems, "max-items", 16384, "refuse a request of more than `N` items")
+	flags.IntVar(&f.config.MaxRequests, "max-requests", 1024, "answer 429 while `N` requests are under way")
+	f.endpoint.register(c, 16, 3)
+	f.input.check.register(c)
+	completeWith(c, "on-bad-row", "stop", "null")
+	completeWith(c, "precision", "f32", "bf16")
+	return c
+}
+
+func (f *serveFlags) run(c *cobra.Command, path string) error {
+	if err := f.configure(c, path); err != nil {
+		return err
+	}
+	server, err := serve.New(f.config)
+	if err != nil {
+		return err
+	}
+	if f.config.Embedder != nil {
+		if err := server.Probe(c.Context()); errors.Is(err, embed.ErrOtherKind) {
+			return err
+		} else if err != nil { // it may be starting too
+			warn(c, "text cannot be scored yet: "+err.Error())
+		}
+	}
+	listener, err := net.Listen("tcp", f.listen)
+	if err != nil {
+		return fault.Badf("%w; give --listen another HOST:PORT", err)
+	}
+	if !listener.Addr().(*net.TCPAddr).IP.IsLoopback() && f.config.Token == "" {
+		warn(c, "anyone who can reach this machine can use the server; set "+tokenName+" to ask for a token")
+	}
+	fmt.Fprintf(c.ErrOrStderr(), "listening on http://%s\n", listener.Addr())
+	if err := server.Serve(c.Context(), listener); err != nil {
+		return err
+	}
+	// SIGTERM is how a server is meant to end, and Ctrl-C is an interrupt as ever.
+	if cause := context.Cause(c.Context()); strings.Contains(cause.Error(), os.Interrupt.String()) {
+		return cause
+	}
+	fmt.Fprintln(c.ErrOrStderr(), "drained and stopped")
+	return nil
+}
+
+func (f *serveFlags) configure(c *cobra.Command, path string) (err error) {
+	config, check := &f.config, &f.input.check
+	if config.Scoring, err = f.reward.options(c, f.precision, check); err != nil {
+		return err
+	}
+	if config.Scoring.ErrorColumn, err = keepsBadRows(f.onBadRow); err != nil {
+		return err
+	}
+	if config.Scoring.Audience, err = f.audience.weights(); err != nil {
+		return err
+	}
+	if config.Model, err = f.audience.load(c, path, f.precision, check); err != nil {
+		return err
+	}
+	read, err := f.input.options(c)
+	if err != nil {
+		return err
+	}
+	token, set := os.LookupEnv(tokenName)
+	if config.Token = strings.TrimSpace(token); set && config.Token == "" {
+		return fault.Badf("%s is set but empty; give it a token, or unset it to serve without one", tokenName)
+	}
+	config.Columns, config.MaxBody, config.Timeout = read.Columns, int64(f.maxBodyMB)<<20, f.endpoint.config.Timeout
+	config.Log = func(text string) { warn(c, text) }
+	if !check.allow {
+		// Each request gets a check of its own, so that none binds the next.
+		models := slices.Clip(slices.Clone(check.seen))
+		config.CheckEmbedding = func(name string, metadata map[string]string) error {
+			return (&embeddingCheck{seen: models}).add(c, embed.Origin{Name: name, Recipe: embed.FromMetadata(metadata)})
+		}
+	}
+	if f.endpoint.config.Endpoint == "" {
+		if f.endpoint.recipe != (embed.Recipe{}) {
+			return fault.Badf("these flags say how to embed text, so name the embedding server with --endpoint URL")
+		}
+		return nil
+	}
+	trained := embed.FromCard(config.Model.Card().Embedding)
+	embedder, err := f.endpoint.embedder(c, check, trained)
+	if err == nil && cmp.Or(trained.Template, f.endpoint.recipe.Template) == "" {
+		warn(c, fmt.Sprintf("%s does not say what text was embedded, so the template is %q; give --template if it was another", path, embed.DefaultTemplate))
+	}
+	embedder.Dim, config.Embedder = config.Model.Dim(), &embedder
+	return err
+}

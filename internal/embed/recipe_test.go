@@ -1,0 +1,42 @@
+package embed
+
+import "testing"
+
+func TestText(t *testing.T) {
+	for _, c := range []struct {
+		recipe                 Recipe
+		prompt, response, want string
+	}{
+		{Recipe{Template: DefaultTemplate}, "say {response}", "{prompt}", "say {response}\n\n{prompt}"},
+		{Recipe{Template: DefaultTemplate}, "p", "", "p\n\n"},
+		{Recipe{Template: DefaultTemplate}, " ", "\n", ""},
+		{Recipe{Template: "query: {response}"}, "p", "", ""},
+		{Recipe{Template: "Q {prompt} A {response}", MaxChars: 10}, "一二三四五", "yes", "Q 四五 A yes"},
+		{Recipe{Template: "{prompt}{response}{prompt}", MaxChars: 6}, "abcd", "yes", "dyesd"},
+		{Recipe{Template: DefaultTemplate, MaxChars: 5}, "abc", "yes", "\n\nyes"},
+		{Recipe{Template: DefaultTemplate, MaxChars: 4}, "abc", "yes", ""},
+	} {
+		if got, err := c.recipe.Text(c.prompt, c.response); got != c.want || (err != nil) != (c.want == "") {
+			t.Errorf("%+v: got %q, %v", c, got, err)
+		}
+	}
+}
+
+func TestMismatch(t *testing.T) {
+	trained := Recipe{Model: "org/Mini-L6", Pooling: "mean", Template: DefaultTemplate, Normalized: "true", MaxChars: 9}
+	if got := FromMetadata(trained.Metadata()); got != trained {
+		t.Errorf("metadata gave back %+v", got)
+	}
+	for given, want := range map[Recipe]string{
+		{}:                                    "",
+		{Model: "mini-l6", MaxChars: 5}:       "",
+		{Model: "L6"}:                         `a has embeddings with model "L6", but b has "org/Mini-L6"`,
+		{Model: "other/Mini-L6"}:              `a has embeddings with model "other/Mini-L6", but b has "org/Mini-L6"`,
+		{Template: "{response}"}:              `a has embeddings with template "{response}", but b has "{prompt}\n\n{response}"`,
+		{Pooling: "cls", Normalized: "false"}: `a has embeddings with pooling "cls" and normalized "false", but b has "mean" and "true"`,
+	} {
+		if got := Mismatch(Origin{"a", given}, Origin{"b", trained}); got != want {
+			t.Errorf("%+v: got %s", given, got)
+		}
+	}
+}
