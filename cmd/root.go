@@ -127,6 +127,8 @@ and flags the prompts on which people disagree.`,
 		newAdaptCommand(),
 		newEmbedCommand(),
 		newServeCommand(),
+		newAuditCommand(),
+		newElicitCommand(),
 	)
 	return root
 }
