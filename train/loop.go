@@ -208,6 +208,9 @@ func (r *run) runTowers(ctx context.Context, name string, train, held examples, 
 		if err := r.runStage(ctx, s); err != nil || r.plain {
 			return nil, err
 		}
+		if s.number == 0 {
+			r.reconsider(s)
+		}
 		out, err := r.bestOutputs(ctx, s)
 		if err != nil {
 			return nil, err

@@ -3,6 +3,7 @@ package train
 import (
 	"cmp"
 	"math"
+	"slices"
 	"time"
 
 	"pluralrm/data"
@@ -157,7 +158,7 @@ func or[T any](p *T, otherwise T) T {
 
 // recipe settles the options for so many examples of so many dimensions.
 func (o *Options) recipe(examples, dim int) (model.Recipe, error) {
-	r := defaultRecipe(examples)
+	r := defaultRecipe(examples, dim)
 	if o.Preset == presetReference {
 		r = model.Recipe{Preset: presetReference, Towers: []model.Tower{{}}, Members: 1, Hidden: 1024, Epochs: 30, BatchSize: 64, LearningRate: 1e-3, Holdout: holdNone}
 	}
@@ -208,7 +209,7 @@ func (o *Options) inherit(r *model.Recipe) error {
 		return fault.Badf("--init-from: that model has --split-seed %d, so leave --split-seed out", from.SplitSeed)
 	}
 	r.Members, r.Hidden, r.SplitSeed, r.InitFrom = from.Members, from.Hidden, from.SplitSeed, o.InitFrom.Checksum()
-	r.Towers = r.Towers[:min(len(r.Towers), len(from.Towers))]
+	r.Towers = slices.Clone(from.Towers[:min(len(r.Towers), len(from.Towers))])
 	if r.Holdout == holdFolds && from.Holdout == holdShare {
 		r.Holdout, r.ValShare = holdShare, from.ValShare
 	}

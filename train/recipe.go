@@ -1,26 +1,59 @@
 package train
 
-import "pluralrm/model"
+import (
+	"math"
+
+	"pluralrm/model"
+)
 
 // blindEpochs is how long the default recipe trains with nothing held out to stop it.
 const blindEpochs = 20
 
+// manyExamples is where one tower of fewer members does as well as two of five.
+const manyExamples = 50_000
+
+// A strength of regularisation. Its weight decay would shrink a weight by the
+// factor e in so many epochs, which means the same at any size of data.
+type strength struct{ dropout, epochs float64 }
+
+var light, moderate, heavy = strength{0, 100}, strength{0.2, 15}, strength{0.7, 8}
+
+func (s strength) tower(r model.Recipe, examples int) model.Tower {
+	steps := float64((examples + r.BatchSize - 1) / r.BatchSize)
+	return model.Tower{Dropout: s.dropout, WeightDecay: 1 / (r.LearningRate * steps * s.epochs)}
+}
+
 // defaultRecipe is the best that was measured; docs/quality.md has the method.
-func defaultRecipe(examples int) model.Recipe {
+func defaultRecipe(examples, dim int) model.Recipe {
+	perInput := float64(examples) / float64(dim)
 	r := model.Recipe{
-		Preset: presetDefault, Holdout: holdFolds, Members: 5, Hidden: 16, LearningRate: 2e-3,
+		Preset: presetDefault, Holdout: holdFolds, Members: 5,
+		Hidden:    16 * min(4, max(1, int(math.Sqrt(perInput)))),
 		Epochs:    min(150, max(3, 2_000_000/examples)),
 		BatchSize: min(256, max(64, examples/100/32*32)),
+		// Adam moves each weight by about the rate, and so a unit by that times sqrt(dim).
+		LearningRate: math.Round(min(100, 600/math.Sqrt(float64(dim)))) / 1e4,
 	}
-	// Decay is set by the number of epochs in which it would shrink a weight by
-	// the factor e, so that it means the same at any size of data.
-	steps := float64((examples + r.BatchSize - 1) / r.BatchSize)
-	decay := func(epochs float64) float64 { return 1 / (r.LearningRate * steps * epochs) }
-	r.Towers = []model.Tower{{Dropout: 0.2, WeightDecay: decay(15)}, {Dropout: 0.7, WeightDecay: decay(8)}}
-	if examples > 50_000 {
+	r.Towers = []model.Tower{moderate.tower(r, examples), heavy.tower(r, examples)}
+	if examples > manyExamples {
 		r.Members, r.Hidden, r.Towers = 3, 128, r.Towers[:1]
+		r.Towers[0].Dropout *= min(1, 30/perInput)
 	}
 	return r
+}
+
+// reconsider makes the second tower light if the first did not overfit. Then it
+// is regularisation, not the data, that holds the head back.
+func (r *run) reconsider(first *stage) {
+	const overfit = 0.03 // held-out less training loss, for each term
+	if len(r.recipe.Towers) < 2 || r.opts.InitFrom != nil {
+		return
+	}
+	last := first.History[len(first.History)-1]
+	if last.HeldOutLoss != nil && *last.HeldOutLoss-last.Loss < overfit*float64(len(first.best)) {
+		r.recipe.Towers[1] = light.tower(r.recipe, len(first.train.list))
+		r.recipe.Towers[1].WeightDecay = or(r.opts.WeightDecay, r.recipe.Towers[1].WeightDecay)
+	}
 }
 
 // trunkGain scales PyTorch's initial weights in the shared layer: random weights
