@@ -136,7 +136,7 @@ func (l *loader) origin(item int) position {
 
 // checkRepeat refuses rows that share an id but describe different items.
 func (l *loader) checkRepeat(e *entry, first int) error {
-	what := ""
+	var what string
 	switch {
 	case l.vectors != nil && l.vectors.Hash(first) != vectors.Hash(e.Embedding) && !l.nearly(e.Embedding, first):
 		what = "embedding"

@@ -154,7 +154,8 @@ func (v Value) Vector(dst []float32) (out []float32, parts int, err error) {
 func nestedVector(dst []float32, rows []Value) (out []float32, parts int, err error) {
 	width := 0
 	for i, row := range rows {
-		before, inner := len(dst), 0
+		before := len(dst)
+		var inner int
 		if dst, inner, err = row.Vector(dst); err != nil {
 			return dst, 0, err
 		}

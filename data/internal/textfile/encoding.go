@@ -161,7 +161,7 @@ func (l *lines) next() (string, error) {
 		l.buf = append(l.buf, piece...)
 		switch {
 		case errors.Is(err, bufio.ErrBufferFull):
-		case err == nil || err == io.EOF && len(l.buf) > 0: //nolint:errorlint // as bufio returns it
+		case err == nil || err == io.EOF && len(l.buf) > 0:
 			return string(l.buf), nil
 		default:
 			return "", err
