@@ -33,7 +33,8 @@ var batches = sync.Pool{New: func() any { return new(Batch) }}
 // Len returns the number of items.
 func (b *Batch) Len() int { return len(b.entries) }
 
-// Dim returns the length of an embedding, or 0 with [Options.NoEmbeddings].
+// Dim returns the length of an embedding. It is 0 with [Options.NoEmbeddings],
+// and while every row so far is bad.
 func (b *Batch) Dim() int { return b.dim }
 
 // Embeddings returns the items' embeddings, one after another.

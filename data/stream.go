@@ -184,7 +184,7 @@ func (s *Stream) fill(b *Batch) error {
 	b.labels = s.in.Labels
 	if !s.in.NoEmbeddings {
 		b.values, b.dim = d.values, d.shape.dim
-		if b.dim == 0 && b.Len() > 0 {
+		if b.dim == 0 && b.Len() > 0 && !s.in.KeepBadRows {
 			return b.Err(0) // no row shows how long an embedding is
 		}
 	}
