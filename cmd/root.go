@@ -129,6 +129,7 @@ and flags the prompts on which people disagree.`,
 		newServeCommand(),
 		newAuditCommand(),
 		newElicitCommand(),
+		newExportCommand(),
 	)
 	return root
 }

@@ -1,0 +1,107 @@
+package cmd
+
+import (
+	"fmt"
+	"io"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"pluralrm/checkpoints"
+	"pluralrm/internal/atomicfile"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/onnx"
+	"pluralrm/internal/scoring"
+	"pluralrm/internal/table"
+	"pluralrm/model"
+)
+
+type exportFlags struct {
+	path     string
+	audience audienceFlags
+	reward   rewardFlags
+}
+
+func newExportCommand() *cobra.Command {
+	var f exportFlags
+	c := &cobra.Command{
+		Use:   "export MODEL -o FILE.onnx",
+		Short: "Write a model as ONNX, for GPU serving and other runtimes",
+		Long: `Export writes a graph of standard float32 operators. Its input, embedding, is
+[batch, dimensions]. It has an output of [batch] for each of score's columns of
+numbers and flags, under the same name.
+
+The audience is fixed at export. --by or --unfamiliar adds the output reward.`,
+		Example: `  pluralrm export model.safetensors -o model.onnx
+  pluralrm export model.safetensors --adapter nz.safetensors --mix NZ=0.7,US=0.3 -o model.onnx
+  pluralrm export model.safetensors --by quantile=0.1 --unfamiliar last -o reward.onnx`,
+		RunE: func(c *cobra.Command, args []string) error {
+			if len(args) != 1 || !strings.EqualFold(filepath.Ext(f.path), ".onnx") {
+				return fault.Badf("export needs one model and an .onnx file to write, as in: %s model.safetensors -o model.onnx", c.CommandPath())
+			}
+			return f.run(c, args[0])
+		},
+	}
+	c.Flags().SortFlags = false
+	c.Flags().StringVarP(&f.path, "output", "o", "", "write the graph to `FILE` (.onnx)")
+	f.audience.register(c)
+	c.Flags().StringVar(&f.reward.by, "by", "mean", "add the output reward, made by this `RULE`: mean, quantile=Q or worst-group")
+	c.Flags().StringVar(&f.reward.unfamiliar, "unfamiliar", "keep", "add the output reward, with this `REWARD` for an unfamiliar item: keep, last or a number")
+	completeWith(c, "by", "mean", "quantile=0.1", "worst-group")
+	completeWith(c, "unfamiliar", "keep", "last")
+	return c
+}
+
+func (f *exportFlags) run(c *cobra.Command, modelPath string) error {
+	if err := guardOutput(f.path, append(f.audience.files(), modelPath)...); err != nil {
+		return err
+	}
+	audience, err := f.audience.weights()
+	if err != nil {
+		return err
+	}
+	m, err := checkpoints.Load(modelPath)
+	if err != nil {
+		return err
+	}
+	if m, err = f.audience.extend(m); err != nil {
+		return err
+	}
+	opts := onnx.Options{Audience: audience, Version: version}
+	if opts.Reward, err = f.rewardOf(c, m); err != nil {
+		return err
+	}
+	file, err := onnx.Encode(m, opts)
+	if err != nil {
+		return about([]string{modelPath}, err)
+	}
+	if err := atomicfile.Write(f.path, func(w io.Writer) error { _, err := w.Write(file); return err }); err != nil {
+		return err
+	}
+	if off := onnx.Resolution(m); off > 1e-4 {
+		warn(c, fmt.Sprintf("the ratings lie so far from zero that float32 rounds the means by up to %.2g of their standard deviation: "+
+			"subtract a constant from them and train again", off))
+	}
+	_, err = fmt.Fprintf(c.OutOrStdout(), "Saved %s, for embeddings of %d dimensions\n", table.Printable(f.path), m.Dim())
+	return err
+}
+
+// rewardOf returns nil unless a flag asks for the reward.
+func (f *exportFlags) rewardOf(c *cobra.Command, m *model.Model) (*onnx.Reward, error) {
+	if !c.Flags().Changed("by") && !c.Flags().Changed("unfamiliar") {
+		return nil, nil
+	}
+	opts, err := f.reward.options(c, "", nil) // the other two serve a veto model
+	if err != nil {
+		return nil, err
+	}
+	reward := &onnx.Reward{Rule: opts.Rule}
+	if f.reward.unfamiliar == "last" {
+		reward.Unfamiliar = new(scoring.Floor(m, opts.Rule))
+	} else if fixed, err := strconv.ParseFloat(f.reward.unfamiliar, 64); err == nil {
+		reward.Unfamiliar = &fixed
+	}
+	return reward, nil
+}
