@@ -1,0 +1,267 @@
+"""A checkpoint as a PyTorch module, with the arithmetic of `pluralrm score`."""
+
+import math
+import warnings
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
+
+from pluralrm import checkpoint, groups
+from pluralrm.checkpoint import Container, StrPath
+from pluralrm.errors import InputError
+from pluralrm.groups import AddedGroup, GroupFeatures, Mix
+
+# A threshold is a quantile of predictions, so items may sit on it. Rounding must not flag them.
+FLAG_MARGIN = 2e-6
+CURVATURE_REACH = 3
+
+
+def load(
+    path: StrPath,
+    *,
+    adapters: Iterable[StrPath] | StrPath = (),
+    group_features: GroupFeatures | None = None,
+) -> "RewardModel":
+    """Load a checkpoint, with the groups that adapters and then features add to it."""
+    file = checkpoint.read(path, checkpoint.MODEL)
+    names = list(file.section("head").get("groups", []))
+    added = []
+    for adapter in checkpoint.paths(adapters):
+        group = groups.from_adapter(adapter, file)
+        if group.name in names:
+            raise InputError(
+                f"{adapter}: there is a group {group.name!r} already: "
+                "give each adapter a name of its own"
+            )
+        names.append(group.name)
+        added.append(group)
+    for name, values in (group_features or {}).items():
+        if name not in names:
+            added.append(groups.from_features(name, values, file))
+    return RewardModel(file, added)
+
+
+class Forecast(NamedTuple):
+    """Ratings' moments as [batch, audiences], and shares as [batch, audiences, levels]."""
+
+    mean: Tensor
+    variance: Tensor
+    shares: Tensor | None = None
+
+
+class RewardModel(nn.Module):
+    """Maps embeddings to the columns of `pluralrm score`. Get one from `load`.
+
+    Its parameters are frozen; gradients flow to the embeddings.
+    """
+
+    centre: Tensor
+    inverse_scale: Tensor
+    basis: Tensor
+
+    def __init__(self, file: Container, added: list[AddedGroup]) -> None:
+        super().__init__()
+        self.path = file.path
+        self.card: dict[str, Any] = file.section("card")
+        self.checksum: str = file.metadata["checksum"]
+        self._head = head = file.section("head")
+        self.levels: list[float] = head.get("levels", [])
+        self._trained_groups = len(head.get("groups", []))
+        self.groups: list[str] = head.get("groups", []) + [group.name for group in added]
+        self._group_log_var = head.get("group_log_var", []) + [group.log_var for group in added]
+
+        tensors = file.tensors
+        centre, scale = tensors["input.centre"], tensors["input.scale"]
+        self.dim = len(centre)
+        inverse = np.divide(1, scale, out=np.zeros_like(scale), where=scale > 0)
+        self.register_buffer("centre", torch.tensor(centre))
+        self.register_buffer("inverse_scale", torch.tensor(inverse))
+        basis = tensors.get("basis.weight", np.zeros((0, self.dim), np.float32))
+        self.register_buffer("basis", torch.tensor(basis))
+
+        # The checkpoint's folded layer would lose digits to an embedding's outlying dimensions.
+        weight = tensors["shared.weight"]
+        self.trunk = _linear(weight * scale, tensors["shared.bias"] + weight @ centre.astype(float))
+
+        self._has_disagreement = "log_disagreement_head.weight" in tensors
+        third = "log_disagreement_head" if self._has_disagreement else "log_var_head"
+        layers = ["mean_head", "log_var_head", third, "ordinal_head", "group_head"]
+        layers = [name for name in layers if f"{name}.weight" in tensors]
+        self.outputs = _linear(
+            np.concatenate([tensors[f"{n}.weight"] for n in layers] + [g.weight for g in added]),
+            np.concatenate([tensors[f"{n}.bias"] for n in layers] + [g.bias for g in added]),
+        )
+        self.requires_grad_(False)
+        self.eval()
+
+    @property
+    def lower_is_better(self) -> bool:
+        """Whether low ratings are the good ones, as for toxicity."""
+        return bool(self.card["lower_is_better"])
+
+    def forward(
+        self, embedding: Tensor | ArrayLike, *, group: str | None = None, mix: Mix | None = None
+    ) -> dict[str, Tensor]:
+        """Score embeddings of shape [..., dim] for everybody, one group or a mix.
+
+        Returns a tensor of shape [...] for each of score's columns of numbers and flags.
+        """
+        audience = groups.audience(group, mix)
+        raw = self._checked(embedding)
+        with torch.autocast(raw.device.type, enabled=False):
+            columns = self._columns(raw.reshape(-1, self.dim), audience)
+        return {name: column.reshape(raw.shape[:-1]) for name, column in columns.items()}
+
+    def _checked(self, embedding: Tensor | ArrayLike) -> Tensor:
+        if self.centre.element_size() < 4:
+            raise InputError(
+                f"the model was cast to {self.centre.dtype}, which loses the digits that its "
+                "scores need: load it again and leave it in float32. Embeddings may be of any type"
+            )
+        if not isinstance(embedding, Tensor):
+            embedding = torch.tensor(np.ascontiguousarray(embedding, np.float32))
+        raw = embedding.to(self.centre)
+        if raw.shape[-1:] != (self.dim,):
+            raise InputError(
+                f"the embeddings have the shape {list(raw.shape)}, but the model was trained on "
+                f"{self.dim} dimensions: embed the text as the training data was embedded"
+            )
+        bad = ~raw.reshape(-1, self.dim).isfinite().all(1)
+        if bad.any():
+            raise InputError(f"embedding {int(bad.nonzero()[0]) + 1} holds a NaN or an infinity")
+        return raw
+
+    def _columns(self, raw: Tensor, audience: dict[str, float]) -> dict[str, Tensor]:
+        x = (raw - self.centre) * self.inverse_scale
+        out, finite = self._output_layers(x)
+        logits, shifts = out[:, 3:].tensor_split([len(self.levels)], dim=1)
+        if self.levels:
+            pooled = self._over_levels(logits[:, None])
+            by_group = self._tilt(logits, pooled, shifts)
+            between = self._between(by_group.mean)
+        else:
+            pooled = Forecast(out[:, :1], self._bounded(out[:, 1:2]))
+            between = self._between(shifts)
+            by_group = Forecast(pooled.mean + shifts, self._group_variances(pooled, between))
+        chosen = self._mix(pooled, by_group, audience) if audience else pooled
+        disagreement = (chosen.variance * self._disagreement_share(out, pooled)).sqrt()
+
+        thresholds = self.card["thresholds"]
+        columns = {
+            "mean": chosen.mean,
+            "std": chosen.variance.sqrt(),
+            "disagreement": disagreement,
+            "contested": disagreement > thresholds["contested"] * (1 + FLAG_MARGIN),
+            "unfamiliar": ~(finite & self._familiar(raw, x)),
+        }
+        if self.groups:
+            shown = self.card["evidence"]["divides_groups"]["shown"]
+            threshold = thresholds["divides_groups"] * (1 + FLAG_MARGIN) if shown else math.inf
+            columns["between_groups"] = between.sqrt()
+            columns["divides_groups"] = between.sqrt() > threshold
+            for prefix, values in ("mean__", by_group.mean), ("std__", by_group.variance.sqrt()):
+                columns |= {prefix + name: values[:, g] for g, name in enumerate(self.groups)}
+        if chosen.shares is not None:
+            shares = chosen.shares[:, 0]
+            for i, level in enumerate(self.levels):
+                columns["p__" + np.format_float_positional(level, trim="-")] = shares[:, i]
+            if len(self.levels) >= 3:
+                columns["polarization"] = _polarization(shares, shares.new_tensor(self.levels))
+        return columns
+
+    def _output_layers(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the stacked outputs, and which rows did not overflow."""
+        out = self.trunk(x).relu() @ self.outputs.weight.T
+        finite = out.isfinite().all(1)
+        # From the bias on, float64 keeps the digits of ratings far from zero. MPS has none.
+        out = out.to(out.dtype if out.device.type == "mps" else torch.float64) + self.outputs.bias
+        log_var = 2 * math.log(self._head["score_scale"])
+        constant = [self._head["score_centre"], log_var, log_var] + [0] * (out.shape[1] - 3)
+        return out.where(finite[:, None], out.new_tensor(constant)), finite
+
+    def _bounded(self, log_var: Tensor) -> Tensor:
+        return log_var.clamp(*self._head["log_var_bounds"]).exp()
+
+    def _disagreement_share(self, out: Tensor, pooled: Forecast) -> Tensor:
+        """Return the part of the variance that lies among annotators."""
+        if not self._has_disagreement:
+            return torch.ones_like(pooled.variance)
+        z = (out[:, :1] - self._head["score_centre"]) / self._head["score_scale"]
+        curve = self._head["curvature"] * z.clamp(-CURVATURE_REACH, CURVATURE_REACH).square()
+        return (self._bounded(out[:, 2:3] + curve) / pooled.variance).clamp(max=1)
+
+    def _familiar(self, raw: Tensor, x: Tensor) -> Tensor:
+        least, most = self._head["familiar"]["min_length"], self._head["familiar"]["max"]
+        length, distance = raw.square().sum(1), x.square().sum(1)
+        residual = (distance - (x @ self.basis.T).square().sum(1)).maximum(1e-3 * distance)
+        holds: Tensor = (length >= least) & (length <= most["length"])
+        holds &= (distance <= most["distance"]) & (residual <= most["residual"])
+        holds &= residual <= most["share"] * distance
+        return holds
+
+    def _over_levels(self, logits: Tensor) -> Forecast:
+        shares, levels = logits.softmax(-1), logits.new_tensor(self.levels)
+        mean = shares @ levels
+        variance = (shares * (levels - mean[..., None]).square()).sum(-1)
+        return Forecast(mean, variance.clamp(min=math.exp(self._head["log_var_bounds"][0])), shares)
+
+    def _tilt(self, logits: Tensor, pooled: Forecast, shifts: Tensor) -> Forecast:
+        """Move the pooled distribution by about each group's shift."""
+        slopes = shifts / pooled.variance.clamp(min=self._head["score_scale"] ** 2 / 4)
+        levels = logits.new_tensor(self.levels) - self._head["score_centre"]
+        return self._over_levels(logits[:, None] + slopes[..., None] * levels)
+
+    def _between(self, means: Tensor) -> Tensor:
+        """Return the variance of the trained groups' means."""
+        means, count = means[:, : self._trained_groups], max(1, self._trained_groups)
+        return (means - means.sum(1, keepdim=True) / count).square().sum(1, keepdim=True) / count
+
+    def _group_variances(self, pooled: Forecast, between: Tensor) -> Tensor:
+        # An added group's mean is less sure, so its variance does not narrow.
+        narrowing = between.new_zeros(len(self.groups))
+        narrowing[: self._trained_groups] = self._head["narrowing"]
+        share = (between / pooled.variance).clamp(max=1)
+        return pooled.variance * (narrowing * share + between.new_tensor(self._group_log_var)).exp()
+
+    def _mix(self, pooled: Forecast, by_group: Forecast, audience: dict[str, float]) -> Forecast:
+        unknown = [name for name in audience if name not in self.groups]
+        if unknown:
+            warnings.warn(
+                f"unknown group {unknown}: the model's pooled head stands in "
+                f"(it has {self.groups})",
+                stacklevel=1,
+            )
+        shares = [audience.get(name, 0) for name in self.groups]
+        weights = pooled.mean.new_tensor([*shares, sum(audience[name] for name in unknown)])[
+            :, None
+        ]
+        means = torch.cat([by_group.mean, pooled.mean], 1)
+        mean = means @ weights
+        spreads = torch.cat([by_group.variance, pooled.variance], 1) + (means - mean).square()
+        if by_group.shares is None or pooled.shares is None:
+            return Forecast(mean, spreads @ weights)
+        mixed = weights.T @ torch.cat([by_group.shares, pooled.shares], 1)
+        return Forecast(mean, spreads @ weights, mixed)
+
+
+def _linear(weight: ArrayLike, bias: ArrayLike) -> nn.Linear:
+    # On the meta device no weights are drawn, so the caller's random numbers stay as they were.
+    out_features, in_features = np.shape(weight)
+    layer = nn.Linear(in_features, out_features, device="meta")
+    layer.weight = nn.Parameter(torch.tensor(weight, dtype=torch.float32))
+    layer.bias = nn.Parameter(torch.tensor(bias, dtype=torch.float32))
+    return layer
+
+
+def _polarization(shares: Tensor, levels: Tensor) -> Tensor:
+    """Return the deepest valley between two levels, doubled and scaled by their distance."""
+    deepest, valleys = shares.new_zeros(len(shares)), shares[:, 1:]
+    for gap in range(2, len(levels)):
+        valleys = valleys[:, :-1].minimum(shares[:, gap - 1 : -1])
+        rims = shares[:, :-gap].minimum(shares[:, gap:])
+        deepest = deepest.maximum(((rims - valleys) * (levels[gap:] - levels[:-gap])).amax(1))
+    return 2 * deepest / (levels[-1] - levels[0])

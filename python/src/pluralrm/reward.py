@@ -1,0 +1,232 @@
+"""One reward from one or more checkpoints, callable as TRL calls a reward function."""
+
+import itertools
+import math
+import os
+import warnings
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Any, NamedTuple
+
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from pluralrm import groups
+from pluralrm.checkpoint import StrPath
+from pluralrm.embedder import Embedder, mismatch
+from pluralrm.errors import InputError
+from pluralrm.groups import Mix
+from pluralrm.model import RewardModel, load
+from pluralrm.text import Turns
+
+#: A checkpoint's path, or one that is loaded already, such as with adapters.
+Model = StrPath | RewardModel
+
+
+class Rewards(NamedTuple):
+    """Each item's reward, and the flags that may have replaced it."""
+
+    reward: Tensor
+    unfamiliar: Tensor
+    vetoed: Tensor
+
+
+@dataclass(frozen=True)
+class Rule:
+    """What `--by` says: how many standard deviations to add, or to take the worst group."""
+
+    deviations: float = 0.0
+    worst_group: bool = False
+
+    @classmethod
+    def parse(cls, by: str) -> "Rule":
+        """Read mean, quantile=Q or worst-group."""
+        if by in ("mean", "worst-group"):
+            return cls(worst_group=by == "worst-group")
+        name, _, level = by.partition("=")
+        if name != "quantile":
+            raise InputError(f"by={by!r} is not a rule: use mean, quantile=0.1 or worst-group")
+        if not 0 < _number(level) < 1:
+            raise InputError(f"by={by!r}: a quantile lies between 0 and 1, as in quantile=0.1")
+        return cls(NormalDist().inv_cdf(float(level)))
+
+    def apply(
+        self, model: RewardModel, columns: dict[str, Tensor], audience: Iterable[str]
+    ) -> Tensor:
+        """Make the reward of the columns that the model gave for an audience."""
+        direction = -1 if model.lower_is_better else 1
+        if not self.worst_group or not model.groups:
+            return direction * columns["mean"] + self.deviations * columns["std"]
+        means = [columns.get(f"mean__{name}", columns["mean"]) for name in audience or model.groups]
+        return (direction * torch.stack(means)).amin(0)
+
+    def floor(self, model: RewardModel) -> float:
+        """Return a reward below any that the rule gives on the model's scale."""
+        low, high = model.card["scale"]["min"], model.card["scale"]["max"]
+        if low == high:  # votes have no scale, and their means are in standard deviations
+            low, high = low - 5, high + 5
+        worst = -high if model.lower_is_better else low
+        return float(worst - (high - low) * (1 + max(0, -self.deviations)))
+
+
+class Reward:
+    """The weighted sum of checkpoints' rewards over one embedding. Higher is better.
+
+    by, group, mix, unfamiliar, veto_model and veto_threshold mean what the flags of
+    `pluralrm rank` do. Text is embedded as the checkpoints' cards say. embedding_model
+    says where their model is, if not under the name in the cards; device and dtype say
+    how to run it. An embedder of your own must agree with the cards.
+    """
+
+    def __init__(
+        self,
+        models: Model | Iterable[Model],
+        weights: Iterable[float] | None = None,
+        *,
+        by: str = "mean",
+        group: str | None = None,
+        mix: Mix | None = None,
+        unfamiliar: str | float = "keep",
+        veto_model: Model | None = None,
+        veto_threshold: float | None = None,
+        embedder: Embedder | None = None,
+        embedding_model: StrPath | None = None,
+        device: str | torch.device | None = None,
+        dtype: str = "float32",
+        name: str = "pluralrm",
+    ) -> None:
+        self.__name__ = name  # TRL logs a reward under this
+        given = [models] if isinstance(models, str | os.PathLike | RewardModel) else list(models)
+        self.models = [_loaded(model) for model in given]
+        self.weights = _weights(weights, len(given))
+        self._rule, self._audience = Rule.parse(by), groups.audience(group, mix)
+        self._check_groups()
+        self.floor = sum(
+            weight * self._rule.floor(model)
+            for model, weight in zip(self.models, self.weights, strict=True)
+        )
+        self._unfamiliar = self.floor if unfamiliar == "last" else _number(unfamiliar)
+        if unfamiliar != "keep" and not math.isfinite(self._unfamiliar):
+            raise InputError(f"unfamiliar={unfamiliar!r} is not keep, last or a number")
+        if (veto_model is None) != (veto_threshold is None):
+            raise InputError("veto_model and veto_threshold go together; give both")
+        self._veto = None if veto_model is None else _loaded(veto_model)
+        self._veto_threshold = _number(veto_threshold or 0)
+        if not math.isfinite(self._veto_threshold):
+            raise InputError(f"veto_threshold={veto_threshold!r} is not a rating")
+
+        readers = self.models + ([self._veto] if self._veto is not None else [])
+        self._settings = _common_settings(readers, embedder)
+        if embedder is not None and embedding_model is not None:
+            raise InputError("embedder and embedding_model both say how to embed; keep one")
+        self._embedder = embedder
+        self._embedder_options: dict[str, Any] = {
+            "model": embedding_model,
+            "device": device,
+            "dtype": dtype,
+        }
+
+    def _check_groups(self) -> None:
+        known = sorted({name for model in self.models for name in model.groups})
+        if self._rule.worst_group and not known:
+            raise InputError(
+                "worst-group needs a model that was trained with groups, and there is none: "
+                "use mean or quantile=0.1"
+            )
+        # Where score warns, a training run would optimise the wrong reward for days.
+        for name in self._audience:
+            if name not in known:
+                raise InputError(f"no model has the group {name!r}: name one of {known}")
+
+    @property
+    def embedder(self) -> Embedder:
+        """The embedder, which is loaded on first use: so on the worker's own device."""
+        if self._embedder is None:
+            self._embedder = Embedder.for_settings(self._settings, **self._embedder_options)
+        return self._embedder
+
+    def __call__(
+        self,
+        prompts: Sequence[Turns | None],
+        completions: Sequence[Turns],
+        log_metric: Callable[[str, float], None] | None = None,
+        **_: object,
+    ) -> list[float]:
+        """Return a reward for each completion, and log the shares that were flagged."""
+        rewards = self.of_embeddings(self.embedder(prompts, completions))
+        if log_metric and len(completions):
+            log_metric(f"{self.__name__}/unfamiliar", rewards.unfamiliar.float().mean().item())
+            if self._veto is not None:
+                log_metric(f"{self.__name__}/vetoed", rewards.vetoed.float().mean().item())
+        return rewards.reward.tolist()
+
+    def of_embeddings(self, embeddings: Tensor | ArrayLike) -> Rewards:
+        """Return the rewards of items that are embedded already."""
+        terms, flags = [], []
+        for model, weight in zip(self.models, self.weights, strict=True):
+            # Under worst-group, mean stays pooled: it stands in for a group the model lacks.
+            columns = model(embeddings, mix=None if self._rule.worst_group else self._audience)
+            terms.append(weight * self._rule.apply(model, columns, self._audience))
+            flags.append(columns["unfamiliar"])
+        reward, unfamiliar = torch.stack(terms).sum(0), torch.stack(flags).any(0)
+        if math.isfinite(self._unfamiliar):
+            reward = reward.masked_fill(unfamiliar, self._unfamiliar)
+        if unfamiliar.numel() >= 8 and unfamiliar.float().mean() > 0.5:
+            warnings.warn(
+                "most of a batch is unfamiliar to the model, so its rewards mean little: the text "
+                "is unlike the training data, or was not embedded as that was",
+                stacklevel=1,
+            )
+        vetoed = torch.zeros_like(unfamiliar)
+        if self._veto is not None:
+            margin = self._veto(embeddings)["mean"] - self._veto_threshold
+            vetoed = margin > 0 if self._veto.lower_is_better else margin < 0
+        return Rewards(reward.clamp(max=self.floor).where(vetoed, reward), unfamiliar, vetoed)
+
+
+def _loaded(model: Model) -> RewardModel:
+    return model if isinstance(model, RewardModel) else load(model)
+
+
+def _number(text: str | float) -> float:
+    """Return NaN for what is not a number."""
+    try:
+        return float(text)
+    except (TypeError, ValueError):
+        return math.nan
+
+
+def _weights(given: Iterable[float] | None, count: int) -> list[float]:
+    weights = [1.0] * count if given is None else [_number(weight) for weight in given]
+    if count == 0 or len(weights) != count:
+        raise InputError(f"{count} models have {len(weights)} weights: give one for each")
+    if not all(0 < weight < math.inf for weight in weights):
+        raise InputError(
+            f"the weights {weights} must be above zero: train an attribute that "
+            "counts against a response with --lower-is-better"
+        )
+    return weights
+
+
+def _common_settings(models: list[RewardModel], embedder: Embedder | None) -> dict[str, str]:
+    """Return all that the cards say of the embedding, unless two sources differ on it."""
+    for model in models:
+        if model.dim != models[0].dim:
+            raise InputError(
+                f"{models[0].path} reads embeddings of {models[0].dim} dimensions and "
+                f"{model.path} of {model.dim}: train both on one embedding"
+            )
+    sources = [(model.path, model.card.get("embedding", {})) for model in models]
+    if embedder is not None:
+        sources.append(("the embedder", embedder.settings))
+    for (first, ours), (second, theirs) in itertools.combinations(sources, 2):
+        if key := mismatch(ours, theirs):
+            raise InputError(
+                f"{first} has embeddings with {key} {ours[key]!r}, but {second} has "
+                f"{theirs[key]!r}; a head gives confident nonsense on embeddings of another "
+                "kind: embed both alike"
+            )
+    return dict(ChainMap(*(settings for _, settings in sources)))

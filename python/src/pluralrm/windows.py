@@ -1,0 +1,42 @@
+"""Fitting a text into a model's context without losing any of the response."""
+
+import math
+from collections.abc import Sequence
+
+from pluralrm.errors import InputError
+from pluralrm.text import Rendered
+
+#: How much of the context a long prompt keeps beside a long response.
+PROMPT_SHARE = 0.25
+
+
+def windows(
+    ids: Sequence[int], offsets: Sequence[tuple[int, int]], text: Rendered, limit: int
+) -> list[list[int]]:
+    """Return sequences of at most limit tokens that together hold the whole response.
+
+    The prompt loses its beginning first. If that is not enough, the response is dealt
+    into equal pieces, each with the end of the prompt, the template and the special tokens.
+    """
+    if len(ids) <= limit:
+        return [list(ids)]
+    response = _within(offsets, text.response)
+    prompt = sorted(set(_within(offsets, text.prompt)) - set(response))
+    frame = set(range(len(ids))).difference(prompt, response)
+    room = limit - len(frame)
+    if room < 1:
+        raise InputError(
+            f"the template alone takes {len(frame)} of the {limit} tokens: "
+            "shorten it, or raise max_tokens"
+        )
+    kept = min(len(prompt), max(room - len(response), int(PROMPT_SHARE * room)))
+    frame.update(prompt[len(prompt) - kept :])
+    count = math.ceil(len(response) / (room - kept)) if response else 1
+    cuts = [len(response) * i // count for i in range(count + 1)]
+    pieces = (response[cuts[i] : cuts[i + 1]] for i in range(count))
+    return [[ids[at] for at in sorted(frame.union(piece))] for piece in pieces]
+
+
+def _within(offsets: Sequence[tuple[int, int]], spans: tuple[range, ...]) -> list[int]:
+    """Return the tokens that end in one of the spans. A special token ends at 0."""
+    return [at for at, (_, end) in enumerate(offsets) if any(end - 1 in span for span in spans)]

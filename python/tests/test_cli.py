@@ -1,0 +1,143 @@
+import json
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from helpers import write_arrow
+
+import pluralrm
+from pluralrm import cli
+
+ROWS = [
+    {"id": "007", "prompt": "why; tea", "response": 'thanks,\n"gladly"'},
+    {"id": "008", "prompt": "how", "response": "no café"},
+]
+CSV = 'id,prompt,response\n007,why; tea,"thanks,\n""gladly"""\n008,how,no café\n'
+SEMICOLONS = (
+    "Ratings;;\r\n;;\r\nid;prompt;response\r\n"
+    '007;"why; tea";"thanks,\n""gladly"""\r\n008;how;no café\r\n\r\n'
+)
+
+
+@pytest.fixture
+def embed(tiny, tmp_path, capsys):
+    """Run the command on a file's content, and return the output or the message."""
+
+    def run(content, *flags, code=0):
+        source, output = tmp_path / "data", tmp_path / "out.parquet"
+        if callable(content):
+            content(source)
+        else:
+            source.write_bytes(content.encode() if isinstance(content, str) else content)
+        model = ["--embedding-model", tiny / "encoder"]
+        assert cli.main([*map(str, [source, "-o", output, *model, *flags])]) == code
+        if code == 0:
+            return pq.read_table(output)
+        assert list(tmp_path.iterdir()) == [source]
+        return capsys.readouterr().err
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def want(tiny):
+    prompts, responses = ([row[name] for row in ROWS] for name in ("prompt", "response"))
+    return pluralrm.Embedder(tiny / "encoder").embed(prompts, responses)
+
+
+def lines(rows):
+    return "".join(json.dumps(row) + "\n" for row in rows)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CSV,
+        CSV.encode("utf-8-sig"),
+        CSV.encode("utf-16"),
+        SEMICOLONS.encode("cp1252"),
+        lines(ROWS),
+        json.dumps(ROWS, indent=1),
+        lambda path: pq.write_table(pa.Table.from_pylist(ROWS), path),
+        lambda path: write_arrow(path, pa.Table.from_pylist(ROWS)),
+    ],
+    ids=["csv", "bom", "utf-16", "spreadsheet", "jsonl", "json", "parquet", "arrow"],
+)
+def test_every_format_keeps_its_columns(content, embed, want):
+    table = embed(content)
+    assert table.drop_columns(["embedding", "tokens"]).to_pylist() == ROWS
+    np.testing.assert_allclose(table["embedding"].to_pylist(), want.embeddings, atol=1e-6)
+    assert table["tokens"].to_pylist() == want.tokens
+
+
+def test_chats_and_other_names_give_the_standard_columns(embed, want):
+    def messages(row):
+        turns = [("user", row["prompt"]), ("assistant", row["response"])]
+        return [{"role": role, "content": content} for role, content in turns]
+
+    for rows, flags in [
+        ([{"messages": messages(row)} for row in ROWS], []),
+        ([{"Messages": str(messages(row))} for row in ROWS], []),
+        ([{"prompt": messages(row)[:1], "completion": messages(row)[1:]} for row in ROWS], []),
+        (
+            [{"q": row["prompt"], "a": row["response"], "response": "tea"} for row in ROWS],
+            ["--column", "prompt=q", "--column", "response=a"],
+        ),
+    ]:
+        table = embed(lines(rows), *flags)
+        np.testing.assert_allclose(table["embedding"].to_pylist(), want.embeddings, atol=1e-6)
+        for name in ("prompt", "response"):
+            assert table[name].to_pylist() == [row[name] for row in ROWS]
+
+
+def test_pairs_become_two_items_each(embed, binary, text_models, tmp_path):
+    embed(lines([{"prompt": "why", "chosen": "thanks gladly", "rejected": "never fool"}]))
+    scores = binary.table("score", text_models / "kind.safetensors", tmp_path / "out.parquet")
+    assert scores["id"].to_pylist() == ["0/chosen", "0/rejected"]
+    assert scores["mean"][0].as_py() > scores["mean"][1].as_py() + 1
+
+
+def test_the_settings_reach_the_card_and_come_back(embed, text_models):
+    model = text_models / "kind.safetensors"
+    settings = {"model": "encoder", "pooling": "mean", "template": "{prompt}\n\n{response}"}
+    settings |= {"normalized": "false", "max_tokens": "32"}
+    assert pluralrm.load(model).card["embedding"] == settings
+
+    def settings_of(table):
+        metadata = table.schema.metadata.items()
+        return {k.decode().removeprefix("pluralrm.embedding."): v.decode() for k, v in metadata}
+
+    assert settings_of(embed(CSV, "--like", model)) == settings
+    other = embed(CSV, "--pooling=last-token", r"--template=Q: {prompt}\n{response}", "--normalize")
+    changed = {"pooling": "last-token", "template": "Q: {prompt}\n{response}", "normalized": "true"}
+    assert settings_of(other) == settings | changed
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "message"),
+    [
+        ("", [], "has no rows"),
+        ("question,answer\na,b\n", [], "['question', 'answer']: name the text"),
+        (CSV, ["--column", "prompt=question"], "name the text"),
+        (CSV, ["--column", "score=x"], "when you train"),
+        (CSV + "009,,\n", [], "row 3, response: there is no text"),
+        (CSV + "009,a,b,c\n", [], "row 3 has 4 cells"),
+        (CSV + '009,a,"b\n', [], "check the quotes"),
+        ("response\n" + "tea\n" * 1100 + "a,b\n", [], "row 1101"),
+        (lines([{"response": "a"}] * 1100 + [{"response": None}]), [], "row 1101, response"),
+        (lines(ROWS) + "{oops\n", [], "line 3 is not JSON"),
+        (b"PAR1 and no more", [], "damaged"),
+        (CSV, ["--like", "model.safetensors", "--pooling=mean"], "drop them"),
+        (CSV, ["-o", "out.csv"], "end its name in .arrow"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_bad_input_is_named_and_leaves_no_file(content, flags, message, embed):
+    assert message in embed(content, *flags, code=2)
+
+
+def test_an_input_is_never_overwritten(tmp_path, capsys):
+    path = str(write_arrow(tmp_path / "rows.arrow", pa.Table.from_pylist(ROWS)))
+    assert cli.main([path, "-o", path, "--embedding-model", str(tmp_path)]) == 2
+    assert "also an input" in capsys.readouterr().err

@@ -1,0 +1,98 @@
+"""The reward inside the real TRL and verl."""
+
+import asyncio
+
+import numpy as np
+import pytest
+import torch
+import transformers
+
+from pluralrm import Reward
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.mark.parametrize("chat", [False, True], ids=["text", "chat"])
+def test_grpo_raises_the_reward(chat, text_models, tiny, tmp_path):
+    import datasets
+    import trl
+
+    models = [text_models / "kind.safetensors", text_models / "rude.safetensors"]
+    reward = Reward(models, [1, 0.5], by="quantile=0.1", embedding_model=tiny / "encoder")
+    prompts = ["why the tea", "how a tea"] * 8
+    if chat:
+        prompts = [[{"role": "user", "content": prompt}] for prompt in prompts]
+    config = trl.GRPOConfig(
+        output_dir=tmp_path,
+        max_steps=25,
+        learning_rate=0.02,
+        per_device_train_batch_size=16,
+        num_generations=8,
+        max_completion_length=6,
+        logging_steps=1,
+        use_cpu=True,
+        bf16=False,
+        gradient_checkpointing=False,
+        report_to="none",
+        save_strategy="no",
+    )
+    trainer = trl.GRPOTrainer(
+        model=str(tiny / "decoder"),
+        reward_funcs=reward,
+        args=config,
+        train_dataset=datasets.Dataset.from_dict({"prompt": prompts}),
+    )
+    trainer.train()
+    steps = [step for step in trainer.state.log_history if "reward" in step]
+    rewards = [step["rewards/pluralrm/mean"] for step in steps]
+    first, last = np.mean(rewards[:3]), np.mean(rewards[-3:])
+    print(f"reward in the first steps {first:.2f}, in the last {last:.2f}")
+    assert len(rewards) == 25
+    assert last > first + 0.5
+    assert 0 <= steps[-1]["pluralrm/unfamiliar"] <= 1
+
+
+def test_verl_loads_and_calls_the_reward(text_models, tiny):
+    verl = pytest.importorskip("verl", reason="verl is not installed; see docs/python.md")
+    from omegaconf import OmegaConf
+    from verl.experimental.reward_loop.reward_manager.naive import NaiveRewardManager
+    from verl.trainer.ppo.reward import get_custom_reward_fn
+    from verl.workers.reward_manager import BatchRewardManager
+
+    options = {
+        "models": [str(text_models / "kind.safetensors"), str(text_models / "rude.safetensors")],
+        "weights": [1, 0.5],
+        "by": "quantile=0.1",
+        "embedding_model": str(tiny / "encoder"),
+    }
+
+    def configured(name):
+        function = {"path": "pkg://pluralrm.verl", "name": name, "reward_kwargs": options}
+        config = OmegaConf.create({"reward": {"custom_reward_function": function}})
+        return config, get_custom_reward_fn(config)
+
+    prompts, replies = ["why the tea"] * 2, ["thanks please gladly", "no never fool"]
+    want = Reward(**options)(prompts, replies)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tiny / "decoder")
+    rollout = verl.DataProto.from_dict(
+        tensors={
+            "prompts": torch.tensor(tokenizer(prompts)["input_ids"]),
+            "responses": torch.tensor(tokenizer(replies)["input_ids"]),
+            "attention_mask": torch.ones(2, 6, dtype=torch.long),
+        },
+        non_tensors={
+            "data_source": ["chat"] * 2,
+            "reward_model": [{"ground_truth": None}] * 2,
+            "extra_info": [{"prompt": prompt} for prompt in prompts],
+        },
+    )
+
+    async def one_by_one():
+        config, function = configured("compute_score")
+        manager = NaiveRewardManager(config, tokenizer, function)
+        return await asyncio.gather(*(manager.run_single(rollout[i : i + 1]) for i in range(2)))
+
+    got = [result["reward_score"] for result in asyncio.run(one_by_one())]
+    assert got == pytest.approx(want, abs=1e-5)
+    batch = BatchRewardManager(tokenizer, 0, configured("compute_score_batch")[1])
+    assert batch(rollout).sum(1).tolist() == pytest.approx(want, abs=1e-5)
