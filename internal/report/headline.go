@@ -34,11 +34,16 @@ func (s *source) flat() bool {
 
 // ranking says what the order of the prompts rests on, and what makes one contested.
 func (l *lister) ranking() string {
-	rests, threshold := "the model's predictions alone", l.card.Thresholds.Prompt
+	spell := func(x float64) string { return fmt.Sprintf("%.*f", l.scale.Decimals, x) }
+	rests, threshold := "the model's predictions alone", spell(l.card.Thresholds.Prompt)
 	if slices.ContainsFunc(l.prompts, func(p model.Prompt) bool { return p.Basis != model.Predicted }) {
-		rests, threshold = "their ratings, steadied by the model's predictions where they are few", l.card.Thresholds.RatedPrompt
+		unrated := ""
+		if slices.ContainsFunc(l.prompts, func(p model.Prompt) bool { return p.Basis == model.Predicted }) {
+			unrated = fmt.Sprintf(" (%s where it is only predicted)", threshold)
+		}
+		rests, threshold = "their ratings, steadied by the model's predictions where they are few", spell(l.card.Thresholds.RatedPrompt)+unrated
 	}
-	text := fmt.Sprintf("Ranked by %s. Contested means a disagreement above %.*f, a threshold set in training.", rests, l.scale.Decimals, threshold)
+	text := fmt.Sprintf("Ranked by %s. Contested means a disagreement above %s, a threshold set in training.", rests, threshold)
 	if l.flat() && l.ratings == 0 {
 		text = "The model predicts the same disagreement for every response, so it cannot rank these prompts."
 	}

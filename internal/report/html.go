@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"pluralrm/internal/describe"
 )
@@ -80,7 +81,6 @@ const rightToLeft = `[\p{Arabic}\p{Hebrew}\p{Syriac}\p{Thaana}\p{Nko}]`
 var (
 	// A run may hold anything but the letters of other scripts, and the brackets of our counts.
 	rightToLeftRun   = regexp.MustCompile(rightToLeft + `(?:[^\p{L}()]*` + rightToLeft + `)*\p{M}*`)
-	onlyRightToLeft  = regexp.MustCompile(`^\P{L}*(?:` + rightToLeft + `\P{L}*)+$`)
 	directionControl = regexp.MustCompile(`[\x{202A}-\x{202E}\x{2066}-\x{2069}]`)
 )
 
@@ -89,8 +89,12 @@ var (
 func isolate(text string) template.HTML {
 	text = directionControl.ReplaceAllString(strings.ToValidUTF8(text, "\uFFFD"), "")
 	runs := rightToLeftRun.FindAllStringIndex(text, -1)
-	if onlyRightToLeft.MatchString(text) {
-		runs = [][]int{{0, len(text)}}
+	inRuns := 0
+	for _, run := range runs {
+		inRuns += run[1] - run[0]
+	}
+	if 2*inRuns > len(text) && !strings.ContainsFunc(text[:runs[0][0]], unicode.IsLetter) {
+		runs = [][]int{{0, len(text)}} // it is the user's own sentence, and all of it runs that way
 	}
 	var b strings.Builder
 	at := 0

@@ -149,7 +149,7 @@ func TestIsolate(t *testing.T) {
 		"a <b> & c":             "a &lt;b&gt; &amp; c",
 		"مصر (200), India (30)": "<bdi>مصر</bdi> (200), India (30)",
 		"see دول الخليج, too":   "see <bdi>دول الخليج</bdi>, too",
-		"ما هذا؟ 12!":           "<bdi>ما هذا؟ 12!</bdi>",
+		"نموذج ACME للاختبار.":  "<bdi>نموذج ACME للاختبار.</bdi>",
 		"a\u202eb":              "ab",
 	} {
 		if got := string(isolate(text)); got != want {
