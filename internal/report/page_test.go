@@ -98,6 +98,19 @@ func testExplore(t *testing.T, browser context.Context) {
 	page.press(kb.ArrowDown)
 	wantIn(t, page.text("#detail h3"), rows[2].Text)
 
+	page.search("no such words")
+	point := evaluate[struct {
+		X, Y   float64
+		Prompt string
+	}](page, `{
+		const canvas = document.querySelector("canvas"), chart = Chart.getChart(canvas);
+		canvas.scrollIntoView();
+		const top = chart.getDatasetMeta(0).data.reduce((a, b) => (b.y < a.y ? b : a)), box = canvas.getBoundingClientRect();
+		({ X: box.x + top.x, Y: box.y + top.y, Prompt: chart.data.datasets[0].data[chart.getDatasetMeta(0).data.indexOf(top)].prompt.text });
+	}`)
+	page.do(chromedp.MouseClickXY(point.X, point.Y), chromedp.WaitVisible(chromedp.CSS("tr.open")))
+	wantIn(t, page.text("#detail h3"), point.Prompt)
+
 	for range evaluate[int](page, `document.querySelectorAll("figcaption button[aria-pressed=false]").length`) {
 		page.click("figcaption button[aria-pressed=false]")
 	}

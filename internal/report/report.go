@@ -5,8 +5,6 @@ package report
 
 import (
 	"context"
-	"fmt"
-	"math"
 
 	"pluralrm/data"
 	"pluralrm/eval"
@@ -138,91 +136,4 @@ func (s *source) setting() describe.Setting {
 		}
 	}
 	return in
-}
-
-// judge measures the model and gives the verdict. Figures on items that the
-// model was trained on flatter it, so the card's held-out ones then stand in.
-func (s *source) judge(r *Report) error {
-	seen, err := s.seenShare()
-	if err != nil {
-		return err
-	}
-	r.figures.Seen = seen > 0.01
-	var here *model.Quality
-	if r.figures.Rated || len(s.set.Votes()) > 0 {
-		if here, err = eval.Predictions(s.model, s.set, s.predictions); err != nil {
-			return err
-		}
-		here = s.setting().Redact(here)
-		if here.Groups != nil {
-			here.Groups.Groups = s.groupErrors()
-		}
-		r.Measured = describe.Quality(here, "")
-	}
-	basis := here
-	r.Source = "Measured on this data."
-	if r.figures.HeldOut = s.card.HeldOut != nil && (here == nil || r.figures.Seen); r.figures.HeldOut {
-		basis = s.setting().Redact(s.card.HeldOut)
-		r.Source = fmt.Sprintf("Measured on %s held out in training.", describe.Count(basis.Items, "response"))
-	}
-	if basis == nil {
-		r.Source = ""
-	} else {
-		r.Source += " Ranges are 95% intervals."
-		// How groups differ is a fact about the ratings, whatever the model has seen.
-		if r.figures.HeldOut && here != nil && here.Groups != nil {
-			if basis.Groups == nil {
-				basis = new(*basis)
-				basis.Groups = &model.GroupQuality{}
-			}
-			basis.Groups.BetweenShare = here.Groups.BetweenShare
-		}
-	}
-	r.Verdict = describe.Verdict(basis)
-	r.figures.Groups = s.groupRows(basis)
-	r.Warnings = append(s.warnings(r, seen), s.card.Warnings...)
-	return nil
-}
-
-func (s *source) warnings(r *Report, seen float64) []string {
-	var warnings []string
-	overlap := fmt.Sprintf("This data overlaps the training data: the model was trained on %.0f%% of these responses", 100*seen)
-	switch measured := r.Measured != nil; {
-	case math.IsNaN(seen):
-		warnings = append(warnings, "These responses are too few to tell whether the model was trained on them. If it was, it looks better on them than it is.")
-	case !r.figures.Seen:
-	case !measured:
-		warnings = append(warnings, overlap+".")
-	case r.figures.HeldOut:
-		warnings = append(warnings, overlap+". The verdict therefore uses held-out figures, but the fit shown below it is too good.")
-	default:
-		warnings = append(warnings, overlap+", and nothing was held out. Every figure here, the verdict's too, is better than it would be on new data.")
-	}
-	unfamiliar := 0
-	for i := range s.predictions {
-		if s.predictions[i].Unfamiliar {
-			unfamiliar++
-		}
-	}
-	if share := float64(unfamiliar) / float64(s.set.Len()); share > 0.1 {
-		warnings = append(warnings, fmt.Sprintf("%.0f%% of these embeddings are unlike the training ones, and predictions for them mean little. "+
-			"Check that they come from the same backbone, with the same pooling and normalisation.", 100*share))
-	}
-	return warnings
-}
-
-// seenShare estimates the share of the items that the model was trained on. It
-// is NaN if the model's sample of its training items says nothing of any.
-func (s *source) seenShare() (float64, error) {
-	trained, x := model.PartsOf(s.model).Head, make([]float32, s.set.Dim())
-	answers := map[bool]float64{}
-	for i := range s.set.Len() {
-		if err := s.set.Embedding(x, i); err != nil {
-			return 0, err
-		}
-		if saw, known := trained.Saw(x); known {
-			answers[saw]++
-		}
-	}
-	return answers[true] / (answers[true] + answers[false]), nil
 }

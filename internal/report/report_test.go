@@ -21,6 +21,7 @@ import (
 func TestVerdictAvoidsTheTrainingData(t *testing.T) {
 	same := func(int, *data.Item) {}
 	unrated := func(i int, item *data.Item) { unseen(i, item); item.Ratings = nil }
+	ungrouped := func(i int, item *data.Item) { unseen(i, item); item.Ratings = []data.Rating{{Score: 3}} }
 	half := func(i int, item *data.Item) {
 		if i%2 == 0 {
 			unseen(i, item)
@@ -36,6 +37,7 @@ func TestVerdictAvoidsTheTrainingData(t *testing.T) {
 		"trained on":            {demoModel(), same, "held out in training", "trained on 100% of these"},
 		"half trained on":       {demoModel(), half, "held out in training", "trained on 50% of these"},
 		"unrated":               {demoModel(), unrated, "held out in training", ""},
+		"without groups":        {demoModel(), ungrouped, "groups, which were measured in training", ""},
 		"nothing held out":      {nothingHeld, same, "Measured on this data", "the verdict's too"},
 		"from another backbone": {demoModel(), func(_ int, item *data.Item) { item.Embedding[0] += 100 }, "Measured on this data", "unlike the training ones"},
 	} {
@@ -85,6 +87,23 @@ func TestObservedDistancesFindTheTruth(t *testing.T) {
 				t.Errorf("groups %d and %d are %.3f apart, want %.3f", a, b, got, want)
 			}
 		}
+	}
+}
+
+func TestOnlyPromptsThatSplitGroupsAreMarked(t *testing.T) {
+	p, split := demoPanel(), map[string]bool{}
+	for i, truth := range p.Truth {
+		id := p.Items[i].PromptID.String()
+		split[id] = split[id] || truth.Kind == simulate.Split
+	}
+	marked := map[bool]int{}
+	for _, row := range rowsOf(t, reportOn(t, demoModel(), p, Options{})) {
+		if row.Differ {
+			marked[split[row.ID]]++
+		}
+	}
+	if marked[true] < 44 || marked[false] > 6 {
+		t.Errorf("%d of the 48 prompts that split groups are marked, and %d others", marked[true], marked[false])
 	}
 }
 

@@ -4,6 +4,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/performance"
+	"github.com/chromedp/chromedp"
+
 	"pluralrm/internal/simulate"
 )
 
@@ -25,6 +29,12 @@ func BenchmarkLargePage(b *testing.B) {
 	tab := openTab(b, browser, page, wide)
 	const painted = `new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))`
 	b.ReportMetric(evaluate[float64](tab, painted)/1000, "s/open")
+	must(chromedp.Call(tab.ctx, performance.Enable, performance.EnableParams{}))
+	for _, metric := range must(chromedp.Call(tab.ctx, performance.GetMetrics, cdp.Empty{})).Metrics {
+		if metric.Name == "ProcessTime" { // of the tab's process, which a busy machine stretches less
+			b.ReportMetric(metric.Value, "cpu-s/open")
+		}
+	}
 	b.ReportMetric(float64(len(page))/1e6, "MB")
 	b.Log(tab.text("#sample"))
 }
