@@ -36,15 +36,25 @@ func (r *rated) groups() *model.GroupQuality {
 		gains[i], counts[i] = gains[i]+pooled-nll, counts[i]+y.N
 		observed[i].Add(y.Mean, 1)
 	})
-	figures = slices.DeleteFunc(figures, func(f model.GroupFigures) bool { return f.Ratings == 0 })
+	q := summariseGroups(r.model, figures, gains, counts, r.prompts)
+	if q != nil {
+		if q.BetweenShare = agreement.GroupShare(r.set, r.prompts); len(known) > 0 {
+			q.Where = r.where(observed)
+		}
+	}
+	return q
+}
+
+// summariseGroups turns each group's sums into means, and names the worst served.
+func summariseGroups(m *model.Model, sums []model.GroupFigures, gains, counts []float64, prompts []int) *model.GroupQuality {
+	figures := slices.DeleteFunc(sums, func(f model.GroupFigures) bool { return f.Ratings == 0 })
 	if len(figures) == 0 {
 		return nil
 	}
-	q := &model.GroupQuality{
-		Groups:       figures,
-		Gain:         agreement.Estimate(stats.Ratio(gains, counts), r.prompts, "it is not finite"),
-		BetweenShare: agreement.GroupShare(r.set, r.prompts),
-		Where:        r.where(observed),
+	none := agreement.Undefined("the model has no group heads")
+	q := &model.GroupQuality{Groups: figures, Gain: none, Where: none}
+	if len(m.Groups()) > 0 {
+		q.Gain = agreement.Estimate(stats.Ratio(gains, counts), prompts, "it is not finite")
 	}
 	worst := math.Inf(-1)
 	for g := range figures {
@@ -53,10 +63,6 @@ func (r *rated) groups() *model.GroupQuality {
 		if f.Ratings >= fewRatings && f.NLL > worst {
 			worst, q.WorstServed = f.NLL, f.Group
 		}
-	}
-	if len(known) == 0 {
-		q.Gain = agreement.Undefined("the model has no group heads")
-		q.Where = q.Gain
 	}
 	return q
 }

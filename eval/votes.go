@@ -36,5 +36,37 @@ func measureVotes(m *model.Model, set *data.Set, predictions []model.Prediction)
 		Accuracy:   agreement.Estimate(stats.Ratio(right, decided), prompts, "no pair has a majority"),
 		SplitAUROC: agreement.Estimate(stats.AUROC(closeness, split), prompts, "voters split on no pair, or on all"),
 	}
+	q.Groups = voteGroups(m, set, predictions, prompts)
+	return q
+}
+
+// voteGroups measures each vote under its group's head. An error is a vote less
+// the share expected for the side that the pooled head favours.
+func voteGroups(m *model.Model, set *data.Set, predictions []model.Prediction, prompts []int) *model.GroupQuality {
+	figures, audiences := make([]model.GroupFigures, len(set.Groups())), make([]model.Audience, len(set.Groups()))
+	for g, name := range set.Groups() {
+		figures[g].Group = name
+		audiences[g], _ = m.Audience(map[string]float64{name: 1}) // only a weight can be wrong
+	}
+	gains, counts := make([]float64, len(prompts)), make([]float64, len(prompts))
+	for i, cells := range agreement.GroupPairs(set, set.Groups()) {
+		for _, cell := range cells {
+			a, b, votes := predictions[cell.A], predictions[cell.B], []float64{cell.ForA, cell.ForB}
+			if m.Prefer(a, b) < 0.5 {
+				a, b, votes = b, a, []float64{cell.ForB, cell.ForA}
+			}
+			all, own := m.Prefer(a, b), m.Prefer(m.For(a, audiences[cell.Group]), m.For(b, audiences[cell.Group]))
+			nll, pooled := logLoss([]float64{own, 1 - own}, votes), logLoss([]float64{all, 1 - all}, votes)
+			f, n := &figures[cell.Group], math.Round(cell.ForA+cell.ForB)
+			f.Ratings, f.NLL, f.PooledNLL, f.Bias = f.Ratings+int(n), f.NLL+nll, f.PooledNLL+pooled, f.Bias+votes[0]-n*own
+			f.RMSE += max(0, votes[0]*(1-own)*(1-own)+votes[1]*own*own-float64(cell.Ties)/4)
+			gains[i], counts[i] = gains[i]+pooled-nll, counts[i]+n
+		}
+	}
+	q := summariseGroups(m, figures, gains, counts, prompts)
+	if q != nil {
+		q.BetweenShare = agreement.Undefined("votes have no rating scale")
+		q.Where = q.BetweenShare
+	}
 	return q
 }

@@ -2,6 +2,7 @@ package model
 
 import (
 	"slices"
+	"strings"
 
 	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
@@ -68,6 +69,9 @@ func (m *Model) WithGroupFeatures(f GroupFeatures) (*Model, error) {
 	columns := make([]int, len(m.head.Features))
 	for j, feature := range m.head.Features {
 		if columns[j] = slices.Index(f.Columns, feature.Name); columns[j] < 0 {
+			columns[j] = slices.IndexFunc(f.Columns, func(name string) bool { return strings.EqualFold(name, feature.Name) })
+		}
+		if columns[j] < 0 {
 			return nil, fault.Badf("the group features lack the column %q, which the model was trained with; they have %q", feature.Name, f.Columns)
 		}
 	}

@@ -90,13 +90,10 @@ const leastVariance = 1e-6
 
 func (r *run) calibrate(held *examples, raw [][]float64) calibration {
 	c := calibration{mean: pick(head.OutMean), logVar: pick(head.OutLogVar), towers: towers{0, len(r.recipe.Towers), held.Layout().Outputs()}}
-	prompts := agreement.Prompts(held.set)
-	if r.split.byItem {
-		prompts = stats.Clusters(len(prompts), func(i int) int { return i })
-	}
 	if r.plain {
 		return c
 	}
+	prompts := r.heldPrompts()
 	switch likelihood := held.Likelihood.(type) {
 	case head.Gaussian:
 		c.fitGaussian(likelihood.Targets, raw, prompts)
@@ -107,6 +104,14 @@ func (r *run) calibrate(held *examples, raw [][]float64) calibration {
 		c.fitComparison(likelihood.Pairs, held.list, raw, prompts)
 	}
 	return c
+}
+
+// heldPrompts numbers the units in which items were held out.
+func (r *run) heldPrompts() []int {
+	if r.split.byItem {
+		return stats.Clusters(r.split.held.Len(), func(i int) int { return i })
+	}
+	return agreement.Prompts(r.split.held)
 }
 
 func (c *calibration) fitGaussian(targets []head.Target, raw [][]float64, prompts []int) {
@@ -223,54 +228,6 @@ func (c *calibration) fitOrdinal(o head.Ordinal, raw [][]float64) {
 	for l := range levels {
 		weights := append([]float64{best[l], best[levels+l], best[2*levels+l]}, best[t:]...)
 		c.logits = append(c.logits, combine(0, weights, slices.Concat(sides, c.towers.pick(head.OutLogits+l))...))
-	}
-}
-
-// fitComparison weighs the towers' means and log-variances to fit the held-out
-// votes, and fixes what votes leave open: over the held-out items both average
-// zero, so that the unit is a typical item's standard deviation.
-func (c *calibration) fitComparison(pairs []head.Pair, list []int, raw [][]float64, prompts []int) {
-	rawMeans := centred(raw, c.towers.pick(head.OutMean)...)
-	even := slices.Repeat([]float64{1 / float64(len(rawMeans))}, len(rawMeans))
-	rawLogVar := combine(0, even, centred(raw, c.towers.pick(head.OutLogVar)...)...)
-	means, logVars := rising(raw, rawMeans), rawLogVar.over(raw)
-	// The towers' weights are the squares of roots, so that none is negative.
-	losses := func(roots []float64, varSlope float64, grad []float64) []float64 {
-		clear(grad)
-		byPrompt := make([]float64, len(raw))
-		for _, e := range list {
-			p := pairs[e]
-			std, lead := math.Sqrt(math.Exp(varSlope*logVars[p.A])+math.Exp(varSlope*logVars[p.B])), 0.0
-			for t, root := range roots {
-				lead += root * root * (means[t].Values[p.A] - means[t].Values[p.B]) / std
-			}
-			loss, slope := p.NLL(lead)
-			byPrompt[prompts[p.A]] += loss / float64(len(list))
-			for t, root := range roots {
-				grad[t] += 2 * root * slope * (means[t].Values[p.A] - means[t].Values[p.B]) / (std * float64(len(list)))
-			}
-		}
-		return byPrompt
-	}
-	var equal []float64
-	least, ridge := math.Inf(1), 0.5/float64(len(list))
-	for _, varSlope := range []float64{0, 0.25, 0.5, 0.75, 1, 1.5, 2} {
-		roots := minimise(even, func(p, grad []float64) float64 {
-			loss := floats.Sum(losses(p, varSlope, grad))
-			floats.AddScaled(grad, 2*ridge, p)
-			return loss + ridge*floats.Dot(p, p)
-		})
-		byPrompt := losses(roots, varSlope, make([]float64, len(roots)))
-		if varSlope == 0 {
-			equal = slices.Clone(byPrompt)
-		}
-		// Unequal variances must beat equal ones by a standard error.
-		floats.Sub(byPrompt, equal)
-		if bound := floats.Sum(byPrompt) + floats.Norm(byPrompt, 2); bound < least {
-			least = bound
-			c.mean = combine(0, floats.MulTo(make([]float64, len(roots)), roots, roots), rawMeans...)
-			c.logVar = combine(0, []float64{varSlope}, rawLogVar)
-		}
 	}
 }
 

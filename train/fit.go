@@ -153,7 +153,7 @@ func (r *run) checkData(usable []bool) error {
 	case !slices.Contains(usable, true):
 		return fault.Badf("there are no ratings to train on: give a scores column, --score-columns, --ratings FILE or --comparisons FILE")
 	case votes && (o.Likelihood == head.KindOrdinal || r.plain || o.BalanceGroups || o.GroupFeatures != nil):
-		return fault.Badf("votes have a likelihood of their own, without group heads: leave out --likelihood, --preset, --balance-groups and --group-features")
+		return fault.Badf("votes have a likelihood and a recipe of their own: leave out --likelihood, --preset, --balance-groups and --group-features")
 	case (o.BalanceGroups || o.GroupFeatures != nil) && len(groupCounts(r.set)) < 2:
 		return fault.Badf("--balance-groups and --group-features need ratings from two groups or more: give a groups column or --group-by")
 	case o.Validation != nil && o.Validation.Dim() != r.set.Dim():

@@ -9,6 +9,7 @@ import (
 
 	"pluralrm/data"
 	"pluralrm/internal/agreement"
+	"pluralrm/internal/head"
 	"pluralrm/internal/stats"
 	"pluralrm/model"
 )
@@ -102,8 +103,8 @@ const fewestChecked = 20
 // evidence checks on held-out ratings what the flags would say of groups.
 func (r *run) evidence(predictions []model.Prediction, t model.Thresholds) model.Evidence {
 	held := r.split.held
-	if len(r.calibration.groups) == 0 || r.recipe.Holdout == holdNone {
-		none := model.Check{Figure: agreement.Undefined("the model has no group heads, or nothing was held out")}
+	if len(r.calibration.groups) == 0 || r.recipe.Holdout == holdNone || r.kind == head.KindComparisons {
+		none := model.Check{Figure: agreement.Undefined("it takes group heads and held-out ratings")}
 		return model.Evidence{Groups: none, Individuals: none, DividesGroups: none}
 	}
 	between, within := agreement.Parts(held)

@@ -26,7 +26,7 @@ type groupCalibration struct {
 }
 
 func (r *run) hasGroups() bool {
-	return !r.plain && !r.opts.NoGroups && r.kind != head.KindComparisons && len(groupCounts(r.set)) > 1
+	return !r.plain && !r.opts.NoGroups && len(groupCounts(r.set)) > 1
 }
 
 // fitGroups trains further hidden units to predict how each group departs from
@@ -35,6 +35,9 @@ func (r *run) hasGroups() bool {
 func (r *run) fitGroups(ctx context.Context, raw [][]float64) error {
 	names := slices.Sorted(maps.Keys(groupCounts(r.set)))
 	pooled := r.newPanel()
+	if r.kind == head.KindComparisons {
+		return r.fitVoteGroups(ctx, pooled, names, raw)
+	}
 	contrasts := map[*data.Set]head.Contrast{}
 	var err error
 	if contrasts[r.set], err = r.contrast(ctx, pooled, r.set, r.split.fold, names); err != nil {
@@ -63,23 +66,33 @@ func (r *run) fitGroups(ctx context.Context, raw [][]float64) error {
 	if len(train.list) == 0 || len(held.list) == 0 {
 		return nil
 	}
-	departures, err := r.runTowers(ctx, stageGroups, train, held, func(int) weights {
-		w := r.randomWeights(len(names))
-		clear(w.heads.Weight) // every group starts as the pooled head
-		clear(w.heads.Bias)
-		return w
-	})
-	if err != nil {
+	if err := r.trainShifts(ctx, train, held, raw); err != nil {
 		return err
 	}
-	for i := range raw {
-		raw[i] = slices.Concat(raw[i], departures[i])
-	}
-	c.fitShifts(contrasts[r.split.held], held.list, raw, agreement.Prompts(r.split.held))
+	c.fitShifts(contrasts[r.split.held], held.list, raw, r.heldPrompts())
 	if r.opts.GroupFeatures != nil {
 		c.fitFeatures(r.opts.GroupFeatures, groupCounts(r.set), &held, raw, offsets)
 	}
 	return r.fitGroupVariances(ctx)
+}
+
+// trainShifts trains an output for each group, and appends the held-out items' to raw.
+func (r *run) trainShifts(ctx context.Context, train, held examples, raw [][]float64) error {
+	shifts, err := r.runTowers(ctx, stageGroups, train, held, func(int) weights {
+		w := r.randomWeights(train.Layout().Outputs())
+		clear(w.heads.Weight) // every group starts as the pooled head
+		clear(w.heads.Bias)
+		return w
+	})
+	for i := range shifts {
+		raw[i] = slices.Concat(raw[i], shifts[i])
+	}
+	return err
+}
+
+// groupTowers locates what trainShifts appended.
+func (c *calibration) groupTowers() towers {
+	return towers{c.towers.count * c.towers.width, c.towers.count, len(c.groups)}
 }
 
 // contrast returns each group's residuals from the pooled head's honest predictions.
@@ -107,7 +120,7 @@ func (r *run) contrast(ctx context.Context, pooled *panel, set *data.Set, fold [
 // the pooled mean, as held-out ratings support: first by one slope for all
 // groups, then by each group's own departure from that.
 func (c *calibration) fitShifts(held head.Contrast, items []int, raw [][]float64, prompts []int) {
-	own := towers{c.towers.count * c.towers.width, c.towers.count, held.Groups}
+	own := c.groupTowers()
 	outputs := make([][]affine, held.Groups)
 	for g := range outputs {
 		outputs[g] = own.pick(g)
@@ -142,7 +155,7 @@ func (r *run) fitGroupVariances(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	fit, prompts := stats.Regression{Family: stats.Gamma}, agreement.Prompts(held)
+	fit, prompts := stats.Regression{Family: stats.Gamma}, r.heldPrompts()
 	var explained []float64
 	var groups []int
 	agreement.EachCell(held, func(i, g int, y stats.Moments) {

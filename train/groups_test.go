@@ -87,6 +87,7 @@ func TestGroupsNeverSeen(t *testing.T) {
 	base := fit(t, known, train.Options{GroupFeatures: &features})
 	_, test := unseen.HoldOut(strangers...)
 
+	features.Columns = []string{"X", "y", "Z"} // as a spreadsheet might save them
 	atLeast(t, "the gain from features", measure(t, must(base.WithGroupFeatures(features)), test).Groups.Gain.Low, 0.05)
 
 	var adapters []*model.Adapter

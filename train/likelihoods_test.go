@@ -83,3 +83,23 @@ func TestVotesRecoverMeansAndVariances(t *testing.T) {
 	atLeast(t, "accuracy", q.Accuracy.Value, 0.9)
 	atLeast(t, "the AUROC for split votes", q.SplitAUROC.Value, 0.9)
 }
+
+func TestGroupsThatVoteDifferentlyGetHeadsOfTheirOwn(t *testing.T) {
+	for contrary, gain := range map[bool][2]float64{true: {0.15, 1}, false: {-0.002, 0.002}} {
+		p := simulate.Pairs(simulate.Config{Items: 700}, 0.1)
+		for i := range p.Votes {
+			v := &p.Votes[i]
+			if v.Group = []string{"many", "many", "few", ""}[i%4]; contrary && v.Group == "few" {
+				v.Share = 1 - v.Share
+			}
+		}
+		seen, unseen := cut(p, 500)
+		m := fit(t, seen, train.Options{Epochs: 30})
+		q := measure(t, m, unseen).Groups
+		within(t, "the gain of the group heads", q.Gain.Value, gain[0], gain[1])
+		for _, g := range q.Groups {
+			within(t, "the log loss of "+g.Group, g.NLL, 0, 0.5)
+			within(t, "the bias of "+g.Group, g.Bias, -0.05, 0.05)
+		}
+	}
+}

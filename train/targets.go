@@ -37,9 +37,17 @@ func balance(set *data.Set) map[string]float64 {
 	return weights
 }
 
+// groupCounts counts each group's votes or, in a set without votes, its ratings.
 func groupCounts(set *data.Set) map[string]int {
 	counts := map[string]int{}
-	agreement.EachCell(set, func(_, g int, m stats.Moments) { counts[set.Groups()[g]] += int(m.N) })
+	for _, v := range set.Votes() {
+		if v.Group != "" {
+			counts[v.Group]++
+		}
+	}
+	if len(set.Votes()) == 0 {
+		agreement.EachCell(set, func(_, g int, m stats.Moments) { counts[set.Groups()[g]] += int(m.N) })
+	}
 	return counts
 }
 

@@ -10,10 +10,31 @@ import (
 
 // Pairs gathers the votes on each pair of items, whichever way round they were
 // put. The pairs are in the order of their rows, the lower first.
-func Pairs(set *data.Set) []head.Pair {
+func Pairs(set *data.Set) []head.Pair { return gatherVotes(set.Votes()) }
+
+// GroupPairs returns, for each of Pairs, the votes of each of the named groups that cast any.
+func GroupPairs(set *data.Set, groups []string) [][]head.GroupPair {
+	votes := map[string][]data.Vote{}
+	for _, v := range set.Votes() {
+		votes[v.Group] = append(votes[v.Group], v)
+	}
+	pairs := Pairs(set)
+	cells := make([][]head.GroupPair, len(pairs))
+	for g, name := range groups {
+		for _, own := range gatherVotes(votes[name]) {
+			at, _ := slices.BinarySearchFunc(pairs, own, byRows)
+			cells[at] = append(cells[at], head.GroupPair{Pair: own, Group: g})
+		}
+	}
+	return cells
+}
+
+func byRows(p, q head.Pair) int { return cmp.Or(p.A-q.A, p.B-q.B) }
+
+func gatherVotes(votes []data.Vote) []head.Pair {
 	index := map[[2]int]int{}
 	var pairs []head.Pair
-	for _, v := range set.Votes() {
+	for _, v := range votes {
 		if v.A > v.B {
 			v.A, v.B, v.Share = v.B, v.A, 1-v.Share
 		}
@@ -28,6 +49,6 @@ func Pairs(set *data.Set) []head.Pair {
 			pairs[at].Ties++
 		}
 	}
-	slices.SortFunc(pairs, func(p, q head.Pair) int { return cmp.Or(p.A-q.A, p.B-q.B) })
+	slices.SortFunc(pairs, byRows)
 	return pairs
 }

@@ -29,7 +29,10 @@ func Quality(q *model.Quality, qualifier string) []Section {
 		fit.row("gain over the constant", Figure(q.Gain))
 		fit.row("accuracy on "+Count(c.Pairs, "pair"), Figure(c.Accuracy), "0.500")
 		fit.row("AUROC for split votes", Figure(c.SplitAUROC), "0.500")
-		return []Section{fit}
+		if q.Groups == nil {
+			return []Section{fit}
+		}
+		return append([]Section{fit}, groupQuality(q.Groups)...)
 	}
 	fit.row("NLL per rating", Figure(q.NLL), Figure(q.ConstantNLL))
 	fit.row("gain over the constant", Figure(q.Gain))

@@ -82,3 +82,49 @@ func logCDF(z float64) (value, slope float64) {
 
 // Lead is how far a stands above b, in standard deviations of their difference.
 func Lead(a, b Forecast) float64 { return (a.Mean - b.Mean) / math.Sqrt(a.Variance+b.Variance) }
+
+// GroupPair holds one group's votes on a pair.
+type GroupPair struct {
+	Pair
+	Group int
+}
+
+// VoteContrast is to votes what Contrast is to ratings: it trains an output for
+// each group, which is added to the pooled head's mean for that group's votes.
+type VoteContrast struct {
+	Comparison
+	Groups int
+	Cells  [][]GroupPair // by pair
+	Pooled []Forecast    // by item
+}
+
+// Layout implements Likelihood.
+func (c VoteContrast) Layout() Layout { return Layout{Rows: 2, Term: make([]int, c.Groups)} }
+
+// Weight implements Likelihood.
+func (c VoteContrast) Weight(example int) float64 {
+	total := 0.0
+	for _, cell := range c.Cells[example] {
+		total += cell.ForA + cell.ForB
+	}
+	return total
+}
+
+// Loss implements Likelihood.
+func (c VoteContrast) Loss(example int, out, grad, terms []float64, per Per) {
+	clear(grad)
+	for _, cell := range c.Cells[example] {
+		loss, slope := c.Shifted(cell, out[cell.Group]-out[c.Groups+cell.Group])
+		terms[0] += per.Rating * loss
+		grad[cell.Group], grad[c.Groups+cell.Group] = per.Rating*slope, -per.Rating*slope
+	}
+}
+
+// Shifted returns the log loss of a cell's votes when its group raises A over B
+// by shift, and the derivative by shift.
+func (c VoteContrast) Shifted(cell GroupPair, shift float64) (loss, slope float64) {
+	a, b := c.Pooled[cell.A], c.Pooled[cell.B]
+	a.Mean += shift
+	loss, slope = cell.NLL(Lead(a, b))
+	return loss, slope / math.Sqrt(a.Variance+b.Variance)
+}

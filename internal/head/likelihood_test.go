@@ -18,7 +18,11 @@ func TestGradientsMatchFiniteDifferences(t *testing.T) {
 		"gaussian":    gaussian,
 		"ordinal":     Ordinal{Gaussian: gaussian, Levels: 3, Counts: []float32{2, 0, 3, 1, 0, 0}},
 		"comparisons": Comparison{Pairs: []Pair{{ForA: 3.5, ForB: 1.5, Ties: 1}, {ForB: 2}}},
-		"groups":      Contrast{Groups: 3, ItemVariance: 0.4, Cells: [][]Cell{{{0, 4, 0.5}, {2, 1, -1}}, {{1, 2, 0.3}}}},
+		"groups' votes": VoteContrast{
+			Comparison: Comparison{Pairs: make([]Pair, 1)}, Groups: 3, Pooled: []Forecast{{Mean: 0.3, Variance: 1.5}, {Mean: -1, Variance: 4}},
+			Cells: [][]GroupPair{{{Pair{B: 1, ForA: 2.5, ForB: 0.5}, 0}, {Pair{B: 1, ForB: 4}, 2}}},
+		},
+		"groups": Contrast{Groups: 3, ItemVariance: 0.4, Cells: [][]Cell{{{0, 4, 0.5}, {2, 1, -1}}, {{1, 2, 0.3}}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			layout, random := likelihood.Layout(), rand.New(rand.NewPCG(1, 2))
