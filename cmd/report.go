@@ -112,9 +112,6 @@ func (f *reportFlags) run(c *cobra.Command, args []string) error {
 	for _, text := range r.Omissions {
 		note(c, "%s", text)
 	}
-	if f.opts.NoText && len(f.audits) > 0 {
-		note(c, "audits are shown as they are: check that they quote no text")
-	}
 	if f.output.toStdout() {
 		return write(r, c.OutOrStdout())
 	}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -39,4 +41,25 @@ func ReadAudit(path string) ([]describe.Section, error) {
 		}
 		sections = append(sections, audit.Sections...)
 	}
+}
+
+// withoutText drops the columns in which audits quote items: those whose
+// heading is "text", or starts with that word.
+func withoutText(sections []describe.Section) []describe.Section {
+	sections = slices.Clone(sections)
+	for i, s := range sections {
+		strip := func(row []string) (kept []string) {
+			for j, cell := range row {
+				if j >= len(s.Header) || !strings.HasPrefix(s.Header[j]+" ", "text ") {
+					kept = append(kept, cell)
+				}
+			}
+			return kept
+		}
+		sections[i].Header, sections[i].Rows = strip(s.Header), nil
+		for _, row := range s.Rows {
+			sections[i].Rows = append(sections[i].Rows, strip(row))
+		}
+	}
+	return sections
 }

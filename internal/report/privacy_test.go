@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"pluralrm/data"
+	"pluralrm/internal/describe"
 	"pluralrm/internal/simulate"
 )
 
@@ -113,17 +114,18 @@ func TestALoneRatingLeavesNoTraceInItsGroup(t *testing.T) {
 	}
 }
 
-func TestNoTextLeavesOutTextThatServesAsAnID(t *testing.T) {
+func TestNoTextReachesIDsAndAudits(t *testing.T) {
 	p := edited(40, func(i int, item *data.Item) {
 		item.Prompt, item.Response = fmt.Sprintf("秘密的问题%d", i/4), fmt.Sprintf("a confidential answer, number %d", i)
 		if i < 20 {
 			item.PromptID, item.ID = data.TextID(item.Prompt), data.TextID("some other confidential words "+fmt.Sprint(i))
 		}
 	})
-	r := reportOn(t, demoModel(), p, Options{NoText: true})
+	audit := describe.Section{Header: []string{"text in en", "texture"}, Rows: [][]string{{"a confidential sentence", "a figure"}}}
+	r := reportOn(t, demoModel(), p, Options{NoText: true, Audits: []describe.Section{audit}})
 	wantAbsent(t, r, "秘密", "confidential")
 	page, _ := written(t, r)
-	wantIn(t, page, fmt.Sprintf("%q", p.Items[39].ID))
+	wantIn(t, page, fmt.Sprintf("%q", p.Items[39].ID), "a figure")
 	if rows := rowsOf(t, r); len(rows) != 10 {
 		t.Errorf("%d prompts, want 10", len(rows))
 	}

@@ -110,6 +110,7 @@ func New(ctx context.Context, m *model.Model, set *data.Set, opts Options) (*Rep
 	r.figures.Distances = s.distances()
 	r.Omissions = append(r.Omissions, s.roster.omissions(opts.MinGroupSize)...)
 	if opts.NoText {
+		r.Audits = withoutText(r.Audits)
 		r.Omissions = append(r.Omissions, "The text of prompts and responses is left out.")
 	}
 	return r, ctx.Err()
