@@ -79,3 +79,16 @@ func TestPairSplitIgnoresTies(t *testing.T) {
 		t.Error("a pair is split when each side got a vote that is no tie")
 	}
 }
+
+func TestAGroupsSharesMoveByItsShiftAndNoFurther(t *testing.T) {
+	h := &Head{Constants: Constants{Levels: []float64{1, 2, 3, 4, 5}, ScoreScale: 1, LogVarBounds: [2]float64{-20, 20}}}
+	for _, shares := range [][]float64{{0.001, 0.003, 0.006, 0.079, 0.911}, {0.1, 0.2, 0.4, 0.2, 0.1}} {
+		f := Forecast{Shares: shares}
+		f.Mean, f.Variance = h.levelMoments(shares)
+		for _, shift := range []float64{0, -0.5, -1, -1.5} {
+			if mean, _ := h.levelMoments(h.GroupShares(f, shift)); math.Abs(mean-f.Mean-shift) > -0.25*shift+1e-12 {
+				t.Errorf("a shift of %v moves the mean of %v by %v", shift, shares, mean-f.Mean)
+			}
+		}
+	}
+}

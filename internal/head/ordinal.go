@@ -69,14 +69,30 @@ func (h *Head) levelMoments(shares []float64) (mean, variance float64) {
 	return mean, max(variance, math.Exp(h.LogVarBounds[0]))
 }
 
+// TiltSteps is the number of pieces in which a tilt's effect is taken to be linear.
+const TiltSteps = 8
+
 // tilt sets shares to the distribution nearest f's whose mean is about shift
-// higher: a Newton step along the exponential family through f.
+// higher: a Newton step along the exponential family through f, cut back where
+// it goes too far. Uncut, it can carry a scale's one end to the other.
 func (h *Head) tilt(shares []float64, f Forecast, shift float64) {
-	slope := shift / max(f.Variance, h.ScoreScale*h.ScoreScale/4)
-	for l, p := range f.Shares {
-		shares[l] = math.Log(p) + slope*(h.Levels[l]-f.Mean)
+	step := shift / max(f.Variance, h.ScoreScale*h.ScoreScale/4) / TiltSteps
+	excess := func(steps float64) float64 {
+		for l, p := range f.Shares {
+			shares[l] = math.Log(p) + steps*step*(h.Levels[l]-f.Mean)
+		}
+		softmax(shares, shares)
+		mean, _ := h.levelMoments(shares)
+		return math.Abs(mean-f.Mean) - math.Abs(shift)
 	}
-	softmax(shares, shares)
+	over := excess(TiltSteps)
+	for steps := TiltSteps - 1.0; over > 0 && steps >= 0; steps-- {
+		under := excess(steps)
+		if under <= 0 {
+			excess(steps + under/(under-over))
+		}
+		over = under
+	}
 }
 
 // Polarization is the deepest valley between two levels, doubled and scaled by

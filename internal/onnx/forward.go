@@ -82,7 +82,7 @@ func (n *network) predict(embedding value) prediction {
 	}
 	shifts := n.columns(out, firstShift, firstShift+n.groupCount())
 	if h.Kind == head.KindOrdinal {
-		p.groups = n.tilt(logits, p.variance, shifts)
+		p.groups = n.tilt(logits, p.forecast, shifts)
 		p.between = n.between(p.groups.mean)
 	} else {
 		p.between = n.between(shifts)
@@ -153,12 +153,22 @@ func (n *network) overLevels(logits value, lastAxis int) forecast {
 	return forecast{mean: mean, variance: n.op("Max", variance, floor), shares: shares}
 }
 
-// tilt returns an ordinal head's distribution for each group.
-func (n *network) tilt(logits, variance, shifts value) forecast {
-	slopes := n.op("Div", shifts, n.op("Max", variance, n.scalar(leastTiltVariance)))
-	tilts := n.mul(n.unsqueeze(slopes, 2), n.vector(n.standard(n.head.Levels...)))
-	f := n.overLevels(n.add(n.unsqueeze(logits, 1), tilts), 2)
-	return forecast{mean: n.squeeze(f.mean, 2), variance: n.squeeze(f.variance, 2), shares: f.shares}
+// tilt returns an ordinal head's distribution for each group. Without a loop's
+// early end, it sums how much of each step the shift has room for.
+func (n *network) tilt(logits value, pooled forecast, shifts value) forecast {
+	step := n.times(n.op("Div", shifts, n.op("Max", pooled.variance, n.scalar(leastTiltVariance))), 1.0/head.TiltSteps)
+	logits, levels := n.unsqueeze(logits, 1), n.vector(n.standard(n.head.Levels...))
+	after := func(steps value) forecast {
+		f := n.overLevels(n.add(logits, n.mul(n.unsqueeze(n.mul(step, steps), 2), levels)), 2)
+		return forecast{mean: n.squeeze(f.mean, 2), variance: n.squeeze(f.variance, 2), shares: f.shares}
+	}
+	steps, before, wanted := n.scalar(0), n.scalar(0), n.op("Abs", shifts)
+	for k := range head.TiltSteps {
+		moved := n.op("Abs", n.sub(after(n.scalar(float64(k+1))).mean, pooled.mean))
+		room := n.op("Div", n.sub(wanted, before), n.op("Max", n.sub(moved, before), n.scalar(1e-20)))
+		steps, before = n.add(steps, n.clip(room, 0, 1)), moved
+	}
+	return after(steps)
 }
 
 // between returns the variance of the trained groups' means.

@@ -17,6 +17,7 @@ from pluralrm.groups import AddedGroup, GroupFeatures, Mix
 
 # A threshold is a quantile of predictions, so items may sit on it. Rounding must not flag them.
 FLAG_MARGIN = 2e-6
+TILT_STEPS = 8
 CURVATURE_REACH = 3
 
 
@@ -210,10 +211,17 @@ class RewardModel(nn.Module):
         return Forecast(mean, variance.clamp(min=math.exp(self._head["log_var_bounds"][0])), shares)
 
     def _tilt(self, logits: Tensor, pooled: Forecast, shifts: Tensor) -> Forecast:
-        """Move the pooled distribution by about each group's shift."""
-        slopes = shifts / pooled.variance.clamp(min=self._head["score_scale"] ** 2 / 4)
+        """Move the pooled distribution by about each group's shift, and no further."""
+        step = shifts / pooled.variance.clamp(min=self._head["score_scale"] ** 2 / 4) / TILT_STEPS
         levels = logits.new_tensor(self.levels) - self._head["score_centre"]
-        return self._over_levels(logits[:, None] + slopes[..., None] * levels)
+
+        def after(steps: Tensor | int) -> Forecast:
+            return self._over_levels(logits[:, None] + (steps * step)[..., None] * levels)
+
+        means = torch.stack([after(steps).mean for steps in range(TILT_STEPS + 1)])
+        moved = (means - pooled.mean).abs()
+        room = (shifts.abs() - moved[:-1]) / moved.diff(dim=0).clamp(min=1e-20)
+        return after(room.clamp(0, 1).sum(0))
 
     def _between(self, means: Tensor) -> Tensor:
         """Return the variance of the trained groups' means."""
