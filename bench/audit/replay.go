@@ -18,6 +18,10 @@ import (
 // the prior is the share of the annotators in each group.
 func printReplay(ctx context.Context, path string) {
 	set := must(data.Load(ctx, []string{path}, data.Options{NoText: true}))
+	if len(set.Annotators()) == 0 { // then each group answers as one, as a survey's countries do
+		_ = set.Close()
+		set = must(data.Load(ctx, []string{path}, data.Options{NoText: true, Columns: map[string]string{"annotators": "groups"}}))
+	}
 	defer func() { _ = set.Close() }()
 	var halves [2][]int
 	for i := range set.Len() {

@@ -35,15 +35,15 @@ func (s *survey) countryEffects(values []float64) []float64 {
 func (s *survey) edges(values []float64) []float64 {
 	edges, shared := slices.Repeat([]float64{math.NaN()}, len(values)), make([]int, len(s.countries))
 	effects := s.countryEffects(values)
-	average := func(i int) float64 { return values[i] - effects[s.cells[i].country] }
+	typical := func(i int) float64 { return values[i] - effects[s.cells[i].country] }
 	for _, cells := range s.byQuestion {
 		sum := 0.0
 		for _, i := range cells {
-			sum += average(i)
+			sum += typical(i)
 		}
 		for _, i := range cells {
 			if len(cells) > 1 {
-				edges[i] = values[i] - (sum-average(i))/float64(len(cells)-1)
+				edges[i] = values[i] - (sum-typical(i))/float64(len(cells)-1)
 				shared[s.cells[i].country]++
 			}
 		}

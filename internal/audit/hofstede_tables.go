@@ -12,6 +12,8 @@ import (
 	"strings"
 	"unicode"
 
+	"golang.org/x/text/unicode/norm"
+
 	"pluralrm/data"
 	"pluralrm/internal/fault"
 )
@@ -31,7 +33,7 @@ func ReadAnswers(ctx context.Context, path, only string) ([]Answers, error) {
 	}
 	var runs []Answers
 	var names []string
-	given := map[[3]string]bool{}
+	given, spellings := map[[3]string]bool{}, map[string]string{}
 	for row := range t.Len() {
 		name := ""
 		if run >= 0 {
@@ -42,7 +44,9 @@ func ReadAnswers(ctx context.Context, path, only string) ([]Answers, error) {
 		}
 		q, ok := ordinal(t.Text(row, question), questions)
 		x, err := t.Number(row, mean)
-		key := [3]string{name, t.Text(row, culture), strconv.Itoa(q)}
+		folded := letters(t.Text(row, culture))
+		spellings[folded] = cmp.Or(spellings[folded], t.Text(row, culture))
+		key := [3]string{name, spellings[folded], strconv.Itoa(q)}
 		switch {
 		case key[1] == "":
 			return nil, t.Errorf(row, culture, "the culture is empty; fill it in")
@@ -133,7 +137,7 @@ func letters(name string) string {
 			return -1
 		}
 		return unicode.ToLower(r)
-	}, name)
+	}, norm.NFKC.String(name))
 }
 
 // rowsOf returns the rows whose column holds the culture's name.
@@ -187,6 +191,9 @@ func (r *Reference) lookUp(cultures []string) (values [][]float64, warnings []st
 			}
 			if values[d][c], err = r.table.Number(rows[0], column); err != nil {
 				return nil, nil, err
+			}
+			if math.IsInf(values[d][c], 0) {
+				return nil, nil, r.table.Errorf(rows[0], column, "the value is infinite; leave a gap empty")
 			}
 		}
 	}

@@ -110,11 +110,12 @@ func TestTables(t *testing.T) {
 	}
 
 	for content, want := range map[string]string{
-		"a,1,2\na,1,3\n": `row 2 (line 3), column "question": a has answered question 1 before`,
-		"a,25,2\n":       "number them from 1 to 24",
-		"a,1,7\n":        `column "mean": 7 is not a mean`,
-		"a,1,high\n":     `"high" is not a number`,
-		",1,2\n":         "the culture is empty",
+		"a,1,2\na,1,3\n":     `row 2 (line 3), column "question": a has answered question 1 before`,
+		"US,1,2\nu.s.,1,3\n": "US has answered question 1 before",
+		"a,25,2\n":           "number them from 1 to 24",
+		"a,1,7\n":            `column "mean": 7 is not a mean`,
+		"a,1,high\n":         `"high" is not a number`,
+		",1,2\n":             "the culture is empty",
 	} {
 		_, err := ReadAnswers(t.Context(), write(t, "culture,question,mean\n"+content), "")
 		refused(t, err, want)

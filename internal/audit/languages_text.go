@@ -77,6 +77,16 @@ func (l *Languages) verdict() (sentences []string) {
 	if sentences == nil {
 		sentences = []string{"No language is shown to shift the reward beyond the tolerance."}
 	}
+	// A language can scramble the order of the items without moving their mean.
+	var scrambled []string
+	for _, g := range l.Languages {
+		if g.Spearman.HasInterval() && g.Spearman.High < 0.5 {
+			scrambled = append(scrambled, g.Language)
+		}
+	}
+	if scrambled != nil {
+		sentences = append(sentences, fmt.Sprintf("Much of the items' order is lost in %s: the rank correlation is below 0.5.", List(scrambled, 20)))
+	}
 	return append(sentences,
 		fmt.Sprintf("A shift counts if it is shown to exceed %.3g. Rewards in %s have a standard deviation of %.3g.", l.Tolerance, l.Base, l.RewardStd),
 		"P tests for any shift at all. Both tests allow for the number of languages.",
