@@ -137,13 +137,15 @@ func (p *splitter) next() (Rows, error) {
 }
 
 func (p *splitter) advance() error {
+	first := p.batch == nil
+	if !first { // also the last, whose memory then serves the next stream
+		p.batch.Release()
+	}
 	b, err := p.read()
 	if err != nil {
 		return err
 	}
-	if p.batch != nil {
-		p.batch.Release()
-	} else if p.ForReading && len(b.Kept()) == 0 {
+	if first && p.ForReading && len(b.Kept()) == 0 {
 		for row := range b.Len() {
 			p.withResponses = p.withResponses || b.Response(row) != ""
 		}

@@ -7,11 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/bits"
 	"net/http"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"pluralrm/internal/fault"
@@ -119,6 +121,10 @@ type load struct {
 	mostRequests, mostBytes int64
 }
 
+// spareBodies recycles bodies by their power of two, so that a small request
+// never holds a large one's memory.
+var spareBodies [bits.UintSize + 1]sync.Pool
+
 // admit reads a request's body, if there is room for it, and starts its clock.
 func (s *Server) admit(answer func(http.ResponseWriter, *http.Request, []byte) error) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
@@ -141,9 +147,11 @@ func (s *Server) admit(answer func(http.ResponseWriter, *http.Request, []byte) e
 			return err
 		}
 		switch err = answer(w, r.WithContext(ctx), body); {
-		case err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded):
+		case err == nil: // after an error it may still be being read
+			spareBodies[bits.Len(uint(len(body)))].Put(&body)
+		case errors.Is(ctx.Err(), context.DeadlineExceeded):
 			return refuse(http.StatusGatewayTimeout, "there was no answer within %s; send fewer items, or raise --timeout", s.config.Timeout)
-		case err != nil && ctx.Err() != nil:
+		case ctx.Err() != nil:
 			return refuse(statusGone, "the client has left")
 		}
 		return err
@@ -173,6 +181,11 @@ func (s *Server) readBody(r *http.Request, reserve func(bytes int64) error) (bod
 		step = min(step, most+1-int64(len(body)))
 		if err := reserve(step); err != nil {
 			return nil, err
+		}
+		if body == nil {
+			if spare, ok := spareBodies[bits.Len(uint(step-1))].Get().(*[]byte); ok {
+				body = (*spare)[:0]
+			}
 		}
 		body = slices.Grow(body, int(step))
 		for end := len(body) + int(step); len(body) < end && err == nil; {

@@ -108,6 +108,8 @@ func encodingOf(sample []byte) encoding.Encoding {
 		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
 	case starts("\xfe\xff") || zeros[1] == 0 && zeros[0] > len(head)/4:
 		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
+	case utf8.Valid(sample):
+		return nil
 	}
 	// A file with any valid accent is UTF-8 with a fault, which its row reports.
 	invalid := false

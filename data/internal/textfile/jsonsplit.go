@@ -2,6 +2,7 @@ package textfile
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -99,10 +100,13 @@ func (b *braces) next() (text string, line int, err error) {
 	}
 	line, b.buf = b.line, append(b.buf[:0], '{')
 	for depth, quoted, escaped := 1, false, false; depth > 0; {
+		if !escaped {
+			b.takePlain()
+		}
 		c, err := b.read()
 		if errors.Is(err, io.EOF) {
 			err = errOpenObject
-		} else if len(b.buf) == cell.MaxLine {
+		} else if len(b.buf) >= cell.MaxLine {
 			err = errLongLine
 		}
 		if err != nil {
@@ -122,6 +126,17 @@ func (b *braces) next() (text string, line int, err error) {
 		}
 	}
 	return string(b.buf), line, nil
+}
+
+// takePlain copies the buffered bytes up to the next that means anything, so
+// that the numbers of an embedding do not go one by one.
+func (b *braces) takePlain() {
+	plain, _ := b.r.Peek(b.r.Buffered())
+	if end := bytes.IndexAny(plain, `{}"\`); end >= 0 {
+		plain = plain[:end]
+	}
+	b.buf, b.line = append(b.buf, plain...), b.line+bytes.Count(plain, []byte("\n"))
+	_, _ = b.r.Discard(len(plain)) // they are in the buffer
 }
 
 func (b *braces) read() (byte, error) {
