@@ -249,7 +249,7 @@ func (in *input) checkMetadata(first, f *file) error {
 // finish returns io.EOF if the input as a whole is sound.
 func (s *Stream) finish() error {
 	if s.rows == 0 {
-		return fault.Badf("%s has no rows", describe(s.files))
+		return noRows(s.first.file, s.files)
 	}
 	if s.apart != nil {
 		if err := s.apart.expect(s.rows, describe(s.files)); err != nil {
@@ -257,6 +257,10 @@ func (s *Stream) finish() error {
 		}
 	}
 	return io.EOF
+}
+
+func noRows(first *file, paths []string) error {
+	return fault.Badf("%s has no rows", describe(append([]string{first.Name}, paths[1:]...)))
 }
 
 // add appends the current chunk to the batch.

@@ -26,12 +26,13 @@ type Texts struct {
 // A TextBatch is a run of rows from one file.
 type TextBatch struct {
 	Rows []TextRow
-	// Kept holds the columns that [Options.Keep] named.
+	// Kept holds the columns that [Options.Keep] named. Flat lists of scores,
+	// annotators and groups have their type, also where the file spells them in text.
 	Kept []table.Column
 	// HasPrompts says that the rows tell which of them share a prompt.
 	HasPrompts bool
-	// Standard holds the standard columns that the file has under other names
-	// or in other forms: as chat messages, or as lists spelled in text.
+	// Standard holds the standard columns that the file has under other names,
+	// or within chat messages.
 	Standard []table.Column
 }
 
@@ -89,7 +90,7 @@ func (t *Texts) Next() (*TextBatch, error) {
 				return nil, err
 			}
 		case t.rows == 0:
-			return nil, fault.Badf("%s has no rows", describe(t.files))
+			return nil, noRows(t.first.file, t.files)
 		default:
 			return nil, io.EOF
 		}
@@ -114,6 +115,12 @@ func (t *Texts) openNext() error {
 	if t.first == nil {
 		t.first = t.current
 	}
+	// JSON Lines may have the same keys in another order.
+	want, l := t.first.names(t.first.kept), t.current
+	slices.SortStableFunc(l.kept, func(a, b int) int { return slices.Index(want, f.columns[a]) - slices.Index(want, f.columns[b]) })
+	if got := f.names(l.kept); !slices.Equal(got, want) && l != t.first {
+		f.fail(fault.Badf("%s has the columns %s, but %s has %s; files that are read together need the same columns", f.Name, listed(got), t.first.Name, listed(want)))
+	}
 	return f.err
 }
 
@@ -132,6 +139,7 @@ type textLayout struct {
 	labels                  []field
 	kept                    field
 	standard                []standardColumn // nil until the first rows have shown them
+	spelled                 map[int]string   // the standard names of kept columns whose lists are text
 }
 
 func findTexts(f *file) *textLayout {
@@ -179,14 +187,18 @@ func (l *textLayout) batch(before int) (*TextBatch, error) {
 		b.Kept = append(b.Kept, kept)
 	}
 	if l.standard == nil {
-		l.standard = l.findStandard(b.Kept)
+		l.standard, l.spelled = l.findStandard(), l.findSpelled(b.Kept)
+	}
+	for k, c := range l.kept {
+		if part, ok := l.spelled[k]; ok {
+			var err error
+			if b.Kept[k], err = l.lists(part, c); err != nil {
+				return nil, err
+			}
+		}
 	}
 	for _, build := range l.standard {
-		column, err := build(b)
-		if err != nil {
-			return nil, err
-		}
-		b.Standard = append(b.Standard, column)
+		b.Standard = append(b.Standard, build(b))
 	}
 	return b, nil
 }

@@ -15,19 +15,19 @@ import (
 )
 
 // A standardColumn makes one of [TextBatch.Standard] from the current chunk.
-type standardColumn func(*TextBatch) (table.Column, error)
+type standardColumn func(*TextBatch) table.Column
 
 // findStandard looks at the first rows for what a later command could not read
-// without flags, or another program without parsing.
-func (l *textLayout) findStandard(kept []table.Column) []standardColumn {
+// without flags.
+func (l *textLayout) findStandard() []standardColumn {
 	standard := []standardColumn{}
 	text := func(name string, get func(*TextRow) string) {
-		standard = append(standard, func(b *TextBatch) (table.Column, error) {
+		standard = append(standard, func(b *TextBatch) table.Column {
 			values := make([]string, len(b.Rows))
 			for row := range values {
 				values[row] = get(&b.Rows[row])
 			}
-			return table.Texts(name, values), nil
+			return table.Texts(name, values)
 		})
 	}
 	plain := func(name string, columns field) bool {
@@ -48,43 +48,43 @@ func (l *textLayout) findStandard(kept []table.Column) []standardColumn {
 		}
 	}
 
-	names := slices.Concat(slices.Collect(maps.Keys(l.in.Columns)), []string{colScores, colAnnotators, colGroups})
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
-		columns := l.find(name)
-		if len(columns) != 1 || slices.Contains([]string{colPrompt, colResponse, colChosen, colRejected, colMessages, colEmbedding}, name) {
+	for _, name := range slices.Sorted(maps.Keys(l.in.Columns)) {
+		columns := l.mappedTo(name)
+		if len(columns) != 1 || plain(name, columns) || slices.Contains([]string{colPrompt, colResponse, colChosen, colRejected, colMessages, colEmbedding}, name) {
 			continue
 		}
-		k := slices.Index(l.kept, columns[0])
-		switch {
-		case k < 0:
-		case l.spellsLists(name, columns[0], &kept[k]):
-			standard = append(standard, func(*TextBatch) (table.Column, error) { return l.lists(name, columns[0]) })
-		case !plain(name, columns) && l.mappedTo(name) != nil:
-			standard = append(standard, func(b *TextBatch) (table.Column, error) {
+		if k := slices.Index(l.kept, columns[0]); k >= 0 {
+			standard = append(standard, func(b *TextBatch) table.Column {
 				copied := b.Kept[k]
 				copied.Name = name
-				return copied, nil
+				return copied
 			})
 		}
 	}
 	return standard
 }
 
-// spellsLists reports whether scores, annotators or groups are flat lists in a
+// findSpelled finds the scores, annotators and groups that are flat lists in a
 // format that has no type for them.
-func (l *textLayout) spellsLists(name string, column int, kept *table.Column) bool {
-	if name != colScores && name != colAnnotators && name != colGroups || kept.Kind != table.Text && kept.Type != table.JSON {
-		return false
+func (l *textLayout) findSpelled(kept []table.Column) map[int]string {
+	spelled := map[int]string{}
+	for _, part := range []string{colScores, colAnnotators, colGroups} {
+		for k, c := range l.kept {
+			if !slices.Equal(l.find(part), field{c}) || kept[k].Kind != table.Text && kept[k].Type != table.JSON {
+				continue
+			}
+			if lists, err := l.lists(part, c); err == nil && slices.Contains(lists.Null, false) {
+				spelled[k] = part
+			}
+		}
 	}
-	lists, err := l.lists(name, column)
-	return err == nil && slices.Contains(lists.Null, false)
+	return spelled
 }
 
 // lists types a column of flat lists: numbers for scores, and else text.
-func (l *textLayout) lists(name string, column int) (table.Column, error) {
+func (l *textLayout) lists(part string, column int) (table.Column, error) {
 	var element arrow.DataType = arrow.BinaryTypes.String
-	if name == colScores {
+	if part == colScores {
 		element = arrow.PrimitiveTypes.Float64
 	}
 	builder := array.NewListBuilder(memory.DefaultAllocator, element)
@@ -105,7 +105,7 @@ func (l *textLayout) lists(name string, column int) (table.Column, error) {
 	}
 	values := builder.NewArray()
 	defer values.Release()
-	return sink.Keep(name, values)
+	return sink.Keep(l.columns[column], values)
 }
 
 func appendElement(to array.Builder, v cell.Value) (ok bool) {

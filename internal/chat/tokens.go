@@ -10,7 +10,7 @@ import (
 // A trainer's text has been through its policy's chat template. These patterns
 // know those of ChatML (Qwen), Llama 2 to 4, Mistral, Gemma, Phi, Zephyr and DeepSeek.
 const (
-	special = `<\|[\w.]+\|>|<｜[^｜]+｜>|</?s>|<(?:bos|eos|pad|end_of_turn)>|\[PAD\]`
+	special = `<\|[\w.]+\|>|<｜[\w▁]+｜>|</?s>|<(?:bos|eos|pad|end_of_turn)>|\[PAD\]`
 	opening = `<\|im_start\|>(\w+)(?:<\|im_sep\|>)?|<\|(?:start_header_id|header_start)\|>(\w+)<\|(?:end_header_id|header_end)\|>|` +
 		`<start_of_turn>(\w+)|<\|(system|user|assistant)\|>|<｜(User|Assistant)｜>|\[/?INST\]`
 )

@@ -203,8 +203,8 @@ func (j *Job) count(rows []data.TextRow, results []Result) []string {
 	return errs
 }
 
-// replaced are the input's columns that the output has in another form.
-var replaced = []string{"embedding", "chosen_embedding", "rejected_embedding", "scores", "annotators", "groups"}
+// stale are the input's columns that a later command would take for the new embeddings.
+var stale = []string{"embedding", "chosen_embedding", "rejected_embedding"}
 
 // join renames an input column whose name the output has taken.
 func join(before, kept, after []table.Column) []table.Column {
@@ -213,10 +213,10 @@ func join(before, kept, after []table.Column) []table.Column {
 		return slices.ContainsFunc(cols, func(c table.Column) bool { return c.Name == name })
 	}
 	for _, c := range kept {
+		if slices.Contains(stale, c.Name) {
+			continue
+		}
 		if has(before, c.Name) || has(after, c.Name) {
-			if slices.Contains(replaced, c.Name) {
-				continue
-			}
 			for has(kept, c.Name) {
 				c.Name = "input_" + c.Name
 			}

@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -25,7 +26,9 @@ var errNoEmbedder = fault.Badf("this server reads embeddings, not text; send an 
 // refused. If they are not text either, it returns asEmbeddings.
 func (c *call) readTexts(ctx context.Context, asEmbeddings error) (batches []*data.TextBatch, err error) {
 	src, err := data.OpenTexts(ctx, []string{"-"}, c.readOptions(c.query, c.rows))
-	if err != nil {
+	if err != nil && c.config.Embedder != nil && !bytes.Contains(c.rows, []byte("embedding")) {
+		return nil, err
+	} else if err != nil {
 		return nil, asEmbeddings
 	}
 	defer src.Close()
