@@ -91,6 +91,16 @@ def test_chats_and_other_names_give_the_standard_columns(embed, want):
             assert table[name].to_pylist() == [row[name] for row in ROWS]
 
 
+def test_categories_may_differ_between_row_groups(embed):
+    def write(path):
+        parts = [pa.table({"response": pa.array([word]).dictionary_encode()}) for word in "ab"]
+        with pq.ParquetWriter(path, parts[0].schema) as writer:
+            for part in parts:
+                writer.write_table(part)
+
+    assert embed(write)["response"].type == pa.string()
+
+
 def test_pairs_become_two_items_each(embed, binary, text_models, tmp_path):
     embed(lines([{"prompt": "why", "chosen": "thanks gladly", "rejected": "never fool"}]))
     scores = binary.table("score", text_models / "kind.safetensors", tmp_path / "out.parquet")

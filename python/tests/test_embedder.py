@@ -1,4 +1,5 @@
 import itertools
+import shutil
 
 import numpy as np
 import pytest
@@ -133,6 +134,19 @@ def test_bad_calls_are_refused(tiny):
             embedder(["a", "a"], ["a", response])
     with pytest.raises(InputError, match="a list of prompts"):
         embedder("why", "tea")
+
+
+def test_a_sentence_encoder_that_it_cannot_follow_is_refused(tiny, tmp_path):
+    folder = shutil.copytree(tiny / "encoder", tmp_path / "encoder")
+    (folder / "1_Pooling").mkdir()
+    (folder / "1_Pooling/config.json").write_text('{"pooling_mode_cls_token": true}')
+    (folder / "modules.json").write_text('[{"type": "sentence_transformers.models.Dense"}]')
+    with pytest.raises(InputError, match="pools by cls_token"):
+        Embedder(folder)
+    with pytest.raises(InputError, match=r"layers after its pooling \(Dense\)"):
+        Embedder.for_settings({"model": "encoder", "pooling": "mean"}, folder)
+    own = Embedder(folder, pooling="mean").settings
+    assert Embedder.for_settings(own, folder).settings == own
 
 
 @pytest.mark.slow

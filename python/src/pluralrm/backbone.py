@@ -45,10 +45,11 @@ class Backbone:
         # Sentence encoders say how long a text they were trained on, and how they pool.
         trained_on = _settings(model, "sentence_bert_config.json").get("max_seq_length")
         self.max_tokens: int = min(self.context, trained_on or _NO_LIMIT)
-        self.normalized = any(
-            step["type"].endswith("Normalize") for step in _settings(model, "modules.json")
-        )
+        steps = [step["type"].rpartition(".")[2] for step in _settings(model, "modules.json")]
+        self.normalized = "Normalize" in steps
         self.pooling = _pooling(_settings(model, "1_Pooling/config.json"), config)
+        #: Layers after the pooling, which a server applies and this does not.
+        self.left_out = sorted(set(steps) - {"Transformer", "Pooling", "Normalize"})
 
     def pool(self, sequences: list[list[int]], pooling: str) -> torch.Tensor:
         """Return a float32 vector on the CPU for each sequence of tokens."""
@@ -76,10 +77,16 @@ def _settings(model: str, name: str) -> Any:
 
 
 def _pooling(stated: dict[str, Any], config: Any) -> str:
-    if stated:
-        last = stated.get("pooling_mode_lasttoken") or stated.get("pooling_mode") == "lasttoken"
-    else:  # in a causal model only the last token has seen the whole text
-        last = any(
+    """Return the model's own pooling, which may be one that pool cannot do."""
+    if not stated:  # in a causal model only the last token has seen the whole text
+        causal = any(
             name.endswith(("CausalLM", "LMHeadModel")) for name in config.architectures or []
         )
-    return "last-token" if last else "mean"
+        return "last-token" if causal else "mean"
+    flags = [
+        key.removeprefix("pooling_mode_")
+        for key, on in stated.items()
+        if on is True and key.startswith("pooling_mode_")
+    ]
+    mode = str(stated.get("pooling_mode") or "+".join(flags))
+    return {"mean_tokens": "mean", "lasttoken": "last-token"}.get(mode, mode)

@@ -79,7 +79,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("pluralrm-embed: interrupted", file=sys.stderr)
         return 130
-    except (InputError, OSError, RuntimeError, MemoryError) as error:
+    except (InputError, OSError, RuntimeError, MemoryError, pa.ArrowException) as error:
         print(f"pluralrm-embed: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     return 0

@@ -87,6 +87,11 @@ class Embedder:
             os.path.basename(os.path.abspath(model)) if os.path.isdir(model) else model
         )
         self.pooling = pooling or backbone.pooling
+        if self.pooling not in POOLINGS:
+            raise InputError(
+                f"{model} pools by {self.pooling}, which this embedder does not: "
+                "choose mean or last-token pooling, or embed through a server"
+            )
         self.template = template
         self.normalized = backbone.normalized if normalized is None else normalized
         self.max_tokens = max_tokens or backbone.max_tokens
@@ -113,7 +118,7 @@ class Embedder:
                 f"the checkpoint was trained on embeddings of {settings['model']!r}, not of "
                 f"{model!r}: name that model, or a folder that holds it"
             )
-        return cls(
+        embedder = cls(
             model,
             name=settings.get("model"),
             pooling=settings.get("pooling"),
@@ -125,6 +130,13 @@ class Embedder:
             max_chars=int(settings["max_chars"]) if "max_chars" in settings else None,
             **options,
         )
+        # Only this embedder records max_tokens, so without it a server made the training data.
+        if embedder._backbone.left_out and "max_tokens" not in settings:
+            raise InputError(
+                f"{model} has layers after its pooling ({', '.join(embedder._backbone.left_out)}) "
+                "that this embedder leaves out: embed through a server, as the training data was"
+            )
+        return embedder
 
     @property
     def settings(self) -> dict[str, str]:

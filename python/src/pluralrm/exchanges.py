@@ -60,7 +60,11 @@ def _batch(rows: pa.RecordBatch, mapping: dict[str, str], first_row: int) -> Bat
         for side, column in found.items()
         if side != "prompt"
     }
-    out = dict(zip(rows.schema.names, rows.columns, strict=True))
+    # An Arrow file holds one dictionary for a column, and each batch may bring its own.
+    out = {
+        name: column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+        for name, column in zip(rows.schema.names, rows.columns, strict=True)
+    }
     chat = "messages" in found or any(pa.types.is_nested(out[c].type) for c in found.values())
     # Later commands group by the prompt and show the response, so both must be plain text.
     plain = {"response" if n == "messages" else n: side.responses for n, side in sides.items()}

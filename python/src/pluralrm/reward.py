@@ -5,7 +5,7 @@ import math
 import os
 import warnings
 from collections import ChainMap
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Any, NamedTuple
@@ -99,6 +99,8 @@ class Reward:
         name: str = "pluralrm",
     ) -> None:
         self.__name__ = name  # TRL logs a reward under this
+        if isinstance(models, Mapping):
+            raise InputError("give the models as a list, and their weights as a second list")
         given = [models] if isinstance(models, str | os.PathLike | RewardModel) else list(models)
         self.models = [_loaded(model) for model in given]
         self.weights = _weights(weights, len(given))
