@@ -55,6 +55,7 @@ RECIPES = {
     "ordinal": Recipe(levels=5),
     "binary": Recipe(levels=2),
     "comparisons": Recipe(votes=True),
+    "comparisons-groups": Recipe(votes=True, groups=True),
     "constant": Recipe(noise=True),
     "groups": Recipe(groups=True, adapter=True),
     "adapter-alone": Recipe(adapter=True),
@@ -138,11 +139,13 @@ def train(binary, folder, recipe):
         b = (a + rng.integers(1, ITEMS, size=len(a))) % ITEMS
         seat = rng.integers(scores.shape[1], size=len(a))
         winner = np.where(scores[a, seat] > scores[b, seat], "a", "b")
-        votes = write_arrow(folder / "votes.arrow", {"a": a, "b": b, "winner": winner})
-        flags += ["--comparisons", votes]
+        votes = {"a": a, "b": b, "winner": winner}
+        if recipe.groups:
+            votes["group"] = np.array(GROUPS)[seat % len(GROUPS)]
+        flags += ["--comparisons", write_arrow(folder / "votes.arrow", votes)]
     else:
         rated["scores"] = scores.tolist()
-    if recipe.groups:
+    if recipe.groups and not recipe.votes:
         rated["groups"] = [GROUPS * 4] * ITEMS
     if recipe.levels:
         flags += ["--likelihood=ordinal"]
