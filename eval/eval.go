@@ -25,7 +25,7 @@ func Model(ctx context.Context, m *model.Model, set *data.Set) (*model.Quality, 
 	if err != nil {
 		return nil, err
 	}
-	q.Overlap, err = overlap(m, set)
+	q.Overlap, err = agreement.Overlap(m, set)
 	return q, err
 }
 
@@ -150,25 +150,4 @@ func newQuality(predictions []model.Prediction, ratings int, reason string) *mod
 		RMSE:       none, ConstantRMSE: none, Spearman: none, Coverage50: none, Coverage80: none, Coverage95: none,
 		VarianceRatio: none, Flags: noFlags(predictions, reason),
 	}
-}
-
-func overlap(m *model.Model, set *data.Set) (model.Figure, error) {
-	h, x := model.PartsOf(m).Head, make([]float32, set.Dim())
-	var seen, checked float64
-	for i := range set.Len() {
-		if err := set.Embedding(x, i); err != nil {
-			return model.Figure{}, err
-		}
-		saw, known := h.Saw(x)
-		if known {
-			checked++
-		}
-		if saw {
-			seen++
-		}
-	}
-	if checked == 0 {
-		return agreement.Undefined("the model remembers too few of its many training items to tell"), nil
-	}
-	return plain(seen / checked), nil
 }

@@ -80,6 +80,15 @@ func TestGaussianFigures(t *testing.T) {
 	})
 }
 
+func TestAFewRightFlagsAreNoCertainty(t *testing.T) {
+	scores, predictions := make([][]float64, 16), make([]model.Prediction, 16)
+	for i := range scores {
+		scores[i], predictions[i] = []float64{0, float64(i)}, model.Prediction{Std: 20, Disagreement: float64(i), Contested: i >= 12}
+	}
+	precision := judge(t, model.Parts{Head: &head.Head{}}, scores, predictions).Flags.Precision
+	expect(t, map[string][2]float64{"precision": {precision.Value, 1}, "its lower bound": {precision.Low, 0.5101092}})
+}
+
 func TestGroupFigures(t *testing.T) {
 	p := model.Prediction{Mean: 3, Std: 2, Groups: []model.GroupPrediction{{Mean: 5, Std: 1}, {Mean: 2, Std: 1}}}
 	q := judge(t, model.Parts{Head: &head.Head{Constants: head.Constants{Groups: []string{"a", "b"}}}}, fiveItems[1:2], []model.Prediction{p}).Groups

@@ -50,7 +50,11 @@ func (r *rated) flags() (ratio model.Figure, f model.FlagQuality) {
 		for i := range hits {
 			hits[i] = flagged[i] * indicator(top[i])
 		}
-		return agreement.Estimate(stats.Ratio(hits, flagged), prompts, "nothing was flagged")
+		f := agreement.Estimate(stats.Ratio(hits, flagged), prompts, "nothing was flagged")
+		// A bootstrap of a few flags, all right or all wrong, would claim certainty.
+		low, high := stats.Wilson(f.Value, floats.Sum(flagged))
+		f.Low, f.High = min(f.Low, low), max(f.High, high)
+		return f
 	}
 	f.AUROC, f.Precision = agreement.Estimate(stats.AUROC(predicted, top), prompts, allAlike), precision(flagged)
 	f.Chance = plain(precision(slices.Repeat([]float64{1}, len(top))).Value)

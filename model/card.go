@@ -50,8 +50,10 @@ type Data struct {
 	// among Items but were not trained on.
 	Unrated  int `json:"unrated"`
 	Outliers int `json:"outliers"`
-	// Groups counts ratings by group, and Languages items by language.
+	// Groups counts ratings by group, GroupAnnotators the people who gave them
+	// where they had ids, and Languages items by language.
 	Groups           map[string]int `json:"groups,omitempty"`
+	GroupAnnotators  map[string]int `json:"group_annotators,omitempty"`
 	Languages        map[string]int `json:"languages,omitempty"`
 	ContestedPrompts int            `json:"contested_prompts"`
 	DividingPrompts  int            `json:"dividing_prompts"`

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"pluralrm/data"
 	"pluralrm/eval"
 	"pluralrm/internal/agreement"
 	"pluralrm/internal/head"
@@ -101,7 +102,7 @@ func (r *run) describe(h *head.Head) model.Card {
 		About: r.opts.About, Embedding: embeddingNotes(r.set.Metadata()), Scale: r.scale, Recipe: r.recipe,
 		Data: model.Data{
 			Items: r.set.Len(), Ratings: len(r.set.Votes()), Annotators: len(r.set.Annotators()),
-			Groups: groupCounts(r.set), Languages: map[string]int{}, IntegerPromptIDs: true, Fingerprint: r.set.Fingerprint(),
+			Groups: groupCounts(r.set), GroupAnnotators: groupAnnotators(r.set), Languages: map[string]int{}, IntegerPromptIDs: true, Fingerprint: r.set.Fingerprint(),
 		},
 	}
 	for i, has := range hasEvidence(r.set) {
@@ -141,6 +142,29 @@ func embeddingNotes(metadata map[string]string) map[string]string {
 	return notes
 }
 
+// groupAnnotators counts the annotators of each group, where they have ids.
+func groupAnnotators(set *data.Set) map[string]int {
+	counts, seen := map[string]int{}, map[[2]string]bool{}
+	add := func(group, annotator string) {
+		if person := [2]string{group, annotator}; group != "" && annotator != "" && !seen[person] {
+			seen[person] = true
+			counts[group]++
+		}
+	}
+	for _, v := range set.Votes() {
+		add(v.Group, v.Annotator)
+	}
+	for i := range set.Len() {
+		groups, annotators := set.GroupsOf(i), set.AnnotatorsOf(i)
+		for j := range min(len(groups), len(annotators)) {
+			if groups[j] >= 0 && annotators[j] >= 0 {
+				add(set.Groups()[groups[j]], set.Annotators()[annotators[j]])
+			}
+		}
+	}
+	return counts
+}
+
 func (r *run) warnings(card *model.Card) []string {
 	warnings := []string{}
 	warn := func(when bool, format string, args ...any) {
@@ -158,8 +182,10 @@ func (r *run) warnings(card *model.Card) []string {
 		}
 		warn(!above(gain, 0), "This head is no better than a constant on held-out data: the embeddings say little about these ratings, or there are too few. Do not rank by it.")
 		flags := q.Flags
-		useful := above(flags.AUROC, 0.5) && (!flags.Precision.Defined() || flags.Precision.Value > flags.Chance.Value)
-		warn(flags.AUROC.Defined() && !useful, "Its contested flags are no better than chance on held-out data: it cannot tell which new items will divide annotators.")
+		ranks := above(flags.AUROC, 0.5)
+		warn(flags.AUROC.Defined() && !ranks, "Its contested flags are no better than chance on held-out data: it cannot tell which new items will divide annotators.")
+		warn(ranks && flags.Precision.Defined() && !above(flags.Precision, flags.Chance.Value),
+			"Its contested flags have not shown that they are better than chance on held-out data, though disagreement does order items somewhat. Read that column, not the flag.")
 		warn(q.Unfamiliar > 0.5, "Most held-out embeddings are unlike the training ones: check that both come from one backbone.")
 	}
 	warn(!r.plain && !votes && r.calibration.logDisagreement == nil,

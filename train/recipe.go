@@ -30,7 +30,7 @@ func defaultRecipe(examples, dim int) model.Recipe {
 		Preset: presetDefault, Holdout: holdFolds, Members: 5,
 		Hidden:    16 * min(4, max(1, int(math.Sqrt(perInput)))),
 		Epochs:    min(150, max(3, 2_000_000/examples)),
-		BatchSize: min(256, max(64, examples/100/32*32)),
+		BatchSize: min(256, max(8, min(64, examples/6), examples/100/32*32)),
 		// Adam moves each weight by about the rate, and so a unit by that times sqrt(dim).
 		LearningRate: math.Round(min(100, 600/math.Sqrt(float64(dim)))) / 1e4,
 	}

@@ -131,9 +131,6 @@ func (r *run) units() (centre, scale float64) {
 	switch {
 	case r.plain:
 		return 0, 1
-	case r.opts.InitFrom != nil:
-		from := model.PartsOf(r.opts.InitFrom).Head
-		return from.ScoreCentre, from.ScoreScale
 	case r.scale.Std < 1e-30:
 		return r.scale.Mean, 1
 	}

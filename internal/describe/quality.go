@@ -88,6 +88,9 @@ func groupQuality(g *model.GroupQuality) []Section {
 }
 
 func knowsWhere(g *model.GroupQuality) string {
+	if !g.Where.Defined() && above(g.Gain, 0) {
+		return "The groups' own heads beat the pooled one."
+	}
 	if above(g.Where, 0) {
 		return "The model knows something of where groups differ."
 	}

@@ -89,10 +89,7 @@ func (r *roster) name(s *source) []int {
 			}
 		})
 	}
-	// A card counts each group's ratings but only all its people together. Where
-	// they are too few to go round, only the data at hand can vouch for a group.
 	trained, heads := s.card.Data, s.model.Groups()
-	tooFew := least > 1 && trained.Annotators > 0 && trained.Annotators < least*len(trained.Groups)
 	place := slices.Repeat([]int{-1}, len(names))
 	all := slices.Concat(names, heads)
 	for name := range trained.Groups {
@@ -105,7 +102,7 @@ func (r *roster) name(s *source) []int {
 		entry := group{name: name, head: slices.Index(heads, name)}
 		n, inTraining := trained.Groups[name]
 		switch {
-		case inTraining && n < least, here && crowds[g].size() < least, inTraining && !here && tooFew:
+		case inTraining && cmp.Or(trained.GroupAnnotators[name], n) < least, here && crowds[g].size() < least:
 			r.withheld[name] = true
 		case here:
 			entry.ratings, place[g] = ratings[g], len(r.groups)

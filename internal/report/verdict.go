@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"pluralrm/eval"
+	"pluralrm/internal/agreement"
 	"pluralrm/internal/describe"
 	"pluralrm/model"
 )
@@ -13,10 +14,11 @@ import (
 // judge measures the model and gives the verdict. Figures on items that the
 // model was trained on flatter it, so the card's held-out ones then stand in.
 func (s *source) judge(r *Report) error {
-	seen, err := s.seenShare()
+	overlap, err := agreement.Overlap(s.model, s.set)
 	if err != nil {
 		return err
 	}
+	seen := overlap.Value
 	r.figures.Seen = seen > 0.01
 	here, err := s.measure()
 	if err != nil {
@@ -91,20 +93,4 @@ func (s *source) warnings(r *Report, seen float64) []string {
 			"Check that they come from the same backbone, with the same pooling and normalisation.", 100*share))
 	}
 	return warnings
-}
-
-// seenShare estimates the share of the items that the model was trained on. It
-// is NaN if the model's sample of its training items says nothing of any.
-func (s *source) seenShare() (float64, error) {
-	trained, x := model.PartsOf(s.model).Head, make([]float32, s.set.Dim())
-	answers := map[bool]float64{}
-	for i := range s.set.Len() {
-		if err := s.set.Embedding(x, i); err != nil {
-			return 0, err
-		}
-		if saw, known := trained.Saw(x); known {
-			answers[saw]++
-		}
-	}
-	return answers[true] / (answers[true] + answers[false]), nil
 }

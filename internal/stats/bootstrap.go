@@ -55,3 +55,10 @@ func Interval(s Statistic, cluster []int) (low, high float64) {
 	}
 	return Quantile(values, 0.025), Quantile(values, 0.975)
 }
+
+// Wilson is the 95% score interval of a share of n independent trials.
+func Wilson(share, n float64) (low, high float64) {
+	const z = 1.959964
+	centre, half := share+z*z/(2*n), z*math.Sqrt(share*(1-share)/n+z*z/(4*n*n))
+	return max(0, (centre-half)/(1+z*z/n)), min(1, (centre+half)/(1+z*z/n))
+}
