@@ -28,6 +28,6 @@ func Example() {
 	}
 	fmt.Printf("this audience: %.2f\n", m.For(p, audience).Mean)
 	// Output:
-	// everybody: 0.11 ± 0.68, contested: false
-	// this audience: 0.23
+	// everybody: 0.10 ± 0.68, contested: false
+	// this audience: 0.22
 }

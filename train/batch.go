@@ -146,7 +146,7 @@ func (f *filler) fillSome(task int) {
 // that holds it out; for an item that all do, their mean.
 func (r *run) outputs(ctx context.Context, w weights, held *examples) ([][]float64, error) {
 	const block = 192
-	members, width := w.members(), held.Layout().Outputs()
+	members, width := w.members(), w.heads.Out/w.members()
 	x, hidden, y := kernel.NewView(block, w.trunk.In), kernel.NewView(block, w.heads.In), kernel.NewView(block, width)
 	store, out := make([]float64, held.set.Len()*width), make([][]float64, held.set.Len())
 	for i := range out {

@@ -1,6 +1,7 @@
 package train
 
 import (
+	"context"
 	"math"
 	"slices"
 
@@ -64,6 +65,10 @@ func combine(bias float64, weights []float64, parts ...affine) affine {
 	return sum
 }
 
+func average(parts []affine) affine {
+	return combine(0, slices.Repeat([]float64{1 / float64(len(parts))}, len(parts)), parts...)
+}
+
 func (a affine) at(raw []float64) float64 { return a.bias + floats.Dot(a.slopes, raw[:len(a.slopes)]) }
 
 func (a affine) over(raw [][]float64) []float64 {
@@ -88,22 +93,28 @@ type calibration struct {
 // leastVariance keeps the variances of unanimous ratings finite, in standard units.
 const leastVariance = 1e-6
 
-func (r *run) calibrate(held *examples, raw [][]float64) calibration {
-	c := calibration{mean: pick(head.OutMean), logVar: pick(head.OutLogVar), towers: towers{0, len(r.recipe.Towers), held.Layout().Outputs()}}
+func (r *run) calibrate(ctx context.Context, pooled towers, held *examples) error {
+	c := &r.calibration
+	c.mean, c.logVar, c.towers = pick(head.OutMean), pick(head.OutLogVar), pooled
 	if r.plain {
-		return c
+		return nil
 	}
-	prompts := r.heldPrompts()
+	if votes, ok := held.Likelihood.(head.Comparison); ok {
+		c.fitComparison(votes.Pairs, held.list, r.raw, r.heldPrompts())
+		return nil
+	}
+	square := average(towers{len(r.readouts), pooled.count, 1}.pick(0))
+	if err := r.readSquares(ctx); err != nil {
+		return err
+	}
 	switch likelihood := held.Likelihood.(type) {
 	case head.Gaussian:
-		c.fitGaussian(likelihood.Targets, raw, prompts)
+		c.fitGaussian(likelihood.Targets, r.raw, r.heldPrompts(), square)
 	case head.Ordinal:
-		c.fitGaussian(likelihood.Targets, raw, prompts)
-		c.fitOrdinal(likelihood, raw)
-	case head.Comparison:
-		c.fitComparison(likelihood.Pairs, held.list, raw, prompts)
+		c.fitGaussian(likelihood.Targets, r.raw, r.heldPrompts(), square)
+		c.fitOrdinal(likelihood, r.raw)
 	}
-	return c
+	return nil
 }
 
 // heldPrompts numbers the units in which items were held out.
@@ -114,12 +125,12 @@ func (r *run) heldPrompts() []int {
 	return agreement.Prompts(r.split.held)
 }
 
-func (c *calibration) fitGaussian(targets []head.Target, raw [][]float64, prompts []int) {
+func (c *calibration) fitGaussian(targets []head.Target, raw [][]float64, prompts []int, square affine) {
 	all := stats.Regression{Family: stats.Squares, Cluster: prompts}
 	for _, t := range targets {
 		all.Y, all.Weight = append(all.Y, t.Mean), append(all.Weight, t.N)
 	}
-	c.mean, _ = stack(all, raw, c.towers.pick(head.OutMean), nil)
+	c.mean, _ = stack(all, raw, c.towers.pick(head.OutMean), []affine{square})
 	means := c.mean.over(raw)
 
 	all.Family = stats.Gamma
@@ -131,7 +142,7 @@ func (c *calibration) fitGaussian(targets []head.Target, raw [][]float64, prompt
 	if slices.ContainsFunc(targets, func(t head.Target) bool { return t.Freedom > 0 }) {
 		rawLogVars = append(rawLogVars, c.towers.pick(head.OutLogDisagreement)...)
 	}
-	c.logVar, _ = stack(all, raw, rawLogVars, []affine{c.mean})
+	c.logVar, _ = stack(all, raw, rawLogVars, []affine{c.mean, square})
 
 	repeated := stats.Regression{Family: stats.Poisson}
 	var rows [][]float64
@@ -163,24 +174,26 @@ func (c *calibration) fitGaussian(targets []head.Target, raw [][]float64, prompt
 	spread.bias += shift
 }
 
-// stack fits a slope on the average of some rival estimates. Only on strong
-// evidence does it favour one of them, or add any of the sides and columns,
-// whose slopes it returns apart.
+// stack fits a slope on the average of some rival estimates, and on any sides
+// and columns, whose slopes it returns apart. Only on strong evidence does it
+// favour one rival.
 func stack(fit stats.Regression, raw [][]float64, rivals, sides []affine, columns ...[]float64) (affine, []float64) {
-	average := combine(0, slices.Repeat([]float64{1 / float64(len(rivals))}, len(rivals)), rivals...)
-	parts := append([]affine{average}, sides...)
-	for j := 1; j < len(rivals); j++ {
-		parts = append(parts, combine(0, []float64{1, -1}, rivals[j], rivals[(j-1)/2*(j%2)*2]))
+	parts := append([]affine{average(rivals)}, sides...)
+	predictors := rising(raw, parts[:1])
+	for _, side := range sides {
+		predictors = append(predictors, stats.Predictor{Values: side.over(raw)})
 	}
-	predictors := rising(raw, parts)
+	for j := 1; j < len(rivals); j++ {
+		// Rivals come in pairs of towers: set a second against its first, and a first against the very first.
+		other := 0
+		if j%2 == 1 {
+			other = j - 1
+		}
+		lead := combine(0, []float64{1, -1}, rivals[j], rivals[other])
+		parts, predictors = append(parts, lead), append(predictors, stats.Predictor{Values: lead.over(raw), Doubt: 2})
+	}
 	for _, column := range columns {
 		predictors = append(predictors, stats.Predictor{Values: column})
-	}
-	for j := range predictors[1:] {
-		predictors[1+j].Rising, predictors[1+j].Doubt = false, 2
-		if j < len(sides) || j >= len(parts)-1 {
-			predictors[1+j].Doubt = 1
-		}
 	}
 	bias, slopes := fit.Fit(predictors...)
 	return combine(bias, slopes, parts...), slopes[len(parts):]

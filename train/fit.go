@@ -50,6 +50,8 @@ type run struct {
 
 	stages      []*stage
 	stageCount  int
+	readouts    []readout
+	raw         [][]float64 // each held-out item's value of each readout
 	calibration calibration
 
 	saved     *savedRun
@@ -82,13 +84,15 @@ func (r *run) fit(ctx context.Context) (*model.Model, error) {
 	if r.stageCount = len(r.recipe.Towers); groups {
 		r.stageCount *= 2
 	}
-	raw, err := r.runTowers(ctx, stagePooled, train, held, func(tower int) weights { return r.startPooled(tower, outputs) })
+	pooled, err := r.runTowers(ctx, stagePooled, train, held, func(tower int) weights { return r.startPooled(tower, outputs) })
 	if err != nil {
 		return nil, err
 	}
-	r.calibration = r.calibrate(&held, raw)
+	if err := r.calibrate(ctx, pooled, &held); err != nil {
+		return nil, err
+	}
 	if groups {
-		if err := r.fitGroups(ctx, raw); err != nil {
+		if err := r.fitGroups(ctx); err != nil {
 			return nil, err
 		}
 	}

@@ -31,12 +31,12 @@ func (r *run) hasGroups() bool {
 
 // fitGroups trains further hidden units to predict how each group departs from
 // the pooled head, which it leaves as it is. Held-out ratings then decide how
-// much of each departure to keep. raw holds the pooled stage's held-out outputs.
-func (r *run) fitGroups(ctx context.Context, raw [][]float64) error {
+// much of each departure to keep.
+func (r *run) fitGroups(ctx context.Context) error {
 	names := slices.Sorted(maps.Keys(groupCounts(r.set)))
 	pooled := r.newPanel()
 	if r.kind == head.KindComparisons {
-		return r.fitVoteGroups(ctx, pooled, names, raw)
+		return r.fitVoteGroups(ctx, pooled, names)
 	}
 	contrasts := map[*data.Set]head.Contrast{}
 	var err error
@@ -66,33 +66,25 @@ func (r *run) fitGroups(ctx context.Context, raw [][]float64) error {
 	if len(train.list) == 0 || len(held.list) == 0 {
 		return nil
 	}
-	if err := r.trainShifts(ctx, train, held, raw); err != nil {
+	own, err := r.trainShifts(ctx, train, held)
+	if err != nil {
 		return err
 	}
-	c.fitShifts(contrasts[r.split.held], held.list, raw, r.heldPrompts())
+	c.fitShifts(own, contrasts[r.split.held], held.list, r.raw, r.heldPrompts())
 	if r.opts.GroupFeatures != nil {
-		c.fitFeatures(r.opts.GroupFeatures, groupCounts(r.set), &held, raw, offsets)
+		c.fitFeatures(r.opts.GroupFeatures, groupCounts(r.set), &held, r.raw, offsets)
 	}
 	return r.fitGroupVariances(ctx)
 }
 
-// trainShifts trains an output for each group, and appends the held-out items' to raw.
-func (r *run) trainShifts(ctx context.Context, train, held examples, raw [][]float64) error {
-	shifts, err := r.runTowers(ctx, stageGroups, train, held, func(int) weights {
+// trainShifts trains towers with an output for each group.
+func (r *run) trainShifts(ctx context.Context, train, held examples) (towers, error) {
+	return r.runTowers(ctx, stageGroups, train, held, func(int) weights {
 		w := r.randomWeights(train.Layout().Outputs())
 		clear(w.heads.Weight) // every group starts as the pooled head
 		clear(w.heads.Bias)
 		return w
 	})
-	for i := range shifts {
-		raw[i] = slices.Concat(raw[i], shifts[i])
-	}
-	return err
-}
-
-// groupTowers locates what trainShifts appended.
-func (c *calibration) groupTowers() towers {
-	return towers{c.towers.count * c.towers.width, c.towers.count, len(c.groups)}
 }
 
 // contrast returns each group's residuals from the pooled head's honest predictions.
@@ -119,8 +111,7 @@ func (r *run) contrast(ctx context.Context, pooled *panel, set *data.Set, fold [
 // fitShifts adds to each group's shift as much of the network's output, and of
 // the pooled mean, as held-out ratings support: first by one slope for all
 // groups, then by each group's own departure from that.
-func (c *calibration) fitShifts(held head.Contrast, items []int, raw [][]float64, prompts []int) {
-	own := c.groupTowers()
+func (c *calibration) fitShifts(own towers, held head.Contrast, items []int, raw [][]float64, prompts []int) {
 	outputs := make([][]affine, held.Groups)
 	for g := range outputs {
 		outputs[g] = own.pick(g)

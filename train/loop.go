@@ -200,26 +200,26 @@ func (r *run) diverged(s *stage) error {
 }
 
 // runTowers trains each tower on the examples, from the weights that start
-// gives it. It returns the held-out items' raw outputs, a tower's after another's.
-func (r *run) runTowers(ctx context.Context, name string, train, held examples, start func(tower int) weights) ([][]float64, error) {
-	raw := make([][]float64, held.set.Len())
-	for tower := range r.recipe.Towers {
+// gives it, and reads its outputs.
+func (r *run) runTowers(ctx context.Context, name string, train, held examples, start func(tower int) weights) (towers, error) {
+	all := towers{first: len(r.readouts), count: len(r.recipe.Towers), width: train.Layout().Outputs()}
+	for tower := range all.count {
 		s := &stage{name: name, tower: tower, train: train, held: held, start: start(tower)}
-		if err := r.runStage(ctx, s); err != nil || r.plain {
-			return nil, err
+		if err := r.runStage(ctx, s); err != nil {
+			return all, err
 		}
 		if s.number == 0 {
 			r.reconsider(s)
 		}
-		out, err := r.bestOutputs(ctx, s)
-		if err != nil {
-			return nil, err
+		readouts := make([]readout, all.width)
+		for k := range readouts {
+			readouts[k] = s.readout(k)
 		}
-		for i := range raw {
-			raw[i] = append(raw[i], out[i]...)
+		if err := r.read(ctx, s, readouts...); err != nil {
+			return all, err
 		}
 	}
-	return raw, nil
+	return all, nil
 }
 
 // runStage readies a stage, afresh or from the saved state, and trains it.

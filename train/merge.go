@@ -11,74 +11,42 @@ import (
 	"pluralrm/model"
 )
 
-// bestOutputs returns each held-out item's raw outputs, each from the weights
-// that did best on its term.
-func (r *run) bestOutputs(ctx context.Context, s *stage) ([][]float64, error) {
-	var raw [][]float64
-	byEpoch := map[int][][]float64{}
-	for k, term := range s.held.Layout().Term {
-		out, ok := byEpoch[s.BestEpoch[term]]
-		if !ok {
-			var err error
-			if out, err = r.outputs(ctx, s.best[term], &s.held); err != nil {
-				return nil, err
-			}
-			byEpoch[s.BestEpoch[term]] = out
-		}
-		if raw == nil {
-			raw = out
-		}
-		for i := range raw {
-			if raw[i][k] = out[i][k]; math.IsNaN(raw[i][k]) || math.IsInf(raw[i][k], 0) {
-				return nil, r.diverged(s)
-			}
-		}
-	}
-	return raw, nil
-}
-
-// merge lays the given members of every stage side by side as one wide network
-// whose outputs are their averages. The units of the pooled towers' means come
-// first, for a later run to start from; others are left out unless needed.
+// merge lays the given members side by side as one wide network whose outputs
+// are their averages, one for each readout. The units of the pooled towers' means
+// come first, for a later run to start from; others are left out unless needed.
 func (r *run) merge(members []int, needed func(output int) bool) (trunk, outputs head.Linear) {
 	var trunks []head.Linear
-	firstUnit := map[[2]int]int{} // by stage and epoch
-	place := func(s *stage, term int) int {
-		key := [2]int{int(s.number), s.BestEpoch[term]}
-		if _, ok := firstUnit[key]; !ok {
-			firstUnit[key] = len(trunks) * r.recipe.Hidden
+	firstUnit := map[snapshot]int{}
+	place := func(from readout) {
+		if _, ok := firstUnit[from.snapshot]; !ok {
+			firstUnit[from.snapshot] = len(trunks) * r.recipe.Hidden
 			for _, m := range members {
-				trunks = append(trunks, s.best[term].member(m).trunk)
+				trunks = append(trunks, from.member(m).trunk)
 			}
 		}
-		return firstUnit[key]
-	}
-	each := func(f func(s *stage, k, term, output int)) (total int) {
-		for _, s := range r.stages {
-			for k, term := range s.train.Layout().Term {
-				if needed(total + k) {
-					f(s, k, term, total+k)
-				}
-			}
-			total += s.train.Layout().Outputs()
-		}
-		return total
 	}
 	for _, s := range r.stages[:len(r.recipe.Towers)] {
-		place(s, 0)
+		place(s.readout(head.OutMean))
 	}
-	total := each(func(s *stage, _, term, _ int) { place(s, term) })
+	for output, from := range r.readouts {
+		if needed(output) {
+			place(from)
+		}
+	}
 	trunk = head.Stack(trunks...)
-	outputs = head.NewLinear(total, trunk.Out)
-	each(func(s *stage, k, term, output int) {
+	outputs = head.NewLinear(len(r.readouts), trunk.Out)
+	for output, from := range r.readouts {
+		if !needed(output) {
+			continue
+		}
 		for j, m := range members {
-			heads, row := s.best[term].member(m).heads, outputs.Row(output)[place(s, term)+j*r.recipe.Hidden:]
-			for unit, w := range heads.Row(k) {
+			heads, row := from.member(m).heads, outputs.Row(output)[firstUnit[from.snapshot]+j*r.recipe.Hidden:]
+			for unit, w := range heads.Row(from.row) {
 				row[unit] = w / float32(len(members))
 			}
-			outputs.Bias[output] += heads.Bias[k] / float32(len(members))
+			outputs.Bias[output] += heads.Bias[from.row] / float32(len(members))
 		}
-	})
+	}
 	return trunk, outputs
 }
 

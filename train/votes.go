@@ -18,8 +18,7 @@ import (
 // zero, so that the unit is a typical item's standard deviation.
 func (c *calibration) fitComparison(pairs []head.Pair, list []int, raw [][]float64, prompts []int) {
 	rawMeans := centred(raw, c.towers.pick(head.OutMean)...)
-	even := slices.Repeat([]float64{1 / float64(len(rawMeans))}, len(rawMeans))
-	rawLogVar := combine(0, even, centred(raw, c.towers.pick(head.OutLogVar)...)...)
+	rawLogVar := centred(raw, average(c.towers.pick(head.OutLogVar)))[0]
 	means, logVars := rising(raw, rawMeans), rawLogVar.over(raw)
 	losses := func(roots []float64, varSlope float64, grad []float64) []float64 {
 		clear(grad)
@@ -56,7 +55,7 @@ func (c *calibration) fitComparison(pairs []head.Pair, list []int, raw [][]float
 }
 
 // fitVoteGroups is fitGroups for votes.
-func (r *run) fitVoteGroups(ctx context.Context, pooled *panel, names []string, raw [][]float64) error {
+func (r *run) fitVoteGroups(ctx context.Context, pooled *panel, names []string) error {
 	contrasts := map[*data.Set]head.VoteContrast{}
 	for set, fold := range map[*data.Set][]int8{r.set: r.split.fold, r.split.held: r.split.heldFold} {
 		c := head.VoteContrast{Comparison: head.Comparison{Pairs: agreement.Pairs(set)}, Groups: len(names), Cells: agreement.GroupPairs(set, names)}
@@ -76,10 +75,11 @@ func (r *run) fitVoteGroups(ctx context.Context, pooled *panel, names []string, 
 	if len(train.list) == 0 || len(held.list) == 0 {
 		return nil
 	}
-	if err := r.trainShifts(ctx, train, held, raw); err != nil {
+	own, err := r.trainShifts(ctx, train, held)
+	if err != nil {
 		return err
 	}
-	c.fitVoteShifts(contrasts[r.split.held], held.list, raw, r.heldPrompts(), groupCounts(r.set))
+	c.fitVoteShifts(own, contrasts[r.split.held], held.list, r.raw, r.heldPrompts(), groupCounts(r.set))
 	return nil
 }
 
@@ -87,8 +87,8 @@ func (r *run) fitVoteGroups(ctx context.Context, pooled *panel, names []string, 
 // and keeps them if they gain two standard errors. A shift averages zero over
 // items, since votes leave each group's origin open, and over voters, since
 // what all groups share is the pooled head's business.
-func (c *calibration) fitVoteShifts(held head.VoteContrast, list []int, raw [][]float64, prompts []int, votes map[string]int) {
-	own, shares := c.groupTowers(), make([]float64, len(c.groups))
+func (c *calibration) fitVoteShifts(own towers, held head.VoteContrast, list []int, raw [][]float64, prompts []int, votes map[string]int) {
+	shares := make([]float64, len(c.groups))
 	for g, name := range c.groups {
 		shares[g] = float64(votes[name])
 	}
