@@ -21,9 +21,7 @@ import safetensors.numpy
 from pyarrow import feather
 
 BINARY = os.environ.get("PLURALRM_BIN")
-pytestmark = pytest.mark.skipif(
-    not BINARY, reason="PLURALRM_BIN does not name the binary"
-)
+pytestmark = pytest.mark.skipif(not BINARY, reason="PLURALRM_BIN does not name the binary")
 
 ROWS, DIM = 120, 6
 TEXTS = ["plain", 'a, "b"\nc', "한국어 🙂", " padded ", "tab\there\u2028"]
@@ -36,22 +34,16 @@ READERS = {
     ("parquet", "pandas"): pd.read_parquet,
     ("parquet", "polars"): pl.read_parquet,
     ("jsonl", "pyarrow"): pyarrow.json.read_json,
-    ("jsonl", "pandas"): lambda path: pd.read_json(
-        path, lines=True, precise_float=True
-    ),
+    ("jsonl", "pandas"): lambda path: pd.read_json(path, lines=True, precise_float=True),
     ("jsonl", "polars"): pl.read_ndjson,
-    ("csv", "pyarrow"): lambda path: pyarrow.csv.read_csv(
-        path, parse_options=CSV_OPTIONS
-    ),
+    ("csv", "pyarrow"): lambda path: pyarrow.csv.read_csv(path, parse_options=CSV_OPTIONS),
     ("csv", "pandas"): lambda path: pd.read_csv(path, float_precision="round_trip"),
     ("csv", "polars"): pl.read_csv,
 }
 
 
 def run(*args):
-    return subprocess.run(
-        [BINARY, *map(str, args)], check=True, stdout=subprocess.PIPE
-    ).stdout
+    return subprocess.run([BINARY, *map(str, args)], check=True, stdout=subprocess.PIPE).stdout
 
 
 def cycle(values, kind=None):
@@ -134,11 +126,7 @@ def test_kept_columns_survive(job, tmp_path, command, extension):
     for name in [*KEPT, "embedding"]:
         assert got[name].take(order).to_pylist() == items[name].to_pylist(), name
         assert name in RETYPED[extension] or got[name].type == items[name].type, name
-    assert (
-        len(READERS[extension, "polars"](out))
-        == len(READERS[extension, "pandas"](out))
-        == ROWS
-    )
+    assert len(READERS[extension, "polars"](out)) == len(READERS[extension, "pandas"](out)) == ROWS
 
 
 def test_polars_reads_the_stream(job):
@@ -168,11 +156,7 @@ def test_an_output_folder_is_a_data_set(job, tmp_path):
 def test_rank_agrees_with_pandas(job):
     model, data, _ = job
     scores = stream("score", model, data).to_pandas().set_index("id")
-    ranks = (
-        stream("rank", model, data, "--by", "quantile=0.1")
-        .to_pandas()
-        .set_index("id")["rank"]
-    )
+    ranks = stream("rank", model, data, "--by", "quantile=0.1").to_pandas().set_index("id")["rank"]
     quantile = scores["mean"] - 1.2815515655446004 * scores["std"]
     want = quantile.groupby(scores["prompt_id"]).rank(method="first", ascending=False)
     assert ranks.sort_index().tolist() == want.tolist()
@@ -182,8 +166,7 @@ def test_safetensors_reads_the_checkpoint(job):
     model, data, items = job
     t = safetensors.numpy.load_file(model)
     hidden = np.maximum(
-        np.array(items["embedding"].to_pylist()) @ t["shared.weight"].T
-        + t["shared.bias"],
+        np.array(items["embedding"].to_pylist()) @ t["shared.weight"].T + t["shared.bias"],
         0,
     )
     mean = hidden @ t["mean_head.weight"][0] + t["mean_head.bias"]
