@@ -113,10 +113,16 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
-	select {
-	case err := <-failed:
-		return err
-	case <-ctx.Done():
+	// Most of the heap is recycled bodies. Left to itself the collector would let
+	// as much garbage again pile up beside them, though a pass over them costs little.
+	for collect := time.Tick(3 * time.Second); ctx.Err() == nil; {
+		select {
+		case err := <-failed:
+			return err
+		case <-collect:
+			runtime.GC()
+		case <-ctx.Done():
+		}
 	}
 	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeout+grace)
 	defer cancel()
