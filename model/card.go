@@ -93,6 +93,8 @@ type Recipe struct {
 type Tower struct {
 	Dropout     float64 `json:"dropout"`
 	WeightDecay float64 `json:"weight_decay"`
+	// Linear says that the pooled head's members were trained without a ReLU.
+	Linear bool `json:"linear,omitempty"`
 }
 
 // Thresholds turn figures into flags. A figure must be strictly above its threshold.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -89,10 +90,27 @@ func (r *run) measure(ctx context.Context, p *panel) (*model.Quality, error) {
 		return nil, err
 	}
 	q, err := eval.Predictions(p.models[noFold], r.split.held, predictions)
-	if err == nil {
-		q.Overlap = agreement.Undefined("these items were held out")
+	if err != nil {
+		return nil, err
 	}
-	return q, err
+	q.Overlap = agreement.Undefined("these items were held out")
+	if r.recipe.Holdout == holdFolds {
+		allowForCrossFitting(&q.Gain)
+		if q.Ordinal != nil {
+			allowForCrossFitting(&q.Ordinal.Gain)
+		}
+		if q.Groups != nil {
+			allowForCrossFitting(&q.Groups.Gain)
+		}
+	}
+	return q, nil
+}
+
+// allowForCrossFitting widens the interval of a gain. Two items that agree by
+// chance each help to predict the other, so luck counts twice, and a bootstrap
+// that takes the predictions as given finds as little as half the variance.
+func allowForCrossFitting(gain *model.Figure) {
+	gain.Low, gain.High = gain.Value-math.Sqrt2*(gain.Value-gain.Low), gain.Value+math.Sqrt2*(gain.High-gain.Value)
 }
 
 // describe returns the part of the card that needs no predictions.

@@ -35,6 +35,9 @@ type run struct {
 	kind   string
 	plain  bool // the reference preset
 	recipe model.Recipe
+	// epochLength is the most examples in an epoch. Where each item is in many
+	// pairs, one pass over all of them would already overfit.
+	epochLength int
 
 	input              head.Input
 	inverse            []float32
@@ -112,8 +115,11 @@ func (r *run) prepare(ctx context.Context) error {
 	if err := r.checkData(usable); err != nil {
 		return err
 	}
+	if r.epochLength = len(marked(usable)); r.kind == head.KindComparisons {
+		r.epochLength = min(r.epochLength, r.pooledLikelihood(r.set).Len())
+	}
 	var err error
-	if r.recipe, err = r.opts.recipe(max(len(marked(usable)), r.countPairs()), r.set.Dim()); err != nil {
+	if r.recipe, err = r.opts.recipe(r.kind, r.epochLength, r.set.Dim()); err != nil {
 		return err
 	}
 	if err := r.loadState(); err != nil {
@@ -172,14 +178,6 @@ func (r *run) checkData(usable []bool) error {
 		return checkFeatures(o.GroupFeatures, groupCounts(r.set))
 	}
 	return nil
-}
-
-// countPairs is the number of examples that the votes make.
-func (r *run) countPairs() int {
-	if r.kind != head.KindComparisons {
-		return 0
-	}
-	return r.pooledLikelihood(r.set).Len()
 }
 
 func (r *run) stopsEarly() bool { return !r.plain && r.recipe.Holdout != holdNone }

@@ -60,7 +60,7 @@ func (r *run) loop(ctx context.Context, s *stage) error {
 	b := newBatch(r, &s.train, r.recipe.Towers[s.tower].Dropout)
 	g, err := graph.New(graph.Config{
 		Team: r.team, Trunk: s.optimiser.trained.trunk, Heads: s.optimiser.trained.heads,
-		Rows: b.capacity, Loss: b.loss, SpendTrunkGradient: s.optimiser.updateTrunk,
+		Linear: r.isLinear(s), Rows: b.capacity, Loss: b.loss, SpendTrunkGradient: s.optimiser.updateTrunk,
 	})
 	if err != nil {
 		return err
@@ -68,7 +68,7 @@ func (r *run) loop(ctx context.Context, s *stage) error {
 	defer func() { _ = g.Close() }()
 
 	for s.Epoch < r.lastEpoch(s) {
-		batches := slices.Collect(slices.Chunk(r.shuffled(s), r.recipe.BatchSize))
+		batches := slices.Collect(slices.Chunk(r.shuffled(s)[:r.perEpoch(s)], r.recipe.BatchSize))
 		for s.Batch < len(batches) {
 			if err := r.saveIfDue(ctx); err != nil {
 				return err
@@ -103,6 +103,12 @@ func (r *run) loop(ctx context.Context, s *stage) error {
 	return nil
 }
 
+func (r *run) isLinear(s *stage) bool {
+	return r.recipe.Towers[s.tower].Linear && s.name == stagePooled && r.recipe.Hidden >= 2*s.train.Layout().Outputs()
+}
+
+func (r *run) perEpoch(s *stage) int { return min(r.epochLength, len(s.train.list)) }
+
 // shuffled deals all examples and then drops those that do not train, so that
 // leaving one out does not deal the others anew.
 func (r *run) shuffled(s *stage) []int {
@@ -124,6 +130,9 @@ func (r *run) endEpoch(ctx context.Context, s *stage, batches int) error {
 			current = s.optimiser.trained
 		}
 		w := current.unpack()
+		if r.isLinear(s) {
+			w = w.rectified()
+		}
 		if !w.finite() {
 			return r.diverged(s)
 		}
@@ -174,7 +183,7 @@ func (r *run) progress(s *stage, batches int) Progress {
 	return Progress{
 		Epoch:  model.Epoch{Stage: s.name, Tower: s.tower + 1, Epoch: s.Epoch + 1, Loss: s.LossSum / float64(s.Batch)},
 		Stages: r.stageCount - 1 - int(s.number), Epochs: r.lastEpoch(s), Done: float64(s.Batch) / float64(batches), Elapsed: s.Elapsed,
-		Rows: min(len(s.train.list), s.Batch*r.recipe.BatchSize) * s.train.Layout().Rows,
+		Rows: min(r.perEpoch(s), s.Batch*r.recipe.BatchSize) * s.train.Layout().Rows,
 	}
 }
 

@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"pluralrm/internal/graph"
 	"pluralrm/internal/head"
 	"pluralrm/internal/kernel"
@@ -48,6 +50,25 @@ func (w weights) randomise(seed uint64, trunkGain float64) {
 	}
 	fill(w.trunk, trunkGain)
 	fill(w.heads, 1)
+}
+
+// rectified returns the members that give, with a ReLU, what w's give without
+// one: each output z is relu(z) - relu(-z). That takes two units for each output.
+func (w weights) rectified() weights {
+	to := newWeights(w.trunk.In, w.members(), w.heads.In, w.heads.Out/w.members())
+	copy(to.heads.Bias, w.heads.Bias)
+	for m := range w.members() {
+		from, to := w.member(m), to.member(m)
+		for unit := range 2 * from.heads.Out {
+			output, sign := unit/2, float64(1-2*(unit%2))
+			mix := widen(from.heads.Row(output))
+			floats.Scale(sign, mix)
+			z := from.trunk.Mix(mix)
+			copy(to.trunk.Row(unit), z.Weight)
+			to.trunk.Bias[unit], to.heads.Row(output)[unit] = z.Bias[0], float32(sign)
+		}
+	}
+	return to
 }
 
 // A network is weights, or anything of their shape, in the kernel's layout.

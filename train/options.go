@@ -157,7 +157,7 @@ func or[T any](p *T, otherwise T) T {
 }
 
 // recipe settles the options for so many examples of so many dimensions.
-func (o *Options) recipe(examples, dim int) (model.Recipe, error) {
+func (o *Options) recipe(kind string, examples, dim int) (model.Recipe, error) {
 	r := defaultRecipe(examples, dim)
 	if o.Preset == presetReference {
 		r = model.Recipe{Preset: presetReference, Towers: []model.Tower{{}}, Members: 1, Hidden: 1024, Epochs: 30, BatchSize: 64, LearningRate: 1e-3, Holdout: holdNone}
@@ -173,6 +173,11 @@ func (o *Options) recipe(examples, dim int) (model.Recipe, error) {
 	}
 	if r.Preset == presetDefault && r.Holdout == holdNone {
 		r.Epochs, r.Towers = min(r.Epochs, blindEpochs), r.Towers[:1]
+	}
+	if kind == head.KindComparisons && len(r.Towers) > 1 {
+		// Votes tell only differences within a prompt. A ReLU would learn them
+		// prompt by prompt; reconsider brings it back where the data allows.
+		r.Towers[0].Linear, r.Towers[1].Linear = true, true
 	}
 	if o.InitFrom != nil {
 		if err := o.inherit(&r); err != nil {

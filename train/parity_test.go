@@ -32,7 +32,7 @@ func near(t *testing.T, what string, got, want []float32, tolerance float64) {
 	}
 	for i := range want {
 		if !(math.Abs(float64(got[i]-want[i])) <= tolerance*(1+math.Abs(float64(want[i])))) {
-			t.Fatalf("%s[%d] = %v, PyTorch has %v", what, i, got[i], want[i])
+			t.Fatalf("%s[%d] = %v, want %v", what, i, got[i], want[i])
 		}
 	}
 }

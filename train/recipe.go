@@ -51,7 +51,7 @@ func (r *run) reconsider(first *stage) {
 	}
 	last := first.History[len(first.History)-1]
 	if last.HeldOutLoss != nil && *last.HeldOutLoss-last.Loss < overfit*float64(len(first.best)) {
-		r.recipe.Towers[1] = light.tower(r.recipe, len(first.train.list))
+		r.recipe.Towers[1] = light.tower(r.recipe, r.perEpoch(first))
 		r.recipe.Towers[1].WeightDecay = or(r.opts.WeightDecay, r.recipe.Towers[1].WeightDecay)
 	}
 }

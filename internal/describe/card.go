@@ -165,7 +165,11 @@ func recipe(m *model.Model) Section {
 		}
 	}
 	for t, tower := range r.Towers {
-		s.row(fmt.Sprint("tower ", t+1), fmt.Sprintf("input dropout %g, weight decay %.3g, %s", tower.Dropout, tower.WeightDecay, Count(epochs[t+1], "epoch")))
+		name := fmt.Sprint("tower ", t+1)
+		if tower.Linear {
+			name += ", linear"
+		}
+		s.row(name, fmt.Sprintf("input dropout %g, weight decay %.3g, %s", tower.Dropout, tower.WeightDecay, Count(epochs[t+1], "epoch")))
 	}
 	s.row("held out", map[string]string{
 		"folds": fmt.Sprintf("every prompt, from one member (split seed %d)", r.SplitSeed),

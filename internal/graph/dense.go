@@ -17,6 +17,7 @@ type dense struct {
 	name     string
 	team     *kernel.Team
 	first    bool
+	linear   bool
 	gradient Layer
 	spend    func(dy, x kernel.View)
 }
@@ -27,7 +28,7 @@ func (d dense) apply(x, w, b *gorgonia.Node) (*gorgonia.Node, error) {
 		x, blocks, bias := rowsOf(in[0]), in[1].(*weights).blocks, in[2].Data().([]float32)
 		out, n := y.use(x.Rows), len(blocks)
 		for m, w := range blocks {
-			d.team.Forward(block(out, m, n), block(x, m, n), w, bias[m*out.Cols/n:(m+1)*out.Cols/n], d.first)
+			d.team.Forward(block(out, m, n), block(x, m, n), w, bias[m*out.Cols/n:(m+1)*out.Cols/n], d.first && !d.linear)
 		}
 	}}
 	if d.first {
@@ -47,14 +48,18 @@ func (d dense) derive(inputs gorgonia.Nodes, _, dy *gorgonia.Node) (gorgonia.Nod
 	return grads, errors.Join(errs...)
 }
 
-// inputGradient is dx = dy·W where x is positive.
+// inputGradient is dx = dy·W, behind a ReLU only where x is positive.
 func (d dense) inputGradient(x *gorgonia.Node) *op {
 	dx := newActivations(x.Shape()[0], x.Shape()[1])
 	return &op{name: d.name + ".dx", result: dx, do: func(in []gorgonia.Value) {
 		dy, blocks, x := rowsOf(in[0]), in[1].(*weights).blocks, rowsOf(in[2])
 		out, n := dx.use(dy.Rows), len(blocks)
 		for m, w := range blocks {
-			d.team.InputGradient(block(out, m, n), block(dy, m, n), w, block(x, m, n))
+			var mask kernel.View
+			if !d.linear {
+				mask = block(x, m, n)
+			}
+			d.team.InputGradient(block(out, m, n), block(dy, m, n), w, mask)
 		}
 	}}
 }

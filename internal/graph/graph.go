@@ -40,6 +40,8 @@ type Config struct {
 	Team *kernel.Team
 	// Trunk has one block, and Heads one for each member.
 	Trunk, Heads Layer
+	// Linear leaves out the ReLU between the layers.
+	Linear bool
 	// Rows is the most rows in a batch.
 	Rows int
 	// Loss returns the loss of a batch's outputs and sets grad to its gradient.
@@ -79,12 +81,12 @@ func New(c Config) (*Graph, error) {
 		leaf("trunk.weight", newWeights(c.Trunk)), leaf("trunk.bias", newVector(c.Trunk.Bias)),
 		leaf("heads.weight", newWeights(c.Heads)), leaf("heads.bias", newVector(c.Heads.Bias)),
 	}
-	trunk := dense{name: "trunk", team: c.Team, first: true, gradient: g.Trunk, spend: c.SpendTrunkGradient}
+	trunk := dense{name: "trunk", team: c.Team, first: true, linear: c.Linear, gradient: g.Trunk, spend: c.SpendTrunkGradient}
 	hidden, err := trunk.apply(x, parameters[0], parameters[1])
 	if err != nil {
 		return nil, fmt.Errorf("building the trunk: %w", err)
 	}
-	out, err := dense{name: "heads", team: c.Team, gradient: g.Heads}.apply(hidden, parameters[2], parameters[3])
+	out, err := dense{name: "heads", team: c.Team, linear: c.Linear, gradient: g.Heads}.apply(hidden, parameters[2], parameters[3])
 	if err != nil {
 		return nil, fmt.Errorf("building the heads: %w", err)
 	}

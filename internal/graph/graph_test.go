@@ -32,7 +32,7 @@ func halfSquares(out, grad kernel.View) (loss float64) {
 }
 
 // stock returns the loss and the gradients of one member, by gorgonia's own ops.
-func stock(t *testing.T, x []float32, parameters [][]float32) (float64, [][]float32) {
+func stock(t *testing.T, linear bool, x []float32, parameters [][]float32) (float64, [][]float32) {
 	g := gorgonia.NewGraph()
 	leaf := func(name string, values []float32, shape ...int) *gorgonia.Node {
 		return gorgonia.NewMatrix(g, tensor.Float32, gorgonia.WithName(name), gorgonia.WithShape(shape...),
@@ -47,7 +47,11 @@ func stock(t *testing.T, x []float32, parameters [][]float32) (float64, [][]floa
 	layer := func(x, w, b *gorgonia.Node) *gorgonia.Node {
 		return must(gorgonia.Add(must(gorgonia.Mul(x, must(gorgonia.Transpose(w)))), must(gorgonia.Mul(ones, b))))
 	}
-	out := layer(must(gorgonia.Rectify(layer(leaf("x", x, rows, dim), leaves[0], leaves[1]))), leaves[2], leaves[3])
+	h := layer(leaf("x", x, rows, dim), leaves[0], leaves[1])
+	if !linear {
+		h = must(gorgonia.Rectify(h))
+	}
+	out := layer(h, leaves[2], leaves[3])
 	cost := must(gorgonia.Mul(must(gorgonia.Sum(must(gorgonia.Square(out)))), gorgonia.NewConstant(float32(0.5))))
 	nodes, err := gorgonia.Grad(cost, leaves...)
 	if err != nil {
@@ -64,6 +68,11 @@ func stock(t *testing.T, x []float32, parameters [][]float32) (float64, [][]floa
 }
 
 func TestMembersMatchStockOps(t *testing.T) {
+	t.Run("rectified", func(t *testing.T) { matchStockOps(t, false) })
+	t.Run("linear", func(t *testing.T) { matchStockOps(t, true) })
+}
+
+func matchStockOps(t *testing.T, linear bool) {
 	r := rand.New(rand.NewPCG(1, 1))
 	x, w1, w2 := random(r, rows*dim), random(r, members*hidden*dim), random(r, members*outputs*hidden)
 	trunk, heads := NewLayer(1, members*hidden, dim), NewLayer(members, outputs, hidden)
@@ -72,7 +81,7 @@ func TestMembersMatchStockOps(t *testing.T) {
 		block.Set(w2[m*outputs*hidden:][:outputs*hidden])
 	}
 	trunk.Bias, heads.Bias = random(r, members*hidden), random(r, members*outputs)
-	g, err := New(Config{Team: kernel.NewTeam(1), Trunk: trunk, Heads: heads, Rows: rows + 3, Loss: halfSquares})
+	g, err := New(Config{Team: kernel.NewTeam(1), Trunk: trunk, Heads: heads, Linear: linear, Rows: rows + 3, Loss: halfSquares})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -95,7 +104,7 @@ func TestMembersMatchStockOps(t *testing.T) {
 	g.Trunk.Blocks[0].Get(dw1)
 	of := func(m int, all []float32) []float32 { return all[m*len(all)/members : (m+1)*len(all)/members] }
 	for m := range members {
-		part, want := stock(t, x, [][]float32{of(m, w1), of(m, trunk.Bias), of(m, w2), of(m, heads.Bias)})
+		part, want := stock(t, linear, x, [][]float32{of(m, w1), of(m, trunk.Bias), of(m, w2), of(m, heads.Bias)})
 		loss -= part
 		g.Heads.Blocks[m].Get(dw2)
 		for p, got := range [][]float32{of(m, dw1), of(m, g.Trunk.Bias), dw2, of(m, g.Heads.Bias)} {
