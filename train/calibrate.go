@@ -130,7 +130,12 @@ func (c *calibration) fitGaussian(targets []head.Target, raw [][]float64, prompt
 	for _, t := range targets {
 		all.Y, all.Weight = append(all.Y, t.Mean), append(all.Weight, t.N)
 	}
-	c.mean, _ = stack(all, raw, c.towers.pick(head.OutMean), []affine{square})
+	// The square of a mean that may be chance is noise, and differs on new items.
+	rawMeans := c.towers.pick(head.OutMean)
+	if _, slopes := all.Fit(stats.Predictor{Values: average(rawMeans).over(raw), Rising: true, Doubt: 3}); slopes[0] == 0 {
+		square = affine{}
+	}
+	c.mean, _ = stack(all, raw, rawMeans, []affine{square})
 	means := c.mean.over(raw)
 
 	all.Family = stats.Gamma

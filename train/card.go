@@ -95,12 +95,12 @@ func (r *run) measure(ctx context.Context, p *panel) (*model.Quality, error) {
 	}
 	q.Overlap = agreement.Undefined("these items were held out")
 	if r.recipe.Holdout == holdFolds {
-		allowForCrossFitting(&q.Gain)
+		allowForCrossFitting(&q.Gain, q.Ratings)
 		if q.Ordinal != nil {
-			allowForCrossFitting(&q.Ordinal.Gain)
+			allowForCrossFitting(&q.Ordinal.Gain, q.Ratings)
 		}
 		if q.Groups != nil {
-			allowForCrossFitting(&q.Groups.Gain)
+			allowForCrossFitting(&q.Groups.Gain, q.Ratings)
 		}
 	}
 	return q, nil
@@ -109,8 +109,10 @@ func (r *run) measure(ctx context.Context, p *panel) (*model.Quality, error) {
 // allowForCrossFitting widens the interval of a gain. Two items that agree by
 // chance each help to predict the other, so luck counts twice, and a bootstrap
 // that takes the predictions as given finds as little as half the variance.
-func allowForCrossFitting(gain *model.Figure) {
-	gain.Low, gain.High = gain.Value-math.Sqrt2*(gain.Value-gain.Low), gain.Value+math.Sqrt2*(gain.High-gain.Value)
+// And each slope that calibration fitted to these ratings gains a nat for nothing.
+func allowForCrossFitting(gain *model.Figure, ratings int) {
+	const slopes = 3 // about as many as it keeps by chance
+	gain.Low, gain.High = gain.Value-math.Sqrt2*(gain.Value-gain.Low)-slopes/float64(ratings), gain.Value+math.Sqrt2*(gain.High-gain.Value)
 }
 
 // describe returns the part of the card that needs no predictions.

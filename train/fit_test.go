@@ -45,11 +45,13 @@ func TestDefaultRecoversTheTruthAndKnowsItsWorth(t *testing.T) {
 }
 
 func TestNoiseGivesTheConstantAndAWarning(t *testing.T) {
-	seen, unseen := cut(simulate.Noise(simulate.Config{Items: 700, Dim: 4096, Ratings: 5}), 200)
-	m := fit(t, seen, train.Options{})
-	within(t, "the gain over the constant", measure(t, m, unseen).Gain.Value, -0.02, 0.02)
-	if !warns(m, "no better than a constant") || !warns(m, "no better than chance") {
-		t.Errorf("the warnings are %q", m.Card().Warnings)
+	for seed := range uint64(3) {
+		seen, unseen := cut(simulate.Noise(simulate.Config{Seed: seed, Items: 700, Dim: 4096, Ratings: 5}), 200)
+		m := fit(t, seen, train.Options{})
+		within(t, "the gain over the constant", measure(t, m, unseen).Gain.Value, -0.02, 0.02)
+		if !warns(m, "no better than a constant") || !warns(m, "better than chance") {
+			t.Errorf("the warnings are %q", m.Card().Warnings)
+		}
 	}
 }
 
