@@ -89,6 +89,15 @@ func (r *roster) name(s *source) []int {
 			}
 		})
 	}
+	for _, v := range s.set.Votes() {
+		if g, labelled := slices.BinarySearch(names, v.Group); labelled {
+			annotator, named := slices.BinarySearch(s.set.Annotators(), v.Annotator)
+			if !named {
+				annotator = -1
+			}
+			crowds[g].add(int32(annotator), least)
+		}
+	}
 	trained, heads := s.card.Data, s.model.Groups()
 	place := slices.Repeat([]int{-1}, len(names))
 	all := slices.Concat(names, heads)
@@ -98,13 +107,13 @@ func (r *roster) name(s *source) []int {
 	slices.Sort(all)
 	for _, name := range slices.Compact(all) {
 		g, here := slices.BinarySearch(names, name)
-		here = here && ratings[g] > 0
+		here = here && crowds[g].size() > 0
 		entry := group{name: name, head: slices.Index(heads, name)}
 		n, inTraining := trained.Groups[name]
 		switch {
 		case inTraining && cmp.Or(trained.GroupAnnotators[name], n) < least, here && crowds[g].size() < least:
 			r.withheld[name] = true
-		case here:
+		case here && ratings[g] > 0:
 			entry.ratings, place[g] = ratings[g], len(r.groups)
 			fallthrough
 		case entry.head >= 0:

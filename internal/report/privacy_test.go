@@ -11,6 +11,7 @@ import (
 	"pluralrm/data"
 	"pluralrm/internal/describe"
 	"pluralrm/internal/simulate"
+	"pluralrm/model"
 )
 
 func TestAnnotatorsAndTinyGroupsAreNotNamed(t *testing.T) {
@@ -134,7 +135,15 @@ func TestNoTextReachesIDsAndAudits(t *testing.T) {
 func TestVotersAreNotNamed(t *testing.T) {
 	p := simulate.Pairs(simulate.Config{Items: 80, Dim: 4}, 0.1)
 	for i := range p.Votes {
-		p.Votes[i].Annotator, p.Votes[i].Group = "voter-"+strings.Repeat("x", i%7), "voters' village"
+		p.Votes[i].Annotator, p.Votes[i].Group = "voter-"+strings.Repeat("x", i%7), "city"
+		if i%7 == 0 {
+			p.Votes[i].Group = "village"
+		}
 	}
-	wantAbsent(t, reportOn(t, fit(p, quick), p, Options{}), "voter-", "village")
+	for _, m := range []*model.Model{fit(p, quick), fit(simulate.Pairs(simulate.Config{Items: 80, Dim: 4}, 0.1), quick)} {
+		r := reportOn(t, m, p, Options{})
+		wantAbsent(t, r, "voter-", "village")
+		page, _ := written(t, r)
+		wantIn(t, page, "city")
+	}
 }
