@@ -45,7 +45,8 @@ def train(
         return nll.mean() + 0.01 * torch.relu(0.1 - variance).mean()  # type: ignore[no-any-return]
 
     step = torch.compile(loss, dynamic=False) if variant == "compile" else loss
-    rates, deadline = [], time.perf_counter() + limit
+    rates: list[float] = []
+    deadline = time.perf_counter() + limit
     for _ in range(epochs):
         began, done = time.perf_counter(), 0
         for rows in torch.randperm(len(x)).split(batch):

@@ -130,7 +130,7 @@ def parts() -> None:
     np.save(path("apart/fortran-big-endian.npy"), np.asfortranarray(X.astype(">f8")))
     np.savez_compressed(path("apart/packed.npz"), embeddings=X, other=np.arange(3))
     for name, rows in (("shard-2", slice(7)), ("shard-10", slice(7, 20))):
-        tensors = {
+        tensors: dict[str, np.ndarray] = {
             "embeddings": X[rows].astype(np.float16),
             "labels": X[rows, :2].copy(),
         }
