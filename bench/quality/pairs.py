@@ -20,7 +20,7 @@ from scipy.special import expit, log_expit
 from .linear import fit_linear
 from .metrics import Bootstrap
 from .product import Product
-from .sets import Array, Columns, Items
+from .sets import FIRST_UNTOUCHED_FOLD, Array, Columns, Items
 from .study import OURS, Study, heading, table, with_interval
 
 PairMethod = Callable[[pd.DataFrame, Items, Items], pd.DataFrame]
@@ -92,8 +92,10 @@ def figures(pairs: pd.DataFrame, predicted: Columns, boot: Bootstrap) -> Columns
     p, n, won = predicted["p_a"], pairs.n.to_numpy(), pairs.won.to_numpy()
     side = np.sign(won - n / 2)
     split = ((pairs.for_i > 0) & (pairs.for_j > 0)).to_numpy()
+    loss, untouched = -won * np.log(p) - (n - won) * np.log1p(-p), pairs.untouched.to_numpy()
     return {
-        "log loss": boot.ratio(-won * np.log(p) - (n - won) * np.log1p(-p), n),
+        "log loss": boot.ratio(loss, n),
+        "on folds 3 and 4": boot.ratio(loss * untouched, n * untouched),
         "split AUROC": boot.auroc(predicted["p_split"], split),
         "accuracy": boot.ratio(np.abs(side) * (1 + side * np.sign(p - 0.5)) / 2, np.abs(side)),
     }
@@ -110,6 +112,7 @@ def run(study: Study) -> None:
     head = partial(held_out, partial(our_head, study.product), votes, items)
     predictions = {OURS: study.ours("convarg", head), **predictions}
     pairs = tally(votes, items)
+    pairs["untouched"] = items.fold[pairs.i] >= FIRST_UNTOUCHED_FOLD
     boot = Bootstrap(items.prompt[pairs.i])
     results = {name: figures(pairs, predicted, boot) for name, predicted in predictions.items()}
     table(

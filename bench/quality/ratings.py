@@ -10,15 +10,21 @@ from functools import partial
 import numpy as np
 
 from .backbones import BACKBONES
-from .metrics import COVERAGES, Bootstrap, gaussian_figures, interval
+from .metrics import COVERAGES, Bootstrap, gaussian_figures, gaussian_nll, interval
 from .peers import PEERS
-from .sets import Columns, out_of_fold
+from .sets import FIRST_UNTOUCHED_FOLD, Array, Columns, Items, out_of_fold
 from .study import OURS, Study, heading, table, with_interval
 
 SETS = ("dices990", "crehate", "simpeval", "csc")
+UNTOUCHED = "NLL on untouched folds"
 
 # Figures by case, then by method.
 Results = dict[str, dict[str, Columns]]
+
+
+def untouched_nll(items: Items, predicted: Columns) -> Array:
+    nll = gaussian_nll(items.y, predicted["mean"][items.item], predicted["std"][items.item])
+    return np.atleast_1d(nll[items.fold[items.item] >= FIRST_UNTOUCHED_FOLD].mean())
 
 
 def measure(study: Study, ours: bool) -> Results:
@@ -33,6 +39,7 @@ def measure(study: Study, ours: bool) -> Results:
         boot = Bootstrap(items.prompt, items.fold)
         results[f"{name}, {backbone}"] = {
             method: gaussian_figures(items, predicted, boot)
+            | {UNTOUCHED: untouched_nll(items, predicted)}
             for method, predicted in predictions.items()
         }
     return results
@@ -54,6 +61,7 @@ def print_tables(results: Results) -> None:
         table(caption, ["Set, backbone", *methods], [*rows, ["mean", *means]])
 
     show("NLL per rating, in nats (lower is better):", ["NLL"], ".3f")
+    show("The same on folds 3 and 4 alone, on which no recipe was compared:", [UNTOUCHED], ".3f")
     show("Contested AUROC:", ["AUROC"], ".3f")
     show("Predicted over observed variance among annotators:", ["variance ratio"], ".2f")
     show("CRPS per rating, in the set's units (lower is better):", ["CRPS"], ".3f")

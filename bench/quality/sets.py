@@ -15,6 +15,9 @@ from pyarrow import feather
 Array = NDArray[Any]
 Columns = dict[str, Array]
 
+# Recipes are compared within the folds before this one.
+FIRST_UNTOUCHED_FOLD = 3
+
 
 @dataclass(frozen=True)
 class Items:
