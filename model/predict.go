@@ -3,10 +3,7 @@ package model
 import (
 	"context"
 	"math"
-	"runtime"
 	"slices"
-	"sync"
-	"sync/atomic"
 
 	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
@@ -69,31 +66,14 @@ func (m *Model) Predict(ctx context.Context, embeddings []float32) ([]Prediction
 	if len(embeddings)%dim != 0 {
 		return nil, fault.Badf("%d numbers are not a whole number of embeddings of %d dimensions", len(embeddings), dim)
 	}
-	rows, scorer := len(embeddings)/dim, m.scorer()
+	rows := len(embeddings) / dim
 	groups, levels := len(m.head.Groups)+len(m.extras), len(m.head.Levels)
 	predictions := make([]Prediction, rows)
 	groupStore, shareStore := make([]GroupPrediction, rows*groups), make([]float64, rows*levels)
-
-	// Blocks of equal size, and a multiple of the threads, leave no thread idle.
-	threads := max(1, min(runtime.GOMAXPROCS(0), rows/8))
-	blocks := threads * ((rows + threads*head.Block - 1) / (threads * head.Block))
-	var next atomic.Int64
-	work := func() {
-		for b := int(next.Add(1)) - 1; b < blocks && ctx.Err() == nil; b = int(next.Add(1)) - 1 {
-			first, end := b*rows/blocks, (b+1)*rows/blocks
-			scorer.Score(embeddings[first*dim:end*dim], func(row int, r *head.Result) {
-				row += first
-				predictions[row] = m.prediction(r, part(groupStore, row, groups), part(shareStore, row, levels))
-			})
-		}
-	}
-	var workers sync.WaitGroup
-	for range threads - 1 {
-		workers.Go(work)
-	}
-	work()
-	workers.Wait()
-	if err := ctx.Err(); err != nil {
+	err := m.scorer().Score(ctx, embeddings, func(row int, r *head.Result) {
+		predictions[row] = m.prediction(r, part(groupStore, row, groups), part(shareStore, row, levels))
+	})
+	if err != nil {
 		return nil, err
 	}
 	// A number that is not finite makes its row unfamiliar, so only those need a look.

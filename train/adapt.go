@@ -89,13 +89,10 @@ func observe(ctx context.Context, h *head.Head, set *data.Set, group string) (*a
 		if y.N == 0 {
 			continue
 		}
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
 		if err := set.Embedding(x, i); err != nil {
 			return nil, err
 		}
-		scorer.Score(x, func(_ int, r *head.Result) {
+		err := scorer.Score(ctx, x, func(_ int, r *head.Result) {
 			if !r.Familiar {
 				return
 			}
@@ -103,6 +100,9 @@ func observe(ctx context.Context, h *head.Head, set *data.Set, group string) (*a
 			a.hidden, a.ratings, a.prompts = append(a.hidden, slices.Clone(r.Hidden)), append(a.ratings, y), append(a.prompts, prompts[i])
 			a.variances, a.noise = append(a.variances, r.Variance), append(a.noise, r.Variance-r.Disagreement*(1-1/y.N))
 		})
+		if err != nil {
+			return nil, err
+		}
 	}
 	return a, nil
 }

@@ -64,7 +64,6 @@ type run struct {
 // Fit trains a head on the ratings in set, or on its votes if it has any.
 func Fit(ctx context.Context, set *data.Set, opts Options) (*model.Model, error) {
 	r := &run{set: set, opts: opts, team: kernel.NewTeam(runtime.GOMAXPROCS(0)), lastSaved: time.Now()}
-	defer r.team.Close()
 	m, err := r.fit(ctx)
 	if err != nil && ctx.Err() != nil {
 		return nil, cmp.Or(r.save(), ctx.Err())

@@ -1,7 +1,9 @@
 package head
 
 import (
+	"context"
 	"math"
+	"runtime"
 	"sync"
 
 	"pluralrm/internal/kernel"
@@ -9,6 +11,10 @@ import (
 
 // Block is the number of rows that a Scorer takes through the layers at once.
 const Block = 96
+
+// fewRows is the fewest that repay a thread for reading all the weights. With
+// fewer, the threads divide the weights among them and not the rows.
+const fewRows = 12
 
 // A Scorer runs a head forwards. It is safe for concurrent use.
 type Scorer struct {
@@ -21,10 +27,12 @@ type Scorer struct {
 	outputBias []float32
 	groupScale []float64
 	workspaces sync.Pool
+	teams      sync.Pool
 }
 
 type workspace struct {
-	team                            *kernel.Team
+	alone                           *kernel.Team
+	result                          Result
 	x, hidden, outputs, coordinates kernel.View
 	squares                         [Block][2]float32
 	out, scratch                    []float64
@@ -63,8 +71,8 @@ func NewScorer(h *Head, extras []Extra, bf16 bool) *Scorer {
 	s.outputs, s.outputBias = outputs.Pack(), outputs.Bias
 	s.workspaces.New = func() any {
 		return &workspace{
-			team: kernel.NewTeam(1),
-			x:    kernel.NewView(Block, trunk.In), hidden: kernel.NewView(Block, trunk.Out),
+			alone: kernel.NewTeam(1),
+			x:     kernel.NewView(Block, trunk.In), hidden: kernel.NewView(Block, trunk.Out),
 			outputs: kernel.NewView(Block, outputs.Out), coordinates: kernel.NewView(Block, max(1, h.Basis.Out)),
 			out:     make([]float64, outputs.Out),
 			scratch: make([]float64, len(h.Levels), max(len(h.Levels), len(h.Groups))),
@@ -85,27 +93,52 @@ type Result struct {
 	Familiar bool
 }
 
-// Score calls yield for each row of embeddings in turn, on this goroutine.
-func (s *Scorer) Score(embeddings []float32, yield func(row int, r *Result)) {
+// Score calls yield once for each row of embeddings, from several goroutines
+// at once and in no set order.
+func (s *Scorer) Score(ctx context.Context, embeddings []float32, yield func(row int, r *Result)) error {
+	team, _ := s.teams.Get().(*kernel.Team)
+	if threads := runtime.GOMAXPROCS(0); team == nil || team.Threads() != threads {
+		team = kernel.NewTeam(threads)
+	}
+	defer s.teams.Put(team)
+	rows, threads := len(embeddings)/s.head.Shared.In, team.Threads()
+	if rows < threads*fewRows {
+		for first := 0; first < rows; first += Block {
+			s.scoreBlock(team, embeddings, first, min(first+Block, rows), yield)
+		}
+		return ctx.Err()
+	}
+	// Blocks of equal size, and a multiple of the threads, leave no thread idle.
+	blocks := threads * ((rows + threads*Block - 1) / (threads * Block))
+	team.Run(blocks, func(b int) {
+		if ctx.Err() == nil {
+			s.scoreBlock(nil, embeddings, b*rows/blocks, (b+1)*rows/blocks, yield)
+		}
+	})
+	return ctx.Err()
+}
+
+// scoreBlock scores the rows from first up to end. A team, if given, shares out
+// the layers' outputs.
+func (s *Scorer) scoreBlock(team *kernel.Team, embeddings []float32, first, end int, yield func(row int, r *Result)) {
 	w := s.workspaces.Get().(*workspace)
 	defer s.workspaces.Put(w)
-	h, dim := s.head, s.head.Shared.In
-	var result Result
-	for first, all := 0, len(embeddings)/dim; first < all; first += Block {
-		rows := min(Block, all-first)
-		for i := range rows {
-			raw := embeddings[(first+i)*dim:][:dim]
-			w.squares[i][0], w.squares[i][1] = kernel.Standardise(w.x.Row(i), raw, h.Centre, s.inverse)
-		}
-		w.team.Forward(w.hidden.Top(rows), w.x.Top(rows), s.trunk, s.trunkBias, true)
-		w.team.Forward(w.outputs.Top(rows), w.hidden.Top(rows), s.outputs, nil, false)
-		if s.basis != nil {
-			w.team.Forward(w.coordinates.Top(rows), w.x.Top(rows), s.basis, nil, false)
-		}
-		for i := range rows {
-			result = s.decode(w, i)
-			yield(first+i, &result)
-		}
+	if team == nil {
+		team = w.alone
+	}
+	h, dim, rows := s.head, s.head.Shared.In, end-first
+	for i := range rows {
+		raw := embeddings[(first+i)*dim:][:dim]
+		w.squares[i][0], w.squares[i][1] = kernel.Standardise(w.x.Row(i), raw, h.Centre, s.inverse)
+	}
+	team.Forward(w.hidden.Top(rows), w.x.Top(rows), s.trunk, s.trunkBias, true)
+	team.Forward(w.outputs.Top(rows), w.hidden.Top(rows), s.outputs, nil, false)
+	if s.basis != nil {
+		team.Forward(w.coordinates.Top(rows), w.x.Top(rows), s.basis, nil, false)
+	}
+	for i := range rows {
+		w.result = s.decode(w, i)
+		yield(first+i, &w.result)
 	}
 }
 

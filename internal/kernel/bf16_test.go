@@ -48,7 +48,7 @@ func TestBF16RowDependsOnNeitherBatchNorThreads(t *testing.T) {
 		x, all, one := fenced(t, rng, s.rows, s.in), NewView(s.rows, s.out), NewView(1, s.out)
 		w := pack(s.out, s.in, random(rng, s.out*s.in))
 		w.UseBF16()
-		team(t, 3).Forward(all, x, w, nil, false)
+		NewTeam(3).Forward(all, x, w, nil, false)
 		for r := range s.rows {
 			NewTeam(1).Forward(one, View{x.Row(r), 1, s.in, s.in}, w, nil, false)
 			wantSameBits(t, fmt.Sprint("row ", r), one.Row(0), all.Row(r))

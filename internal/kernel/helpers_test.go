@@ -18,12 +18,6 @@ func eachTier(t *testing.T, test func(t *testing.T, rng *rand.Rand)) {
 	}
 }
 
-func team(t testing.TB, threads int) *Team {
-	team := NewTeam(threads)
-	t.Cleanup(team.Close)
-	return team
-}
-
 func random(rng *rand.Rand, n int) []float32 {
 	values := make([]float32, n)
 	for i := range values {

@@ -33,7 +33,7 @@ var testStep = AdamW{Rate: 1e-2, Beta1: 0.9, Beta2: 0.999, Epsilon: 1e-8, Decay:
 
 func eachShape(t *testing.T, test func(t *testing.T, rng *rand.Rand, team *Team, s shape)) {
 	eachTier(t, func(t *testing.T, rng *rand.Rand) {
-		team := team(t, 3)
+		team := NewTeam(3)
 		for _, s := range shapes() {
 			t.Run(s.String(), func(t *testing.T) { test(t, rng, team, s) })
 		}
@@ -125,7 +125,7 @@ func TestThreadsDoNotChangeBits(t *testing.T) {
 		for _, s := range []shape{{37, 150, 530}, {200, 3, 700}} {
 			want := trainStep(NewTeam(1), s)
 			for _, threads := range []int{2, 3, 16} {
-				wantSameBits(t, fmt.Sprint(s, " on ", threads), trainStep(team(t, threads), s), want)
+				wantSameBits(t, fmt.Sprint(s, " on ", threads), trainStep(NewTeam(threads), s), want)
 			}
 		}
 	})
@@ -182,7 +182,7 @@ func TestReLUKeepsNaN(t *testing.T) {
 
 func TestSteadyStateDoesNotAllocate(t *testing.T) {
 	eachTier(t, func(t *testing.T, _ *rand.Rand) {
-		team, s := team(t, 2), shape{32, 70, 250}
+		team, s := NewTeam(2), shape{32, 70, 250}
 		x, y, dx := NewView(s.rows, s.in), NewView(s.rows, s.out), NewView(s.rows, s.in)
 		w, m, v := NewWeights(s.out, s.in), NewWeights(s.out, s.in), NewWeights(s.out, s.in)
 		bias, task := make([]float32, s.out), func(int) {}

@@ -28,7 +28,7 @@ func BenchmarkPeak(b *testing.B) {
 
 func timeSpin(b *testing.B, with *tiles, flopsPerLane int) {
 	const rounds = 1 << 16
-	team, tasks := team(b, runtime.GOMAXPROCS(0)), 64*runtime.GOMAXPROCS(0)
+	team, tasks := NewTeam(runtime.GOMAXPROCS(0)), 64*runtime.GOMAXPROCS(0)
 	for b.Loop() {
 		team.Run(tasks, func(int) { with.spin(rounds) })
 	}
@@ -48,7 +48,7 @@ func timeLayer(b *testing.B, shapes []shape, products int, operation func(l *lay
 		b.Run(s.String(), func(b *testing.B) {
 			rng := rand.New(rand.NewPCG(1, 2))
 			l := &layer{
-				Team: team(b, runtime.GOMAXPROCS(0)),
+				Team: NewTeam(runtime.GOMAXPROCS(0)),
 				x:    NewView(s.rows, s.in), y: NewView(s.rows, s.out), dx: NewView(s.rows, s.in),
 				w: pack(s.out, s.in, random(rng, s.out*s.in)), m: NewWeights(s.out, s.in), v: NewWeights(s.out, s.in),
 			}
@@ -80,6 +80,20 @@ func BenchmarkStep(b *testing.B) {
 		l.forward()
 		l.update()
 	})
+}
+
+func BenchmarkBF16(b *testing.B) {
+	if current.half == nil {
+		b.Skip("this tier has no bf16")
+	}
+	for name, operation := range map[string]func(*layer){"Forward": (*layer).forward, "Update": (*layer).update} {
+		b.Run(name, func(b *testing.B) {
+			timeLayer(b, timedShapes[:2], 1, func(l *layer) {
+				l.w.UseBF16()
+				operation(l)
+			})
+		})
+	}
 }
 
 func BenchmarkInputGradient(b *testing.B) {

@@ -2,12 +2,11 @@ package kernel
 
 import (
 	"runtime"
-	"sync"
 	"sync/atomic"
 	"time"
 )
 
-// patience is how long an idle thread polls before it sleeps. It spans the gaps
+// patience is how long an idle thread polls before it gives up. It spans the gaps
 // within a training step, since waking a thread costs as much as a small product.
 const patience = 100 * time.Microsecond
 
@@ -15,7 +14,8 @@ const patience = 100 * time.Microsecond
 const soloWork = 1 << 18
 
 // Team is a set of threads and their scratch memory. It serves one caller at a
-// time, who works as its first member.
+// time, who works as its first member. The others' goroutines start when there
+// is work and end soon after it, so a team need not be closed.
 //
 // Each member has a run of a job's tasks, the same from one step to the next so
 // that its weights stay in its cache, and then takes from the end of the
@@ -26,8 +26,8 @@ type Team struct {
 	job     job
 	pending atomic.Int64  // tasks of the job not yet finished
 	posted  atomic.Uint64 // jobs so far
-	closed  atomic.Bool
-	exited  sync.WaitGroup
+	asleep  atomic.Bool   // the caller, until the last task ends
+	wake    chan struct{}
 
 	// The jobs live here so that posting one allocates nothing.
 	forward   forwardJob
@@ -54,32 +54,24 @@ type scratch struct {
 }
 
 type member struct {
-	tasks  atomic.Uint64 // first<<32 | end of the tasks not yet taken
-	asleep atomic.Bool
-	wake   chan struct{}
-	_      [128]byte // others poll the fields above: keep them off scratch's lines
+	tasks   atomic.Uint64 // first<<32 | end of the tasks not yet taken
+	serving atomic.Bool   // a goroutine is in serve
+	serve   func()        // made once, so that starting it allocates nothing
+	_       [128]byte     // others poll the fields above: keep them off scratch's lines
 	scratch
 }
 
-// NewTeam returns a team of that many threads, counting the caller's. A team of
-// one starts no goroutine and need not be closed.
+// NewTeam returns a team of that many threads, counting the caller's.
 func NewTeam(threads int) *Team {
-	t := &Team{members: make([]*member, max(threads, 1))}
+	t := &Team{members: make([]*member, max(threads, 1)), wake: make(chan struct{}, 1)}
 	for i := range t.members {
-		t.members[i] = &member{wake: make(chan struct{}, 1)}
-	}
-	for i := 1; i < threads; i++ {
-		t.exited.Go(func() { t.serve(i) })
+		t.members[i] = &member{serve: func() { t.serve(i) }}
 	}
 	return t
 }
 
-// Close ends the team's goroutines. Later calls run on the caller's alone.
-func (t *Team) Close() {
-	t.closed.Store(true)
-	t.post()
-	t.exited.Wait()
-}
+// Threads returns the size of the team.
+func (t *Team) Threads() int { return len(t.members) }
 
 // Run calls f(0) to f(tasks-1), in parallel and in no set order, and returns
 // when all have returned. f must not use the team.
@@ -102,23 +94,30 @@ func (t *Team) run(j job, tasks, threads int) {
 	for i, m := range t.members[:threads] {
 		m.tasks.Store(uint64(i*tasks/threads)<<32 | uint64((i+1)*tasks/threads))
 	}
-	t.post()
-	t.work(0)
-	caller.await(func() bool { return t.pending.Load() == 0 })
-}
-
-func (t *Team) post() {
 	t.posted.Add(1)
-	for _, m := range t.members[1:] {
-		m.rouse()
+	for _, m := range t.members[1:threads] {
+		if m.serving.CompareAndSwap(false, true) {
+			go m.serve()
+		}
 	}
+	t.work(0)
+	t.awaitTasks()
 }
 
 func (t *Team) serve(self int) {
-	for seen := uint64(0); !t.closed.Load(); {
-		t.members[self].await(func() bool { return t.posted.Load() != seen })
-		seen = t.posted.Load()
+	m := t.members[self]
+	for {
+		seen := t.posted.Load()
 		t.work(self)
+		more := func() bool { return t.posted.Load() != seen }
+		if poll(more) {
+			continue
+		}
+		m.serving.Store(false)
+		// A job posted just now may have found this member still serving.
+		if !more() || !m.serving.CompareAndSwap(false, true) {
+			return
+		}
 	}
 }
 
@@ -133,8 +132,11 @@ func (t *Team) work(self int) {
 			done++
 		}
 	}
-	if done > 0 && t.pending.Add(-done) == 0 && self != 0 {
-		t.members[0].rouse()
+	if done > 0 && t.pending.Add(-done) == 0 && t.asleep.Load() {
+		select {
+		case t.wake <- struct{}{}:
+		default:
+		}
 	}
 }
 
@@ -154,29 +156,27 @@ func (m *member) take(first bool) (task int, ok bool) {
 	}
 }
 
-// await returns once ready holds. Whoever makes it hold must then call rouse.
-func (m *member) await(ready func() bool) {
+// awaitTasks returns once the others have finished the tasks that they took.
+func (t *Team) awaitTasks() {
+	finished := func() bool { return t.pending.Load() == 0 }
+	if poll(finished) {
+		return
+	}
+	t.asleep.Store(true)
+	for !finished() {
+		<-t.wake // a stale signal only costs another turn
+	}
+	t.asleep.Store(false)
+}
+
+// poll reports whether ready came to hold within the time of patience.
+func poll(ready func() bool) bool {
 	for began := time.Now(); time.Since(began) < patience; runtime.Gosched() {
 		for range 4096 {
 			if ready() {
-				return
+				return true
 			}
 		}
 	}
-	for !ready() {
-		m.asleep.Store(true)
-		if !ready() {
-			<-m.wake // a stale signal only costs another turn
-		}
-		m.asleep.Store(false)
-	}
-}
-
-func (m *member) rouse() {
-	if m.asleep.Load() {
-		select {
-		case m.wake <- struct{}{}:
-		default:
-		}
-	}
+	return false
 }

@@ -7,7 +7,7 @@ import (
 
 func TestRunDoesEachTaskOnce(t *testing.T) {
 	for _, threads := range []int{1, 2, 5, 32} {
-		team := team(t, threads)
+		team := NewTeam(threads)
 		for round := range 300 {
 			counts := make([]int, round%41)
 			team.Run(len(counts), func(task int) { counts[task]++ })
@@ -20,10 +20,10 @@ func TestRunDoesEachTaskOnce(t *testing.T) {
 	}
 }
 
-// The two tasks meet, so this hangs unless a sleeping member wakes for one. The
+// The two tasks meet, so this hangs unless a member that left returns for one. The
 // caller then falls asleep before the second ends, and must be woken too.
-func TestSleepersWake(t *testing.T) {
-	team, meet := team(t, 2), make(chan struct{})
+func TestIdleThreadsReturn(t *testing.T) {
+	team, meet := NewTeam(2), make(chan struct{})
 	for range 5 {
 		time.Sleep(20 * patience)
 		finished := false
@@ -42,12 +42,16 @@ func TestSleepersWake(t *testing.T) {
 	}
 }
 
-func TestClosedTeamWorksAlone(t *testing.T) {
-	team, sum := team(t, 4), 0
-	team.Close()
-	team.Run(10, func(task int) { sum += task })
-	if sum != 45 {
-		t.Errorf("tasks sum to %d, want 45", sum)
+func TestIdleMembersLeave(t *testing.T) {
+	team := NewTeam(4)
+	team.Run(10, func(int) {})
+	for _, m := range team.members {
+		for m.serving.Load() { // a member that stays hangs the test
+			time.Sleep(patience)
+		}
+	}
+	if team.pending.Load() != 0 {
+		t.Error("members left with tasks undone")
 	}
 }
 
