@@ -1,20 +1,14 @@
 package head
 
 import (
-	"context"
 	"math"
-	"runtime"
 	"sync"
 
 	"pluralrm/internal/kernel"
 )
 
-// Block is the number of rows that a Scorer takes through the layers at once.
+// Block is the number of rows that a Scorer gives one thread at a time.
 const Block = 96
-
-// fewRows is the fewest that repay a thread for reading all the weights. With
-// fewer, the threads divide the weights among them and not the rows.
-const fewRows = 12
 
 // A Scorer runs a head forwards. It is safe for concurrent use.
 type Scorer struct {
@@ -27,16 +21,17 @@ type Scorer struct {
 	outputBias []float32
 	groupScale []float64
 	workspaces sync.Pool
-	teams      sync.Pool
+	crews      sync.Pool
 }
 
+// A workspace is one thread's memory for a block.
 type workspace struct {
-	alone                           *kernel.Team
-	result                          Result
-	x, hidden, outputs, coordinates kernel.View
-	squares                         [Block][2]float32
-	out, scratch                    []float64
-	groups                          []GroupForecast
+	alone                *kernel.Team
+	own                  activations // made when first needed
+	outputs, coordinates kernel.View
+	out, scratch         []float64
+	groups               []GroupForecast
+	result               Result
 }
 
 // Pack copies a layer's weights into the kernel's layout.
@@ -71,8 +66,7 @@ func NewScorer(h *Head, extras []Extra, bf16 bool) *Scorer {
 	s.outputs, s.outputBias = outputs.Pack(), outputs.Bias
 	s.workspaces.New = func() any {
 		return &workspace{
-			alone: kernel.NewTeam(1),
-			x:     kernel.NewView(Block, trunk.In), hidden: kernel.NewView(Block, trunk.Out),
+			alone:   kernel.NewTeam(1),
 			outputs: kernel.NewView(Block, outputs.Out), coordinates: kernel.NewView(Block, max(1, h.Basis.Out)),
 			out:     make([]float64, outputs.Out),
 			scratch: make([]float64, len(h.Levels), max(len(h.Levels), len(h.Groups))),
@@ -93,59 +87,46 @@ type Result struct {
 	Familiar bool
 }
 
-// Score calls yield once for each row of embeddings, from several goroutines
-// at once and in no set order.
-func (s *Scorer) Score(ctx context.Context, embeddings []float32, yield func(row int, r *Result)) error {
-	team, _ := s.teams.Get().(*kernel.Team)
-	if threads := runtime.GOMAXPROCS(0); team == nil || team.Threads() != threads {
-		team = kernel.NewTeam(threads)
-	}
-	defer s.teams.Put(team)
-	rows, threads := len(embeddings)/s.head.Shared.In, team.Threads()
-	if rows < threads*fewRows {
-		for first := 0; first < rows; first += Block {
-			s.scoreBlock(team, embeddings, first, min(first+Block, rows), yield)
-		}
-		return ctx.Err()
-	}
-	// Blocks of equal size, and a multiple of the threads, leave no thread idle.
-	blocks := threads * ((rows + threads*Block - 1) / (threads * Block))
-	team.Run(blocks, func(b int) {
-		if ctx.Err() == nil {
-			s.scoreBlock(nil, embeddings, b*rows/blocks, (b+1)*rows/blocks, yield)
-		}
-	})
-	return ctx.Err()
+// activations are the inputs and hidden units of some rows.
+type activations struct {
+	x, hidden kernel.View
+	squares   [][2]float32 // of each row, raw and standardised
 }
 
-// scoreBlock scores the rows from first up to end. A team, if given, shares out
-// the layers' outputs.
-func (s *Scorer) scoreBlock(team *kernel.Team, embeddings []float32, first, end int, yield func(row int, r *Result)) {
-	w := s.workspaces.Get().(*workspace)
-	defer s.workspaces.Put(w)
-	if team == nil {
-		team = w.alone
+func (s *Scorer) newActivations(rows int) activations {
+	hidden, dim := s.trunk.Shape()
+	return activations{kernel.NewView(rows, dim), kernel.NewView(rows, hidden), make([][2]float32, rows)}
+}
+
+func (a activations) band(lo, hi int) activations {
+	return activations{a.x.Band(lo, hi), a.hidden.Band(lo, hi), a.squares[lo:hi]}
+}
+
+// standardise fills a from the first rows of embeddings.
+func (s *Scorer) standardise(a activations, embeddings []float32) {
+	dim := a.x.Cols
+	for i := range a.squares {
+		a.squares[i][0], a.squares[i][1] = kernel.Standardise(a.x.Row(i), embeddings[i*dim:][:dim], s.head.Centre, s.inverse)
 	}
-	h, dim, rows := s.head, s.head.Shared.In, end-first
-	for i := range rows {
-		raw := embeddings[(first+i)*dim:][:dim]
-		w.squares[i][0], w.squares[i][1] = kernel.Standardise(w.x.Row(i), raw, h.Centre, s.inverse)
-	}
-	team.Forward(w.hidden.Top(rows), w.x.Top(rows), s.trunk, s.trunkBias, true)
-	team.Forward(w.outputs.Top(rows), w.hidden.Top(rows), s.outputs, nil, false)
+}
+
+// finish takes at most Block rows, numbered from first, on from the hidden layer.
+func (s *Scorer) finish(w *workspace, a activations, first int, yield func(row int, r *Result)) {
+	rows := a.x.Rows
+	w.alone.Forward(w.outputs.Top(rows), a.hidden, s.outputs, nil, false)
 	if s.basis != nil {
-		team.Forward(w.coordinates.Top(rows), w.x.Top(rows), s.basis, nil, false)
+		w.alone.Forward(w.coordinates.Top(rows), a.x, s.basis, nil, false)
 	}
 	for i := range rows {
-		w.result = s.decode(w, i)
+		w.result = s.decode(w, a, i)
 		yield(first+i, &w.result)
 	}
 }
 
-func (s *Scorer) decode(w *workspace, row int) Result {
+func (s *Scorer) decode(w *workspace, a activations, row int) Result {
 	h, outputs := s.head, w.outputs.Row(row)
-	signature := NewSignature(w.squares[row][0], w.squares[row][1], w.coordinates.Row(row)[:h.Basis.Out])
-	r := Result{Hidden: w.hidden.Row(row), Familiar: h.Familiar.Holds(signature), Groups: w.groups}
+	signature := NewSignature(a.squares[row][0], a.squares[row][1], w.coordinates.Row(row)[:h.Basis.Out])
+	r := Result{Hidden: a.hidden.Row(row), Familiar: h.Familiar.Holds(signature), Groups: w.groups}
 	// The bias is added in float64: ratings far from zero keep their digits.
 	for o, v := range outputs {
 		w.out[o] = float64(v) + float64(s.outputBias[o])

@@ -30,9 +30,15 @@ func randomHead(rng *rand.Rand, dim, hidden int) *Head {
 
 // The counts of rows fall on both sides of each way of dividing the work.
 func TestAScoreDependsOnNeitherThreadsNorBatch(t *testing.T) {
-	const dim, most = 700, 5*Block + 1
+	for _, hidden := range []int{200, manyWeights/700 + 1} {
+		t.Run(fmt.Sprint(hidden), func(t *testing.T) { compareDivisions(t, 700, hidden) })
+	}
+}
+
+func compareDivisions(t *testing.T, dim, hidden int) {
+	const most = 5*Block + 1
 	rng := rand.New(rand.NewPCG(1, 2))
-	scorer, x := NewScorer(randomHead(rng, dim, 200), nil, false), normals(rng, most*dim, 1)
+	scorer, x := NewScorer(randomHead(rng, dim, hidden), nil, false), normals(rng, most*dim, 1)
 	means := func(threads, rows int) []float64 {
 		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(threads))
 		got := make([]float64, rows)

@@ -54,6 +54,13 @@ func (v View) Top(rows int) View {
 	return v
 }
 
+// Band returns a view of rows lo to hi-1.
+func (v View) Band(lo, hi int) View {
+	v = v.Top(hi)
+	v.Data = v.Data[min(lo*v.Stride, len(v.Data)):]
+	return v.Top(hi - lo)
+}
+
 // Columns returns a view of columns lo to hi-1.
 func (v View) Columns(lo, hi int) View {
 	if lo < 0 || hi < lo || hi > v.Cols {
