@@ -65,7 +65,6 @@ func (r *run) loop(ctx context.Context, s *stage) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = g.Close() }()
 
 	for s.Epoch < r.lastEpoch(s) {
 		batches := slices.Collect(slices.Chunk(r.shuffled(s)[:r.perEpoch(s)], r.recipe.BatchSize))

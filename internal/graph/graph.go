@@ -57,10 +57,10 @@ type Graph struct {
 	// Trunk and Heads hold the gradients after Run.
 	Trunk, Heads Layer
 
-	input   *activations
-	x       kernel.View
-	cost    *gorgonia.Node
-	machine gorgonia.VM
+	input *activations
+	x     kernel.View
+	tape  tape
+	cost  *step
 }
 
 // New builds and differentiates the graph.
@@ -90,13 +90,16 @@ func New(c Config) (*Graph, error) {
 	if err != nil {
 		return nil, fmt.Errorf("building the heads: %w", err)
 	}
-	if g.cost, err = applyLoss(c.Loss, out); err != nil {
+	cost, err := applyLoss(c.Loss, out)
+	if err != nil {
 		return nil, fmt.Errorf("building the loss: %w", err)
 	}
-	if _, err = gorgonia.Grad(g.cost, parameters...); err != nil {
+	if _, err = gorgonia.Grad(cost, parameters...); err != nil {
 		return nil, fmt.Errorf("differentiating the graph: %w", err)
 	}
-	g.machine = gorgonia.NewTapeMachine(expr)
+	if g.tape, g.cost, err = newTape(expr, cost); err != nil {
+		return nil, fmt.Errorf("sorting the graph: %w", err)
+	}
 	return g, nil
 }
 
@@ -106,12 +109,8 @@ func (g *Graph) Input() kernel.View { return g.x }
 // Run takes the first rows of Input forwards and backwards, and returns the loss.
 func (g *Graph) Run(rows int) (float64, error) {
 	g.input.view = g.x.Top(rows)
-	g.machine.Reset()
-	if err := g.machine.RunAll(); err != nil {
+	if err := g.tape.run(); err != nil {
 		return 0, fmt.Errorf("running the graph: %w", err)
 	}
-	return float64(*g.cost.Value().(*gorgonia.F64)), nil
+	return float64(*g.cost.value.(*gorgonia.F64)), nil
 }
-
-// Close releases the machine.
-func (g *Graph) Close() error { return g.machine.Close() }

@@ -50,14 +50,7 @@ func (o *op) InferShape(...gorgonia.DimSizer) (tensor.Shape, error) {
 	return o.result.Shape().Clone(), nil
 }
 
-// Do turns a panic into an error: the machine calls it on a goroutine of its
-// own, where no caller could recover.
-func (o *op) Do(inputs ...gorgonia.Value) (result gorgonia.Value, err error) {
-	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("%s: %v", o.name, p)
-		}
-	}()
+func (o *op) Do(inputs ...gorgonia.Value) (gorgonia.Value, error) {
 	o.do(inputs)
 	return o.result, nil
 }
