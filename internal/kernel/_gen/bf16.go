@@ -55,6 +55,9 @@ func (m bf16) narrow(g generator) string {
 
 func (m bf16) interleave(g generator) string {
 	const dst, low, high, count, step reg = 0, 1, 2, 3, 4
+	// Runs are too short for the CPU to see a stream in them. These are the
+	// distances to the next run of weights, and to a batch's next columns.
+	const nextUnit, nextPiece = 24 * lineBytes, 6 * lineBytes
 	name := g.begin("Interleave", "(dst, low, high []float32, step int)", 3*sliceBytes+8)
 	g.set(dst, "dst_base+0(FP)")
 	g.set(count, "dst_len+8(FP)")
@@ -63,6 +66,9 @@ func (m bf16) interleave(g generator) string {
 	g.set(step, "step+72(FP)")
 	g.shiftLeft(step, 2)
 	g.countDown(count, lineFloats, func() {
+		g.prefetch(at(dst, nextUnit))
+		g.prefetch(at(low, nextPiece))
+		g.prefetch(at(high, nextPiece))
 		m.round(0, at(low, 0))
 		m.round(1, at(high, 0))
 		g.emit("VPMOVZXWD Y0, Z0")
