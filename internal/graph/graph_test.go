@@ -128,7 +128,7 @@ func TestPanicInAnOpIsAnError(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := g.Run(rows); err == nil || !strings.Contains(err.Error(), "broken") {
+	if _, err := g.Run(rows); err == nil || !strings.Contains(err.Error(), "loss: broken") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -50,7 +50,13 @@ func (o *op) InferShape(...gorgonia.DimSizer) (tensor.Shape, error) {
 	return o.result.Shape().Clone(), nil
 }
 
-func (o *op) Do(inputs ...gorgonia.Value) (gorgonia.Value, error) {
+// Do turns a panic into an error that names the op.
+func (o *op) Do(inputs ...gorgonia.Value) (result gorgonia.Value, err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("%s: %v", o.name, p)
+		}
+	}()
 	o.do(inputs)
 	return o.result, nil
 }

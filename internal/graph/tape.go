@@ -1,7 +1,6 @@
 package graph
 
 import (
-	"fmt"
 	"slices"
 
 	"gorgonia.org/gorgonia"
@@ -43,19 +42,13 @@ func newTape(g *gorgonia.ExprGraph, result *gorgonia.Node) (tape, *step, error) 
 	return t, steps[result.ID()], nil
 }
 
-// run turns an op's panic into an error.
 func (t tape) run() (err error) {
-	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("%v", p)
-		}
-	}()
 	for _, s := range t {
 		for i, from := range s.from {
 			s.arguments[i] = from.value
 		}
 		if s.value, err = s.op.Do(s.arguments...); err != nil {
-			return fmt.Errorf("%v: %w", s.op, err)
+			return err
 		}
 	}
 	return nil
