@@ -92,6 +92,7 @@ func observe(ctx context.Context, h *head.Head, set *data.Set, group string) (*a
 		if err := set.Embedding(x, i); err != nil {
 			return nil, err
 		}
+		// With one row, the appends cannot race.
 		err := scorer.Score(ctx, x, func(_ int, r *head.Result) {
 			if !r.Familiar {
 				return

@@ -93,9 +93,13 @@ type activations struct {
 	squares   [][2]float32 // of each row, raw and standardised
 }
 
-func (s *Scorer) newActivations(rows int) activations {
-	hidden, dim := s.trunk.Shape()
-	return activations{kernel.NewView(rows, dim), kernel.NewView(rows, hidden), make([][2]float32, rows)}
+// reserve returns that many rows of a, which grows if it must.
+func (s *Scorer) reserve(a *activations, rows int) activations {
+	if a.x.Rows < rows {
+		hidden, dim := s.trunk.Shape()
+		*a = activations{kernel.NewView(rows, dim), kernel.NewView(rows, hidden), make([][2]float32, rows)}
+	}
+	return a.band(0, rows)
 }
 
 func (a activations) band(lo, hi int) activations {

@@ -55,14 +55,6 @@ func (c *crew) eachBlock(rows int, do func(lo, hi int)) {
 	c.Run(blocks, func(b int) { do(b*rows/blocks, (b+1)*rows/blocks) })
 }
 
-// reserve returns that many rows of a, which grows if it must.
-func (s *Scorer) reserve(a *activations, rows int) activations {
-	if a.x.Rows < rows {
-		*a = s.newActivations(rows)
-	}
-	return a.band(0, rows)
-}
-
 // byRows scores a block, whose rows are numbered from first, on this goroutine.
 func (s *Scorer) byRows(embeddings []float32, first int, yield func(row int, r *Result)) {
 	w := s.workspaces.Get().(*workspace)
