@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -50,8 +51,10 @@ func TestIdleMembersLeave(t *testing.T) {
 			time.Sleep(patience)
 		}
 	}
-	if team.pending.Load() != 0 {
-		t.Error("members left with tasks undone")
+	var sum atomic.Int64
+	team.Run(10, func(task int) { sum.Add(int64(task)) })
+	if sum.Load() != 45 {
+		t.Errorf("after the members left, tasks sum to %d, want 45", sum.Load())
 	}
 }
 
