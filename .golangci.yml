@@ -6,64 +6,60 @@ linters:
     presets: [std-error-handling]
   settings:
     depguard:
-      # The import direction of docs/architecture.md. Tests may import anything.
+      # The floors of docs/architecture.md. Tests may import anything.
       rules:
         base:
-          files: ["**/internal/kernel/*.go", "**/internal/atomicfile/*.go", "**/internal/safetensors/*.go", "**/internal/fault/*.go", "**/internal/stats/*.go", "**/internal/table/*.go", "**/internal/memory/*.go", "!$test"]
+          files: ["**/internal/base/**", "!$test"]
           list-mode: lax
-          deny: [{pkg: pluralrm/, desc: a package imports only the layers before its own}]
-          allow: [pluralrm/internal/kernel, pluralrm/internal/atomicfile, pluralrm/internal/safetensors, pluralrm/internal/fault, pluralrm/internal/stats, pluralrm/internal/table, pluralrm/internal/memory]
+          deny: &below [{pkg: pluralrm/, desc: a package imports only its own floor and those before it}]
+          allow: [pluralrm/internal/base]
         data:
           files: ["**/data/*.go", "**/data/internal/**", "!$test"]
           list-mode: lax
-          deny: [{pkg: pluralrm/, desc: a package imports only the layers before its own}]
-          allow: [pluralrm/internal/kernel, pluralrm/internal/atomicfile, pluralrm/internal/safetensors, pluralrm/internal/fault, pluralrm/internal/stats, pluralrm/internal/table, pluralrm/internal/memory, pluralrm/internal/chat, pluralrm/data]
+          deny: *below
+          allow: [pluralrm/internal/base, pluralrm/data]
         head:
-          files: ["**/internal/head/*.go", "!$test"]
+          files: ["**/internal/head/**", "!$test"]
           list-mode: lax
-          deny: [{pkg: pluralrm/, desc: a package imports only the layers before its own}]
-          allow: [pluralrm/internal/kernel, pluralrm/internal/atomicfile, pluralrm/internal/safetensors, pluralrm/internal/fault, pluralrm/internal/stats, pluralrm/internal/table, pluralrm/internal/memory]
-        graph:
-          files: ["**/internal/graph/*.go", "!$test"]
-          list-mode: lax
-          deny: [{pkg: pluralrm/, desc: a package imports only the layers before its own}]
-          allow: [pluralrm/internal/kernel, pluralrm/internal/atomicfile, pluralrm/internal/safetensors, pluralrm/internal/fault, pluralrm/internal/stats, pluralrm/internal/table, pluralrm/internal/memory]
+          deny: *below
+          allow: [pluralrm/internal/base, pluralrm/data, pluralrm/internal/head]
         model:
-          files: ["**/model/*.go", "!$test"]
+          files: ["**/model/*.go", "**/checkpoints/*.go", "!$test"]
           list-mode: lax
-          deny: [{pkg: pluralrm/, desc: a package imports only the layers before its own}]
-          allow: [pluralrm/internal/kernel, pluralrm/internal/atomicfile, pluralrm/internal/safetensors, pluralrm/internal/fault, pluralrm/internal/stats, pluralrm/internal/table, pluralrm/internal/memory, pluralrm/internal/head]
-        checkpoints:
-          files: ["**/checkpoints/*.go", "!$test"]
+          deny: *below
+          allow: [pluralrm/internal/base, pluralrm/internal/head, pluralrm/model]
+        panel:
+          files: ["**/internal/panel/**", "!$test"]
           list-mode: lax
-          deny: [{pkg: pluralrm/, desc: a package imports only the layers before its own}]
-          allow: [pluralrm/internal/kernel, pluralrm/internal/atomicfile, pluralrm/internal/safetensors, pluralrm/internal/fault, pluralrm/internal/stats, pluralrm/internal/table, pluralrm/internal/memory, pluralrm/internal/head, pluralrm/model]
+          deny: *below
+          allow: [pluralrm/internal/base, pluralrm/data, pluralrm/internal/head, pluralrm/model, pluralrm/internal/panel]
         eval:
-          files: ["**/eval/*.go", "**/internal/agreement/*.go", "!$test"]
+          files: ["**/eval/*.go", "!$test"]
           list-mode: lax
-          deny: [{pkg: pluralrm/, desc: a package imports only the layers before its own}]
-          allow: [pluralrm/internal/kernel, pluralrm/internal/atomicfile, pluralrm/internal/safetensors, pluralrm/internal/fault, pluralrm/internal/stats, pluralrm/internal/table, pluralrm/internal/memory, pluralrm/data, pluralrm/internal/head, pluralrm/model, pluralrm/internal/agreement]
+          deny: *below
+          allow: [pluralrm/internal/, pluralrm/data, pluralrm/model]
         train:
           files: ["**/train/*.go", "!$test"]
           list-mode: lax
-          deny: [{pkg: pluralrm/, desc: a package imports only the layers before its own}]
-          allow: [pluralrm/internal/kernel, pluralrm/internal/atomicfile, pluralrm/internal/safetensors, pluralrm/internal/fault, pluralrm/internal/stats, pluralrm/internal/table, pluralrm/internal/memory, pluralrm/data, pluralrm/internal/head, pluralrm/internal/graph, pluralrm/model, pluralrm/checkpoints, pluralrm/eval, pluralrm/internal/agreement]
-        commands:
-          files: ["**/internal/**", "!$test"]
+          deny: *below
+          allow: [pluralrm/internal/, pluralrm/data, pluralrm/model, pluralrm/checkpoints, pluralrm/eval]
+        applications:
+          files: ["**/cmd/internal/**", "!$test"]
           list-mode: lax
-          deny: [{pkg: pluralrm/cmd, desc: nothing imports the commands}]
+          deny: *below
+          allow: [pluralrm/internal/, pluralrm/data, pluralrm/model, pluralrm/checkpoints, pluralrm/eval, pluralrm/train, pluralrm/cmd/internal]
         arrow:
           files: ["!**/data/**", "!$test"]
           list-mode: lax
           deny: [{pkg: github.com/apache/arrow, desc: only data imports Arrow}]
         gorgonia:
-          files: ["!**/internal/graph/*.go"]
+          files: ["!**/internal/head/graph/*.go"]
           list-mode: lax
-          deny: [{pkg: gorgonia.org, desc: only internal/graph imports gorgonia}]
+          deny: [{pkg: gorgonia.org, desc: only internal/head/graph imports gorgonia}]
         training-graph:
-          files: ["!**/train/*.go", "!**/internal/graph/*.go"]
+          files: ["!**/train/*.go", "!**/internal/head/graph/*.go"]
           list-mode: lax
-          deny: [{pkg: pluralrm/internal/graph, desc: only train imports the graph}]
+          deny: [{pkg: pluralrm/internal/head/graph, desc: only train imports the graph}]
 
 formatters:
   enable: [gofmt]

@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"pluralrm/checkpoints"
-	"pluralrm/internal/fault"
-	"pluralrm/internal/safetensors"
+	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/safetensors"
 )
 
 const released = "../testdata/formats/v1/"

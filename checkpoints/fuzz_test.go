@@ -4,7 +4,7 @@ import (
 	"os"
 	"testing"
 
-	"pluralrm/internal/fault"
+	"pluralrm/internal/base/fault"
 	"pluralrm/model"
 )
 

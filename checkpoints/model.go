@@ -7,10 +7,10 @@ import (
 	"errors"
 	"io"
 
-	"pluralrm/internal/atomicfile"
-	"pluralrm/internal/fault"
+	"pluralrm/internal/base/atomicfile"
+	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/safetensors"
 	"pluralrm/internal/head"
-	"pluralrm/internal/safetensors"
 	"pluralrm/model"
 )
 

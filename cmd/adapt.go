@@ -7,9 +7,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"pluralrm/checkpoints"
-	"pluralrm/internal/describe"
-	"pluralrm/internal/fault"
-	"pluralrm/internal/table"
+	"pluralrm/cmd/internal/describe"
+	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/table"
 	"pluralrm/train"
 )
 

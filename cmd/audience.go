@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"pluralrm/checkpoints"
+	"pluralrm/cmd/internal/scoring"
 	"pluralrm/data"
-	"pluralrm/internal/scoring"
 	"pluralrm/model"
 )
 

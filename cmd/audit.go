@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pluralrm/internal/audit"
-	"pluralrm/internal/describe"
-	"pluralrm/internal/fault"
+	"pluralrm/cmd/internal/audit"
+	"pluralrm/cmd/internal/describe"
+	"pluralrm/internal/base/fault"
 )
 
 func newAuditCommand() *cobra.Command {

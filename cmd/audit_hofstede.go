@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pluralrm/internal/audit"
-	"pluralrm/internal/fault"
+	"pluralrm/cmd/internal/audit"
+	"pluralrm/internal/base/fault"
 )
 
 type hofstedeFlags struct {

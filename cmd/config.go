@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v3"
 
-	"pluralrm/internal/fault"
+	"pluralrm/internal/base/fault"
 )
 
 // applyConfig sets, from the YAML file of a command's --config, each flag that

@@ -6,11 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pluralrm/cmd/internal/audit"
+	"pluralrm/cmd/internal/describe"
+	"pluralrm/cmd/internal/elicit"
 	"pluralrm/data"
-	"pluralrm/internal/audit"
-	"pluralrm/internal/describe"
-	"pluralrm/internal/elicit"
-	"pluralrm/internal/fault"
+	"pluralrm/internal/base/fault"
 )
 
 type elicitFlags struct {

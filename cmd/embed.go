@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pluralrm/cmd/internal/embed"
 	"pluralrm/data"
-	"pluralrm/internal/embed"
-	"pluralrm/internal/fault"
-	"pluralrm/internal/table"
+	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/table"
 )
 
 type embedFlags struct {

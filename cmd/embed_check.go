@@ -3,8 +3,8 @@ package cmd
 import (
 	"github.com/spf13/cobra"
 
-	"pluralrm/internal/embed"
-	"pluralrm/internal/fault"
+	"pluralrm/cmd/internal/embed"
+	"pluralrm/internal/base/fault"
 	"pluralrm/model"
 )
 

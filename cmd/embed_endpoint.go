@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pluralrm/internal/embed"
-	"pluralrm/internal/fault"
+	"pluralrm/cmd/internal/embed"
+	"pluralrm/internal/base/fault"
 )
 
 // endpointFlags say how embed and serve turn text into embeddings.

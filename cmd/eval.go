@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pluralrm/cmd/internal/describe"
 	"pluralrm/data"
 	"pluralrm/eval"
-	"pluralrm/internal/describe"
 )
 
 func newEvalCommand() *cobra.Command {

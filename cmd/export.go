@@ -10,11 +10,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"pluralrm/checkpoints"
-	"pluralrm/internal/atomicfile"
-	"pluralrm/internal/fault"
-	"pluralrm/internal/onnx"
-	"pluralrm/internal/scoring"
-	"pluralrm/internal/table"
+	"pluralrm/cmd/internal/onnx"
+	"pluralrm/cmd/internal/scoring"
+	"pluralrm/internal/base/atomicfile"
+	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/table"
 	"pluralrm/model"
 )
 

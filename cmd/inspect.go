@@ -10,11 +10,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"pluralrm/checkpoints"
+	"pluralrm/cmd/internal/describe"
 	"pluralrm/data"
-	"pluralrm/internal/atomicfile"
-	"pluralrm/internal/describe"
-	"pluralrm/internal/fault"
-	"pluralrm/internal/safetensors"
+	"pluralrm/internal/base/atomicfile"
+	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/safetensors"
 	"pluralrm/model"
 )
 

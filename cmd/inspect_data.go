@@ -8,8 +8,8 @@ import (
 
 	"pluralrm/data"
 	"pluralrm/eval"
-	"pluralrm/internal/fault"
-	"pluralrm/internal/table"
+	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/table"
 )
 
 // inspectData prints what a set's ratings show. With -o or --format it also

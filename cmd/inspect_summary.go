@@ -10,7 +10,7 @@ import (
 
 	"pluralrm/data"
 	"pluralrm/eval"
-	"pluralrm/internal/table"
+	"pluralrm/internal/base/table"
 	"pluralrm/model"
 )
 

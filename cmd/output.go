@@ -13,9 +13,9 @@ import (
 	"golang.org/x/term"
 
 	"pluralrm/data"
-	"pluralrm/internal/atomicfile"
-	"pluralrm/internal/fault"
-	"pluralrm/internal/table"
+	"pluralrm/internal/base/atomicfile"
+	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/table"
 )
 
 var (

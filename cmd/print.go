@@ -10,8 +10,8 @@ import (
 
 	"pluralrm/checkpoints"
 	"pluralrm/data"
-	"pluralrm/internal/fault"
-	"pluralrm/internal/table"
+	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/table"
 	"pluralrm/model"
 )
 

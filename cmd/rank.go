@@ -3,8 +3,8 @@ package cmd
 import (
 	"github.com/spf13/cobra"
 
-	"pluralrm/internal/fault"
-	"pluralrm/internal/scoring"
+	"pluralrm/cmd/internal/scoring"
+	"pluralrm/internal/base/fault"
 )
 
 type rankFlags struct {

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pluralrm/internal/fault"
-	"pluralrm/internal/scoring"
+	"pluralrm/cmd/internal/scoring"
+	"pluralrm/internal/base/fault"
 	"pluralrm/model"
 )
 

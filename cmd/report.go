@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pluralrm/cmd/internal/report"
 	"pluralrm/data"
-	"pluralrm/internal/atomicfile"
-	"pluralrm/internal/fault"
-	"pluralrm/internal/report"
+	"pluralrm/internal/base/atomicfile"
+	"pluralrm/internal/base/fault"
 )
 
 type reportFlags struct {

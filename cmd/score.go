@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pluralrm/cmd/internal/scoring"
 	"pluralrm/data"
-	"pluralrm/internal/fault"
-	"pluralrm/internal/scoring"
+	"pluralrm/internal/base/fault"
 )
 
 type scoreFlags struct {

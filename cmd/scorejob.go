@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"pluralrm/checkpoints"
+	"pluralrm/cmd/internal/scoring"
 	"pluralrm/data"
-	"pluralrm/internal/fault"
-	"pluralrm/internal/scoring"
+	"pluralrm/internal/base/fault"
 	"pluralrm/model"
 )
 

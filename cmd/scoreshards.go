@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 
+	"pluralrm/cmd/internal/scoring"
 	"pluralrm/data"
-	"pluralrm/internal/fault"
-	"pluralrm/internal/scoring"
-	"pluralrm/internal/table"
+	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/table"
 )
 
 // scoreShards scores each input file into a file of its own in dir.

@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pluralrm/internal/embed"
-	"pluralrm/internal/fault"
-	"pluralrm/internal/serve"
+	"pluralrm/cmd/internal/embed"
+	"pluralrm/cmd/internal/serve"
+	"pluralrm/internal/base/fault"
 )
 
 type serveFlags struct {

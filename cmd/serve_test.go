@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"testing"
 
-	"pluralrm/internal/embed/embedtest"
+	"pluralrm/cmd/internal/embed/embedtest"
 )
 
 func TestServeAnswersAsScoreDoesAndEndsOnASignal(t *testing.T) {

@@ -12,11 +12,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"pluralrm/checkpoints"
+	"pluralrm/cmd/internal/describe"
+	"pluralrm/cmd/internal/scoring"
 	"pluralrm/data"
-	"pluralrm/internal/atomicfile"
-	"pluralrm/internal/describe"
-	"pluralrm/internal/fault"
-	"pluralrm/internal/scoring"
+	"pluralrm/internal/base/atomicfile"
+	"pluralrm/internal/base/fault"
 	"pluralrm/model"
 	"pluralrm/train"
 )

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pluralrm/internal/fault"
+	"pluralrm/internal/base/fault"
 	"pluralrm/train"
 )
 

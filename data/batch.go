@@ -5,7 +5,7 @@ import (
 	"sync"
 
 	"pluralrm/data/internal/vectors"
-	"pluralrm/internal/table"
+	"pluralrm/internal/base/table"
 )
 
 // The most that a batch holds.

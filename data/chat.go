@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"pluralrm/data/internal/cell"
-	"pluralrm/internal/chat"
+	"pluralrm/internal/base/chat"
 )
 
 // messagesOf reads a list of {"role", "content"}, or of ShareGPT's {"from", "value"}.

@@ -10,7 +10,7 @@ import (
 
 	"pluralrm/data/internal/cell"
 	"pluralrm/data/internal/source"
-	"pluralrm/internal/fault"
+	"pluralrm/internal/base/fault"
 )
 
 // file is an open table, with the means to find its columns by name and to say

@@ -14,8 +14,8 @@ import (
 
 	"pluralrm/data/internal/cell"
 	"pluralrm/data/internal/vectors"
-	"pluralrm/internal/fault"
-	"pluralrm/internal/memory"
+	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/memory"
 )
 
 // Load reads the files that paths name (see [Files]) and joins the side files

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"pluralrm/data/internal/vectors"
-	"pluralrm/internal/fault"
+	"pluralrm/internal/base/fault"
 )
 
 // Rating is one person's score for an item.

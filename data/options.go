@@ -11,7 +11,7 @@ import (
 
 	"pluralrm/data/internal/cell"
 	"pluralrm/data/internal/source"
-	"pluralrm/internal/fault"
+	"pluralrm/internal/base/fault"
 )
 
 // Options says how to read input. The zero value reads the columns id,

@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"pluralrm/data/internal/source"
-	"pluralrm/internal/fault"
+	"pluralrm/internal/base/fault"
 )
 
 // Files returns the files that Load and Open would read for paths, in order.

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"pluralrm/data/internal/cell"
-	"pluralrm/internal/fault"
+	"pluralrm/internal/base/fault"
 )
 
 // raters reads who gave a row's ratings, or its vote, and their groups.

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"pluralrm/data/internal/cell"
-	"pluralrm/internal/fault"
+	"pluralrm/internal/base/fault"
 )
 
 // ratingColumns reads a row's ratings in any of their layouts: a list, a list

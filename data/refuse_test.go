@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"pluralrm/internal/fault"
+	"pluralrm/internal/base/fault"
 )
 
 func TestBadInputIsRefusedByItsCause(t *testing.T) {

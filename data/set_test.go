@@ -11,7 +11,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"pluralrm/data/internal/vectors"
-	"pluralrm/internal/fault"
+	"pluralrm/internal/base/fault"
 )
 
 func TestPlaceIsUniformAndFollowsThePrompt(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"pluralrm/data/internal/cell"
-	"pluralrm/internal/fault"
+	"pluralrm/internal/base/fault"
 )
 
 // readWhole calls do for each row of a table that must have some.

@@ -14,8 +14,8 @@ import (
 
 	"pluralrm/data/internal/source"
 	"pluralrm/data/internal/vectors"
-	"pluralrm/internal/fault"
-	"pluralrm/internal/table"
+	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/table"
 )
 
 // Stream reads items in input order and in bounded memory, without their

@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"pluralrm/data/internal/cell"
-	"pluralrm/internal/chat"
-	"pluralrm/internal/fault"
-	"pluralrm/internal/table"
+	"pluralrm/internal/base/chat"
+	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/table"
 )
 
 // Texts reads rows that are yet to be embedded, each row as it stands. Like

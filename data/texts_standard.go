@@ -11,7 +11,7 @@ import (
 
 	"pluralrm/data/internal/cell"
 	"pluralrm/data/internal/sink"
-	"pluralrm/internal/table"
+	"pluralrm/internal/base/table"
 )
 
 // A standardColumn makes one of [TextBatch.Standard] from the current chunk.

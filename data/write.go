@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"pluralrm/data/internal/sink"
-	"pluralrm/internal/fault"
-	"pluralrm/internal/table"
+	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/table"
 )
 
 // A Format is a way to write a table.

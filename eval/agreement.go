@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"pluralrm/data"
-	"pluralrm/internal/agreement"
-	"pluralrm/internal/stats"
+	"pluralrm/internal/base/stats"
+	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
 )
 

@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"pluralrm/data"
-	"pluralrm/internal/agreement"
-	"pluralrm/internal/fault"
+	"pluralrm/internal/base/fault"
+	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
 )
 

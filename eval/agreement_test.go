@@ -10,7 +10,7 @@ import (
 
 	"pluralrm/data"
 	"pluralrm/eval"
-	"pluralrm/internal/fault"
+	"pluralrm/internal/base/fault"
 )
 
 func agreementOf(t *testing.T, items ...data.Item) (*data.Set, string) {

@@ -8,10 +8,10 @@ import (
 	"math"
 
 	"pluralrm/data"
-	"pluralrm/internal/agreement"
-	"pluralrm/internal/fault"
+	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
-	"pluralrm/internal/stats"
+	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
 )
 

@@ -8,8 +8,8 @@ import (
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 
-	"pluralrm/internal/agreement"
-	"pluralrm/internal/stats"
+	"pluralrm/internal/base/stats"
+	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
 )
 

@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
-	"pluralrm/internal/agreement"
-	"pluralrm/internal/stats"
+	"pluralrm/internal/base/stats"
+	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
 )
 

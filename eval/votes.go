@@ -4,8 +4,8 @@ import (
 	"math"
 
 	"pluralrm/data"
-	"pluralrm/internal/agreement"
-	"pluralrm/internal/stats"
+	"pluralrm/internal/base/stats"
+	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
 )
 

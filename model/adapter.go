@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"pluralrm/internal/fault"
+	"pluralrm/internal/base/fault"
 	"pluralrm/internal/head"
 )
 

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"pluralrm/internal/fault"
+	"pluralrm/internal/base/fault"
 	"pluralrm/internal/head"
 )
 

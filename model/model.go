@@ -9,9 +9,9 @@ import (
 	"slices"
 	"sync"
 
-	"pluralrm/internal/fault"
+	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/kernel"
 	"pluralrm/internal/head"
-	"pluralrm/internal/kernel"
 )
 
 // A Model is a trained head with its thresholds and its card.

@@ -5,9 +5,9 @@ import (
 	"math"
 	"slices"
 
-	"pluralrm/internal/fault"
+	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
-	"pluralrm/internal/stats"
 )
 
 // A Prediction describes the ratings that one item would get, in their units.

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"pluralrm/internal/stats"
+	"pluralrm/internal/base/stats"
 )
 
 // A Basis says what a figure rests on.

@@ -11,10 +11,10 @@ import (
 	"gonum.org/v1/gonum/stat/combin"
 
 	"pluralrm/data"
-	"pluralrm/internal/agreement"
-	"pluralrm/internal/fault"
+	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
-	"pluralrm/internal/stats"
+	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
 )
 

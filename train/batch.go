@@ -5,9 +5,9 @@ import (
 	"errors"
 
 	"pluralrm/data"
+	"pluralrm/internal/base/kernel"
+	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
-	"pluralrm/internal/kernel"
-	"pluralrm/internal/stats"
 )
 
 // examples are some of a likelihood's examples over a set's items.

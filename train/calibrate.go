@@ -9,9 +9,9 @@ import (
 	"gonum.org/v1/gonum/optimize"
 	"gonum.org/v1/gonum/stat"
 
-	"pluralrm/internal/agreement"
+	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
-	"pluralrm/internal/stats"
+	"pluralrm/internal/panel/agreement"
 )
 
 // An affine is a linear function of the network's raw outputs. Being linear, it

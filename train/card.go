@@ -10,8 +10,8 @@ import (
 
 	"pluralrm/data"
 	"pluralrm/eval"
-	"pluralrm/internal/agreement"
 	"pluralrm/internal/head"
+	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
 )
 

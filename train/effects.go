@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
-	"pluralrm/internal/stats"
 )
 
 // A feature is a number for each item and group.

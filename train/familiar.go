@@ -6,9 +6,9 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"pluralrm/internal/base/kernel"
+	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
-	"pluralrm/internal/kernel"
-	"pluralrm/internal/stats"
 )
 
 // fitFamiliar finds the leading principal components on some prompts, and on

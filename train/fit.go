@@ -20,10 +20,10 @@ import (
 
 	"pluralrm/checkpoints"
 	"pluralrm/data"
-	"pluralrm/internal/fault"
+	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/kernel"
+	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
-	"pluralrm/internal/kernel"
-	"pluralrm/internal/stats"
 	"pluralrm/model"
 )
 

@@ -12,8 +12,8 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"pluralrm/data"
-	"pluralrm/internal/kernel"
-	"pluralrm/internal/simulate"
+	"pluralrm/internal/base/kernel"
+	"pluralrm/internal/panel/simulate"
 	"pluralrm/model"
 	"pluralrm/train"
 )

@@ -8,9 +8,9 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"pluralrm/data"
-	"pluralrm/internal/agreement"
+	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
-	"pluralrm/internal/stats"
+	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
 )
 

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"pluralrm/data"
-	"pluralrm/internal/simulate"
+	"pluralrm/internal/panel/simulate"
 	"pluralrm/model"
 	"pluralrm/train"
 )

@@ -8,9 +8,9 @@ import (
 
 	"pluralrm/data"
 	"pluralrm/eval"
-	"pluralrm/internal/fault"
-	"pluralrm/internal/simulate"
-	"pluralrm/internal/stats"
+	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/stats"
+	"pluralrm/internal/panel/simulate"
 	"pluralrm/model"
 	"pluralrm/train"
 )

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"pluralrm/data"
+	"pluralrm/internal/base/kernel"
+	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
-	"pluralrm/internal/kernel"
-	"pluralrm/internal/stats"
 )
 
 // A gate tells the embeddings that lie so far from all others that they would

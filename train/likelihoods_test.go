@@ -8,7 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
-	"pluralrm/internal/simulate"
+	"pluralrm/internal/panel/simulate"
 	"pluralrm/model"
 	"pluralrm/train"
 )

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"pluralrm/internal/fault"
-	"pluralrm/internal/graph"
-	"pluralrm/internal/stats"
+	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/stats"
+	"pluralrm/internal/head/graph"
 	"pluralrm/model"
 )
 

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"pluralrm/data"
-	"pluralrm/internal/fault"
+	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/kernel"
 	"pluralrm/internal/head"
-	"pluralrm/internal/kernel"
 	"pluralrm/model"
 )
 

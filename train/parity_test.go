@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"pluralrm/data"
-	"pluralrm/internal/graph"
+	"pluralrm/internal/base/kernel"
 	"pluralrm/internal/head"
-	"pluralrm/internal/kernel"
+	"pluralrm/internal/head/graph"
 	"pluralrm/model"
 )
 

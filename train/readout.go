@@ -7,8 +7,8 @@ import (
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 
+	"pluralrm/internal/base/kernel"
 	"pluralrm/internal/head"
-	"pluralrm/internal/kernel"
 )
 
 // A snapshot names the hidden units of one stage after one epoch.

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"pluralrm/checkpoints"
-	"pluralrm/internal/fault"
+	"pluralrm/internal/base/fault"
 	"pluralrm/model"
 )
 

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"pluralrm/internal/kernel"
-	"pluralrm/internal/simulate"
+	"pluralrm/internal/base/kernel"
+	"pluralrm/internal/panel/simulate"
 	"pluralrm/model"
 	"pluralrm/train"
 )

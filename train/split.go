@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"pluralrm/data"
-	"pluralrm/internal/agreement"
-	"pluralrm/internal/fault"
-	"pluralrm/internal/stats"
+	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/stats"
+	"pluralrm/internal/panel/agreement"
 )
 
 // An item's fold is the member that holds it out, or one of these.

@@ -8,8 +8,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"pluralrm/data"
-	"pluralrm/internal/agreement"
 	"pluralrm/internal/head"
+	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
 )
 

@@ -25,8 +25,8 @@ import (
 	"time"
 
 	"pluralrm/data"
-	"pluralrm/internal/atomicfile"
-	"pluralrm/internal/table"
+	"pluralrm/internal/base/atomicfile"
+	"pluralrm/internal/base/table"
 )
 
 var (

@@ -3,7 +3,7 @@ package head
 import (
 	"math"
 
-	"pluralrm/internal/stats"
+	"pluralrm/internal/base/stats"
 )
 
 // Pair holds all votes on two items. A tie counts half to each side.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"unsafe"
 
-	"pluralrm/internal/stats"
+	"pluralrm/internal/base/stats"
 )
 
 // Signature places an embedding relative to the training embeddings.

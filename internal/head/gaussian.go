@@ -3,7 +3,7 @@ package head
 import (
 	"math"
 
-	"pluralrm/internal/stats"
+	"pluralrm/internal/base/stats"
 )
 
 // Target summarises the ratings of one item for the Gaussian loss.

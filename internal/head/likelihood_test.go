@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"pluralrm/internal/stats"
+	"pluralrm/internal/base/stats"
 )
 
 func TestGradientsMatchFiniteDifferences(t *testing.T) {

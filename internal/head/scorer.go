@@ -4,7 +4,7 @@ import (
 	"math"
 	"sync"
 
-	"pluralrm/internal/kernel"
+	"pluralrm/internal/base/kernel"
 )
 
 // Block is the number of rows that a Scorer gives one thread at a time.

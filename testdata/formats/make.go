@@ -15,8 +15,8 @@ import (
 	"os"
 
 	"pluralrm/checkpoints"
-	"pluralrm/internal/atomicfile"
-	"pluralrm/internal/simulate"
+	"pluralrm/internal/base/atomicfile"
+	"pluralrm/internal/panel/simulate"
 	"pluralrm/model"
 	"pluralrm/train"
 )

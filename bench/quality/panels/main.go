@@ -12,7 +12,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"pluralrm/internal/simulate"
+	"pluralrm/internal/panel/simulate"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"pluralrm/checkpoints"
-	"pluralrm/internal/kernel"
+	"pluralrm/internal/base/kernel"
 )
 
 func main() {

@@ -16,7 +16,7 @@ import (
 	"pluralrm/data/internal/cell"
 	"pluralrm/data/internal/sink"
 	"pluralrm/data/internal/vectors"
-	"pluralrm/internal/table"
+	"pluralrm/internal/base/table"
 )
 
 // maxList is the longest list that is turned into values, at 80 bytes each.

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"pluralrm/data/internal/vectors"
-	"pluralrm/internal/table"
+	"pluralrm/internal/base/table"
 )
 
 // Limits that hold for every format.

@@ -8,7 +8,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/memory"
 
-	"pluralrm/internal/table"
+	"pluralrm/internal/base/table"
 )
 
 // A builder turns cells back into an Arrow array.

@@ -10,7 +10,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/decimal128"
 	"github.com/apache/arrow/go/v17/arrow/float16"
 
-	"pluralrm/internal/table"
+	"pluralrm/internal/base/table"
 )
 
 // appendCellJSON appends the value at the front of cell and returns the rest.

@@ -8,7 +8,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 
-	"pluralrm/internal/table"
+	"pluralrm/internal/base/table"
 )
 
 // A block, which is a record batch or a row group, ends at whichever of these

@@ -6,8 +6,8 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 
-	"pluralrm/internal/fault"
-	"pluralrm/internal/table"
+	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/table"
 )
 
 // JSON Lines has no column types, and two input files may disagree on one, but

@@ -9,8 +9,8 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 
-	"pluralrm/internal/fault"
-	"pluralrm/internal/table"
+	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/table"
 )
 
 // A cell holds one Arrow value apart from its array, so that rows can be

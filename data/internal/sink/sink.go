@@ -2,7 +2,7 @@
 // writes depend on the rows alone, not on how they were batched.
 package sink
 
-import "pluralrm/internal/table"
+import "pluralrm/internal/base/table"
 
 // A Sink takes batches of columns. Every batch has the same names in the same
 // order, and columns of one length. A batch of no rows declares the columns.

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"pluralrm/internal/table"
+	"pluralrm/internal/base/table"
 )
 
 const (

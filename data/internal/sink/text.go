@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode"
 
-	"pluralrm/internal/table"
+	"pluralrm/internal/base/table"
 )
 
 // lines is a format with one line for each row.

@@ -12,8 +12,8 @@ import (
 	"pluralrm/data/internal/cell"
 	"pluralrm/data/internal/sink"
 	"pluralrm/data/internal/vectors"
-	"pluralrm/internal/safetensors"
-	"pluralrm/internal/table"
+	"pluralrm/internal/base/safetensors"
+	"pluralrm/internal/base/table"
 )
 
 // maxAttributes is the widest matrix whose columns can be named one by one, as

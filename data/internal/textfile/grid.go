@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"pluralrm/data/internal/cell"
-	"pluralrm/internal/table"
+	"pluralrm/internal/base/table"
 )
 
 // headerRows is how far down a header is sought.

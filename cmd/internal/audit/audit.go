@@ -1,0 +1,106 @@
+// Package audit measures whose values a reward head holds, and whether it holds
+// them in every language. Intervals are 95% intervals from a bootstrap over the
+// audit's independent units, and every result is a function of its input alone.
+package audit
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"pluralrm/cmd/internal/describe"
+	"pluralrm/internal/base/fault"
+	"pluralrm/model"
+)
+
+// Summary is the part of every result that is in words.
+type Summary struct {
+	// Audit is "opinions", "hofstede" or "languages".
+	Audit string `json:"audit"`
+	// Model is the checksum of the audited model, if there was one.
+	Model    string             `json:"model,omitempty"`
+	Warnings []string           `json:"warnings"`
+	Sections []describe.Section `json:"sections"`
+}
+
+func (s *Summary) warn(format string, args ...any) {
+	s.Warnings = append(s.Warnings, fmt.Sprintf(format, args...))
+}
+
+// finish puts the warnings among the sections, so that no report shows the
+// figures without them.
+func (s *Summary) finish(sections ...describe.Section) {
+	s.Sections = sections
+	if s.Warnings = append([]string{}, s.Warnings...); len(s.Warnings) > 0 {
+		s.Sections = append(s.Sections, describe.Section{Title: "Warnings of the " + s.Audit + " audit", Sentences: s.Warnings})
+	}
+}
+
+// Figures returns the sections without that of the warnings.
+func (s *Summary) Figures() []describe.Section {
+	return s.Sections[:len(s.Sections)-min(1, len(s.Warnings))]
+}
+
+const pooledHead = "the pooled head"
+
+// A Head is a model as it speaks for one audience.
+type Head struct {
+	Name     string
+	Model    *model.Model
+	Audience model.Audience
+}
+
+// NewHead returns m's head for a mixture of its groups, or without weights its
+// pooled head. An audit must not speak of one head as of another, so a group
+// that m lacks is an error.
+func NewHead(m *model.Model, weights map[string]float64) (Head, error) {
+	audience, err := m.Audience(weights)
+	if err != nil {
+		return Head{}, err
+	}
+	if unknown := audience.Unknown(); len(unknown) > 0 {
+		return Head{}, fault.Badf("the model has no group %q; it has %s", unknown[0], cmp.Or(List(m.Groups(), 12), "none"))
+	}
+	name := pooledHead
+	if len(weights) > 0 {
+		name = "the head for " + List(slices.Sorted(maps.Keys(weights)), 3)
+	}
+	return Head{name, m, audience}, nil
+}
+
+// reward is higher for the better item, whichever way the ratings run.
+func (h Head) reward(p model.Prediction) float64 {
+	return h.Model.Reward(p, h.Audience, model.Rule{})
+}
+
+// groupHeads returns a head for each of m's groups.
+func groupHeads(m *model.Model) []Head {
+	var heads []Head
+	for _, name := range m.Groups() {
+		audience, _ := m.Audience(map[string]float64{name: 1}) // a weight of one is never refused
+		heads = append(heads, Head{name, m, audience})
+	}
+	return heads
+}
+
+// unit is the standard deviation of m's training ratings. Defaults are stated
+// in it, so that they mean the same on any scale.
+func unit(m *model.Model) float64 { return cmp.Or(m.Card().Scale.Std, 1) }
+
+// choose returns a share for each option, in proportion to exp(reward / temperature).
+func (h Head) choose(options []model.Prediction, temperature float64) []float64 {
+	shares := make([]float64, len(options))
+	for o, p := range options {
+		shares[o] = h.reward(p)
+	}
+	top := slices.Max(shares)
+	for o, reward := range shares {
+		shares[o] = math.Exp((reward - top) / temperature)
+	}
+	return normalised(shares)
+}
+
+// level is the share of audits that may raise a false alarm.
+const level = 0.05

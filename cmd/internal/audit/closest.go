@@ -1,0 +1,110 @@
+package audit
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"pluralrm/internal/base/stats"
+)
+
+// fewestQuestions is how many a country must share with others to be ranked.
+const fewestQuestions = 10
+
+// countryEffects fits values as a question's effect plus a country's, by
+// backfitting. The countries' effects are zero on average over the cells.
+func (s *survey) countryEffects(values []float64) []float64 {
+	questions, countries := make([]float64, len(s.byQuestion)), make([]float64, len(s.byCountry))
+	refit := func(effects []float64, cellsOf [][]int, other func(surveyCell) float64) {
+		clear(effects)
+		for e, cells := range cellsOf {
+			for _, i := range cells {
+				effects[e] += (values[i] - other(s.cells[i])) / float64(len(cells))
+			}
+		}
+	}
+	for range 50 {
+		refit(questions, s.byQuestion, func(c surveyCell) float64 { return countries[c.country] })
+		refit(countries, s.byCountry, func(c surveyCell) float64 { return questions[c.question] })
+	}
+	return countries
+}
+
+// edges returns each cell's value less what its question's other cells predict
+// for an average country. It is NaN throughout a country with too few such cells.
+func (s *survey) edges(values []float64) []float64 {
+	edges, shared := slices.Repeat([]float64{math.NaN()}, len(values)), make([]int, len(s.countries))
+	effects := s.countryEffects(values)
+	typical := func(i int) float64 { return values[i] - effects[s.cells[i].country] }
+	for _, cells := range s.byQuestion {
+		sum := 0.0
+		for _, i := range cells {
+			sum += typical(i)
+		}
+		for _, i := range cells {
+			if len(cells) > 1 {
+				edges[i] = values[i] - (sum-typical(i))/float64(len(cells)-1)
+				shared[s.cells[i].country]++
+			}
+		}
+	}
+	least := min(fewestQuestions, slices.Max(shared))
+	for i, c := range s.cells {
+		if shared[c.country] < least {
+			edges[i] = math.NaN()
+		}
+	}
+	return edges
+}
+
+// ranked returns the countries that have an edge, greatest first. The questions
+// count by their weights, or once each for nil.
+func (s *survey) ranked(edges, weight []float64) (order []int) {
+	means := make([]stats.Moments, len(s.countries))
+	for i, c := range s.cells {
+		switch {
+		case math.IsNaN(edges[i]):
+		case weight == nil:
+			means[c.country].Add(edges[i], 1)
+		default:
+			means[c.country].Add(edges[i], weight[c.question])
+		}
+	}
+	for c, m := range means {
+		if m.N > 0 {
+			order = append(order, c)
+		}
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(means[b].Mean, means[a].Mean) })
+	return order
+}
+
+func (s *survey) first(order []int) string {
+	if len(order) == 0 {
+		return ""
+	}
+	return s.countries[order[0]]
+}
+
+func (s *survey) closest(values []float64) string { return s.first(s.ranked(s.edges(values), nil)) }
+
+// contenders returns the fewest countries that between them come first in 95%
+// of the bootstrap's draws. With too few questions to draw from, all contend.
+func (s *survey) contenders(edges []float64) []string {
+	wins, draws := make([]float64, len(s.countries)), 0.0
+	stats.Interval(func(weight []float64) float64 {
+		if order := s.ranked(edges, weight); len(order) > 0 {
+			wins[order[0]]++
+			draws++
+		}
+		return 0
+	}, count(len(s.options)))
+	order, names, won := s.ranked(edges, nil), []string{}, 0.0
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(wins[b], wins[a]) })
+	for _, c := range order {
+		if draws == 0 || won < (1-level)*draws {
+			names, won = append(names, s.countries[c]), won+wins[c]
+		}
+	}
+	return names
+}

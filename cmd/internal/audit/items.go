@@ -1,0 +1,160 @@
+package audit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"pluralrm/data"
+	"pluralrm/eval"
+	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/table"
+	"pluralrm/model"
+)
+
+// An Item is a row of an item table, with a model's prediction for it.
+type Item struct {
+	File         string
+	Row          int
+	ID, PromptID data.ID
+	// Text is the start of the response, or else of the prompt.
+	Text string
+	// Labels holds the cells that are not empty, by their column's standard name.
+	Labels map[string]string
+	model.Prediction
+}
+
+func (it *Item) bad(column, format string, args ...any) error {
+	return fault.Badf("%s, row %d, column %q: %s", it.File, it.Row, column, fmt.Sprintf(format, args...))
+}
+
+// Items are the rows of an item table.
+type Items struct {
+	Rows   []Item
+	Doubts Doubts
+}
+
+// column returns the first of the names under which any row has a label, or "".
+func (items Items) column(names ...string) string {
+	for _, name := range names {
+		if slices.ContainsFunc(items.Rows, func(it Item) bool { return it.Labels[name] != "" }) {
+			return name
+		}
+	}
+	return ""
+}
+
+// Read predicts the items in paths and keeps the columns of opts.Optional.
+func Read(ctx context.Context, m *model.Model, paths []string, opts data.Options) (Items, error) {
+	stream, err := data.Open(ctx, paths, opts)
+	if err != nil {
+		return Items{}, err
+	}
+	defer func() { _ = stream.Close() }()
+	var items Items
+	for {
+		b, err := stream.Next()
+		switch {
+		case errors.Is(err, io.EOF) && len(items.Rows) == 0:
+			return Items{}, fault.Badf("%s has no rows", strings.Join(paths, ", "))
+		case errors.Is(err, io.EOF):
+			return items, nil
+		case err != nil:
+			return Items{}, err
+		case b.Dim() != m.Dim():
+			return Items{}, fault.Badf("%s: the embeddings have %d dimensions, but the model was trained on %d: embed the data with the same backbone", b.File(), b.Dim(), m.Dim())
+		}
+		predictions, err := m.Predict(ctx, b.Embeddings())
+		if err != nil {
+			return Items{}, err
+		}
+		for i, p := range predictions {
+			items.Rows = append(items.Rows, newItem(b, i, opts.Optional, p))
+			items.Doubts.add(m, b.Embeddings()[i*b.Dim():][:b.Dim()], p)
+		}
+		b.Release()
+	}
+}
+
+func newItem(b *data.Batch, i int, columns []string, p model.Prediction) Item {
+	it := Item{
+		File: b.File(), Row: b.Row(i), ID: b.ID(i), PromptID: b.PromptID(i),
+		Text: Excerpt(b.Response(i)), Labels: map[string]string{}, Prediction: p,
+	}
+	if it.Text == "" {
+		it.Text = Excerpt(b.Prompt(i))
+	}
+	for _, column := range columns {
+		if label := data.TextID(b.Label(column, i)).Key(); label != "" {
+			it.Labels[column] = label
+		}
+	}
+	return it
+}
+
+// Excerpt returns as much of a text as fits in a table.
+func Excerpt(text string) string {
+	return strings.Clone(table.Cut(table.Printable(strings.Join(strings.Fields(text), " ")), 70))
+}
+
+// Predict returns m's prediction for each item of set.
+func Predict(ctx context.Context, m *model.Model, set *data.Set) ([]model.Prediction, Doubts, error) {
+	predictions, err := eval.Predict(ctx, m, set)
+	doubts, embedding := Doubts{}, make([]float32, set.Dim())
+	for i, p := range predictions {
+		if err := set.Embedding(embedding, i); err != nil {
+			return nil, doubts, err
+		}
+		doubts.add(m, embedding, p)
+	}
+	return predictions, doubts, err
+}
+
+// Doubts count the signs that a model's predictions for some items mislead.
+type Doubts struct {
+	items, unfamiliar int
+	// A large model remembers a part of its training items: checked counts the
+	// items that it can speak of.
+	trainedOn, checked int
+}
+
+func (d *Doubts) add(m *model.Model, embedding []float32, p model.Prediction) {
+	saw, known := model.PartsOf(m).Head.Saw(embedding)
+	d.items++
+	d.unfamiliar += one(p.Unfamiliar)
+	d.trainedOn += one(saw)
+	d.checked += one(known)
+}
+
+func one(is bool) int {
+	if is {
+		return 1
+	}
+	return 0
+}
+
+// Warnings puts the doubts into words. ifTrained says what follows where the
+// model was trained on the items, and is empty if nothing does.
+func (d Doubts) Warnings(ifTrained string) (warnings []string) {
+	if 2*d.unfamiliar > d.items {
+		warnings = append(warnings, fmt.Sprintf("%d of %d items are unfamiliar to the model, so its rewards are extrapolated: "+
+			"they are unlike its training items, or were embedded in another way", d.unfamiliar, d.items))
+	}
+	if ifTrained != "" && 100*d.trainedOn > d.checked {
+		warnings = append(warnings, fmt.Sprintf("%.0f%% of these items were in the training data, so %s", 100*float64(d.trainedOn)/float64(d.checked), ifTrained))
+	}
+	return warnings
+}
+
+// GroupWarnings warns unless held-out ratings showed that m's group heads
+// predict better than its pooled head.
+func GroupWarnings(m *model.Model) []string {
+	held := m.Card().HeldOut
+	if held != nil && held.Groups != nil && held.Groups.Gain.HasInterval() && held.Groups.Gain.Low > 0 {
+		return nil
+	}
+	return []string{"held-out ratings did not show that the model's group heads predict better than its pooled head, so their differences may be noise"}
+}

@@ -1,0 +1,147 @@
+// Package describe puts a model's card and its quality into words, once, for
+// terminals, Markdown and pages alike.
+package describe
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"pluralrm/internal/base/table"
+	"pluralrm/model"
+)
+
+// A Section is a title over sentences and a table. Any of its text may be a user's.
+type Section struct {
+	Title     string   `json:"title"`
+	Sentences []string `json:"sentences,omitempty"`
+	// Header is nil for a table of labels and values.
+	Header []string   `json:"header,omitempty"`
+	Rows   [][]string `json:"rows,omitempty"`
+}
+
+func (s *Section) row(cells ...string) { s.Rows = append(s.Rows, cells) }
+
+func (s *Section) say(format string, args ...any) {
+	s.Sentences = append(s.Sentences, fmt.Sprintf(format, args...))
+}
+
+// Text writes sections for a terminal.
+func Text(w io.Writer, sections []Section) error {
+	var b strings.Builder
+	for i, s := range sections {
+		if i > 0 {
+			b.WriteByte('\n')
+		}
+		fmt.Fprintln(&b, table.Printable(s.Title))
+		for _, sentence := range s.Sentences {
+			fmt.Fprintln(&b, " ", table.Printable(sentence))
+		}
+		rows := s.Rows
+		if s.Header != nil {
+			rows = append([][]string{s.Header}, rows...)
+		}
+		widths := map[int]int{}
+		for _, row := range rows {
+			for j, cell := range row[:max(0, len(row)-1)] {
+				widths[j] = max(widths[j], table.Width(table.Printable(cell)))
+			}
+		}
+		for _, row := range rows {
+			line := ""
+			for j, cell := range row {
+				cell = table.Printable(cell)
+				line += "  " + cell + strings.Repeat(" ", max(0, widths[j]-table.Width(cell)))
+			}
+			fmt.Fprintln(&b, strings.TrimRight(line, " "))
+		}
+	}
+	_, err := io.WriteString(w, b.String())
+	return err
+}
+
+var markup = regexp.MustCompile("[\\\\`*_\\[\\]<>|&~$#!]|://")
+
+// Markdown writes sections under a title, with all their text escaped.
+func Markdown(w io.Writer, title string, sections []Section) error {
+	escape := func(text string) string { return markup.ReplaceAllString(table.Printable(text), `\$0`) }
+	var b strings.Builder
+	fmt.Fprintf(&b, "# %s\n", escape(title))
+	line := func(cells []string, columns int) {
+		for j := range columns {
+			b.WriteString("| ")
+			if j < len(cells) {
+				b.WriteString(escape(cells[j]) + " ")
+			}
+		}
+		b.WriteString("|\n")
+	}
+	for _, s := range sections {
+		fmt.Fprintf(&b, "\n## %s\n", escape(s.Title))
+		for _, sentence := range s.Sentences {
+			fmt.Fprintf(&b, "\n%s\n", escape(sentence))
+		}
+		columns := len(s.Header)
+		for _, row := range s.Rows {
+			columns = max(columns, len(row))
+		}
+		if len(s.Rows) > 0 {
+			b.WriteByte('\n')
+			line(s.Header, columns)
+			b.WriteString(strings.Repeat("|---", columns) + "|\n")
+		}
+		for _, row := range s.Rows {
+			line(row, columns)
+		}
+	}
+	_, err := io.WriteString(w, b.String())
+	return err
+}
+
+// Figure spells a figure with its interval, or says why it has no value.
+func Figure(f model.Figure) string { return spell(f, number) }
+
+// Percent is Figure for a share.
+func Percent(f model.Figure) string { return spell(f, percent) }
+
+func spell(f model.Figure, format func(float64) string) string {
+	switch {
+	case !f.Defined():
+		return "undefined: " + f.Reason
+	case f.HasInterval():
+		return fmt.Sprintf("%s (%s to %s)", format(f.Value), format(f.Low), format(f.High))
+	}
+	return format(f.Value)
+}
+
+func number(x float64) string {
+	switch size := math.Abs(x); {
+	case math.IsNaN(x):
+		return "undefined"
+	case size >= 1e7:
+		return strconv.FormatFloat(x, 'g', 4, 64)
+	case size < 0.0005:
+		return "0.000"
+	}
+	return strconv.FormatFloat(x, 'f', 3, 64)
+}
+
+func percent(x float64) string { return fmt.Sprintf("%.0f%%", math.Round(100*x)+0) }
+
+// Count spells a number of things, with its thousands marked.
+func Count(n int, thing string) string {
+	digits := strconv.Itoa(n)
+	for at := len(digits) - 3; at > 0; at -= 3 {
+		digits = digits[:at] + "," + digits[at:]
+	}
+	if thing == "" {
+		return digits
+	}
+	if n != 1 {
+		thing += "s"
+	}
+	return digits + " " + thing
+}

@@ -1,0 +1,243 @@
+package embed
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"pluralrm/data"
+	"pluralrm/internal/base/table"
+)
+
+// A Job embeds a whole input, in order and in bounded memory.
+type Job struct {
+	Embedder
+	// SkipBadRows, with KeepBadRows, leaves failed rows out of the output.
+	SkipBadRows bool
+	// Failed is told of each failed row that does not stop the job.
+	Failed func(error)
+
+	// Rows counts the rows that are done, and BadRows the failed among them.
+	Rows, BadRows int
+
+	unit           bool // the first vectors all had length 1
+	noResponse     int
+	cut, uncounted int
+	firstCut       string
+}
+
+// Made returns the recipe as it was followed. It is whole by the first write.
+func (j *Job) Made() Recipe {
+	made := j.Recipe
+	made.Normalized = strconv.FormatBool(j.unit)
+	return made
+}
+
+// Run passes the rows of src to write, with their embeddings.
+func (j *Job) Run(ctx context.Context, src *data.Texts, write func(...table.Column) error) error {
+	for {
+		batches, rows, err := j.gather(src)
+		if err != nil || len(rows) == 0 {
+			return err
+		}
+		results, err := j.Embed(ctx, rows)
+		if err == nil {
+			err = j.learn(rows, results)
+		}
+		if err != nil {
+			return err
+		}
+		for _, b := range batches {
+			n := 0
+			for _, row := range b.Rows {
+				n += len(row.Exchanges)
+			}
+			if err := write(j.columns(b, results[:n])...); err != nil {
+				return err
+			}
+			results = results[n:]
+		}
+	}
+}
+
+// gather reads enough rows to keep every request busy several times over.
+func (j *Job) gather(src *data.Texts) (batches []*data.TextBatch, rows []data.TextRow, err error) {
+	const mostRows, mostBytes = 1 << 14, 64 << 20
+	config := j.Client.config
+	enough := min(max(1024, 8*min(config.BatchSize, mostRows)*config.Concurrency), mostRows)
+	for size := 0; len(rows) < enough && size < mostBytes; {
+		b, err := src.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, nil, err
+		}
+		batches, rows = append(batches, b), append(rows, b.Rows...)
+		for _, row := range b.Rows {
+			size += len(row.Exchanges) * (len(row.Exchanges[0].Prompt) + len(row.Exchanges[0].Response))
+		}
+	}
+	return batches, rows, nil
+}
+
+// learn takes the output's shape from the first vectors, and holds later ones to it.
+func (j *Job) learn(rows []data.TextRow, results []Result) error {
+	good := slices.IndexFunc(results, func(r Result) bool { return r.Err == nil })
+	switch {
+	case j.Rows == 0 && good < 0:
+		return fmt.Errorf("none of the first %d rows could be embedded: %w", len(rows), results[0].Err)
+	case j.Rows == 0:
+		j.Dim, j.unit = len(results[good].Vector), allUnit(results)
+	case j.unit && good >= 0 && !allUnit(results):
+		return fmt.Errorf("%w after %s: they no longer have length 1; give --normalize if the model is the same", ErrOtherKind, rows[0].Place)
+	}
+	j.lookForCuts(rows, results)
+	return nil
+}
+
+// lookForCuts finds a server that drops the end of long text without a word,
+// as TEI does: two texts that begin alike get the same vector.
+func (j *Job) lookForCuts(rows []data.TextRow, results []Result) {
+	const start = 500 // bytes; no model reads fewer
+	type seen struct {
+		text   string
+		vector []float32
+	}
+	byStart := map[string]seen{}
+	for _, row := range rows {
+		for _, x := range row.Exchanges {
+			r := results[0]
+			results = results[1:]
+			text, _ := j.Recipe.Text(x.Prompt, x.Response)
+			if r.Err != nil || len(text) <= start {
+				continue
+			}
+			text = strings.ToLower(strings.Join(strings.Fields(text), "")) // as a tokenizer may see it
+			key := text[:min(len(text), start*3/4)]
+			if other, ok := byStart[key]; ok && other.text != text && nearly(other.vector, r.Vector) {
+				if j.cut++; j.cut == 1 {
+					j.firstCut = row.Place
+				}
+			}
+			byStart[key] = seen{text, r.Vector}
+		}
+	}
+}
+
+// nearly allows for the rounding by which a text's vector differs from batch to batch.
+func nearly(a, b []float32) bool {
+	var gap float64
+	for i := range a {
+		gap += float64(a[i]-b[i]) * float64(a[i]-b[i])
+	}
+	return math.Sqrt(gap) < 1e-3*length(a)
+}
+
+// columns lays a batch out: the standard columns that were made for it, its own,
+// and then the embeddings.
+func (j *Job) columns(b *data.TextBatch, results []Result) []table.Column {
+	prefixes := []string{""}
+	if len(b.Rows[0].Exchanges) == 2 {
+		prefixes = []string{"chosen_", "rejected_"}
+	}
+	errs := j.count(b.Rows, results)
+	var added []table.Column
+	for side, prefix := range prefixes {
+		vectors, tokens := make([]float32, len(errs)*j.Dim), make([]int, len(errs))
+		failed, uncounted := make([]bool, len(errs)), make([]bool, len(errs))
+		for row := range errs {
+			r := results[row*len(prefixes)+side]
+			copy(vectors[row*j.Dim:], r.Vector)
+			tokens[row], failed[row], uncounted[row] = r.Tokens, errs[row] != "", r.Tokens == 0
+		}
+		added = append(added, table.Vectors(prefix+"embedding", vectors, j.Dim).WithNulls(failed))
+		if j.countsTokens() {
+			added = append(added, table.Ints(prefix+"tokens", tokens).WithNulls(uncounted))
+		}
+	}
+	if j.KeepBadRows && !j.SkipBadRows {
+		added = append(added, table.OptionalTexts("error", errs))
+	}
+	cols := join(b.Standard, b.Kept, added)
+	if j.SkipBadRows {
+		for i := range cols {
+			good := cols[i].Empty()
+			for row, err := range errs {
+				if err == "" {
+					good.Append(&cols[i], row)
+				}
+			}
+			cols[i] = good
+		}
+	}
+	return cols
+}
+
+// countsTokens holds where a request's count is one text's.
+func (j *Job) countsTokens() bool { return j.Client.config.BatchSize == 1 }
+
+// count tallies rows, and returns each one's error or "".
+func (j *Job) count(rows []data.TextRow, results []Result) []string {
+	errs := make([]string, len(rows))
+	for i, row := range rows {
+		for side, x := range row.Exchanges {
+			switch r := results[i*len(row.Exchanges)+side]; {
+			case errs[i] != "":
+			case r.Err != nil:
+				errs[i] = r.Err.Error()
+				j.BadRows++
+				j.Failed(r.Err)
+			case strings.TrimSpace(x.Response) == "":
+				j.noResponse++
+			case r.Tokens == 0 && j.countsTokens():
+				j.uncounted++
+			}
+		}
+	}
+	j.Rows += len(rows)
+	return errs
+}
+
+// stale are the input's columns that a later command would take for the new embeddings.
+var stale = []string{"embedding", "chosen_embedding", "rejected_embedding"}
+
+// join renames an input column whose name the output has taken.
+func join(before, kept, after []table.Column) []table.Column {
+	cols := slices.Clone(before)
+	has := func(cols []table.Column, name string) bool {
+		return slices.ContainsFunc(cols, func(c table.Column) bool { return c.Name == name })
+	}
+	for _, c := range kept {
+		if slices.Contains(stale, c.Name) {
+			continue
+		}
+		if has(before, c.Name) || has(after, c.Name) {
+			for has(kept, c.Name) {
+				c.Name = "input_" + c.Name
+			}
+		}
+		cols = append(cols, c)
+	}
+	return append(cols, after...)
+}
+
+// Warnings says what a user should know of the output.
+func (j *Job) Warnings() []string {
+	var warnings []string
+	if j.cut > 0 {
+		warnings = append(warnings, fmt.Sprintf("%d long texts, the first at %s, got the embedding of another that only begins alike: "+
+			"the server drops the end of long text, and so the response; set --max-chars within the model's limit", j.cut, j.firstCut))
+	}
+	if j.noResponse > 0 {
+		warnings = append(warnings, fmt.Sprintf("%d responses are empty, so their prompts alone were embedded", j.noResponse))
+	}
+	if j.uncounted > 0 {
+		warnings = append(warnings, fmt.Sprintf("%d texts have no token count: the server gave none, or an earlier run sent them in batches", j.uncounted))
+	}
+	return warnings
+}

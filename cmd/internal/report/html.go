@@ -1,0 +1,106 @@
+package report
+
+import (
+	"crypto/sha256"
+	"embed"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"html/template"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"pluralrm/cmd/internal/describe"
+)
+
+//go:embed web
+var web embed.FS
+
+// The page's own scripts, which share one scope in this order.
+var scripts = []string{"common.js", "response.js", "explorer.js", "groups.js", "charts.js"}
+
+// asset joins embedded files. A browser hashes them with Unix line ends,
+// whatever a checkout has made of those.
+func asset(names ...string) string {
+	var b strings.Builder
+	for _, name := range names {
+		content, err := web.ReadFile("web/" + name)
+		if err != nil {
+			panic(err) // the names are constants
+		}
+		b.Write(content)
+	}
+	return strings.ReplaceAll(b.String(), "\r\n", "\n")
+}
+
+func hashOf(content string) string {
+	sum := sha256.Sum256([]byte(content))
+	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+}
+
+// HTML writes the report as one page. Its policy lets the page run the scripts
+// that it came with and nothing else, and fetch nothing.
+func (r *Report) HTML(w io.Writer) error {
+	// Marshal escapes <, > and &, so no text can end the script element.
+	figures, err := json.Marshal(r.figures)
+	if err != nil {
+		return err
+	}
+	library, _, _ := strings.Cut(asset("chartjs/chart.umd.min.js"), "//# sourceMappingURL")
+	style, script := asset("style.css"), asset(scripts...)
+	page, err := template.New("").Funcs(template.FuncMap{"text": isolate, "rows": paddedRows}).Parse(asset("page.html"))
+	if err != nil {
+		return err
+	}
+	return page.Execute(w, map[string]any{
+		"Report": r, "Sample": r.figures.Listing.Sample, "HasGroups": len(r.figures.Groups) > 0, "Seen": r.figures.Seen,
+		"Style": template.CSS(style), "Library": template.JS(library), "Script": template.JS(script), "Figures": template.JS(figures),
+		"Licences": []string{asset("chartjs/LICENSE"), asset("chartjs/LICENSE.kurkle-color")},
+		"Policy": fmt.Sprintf("default-src 'none'; script-src %s %s; style-src %s; img-src data:; base-uri 'none'; form-action 'none'",
+			hashOf(library), hashOf(script), hashOf(style)),
+	})
+}
+
+// paddedRows returns a section's rows, all as long as the longest.
+func paddedRows(s describe.Section) (rows [][]string) {
+	n := len(s.Header)
+	for _, row := range s.Rows {
+		n = max(n, len(row))
+	}
+	for _, row := range s.Rows {
+		rows = append(rows, slices.Concat(row, make([]string, n-len(row))))
+	}
+	return rows
+}
+
+const rightToLeft = `[\p{Arabic}\p{Hebrew}\p{Syriac}\p{Thaana}\p{Nko}]`
+
+var (
+	// A run may hold anything but the letters of other scripts, and the brackets of our counts.
+	rightToLeftRun   = regexp.MustCompile(rightToLeft + `(?:[^\p{L}()]*` + rightToLeft + `)*\p{M}*`)
+	directionControl = regexp.MustCompile(`[\x{202A}-\x{202E}\x{2066}-\x{2069}]`)
+)
+
+// isolate escapes one of our sentences, in which a user's names may stand. Each
+// right-to-left name is set apart, or it would draw the numbers beside it into its order.
+func isolate(text string) template.HTML {
+	text = directionControl.ReplaceAllString(strings.ToValidUTF8(text, "\uFFFD"), "")
+	runs := rightToLeftRun.FindAllStringIndex(text, -1)
+	inRuns := 0
+	for _, run := range runs {
+		inRuns += run[1] - run[0]
+	}
+	if 2*inRuns > len(text) && !strings.ContainsFunc(text[:runs[0][0]], unicode.IsLetter) {
+		runs = [][]int{{0, len(text)}} // it is the user's own sentence, and all of it runs that way
+	}
+	var b strings.Builder
+	at := 0
+	for _, run := range runs {
+		fmt.Fprintf(&b, "%s<bdi>%s</bdi>", template.HTMLEscapeString(text[at:run[0]]), template.HTMLEscapeString(text[run[0]:run[1]]))
+		at = run[1]
+	}
+	return template.HTML(b.String() + template.HTMLEscapeString(text[at:]))
+}

@@ -1,0 +1,170 @@
+package report
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"pluralrm/cmd/internal/describe"
+	"pluralrm/internal/base/stats"
+	"pluralrm/internal/panel/agreement"
+	"pluralrm/model"
+)
+
+// A listing holds the prompts that the page lets a reader explore.
+type listing struct {
+	Rows []json.RawMessage `json:"rows"` // of promptRow
+	// Tested says that the prompts were tested for differences between groups.
+	Tested bool `json:"tested"`
+	// Sample says what was left out for size, if anything.
+	Sample string `json:"sample"`
+}
+
+const (
+	// listingBytes leaves room under 10 MB for the rest of the page.
+	listingBytes = 7 << 20
+	// A listing that would not fit has its texts and its prompts cut to these.
+	cutCharacters, fewestResponses = 600, 20
+	// testedRatings bounds the permutation tests to some seconds.
+	testedRatings = 200_000
+)
+
+// limits say how much of a prompt is listed. Zero is all of it.
+type limits struct{ characters, responses int }
+
+// A lister lays out prompts.
+type lister struct {
+	*source
+	prompts []model.Prompt
+	items   map[string][]int         // by prompt id
+	differ  map[string]bool          // by prompt id: its groups differ beyond chance
+	votes   []voteRecord             // by item; nil without votes
+	splits  map[string]stats.Moments // by prompt id: whether each of its pairs split the voters
+}
+
+func (s *source) list(ctx context.Context, r *Report) error {
+	l := &lister{source: s, items: map[string][]int{}, votes: s.voteRecords(), splits: s.splitPairs()}
+	tally := s.model.Tally()
+	for i, p := range s.predictions {
+		id := s.set.PromptID(i).String()
+		l.items[id] = append(l.items[id], i)
+		tally.Add(id, p, s.scores(i))
+	}
+	l.prompts = tally.Prompts()
+	if err := l.testGroups(ctx); err != nil {
+		return err
+	}
+	r.Counts, r.Headline, r.Ranking = l.counts(), l.headline(), l.ranking()
+
+	order, flagged := l.byPriority()
+	var lim limits
+	rows, err := l.fill(order, 0, lim)
+	// Prompts are dropped only once none has more than a few responses left.
+	for most := 10_000 / len(order); err == nil && len(rows) < len(order) && lim.responses != fewestResponses; most /= 2 {
+		lim = limits{characters: cutCharacters, responses: max(fewestResponses, most)}
+		rows, err = l.fill(order, flagged, lim)
+	}
+	if err != nil {
+		return err
+	}
+	listed, out := map[string]int{}, &r.figures.Listing
+	for at, p := range l.prompts {
+		if row, ok := rows[at]; ok {
+			listed[p.ID], out.Rows = len(out.Rows), append(out.Rows, row)
+		}
+		if p.Contested && len(r.top) < markdownPrompts {
+			r.top = append(r.top, l.row(p, limits{characters: 200, responses: 1}))
+		}
+	}
+	if out.Tested = l.differ != nil; lim != (limits{}) {
+		out.Sample = l.describeSample(rows, order[:flagged], lim)
+	}
+	r.figures.Scatter = s.scatter(listed)
+	return nil
+}
+
+// testGroups finds the prompts on which groups differ, at 5% false discoveries.
+func (l *lister) testGroups(ctx context.Context) error {
+	if l.roster.shown == 0 || l.ratings > testedRatings {
+		return nil
+	}
+	gaps, err := agreement.Gaps(ctx, l.set)
+	for _, gap := range gaps {
+		if gap.Reason == "" {
+			if l.differ == nil {
+				l.differ = map[string]bool{}
+			}
+			l.differ[l.set.PromptID(gap.Items[0]).String()] = gap.Q < 0.05
+		}
+	}
+	return err
+}
+
+// byPriority orders the prompts: the flagged ones, by their rank under either
+// flag, and then the rest at random.
+func (l *lister) byPriority() (order []int, flagged int) {
+	var dividing []int
+	rank := map[int]int{}
+	for at, p := range l.prompts {
+		if p.Contested {
+			rank[at] = len(rank) + 1
+		}
+		if p.DividesGroups {
+			dividing = append(dividing, at)
+		}
+	}
+	slices.SortStableFunc(dividing, func(a, b int) int { return cmp.Compare(l.prompts[b].BetweenGroups, l.prompts[a].BetweenGroups) })
+	for place, at := range dividing {
+		rank[at] = min(cmp.Or(rank[at], place+1), place+1)
+	}
+	order = shuffled(len(l.prompts))
+	last := len(order) + 1
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Or(rank[a], last) - cmp.Or(rank[b], last) })
+	return order, len(rank)
+}
+
+// fill encodes prompts in order until the listing is full. The first few,
+// the flagged ones, leave a tenth of it to the rest.
+func (l *lister) fill(order []int, flagged int, lim limits) (map[int]json.RawMessage, error) {
+	rows, size, whole := map[int]json.RawMessage{}, 0, cmp.Or(l.room, listingBytes)
+	for part, prompts := range [][]int{order[:flagged], order[flagged:]} {
+		room := whole
+		if part == 0 && flagged < len(order) {
+			room -= whole / 10
+		}
+		for _, at := range prompts {
+			row, err := json.Marshal(l.row(l.prompts[at], lim))
+			if err != nil {
+				return nil, err
+			}
+			if size+len(row) > room {
+				break
+			}
+			rows[at], size = row, size+len(row)+1
+		}
+	}
+	return rows, nil
+}
+
+func (l *lister) describeSample(rows map[int]json.RawMessage, flagged []int, lim limits) string {
+	n := func(n int) string { return describe.Count(n, "") }
+	kept := len(slices.DeleteFunc(slices.Clone(flagged), func(at int) bool { return rows[at] == nil }))
+	which := "all " + n(kept)
+	if kept < len(flagged) {
+		which = fmt.Sprintf("the top %s of the %s", n(kept), n(len(flagged)))
+	}
+	text := fmt.Sprintf("To stay small, the page lists %s of %s prompts: %s flagged, and a random sample of %s others.",
+		n(len(rows)), n(len(l.prompts)), which, n(len(rows)-kept))
+	if len(rows) == len(l.prompts) {
+		text = "The page lists every prompt, but not in full, to stay small."
+	}
+	if slices.ContainsFunc(l.prompts, func(p model.Prompt) bool { return p.Items > lim.responses }) {
+		text += fmt.Sprintf(" A prompt keeps its %s most disputed responses.", n(lim.responses))
+	}
+	if !l.NoText {
+		text += fmt.Sprintf(" Any text over %d characters is cut.", lim.characters)
+	}
+	return text + " The verdict and the checks use all of the data."
+}

@@ -1,0 +1,256 @@
+package report
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/rivo/uniseg"
+
+	"pluralrm/internal/base/stats"
+	"pluralrm/internal/panel/agreement"
+	"pluralrm/model"
+)
+
+// A promptRow is a prompt as the page shows it. It repeats model.Prompt, less
+// the groups that the roster withholds.
+type promptRow struct {
+	ID           string      `json:"id"`
+	Text         string      `json:"text,omitempty"`
+	Items        int         `json:"items"`
+	Ratings      int         `json:"ratings,omitempty"`
+	Mean         number      `json:"mean"` // of the responses' predicted means
+	Disagreement number      `json:"disagreement"`
+	Basis        model.Basis `json:"basis"`
+	Predicted    number      `json:"predicted"`
+	Observed     *number     `json:"observed,omitempty"`
+	// Split is the share of its pairs in which both sides got a vote.
+	Split *number `json:"split,omitempty"`
+	// Cause is empty unless the prompt is contested.
+	Cause   model.Cause `json:"cause,omitempty"`
+	Between number      `json:"between,omitempty"`
+	Divides bool        `json:"divides,omitempty"`
+	Gap     *gap        `json:"gap,omitempty"`
+	// Differ says that a test of the ratings found groups to differ.
+	Differ    bool          `json:"differ,omitempty"`
+	Responses []responseRow `json:"responses"`
+}
+
+// A gap is the two groups furthest apart on any one response, with their means.
+type gap struct {
+	Groups [2]int      `json:"groups"`
+	Means  [2]number   `json:"means"`
+	Basis  model.Basis `json:"basis"`
+}
+
+type responseRow struct {
+	ID           string   `json:"id"`
+	Text         string   `json:"text,omitempty"`
+	Language     string   `json:"language,omitempty"`
+	Mean         number   `json:"mean"`
+	Std          number   `json:"std"`
+	Disagreement number   `json:"disagreement"`
+	Contested    bool     `json:"contested,omitempty"`
+	Unfamiliar   bool     `json:"unfamiliar,omitempty"`
+	Shares       []number `json:"shares,omitempty"`
+	// Groups holds each group's predicted mean, or null.
+	Groups  []number    `json:"groups,omitempty"`
+	Ratings *ratings    `json:"ratings,omitempty"`
+	Cells   []ratings   `json:"cells,omitempty"`
+	Votes   *voteRecord `json:"votes,omitempty"`
+}
+
+// ratings sums up all of a response's ratings, or one group's.
+type ratings struct {
+	Group *int     `json:"group,omitempty"`
+	Mean  number   `json:"mean"`
+	SD    *number  `json:"sd,omitempty"`
+	Bars  [][2]int `json:"bars"`
+}
+
+// A voteRecord is how an item fared against the others.
+type voteRecord struct {
+	Won  int `json:"won"`
+	Tied int `json:"tied"`
+	Lost int `json:"lost"`
+	// Expected is the share of those votes that it was predicted to win.
+	Expected number `json:"expected"`
+}
+
+func (v voteRecord) total() int { return v.Won + v.Tied + v.Lost }
+
+func (s *source) voteRecords() []voteRecord {
+	if len(s.set.Votes()) == 0 {
+		return nil
+	}
+	records := make([]voteRecord, s.set.Len())
+	add := func(item, against int, won float64) {
+		r := &records[item]
+		r.Expected += number(s.model.Prefer(s.predictions[item], s.predictions[against]))
+		switch {
+		case won > 0.5:
+			r.Won++
+		case won < 0.5:
+			r.Lost++
+		default:
+			r.Tied++
+		}
+	}
+	for _, v := range s.set.Votes() {
+		add(v.A, v.B, v.Share)
+		add(v.B, v.A, 1-v.Share)
+	}
+	for i, r := range records {
+		records[i].Expected = share(float64(r.Expected) / float64(r.total()))
+	}
+	return records
+}
+
+// splitPairs counts a pair for its first item's prompt, unless it had a single vote.
+func (s *source) splitPairs() map[string]stats.Moments {
+	splits := map[string]stats.Moments{}
+	for _, pair := range agreement.Pairs(s.set) {
+		if pair.ForA+pair.ForB < 2 {
+			continue
+		}
+		id, split := s.set.PromptID(pair.A).String(), 0.0
+		if pair.Split() {
+			split = 1
+		}
+		m := splits[id]
+		m.Add(split, 1)
+		splits[id] = m
+	}
+	return splits
+}
+
+func (l *lister) row(p model.Prompt, lim limits) promptRow {
+	items, round := slices.Clone(l.items[p.ID]), l.scale.round
+	row := promptRow{
+		Items: p.Items, Ratings: p.Ratings, Disagreement: round(p.Disagreement), Basis: p.Basis, Predicted: round(p.Predicted),
+		Cause: p.ContestedBy, Between: round(p.BetweenGroups), Divides: p.DividesGroups, Gap: l.widestGap(items), Differ: l.differ[p.ID],
+	}
+	if p.Observed != nil {
+		row.Observed = new(round(*p.Observed))
+	}
+	if split, ok := l.splits[p.ID]; ok {
+		row.Split = new(share(split.Mean))
+	}
+	disputed, text, sum := map[int]float64{}, "", 0.0
+	for _, i := range items {
+		sum += l.predictions[i].Mean
+		text = cmp.Or(text, l.set.Prompt(i))
+		if disputed[i] = math.Sqrt(stats.Summarise(l.scores(i)).Variance()); math.IsNaN(disputed[i]) {
+			disputed[i] = l.predictions[i].Disagreement
+		}
+	}
+	row.ID, row.Text, row.Mean = l.label(p.ID, items[0]), l.text(text, lim), round(sum/float64(len(items)))
+	slices.SortStableFunc(items, func(a, b int) int { return cmp.Compare(disputed[b], disputed[a]) })
+	if lim.responses > 0 {
+		items = items[:min(len(items), lim.responses)]
+	}
+	for _, i := range items {
+		row.Responses = append(row.Responses, l.response(i, lim))
+	}
+	return row
+}
+
+func (l *lister) response(i int, lim limits) responseRow {
+	p, round := l.predictions[i], l.scale.round
+	r := responseRow{
+		ID: l.label(l.set.ID(i).String(), i), Text: l.text(l.set.Response(i), lim), Language: cut(l.set.Language(i), longestName),
+		Mean: round(p.Mean), Std: rounded(p.Std, l.scale.Decimals+2), Disagreement: round(p.Disagreement), Contested: p.Contested, Unfamiliar: p.Unfamiliar,
+	}
+	for _, x := range p.Shares {
+		r.Shares = append(r.Shares, share(x))
+	}
+	if p.Groups != nil {
+		for _, g := range l.roster.groups {
+			r.Groups = append(r.Groups, round(g.predicted(p)))
+		}
+	}
+	if y := stats.Summarise(l.scores(i)); y.N > 0 {
+		r.Ratings = &ratings{Mean: round(y.Mean), Bars: l.scale.histogram(l.scores(i))}
+		if y.N > 1 {
+			r.Ratings.SD = new(round(math.Sqrt(y.Variance())))
+		}
+	}
+	for _, c := range l.roster.cells[i] {
+		if c.shown {
+			r.Cells = append(r.Cells, ratings{Group: &c.group, Mean: round(c.Mean), Bars: l.scale.histogram(c.ratings)})
+		}
+	}
+	if l.votes != nil && l.votes[i].total() > 0 {
+		r.Votes = &l.votes[i]
+	}
+	return r
+}
+
+// widestGap goes by the shown cells if a response has two, and else by the predictions.
+func (l *lister) widestGap(items []int) *gap {
+	var widest *gap
+	var width float64
+	consider := func(basis model.Basis, cells []cell) {
+		if len(cells) < 2 {
+			return
+		}
+		byMean := func(a, b cell) int { return cmp.Compare(a.Mean, b.Mean) }
+		low, high := slices.MinFunc(cells, byMean), slices.MaxFunc(cells, byMean)
+		if widest == nil || high.Mean-low.Mean > width {
+			width = high.Mean - low.Mean
+			widest = &gap{Groups: [2]int{low.group, high.group}, Means: [2]number{l.scale.round(low.Mean), l.scale.round(high.Mean)}, Basis: basis}
+		}
+	}
+	for _, i := range items {
+		consider(model.Observed, slices.DeleteFunc(slices.Clone(l.roster.cells[i]), func(c cell) bool { return !c.shown }))
+	}
+	if widest == nil {
+		for _, i := range items {
+			consider(model.Predicted, l.predictedCells(i))
+		}
+	}
+	return widest
+}
+
+func (s *source) text(text string, lim limits) string {
+	switch {
+	case s.NoText:
+		return ""
+	case lim.characters > 0:
+		return cut(text, lim.characters)
+	}
+	return text
+}
+
+// longestName bounds an id or a group's name.
+const longestName = 200
+
+// label returns an id of item i. People do use a prompt as its own id, so
+// under NoText an id that looks like text gives way to a hash of it.
+func (s *source) label(id string, i int) string {
+	holds := func(text string) bool { return len(text) > 8 && strings.Contains(id, text) || id == text }
+	if s.NoText && (len(strings.Fields(id)) > 3 || holds(s.set.Prompt(i)) || holds(s.set.Response(i))) {
+		return fmt.Sprintf("#%.6x", sha256.Sum256([]byte(id)))
+	}
+	return cut(id, longestName)
+}
+
+// cut shortens text to its first and last characters, n in all, since a
+// dialogue's end matters as much as its start. It never splits a letter from its marks.
+func cut(text string, n int) string {
+	if len(text) <= n {
+		return text
+	}
+	var starts []int
+	for rest, state := text, -1; rest != ""; {
+		starts = append(starts, len(text)-len(rest))
+		_, rest, _, state = uniseg.FirstGraphemeClusterInString(rest, state)
+	}
+	if len(starts) <= n {
+		return text
+	}
+	return text[:starts[n/2]] + " […] " + text[starts[len(starts)-n/2]:]
+}

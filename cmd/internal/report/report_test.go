@@ -1,0 +1,196 @@
+package report
+
+import (
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"pluralrm/cmd/internal/describe"
+	"pluralrm/data"
+	"pluralrm/eval"
+	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/stats"
+	"pluralrm/internal/panel/simulate"
+	"pluralrm/model"
+	"pluralrm/train"
+)
+
+func TestVerdictAvoidsTheTrainingData(t *testing.T) {
+	same := func(int, *data.Item) {}
+	unrated := func(i int, item *data.Item) { unseen(i, item); item.Ratings = nil }
+	ungrouped := func(i int, item *data.Item) { unseen(i, item); item.Ratings = []data.Rating{{Score: 3}} }
+	half := func(i int, item *data.Item) {
+		if i%2 == 0 {
+			unseen(i, item)
+		}
+	}
+	nothingHeld := fit(edited(80, same), train.Options{Preset: "reference", Hidden: 8, Epochs: 2})
+	for name, c := range map[string]struct {
+		model           *model.Model
+		edit            func(int, *data.Item)
+		source, warning string
+	}{
+		"new":                   {demoModel(), unseen, "Measured on this data", ""},
+		"trained on":            {demoModel(), same, "held out in training", "trained on 100% of these"},
+		"half trained on":       {demoModel(), half, "held out in training", "trained on 50% of these"},
+		"unrated":               {demoModel(), unrated, "held out in training", ""},
+		"without groups":        {demoModel(), ungrouped, "groups, which were measured in training", ""},
+		"nothing held out":      {nothingHeld, same, "Measured on this data", "the verdict's too"},
+		"from another backbone": {demoModel(), func(_ int, item *data.Item) { item.Embedding[0] += 100 }, "Measured on this data", "unlike the training ones"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := reportOn(t, c.model, edited(80, c.edit), Options{})
+			warnings := strings.Join(r.Warnings, " ")
+			wantIn(t, r.Source, c.source)
+			wantIn(t, warnings, c.warning)
+			if c.warning == "" && warnings != "" {
+				t.Errorf("warned: %s", warnings)
+			}
+		})
+	}
+}
+
+func TestGroupErrorsAreEvals(t *testing.T) {
+	p := edited(120, unseen)
+	want := must(eval.Model(t.Context(), demoModel(), must(p.Set()))).Groups.Groups
+	got := reportOn(t, demoModel(), p, Options{}).figures.Groups
+	if len(got) != len(want) {
+		t.Fatalf("%d groups, want %d", len(got), len(want))
+	}
+	for g, f := range want {
+		off := max(math.Abs(float64(got[g].RMSE)-f.RMSE), math.Abs(float64(got[g].Bias)-f.Bias), math.Abs(float64(got[g].Gain)-f.PooledNLL+f.NLL))
+		if got[g].Name != f.Group || got[g].Ratings != f.Ratings || !(off <= 0.00051) {
+			t.Errorf("got %+v, want %+v", got[g], f)
+		}
+	}
+}
+
+// With five ratings a cell, chance alone would put the distances a tenth higher.
+func TestObservedDistancesFindTheTruth(t *testing.T) {
+	p := demoPanel()
+	r := reportOn(t, demoModel(), p, Options{})
+	d := r.figures.Distances[0]
+	if d.Basis != model.Observed || !d.Denoised || len(d.Groups) != len(p.Groups) {
+		t.Fatalf("got %+v", d)
+	}
+	truthOf := func(g int) int { return slices.Index(p.Groups, r.figures.Groups[g].Name) }
+	for i, a := range d.Groups {
+		for j, b := range d.Groups {
+			var squares stats.Moments
+			for _, truth := range p.Truth {
+				squares.Add(math.Pow(truth.GroupMeans[truthOf(a)]-truth.GroupMeans[truthOf(b)], 2), 1)
+			}
+			if got, want := float64(d.Values[i][j]), math.Sqrt(squares.Mean); math.Abs(got-want) > 0.04 {
+				t.Errorf("groups %d and %d are %.3f apart, want %.3f", a, b, got, want)
+			}
+		}
+	}
+}
+
+func TestOnlyPromptsThatSplitGroupsAreMarked(t *testing.T) {
+	p, split := demoPanel(), map[string]bool{}
+	for i, truth := range p.Truth {
+		id := p.Items[i].PromptID.String()
+		split[id] = split[id] || truth.Kind == simulate.Split
+	}
+	marked := map[bool]int{}
+	for _, row := range rowsOf(t, reportOn(t, demoModel(), p, Options{})) {
+		if row.Differ {
+			marked[split[row.ID]]++
+		}
+	}
+	if marked[true] < 44 || marked[false] > 6 {
+		t.Errorf("%d of the 48 prompts that split groups are marked, and %d others", marked[true], marked[false])
+	}
+}
+
+func TestCalibrationShowsABias(t *testing.T) {
+	p := edited(400, func(_ int, item *data.Item) {
+		for j := range item.Ratings {
+			item.Ratings[j].Score++
+		}
+	})
+	for _, c := range reportOn(t, demoModel(), p, Options{}).figures.Calibration[:2] {
+		want := map[string]float64{"mean": 1, "disagreement": 0}[c.Of]
+		for _, point := range c.Points {
+			if math.Abs(float64(point[1]-point[0])-want) > 0.2 {
+				t.Errorf("%s: predicted and observed are %v, want them %v apart", c.Of, point, want)
+			}
+		}
+	}
+}
+
+func TestAFullPageKeepsTheFlaggedAndSaysSo(t *testing.T) {
+	p := edited(1280, func(_ int, item *data.Item) { item.Response = strings.Repeat("कि", 700) })
+	full := rowsOf(t, reportOn(t, demoModel(), p, Options{}))
+	flagged := slices.DeleteFunc(slices.Clone(full), func(p promptRow) bool { return p.Cause == "" && !p.Divides })
+	if len(full) != 320 || full[0].Responses[0].Text != p.Items[0].Response {
+		t.Fatalf("with room to spare, %d prompts are listed, or their text is cut", len(full))
+	}
+	for room, says := range map[int]string{2 << 20: "prompts: all ", 300 << 10: "prompts: the top "} {
+		r := reportOn(t, demoModel(), p, Options{room: room})
+		rows, size := rowsOf(t, r), 0
+		for _, raw := range r.figures.Listing.Rows {
+			size += len(raw)
+		}
+		kept := slices.DeleteFunc(slices.Clone(rows), func(p promptRow) bool { return p.Cause == "" && !p.Divides })
+		if size > room || rows[0].ID != full[0].ID || len(kept) == len(rows) || (len(kept) == len(flagged)) != (room == 2<<20) {
+			t.Errorf("in %d bytes of %d: %d prompts, of which %d of the %d flagged", size, room, len(rows), len(kept), len(flagged))
+		}
+		page, _ := written(t, r)
+		wantIn(t, page, says, "a random sample of", strings.Repeat("कि", 300)+" […] कि")
+	}
+}
+
+func TestAHugePromptKeepsItsMostDisputedResponses(t *testing.T) {
+	p := simulate.Causes(simulate.Config{Items: 1200, PerPrompt: 1200, Dim: 24, Ratings: 4})
+	r := reportOn(t, demoModel(), p, Options{room: 200 << 10})
+	rows := rowsOf(t, r)
+	if len(rows) != 1 || len(rows[0].Responses) >= 1200 || len(rows[0].Responses) < 20 {
+		t.Fatalf("got %d prompts: %s", len(rows), r.figures.Listing.Sample)
+	}
+	wantIn(t, r.figures.Listing.Sample, "most disputed responses")
+}
+
+func TestTheSameInputGivesTheSameBytes(t *testing.T) {
+	first, _ := written(t, reportOn(t, demoModel(), edited(200, unseen), Options{}))
+	second, _ := written(t, reportOn(t, demoModel(), edited(200, unseen), Options{}))
+	if first != second {
+		t.Error("two pages differ")
+	}
+}
+
+func TestIsolate(t *testing.T) {
+	for text, want := range map[string]string{
+		"a <b> & c":             "a &lt;b&gt; &amp; c",
+		"مصر (200), India (30)": "<bdi>مصر</bdi> (200), India (30)",
+		"see دول الخليج, too":   "see <bdi>دول الخليج</bdi>, too",
+		"نموذج ACME للاختبار.":  "<bdi>نموذج ACME للاختبار.</bdi>",
+		"a\u202eb":              "ab",
+	} {
+		if got := string(isolate(text)); got != want {
+			t.Errorf("isolate(%q) = %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestReadAudit(t *testing.T) {
+	const one = `{"other": 1, "sections": [{"title": "T", "rows": [["a", "b"], []]}]}`
+	utf16 := "\xff\xfe" + strings.Join(strings.Split(one, ""), "\x00") + "\x00"
+	for content, want := range map[string]int{
+		one: 1, one + "\n" + one: 2, "\ufeff" + one: 1, utf16: 1,
+		"": 0, "{}": 0, "[]": 0, "a table": 0, one[:30]: 0, `{"sections": [{"rows": [[1]]}]}`: 0,
+	} {
+		path := filepath.Join(t.TempDir(), "audit.json")
+		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		sections, err := ReadAudit(path)
+		if len(sections) != want || (want == 0) != fault.IsBad(err) || slices.ContainsFunc(sections, func(s describe.Section) bool { return s.Title != "T" }) {
+			t.Errorf("%q gave %v, %v; want %d sections", content, sections, err, want)
+		}
+	}
+}

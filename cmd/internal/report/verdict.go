@@ -1,0 +1,96 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+
+	"pluralrm/cmd/internal/describe"
+	"pluralrm/eval"
+	"pluralrm/internal/panel/agreement"
+	"pluralrm/model"
+)
+
+// judge measures the model and gives the verdict. Figures on items that the
+// model was trained on flatter it, so the card's held-out ones then stand in.
+func (s *source) judge(r *Report) error {
+	overlap, err := agreement.Overlap(s.model, s.set)
+	if err != nil {
+		return err
+	}
+	seen := overlap.Value
+	r.figures.Seen = seen > 0.01
+	here, err := s.measure()
+	if err != nil {
+		return err
+	}
+	if here != nil {
+		r.Measured = describe.Quality(here, "")
+	}
+	var basis *model.Quality
+	switch held := s.redact(s.card.HeldOut); {
+	case held != nil && (here == nil || r.figures.Seen):
+		basis, r.figures.HeldOut = new(*held), true
+		r.Source = fmt.Sprintf("Measured on %s held out in training.", describe.Count(held.Items, "response"))
+		// How groups differ is a fact about the ratings, whatever the model has seen.
+		if here != nil && here.Groups != nil {
+			basis.Groups = new(*cmp.Or(held.Groups, &model.GroupQuality{}))
+			basis.Groups.BetweenShare = here.Groups.BetweenShare
+		}
+	case here != nil:
+		basis, r.Source = new(*here), "Measured on this data."
+		if here.Groups == nil && held != nil && held.Groups != nil {
+			basis.Groups, r.figures.HeldOut = held.Groups, true
+			r.Source = "Measured on this data, but for the groups, which were measured in training."
+		}
+	}
+	if basis != nil {
+		r.Source += " Ranges are 95% intervals."
+	}
+	r.Verdict, r.figures.Groups = describe.Verdict(basis), s.groupRows(basis)
+	r.Warnings = append(s.warnings(r, seen), s.card.Warnings...)
+	return nil
+}
+
+// measure returns the model's quality on the data, or nil without ratings or votes.
+func (s *source) measure() (*model.Quality, error) {
+	if s.ratings+len(s.set.Votes()) == 0 {
+		return nil, nil
+	}
+	q, err := eval.Predictions(s.model, s.set, s.predictions)
+	if err == nil && q.Groups != nil {
+		q.Groups.Groups = s.groupErrors()
+	}
+	return s.redact(q), err
+}
+
+func (s *source) redact(q *model.Quality) *model.Quality {
+	return describe.Setting{Withheld: s.roster.withheld}.Redact(q)
+}
+
+func (s *source) warnings(r *Report, seen float64) []string {
+	var warnings []string
+	overlap := fmt.Sprintf("This data overlaps the training data: the model was trained on %.0f%% of these responses", 100*seen)
+	switch measured := r.Measured != nil; {
+	case math.IsNaN(seen):
+		warnings = append(warnings, "These responses are too few to tell whether the model was trained on them. If it was, it looks better on them than it is.")
+	case !r.figures.Seen:
+	case !measured:
+		warnings = append(warnings, overlap+".")
+	case s.card.HeldOut != nil:
+		warnings = append(warnings, overlap+". The verdict therefore uses held-out figures, but the fit shown below it is too good.")
+	default:
+		warnings = append(warnings, overlap+", and nothing was held out. Every figure here, the verdict's too, is better than it would be on new data.")
+	}
+	unfamiliar := 0
+	for i := range s.predictions {
+		if s.predictions[i].Unfamiliar {
+			unfamiliar++
+		}
+	}
+	if share := float64(unfamiliar) / float64(s.set.Len()); share > 0.1 {
+		warnings = append(warnings, fmt.Sprintf("%.0f%% of these embeddings are unlike the training ones, and predictions for them mean little. "+
+			"Check that they come from the same backbone, with the same pooling and normalisation.", 100*share))
+	}
+	return warnings
+}

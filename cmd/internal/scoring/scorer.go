@@ -1,0 +1,293 @@
+// Package scoring runs a model over batches of rows: it predicts for an
+// audience, lays the predictions out as columns, and ranks them by prompt in
+// bounded memory.
+package scoring
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+
+	"pluralrm/data"
+	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/table"
+	"pluralrm/model"
+)
+
+// Options says for whom to score, and how. The zero value gives the pooled
+// head's mean.
+type Options struct {
+	// Audience weighs groups, for the rows that name none of their own.
+	Audience map[string]float64
+	// Rule makes the reward, and Unfamiliar may replace it.
+	Rule       model.Rule
+	Unfamiliar Unfamiliar
+	// Veto, if set, vetoes each row whose pooled mean under it is worse than
+	// VetoThreshold, in its own units and direction.
+	Veto          *model.Model
+	VetoThreshold float64
+	// ErrorColumn adds the column that says why a bad row has no scores.
+	ErrorColumn bool
+}
+
+// A Scorer scores batches, and counts what deserves a warning. It is safe for
+// concurrent use.
+type Scorer struct {
+	model    *model.Model
+	opts     Options
+	audience model.Audience
+	groups   map[string]model.Audience
+	floor    float64
+
+	mu     sync.Mutex
+	counts counts
+}
+
+type counts struct {
+	rows, bad, unfamiliar, vetoUnfamiliar int
+	unknown                               map[string]bool
+	moreUnknown                           bool
+}
+
+// mostNamed is how many names a warning lists.
+const mostNamed = 8
+
+// New checks the options against the model.
+func New(m *model.Model, opts Options) (*Scorer, error) {
+	audience, err := m.Audience(opts.Audience)
+	switch {
+	case err != nil:
+		return nil, err
+	case opts.Rule.NeedsGroups() && len(m.Groups()) == 0:
+		return nil, fault.Badf("worst-group needs a model that was trained with groups, and this one has none: use mean or quantile=0.1")
+	case opts.Veto != nil && opts.Veto.Dim() != m.Dim():
+		return nil, fault.Badf("the veto model reads embeddings of %d dimensions and the model of %d: train both on one embedding",
+			opts.Veto.Dim(), m.Dim())
+	case opts.Veto != nil && (math.IsNaN(opts.VetoThreshold) || math.IsInf(opts.VetoThreshold, 0)):
+		return nil, fault.Badf("the veto threshold is %v: give a rating in the veto model's units", opts.VetoThreshold)
+	}
+	s := &Scorer{model: m, opts: opts, audience: audience, groups: map[string]model.Audience{}, floor: Floor(m, opts.Rule)}
+	s.counts.unknown = map[string]bool{}
+	for _, name := range audience.Unknown() {
+		s.counts.addUnknown(name)
+	}
+	for _, name := range m.Groups() {
+		if s.groups[name], err = m.Audience(map[string]float64{name: 1}); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+// Rows is a batch to score. Its slices have an element for each row, or are nil.
+type Rows struct {
+	// Source names the rows' file in errors.
+	Source         string
+	IDs, PromptIDs []data.ID
+	// Embeddings lie end to end, Dim numbers each. A bad row has its place too.
+	Embeddings []float32
+	Dim        int
+	// Groups names each row's audience, where it is not empty.
+	Groups []string
+	// Errors says why a row is bad, where it is not empty.
+	Errors []string
+	// Kept is copied to the output: after the predictions, unless KeptFirst.
+	Kept      []table.Column
+	KeptFirst bool
+}
+
+func (r *Rows) isBad(row int) bool { return r.Errors != nil && r.Errors[row] != "" }
+
+// Scored is a batch with its predictions. A bad row's are the zero value.
+type Scored struct {
+	// Predictions are for each row's audience.
+	Predictions []model.Prediction
+	// Rewards follow the options; higher is better. A bad row's is NaN.
+	Rewards []float64
+	// VetoMeans and Vetoed are nil without a veto model.
+	VetoMeans []float64
+	Vetoed    []bool
+
+	scorer *Scorer
+	rows   Rows   // without their embeddings
+	bad    []bool // nil if no row is
+	// merits are the rewards by the rule alone. They order the rows at the floor.
+	merits []float64
+}
+
+// Score predicts for rows. Their embeddings may be reused when it returns.
+func (s *Scorer) Score(ctx context.Context, rows Rows) (*Scored, error) {
+	n := len(rows.IDs)
+	out := &Scored{scorer: s, rows: rows, Rewards: make([]float64, n), merits: make([]float64, n)}
+	out.rows.Embeddings = nil
+	for row := range n {
+		if rows.isBad(row) {
+			if out.bad == nil {
+				out.bad = make([]bool, n)
+			}
+			out.bad[row] = true
+		}
+	}
+	var err error
+	if out.Predictions, err = predict(ctx, s.model, &rows, out.bad); err != nil {
+		return nil, err
+	}
+	var vetoes []model.Prediction
+	if s.opts.Veto != nil {
+		if vetoes, err = predict(ctx, s.opts.Veto, &rows, out.bad); err != nil {
+			return nil, err
+		}
+		out.VetoMeans, out.Vetoed = s.veto(vetoes)
+	}
+	for row, p := range out.Predictions {
+		if rows.isBad(row) {
+			out.Rewards[row] = math.NaN()
+			continue
+		}
+		audience := s.audience
+		if rows.Groups != nil && rows.Groups[row] != "" {
+			audience = s.groups[rows.Groups[row]] // the zero audience is the pooled head
+		}
+		out.merits[row] = s.model.Reward(p, audience, s.opts.Rule)
+		out.Rewards[row] = s.reward(out.merits[row], p.Unfamiliar, out.Vetoed != nil && out.Vetoed[row])
+		out.Predictions[row] = s.model.For(p, audience)
+	}
+	s.count(out, vetoes)
+	return out, nil
+}
+
+// predict leaves out the bad rows, whose embeddings may hold anything.
+func predict(ctx context.Context, m *model.Model, rows *Rows, bad []bool) ([]model.Prediction, error) {
+	n := len(rows.IDs)
+	if n == 0 || bad != nil && !slices.Contains(bad, false) {
+		return make([]model.Prediction, n), nil
+	}
+	if rows.Dim != m.Dim() {
+		return nil, wrongDim(m, rows.Source, rows.Dim)
+	}
+	if len(rows.Embeddings) != n*rows.Dim {
+		return nil, errors.New("a batch's embeddings and ids differ in number")
+	}
+	if bad == nil {
+		return m.Predict(ctx, rows.Embeddings)
+	}
+	good := make([]float32, 0, len(rows.Embeddings))
+	for row := range n {
+		if !bad[row] {
+			good = append(good, rows.Embeddings[row*rows.Dim:][:rows.Dim]...)
+		}
+	}
+	some, err := m.Predict(ctx, good)
+	if err != nil {
+		return nil, err
+	}
+	all := make([]model.Prediction, n)
+	for row := range all {
+		if !bad[row] {
+			all[row], some = some[0], some[1:]
+		}
+	}
+	return all, nil
+}
+
+func wrongDim(m *model.Model, source string, dim int) error {
+	if source != "" {
+		source += ": "
+	}
+	return fault.Badf("%sthe embeddings have %d dimensions, but the model was trained on %d: embed the text as the training data was embedded",
+		source, dim, m.Dim())
+}
+
+func (s *Scorer) veto(predictions []model.Prediction) (means []float64, vetoed []bool) {
+	means, vetoed = make([]float64, len(predictions)), make([]bool, len(predictions))
+	lowerIsBetter := s.opts.Veto.Card().LowerIsBetter
+	for row, p := range predictions {
+		means[row] = p.Mean
+		if lowerIsBetter {
+			vetoed[row] = p.Mean > s.opts.VetoThreshold
+		} else {
+			vetoed[row] = p.Mean < s.opts.VetoThreshold
+		}
+	}
+	return means, vetoed
+}
+
+func (s *Scorer) count(b *Scored, vetoes []model.Prediction) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	c := &s.counts
+	for row := range b.Predictions {
+		c.rows++
+		if b.rows.isBad(row) {
+			c.bad++
+		}
+		if b.Predictions[row].Unfamiliar {
+			c.unfamiliar++
+		}
+		if vetoes != nil && vetoes[row].Unfamiliar {
+			c.vetoUnfamiliar++
+		}
+	}
+	for _, name := range b.rows.Groups {
+		if _, known := s.groups[name]; !known && name != "" {
+			c.addUnknown(name)
+		}
+	}
+}
+
+func (c *counts) addUnknown(name string) {
+	if len(c.unknown) < mostNamed {
+		c.unknown[strings.Clone(name)] = true
+	}
+	c.moreUnknown = c.moreUnknown || !c.unknown[name]
+}
+
+// Rows returns how many rows have been scored.
+func (s *Scorer) Rows() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.counts.rows
+}
+
+// Warnings says what a user should know of all the rows so far, once for each cause.
+func (s *Scorer) Warnings() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	c := &s.counts
+	var warnings []string
+	if len(c.unknown) > 0 {
+		has := "it was trained without groups"
+		if groups := s.model.Groups(); len(groups) > 0 {
+			has = "it has " + listNames(groups[:min(len(groups), mostNamed)], len(groups) > mostNamed)
+		}
+		warnings = append(warnings, fmt.Sprintf("unknown group %s: the model's pooled head stands in (%s)",
+			listNames(slices.Sorted(maps.Keys(c.unknown)), c.moreUnknown), has))
+	}
+	good := c.rows - c.bad
+	if 2*c.unfamiliar > good {
+		warnings = append(warnings, fmt.Sprintf("%d of %d rows are unfamiliar to the model, so their scores mean little: "+
+			"check that they were embedded as the training data was (embedding model, pooling, normalisation)", c.unfamiliar, good))
+	} else if 2*c.vetoUnfamiliar > good {
+		warnings = append(warnings, fmt.Sprintf("%d of %d rows are unfamiliar to the veto model, so its vetoes mean little", c.vetoUnfamiliar, good))
+	}
+	if c.bad > 0 {
+		warnings = append(warnings, fmt.Sprintf("%d of %d rows are bad and have no scores: see the error column", c.bad, c.rows))
+	}
+	return warnings
+}
+
+func listNames(names []string, more bool) string {
+	quoted := make([]string, len(names))
+	for i, name := range names {
+		quoted[i] = `"` + table.Cut(table.Printable(name), 40) + `"`
+	}
+	if more {
+		return strings.Join(quoted, ", ") + " and more"
+	}
+	return strings.Join(quoted, ", ")
+}

@@ -1,0 +1,117 @@
+package scoring
+
+import (
+	"encoding/json"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"pluralrm/internal/base/atomicfile"
+	"pluralrm/internal/base/fault"
+)
+
+// A Shard is one input of a batch job and the file that its scores go to.
+type Shard struct{ Input, Output string }
+
+// PlanShards names an output in dir for each input: the input's own name, with
+// the extension that extension returns for the input's. If two inputs have one
+// name, all keep the folders that tell them apart.
+func PlanShards(inputs []string, dir string, extension func(input string) string) ([]Shard, error) {
+	names, taken, clash := make([]string, len(inputs)), map[string]bool{}, false
+	for i, input := range inputs {
+		names[i] = filepath.Base(input)
+		clash = clash || taken[names[i]]
+		taken[names[i]] = true
+	}
+	if clash {
+		var err error
+		if names, err = belowCommonFolder(inputs); err != nil {
+			return nil, err
+		}
+	}
+	shards, inputOf := make([]Shard, len(inputs)), map[string]string{}
+	for i, name := range names {
+		for _, packed := range []string{".gz", ".zst", ".bz2"} {
+			name = strings.TrimSuffix(name, packed)
+		}
+		ext := filepath.Ext(name)
+		output := filepath.Join(dir, strings.TrimSuffix(name, ext)+extension(ext))
+		// Some file systems ignore letter case.
+		if other, ok := inputOf[strings.ToLower(output)]; ok {
+			return nil, fault.Badf("%s and %s would both be scored into %s: rename one, or score them into different folders", other, inputs[i], output)
+		}
+		shards[i], inputOf[strings.ToLower(output)] = Shard{inputs[i], output}, inputs[i]
+	}
+	return shards, nil
+}
+
+func belowCommonFolder(paths []string) ([]string, error) {
+	names, common := make([]string, len(paths)), ""
+	for i, path := range paths {
+		var err error
+		if names[i], err = filepath.Abs(path); err != nil {
+			return nil, err
+		}
+		if i == 0 {
+			common, _ = filepath.Split(names[i])
+		}
+		for !strings.HasPrefix(names[i], common) {
+			common, _ = filepath.Split(common[:len(common)-1])
+		}
+	}
+	for i := range names {
+		names[i] = strings.ReplaceAll(strings.TrimPrefix(names[i], common), ":", "")
+	}
+	return names, nil
+}
+
+// A Stamp tells whether a file has changed, without reading it.
+type Stamp struct {
+	Size     int64 `json:"size"`
+	Modified int64 `json:"modified"`
+}
+
+// StampOf returns the zero Stamp for a file that is missing or is not a regular one.
+func StampOf(path string) Stamp {
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() {
+		return Stamp{}
+	}
+	return Stamp{info.Size(), info.ModTime().UnixNano()}
+}
+
+// A receipt lies beside a finished output and says what it was made from. It
+// is written last, and it names the output as it was then, so a crash at any
+// moment leads at worst to scoring a shard again.
+type receipt struct {
+	Job    string `json:"job"`
+	Input  Stamp  `json:"input"`
+	Output Stamp  `json:"output"`
+}
+
+func (s Shard) receiptPath() string {
+	dir, name := filepath.Split(s.Output)
+	return dir + "." + name + ".done"
+}
+
+// Do calls score to write the shard's output, unless the same job has already
+// made it from the input as it is now. It reports whether it did.
+func (s Shard) Do(job string, score func() error) (bool, error) {
+	now := receipt{job, StampOf(s.Input), StampOf(s.Output)}
+	var was receipt
+	if text, err := os.ReadFile(s.receiptPath()); err == nil && json.Unmarshal(text, &was) == nil && was == now && now.Input != (Stamp{}) {
+		return false, nil
+	}
+	if err := os.MkdirAll(filepath.Dir(s.Output), 0o777); err != nil {
+		return false, fault.Badf("cannot write %s: %w", s.Output, err)
+	}
+	_ = os.Remove(s.receiptPath()) // file times may be too coarse to tell two outputs apart
+	if err := score(); err != nil {
+		return false, err
+	}
+	now.Output = StampOf(s.Output)
+	err := atomicfile.Write(s.receiptPath(), func(w io.Writer) error { return json.NewEncoder(w).Encode(now) })
+	atomicfile.RemoveLeftovers(s.Output)
+	return true, err
+}

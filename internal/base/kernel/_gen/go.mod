@@ -1,0 +1,3 @@
+module pluralrm/internal/base/kernel/_gen
+
+go 1.26.0

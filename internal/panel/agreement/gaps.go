@@ -1,0 +1,178 @@
+package agreement
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/stat/distuv"
+
+	"pluralrm/data"
+	"pluralrm/internal/base/stats"
+	"pluralrm/model"
+)
+
+// A Gap says how groups differ on one prompt.
+type Gap struct {
+	Items   []int           // the prompt's rows
+	Groups  []int32         // the groups that rated it, in rising order
+	Ratings []stats.Moments // parallel to Groups, over all of Items
+
+	// Largest is the largest difference between two groups' means on one item:
+	// that of High over Low on Item. These are -1 if it is undefined.
+	Largest   model.Figure
+	Item      int
+	High, Low int32
+
+	P, Q       float64 // NaN if the prompt cannot be tested
+	Reason     string  // why it cannot
+	Annotators bool    // whether every labelled rating names its annotator
+}
+
+// Gaps describes and tests each prompt, in order of first appearance.
+func Gaps(ctx context.Context, set *data.Set) ([]Gap, error) {
+	var gaps []Gap
+	for i, p := range Prompts(set) {
+		if p == len(gaps) {
+			gaps = append(gaps, Gap{})
+		}
+		gaps[p].Items = append(gaps[p].Items, i)
+	}
+	d := newDescriber(set)
+	for p := range gaps {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		d.describe(&gaps[p])
+	}
+	if err := testPrompts(ctx, set, gaps); err != nil {
+		return nil, err
+	}
+	p := make([]float64, len(gaps))
+	for j := range gaps {
+		p[j] = gaps[j].P
+	}
+	for j, q := range adjust(p) {
+		gaps[j].Q = q
+	}
+	return gaps, nil
+}
+
+// adjust returns the q values of Benjamini and Hochberg (1995). A NaN is no test.
+func adjust(p []float64) []float64 {
+	q := slices.Clone(p)
+	var tests []int
+	var values []float64
+	for j, v := range p {
+		if !math.IsNaN(v) {
+			tests, values = append(tests, j), append(values, v)
+		}
+	}
+	least := 1.0
+	for rank, j := range slices.Backward(stats.Order(values)) {
+		least = min(least, values[j]*float64(len(values))/float64(rank+1))
+		q[tests[j]] = least
+	}
+	return q
+}
+
+type describer struct {
+	set       *data.Set
+	cells     *cells
+	pooled    float64 // variance within an item and group
+	pooledDF  float64
+	span      float64 // from the lowest rating to the highest
+	quantiles map[[2]float64]float64
+}
+
+func newDescriber(set *data.Set) *describer {
+	d := &describer{set: set, cells: newCells(len(set.Groups())), quantiles: map[[2]float64]float64{}}
+	low, high := math.Inf(1), math.Inf(-1)
+	for i := range set.Len() {
+		all, within := d.cells.ofItem(set, i)
+		d.pooled += within
+		d.pooledDF += all.N - float64(len(d.cells.used))
+		for _, y := range set.Scores(i) {
+			low, high = min(low, y), max(high, y)
+		}
+	}
+	d.pooled /= d.pooledDF
+	d.span = high - low
+	return d
+}
+
+func (d *describer) describe(g *Gap) {
+	g.Largest, g.Item, g.High, g.Low = Undefined(noGroups), -1, -1, -1
+	g.P, g.Reason, g.Annotators = math.NaN(), noGroups, true
+	var pairs, standardError, df float64
+	testable := false
+	for _, i := range g.Items {
+		annotators := d.set.AnnotatorsOf(i)
+		for j, group := range d.set.GroupsOf(i) {
+			if group >= 0 && (annotators == nil || annotators[j] < 0) {
+				g.Annotators = false
+			}
+		}
+		all, within := d.cells.ofItem(d.set, i)
+		k := float64(len(d.cells.used))
+		if k < 2 {
+			continue
+		}
+		pairs += k * (k - 1) / 2
+		testable, g.Reason = testable || all.N > k, noRepeats
+		high, low := d.cells.ends()
+		top, bottom := d.cells.moments[high], d.cells.moments[low]
+		if gap := top.Mean - bottom.Mean; g.Item < 0 || gap > g.Largest.Value+d.span*tie {
+			g.Largest.Value, g.Largest.Reason, g.Item, g.High, g.Low = gap, "", i, high, low
+			// Groups of a few are often unanimous by chance, so the item's own
+			// variance is joined by two degrees of freedom of the pooled one.
+			df = all.N - k + 2
+			standardError = math.Sqrt((within + 2*d.pooled) / df * (1/top.N + 1/bottom.N))
+		}
+	}
+	if testable {
+		g.Reason = ""
+	}
+	if g.Item >= 0 && d.pooledDF > 0 {
+		margin := d.critical(pairs, min(df, d.pooledDF)) * standardError
+		g.Largest.Low, g.Largest.High = max(g.Largest.Value-margin, -d.span), min(g.Largest.Value+margin, d.span)
+	}
+
+	d.cells.reset()
+	for _, i := range g.Items {
+		d.cells.add(d.set.GroupsOf(i), d.set.Scores(i))
+	}
+	g.Groups = slices.Sorted(slices.Values(d.cells.used))
+	g.Ratings = make([]stats.Moments, len(g.Groups))
+	for j, group := range g.Groups {
+		g.Ratings[j] = d.cells.moments[group]
+	}
+}
+
+// critical is Student's t for 95% intervals that hold for all of a prompt's
+// pairs at once (Bonferroni), and so for the pair chosen as the widest.
+func (d *describer) critical(pairs, df float64) float64 {
+	key := [2]float64{pairs, df}
+	if _, ok := d.quantiles[key]; !ok {
+		d.quantiles[key] = distuv.StudentsT{Sigma: 1, Nu: df}.Quantile(1 - 0.025/pairs)
+	}
+	return d.quantiles[key]
+}
+
+// tie is the relative difference below which two sums are taken as equal.
+const tie = 1e-9
+
+// ends returns two different groups, with the highest and the lowest mean.
+func (c *cells) ends() (high, low int32) {
+	slices.Sort(c.used)
+	high, low = c.used[0], c.used[len(c.used)-1]
+	for _, g := range c.used {
+		if c.moments[g].Mean > c.moments[high].Mean {
+			high = g
+		}
+		if c.moments[g].Mean < c.moments[low].Mean {
+			low = g
+		}
+	}
+	return high, low
+}

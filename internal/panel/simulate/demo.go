@@ -1,0 +1,82 @@
+package simulate
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"pluralrm/internal/base/stats"
+)
+
+// A stance is how simulated annotators take one response.
+type stance struct {
+	quality float64    // where ratings centre
+	taste   float64    // each annotator moves this far up or down, by a coin
+	pull    [2]float64 // each group moves by its sides on directness and formality
+}
+
+const (
+	demoNoise    = 0.4 // of one rating, before it is rounded
+	demoPerGroup = 5   // ratings of an item by each group: enough for a report to show them
+)
+
+// Demo returns 320 prompts with four responses each, rated from 1 to 5 by five
+// annotators from each of four invented groups. Annotators agree on 224 prompts.
+// On 48 they differ as individuals, and on 48 as groups, just as widely.
+//
+// Each cause has two contested responses to a prompt, 7.5% of all items, so the
+// top tenth by disagreement holds some of both. The embeddings are simulated
+// too: they encode how a response is taken, not its words.
+func Demo() Panel {
+	b := newBuilder(Config{Seed: 1, Dim: 24, PerPrompt: 4})
+	b.panel.Groups = slices.Clone(fourGroups)
+	prompts := demoPrompts()
+	for _, i := range b.rng.Perm(len(prompts)) {
+		// Golden-ratio steps spread the strengths evenly, so neither cause is stronger by luck.
+		p, strength, topic := prompts[i], 1.1+0.5*math.Mod(float64(i)*math.Phi, 1), b.normals(2)
+		for _, r := range b.rng.Perm(len(p.replies)) {
+			s := p.replies[r].stance
+			s.quality += 0.15 * b.rng.NormFloat64()
+			s.taste *= strength
+			s.pull = [2]float64{s.pull[0] * strength, s.pull[1] * strength}
+			item := b.add(s.truth(), s.quality-3, s.taste, s.pull[0], s.pull[1], 0.3*topic[0], 0.3*topic[1])
+			item.Prompt = strings.ReplaceAll(p.text, "*", p.subject)
+			item.Response = strings.ReplaceAll(p.replies[r].text, "*", p.subject)
+			rate := b.seats()
+			for g := range fourGroups {
+				for range demoPerGroup {
+					x := s.centre(g) + s.taste*b.sign() + demoNoise*b.rng.NormFloat64()
+					item.Ratings = append(item.Ratings, rate(g, min(max(math.Round(x), 1), 5)))
+				}
+			}
+		}
+	}
+	return b.panel
+}
+
+func (s stance) centre(group int) float64 {
+	return s.quality + fourSides[group][0]*s.pull[0] + fourSides[group][1]*s.pull[1]
+}
+
+// truth gives the exact moments of the rounded ratings.
+func (s stance) truth() Truth {
+	kind := Calm
+	if s.taste > 0 {
+		kind = Individual
+	} else if s.pull != [2]float64{} {
+		kind = Split
+	}
+	means, within := make([]float64, len(fourGroups)), 0.0
+	for g := range means {
+		mean, square := 1.0, 1.0
+		for level := 2.0; level <= 5; level++ {
+			above := s.centre(g) - (level - 0.5)
+			reached := (stats.NormalCDF((above+s.taste)/demoNoise) + stats.NormalCDF((above-s.taste)/demoNoise)) / 2
+			mean += reached
+			square += (2*level - 1) * reached
+		}
+		means[g] = mean
+		within += (square - mean*mean) / float64(len(means))
+	}
+	return groupTruth(kind, means, within)
+}
