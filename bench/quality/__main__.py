@@ -1,11 +1,11 @@
-"""Measure pluralrm beside its peers, and print Markdown tables and a verdict on each target.
+"""Measure pluralrm beside its peers, and print Markdown tables and the result of each check.
 
 From the root of the repository, with bench/requirements.txt installed:
 
     PLURALRM_DATA=FOLDER python -m bench.quality [PART ...]
 
 Embeddings and the peers' predictions are cached until their files are deleted; ours are
-cached for each binary. The exit status is 1 if a target is missed or a call fails.
+cached for each binary. The exit status is 1 if a check or a call fails.
 """
 
 import argparse

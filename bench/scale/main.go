@@ -2,7 +2,7 @@
 
 // Scale measures how pluralrm's memory and time grow with its input. It builds
 // the binary, writes simulated files, prints Markdown tables, removes the files
-// and exits with 1 if a target was missed. Run it from the module's root:
+// and exits with 1 if a figure is over its limit. Run it from the module's root:
 //
 //	go run ./bench/scale
 package main
@@ -154,23 +154,22 @@ func (b *bench) nll(trainedOn, test panel) (nll, constant float64) {
 	return quality.NLL.Value, quality.Constant.Value
 }
 
-type target struct {
+type check struct {
 	what         string
 	value, limit float64
 }
 
 func (b *bench) check(what string, value, limit float64) {
-	b.targets = append(b.targets, target{what, value, limit})
+	b.checks = append(b.checks, check{what, value, limit})
 }
 
 func (b *bench) report() (err error) {
-	fmt.Println("\n| Target | Measured | At most | |\n|---|---|---|---|")
-	for _, t := range b.targets {
-		verdict := "met"
+	fmt.Println("\n| Figure | Measured |\n|---|---|")
+	for _, t := range b.checks {
 		if !(t.value <= t.limit) {
-			verdict, err = "missed", errors.New("a target was missed")
+			err = errors.Join(err, fmt.Errorf("%s is %.3g, over the limit of %g", t.what, t.value, t.limit))
 		}
-		fmt.Printf("| %s | %.3g | %g | %s |\n", t.what, t.value, t.limit, verdict)
+		fmt.Printf("| %s | %.3g |\n", t.what, t.value)
 	}
 	return err
 }

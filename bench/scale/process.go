@@ -18,7 +18,7 @@ import (
 type bench struct {
 	ctx         context.Context
 	dir, binary string
-	targets     []target
+	checks      []check
 	err         error
 }
 

@@ -79,7 +79,7 @@ func run() error {
 	}
 	fmt.Println("| Head | Request | Requests | Lost | Rows/s | `score`, rows/s | Share | Share by CPU time | Median, ms | 99%, ms | Memory by third, MB |")
 	fmt.Println("|---|---|---|---|---|---|---|---|---|---|---|")
-	var missed []error
+	var failures []error
 	for _, s := range shapes {
 		alone, served, err := s.measure(ctx, dir)
 		if err != nil {
@@ -92,16 +92,16 @@ func run() error {
 			s.dim, s.hidden, s, len(served.latencies)+served.lost, served.lost, rate, scoreRate, rate/scoreRate,
 			byCPU, 1e3*quantile(served.latencies, 0.5), 1e3*quantile(served.latencies, 0.99),
 			memory[0], memory[1], memory[2])
-		for target, met := range map[string]bool{
-			"no lost request": served.lost == 0, "flat memory": memory[2] <= mostGrowth*memory[1],
-			"half of score's rate": s.batch == 1 || rate >= leastShare*scoreRate,
+		for failure, ok := range map[string]bool{
+			"requests were lost": served.lost == 0, "memory grew": memory[2] <= mostGrowth*memory[1],
+			"under half of score's rate": s.batch == 1 || rate >= leastShare*scoreRate,
 		} {
-			if !met {
-				missed = append(missed, fmt.Errorf("%d × %d, %s: missed %s", s.dim, s.hidden, s, target))
+			if !ok {
+				failures = append(failures, fmt.Errorf("%d × %d, %s: %s", s.dim, s.hidden, s, failure))
 			}
 		}
 	}
-	return errors.Join(missed...)
+	return errors.Join(failures...)
 }
 
 func (s shape) String() string {

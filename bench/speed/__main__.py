@@ -5,7 +5,7 @@ From the root of the repository, with Go and bench/requirements.txt installed:
     python -m bench.speed [--quick]
 
 Contestants take turns, so that a slow spell of the machine falls on all of them.
-The exit status is 1 if a run fails, and 0 whether or not the targets are met.
+The exit status is 1 if a run fails.
 """
 
 import argparse
@@ -56,7 +56,7 @@ class Study:
         self.bench, self.plan = bench, plan
         self.ours = [OURS, OURS_BF16] if bench.bf16 else [OURS]
         self.peaks: list[dict[str, float]] = []
-        self.targets: list[tuple[str, float | None, float]] = []
+        self.ratios: dict[str, float | None] = {}
 
     def turns(self, field: Sequence[Contestant], run: Callable[[Contestant], Sample]) -> Rounds:
         rounds: Rounds = {who: [] for who in field}
@@ -96,43 +96,38 @@ class Study:
         return steady, whole
 
     def versus(
-        self, what: str, rounds: Rounds, us: Contestant, peers: Sequence[Contestant], goal: float
+        self, what: str, rounds: Rounds, us: Contestant, peers: Sequence[Contestant]
     ) -> None:
-        self.targets.append((what, ratio(best(rounds, [us]), best(rounds, peers)), goal))
+        self.ratios[what] = ratio(best(rounds, [us]), best(rounds, peers))
 
     def training(self) -> None:
         large = self.train(self.plan.large)
         share = ratio(best(large, [OURS]), self.peak(2, self.plan.large).get("f32"))
-        self.versus("Training, to the best PyTorch in f32", large, OURS, F32_TRAINERS, 2)
-        self.versus("Training, to PyTorch's default Adam", large, OURS, [DEFAULT], 2)
-        self.targets.append(("Training, to the peak", share, 0.65))
-        self.versus("Training in bf16, to PyTorch's", large, OURS_BF16, [TORCH_BF16], 1.4)
+        self.versus("Training, to the best PyTorch in f32", large, OURS, F32_TRAINERS)
+        self.versus("Training, to PyTorch's default Adam", large, OURS, [DEFAULT])
+        self.ratios["Training, to the peak"] = share
+        self.versus("Training in bf16, to PyTorch's", large, OURS_BF16, [TORCH_BF16])
         held = (OURS, F32_TRAINERS) if self.bench.tier == "avx2" else (OURS_AVX2, [FUSED_AVX2])
-        self.versus("Training on AVX2, to PyTorch on AVX2", large, held[0], held[1], 1.3)
+        self.versus("Training on AVX2, to PyTorch on AVX2", large, held[0], held[1])
         small = self.train(self.plan.small)
-        self.versus("Training the small shape, to the best in f32", small, OURS, F32_TRAINERS, 4)
+        self.versus("Training the small shape, to the best in f32", small, OURS, F32_TRAINERS)
 
     def scoring(self) -> None:
         steady, whole = self.score(self.plan.large)
-        self.versus("Scoring, to ONNX Runtime", steady, OURS, [ONNX], 1)
+        self.versus("Scoring, to ONNX Runtime", steady, OURS, [ONNX])
         peers = [ONNX, TORCH, TORCH_BF16]
-        self.versus("Scoring in bf16, to the fastest peer", steady, OURS_BF16, peers, 1.4)
+        self.versus("Scoring in bf16, to the fastest peer", steady, OURS_BF16, peers)
         kept = ratio(
             ratio(self.plan.scored_rows, median(whole[OURS], "seconds")), best(steady, [OURS])
         )
-        self.targets.append(
-            (f"Scoring {self.plan.scored_rows:,} rows, to our steady rate", kept, 0.85)
-        )
+        self.ratios[f"Scoring {self.plan.scored_rows:,} rows, to our steady rate"] = kept
         self.score(self.plan.small)
         for shape in (self.plan.large, self.plan.small):
             self.score(replace(shape, batch=1))
 
-    def verdicts(self) -> None:
-        rows = []
-        for what, value, goal in self.targets:
-            verdict = "not run" if value is None else "met" if value >= goal else "missed"
-            rows.append([what, show(value, "{:.2f}"), f"{goal:.2f}", verdict])
-        markdown("Targets, as ratios", ["", "Ratio", "Target", ""], rows)
+    def summary(self) -> None:
+        rows = [[what, show(value, "{:.2f}")] for what, value in self.ratios.items()]
+        markdown("Ratios", ["", "Ratio"], rows)
         for precision in self.peaks[0]:
             low, *_, high = values = sorted(peak[precision] for peak in self.peaks)
             middle = statistics.median(values)
@@ -171,7 +166,7 @@ def main() -> int:
                 study.training()
             if args.only != "training":
                 study.scoring()
-            study.verdicts()
+            study.summary()
     except RunError as error:
         print(f"failed: {error}", file=sys.stderr)
         return 1
