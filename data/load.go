@@ -50,7 +50,13 @@ func load(ctx context.Context, paths []string, opts Options, budget int64) (set 
 			_ = l.vectors.Close()
 		}
 	}()
-	if opts.Annotators != "" {
+	var traits *traitTable
+	if opts.Annotators != "" && opts.Traits {
+		if traits, err = in.readTraits(); err != nil {
+			return nil, err
+		}
+	}
+	if opts.Annotators != "" && (!opts.Traits || len(opts.GroupBy) > 0) {
 		if in.people, err = in.readPeople(opts.Annotators); err != nil {
 			return nil, err
 		}
@@ -71,6 +77,11 @@ func load(ctx context.Context, paths []string, opts Options, budget int64) (set 
 	}
 	if set, err = l.finish(); err != nil {
 		return nil, fmt.Errorf("%s: %w", describe(stream.files), err)
+	}
+	if traits != nil {
+		if set.all.traits, err = traits.join(in, set.Annotators()); err != nil {
+			return nil, err
+		}
 	}
 	l.report(set, stream.first)
 	return set, nil

@@ -50,6 +50,7 @@ type content struct {
 	scores                     []float64
 	groups, annotators         []int32
 	groupNames, annotatorNames []string
+	traits                     []Trait
 
 	vectors *vectors.Store // nil without embeddings
 	dim     int
