@@ -1,21 +1,20 @@
 // Package parquetfile reads Parquet files a few rows at a time, however large
-// their row groups are.
+// their row groups are. The library decodes pages, and this package puts their
+// values together as Arrow arrays. Arrow's own bridge would link gRPC.
 package parquetfile
 
 import (
-	"context"
-	"encoding/binary"
+	"bytes"
+	"encoding/base64"
 	"fmt"
 	"io"
 
-	"github.com/apache/arrow/go/v17/arrow"
-	"github.com/apache/arrow/go/v17/arrow/memory"
-	"github.com/apache/arrow/go/v17/parquet"
-	"github.com/apache/arrow/go/v17/parquet/file"
-	"github.com/apache/arrow/go/v17/parquet/pqarrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+	"github.com/parquet-go/parquet-go"
 
 	"pluralrm/data/internal/arrowcell"
 	"pluralrm/data/internal/cell"
+	"pluralrm/data/internal/ipcfile"
 )
 
 // Magic starts and ends a Parquet file.
@@ -27,9 +26,10 @@ const chunkValues = 1 << 18
 // Reader implements [cell.Reader].
 type Reader struct {
 	content *io.SectionReader
-	file    *pqarrow.FileReader
-	header  *cell.Header
-	columns []*column
+	file    *parquet.File
+	header  cell.Header
+	columns []*node
+	tensors map[int]arrowcell.Tensor
 
 	group     int   // the next row group
 	left      int64 // rows in the current one
@@ -37,85 +37,41 @@ type Reader struct {
 	keptBytes int64 // of a row, without its embedding
 }
 
-// column is a field of the schema, read leaf by leaf.
-type column struct {
-	field   pqarrow.SchemaField
-	tensor  arrowcell.Tensor
-	first   int // its first leaf among the manifest's fields
-	leaves  []int
-	readers []leafReader
-	arrays  []*arrow.Chunked // of the current chunk
-}
-
 // Open reads the footer.
 func Open(content *io.SectionReader) (*Reader, error) {
 	if err := checkFooter(content); err != nil {
 		return nil, err
 	}
-	mem := &allocator{}
-	props := parquet.NewReaderProperties(mem)
-	props.BufferedStreamEnabled, props.BufferSize = true, 64<<10
-	raw, err := file.NewParquetReader(content, file.WithReadProps(props))
+	file, err := parquet.OpenFile(content, content.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true),
+		parquet.ReadBufferSize(64<<10), parquet.FileCompressionCodecs(codecs...))
 	if err != nil {
 		return nil, cell.Damagedf("%v", err)
 	}
-	// The stored Arrow schema asks for types that the library reads wrongly or
-	// not at all. Only the shape of a tensor is taken from it.
-	r := &Reader{content: content, header: &cell.Header{Metadata: map[string]string{}}}
-	var stored *arrow.Schema
-	for _, pair := range raw.MetaData().KeyValueMetadata() {
-		if pair.Key == "ARROW:schema" {
-			stored, pair.Key = storedSchema(pair.GetValue()), ""
-		} else {
-			r.header.Metadata[pair.Key] = pair.GetValue()
-		}
+	r := &Reader{content: content, file: file, header: cell.Header{Metadata: map[string]string{}}, tensors: map[int]arrowcell.Tensor{}}
+	for _, c := range file.Root().Columns() {
+		r.header.Columns, r.columns = append(r.header.Columns, c.Name()), append(r.columns, newNode(c, levels{}, false))
 	}
-	if r.file, err = pqarrow.NewFileReader(raw, pqarrow.ArrowReadProperties{}, mem); err != nil {
-		return nil, fmt.Errorf("its schema is not supported: %w", err)
-	}
-	fields := r.file.Manifest.Fields
-	r.file.Manifest.Fields = nil
-	for i, field := range fields {
-		c := &column{field: field, first: len(r.file.Manifest.Fields)}
-		for _, path := range leafPaths(field) {
-			c.leaves, r.file.Manifest.Fields = append(c.leaves, leafOf(path).ColIndex), append(r.file.Manifest.Fields, path)
+	for _, pair := range file.Metadata().KeyValueMetadata {
+		if pair.Key != "ARROW:schema" {
+			r.header.Metadata[pair.Key] = pair.Value
+			continue
 		}
-		if stored != nil && i < stored.NumFields() {
-			c.tensor = arrowcell.TensorOf(stored.Field(i))
+		// Only the shapes of tensors are taken from it, and the file stands without them.
+		message, _ := base64.StdEncoding.DecodeString(pair.Value)
+		if stored, err := ipcfile.Schema(bytes.NewReader(message)); err == nil {
+			for i, field := range stored.Fields() {
+				r.tensors[i] = arrowcell.TensorOf(field)
+			}
 		}
-		r.header.Columns, r.columns = append(r.header.Columns, field.Field.Name), append(r.columns, c)
 	}
 	return r, nil
 }
 
-func checkFooter(content *io.SectionReader) error {
-	var tail [8]byte
-	end := content.Size() - int64(len(tail))
-	if end < int64(len(Magic)) || cell.ReadAt(content, tail[:], end) != nil || string(tail[4:]) != Magic {
-		return cell.ErrCut
-	}
-	size := int64(binary.LittleEndian.Uint32(tail[:]))
-	if size > min(end, cell.MaxHeader) {
-		return cell.Damagedf("its footer claims %d bytes", size)
-	}
-	t := newThrift(io.NewSectionReader(content, end-size, size))
-	if t.structure(0, nil); t.err != nil {
-		return cell.Damagedf("its footer cannot be read")
-	}
-	return nil
-}
-
 // Header implements [cell.Reader].
-func (r *Reader) Header() *cell.Header { return r.header }
+func (r *Reader) Header() *cell.Header { return &r.header }
 
 // Next implements [cell.Reader].
 func (r *Reader) Next(limit int, use []cell.Use) (*cell.Chunk, error) {
-	for _, c := range r.columns {
-		for _, a := range c.arrays {
-			a.Release()
-		}
-		c.arrays = c.arrays[:0]
-	}
 	for r.left == 0 {
 		if err := r.nextGroup(use); err != nil {
 			return nil, err
@@ -128,21 +84,20 @@ func (r *Reader) Next(limit int, use []cell.Use) (*cell.Chunk, error) {
 		if use[i] == cell.Skip {
 			continue
 		}
-		values, err := c.read(rows)
+		values, err := c.read(chunk.Rows)
 		if err != nil {
-			return nil, fmt.Errorf("column %q: %w", r.header.Columns[i], cell.Damagedf("%v", err))
+			return nil, fmt.Errorf("column %q: %w", c.name, cell.Damagedf("%v", err))
 		}
-		chunk.Columns[i] = arrowcell.Column{Array: values, Tensor: c.tensor}
+		chunk.Columns[i] = arrowcell.Column{Array: array.MakeFromData(values), Tensor: r.tensors[i]}
 	}
 	return chunk, nil
 }
 
 func (r *Reader) nextGroup(use []cell.Use) error {
-	raw := r.file.ParquetReader()
-	if r.group == raw.NumRowGroups() {
+	if r.group == len(r.file.RowGroups()) {
 		return io.EOF
 	}
-	group := raw.MetaData().RowGroup(r.group)
+	group, described := r.file.RowGroups()[r.group], r.file.Metadata().RowGroups[r.group]
 	r.group++
 	// With no column in use, nothing else would hold the count to the file.
 	if r.left = group.NumRows(); r.left < 0 || r.left>>16 > r.content.Size() {
@@ -153,56 +108,22 @@ func (r *Reader) nextGroup(use []cell.Use) error {
 	}
 	var values, bytes, kept int64
 	for i, c := range r.columns {
-		for _, reader := range c.readers {
-			reader.Release()
-		}
-		if c.readers = c.readers[:0]; use[i] == cell.Skip {
+		if use[i] == cell.Skip {
 			continue
 		}
-		for k, leaf := range c.leaves {
-			meta, err := group.ColumnChunk(leaf)
+		for _, l := range c.leaves {
+			meta := &described.Columns[l.column.Index()].MetaData
+			size, err := checkPages(r.content, meta)
 			if err != nil {
-				return cell.Damagedf("%v", err)
+				return fmt.Errorf("column %q: %w", c.name, err)
 			}
-			size, recode, err := checkPages(r.content, meta)
-			if err != nil {
-				return fmt.Errorf("column %q: %w", r.header.Columns[i], err)
+			if values, bytes = values+meta.NumValues, bytes+size; use[i] == cell.Cells {
+				kept += size + 8*meta.NumValues
 			}
-			if values, bytes = values+meta.NumValues(), bytes+size; use[i] == cell.Cells {
-				kept += size + 8*meta.NumValues()
-			}
-			var reader leafReader
-			if recode {
-				reader, err = newRecodedLeaf(raw, r.group-1, r.file.Manifest.Fields[c.first+k])
-			} else {
-				reader, err = r.file.GetFieldReader(context.Background(), c.first+k, map[int]bool{leaf: true}, []int{r.group - 1})
-			}
-			if err != nil {
-				return fmt.Errorf("column %q cannot be read: %w", r.header.Columns[i], err)
-			}
-			c.readers = append(c.readers, reader)
+			l.start(group.ColumnChunks()[l.column.Index()])
 		}
 	}
 	r.step = 1 + min(chunkValues/(values/r.left+1), cell.ChunkBytes/(bytes/r.left+1))
 	r.keptBytes = kept / r.left
 	return nil
-}
-
-// allocator refuses the sizes that only a damaged file asks for.
-type allocator struct{ memory.GoAllocator }
-
-func (a *allocator) Allocate(size int) []byte {
-	if size > cell.MaxPiece {
-		panic(fmt.Sprintf("a few rows ask for %d bytes, beyond the limit of %d", size, cell.MaxPiece))
-	}
-	return a.GoAllocator.Allocate(size)
-}
-
-func (a *allocator) Reallocate(size int, b []byte) []byte {
-	if size <= cap(b) {
-		return b[:size]
-	}
-	grown := a.Allocate(size)
-	copy(grown, b)
-	return grown
 }

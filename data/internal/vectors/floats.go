@@ -6,10 +6,10 @@ import (
 	"encoding/binary"
 	"io"
 	"math"
-	"math/bits"
 	"sync"
 	"unsafe"
 
+	"github.com/x448/float16"
 	"github.com/zeebo/xxh3"
 )
 
@@ -153,23 +153,7 @@ func (f Format) ReadAt(dst []float32, r io.ReaderAt, offset int64) error {
 var halves = sync.OnceValue(func() *[1 << 16]float32 {
 	table := new([1 << 16]float32)
 	for h := range table {
-		table[h] = Half(uint16(h))
+		table[h] = float16.Frombits(uint16(h)).Float32() // Arrow's conversion gets subnormal numbers wrong
 	}
 	return table
 })
-
-// Half returns the value of an IEEE 754 binary16 number. Arrow's own
-// conversion gets subnormal numbers wrong.
-func Half(h uint16) float32 {
-	sign, exponent, fraction := uint32(h>>15)<<31, uint32(h>>10&0x1f), uint32(h&0x3ff)
-	switch {
-	case exponent == 0x1f:
-		exponent = 0xff
-	case exponent != 0:
-		exponent += 127 - 15
-	case fraction != 0:
-		shift := uint32(11 - bits.Len32(fraction))
-		exponent, fraction = 127-14-shift, fraction<<shift&0x3ff
-	}
-	return math.Float32frombits(sign | exponent<<23 | fraction<<13)
-}

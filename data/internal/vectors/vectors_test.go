@@ -24,8 +24,8 @@ func TestHalfMatchesItsDefinition(t *testing.T) {
 		if h>>15 == 1 {
 			want = -want
 		}
-		if got := float64(Half(uint16(h))); got != want && (!math.IsNaN(got) || !math.IsNaN(want)) {
-			t.Fatalf("Half(%#x) = %v, want %v", h, got, want)
+		if got := float64(halves()[h]); got != want && (!math.IsNaN(got) || !math.IsNaN(want)) {
+			t.Fatalf("half(%#x) = %v, want %v", h, got, want)
 		}
 	}
 }
