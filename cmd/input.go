@@ -17,7 +17,7 @@ import (
 // inputFlags are the flags of every command that reads DATA.
 type inputFlags struct {
 	columns, embeddings                      []string
-	ratings, annotators, split               string
+	ratings, annotators, split, encoding     string
 	groupBy, scoreColumns, scoreMap, missing []string
 	check                                    embeddingCheck
 }
@@ -33,12 +33,13 @@ func (f *inputFlags) register(c *cobra.Command) {
 	flags.StringArrayVar(&f.scoreMap, "score-map", nil, "turn words into scores: `PAIRS` such as 'No=1,Unsure=0.5,Yes=0'")
 	flags.StringSliceVar(&f.missing, "missing", nil, "scores that stand for no rating: `CODES` such as 2,-99")
 	flags.StringVar(&f.split, "split", "", "the `NAME` of a Hugging Face split (default train) or of a workbook's sheet")
+	flags.StringVar(&f.encoding, "encoding", "", "the encoding of text files that are not UTF-8: a `NAME` such as windows-1251 or shift_jis")
 	f.check.register(c)
 }
 
 func (f *inputFlags) options(c *cobra.Command) (data.Options, error) {
 	opts := data.Options{
-		Embeddings: f.embeddings, Ratings: f.ratings, Annotators: f.annotators, Split: f.split,
+		Embeddings: f.embeddings, Ratings: f.ratings, Annotators: f.annotators, Split: f.split, Encoding: f.encoding,
 		GroupBy: f.groupBy, ScoreColumns: f.scoreColumns, Missing: f.missing,
 		Columns: map[string]string{}, ScoreMap: map[string]float64{},
 		Stdin: c.InOrStdin(),

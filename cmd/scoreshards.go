@@ -120,7 +120,7 @@ func (j *scoringJob) settings() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	text := fmt.Sprintf("%q %v %q %q", []string{j.model.Checksum(), j.model.Precision(), f.groupColumn, f.onBadRow, j.read.Split},
+	text := fmt.Sprintf("%q %v %q %q", []string{j.model.Checksum(), j.model.Precision(), f.groupColumn, f.onBadRow, j.read.Split + j.read.Encoding},
 		weights, f.keep, j.read.Columns)
 	for _, path := range f.audience.files() {
 		content, err := os.ReadFile(path)

@@ -31,7 +31,7 @@ type field []int
 
 func (in *input) open(path string, sheet string) (*file, error) {
 	f := &file{in: in}
-	hints := cell.Hints{Known: in.seeks, Sheet: sheet, Note: func(text string) { in.notef("%s: %s", source.Name(path), text) }}
+	hints := cell.Hints{Known: in.seeks, Sheet: sheet, Encoding: in.encoding, Note: func(text string) { in.notef("%s: %s", source.Name(path), text) }}
 	var err error
 	if f.File, err = source.Open(in.ctx, path, in.Stdin, hints); err != nil {
 		return nil, err

@@ -9,6 +9,10 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/ianaindex"
+
 	"pluralrm/data/internal/cell"
 	"pluralrm/data/internal/source"
 	"pluralrm/internal/base/fault"
@@ -36,6 +40,9 @@ type Options struct {
 	// Split picks a split of a Hugging Face folder, by default train, or a
 	// sheet of a workbook.
 	Split string
+	// Encoding names the encoding of text files that are not UTF-8, such as
+	// windows-1251 or shift_jis.
+	Encoding string
 
 	// ScoreColumns names columns, with * and ? as wildcards, that each hold
 	// one annotator's scores.
@@ -75,6 +82,8 @@ type Options struct {
 
 // Buffer returns content for [Options.Stdin] that is read in place, and that
 // errors call by name.
+//
+// Deprecated: it serves pluralrm's own commands, and is kept as it is.
 func Buffer(name string, content []byte) io.Reader {
 	return source.Buffer{SectionReader: io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content))), Name: name}
 }
@@ -109,12 +118,13 @@ var standardNames = []string{
 // input is the state that the files of one Load or Open share.
 type input struct {
 	Options
-	ctx    context.Context
-	scale  *scale
-	people *people         // nil without Options.Annotators
-	known  map[string]bool // the folded names of the columns that are sought
-	mapped map[string]bool // the keys of Columns that some file has met
-	noted  map[string]bool
+	ctx      context.Context
+	scale    *scale
+	encoding encoding.Encoding // nil without Options.Encoding
+	people   *people           // nil without Options.Annotators
+	known    map[string]bool   // the folded names of the columns that are sought
+	mapped   map[string]bool   // the keys of Columns that some file has met
+	noted    map[string]bool
 }
 
 func newInput(ctx context.Context, opts Options) (*input, error) {
@@ -138,8 +148,25 @@ func newInput(ctx context.Context, opts Options) (*input, error) {
 		in.known[cell.Fold(name)] = true
 	}
 	var err error
+	if opts.Encoding != "" {
+		if in.encoding, err = encodingNamed(opts.Encoding); err != nil {
+			return nil, err
+		}
+	}
 	in.scale, err = newScale(opts.ScoreMap, opts.Missing)
 	return in, err
+}
+
+// encodingNamed knows the names that browsers and IANA know.
+func encodingNamed(name string) (encoding.Encoding, error) {
+	known, _ := htmlindex.Get(name)
+	if known == nil {
+		known, _ = ianaindex.IANA.Encoding(name)
+	}
+	if known == nil {
+		return nil, fault.Badf("--encoding %s is not known; write a name such as windows-1251, iso-8859-2, shift_jis, gbk, euc-kr or utf-16le", name)
+	}
+	return known, nil
 }
 
 // seeks reports whether a column of this name would be read.

@@ -59,6 +59,21 @@ func TestWaysToSaveALongTable(t *testing.T) {
 	}
 }
 
+func TestNamedEncodings(t *testing.T) {
+	for name, group := range map[string]string{"windows-1251": "Россия", "Shift_JIS": "日本", "gbk": "中国", "IBM850": "España", "utf-16le": "Россия"} {
+		side := must(must(encodingNamed(name)).NewEncoder().String("id,score,group\na,1," + group + "\n"))
+		inFolder(t, map[string]string{"items": "id,response\na,Zoë\n", "side": side})
+		s, notes := mustLoad(t, Options{NoEmbeddings: true, Ratings: "side", Encoding: name}, "items")
+		if got := ratingsText(s); got != "a=1//"+group || s.Response(0) != "Zoë" || notes != "" {
+			t.Errorf("%s: got %s, %s and the notes %q", name, got, s.Response(0), notes)
+		}
+		if name == "windows-1251" {
+			_, notes = mustLoad(t, Options{NoEmbeddings: true}, "side")
+			mentions(t, notes, "--encoding")
+		}
+	}
+}
+
 func TestLayoutsOfRatings(t *testing.T) {
 	type columns = map[string]string
 	for name, c := range map[string]struct {

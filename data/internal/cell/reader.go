@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode"
 
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/unicode/norm"
 
 	"pluralrm/data/internal/vectors"
@@ -50,6 +51,8 @@ type Hints struct {
 	Known func(name string) bool
 	// Sheet names the sheet of a workbook.
 	Sheet string
+	// Encoding is that of text that is not UTF-8, or nil.
+	Encoding encoding.Encoding
 	// Note receives warnings.
 	Note func(string)
 }

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
+	"golang.org/x/text/transform"
 
 	"pluralrm/data/internal/cell"
 )
@@ -24,7 +24,7 @@ const sampleBytes = 1 << 20
 
 // Open reads delimited text or JSON, whichever r holds.
 func Open(r io.Reader, hints cell.Hints) (cell.Reader, error) {
-	text, sample, err := decode(r, hints.Note)
+	text, sample, err := decode(r, hints)
 	if err != nil {
 		return nil, err
 	}
@@ -33,7 +33,7 @@ func Open(r io.Reader, hints cell.Hints) (cell.Reader, error) {
 	case start == "" && len(sample) < sampleBytes:
 		return nil, errors.New("the file is empty")
 	case isBinary(sample):
-		return nil, errors.New("this is none of Arrow, Parquet, JSON Lines, CSV, xlsx, .npy and .safetensors, or its start is damaged")
+		return nil, errors.New("this is none of Arrow, Parquet, JSON Lines, CSV, xlsx, .npy and .safetensors, or it is text in an encoding that --encoding must name, or its start is damaged")
 	case strings.HasPrefix(cell.Fold(start[:min(len(start), 20)]), "<!doctype") || strings.HasPrefix(start, "<html"):
 		return nil, errors.New("this is a web page, not a table; download the raw file")
 	}
@@ -64,71 +64,44 @@ func peek(r *bufio.Reader) ([]byte, error) {
 }
 
 // decode returns r as UTF-8 without a byte order mark, and its first bytes.
-func decode(r io.Reader, note func(string)) (*bufio.Reader, string, error) {
+func decode(r io.Reader, hints cell.Hints) (*bufio.Reader, string, error) {
 	size := sampleBytes
 	if section, ok := r.(*io.SectionReader); ok { // a server reads many small inputs
-		size = int(min(section.Size()+1, sampleBytes))
+		size = int(min(3*section.Size()+1, sampleBytes))
 	}
 	text := bufio.NewReaderSize(r, size)
 	sample, err := peek(text)
 	if err != nil {
 		return nil, "", err
 	}
-	if from := encodingOf(sample); from != nil {
-		if from == charmap.Windows1252 && bytes.IndexByte(sample, 0) < 0 {
-			note("the text is not UTF-8, and is read as Windows-1252")
-		}
-		text = bufio.NewReaderSize(from.NewDecoder().Reader(text), sampleBytes)
-	}
-	const mark = "\ufeff"
-	for {
-		if sample, err = peek(text); err != nil || !bytes.HasPrefix(sample, []byte(mark)) {
-			return text, string(sample), err
-		}
-		_, _ = text.Discard(len(mark)) // it is in the buffer
-	}
+	text = bufio.NewReaderSize(transform.NewReader(text, unicode.BOMOverride(unmarked(sample, hints).NewDecoder())), size)
+	sample, err = peek(text)
+	return text, string(sample), err
 }
 
-// encodingOf returns nil for UTF-8.
-func encodingOf(sample []byte) encoding.Encoding {
-	starts := func(mark string) bool { return bytes.HasPrefix(sample, []byte(mark)) }
-	var zeros [2]int
-	head := sample[:min(len(sample), 64)]
-	for i, b := range head {
-		if b == 0 {
-			zeros[i%2]++
-		}
+// unmarked returns the encoding of a text that has no byte order mark. One flag
+// serves all files, so it passes over those that are plainly UTF-8.
+func unmarked(sample []byte, hints cell.Hints) encoding.Encoding {
+	valid := bytes.ToValidUTF8(sample, nil)
+	accents, faults := len(valid)-utf8.RuneCount(valid), len(sample)-len(valid)
+	if len(sample) == sampleBytes {
+		faults -= utf8.UTFMax - 1 // it may end within a character
 	}
-	switch {
-	case starts("\xff\xfe\x00\x00"):
-		return utf32.UTF32(utf32.LittleEndian, utf32.IgnoreBOM)
-	case starts("\x00\x00\xfe\xff"):
-		return utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM)
-	case starts("\xff\xfe") || zeros[0] == 0 && zeros[1] > len(head)/4:
-		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	case starts("\xfe\xff") || zeros[1] == 0 && zeros[0] > len(head)/4:
-		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	case utf8.Valid(sample):
-		return nil
-	}
-	// A file with any valid accent is UTF-8 with a fault, which its row reports.
-	invalid := false
-	for i := 0; i < len(sample) && (len(sample) < sampleBytes || utf8.FullRune(sample[i:])); {
-		r, size := utf8.DecodeRune(sample[i:])
-		if size > 1 {
-			return nil
-		}
-		invalid, i = invalid || r == utf8.RuneError, i+size
-	}
-	if invalid {
+	switch head := sample[:min(len(sample), 64)]; {
+	case hints.Encoding != nil && (accents == 0 || faults > 0):
+		return hints.Encoding
+	case bytes.Count(head, []byte{0}) > len(head)/4:
+		return unicode.UTF16(bytes.IndexByte(head, 0)%2 == 1, unicode.IgnoreBOM) // big-endian if its zeros come first
+	case accents == 0 && faults > 0 && bytes.IndexByte(sample, 0) < 0:
+		hints.Note("the text is not UTF-8, and is read as Windows-1252; if its letters come out wrong, name its encoding, as in --encoding windows-1251")
 		return charmap.Windows1252
 	}
-	return nil
+	return encoding.Nop // a row with a fault reports it
 }
 
 var (
 	errLongLine = fmt.Errorf("a record is beyond the limit of %d bytes", cell.MaxLine)
-	errEncoding = errors.New("the text is not UTF-8; save the file as UTF-8")
+	errEncoding = errors.New("the text is not UTF-8; name its encoding, as in --encoding windows-1251, or save the file as UTF-8")
 )
 
 // lines reads lines that end in LF, CRLF or CR.
