@@ -12,8 +12,9 @@ import (
 	"pluralrm/internal/base/table"
 )
 
-// Texts reads rows that are yet to be embedded, each row as it stands. Like
-// [Writer] it serves pluralrm's commands, and no promise is made of it.
+// Texts reads rows that are yet to be embedded, each row as it stands.
+//
+// Deprecated: it serves pluralrm's own commands, and is kept as it is.
 type Texts struct {
 	in      *input
 	files   []string
@@ -24,6 +25,8 @@ type Texts struct {
 }
 
 // A TextBatch is a run of rows from one file.
+//
+// Deprecated: it serves pluralrm's own commands, and is kept as it is.
 type TextBatch struct {
 	Rows []TextRow
 	// Kept holds the columns that [Options.Keep] named. Flat lists of scores,
@@ -37,6 +40,8 @@ type TextBatch struct {
 }
 
 // A TextRow is the text of one row.
+//
+// Deprecated: it serves pluralrm's own commands, and is kept as it is.
 type TextRow struct {
 	// Place names the file and the row.
 	Place        string
@@ -50,6 +55,8 @@ type TextRow struct {
 }
 
 // OpenTexts starts to read the files that paths name; see [Files].
+//
+// Deprecated: it serves pluralrm's own commands, and is kept as it is.
 func OpenTexts(ctx context.Context, paths []string, opts Options) (*Texts, error) {
 	in, err := newInput(ctx, opts)
 	if err != nil {

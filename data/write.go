@@ -11,6 +11,8 @@ import (
 )
 
 // A Format is a way to write a table.
+//
+// Deprecated: it serves pluralrm's own commands, and is kept as it is.
 type Format int
 
 // The formats that a Writer writes.
@@ -24,6 +26,8 @@ const (
 )
 
 // WriterOptions configures a Writer. The zero value writes JSON Lines.
+//
+// Deprecated: it serves pluralrm's own commands, and is kept as it is.
 type WriterOptions struct {
 	Format Format
 	// Metadata is stored with the schema of Arrow and Parquet output.
@@ -34,12 +38,16 @@ type WriterOptions struct {
 
 // A Writer streams the tables that pluralrm's commands print. Its bytes depend
 // on the rows alone, not on how they were batched.
+//
+// Deprecated: it serves pluralrm's own commands, and is kept as it is.
 type Writer struct {
 	sink  sink.Sink
 	names []string
 }
 
 // NewWriter returns a Writer that writes to w.
+//
+// Deprecated: it serves pluralrm's own commands, and is kept as it is.
 func NewWriter(w io.Writer, opts WriterOptions) *Writer {
 	switch opts.Format {
 	case FormatCSV:
