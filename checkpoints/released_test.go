@@ -1,8 +1,8 @@
 package checkpoints_test
 
 import (
+	"bytes"
 	"encoding/json"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -28,6 +28,10 @@ func figures(p model.Prediction) []float64 {
 	return all
 }
 
+func flags(p model.Prediction) [4]any {
+	return [4]any{p.Contested, p.ContestedBy, p.DividesGroups, p.Unfamiliar}
+}
+
 // resumed finishes the run that testdata/formats/make.go interrupted.
 func resumed(t *testing.T, folder string, set *data.Set) *model.Model {
 	state := filepath.Join(t.TempDir(), "run.resume")
@@ -50,10 +54,6 @@ func TestFilesOfEveryReleasedVersionGiveWhatTheyGave(t *testing.T) {
 		t.Fatal("there are no files")
 	}
 	for _, folder := range folders {
-		var want map[string]model.Prediction
-		if err := json.Unmarshal(must(os.ReadFile(filepath.Join(folder, "first-item.json"))), &want); err != nil {
-			t.Fatal(err)
-		}
 		set := must(data.Load(t.Context(), []string{filepath.Join(folder, "items.arrow")}, data.Options{}))
 		t.Cleanup(func() { _ = set.Close() })
 		models := map[string]*model.Model{"resume": resumed(t, folder, set)}
@@ -62,10 +62,18 @@ func TestFilesOfEveryReleasedVersionGiveWhatTheyGave(t *testing.T) {
 		}
 		models["adapter"] = must(models["gaussian"].WithAdapters(must(checkpoints.LoadAdapter(filepath.Join(folder, "adapter.safetensors")))))
 		for name, m := range models {
-			got := must(eval.Predict(t.Context(), m, set))[0]
-			near := func(a, b float64) bool { return math.Abs(a-b) < 1e-4 } // CPU tiers differ in the last bits
-			if !floats.EqualFunc(figures(got), figures(want[name]), near) || got.Contested != want[name].Contested || got.Unfamiliar != want[name].Unfamiliar {
-				t.Errorf("%s in %s gives %+v, and gave %+v", name, folder, got, want[name])
+			predictions := must(eval.Predict(t.Context(), m, set))
+			lines := bytes.TrimSpace(must(os.ReadFile(filepath.Join(folder, name+".scores.jsonl"))))
+			for row, line := range bytes.Split(lines, []byte("\n")) {
+				var want model.Prediction
+				if err := json.Unmarshal(line, &want); err != nil {
+					t.Fatal(err)
+				}
+				// CPU tiers differ in the last bits.
+				if got := predictions[row]; !floats.EqualApprox(figures(got), figures(want), 1e-4) || flags(got) != flags(want) {
+					t.Errorf("%s in %s gives %+v in row %d, and gave %+v", name, folder, got, row, want)
+					break
+				}
 			}
 		}
 	}

@@ -1,10 +1,12 @@
 //go:build ignore
 
 // Make writes a small file of each kind in this build's format, from simulated
-// ratings, with what the models predict. Run it once for each new format
-// version, and never on the folder of a released one:
+// ratings, with what the models predict of the first items. Run it once for each
+// new format version, and never on the folder of a released one:
 //
 //	go run testdata/formats/make.go testdata/formats/v2
+//
+// Release bf98465 wrote v1.
 package main
 
 import (
@@ -15,6 +17,7 @@ import (
 	"os"
 
 	"pluralrm/checkpoints"
+	"pluralrm/eval"
 	"pluralrm/internal/base/atomicfile"
 	"pluralrm/internal/panel/simulate"
 	"pluralrm/model"
@@ -67,13 +70,14 @@ func main() {
 	}
 	_, _ = train.Fit(interrupted, set, small)
 
-	first := map[string]model.Prediction{}
 	for name, m := range models {
-		p := must(m.Predict(ctx, panel.Items[0].Embedding))[0]
-		if math.IsNaN(p.Polarization) { // JSON has no NaN
-			p.Polarization = 0
+		var lines []byte
+		for _, p := range must(eval.Predict(ctx, m, set))[:32] {
+			if math.IsNaN(p.Polarization) { // JSON has no NaN
+				p.Polarization = 0
+			}
+			lines = append(append(lines, must(json.Marshal(p))...), '\n')
 		}
-		first[name] = p
+		check(os.WriteFile(name+".scores.jsonl", lines, 0o644))
 	}
-	check(os.WriteFile("first-item.json", must(json.MarshalIndent(first, "", " ")), 0o644))
 }
