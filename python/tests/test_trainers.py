@@ -52,8 +52,9 @@ def test_grpo_raises_the_reward(chat, text_models, tiny, tmp_path):
     assert 0 <= steps[-1]["pluralrm/unfamiliar"] <= 1
 
 
+@pytest.mark.verl
 def test_verl_loads_and_calls_the_reward(text_models, tiny):
-    verl = pytest.importorskip("verl", reason="verl is not installed; see docs/python.md")
+    import verl
     from omegaconf import OmegaConf
     from verl.experimental.reward_loop.reward_manager.naive import NaiveRewardManager
     from verl.trainer.ppo.reward import get_custom_reward_fn
