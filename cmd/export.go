@@ -30,8 +30,9 @@ func newExportCommand() *cobra.Command {
 		Use:   "export MODEL -o FILE.onnx",
 		Short: "Write a model as ONNX, for GPU serving and other runtimes",
 		Long: `Export writes a graph of standard float32 operators. Its input, embedding, is
-[batch, dimensions]. It has an output of [batch] for each of score's columns of
-numbers and flags, under the same name.
+[batch, dimensions]. It has an output of [batch] for each of score's columns,
+under the same name. contested_by is 0 unless contested, and then 1 for groups,
+2 for individuals or 3 for unknown.
 
 The audience is fixed at export. --by or --unfamiliar adds the output reward.`,
 		Example: `  pluralrm export model.safetensors -o model.onnx

@@ -9,6 +9,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+import safetensors.numpy
+
+from pluralrm import checkpoint
 
 DIM, ITEMS, NEW_ITEMS = 24, 400, 300
 # One name needs every escape that the checksum's JSON has.
@@ -21,7 +24,7 @@ FEATURES = {
 }
 
 
-@dataclass
+@dataclass(frozen=True)
 class Binary:
     path: str
 
@@ -44,6 +47,7 @@ class Recipe:
     votes: bool = False
     noise: bool = False
     outliers: bool = False
+    bent: bool = False
     scale: float = 1
     offset: float = 0
 
@@ -67,6 +71,8 @@ RECIPES = {
     "large-reference": Recipe(REFERENCE, scale=1000, offset=50000),
     "small-scores": Recipe(groups=True, scale=1e-6),
     "outlier-dimensions": Recipe(groups=True, outliers=True),
+    "bent": Recipe(groups=True, adapter=True, bent=True),
+    "bent-ordinal": Recipe(groups=True, levels=3, bent=True),
 }
 
 
@@ -119,6 +125,22 @@ def rate(traits, recipe, rng, tastes):
     return y * recipe.scale + recipe.offset
 
 
+def bend(path):
+    """Set what training may leave idle: constants, bounds that clamp, and every cause."""
+    file = checkpoint.read(path, checkpoint.MODEL)
+    head, card = file.section("head"), file.section("card")
+    unit = 2 * np.log(head["score_scale"])
+    head |= {"curvature": -0.1, "narrowing": -0.7, "group_log_var": [0.2, -0.3, 0]}
+    head["log_var_bounds"] = [unit - 2, unit]
+    card["thresholds"]["contested"] = 0.4 * head["score_scale"]
+    card["embedding"] = {"pooling": "mean"}
+    for check in card["evidence"].values():
+        check["shown"] = True
+    metadata = file.metadata | {"head": json.dumps(head), "card": json.dumps(card)}
+    metadata["checksum"] = checkpoint.checksum(file.tensors, metadata)
+    safetensors.numpy.save_file(file.tensors, path, metadata)
+
+
 def train(binary, folder, recipe):
     folder.mkdir()
     rng = np.random.default_rng(1)
@@ -156,6 +178,8 @@ def train(binary, folder, recipe):
         panel.options = {"group_features": FEATURES}
     data = write_arrow(folder / "rated.arrow", rated)
     binary.run("train", data, "-o", model, "--epochs=20", *flags, *panel.flags)
+    if recipe.bent:
+        bend(model)
 
     if recipe.adapter:
         theirs = {"embedding": rated["embedding"], "scores": rate(traits, recipe, rng, np.ones(2))}

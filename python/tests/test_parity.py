@@ -1,5 +1,8 @@
 """The module and the exported graph give what `pluralrm score` and `rank` give."""
 
+import functools
+import json
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -10,24 +13,53 @@ import torch
 from helpers import GROUPS, RECIPES, vectors, write_arrow
 
 import pluralrm
+from pluralrm.outputs import OUTPUTS
 
 TOLERANCE = 1e-4  # of the ratings' standard deviation
-WITH_GROUPS = [name for name, recipe in RECIPES.items() if recipe.groups]
-AUDIENCES = [{"group": GROUPS[2]}, {"mix": "KR=3,US=1"}]
+LATE = [output["name"] for output in OUTPUTS if "late" in output]
+LABELS = {output["name"]: output["labels"] for output in OUTPUTS if "labels" in output}
+
+# The table of cases: each recipe, under each audience and rule that it has the parts for.
+AUDIENCES = {
+    "everybody": (lambda r: True, {}),
+    "group": (lambda r: r.groups, {"group": GROUPS[2]}),
+    "mix": (lambda r: r.groups, {"mix": "KR=3,US=1"}),
+    "adapter": (lambda r: r.adapter and not r.groups, {"group": "NZ"}),
+    "adapter-mix": (lambda r: r.adapter and r.groups, {"mix": "NZ=1,US=2,KR=0"}),
+    "features": (lambda r: r.features, {"mix": "far=1,KR=1,US=0"}),
+}
+RULES = {
+    "mean": (lambda r: not r.groups, {"by": "mean"}),
+    "low": (lambda r: True, {"by": "quantile=0.1", "unfamiliar": "last"}),
+    "high": (lambda r: r.levels and not r.groups, {"by": "quantile=0.9", "unfamiliar": "last"}),
+    "worst": (lambda r: r.groups, {"by": "worst-group", "unfamiliar": 0}),
+    "worst-fixed": (lambda r: r.adapter, {"by": "worst-group", "unfamiliar": -2.5}),
+}
+CASES = [
+    pytest.param(name, audience, rule, id=f"{name}-{who}-{how}")
+    for name, recipe in RECIPES.items()
+    for who, (serves, audience) in AUDIENCES.items()
+    for how, (applies, rule) in RULES.items()
+    if serves(recipe) and applies(recipe)
+]
 
 
 def as_flags(options):
     return [f"--{name}={value}" for name, value in options.items()]
 
 
-def numbers_and_flags(table):
-    """Score's columns but for ids, text, and polarization where it is null throughout."""
-    return {
-        name: column.to_numpy()
-        for name, column in zip(table.column_names, table.columns, strict=True)
-        if pa.types.is_boolean(column.type)
-        or (pa.types.is_floating(column.type) and column.null_count == 0)
-    }
+@functools.cache
+def scored(binary, *args):
+    """Return score's columns as the other two give them: no ids, no nulls, labels as indices."""
+    table = binary.table("score", *args).drop_columns(["id", "prompt_id"])
+    columns = {}
+    for name in sorted(table.column_names, key=LATE.__contains__):
+        column = table[name]
+        if pa.types.is_string(column.type):
+            columns[name] = np.array([LABELS[name].index(t or "") for t in column.to_pylist()])
+        elif column.null_count < len(column):
+            columns[name] = column.to_numpy()
+    return columns
 
 
 def export(binary, panel, folder, *flags):
@@ -36,23 +68,12 @@ def export(binary, panel, folder, *flags):
     onnx.checker.check_model(path, full_check=True)
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(path, settings, ["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(path, settings, ["CPUExecutionProvider"])
+
+
+def run(session, x):
     names = [output.name for output in session.get_outputs()]
-    return lambda x: dict(zip(names, session.run(None, {"embedding": x}), strict=True))
-
-
-@pytest.fixture(params=["module", "onnx"])
-def scorer(request, binary, tmp_path):
-    """Return a function of a panel and an audience, which returns a function of embeddings."""
-
-    def module(panel, **audience):
-        model = pluralrm.load(panel.model, **panel.options)
-        return lambda x: {name: column.numpy() for name, column in model(x, **audience).items()}
-
-    def graph(panel, **audience):
-        return export(binary, panel, tmp_path, *as_flags(audience))
-
-    return module if request.param == "module" else graph
+    return dict(zip(names, session.run(None, {"embedding": x}), strict=True))
 
 
 def assert_same(got, want, ratings_std):
@@ -62,93 +83,87 @@ def assert_same(got, want, ratings_std):
     scale = np.maximum(ratings_std, want["std"] * want.get("unfamiliar", 0))
     worst = 0
     for name, column in want.items():
-        assert got[name].shape == column.shape, name
-        if column.dtype == bool:
-            np.testing.assert_array_equal(got[name], column, name, strict=True)
+        ours = np.asarray(got[name])
+        assert ours.shape == column.shape, name
+        if column.dtype.kind != "f":
+            np.testing.assert_array_equal(ours, column, name, strict=True)
             continue
         unit = 1 if name.startswith("p__") or name == "polarization" else scale
-        difference = (np.abs(got[name] - column) / unit).max()
+        difference = (np.abs(ours - column) / unit).max()
         assert difference <= TOLERANCE, name
         worst = max(worst, difference)
     print(f"largest difference: {worst:.1e}")
 
 
-@pytest.mark.parametrize("name", RECIPES)
-def test_every_column_matches_score(name, scorer, panels, binary):
-    panel = panels.get(name)
-    want = numbers_and_flags(binary.table("score", panel.model, panel.items, *panel.flags))
+@pytest.mark.parametrize(("name", "audience", "rule"), CASES)
+def test_all_three_agree(name, audience, rule, panels, binary, tmp_path):
+    panel, options = panels.get(name), audience | rule
+    want = scored(binary, panel.model, panel.items, *panel.flags, *as_flags(audience))
     assert 10 <= want["unfamiliar"].sum() < 100
-    assert_same(scorer(panel)(panel.embeddings), want, panel.ratings_std)
+    model = pluralrm.load(panel.model, **panel.options)
+    assert_same(model(panel.embeddings, **audience), want, panel.ratings_std)
+
+    graph = run(export(binary, panel, tmp_path, *as_flags(options)), panel.embeddings)
+    assert list(graph).index("reward") == len(set(want) - set(LATE))
+    rewards = graph.pop("reward"), pluralrm.Reward(model, **options).of_embeddings(panel.embeddings)
+    assert_same(graph, want, panel.ratings_std)
+    ranked = ranked_rewards(binary, panel, tmp_path, options)
+    for got in rewards[0], rewards[1].reward:
+        np.testing.assert_allclose(got, ranked, rtol=0, atol=TOLERANCE * panel.ratings_std)
 
 
-def test_the_panels_raise_every_flag(panels, binary):
-    panel = panels.get("groups")
-    scores = numbers_and_flags(binary.table("score", panel.model, panel.items))
-    for flag in ("contested", "divides_groups"):
-        assert 0 < scores[flag].mean() < 0.5, flag
+def test_the_cases_reach_every_output_flag_and_label(panels, binary):
+    seen = {}
+    for panel in map(panels.get, RECIPES):
+        for name, column in scored(binary, panel.model, panel.items, *panel.flags).items():
+            seen.setdefault("".join(name.partition("__")[:2]), set()).update(column.tolist())
+    for output in OUTPUTS:
+        assert len(seen[output["name"]]) >= len(output.get("labels", [False, True])), output
 
 
-@pytest.mark.parametrize("audience", AUDIENCES, ids=["group", "mix"])
-@pytest.mark.parametrize("name", WITH_GROUPS)
-def test_audiences_match_score(name, audience, scorer, panels, binary):
+def test_released_outputs_keep_their_places(panels, binary, tmp_path):
+    panel = panels.get("bent-ordinal")
+    released = ["mean", "std", "disagreement", "contested", "unfamiliar"]
+    released += ["between_groups", "divides_groups"]
+    released += [prefix + group for prefix in ("mean__", "std__") for group in sorted(GROUPS)]
+    released += ["p__1", "p__2", "p__3", "polarization", "reward", "contested_by"]
+    outputs = export(binary, panel, tmp_path, "--by=mean").get_outputs()
+    assert [output.name for output in outputs][: len(released)] == released
+
+
+def test_metadata_names_the_model_its_embedding_audience_and_labels(panels, binary, tmp_path):
+    panel = panels.get("bent")
+    model, causes = pluralrm.load(panel.model), ("", "groups", "individuals", "unknown")
+    assert model.labels["contested_by"] == causes
+    assert export(binary, panel, tmp_path, "--group=KR").get_modelmeta().custom_metadata_map == {
+        "pluralrm.model": model.checksum,
+        "pluralrm.lower_is_better": "false",
+        "pluralrm.embedding.pooling": "mean",
+        "pluralrm.audience": '{"KR":1}',
+        "pluralrm.labels.contested_by": json.dumps(causes, separators=(",", ":")),
+    }
+
+
+@pytest.mark.parametrize("mix", ["KR=1,Mars, north=2", "Mars, north=1"])
+@pytest.mark.parametrize("name", ["bent", "ordinal-groups"])
+def test_the_pooled_head_stands_in_for_an_unknown_group(name, mix, panels, binary):
     panel = panels.get(name)
-    want = binary.table("score", panel.model, panel.items, *panel.flags, *as_flags(audience))
-    got = scorer(panel, **audience)(panel.embeddings)
-    assert_same(got, numbers_and_flags(want), panel.ratings_std)
-
-
-@pytest.mark.parametrize(
-    ("name", "mix"),
-    [("adapter-alone", "NZ=1"), ("ordinal-groups", "NZ=1,US=2"), ("features", "far=1,KR=1,US=0")],
-)
-def test_added_groups_can_be_the_audience(name, mix, scorer, panels, binary):
-    panel = panels.get(name)
-    want = binary.table("score", panel.model, panel.items, *panel.flags, "--mix", mix)
-    got = scorer(panel, mix=mix)(panel.embeddings)
-    assert_same(got, numbers_and_flags(want), panel.ratings_std)
-
-
-@pytest.mark.parametrize("name", ["groups", "ordinal-groups"])
-def test_the_pooled_head_stands_in_for_an_unknown_group(name, panels, binary):
-    panel = panels.get(name)
-    want = binary.table("score", panel.model, panel.items, "--mix", "KR=1,Mars, north=2")
     with pytest.warns(match="unknown group.*Mars, north"):
-        got = pluralrm.load(panel.model)(panel.embeddings, mix="KR=1,Mars, north=2")
-    assert_same({k: v.numpy() for k, v in got.items()}, numbers_and_flags(want), panel.ratings_std)
+        got = pluralrm.load(panel.model)(panel.embeddings, mix=mix)
+    assert_same(got, scored(binary, panel.model, panel.items, "--mix", mix), panel.ratings_std)
 
 
 @pytest.mark.parametrize("name", ["groups", "ordinal-groups"])
-def test_any_batch_size_and_an_overflow(name, scorer, panels, binary, tmp_path):
+def test_any_batch_size_and_an_overflow(name, panels, binary, tmp_path):
     panel = panels.get(name)
-    score = scorer(panel)
-    assert all(column.shape == (0,) for column in score(panel.embeddings[:0]).values())
     huge = np.full_like(panel.embeddings[:1], 3e38)
     items = write_arrow(tmp_path / "huge.arrow", {"embedding": vectors(huge)})
-    want = numbers_and_flags(binary.table("score", panel.model, items, *panel.flags))
+    want = scored(binary, panel.model, items, *panel.flags)
     assert want["unfamiliar"].all()
-    assert_same(score(huge), want, panel.ratings_std)
-
-
-@pytest.mark.parametrize(
-    ("name", "options"),
-    [
-        ("gaussian", {"by": "mean"}),
-        ("comparisons", {"unfamiliar": "last"}),
-        ("ordinal", {"by": "quantile=0.9", "unfamiliar": "last"}),
-        ("groups", {"by": "worst-group", "unfamiliar": -2.5}),
-        ("groups", {"by": "worst-group", "mix": "KR=1,NZ=1,US=0"}),
-        ("large-scores", {"by": "quantile=0.1", "mix": "KR=1,US=2", "unfamiliar": "last"}),
-        ("lower-is-better", {"by": "quantile=0.1", "group": "US", "unfamiliar": "last"}),
-        ("lower-is-better", {"by": "worst-group", "unfamiliar": 0}),
-    ],
-)
-def test_rewards_match_rank(name, options, panels, binary, tmp_path):
-    panel = panels.get(name)
-    want = ranked_rewards(binary, panel, tmp_path, options)
-    reward = pluralrm.Reward(pluralrm.load(panel.model, **panel.options), **options)
-    exported = export(binary, panel, tmp_path, *as_flags(options))
-    for got in reward.of_embeddings(panel.embeddings).reward, exported(panel.embeddings)["reward"]:
-        np.testing.assert_allclose(got, want, rtol=0, atol=TOLERANCE * panel.ratings_std)
+    graph = functools.partial(run, export(binary, panel, tmp_path))
+    for score in pluralrm.load(panel.model, **panel.options), graph:
+        assert all(column.shape == (0,) for column in score(panel.embeddings[:0]).values())
+        assert_same(score(huge), want, panel.ratings_std)
 
 
 @pytest.mark.parametrize("veto", ["gaussian", "lower-is-better"])
@@ -169,7 +184,7 @@ def ranked_rewards(binary, panel, folder, options):
     return ranked.sort_by("id")["reward"].to_numpy()
 
 
-@pytest.mark.parametrize("name", [name for name, recipe in RECIPES.items() if not recipe.levels])
+@pytest.mark.parametrize("name", [name for name, r in RECIPES.items() if not (r.levels or r.bent)])
 def test_three_plain_layers_give_mean_and_std(name, panels, binary):
     panel = panels.get(name)
     tensors = safetensors.torch.load_file(panel.model)
@@ -181,7 +196,7 @@ def test_three_plain_layers_give_mean_and_std(name, panels, binary):
         h = layers["shared"](torch.tensor(panel.embeddings)).relu()
         got = {"mean": layers["mean_head"](h), "std": (layers["log_var_head"](h) / 2).exp()}
 
-    scores = numbers_and_flags(binary.table("score", panel.model, panel.items))
+    scores = scored(binary, panel.model, panel.items)
     familiar = ~scores["unfamiliar"]  # far outside, score clamps the log-variance
     got = {name: column.numpy()[familiar, 0] for name, column in got.items()}
     want = {name: scores[name][familiar] for name in got}

@@ -27,6 +27,7 @@ type forecast struct {
 type prediction struct {
 	forecast
 	disagreement, between value // variances
+	apart                 value // the variance of the audience's groups' means
 	familiar              value
 	groups                forecast
 }
@@ -88,6 +89,7 @@ func (n *network) predict(embedding value) prediction {
 		p.between = n.between(shifts)
 		p.groups = forecast{mean: n.add(p.mean, shifts), variance: n.groupVariances(p.variance, p.between)}
 	}
+	p.apart = p.between
 	return p
 }
 

@@ -1,5 +1,5 @@
 // Package onnx writes a model as an ONNX graph of standard float32 operators,
-// whose outputs are the score command's columns of numbers and flags.
+// whose outputs are the score command's columns.
 package onnx
 
 import (
@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 
+	"pluralrm/cmd/internal/scoring"
 	"pluralrm/internal/base/fault"
 	"pluralrm/model"
 )
@@ -35,6 +36,8 @@ type Reward struct {
 // exactly on it, and rounding must not flag them.
 const flagMargin = 2e-6
 
+var elementTypes = map[string]elementType{"number": typeFloat, "flag": typeBool, "label": typeInt64}
+
 // Encode returns the bytes of an ONNX file.
 func Encode(m *model.Model, opts Options) ([]byte, error) {
 	weights, err := audienceWeights(m, opts.Audience)
@@ -47,13 +50,22 @@ func Encode(m *model.Model, opts Options) ([]byte, error) {
 	if weights != nil {
 		p = n.mix(p, weights)
 	}
-	n.scores(m, p)
+	fields, scores := scoring.Fields(m), n.scores(m.Card(), p)
+	publish := func(late bool) {
+		for _, f := range fields {
+			if f.Defined && f.Late == late {
+				n.output(f.Column, elementTypes[f.Type], scores[f.Name], f.Member)
+			}
+		}
+	}
+	publish(false)
 	if opts.Reward != nil {
 		if err := n.reward(m, p, weights, *opts.Reward); err != nil {
 			return nil, err
 		}
 	}
-	metadata, err := metadataOf(m, opts)
+	publish(true)
+	metadata, err := metadataOf(m, fields, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +108,8 @@ func audienceWeights(m *model.Model, audience map[string]float64) ([]float64, er
 func (n *network) mix(p prediction, weights []float64) prediction {
 	q, w := p, n.vector(weights)
 	q.mean = n.sum(n.mul(p.groups.mean, w), 1)
-	q.variance = n.sum(n.mul(n.add(p.groups.variance, n.square(n.sub(p.groups.mean, q.mean))), w), 1)
+	q.apart = n.sum(n.mul(n.square(n.sub(p.groups.mean, q.mean)), w), 1)
+	q.variance = n.add(n.sum(n.mul(p.groups.variance, w), 1), q.apart)
 	q.disagreement = n.mul(q.variance, n.op("Div", p.disagreement, p.variance))
 	if p.shares != "" {
 		q.shares = n.squeeze(n.sum(n.mul(p.groups.shares, n.unsqueeze(w, 1)), 1), 1)
@@ -112,40 +125,38 @@ func (n *network) deviation(variance value) value {
 	return n.times(n.op("Sqrt", variance), n.head.ScoreScale)
 }
 
-// scores adds the outputs, in the order of the score command's columns.
-func (n *network) scores(m *model.Model, p prediction) {
-	card := m.Card()
-	above := func(x value, threshold float64) value {
-		return n.op("Greater", x, n.scalar(threshold*(1+flagMargin)))
+// scores returns each of scoring's outputs by name, as [batch, members].
+func (n *network) scores(card model.Card, p prediction) map[string]value {
+	above := func(variance value, threshold float64) value {
+		return n.op("Greater", n.deviation(variance), n.scalar(threshold*(1+flagMargin)))
 	}
-	disagreement := n.deviation(p.disagreement)
-	n.output("mean", typeFloat, n.rating(p.mean), 0)
-	n.output("std", typeFloat, n.deviation(p.variance), 0)
-	n.output("disagreement", typeFloat, disagreement, 0)
-	n.output("contested", typeBool, above(disagreement, card.Thresholds.Contested), 0)
-	n.output("unfamiliar", typeBool, n.op("Not", p.familiar), 0)
-
-	if groups := m.Groups(); len(groups) > 0 {
-		between, threshold := n.deviation(p.between), math.Inf(1)
+	// A cause is its index among the labels. One that is not borne out is 3, unknown.
+	cause := func(index int, check model.Check) value {
+		if !check.Shown {
+			index = 3
+		}
+		return n.index(index)
+	}
+	contested := above(p.disagreement, card.Thresholds.Contested)
+	by := cause(2, card.Evidence.Individuals)
+	scores := map[string]value{
+		"mean": n.rating(p.mean), "std": n.deviation(p.variance), "disagreement": n.deviation(p.disagreement),
+		"contested": contested, "unfamiliar": n.op("Not", p.familiar), "p__": p.shares,
+	}
+	if n.groupCount() > 0 {
+		threshold := math.Inf(1)
 		if card.Evidence.DividesGroups.Shown {
 			threshold = card.Thresholds.DividesGroups
 		}
-		n.output("between_groups", typeFloat, between, 0)
-		n.output("divides_groups", typeBool, above(between, threshold), 0)
-		means, stds := n.rating(p.groups.mean), n.deviation(p.groups.variance)
-		for g, name := range groups {
-			n.output("mean__"+name, typeFloat, means, g)
-		}
-		for g, name := range groups {
-			n.output("std__"+name, typeFloat, stds, g)
-		}
+		scores["between_groups"], scores["divides_groups"] = n.deviation(p.between), above(p.between, threshold)
+		scores["mean__"], scores["std__"] = n.rating(p.groups.mean), n.deviation(p.groups.variance)
+		by = n.op("Where", n.op("LessOrEqual", p.disagreement, n.times(p.apart, 2)), cause(1, card.Evidence.Groups), by)
 	}
-	for l, level := range n.head.Levels {
-		n.output("p__"+strconv.FormatFloat(level, 'f', -1, 64), typeFloat, p.shares, l)
-	}
+	scores["contested_by"] = n.op("Where", contested, by, n.index(0))
 	if len(n.head.Levels) >= 3 {
-		n.output("polarization", typeFloat, n.polarization(p.shares), 0)
+		scores["polarization"] = n.polarization(p.shares)
 	}
+	return scores
 }
 
 // reward is model.Model.Reward.
@@ -176,7 +187,7 @@ func (n *network) reward(m *model.Model, p prediction, weights []float64, r Rewa
 }
 
 // metadataOf tells a server which checkpoint it has, and how to embed for it.
-func metadataOf(m *model.Model, opts Options) (map[string]string, error) {
+func metadataOf(m *model.Model, fields []scoring.Field, opts Options) (map[string]string, error) {
 	card := m.Card()
 	metadata := map[string]string{
 		"pluralrm.model":           m.Checksum(),
@@ -184,6 +195,12 @@ func metadataOf(m *model.Model, opts Options) (map[string]string, error) {
 	}
 	for key, setting := range card.Embedding {
 		metadata["pluralrm.embedding."+key] = setting
+	}
+	for _, f := range fields {
+		if f.Labels != nil {
+			labels, _ := json.Marshal(f.Labels) // texts always encode
+			metadata["pluralrm.labels."+f.Column] = string(labels)
+		}
 	}
 	if len(opts.Audience) == 0 {
 		return metadata, nil

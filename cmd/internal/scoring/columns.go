@@ -2,11 +2,9 @@ package scoring
 
 import (
 	"slices"
-	"strconv"
 
 	"pluralrm/data"
 	"pluralrm/internal/base/table"
-	"pluralrm/model"
 )
 
 // ModelKey is where an output's schema metadata holds the model's checksum.
@@ -29,15 +27,9 @@ func (b *Scored) WithRewards(first ...table.Column) []table.Column {
 func (b *Scored) columns(first ...table.Column) []table.Column {
 	cols := append([]table.Column{idColumn("id", b.rows.IDs), idColumn("prompt_id", b.rows.PromptIDs)}, first...)
 	lead := len(cols)
-	cols = append(cols,
-		b.floats("mean", func(p *model.Prediction) float64 { return p.Mean }),
-		b.floats("std", func(p *model.Prediction) float64 { return p.Std }),
-		b.floats("disagreement", func(p *model.Prediction) float64 { return p.Disagreement }),
-		b.flags("contested", func(p *model.Prediction) bool { return p.Contested }),
-		b.flags("unfamiliar", func(p *model.Prediction) bool { return p.Unfamiliar }),
-	)
-	cols = append(cols, b.groupColumns()...)
-	cols = append(cols, b.levelColumns()...)
+	for _, f := range Fields(b.scorer.model) {
+		cols = append(cols, f.column(b, f))
+	}
 	if b.scorer.opts.ErrorColumn {
 		errs := b.rows.Errors
 		if errs == nil {
@@ -51,60 +43,6 @@ func (b *Scored) columns(first ...table.Column) []table.Column {
 		return slices.Concat(cols[:lead], cols[own:], cols[lead:own])
 	}
 	return cols
-}
-
-func (b *Scored) groupColumns() []table.Column {
-	causes := make([]string, len(b.Predictions))
-	for row := range causes {
-		causes[row] = string(b.Predictions[row].ContestedBy)
-	}
-	cols := []table.Column{table.OptionalTexts("contested_by", causes)}
-	groups := b.scorer.model.Groups()
-	if len(groups) == 0 {
-		return cols
-	}
-	cols = append(cols,
-		b.floats("between_groups", func(p *model.Prediction) float64 { return p.BetweenGroups }),
-		b.flags("divides_groups", func(p *model.Prediction) bool { return p.DividesGroups }),
-	)
-	for g, name := range groups {
-		cols = append(cols, b.floats("mean__"+name, func(p *model.Prediction) float64 { return p.Groups[g].Mean }))
-	}
-	for g, name := range groups {
-		cols = append(cols, b.floats("std__"+name, func(p *model.Prediction) float64 { return p.Groups[g].Std }))
-	}
-	return cols
-}
-
-func (b *Scored) levelColumns() []table.Column {
-	levels := b.scorer.model.Levels()
-	if len(levels) == 0 {
-		return nil
-	}
-	var cols []table.Column
-	for l, level := range levels {
-		name := "p__" + strconv.FormatFloat(level, 'f', -1, 64)
-		cols = append(cols, b.floats(name, func(p *model.Prediction) float64 { return p.Shares[l] }))
-	}
-	return append(cols, b.floats("polarization", func(p *model.Prediction) float64 { return p.Polarization }))
-}
-
-func (b *Scored) floats(name string, get func(*model.Prediction) float64) table.Column {
-	return table.Floats(name, gather(b, get)).WithNulls(b.bad)
-}
-
-func (b *Scored) flags(name string, get func(*model.Prediction) bool) table.Column {
-	return table.Bools(name, gather(b, get)).WithNulls(b.bad)
-}
-
-func gather[T any](b *Scored, get func(*model.Prediction) T) []T {
-	values := make([]T, len(b.Predictions))
-	for row := range values {
-		if b.bad == nil || !b.bad[row] {
-			values[row] = get(&b.Predictions[row])
-		}
-	}
-	return values
 }
 
 // appendKept renames a kept column whose name the output has taken, such as an

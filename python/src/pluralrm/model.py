@@ -10,7 +10,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from pluralrm import checkpoint, groups
+from pluralrm import checkpoint, groups, outputs
 from pluralrm.checkpoint import Container, StrPath
 from pluralrm.errors import InputError
 from pluralrm.groups import AddedGroup, GroupFeatures, Mix
@@ -74,6 +74,10 @@ class RewardModel(nn.Module):
         self._trained_groups = len(head.get("groups", []))
         self.groups: list[str] = head.get("groups", []) + [group.name for group in added]
         self._group_log_var = head.get("group_log_var", []) + [group.log_var for group in added]
+        #: The texts of each column that holds an index into them. The first, "", is null.
+        self.labels = {o["name"]: tuple(o["labels"]) for o in outputs.OUTPUTS if "labels" in o}
+        levels = [np.format_float_positional(level, trim="-") for level in self.levels]
+        self._fields = list(outputs.fields({"groups": self.groups, "levels": levels}))
 
         tensors = file.tensors
         centre, scale = tensors["input.centre"], tensors["input.scale"]
@@ -109,13 +113,13 @@ class RewardModel(nn.Module):
     ) -> dict[str, Tensor]:
         """Score embeddings of shape [..., dim] for everybody, one group or a mix.
 
-        Returns a tensor of shape [...] for each of score's columns of numbers and flags.
+        Returns a tensor of shape [...] for each of score's columns. See `labels`.
         """
         audience = groups.audience(group, mix)
         raw = self._checked(embedding)
         with torch.autocast(raw.device.type, enabled=False):
-            columns = self._columns(raw.reshape(-1, self.dim), audience)
-        return {name: column.reshape(raw.shape[:-1]) for name, column in columns.items()}
+            values = self._values(raw.reshape(-1, self.dim), audience)
+        return {name: values[key][:, i].reshape(raw.shape[:-1]) for name, key, i in self._fields}
 
     def _checked(self, embedding: Tensor | ArrayLike) -> Tensor:
         if self.centre.element_size() < 4:
@@ -136,7 +140,8 @@ class RewardModel(nn.Module):
             raise InputError(f"embedding {int(bad.nonzero()[0]) + 1} holds a NaN or an infinity")
         return raw
 
-    def _columns(self, raw: Tensor, audience: dict[str, float]) -> dict[str, Tensor]:
+    def _values(self, raw: Tensor, audience: dict[str, float]) -> dict[str, Tensor]:
+        """Return each output by name, as [batch, members]."""
         x = (raw - self.centre) * self.inverse_scale
         out, finite = self._output_layers(x)
         logits, shifts = out[:, 3:].tensor_split([len(self.levels)], dim=1)
@@ -148,31 +153,35 @@ class RewardModel(nn.Module):
             pooled = Forecast(out[:, :1], self._bounded(out[:, 1:2]))
             between = self._between(shifts)
             by_group = Forecast(pooled.mean + shifts, self._group_variances(pooled, between))
-        chosen = self._mix(pooled, by_group, audience) if audience else pooled
-        disagreement = (chosen.variance * self._disagreement_share(out, pooled)).sqrt()
+        chosen, apart = self._mix(pooled, by_group, audience) or (pooled, between)
+        among = chosen.variance * self._disagreement_share(out, pooled)
 
-        thresholds = self.card["thresholds"]
-        columns = {
+        def above(variance: Tensor, flag: str) -> Tensor:
+            return variance.sqrt() > float(self.card["thresholds"][flag]) * (1 + FLAG_MARGIN)
+
+        def cause(label: str) -> int:
+            shown = self.card["evidence"][label]["shown"]
+            return self.labels["contested_by"].index(label if shown else "unknown")
+
+        contested = above(among, "contested")
+        by = torch.where(among <= 2 * apart, cause("groups"), cause("individuals"))
+        divides = above(between, "divides_groups")
+        values = {
             "mean": chosen.mean,
             "std": chosen.variance.sqrt(),
-            "disagreement": disagreement,
-            "contested": disagreement > thresholds["contested"] * (1 + FLAG_MARGIN),
-            "unfamiliar": ~(finite & self._familiar(raw, x)),
+            "disagreement": among.sqrt(),
+            "contested": contested,
+            "unfamiliar": ~(finite & self._familiar(raw, x))[:, None],
+            "contested_by": by * contested,
+            "between_groups": between.sqrt(),
+            "divides_groups": divides & self.card["evidence"]["divides_groups"]["shown"],
+            "mean__": by_group.mean,
+            "std__": by_group.variance.sqrt(),
         }
-        if self.groups:
-            shown = self.card["evidence"]["divides_groups"]["shown"]
-            threshold = thresholds["divides_groups"] * (1 + FLAG_MARGIN) if shown else math.inf
-            columns["between_groups"] = between.sqrt()
-            columns["divides_groups"] = between.sqrt() > threshold
-            for prefix, values in ("mean__", by_group.mean), ("std__", by_group.variance.sqrt()):
-                columns |= {prefix + name: values[:, g] for g, name in enumerate(self.groups)}
         if chosen.shares is not None:
-            shares = chosen.shares[:, 0]
-            for i, level in enumerate(self.levels):
-                columns["p__" + np.format_float_positional(level, trim="-")] = shares[:, i]
-            if len(self.levels) >= 3:
-                columns["polarization"] = _polarization(shares, shares.new_tensor(self.levels))
-        return columns
+            values["p__"] = shares = chosen.shares[:, 0]
+            values["polarization"] = _polarization(shares, shares.new_tensor(self.levels))[:, None]
+        return values
 
     def _output_layers(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """Return the stacked outputs, and which rows did not overflow."""
@@ -235,7 +244,10 @@ class RewardModel(nn.Module):
         share = (between / pooled.variance).clamp(max=1)
         return pooled.variance * (narrowing * share + between.new_tensor(self._group_log_var)).exp()
 
-    def _mix(self, pooled: Forecast, by_group: Forecast, audience: dict[str, float]) -> Forecast:
+    def _mix(
+        self, pooled: Forecast, by_group: Forecast, audience: dict[str, float]
+    ) -> tuple[Forecast, Tensor] | None:
+        """Return the mixture and the variance of its groups' means, or None for everybody."""
         unknown = [name for name in audience if name not in self.groups]
         if unknown:
             warnings.warn(
@@ -243,17 +255,18 @@ class RewardModel(nn.Module):
                 f"(it has {self.groups})",
                 stacklevel=1,
             )
+        if len(unknown) == len(audience):
+            return None
         shares = [audience.get(name, 0) for name in self.groups]
-        weights = pooled.mean.new_tensor([*shares, sum(audience[name] for name in unknown)])[
-            :, None
-        ]
+        weights = pooled.mean.new_tensor([[*shares, sum(audience[name] for name in unknown)]]).T
         means = torch.cat([by_group.mean, pooled.mean], 1)
         mean = means @ weights
-        spreads = torch.cat([by_group.variance, pooled.variance], 1) + (means - mean).square()
+        apart = (means - mean).square() @ weights
+        variance = torch.cat([by_group.variance, pooled.variance], 1) @ weights + apart
         if by_group.shares is None or pooled.shares is None:
-            return Forecast(mean, spreads @ weights)
+            return Forecast(mean, variance), apart
         mixed = weights.T @ torch.cat([by_group.shares, pooled.shares], 1)
-        return Forecast(mean, spreads @ weights, mixed)
+        return Forecast(mean, variance, mixed), apart
 
 
 def _linear(weight: ArrayLike, bias: ArrayLike) -> nn.Linear:
