@@ -6,6 +6,7 @@ package checkpoints
 import (
 	"errors"
 	"io"
+	"strings"
 
 	"pluralrm/internal/base/atomicfile"
 	"pluralrm/internal/base/fault"
@@ -28,7 +29,7 @@ func Write(w io.Writer, m *model.Model) error {
 	}
 	c := newContainer(formatModel)
 	for name, layer := range h.Layers() {
-		c.putLayer(name, *layer)
+		c.putLayer(name, layer)
 	}
 	c.putVector("input.centre", h.Centre)
 	c.putVector("input.scale", h.Scale)
@@ -61,12 +62,16 @@ func Read(r io.Reader) (*model.Model, error) {
 
 func parseModel(c *container) (*model.Model, error) {
 	h := &head.Head{Input: head.Input{Centre: c.tensor("input.centre").F32, Scale: c.tensor("input.scale").F32}}
-	for name, layer := range h.Layers() {
-		var err error
-		if *layer, err = c.layer(name); err != nil {
-			return nil, err
+	layers := map[string]head.Linear{}
+	for _, t := range c.tensors {
+		if name, ok := strings.CutSuffix(t.Name, ".weight"); ok {
+			var err error
+			if layers[name], err = c.layer(name); err != nil {
+				return nil, err
+			}
 		}
 	}
+	h.SetLayers(layers)
 	for _, hash := range c.tensor("input.seen").F64 {
 		h.Seen = append(h.Seen, uint32(hash))
 	}

@@ -17,6 +17,7 @@ import (
 	"pluralrm/data"
 	"pluralrm/internal/base/atomicfile"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/head"
 	"pluralrm/model"
 	"pluralrm/train"
 )
@@ -131,7 +132,7 @@ func (f *trainFlags) read(c *cobra.Command, paths []string) (set *data.Set, err 
 		if !c.Flags().Changed("lower-is-better") {
 			f.opts.LowerIsBetter = from.LowerIsBetter
 		}
-		if !c.Flags().Changed("likelihood") && from.Scale.Levels != nil {
+		if !c.Flags().Changed("likelihood") && slices.Contains(head.RatingKinds(), from.Likelihood) {
 			f.opts.Likelihood = from.Likelihood
 		}
 		if !c.Flags().Changed("preset") {

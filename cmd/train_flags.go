@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/head"
 	"pluralrm/train"
 )
 
@@ -86,7 +87,7 @@ func (f *trainFlags) register(c *cobra.Command) {
 	flags.Var(optionalFloat{&o.VarFloorWeight}, "var-floor-weight", "`WEIGHT` of that penalty (default 0.01)")
 	flags.StringVar(&o.Precision, "precision", "f32", "`TYPE` of the first layer's arithmetic: f32 or bf16")
 	completeWith(c, "preset", "default", "reference")
-	completeWith(c, "likelihood", "gaussian", "ordinal")
+	completeWith(c, "likelihood", head.RatingKinds()...)
 	completeWith(c, "precision", "f32", "bf16")
 }
 

@@ -63,7 +63,7 @@ func Predictions(m *model.Model, set *data.Set, predictions []model.Prediction) 
 	if len(set.Votes()) > 0 {
 		return measureVotes(m, set, predictions), nil
 	}
-	if m.Card().Likelihood == head.KindComparisons {
+	if model.PartsOf(m).Head.Likelihood().Traits().Votes {
 		return nil, fault.Badf("this model was trained on votes and has no rating scale: give it votes, with --comparisons FILE")
 	}
 	r := newRated(m, set, predictions)
@@ -79,6 +79,7 @@ func Predictions(m *model.Model, set *data.Set, predictions []model.Prediction) 
 // rated holds the items that have ratings.
 type rated struct {
 	model       *model.Model
+	measures    head.Measures
 	set         *data.Set
 	predictions []model.Prediction
 	moments     []stats.Moments
@@ -86,7 +87,7 @@ type rated struct {
 }
 
 func newRated(m *model.Model, set *data.Set, predictions []model.Prediction) *rated {
-	r := &rated{model: m}
+	r := &rated{model: m, measures: model.PartsOf(m).Head.Likelihood().Measures(head.Scale(m.Card().Scale))}
 	var rows []int
 	for i, p := range predictions {
 		if scores := set.Scores(i); len(scores) > 0 {
@@ -105,6 +106,16 @@ func (r *rated) column(f func(i int, p *model.Prediction, y stats.Moments) float
 		values[i] = f(i, &r.predictions[i], r.moments[i])
 	}
 	return values
+}
+
+// losses returns a measure of each item's prediction, and of the constant that the training ratings give.
+func (r *rated) losses(measure head.Measure) (own, constant []float64) {
+	scale := r.model.Card().Scale
+	for i, p := range r.predictions {
+		own = append(own, measure(head.Forecast{Mean: p.Mean, Variance: p.Std * p.Std, Shares: p.Shares}, r.set.Scores(i)))
+		constant = append(constant, measure(head.Forecast{Mean: scale.Mean, Variance: scale.Std * scale.Std, Shares: scale.Shares}, r.set.Scores(i)))
+	}
+	return own, constant
 }
 
 func (r *rated) counts() []float64 {

@@ -16,11 +16,8 @@ import (
 func (r *rated) gaussian() *model.Quality {
 	counts, constant := r.counts(), r.model.Card().Scale
 	q := newQuality(r.predictions, int(floats.Sum(counts)), "")
-	q.NLL, q.ConstantNLL, q.Gain = compare(
-		r.column(func(_ int, p *model.Prediction, y stats.Moments) float64 { return y.NLL(p.Mean, p.Std*p.Std) }),
-		r.column(func(_ int, _ *model.Prediction, y stats.Moments) float64 {
-			return y.NLL(constant.Mean, constant.Std*constant.Std)
-		}), counts, r.prompts)
+	loss, constantLoss := r.losses(r.measures.NLL)
+	q.NLL, q.ConstantNLL, q.Gain = compare(loss, constantLoss, counts, r.prompts)
 	if constant.Std == 0 {
 		q.ConstantNLL = agreement.Undefined("the training ratings do not vary")
 		q.Gain = q.ConstantNLL

@@ -5,6 +5,7 @@ import (
 
 	"pluralrm/data"
 	"pluralrm/internal/base/stats"
+	"pluralrm/internal/head"
 	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
 )
@@ -18,7 +19,7 @@ func measureVotes(m *model.Model, set *data.Set, predictions []model.Prediction)
 	for i, pair := range pairs {
 		a, b := predictions[pair.A], predictions[pair.B]
 		forA, forB := m.Prefer(a, b), m.Prefer(b, a)
-		loss[i] = logLoss([]float64{forA, forB}, []float64{pair.ForA, pair.ForB})
+		loss[i] = head.LogLoss([]float64{forA, forB}, []float64{pair.ForA, pair.ForB})
 		votes[i] = pair.ForA + pair.ForB
 		coin[i] = votes[i] * math.Ln2
 		if pair.ForA != pair.ForB {
@@ -56,7 +57,7 @@ func voteGroups(m *model.Model, set *data.Set, predictions []model.Prediction, p
 				a, b, votes = b, a, []float64{cell.ForB, cell.ForA}
 			}
 			all, own := m.Prefer(a, b), m.Prefer(m.For(a, audiences[cell.Group]), m.For(b, audiences[cell.Group]))
-			nll, pooled := logLoss([]float64{own, 1 - own}, votes), logLoss([]float64{all, 1 - all}, votes)
+			nll, pooled := head.LogLoss([]float64{own, 1 - own}, votes), head.LogLoss([]float64{all, 1 - all}, votes)
 			f, n := &figures[cell.Group], math.Round(cell.ForA+cell.ForB)
 			f.Ratings, f.NLL, f.PooledNLL, f.Bias = f.Ratings+int(n), f.NLL+nll, f.PooledNLL+pooled, f.Bias+votes[0]-n*own
 			f.RMSE += max(0, votes[0]*(1-own)*(1-own)+votes[1]*own*own-float64(cell.Ties)/4)

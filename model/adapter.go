@@ -12,7 +12,9 @@ import (
 // train.Adapt or checkpoints.LoadAdapter.
 type Adapter struct{ parts AdapterParts }
 
-// AdapterParts is to an Adapter what Parts is to a Model, and as little promised.
+// AdapterParts is to an Adapter what Parts is to a Model.
+//
+// Deprecated: see Parts. Use an Adapter's methods.
 type AdapterParts struct {
 	Extra   head.Extra
 	Base    string // the checksum of the model
@@ -24,6 +26,8 @@ type AdapterParts struct {
 func (p AdapterParts) Adapter() *Adapter { return &Adapter{p} }
 
 // AdapterPartsOf takes an adapter apart.
+//
+// Deprecated: see Parts.
 func AdapterPartsOf(a *Adapter) AdapterParts { return a.parts }
 
 // Group names the adapter's group.

@@ -14,6 +14,11 @@ import (
 	"pluralrm/internal/head"
 )
 
+// ErrBadInput matches, under errors.Is, every error of this module's packages
+// that the caller can mend, such as a malformed file or a wrong option. Any
+// other error is a failure of the machine or the program, or a context's.
+var ErrBadInput = fault.ErrBadInput
+
 // A Model is a trained head with its thresholds and its card.
 type Model struct {
 	head     *head.Head
@@ -24,8 +29,10 @@ type Model struct {
 	scorer   func() *head.Scorer
 }
 
-// Parts is what a Model is made of. It serves this module's other packages:
-// its Head is an internal type, and no promise is made of it.
+// Parts is what a Model is made of.
+//
+// Deprecated: it serves this module's other packages, and its Head and Extras
+// are internal types that change. Use a Model's methods.
 type Parts struct {
 	Head *head.Head
 	Card Card
@@ -41,6 +48,8 @@ func (p Parts) Model() *Model {
 }
 
 // PartsOf takes a model apart. The parts must not be changed.
+//
+// Deprecated: see Parts.
 func PartsOf(m *Model) Parts {
 	return Parts{Head: m.head, Card: m.card, Extras: m.extras, Checksum: m.checksum}
 }

@@ -20,8 +20,10 @@ func byHand(card Card) *Model {
 	return Parts{Card: card, Head: &head.Head{
 		Input:  head.Input{Centre: make([]float32, 3), Scale: []float32{1, 1, 1}},
 		Shared: head.Stack(layer(0, 1, 0, 0), layer(0, 0, 1, 0), layer(0, 0, 0, 1)),
-		Mean:   layer(0, 1, 0, 0), LogVar: layer(0, 0, 1, 0), LogDisagreement: layer(-math.Ln2, 0, 1, 0),
-		Shifts: head.Stack(layer(0, 0, 0, 1), layer(0, 0, 0, -1)),
+		Blocks: map[string]head.Linear{
+			head.MeanBlock: layer(0, 1, 0, 0), head.LogVarBlock: layer(0, 0, 1, 0), head.DisagreementBlock: layer(-math.Ln2, 0, 1, 0),
+			head.GroupBlock: head.Stack(layer(0, 0, 0, 1), layer(0, 0, 0, -1)),
+		},
 		Constants: head.Constants{
 			Kind: head.KindGaussian, ScoreScale: 1, LogVarBounds: [2]float64{-20, 20}, Groups: []string{"a", "b"}, GroupLogVar: []float64{0, 0},
 			Familiar: head.Familiar{Max: head.Signature{Length: 100, Distance: huge, Residual: huge, Share: huge}},

@@ -137,7 +137,7 @@ func (p Prediction) forecast() head.Forecast {
 // model of ratings takes the winner to be the one rated better.
 func (m *Model) Prefer(a, b Prediction) float64 {
 	lead := head.Lead(a.forecast(), b.forecast())
-	if m.head.Kind != head.KindComparisons {
+	if !m.head.Likelihood().Traits().Votes {
 		lead *= m.direction()
 	}
 	return stats.NormalCDF(lead)

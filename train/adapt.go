@@ -33,7 +33,7 @@ func Adapt(ctx context.Context, m *model.Model, set *data.Set, group string) (*m
 		return nil, fault.Badf("the new group needs a name: give --group NAME")
 	case slices.Contains(m.Groups(), group):
 		return nil, fault.Badf("the model has a group %q already: give the adapter another name, or train again with --init-from", group)
-	case h.Kind == head.KindComparisons:
+	case h.Likelihood().Traits().Votes:
 		return nil, fault.Badf("an adapter is fitted to ratings, and this model was trained on votes")
 	case set.Dim() != m.Dim():
 		return nil, fault.Badf("the embeddings have %d dimensions, but the model was trained on %d: embed the data with the same backbone", set.Dim(), m.Dim())
@@ -137,7 +137,7 @@ func (a *adaptation) directions(h *head.Head) (head.Linear, []int) {
 	for _, source := range []struct {
 		layer head.Linear
 		rank  int
-	}{{h.Mean, 1}, {h.Shifts, 8}, {identity, 24}} {
+	}{{h.Blocks[head.MeanBlock], 1}, {h.Blocks[head.GroupBlock], 8}, {identity, 24}} {
 		if components := some.components(source.layer, source.rank); components.Out > 0 {
 			kinds = append(kinds, slices.Repeat([]int{len(layers)}, components.Out)...)
 			layers = append(layers, components)

@@ -1,22 +1,15 @@
 package train
 
 import (
-	"context"
-	"errors"
-
-	"pluralrm/data"
 	"pluralrm/internal/base/kernel"
-	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
 )
 
-// examples are some of a likelihood's examples over a set's items.
+// examples are some of an objective's examples, over the items of one side.
 type examples struct {
-	head.Likelihood
-	set  *data.Set
+	head.Objective
+	side
 	list []int
-	// fold gives, for each item, the member that holds it out, or noFold.
-	fold []int8
 }
 
 // trains reports whether a member may learn from an example.
@@ -31,7 +24,6 @@ func (e *examples) trains(member, example, rows int) bool {
 
 // A batch gathers examples into the graph's input and takes their loss.
 type batch struct {
-	run       *run
 	from      *examples
 	layout    head.Layout
 	capacity  int // in rows
@@ -42,13 +34,13 @@ type batch struct {
 	filler    filler
 }
 
-func newBatch(r *run, from *examples, dropout float64) *batch {
+func newBatch(f feed, from *examples, size int, dropout float64) *batch {
 	layout := from.Layout()
 	width := layout.Rows * layout.Outputs()
 	return &batch{
-		run: r, from: from, layout: layout, capacity: min(r.recipe.BatchSize, len(from.list)) * layout.Rows,
+		from: from, layout: layout, capacity: min(size, len(from.list)) * layout.Rows,
 		out: make([]float64, width), grad: make([]float64, width), terms: make([]float64, layout.Terms()),
-		filler: filler{run: r, set: from.set, dropout: float32(dropout)},
+		filler: filler{feed: f, set: from.set, dropout: float32(dropout)},
 	}
 }
 
@@ -98,89 +90,6 @@ func (b *batch) loss(out, grad kernel.View) float64 {
 		total += term
 	}
 	return total
-}
-
-// A filler copies embeddings by index into the rows of a matrix, standardised
-// as the recipe asks, on all threads. Nothing assumes that they fit in memory.
-type filler struct {
-	run *run
-	set *data.Set
-	// Dropout is a function of key and the example, whose rows share it.
-	dropout  float32
-	key      uint64
-	examples []int
-
-	x     kernel.View
-	items []int
-	errs  []error
-	task  func(int)
-}
-
-const rowsPerTask = 8
-
-func (f *filler) fill(x kernel.View, items []int) error {
-	tasks := (len(items) + rowsPerTask - 1) / rowsPerTask
-	if f.task == nil {
-		f.task = f.fillSome
-	}
-	f.x, f.items, f.errs = x, items, append(f.errs[:0], make([]error, tasks)...)
-	f.run.team.Run(tasks, f.task)
-	return errors.Join(f.errs...)
-}
-
-func (f *filler) fillSome(task int) {
-	for i := task * rowsPerTask; i < min(len(f.items), (task+1)*rowsPerTask) && f.errs[task] == nil; i++ {
-		row := f.x.Row(i)
-		f.errs[task] = f.set.Embedding(row, f.items[i])
-		if f.run.plain {
-			continue
-		}
-		kernel.Standardise(row, row, f.run.input.Centre, f.run.inverse)
-		if f.dropout > 0 {
-			kernel.Dropout(row, f.dropout, stats.Hash(f.key, uint64(f.examples[i*len(f.examples)/len(f.items)])))
-		}
-	}
-}
-
-// outputs returns, for each item of the held-out set, the outputs of the member
-// that holds it out; for an item that all do, their mean.
-func (r *run) outputs(ctx context.Context, w weights, held *examples) ([][]float64, error) {
-	const block = 192
-	members, width := w.members(), w.heads.Out/w.members()
-	x, hidden, y := kernel.NewView(block, w.trunk.In), kernel.NewView(block, w.heads.In), kernel.NewView(block, width)
-	store, out := make([]float64, held.set.Len()*width), make([][]float64, held.set.Len())
-	for i := range out {
-		out[i] = store[i*width : (i+1)*width]
-	}
-	f := filler{run: r, set: held.set}
-	for m := range members {
-		member := w.member(m)
-		trunk, heads := member.trunk.Pack(), member.heads.Pack()
-		var items []int
-		for i, fold := range held.fold {
-			if int(fold) == m || fold == everyFold {
-				items = append(items, i)
-			}
-		}
-		for ; len(items) > 0; items = items[min(block, len(items)):] {
-			some := items[:min(block, len(items))]
-			if err := errors.Join(ctx.Err(), f.fill(x, some)); err != nil {
-				return nil, err
-			}
-			r.team.Forward(hidden.Top(len(some)), x.Top(len(some)), trunk, member.trunk.Bias, true)
-			r.team.Forward(y.Top(len(some)), hidden.Top(len(some)), heads, member.heads.Bias, false)
-			for row, i := range some {
-				share := 1.0
-				if held.fold[i] == everyFold {
-					share /= float64(members)
-				}
-				for k, v := range y.Row(row) {
-					out[i][k] += share * float64(v)
-				}
-			}
-		}
-	}
-	return out, nil
 }
 
 // loss returns the mean of each term, given the outputs of each item.

@@ -6,6 +6,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"pluralrm/data"
 	"pluralrm/internal/base/kernel"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
@@ -13,11 +14,12 @@ import (
 
 // fitFamiliar finds the leading principal components on some prompts, and on
 // the others how far a new embedding of the same kind may be expected to stray.
-func (r *run) fitFamiliar(rows []int) (head.Linear, head.Familiar, error) {
+func fitFamiliar(in inputs, byItem bool, seed uint64) (head.Linear, head.Familiar, error) {
+	f, set, rows := feed{in.feed.team, in.blank.Input, in.blank.Inverse()}, in.training.set, in.ordinary
 	var fit, check []int
 	for j, i := range rows {
-		first := r.set.Place(i, r.recipe.SplitSeed+2) < 0.5
-		if r.split.byItem {
+		first := set.Place(i, seed+2) < 0.5
+		if byItem {
 			first = j%2 == 0
 		}
 		if first {
@@ -29,21 +31,21 @@ func (r *run) fitFamiliar(rows []int) (head.Linear, head.Familiar, error) {
 	if len(check) < len(rows)/4 || len(check) == 0 {
 		fit, check = nil, rows
 	}
-	basis, err := r.principalComponents(evenly(fit, 768))
+	basis, err := principalComponents(f, set, evenly(fit, 768))
 	if err != nil {
 		return basis, head.Familiar{}, err
 	}
-	x, err := gatherRows(r.set, evenly(check, 1536))
+	x, err := gatherRows(set, evenly(check, 1536))
 	if err != nil {
 		return basis, head.Familiar{}, err
 	}
 	raw, standard := make([]float32, x.Rows), make([]float32, x.Rows)
 	for i := range x.Rows {
-		raw[i], standard[i] = kernel.Standardise(x.Row(i), x.Row(i), r.input.Centre, r.inverse)
+		raw[i], standard[i] = kernel.Standardise(x.Row(i), x.Row(i), f.input.Centre, f.inverse)
 	}
 	coordinates := kernel.NewView(x.Rows, max(1, basis.Out))
 	if basis.Out > 0 {
-		r.team.Forward(coordinates, x, basis.Pack(), nil, false)
+		f.team.Forward(coordinates, x, basis.Pack(), nil, false)
 	}
 	var length, distance, residual, share []float64
 	for i := range x.Rows {
@@ -62,18 +64,18 @@ func (r *run) fitFamiliar(rows []int) (head.Linear, head.Familiar, error) {
 
 // principalComponents returns an orthonormal basis near the leading components
 // of the standardised rows, by a few rounds of subspace iteration.
-func (r *run) principalComponents(rows []int) (head.Linear, error) {
-	dim := r.set.Dim()
+func principalComponents(f feed, set *data.Set, rows []int) (head.Linear, error) {
+	dim := set.Dim()
 	basis := head.NewLinear(min(16, dim/4, len(rows)/4), dim)
 	if basis.Out == 0 {
 		return head.Linear{}, nil
 	}
-	x, err := gatherRows(r.set, rows)
+	x, err := gatherRows(set, rows)
 	if err != nil {
 		return basis, err
 	}
 	for i := range x.Rows {
-		kernel.Standardise(x.Row(i), x.Row(i), r.input.Centre, r.inverse)
+		kernel.Standardise(x.Row(i), x.Row(i), f.input.Centre, f.inverse)
 	}
 	random := rand.New(rand.NewPCG(0, 0))
 	for i := range basis.Weight {
@@ -81,8 +83,8 @@ func (r *run) principalComponents(rows []int) (head.Linear, error) {
 	}
 	coordinates, packed := kernel.NewView(x.Rows, basis.Out), basis.Pack()
 	for range 4 {
-		r.team.Forward(coordinates, x, packed, nil, false)
-		r.team.WeightGradient(packed, coordinates, x)
+		f.team.Forward(coordinates, x, packed, nil, false)
+		f.team.WeightGradient(packed, coordinates, x)
 		packed.Get(basis.Weight)
 		orthonormalise(basis)
 		packed.Set(basis.Weight)

@@ -7,181 +7,122 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
 
-	"pluralrm/data"
+	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
-	"pluralrm/internal/panel/agreement"
+	"pluralrm/internal/head/calibrate"
 	"pluralrm/model"
 )
-
-// groupCalibration is the part of a calibration that gives groups their heads.
-type groupCalibration struct {
-	groups        []string
-	shifts        []affine
-	groupLogVar   []float64
-	narrowing     float64
-	features      []head.Feature
-	featureShifts []affine
-}
-
-func (r *run) hasGroups() bool {
-	return !r.plain && !r.opts.NoGroups && len(groupCounts(r.set)) > 1
-}
 
 // fitGroups trains further hidden units to predict how each group departs from
 // the pooled head, which it leaves as it is. Held-out ratings then decide how
 // much of each departure to keep.
-func (r *run) fitGroups(ctx context.Context) error {
-	names := slices.Sorted(maps.Keys(groupCounts(r.set)))
-	pooled := r.newPanel()
-	if r.kind == head.KindComparisons {
-		return r.fitVoteGroups(ctx, pooled, names)
+func (t trainer) fitGroups(ctx context.Context, s split, d draft) (draft, error) {
+	if len(t.groups.Names) == 0 {
+		return d, nil
 	}
-	contrasts := map[*data.Set]head.Contrast{}
-	var err error
-	if contrasts[r.set], err = r.contrast(ctx, pooled, r.set, r.split.fold, names); err != nil {
-		return err
+	pooled, departures := merge(t.inputs, d), make([]head.Departures, 2)
+	for k, from := range []side{s.train, s.held} {
+		forecasts, err := pooled.forecasts(ctx, from)
+		if err != nil {
+			return d, err
+		}
+		departures[k] = t.likelihood.Departures(t.judgements(from.set), t.groups, forecasts, t.setting.Unit)
 	}
-	if contrasts[r.split.held], err = r.contrast(ctx, pooled, r.split.held, r.split.heldFold, names); err != nil {
-		return err
-	}
-	train, held := r.split.examples(r.set, func(set *data.Set) head.Likelihood { return contrasts[set] })
+	train, held := s.examples(departures[0], departures[1])
 
 	// A group's constant offset needs no network. Take it out first, so that the
 	// network and the choice of its epoch attend to what depends on the item.
-	offsets := newEffects(contrasts[r.set], train.list).fit(func(int, int) float64 { return 1 })[0]
-	for _, contrast := range contrasts {
-		for _, cells := range contrast.Cells {
-			for j, cell := range cells {
-				cells[j].Residual -= offsets[cell.Group]
-			}
-		}
+	offsets := departures[0].Offsets(train.list)
+	departures[0].Subtract(offsets)
+	departures[1].Subtract(offsets)
+	shifts := make([]calibrate.Affine, len(offsets))
+	for g, offset := range offsets {
+		shifts[g].Bias = offset
 	}
-	c := &r.calibration
-	c.groups, c.groupLogVar = names, make([]float64, len(names))
-	for _, offset := range offsets {
-		c.shifts = append(c.shifts, affine{bias: offset})
-	}
+	d.Calibration = d.With(head.GroupBlock, shifts...)
+	d.Groups, d.GroupLogVar = t.groups.Names, make([]float64, len(shifts))
 	if len(train.list) == 0 || len(held.list) == 0 {
-		return nil
+		return d, nil
 	}
-	own, err := r.trainShifts(ctx, train, held)
-	if err != nil {
-		return err
+
+	first := len(d.stages)
+	var err error
+	if d.members, err = t.addTowers(ctx, d.members, stageGroups, train, held, fromZero); err != nil {
+		return d, err
 	}
-	c.fitShifts(own, contrasts[r.split.held], held.list, r.raw, r.heldPrompts())
-	if r.opts.GroupFeatures != nil {
-		c.fitFeatures(r.opts.GroupFeatures, groupCounts(r.set), &held, r.raw, offsets)
-	}
-	return r.fitGroupVariances(ctx)
-}
-
-// trainShifts trains towers with an output for each group.
-func (r *run) trainShifts(ctx context.Context, train, held examples) (towers, error) {
-	return r.runTowers(ctx, stageGroups, train, held, func(int) weights {
-		w := r.randomWeights(train.Layout().Outputs())
-		clear(w.heads.Weight) // every group starts as the pooled head
-		clear(w.heads.Bias)
-		return w
-	})
-}
-
-// contrast returns each group's residuals from the pooled head's honest predictions.
-func (r *run) contrast(ctx context.Context, pooled *panel, set *data.Set, fold []int8, names []string) (head.Contrast, error) {
-	c := head.Contrast{Groups: len(names), Cells: make([][]head.Cell, set.Len())}
-	means, ratios := make([]float64, set.Len()), make([]float64, set.Len())
-	err := pooled.predict(ctx, set, fold, func(first int, block []model.Prediction) error {
-		for j, p := range block {
-			means[first+j], ratios[first+j] = p.Mean, p.Std*p.Std/(p.Disagreement*p.Disagreement)-1
-		}
-		return nil
-	})
-	c.ItemVariance = min(10, max(0.05, stats.Quantile(ratios, 0.5)))
-	_, scale := r.units()
-	agreement.EachCell(set, func(i, g int, y stats.Moments) {
-		if group, ok := slices.BinarySearch(names, set.Groups()[g]); ok {
-			// Rounding keeps the order of a file's ratings out of the model.
-			c.Cells[i] = append(c.Cells[i], head.Cell{Group: group, Weight: y.N, Residual: float64(float32((y.Mean - means[i]) / scale))})
-		}
-	})
-	return c, err
-}
-
-// fitShifts adds to each group's shift as much of the network's output, and of
-// the pooled mean, as held-out ratings support: first by one slope for all
-// groups, then by each group's own departure from that.
-func (c *calibration) fitShifts(own towers, held head.Contrast, items []int, raw [][]float64, prompts []int) {
-	outputs := make([][]affine, held.Groups)
-	for g := range outputs {
-		outputs[g] = own.pick(g)
-		for t := range outputs[g] {
-			for _, row := range raw {
-				outputs[g][t].bias -= row[own.first+t*own.width+g] / float64(len(raw))
+	shifts = departures[1].Calibrate(d.held(s, d.stages[first]), offsets, d.Blocks[head.MeanBlock][0])
+	if table := t.opts.GroupFeatures; table != nil {
+		features, values := standardFeatures(table, d.Groups)
+		var byFeature []calibrate.Affine
+		shifts, byFeature = calibrate.Features(values, t.groups.Sizes, shifts, d.raw, func(out [][]float64) float64 {
+			for _, row := range out { // the residuals have the offsets taken out
+				floats.Sub(row, offsets)
 			}
-		}
+			return held.loss(out)[0]
+		})
+		d.Features = features
+		d.Calibration = d.With(head.FeatureBlock, byFeature...)
 	}
-	features := make([]feature, own.count)
-	for t := range features {
-		features[t] = func(item, g int) float64 { return raw[item][own.first+t*own.width+g] + outputs[g][t].bias }
+	if d.Calibration = d.With(head.GroupBlock, shifts...); !t.likelihood.Traits().GroupVariances {
+		return d, nil
 	}
-	e := newEffects(held, items)
-	common := e.fitCommon(features, prompts)
 
-	mean := centred(raw, c.mean)[0]
-	means := mean.over(raw)
-	slopes := e.fit(func(item, _ int) float64 { return means[item] }, weighted(common, features))
-	for g := range c.shifts {
-		c.shifts[g] = combine(0, []float64{1, slopes[0][g], max(0, 1+slopes[1][g])}, c.shifts[g], mean, combine(0, common, outputs[g]...))
+	predictions, err := merge(t.inputs, d).predictAll(ctx, s.held)
+	if err != nil {
+		return d, err
 	}
+	var misses []calibrate.Miss
+	prompts := s.heldPrompts()
+	t.judgements(s.held.set).EachCell(d.Groups, func(i, group int, y stats.Moments) {
+		p := &predictions[i]
+		misses = append(misses, calibrate.Miss{
+			Group: group, Prompt: prompts[i], Ratings: y.N, Ratio: float64(float32(y.Error(p.Groups[group].Mean) / (y.N * p.Std * p.Std))),
+			Explained: min(1, p.BetweenGroups*p.BetweenGroups/(p.Std*p.Std)),
+		})
+	})
+	d.GroupLogVar, d.Narrowing = calibrate.GroupVariances(misses, len(d.Groups))
+	return d, nil
 }
 
-// fitGroupVariances measures how the variance within a group compares with the pooled one.
-func (r *run) fitGroupVariances(ctx context.Context) error {
-	c, held := &r.calibration, r.split.held
-	if r.kind == head.KindOrdinal { // there a group's variance follows from its shares
-		return nil
+func checkFeatures(f *model.GroupFeatures, ratings map[string]int) error {
+	if len(f.Columns) == 0 || len(f.Values) != len(f.Groups) ||
+		slices.ContainsFunc(f.Values, func(row []float64) bool { return len(row) != len(f.Columns) }) {
+		return fault.Badf("--group-features needs a row of numbers for each group, all of one length")
 	}
-	predictions, err := r.newPanel().predictHeld(ctx, r.split)
-	if err != nil {
-		return err
-	}
-	fit, prompts := stats.Regression{Family: stats.Gamma}, r.heldPrompts()
-	var explained []float64
-	var groups []int
-	agreement.EachCell(held, func(i, g int, y stats.Moments) {
-		if group, ok := slices.BinarySearch(c.groups, held.Groups()[g]); ok {
-			p := &predictions[i]
-			ratio := float64(float32(y.Error(p.Groups[group].Mean) / (y.N * p.Std * p.Std)))
-			fit.Y, fit.Weight, fit.Cluster = append(fit.Y, ratio+leastVariance), append(fit.Weight, y.N), append(fit.Cluster, prompts[i])
-			explained, groups = append(explained, -min(1, p.BetweenGroups*p.BetweenGroups/(p.Std*p.Std))), append(groups, group)
+	described := 0
+	for _, name := range f.Groups {
+		if ratings[name] > 0 {
+			described++
 		}
-	})
-	bias, slopes := fit.Fit(stats.Predictor{Values: explained, Rising: true})
-	c.narrowing = -slopes[0]
-
-	excess := make([]stats.Moments, len(c.groups))
-	noise := 0.0 // of one rating's ratio
-	for j, group := range groups {
-		e := fit.Y[j]*math.Exp(-bias-slopes[0]*explained[j]) - 1
-		excess[group].Add(e, fit.Weight[j])
-		noise += fit.Weight[j] * e * e / float64(len(groups))
 	}
-	estimates, variances := make([]float64, len(excess)), make([]float64, len(excess))
-	for g, e := range excess {
-		estimates[g], variances[g] = e.Mean, (noise+leastVariance)/max(e.N, 1e-6)
-	}
-	for g, e := range shrink(estimates, variances) {
-		c.groupLogVar[g] = bias + math.Log(max(0.01, 1+e))
+	if described < 3 {
+		rated := slices.Sorted(maps.Keys(ratings))
+		return fault.Badf("--group-features describes %d of the groups that gave ratings, and three are needed: it names %q, and the ratings %q",
+			described, f.Groups[:min(3, len(f.Groups))], rated[:min(3, len(rated))])
 	}
 	return nil
 }
 
-// shrink returns the empirical Bayes estimates of values that lie around zero.
-func shrink(estimates, variances []float64) []float64 {
-	prior, shrunk := stats.PriorVariance(estimates, variances), slices.Clone(variances)
-	floats.AddConst(prior, shrunk)
-	floats.DivTo(shrunk, estimates, shrunk)
-	floats.Scale(prior, shrunk)
-	return shrunk
+// standardFeatures returns the groups' features in standard units. A group that
+// the table lacks is average in each.
+func standardFeatures(table *model.GroupFeatures, groups []string) ([]head.Feature, *mat.Dense) {
+	features, values := make([]head.Feature, len(table.Columns)), mat.NewDense(len(groups), len(table.Columns), nil)
+	for j, name := range table.Columns {
+		var m stats.Moments
+		column := slices.Repeat([]float64{math.NaN()}, len(groups))
+		for g, group := range groups {
+			if row := slices.Index(table.Groups, group); row >= 0 && !math.IsNaN(table.Values[row][j]) {
+				column[g] = table.Values[row][j]
+				m.Add(column[g], 1)
+			}
+		}
+		features[j] = head.Feature{Name: name, Centre: m.Mean, Scale: math.Sqrt(m.Squares / max(m.N, 1))}
+		for g, v := range column {
+			values.Set(g, j, features[j].Standard(v))
+		}
+	}
+	return features, values
 }

@@ -90,55 +90,44 @@ func (g gate) scan(ctx context.Context, set *data.Set, visit func(item int, x, c
 	return outlier, nil
 }
 
-// measureInput sets the centre and scale of each dimension, and the hashes of
-// the embeddings, from the wanted items. It returns the outliers.
-func (r *run) measureInput(ctx context.Context, wanted []bool) ([]bool, error) {
-	g, err := newGate(r.set, marked(wanted))
-	if err != nil {
-		return nil, err
-	}
-	dim, n := r.set.Dim(), 0.0
+// measureEmbeddings returns the centre and scale of each dimension and the
+// hashes of the embeddings, from the wanted items, and marks the outliers.
+func measureEmbeddings(ctx context.Context, g gate, set *data.Set, wanted []bool) (input head.Input, seen []uint32, outlier []bool, err error) {
+	dim, n := set.Dim(), 0.0
 	sums, squares := make([]float64, dim), make([]float64, dim)
-	outlier, err := g.scan(ctx, r.set, func(item int, x, centred []float32) {
+	outlier, err = g.scan(ctx, set, func(item int, x, centred []float32) {
 		if !wanted[item] {
 			return
 		}
-		n, r.seen = n+1, append(r.seen, head.HashEmbedding(x))
+		n, seen = n+1, append(seen, head.HashEmbedding(x))
 		sums, squares := sums[:len(centred)], squares[:len(centred)]
 		for d, v := range centred {
 			sums[d] += float64(v)
 			squares[d] += float64(v) * float64(v)
 		}
 	})
-	if err != nil {
-		return nil, err
-	}
-	slices.Sort(r.seen)
-	r.seen = slices.Compact(r.seen)
-	r.seen = slices.Clone(r.seen[:min(len(r.seen), head.SeenLimit)])
+	slices.Sort(seen)
+	seen = slices.Compact(seen)
+	seen = slices.Clone(seen[:min(len(seen), head.SeenLimit)])
 
-	r.input = head.Input{Centre: make([]float32, dim), Scale: make([]float32, dim)}
+	input = head.Input{Centre: make([]float32, dim), Scale: make([]float32, dim)}
 	var varying []float64
 	for d := range dim {
 		mean := sums[d] / max(n, 1)
-		r.input.Centre[d] = g.median[d] + float32(mean)
+		input.Centre[d] = g.median[d] + float32(mean)
 		if std := math.Sqrt(max(0, squares[d]/max(n, 1)-mean*mean)); std > 0 {
-			r.input.Scale[d], varying = float32(std), append(varying, std)
+			input.Scale[d], varying = float32(std), append(varying, std)
 		}
 	}
 	// A dimension that varies only by rounding, or that an encoder has all but
 	// switched off, would become noise as loud as the signal.
 	negligible := max(1e-30, 1e-5*stats.Quantile(append(varying, 0), 0.5))
-	for d, std := range r.input.Scale {
-		if float64(std) <= max(negligible, 2e-7*math.Abs(float64(r.input.Centre[d]))) {
-			r.input.Scale[d] = 0
+	for d, std := range input.Scale {
+		if float64(std) <= max(negligible, 2e-7*math.Abs(float64(input.Centre[d]))) {
+			input.Scale[d] = 0
 		}
 	}
-	r.inverse = r.input.Inverse()
-	if r.opts.Validation != nil && !r.plain {
-		r.validationOutliers, err = g.scan(ctx, r.opts.Validation, nil)
-	}
-	return outlier, err
+	return input, seen, outlier, err
 }
 
 // marked lists the indices that are marked.

@@ -7,20 +7,21 @@ import (
 	"slices"
 	"time"
 
-	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head/graph"
 	"pluralrm/model"
 )
 
-// A stage trains one network of members on one likelihood. All members share
+// A stage trains one network of members on one objective. All members share
 // each batch, and a member's loss skips the examples that it holds out.
 type stage struct {
 	name        string
 	tower       int
-	number      uint64
+	strength    model.Tower
 	train, held examples
 	start       weights
+	// number counts the stages before this one, and length the examples of an epoch.
+	number, length int
 
 	position
 	optimiser *optimiser
@@ -48,32 +49,63 @@ type position struct {
 }
 
 // lastEpoch is where the stage ends unless a term improves.
-func (r *run) lastEpoch(s *stage) int {
-	if r.stopsEarly() {
-		return min(r.recipe.Epochs, s.LastGain+patience(s.LastGain))
+func (t trainer) lastEpoch(s *stage) int {
+	if t.stopsEarly() {
+		return min(t.recipe.Epochs, s.LastGain+patience(s.LastGain))
 	}
-	return r.recipe.Epochs
+	return t.recipe.Epochs
+}
+
+// stageCount is the number of stages that are sure to run.
+func (p plan) stageCount() int { return len(p.recipe.Towers) * (1 + min(1, len(p.groups.Names))) }
+
+// run readies a stage, afresh or from the journal, and trains it.
+func (t trainer) run(ctx context.Context, s *stage) error {
+	terms := s.train.Layout().Terms()
+	s.length = min(t.epochLength, len(s.train.list))
+	s.optimiser = newOptimiser(t.feed.team, s.start, t.recipe.LearningRate, s.strength.WeightDecay)
+	s.averaged, s.best = s.start.pack(), slices.Repeat([]weights{s.start}, terms)
+	s.BestLoss, s.BestEpoch = slices.Repeat([]float64{math.MaxFloat64}, terms), make([]int, terms)
+	resumed, err := t.journal.begin(s)
+	if err != nil {
+		return err
+	}
+	if t.recipe.Precision == "bf16" {
+		s.optimiser.trained.trunk.Blocks[0].UseBF16()
+	}
+	if !resumed && t.opts.InitFrom != nil && s.name == stagePooled && t.stopsEarly() {
+		// The weights to start from may be the best there are.
+		out, err := t.feed.outputs(ctx, s.start, s.held.side)
+		if err != nil {
+			return err
+		}
+		s.keep(s.start, 0, s.held.loss(out))
+	}
+	for _, p := range s.History {
+		t.report(p)
+	}
+	return t.loop(ctx, s)
 }
 
 // loop trains a stage from wherever it stands to its end.
-func (r *run) loop(ctx context.Context, s *stage) error {
-	b := newBatch(r, &s.train, r.recipe.Towers[s.tower].Dropout)
+func (t trainer) loop(ctx context.Context, s *stage) error {
+	b := newBatch(t.feed, &s.train, t.recipe.BatchSize, s.strength.Dropout)
 	g, err := graph.New(graph.Config{
-		Team: r.team, Trunk: s.optimiser.trained.trunk, Heads: s.optimiser.trained.heads,
-		Linear: r.isLinear(s), Rows: b.capacity, Loss: b.loss, SpendTrunkGradient: s.optimiser.updateTrunk,
+		Team: t.feed.team, Trunk: s.optimiser.trained.trunk, Heads: s.optimiser.trained.heads,
+		Linear: t.isLinear(s), Rows: b.capacity, Loss: b.loss, SpendTrunkGradient: s.optimiser.updateTrunk,
 	})
 	if err != nil {
 		return err
 	}
 
-	for s.Epoch < r.lastEpoch(s) {
-		batches := slices.Collect(slices.Chunk(r.shuffled(s)[:r.perEpoch(s)], r.recipe.BatchSize))
+	for s.Epoch < t.lastEpoch(s) {
+		batches := slices.Collect(slices.Chunk(t.shuffled(s)[:s.length], t.recipe.BatchSize))
 		for s.Batch < len(batches) {
-			if err := r.saveIfDue(ctx); err != nil {
+			if err := t.journal.saveIfDue(ctx); err != nil {
 				return err
 			}
 			began := time.Now()
-			rows, err := b.gather(g.Input(), batches[s.Batch], stats.Hash(r.recipe.Seed, s.number, uint64(s.Step)))
+			rows, err := b.gather(g.Input(), batches[s.Batch], stats.Hash(t.recipe.Seed, uint64(s.number), uint64(s.Step)))
 			if err != nil {
 				return err
 			}
@@ -83,61 +115,59 @@ func (r *run) loop(ctx context.Context, s *stage) error {
 				return err
 			}
 			if math.IsNaN(loss) || math.IsInf(loss, 0) {
-				return r.diverged(s)
+				return t.diverged(s)
 			}
 			s.optimiser.update(g)
-			s.Step, s.Batch, s.LossSum = s.Step+1, s.Batch+1, s.LossSum+loss/float64(r.recipe.Members)
-			if rate := averaging(s.Step); rate > 0 && !r.plain {
+			s.Step, s.Batch, s.LossSum = s.Step+1, s.Batch+1, s.LossSum+loss/float64(t.recipe.Members)
+			if rate := t.preset.averaging(s.Step); rate > 0 {
 				s.averaged.blend(s.optimiser.trained, rate)
 			}
 			s.Elapsed += time.Since(began)
 			if s.Batch < len(batches) {
-				r.report(r.progress(s, len(batches)))
+				t.report(t.progress(s, len(batches)))
 			}
 		}
-		if err := r.endEpoch(ctx, s, len(batches)); err != nil {
+		if err := t.endEpoch(ctx, s, len(batches)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r *run) isLinear(s *stage) bool {
-	return r.recipe.Towers[s.tower].Linear && s.name == stagePooled && r.recipe.Hidden >= 2*s.train.Layout().Outputs()
+func (t trainer) isLinear(s *stage) bool {
+	return s.strength.Linear && s.name == stagePooled && t.recipe.Hidden >= 2*s.train.Layout().Outputs()
 }
-
-func (r *run) perEpoch(s *stage) int { return min(r.epochLength, len(s.train.list)) }
 
 // shuffled deals all examples and then drops those that do not train, so that
 // leaving one out does not deal the others anew.
-func (r *run) shuffled(s *stage) []int {
+func (t trainer) shuffled(s *stage) []int {
 	trains := make([]bool, s.train.Len())
 	for _, example := range s.train.list {
 		trains[example] = true
 	}
-	random := rand.New(rand.NewPCG(stats.Hash(r.recipe.Seed, s.number), uint64(s.Epoch)))
+	random := rand.New(rand.NewPCG(stats.Hash(t.recipe.Seed, uint64(s.number)), uint64(s.Epoch)))
 	return slices.DeleteFunc(random.Perm(len(trains)), func(example int) bool { return !trains[example] })
 }
 
 // endEpoch measures the weights on the held-out examples and keeps them for
 // each term that they are the best yet on. Without early stopping the last stand.
-func (r *run) endEpoch(ctx context.Context, s *stage, batches int) error {
-	p, last := r.progress(s, batches), s.Epoch+1 == r.recipe.Epochs
-	if measured := r.recipe.Holdout != holdNone; measured || last {
+func (t trainer) endEpoch(ctx context.Context, s *stage, batches int) error {
+	p, last := t.progress(s, batches), s.Epoch+1 == t.recipe.Epochs
+	if measured := t.recipe.Holdout != holdNone; measured || last {
 		current := s.averaged
-		if r.plain || s.Step < averageEvery {
+		if t.preset.averaging(averageEvery) == 0 || s.Step < averageEvery {
 			current = s.optimiser.trained
 		}
 		w := current.unpack()
-		if r.isLinear(s) {
+		if t.isLinear(s) {
 			w = w.rectified()
 		}
 		if !w.finite() {
-			return r.diverged(s)
+			return t.diverged(s)
 		}
 		var terms []float64
 		if measured {
-			out, err := r.outputs(context.WithoutCancel(ctx), w, &s.held)
+			out, err := t.feed.outputs(context.WithoutCancel(ctx), w, s.held.side)
 			if err != nil {
 				return err
 			}
@@ -150,15 +180,15 @@ func (r *run) endEpoch(ctx context.Context, s *stage, batches int) error {
 				p.HeldOutLoss = &total
 			}
 		}
-		if !r.stopsEarly() {
+		if !t.stopsEarly() {
 			terms = nil
 		}
 		s.keep(w, s.Epoch+1, terms)
 	}
 	s.Epoch, s.Batch, s.LossSum, s.Elapsed = s.Epoch+1, 0, 0, 0
-	p.Epochs = r.lastEpoch(s)
+	p.Epochs = t.lastEpoch(s)
 	s.History = append(s.History, p)
-	r.report(p)
+	t.report(p)
 	return nil
 }
 
@@ -178,83 +208,16 @@ func (s *stage) keep(w weights, epoch int, terms []float64) {
 	}
 }
 
-func (r *run) progress(s *stage, batches int) Progress {
+func (t trainer) progress(s *stage, batches int) Progress {
 	return Progress{
 		Epoch:  model.Epoch{Stage: s.name, Tower: s.tower + 1, Epoch: s.Epoch + 1, Loss: s.LossSum / float64(s.Batch)},
-		Stages: r.stageCount - 1 - int(s.number), Epochs: r.lastEpoch(s), Done: float64(s.Batch) / float64(batches), Elapsed: s.Elapsed,
-		Rows: min(r.perEpoch(s), s.Batch*r.recipe.BatchSize) * s.train.Layout().Rows,
+		Stages: max(0, t.stageCount()-1-s.number), Epochs: t.lastEpoch(s), Done: float64(s.Batch) / float64(batches), Elapsed: s.Elapsed,
+		Rows: min(s.length, s.Batch*t.recipe.BatchSize) * s.train.Layout().Rows,
 	}
 }
 
-func (r *run) report(p Progress) {
-	if r.opts.Progress != nil {
-		r.opts.Progress(p)
+func (t trainer) report(p Progress) {
+	if t.opts.Progress != nil {
+		t.opts.Progress(p)
 	}
-}
-
-// ErrDiverged is wrapped in the error of a run whose loss stopped being finite.
-var ErrDiverged = errDiverged{}
-
-type errDiverged struct{}
-
-func (errDiverged) Error() string { return "training diverged" }
-
-func (r *run) diverged(s *stage) error {
-	advice := "lower --lr or --weight-decay"
-	if r.plain {
-		advice = "lower --lr, or leave out --preset reference, which scales neither embeddings nor ratings"
-	}
-	return fault.Badf("%w in epoch %d at a learning rate of %g, and nothing was saved: %s", ErrDiverged, s.Epoch+1, r.recipe.LearningRate, advice)
-}
-
-// runTowers trains each tower on the examples, from the weights that start
-// gives it, and reads its outputs.
-func (r *run) runTowers(ctx context.Context, name string, train, held examples, start func(tower int) weights) (towers, error) {
-	all := towers{first: len(r.readouts), count: len(r.recipe.Towers), width: train.Layout().Outputs()}
-	for tower := range all.count {
-		s := &stage{name: name, tower: tower, train: train, held: held, start: start(tower)}
-		if err := r.runStage(ctx, s); err != nil {
-			return all, err
-		}
-		if s.number == 0 {
-			r.reconsider(s)
-		}
-		readouts := make([]readout, all.width)
-		for k := range readouts {
-			readouts[k] = s.readout(k)
-		}
-		if err := r.read(ctx, s, readouts...); err != nil {
-			return all, err
-		}
-	}
-	return all, nil
-}
-
-// runStage readies a stage, afresh or from the saved state, and trains it.
-func (r *run) runStage(ctx context.Context, s *stage) error {
-	s.number = uint64(len(r.stages))
-	r.stages = append(r.stages, s)
-	terms := s.train.Layout().Terms()
-	s.optimiser = newOptimiser(r.team, s.start, r.recipe.LearningRate, r.recipe.Towers[s.tower].WeightDecay)
-	s.averaged, s.best = s.start.pack(), slices.Repeat([]weights{s.start}, terms)
-	s.BestLoss, s.BestEpoch = slices.Repeat([]float64{math.MaxFloat64}, terms), make([]int, terms)
-	resumed, err := r.restore(s)
-	if err != nil {
-		return err
-	}
-	if r.recipe.Precision == "bf16" {
-		s.optimiser.trained.trunk.Blocks[0].UseBF16()
-	}
-	if !resumed && r.opts.InitFrom != nil && s.name == stagePooled && r.stopsEarly() {
-		// The weights to start from may be the best there are.
-		out, err := r.outputs(ctx, s.start, &s.held)
-		if err != nil {
-			return err
-		}
-		s.keep(s.start, 0, s.held.loss(out))
-	}
-	for _, p := range s.History {
-		r.report(p)
-	}
-	return r.loop(ctx, s)
 }

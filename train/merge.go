@@ -2,45 +2,45 @@ package train
 
 import (
 	"context"
-	"math"
+	"maps"
 	"slices"
 
-	"pluralrm/data"
 	"pluralrm/eval"
 	"pluralrm/internal/head"
+	"pluralrm/internal/head/calibrate"
 	"pluralrm/model"
 )
 
-// merge lays the given members side by side as one wide network whose outputs
+// widened lays the given members side by side as one wide network whose outputs
 // are their averages, one for each readout. The units of the pooled towers' means
 // come first, for a later run to start from; others are left out unless needed.
-func (r *run) merge(members []int, needed func(output int) bool) (trunk, outputs head.Linear) {
+func (all members) widened(members []int, needed func(output int) bool) (trunk, outputs head.Linear) {
 	var trunks []head.Linear
 	firstUnit := map[snapshot]int{}
 	place := func(from readout) {
 		if _, ok := firstUnit[from.snapshot]; !ok {
-			firstUnit[from.snapshot] = len(trunks) * r.recipe.Hidden
+			firstUnit[from.snapshot] = len(trunks) * all.recipe.Hidden
 			for _, m := range members {
 				trunks = append(trunks, from.member(m).trunk)
 			}
 		}
 	}
-	for _, s := range r.stages[:len(r.recipe.Towers)] {
+	for _, s := range all.stages[:len(all.recipe.Towers)] {
 		place(s.readout(head.OutMean))
 	}
-	for output, from := range r.readouts {
+	for output, from := range all.readouts {
 		if needed(output) {
 			place(from)
 		}
 	}
 	trunk = head.Stack(trunks...)
-	outputs = head.NewLinear(len(r.readouts), trunk.Out)
-	for output, from := range r.readouts {
+	outputs = head.NewLinear(len(all.readouts), trunk.Out)
+	for output, from := range all.readouts {
 		if !needed(output) {
 			continue
 		}
 		for j, m := range members {
-			heads, row := from.member(m).heads, outputs.Row(output)[firstUnit[from.snapshot]+j*r.recipe.Hidden:]
+			heads, row := from.member(m).heads, outputs.Row(output)[firstUnit[from.snapshot]+j*all.recipe.Hidden:]
 			for unit, w := range heads.Row(from.row) {
 				row[unit] = w / float32(len(members))
 			}
@@ -52,93 +52,62 @@ func (r *run) merge(members []int, needed func(output int) bool) (trunk, outputs
 
 // assemble returns the calibrated head of the given members, over raw
 // embeddings and in the units of the ratings.
-func (r *run) assemble(members []int) *head.Head {
-	c := &r.calibration
-	all := slices.Concat([]affine{c.mean, c.logVar, or(c.logDisagreement, affine{})}, c.logits, c.shifts, c.featureShifts)
-	trunk, outputs := r.merge(members, func(k int) bool {
-		return slices.ContainsFunc(all, func(a affine) bool { return k < len(a.slopes) && a.slopes[k] != 0 })
+func assemble(in inputs, d draft, members []int) *head.Head {
+	rows := slices.Concat(slices.Collect(maps.Values(d.Blocks))...)
+	trunk, outputs := d.widened(members, func(k int) bool {
+		return slices.ContainsFunc(rows, func(a calibrate.Affine) bool { return k < len(a.Slopes) && a.Slopes[k] != 0 })
 	})
-	layer := func(factor, offset float64, parts ...affine) head.Linear {
-		var rows []head.Linear
-		for _, a := range parts {
-			a = combine(offset, []float64{factor}, a)
-			row := outputs.Mix(a.slopes)
-			row.Bias[0] = float32(float64(row.Bias[0]) + a.bias)
-			rows = append(rows, row)
+	h := in.blank
+	h.Shared, h.Constants, h.Blocks = in.feed.fold(trunk, h.Input), d.Constants, map[string]head.Linear{}
+	for _, o := range h.Outputs() {
+		factor, origin := o.Unit.From(in.setting.Centre, in.setting.Unit)
+		var layers []head.Linear
+		for _, a := range d.Blocks[o.Name] {
+			a = calibrate.Combine(origin, []float64{factor}, a)
+			row := outputs.Mix(a.Slopes)
+			row.Bias[0] = float32(float64(row.Bias[0]) + a.Bias)
+			layers = append(layers, row)
 		}
-		return head.Stack(rows...)
+		h.Blocks[o.Name] = head.Stack(layers...)
 	}
-	centre, scale := r.units()
-	logUnit := 2 * math.Log(scale)
-	h := &head.Head{
-		Input: r.input, Basis: r.basis, Seen: r.seen,
-		Mean: layer(scale, centre, c.mean), LogVar: layer(1, logUnit, c.logVar), Logits: layer(1, 0, c.logits...),
-		Shifts: layer(scale, 0, c.shifts...), FeatureShifts: layer(scale, 0, c.featureShifts...),
-		Constants: head.Constants{
-			Kind: r.kind, ScoreCentre: centre, ScoreScale: scale, LogVarBounds: [2]float64{logUnit - 20, logUnit + 20},
-			Curvature: c.curvature, Levels: r.scale.Levels, Familiar: r.familiar,
-			Groups: c.groups, GroupLogVar: c.groupLogVar, Narrowing: c.narrowing, Features: c.features,
-		},
-	}
-	for _, s := range r.stages[:len(r.recipe.Towers)] {
+	for _, s := range d.stages[:len(d.recipe.Towers)] {
 		h.Members = head.Stack(h.Members, s.best[0].heads)
 	}
-	if c.logDisagreement != nil {
-		h.LogDisagreement = layer(1, logUnit, *c.logDisagreement)
-	}
-	if !r.plain {
-		h.Shared = r.input.Fold(trunk)
-		return h
-	}
-	h.Shared = trunk
-	for d, std := range r.input.Scale {
-		for o := 0; o < trunk.Out && std == 0; o++ {
-			trunk.Bias[o] += trunk.Row(o)[d] * r.input.Centre[d]
-			trunk.Row(o)[d] = 0
-		}
-	}
-	if r.scale.Std > 0 { // raw ratings may be far from a variance of one
-		h.ScoreCentre, h.ScoreScale = r.scale.Mean, r.scale.Std
-		logUnit = 2 * math.Log(r.scale.Std)
-		h.LogVarBounds = [2]float64{min(0, logUnit) - 20, max(0, logUnit) + 20}
-	}
-	return h
+	return &h
 }
 
-// A panel holds the head of each member, and that of all, to predict an item
-// by whichever never saw it.
-type panel struct {
-	whole   *head.Head
-	members []*head.Head
-	models  map[int8]*model.Model
-}
+// merged holds a model for each fold, to predict an item by whichever members never saw it.
+type merged map[int8]*model.Model
 
-func (r *run) newPanel() *panel {
+func merge(in inputs, d draft) merged {
 	var all []int
-	p := &panel{}
-	for m := range r.recipe.Members {
-		all = append(all, m)
-		if r.recipe.Holdout == holdFolds {
-			p.members = append(p.members, r.assemble([]int{m}))
+	models := merged{}
+	for m := range d.recipe.Members {
+		if all = append(all, m); d.recipe.Holdout == holdFolds {
+			models[int8(m)] = model.Parts{Head: assemble(in, d, []int{m})}.Model()
 		}
 	}
-	p.whole = r.assemble(all)
-	p.useCard(model.Card{})
-	return p
+	whole := model.Parts{Head: assemble(in, d, all)}.Model()
+	models[noFold], models[everyFold] = whole, whole
+	return models
 }
 
-// useCard sets the thresholds that the panel flags by.
-func (p *panel) useCard(card model.Card) {
-	whole := model.Parts{Head: p.whole, Card: card}.Model()
-	p.models = map[int8]*model.Model{noFold: whole, everyFold: whole}
-	for m, h := range p.members {
-		p.models[int8(m)] = model.Parts{Head: h, Card: card}.Model()
+// whole is the model of all members.
+func (m merged) whole() *model.Model { return m[noFold] }
+
+// with returns the same heads, flagging by the card's thresholds.
+func (m merged) with(card model.Card) merged {
+	models := merged{}
+	for fold, own := range m {
+		models[fold] = model.Parts{Head: model.PartsOf(own).Head, Card: card}.Model()
 	}
+	return models
 }
 
-// predict calls yield with the predictions for blocks of a set's rows, in order.
-func (p *panel) predict(ctx context.Context, set *data.Set, fold []int8, yield func(first int, block []model.Prediction) error) error {
+// predict calls yield with the predictions for blocks of a side's rows, in order.
+func (m merged) predict(ctx context.Context, s side, yield func(first int, block []model.Prediction) error) error {
 	const size = 8192
+	set, fold := s.set, s.fold
 	for first := 0; first < set.Len(); first += size {
 		block := make([]model.Prediction, min(size, set.Len()-first))
 		rows := map[int8][]int{}
@@ -146,7 +115,7 @@ func (p *panel) predict(ctx context.Context, set *data.Set, fold []int8, yield f
 			rows[fold[i]] = append(rows[fold[i]], i)
 		}
 		for f, some := range rows {
-			predictions, err := eval.Predict(ctx, p.models[f], set.Subset(some))
+			predictions, err := eval.Predict(ctx, m[f], set.Subset(some))
 			if err != nil {
 				return err
 			}
@@ -161,11 +130,23 @@ func (p *panel) predict(ctx context.Context, set *data.Set, fold []int8, yield f
 	return nil
 }
 
-// predictHeld returns the predictions for the held-out items.
-func (p *panel) predictHeld(ctx context.Context, s split) ([]model.Prediction, error) {
+// predictAll returns the predictions for all of a side.
+func (m merged) predictAll(ctx context.Context, s side) ([]model.Prediction, error) {
 	var all []model.Prediction
-	err := p.predict(ctx, s.held, s.heldFold, func(_ int, block []model.Prediction) error {
+	err := m.predict(ctx, s, func(_ int, block []model.Prediction) error {
 		all = append(all, block...)
+		return nil
+	})
+	return all, err
+}
+
+// forecasts returns the pooled forecast for each item of a side.
+func (m merged) forecasts(ctx context.Context, s side) ([]head.Forecast, error) {
+	all := make([]head.Forecast, 0, s.set.Len())
+	err := m.predict(ctx, s, func(_ int, block []model.Prediction) error {
+		for _, p := range block {
+			all = append(all, head.Forecast{Mean: p.Mean, Variance: p.Std * p.Std, Disagreement: p.Disagreement * p.Disagreement})
+		}
 		return nil
 	})
 	return all, err

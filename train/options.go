@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"pluralrm/data"
 	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/kernel"
 	"pluralrm/internal/head"
 	"pluralrm/model"
 )
@@ -92,11 +92,6 @@ type Progress struct {
 	Elapsed time.Duration
 }
 
-const (
-	presetDefault   = "default"
-	presetReference = "reference"
-)
-
 // The ways to hold items out, as model.Recipe names them.
 const (
 	holdFolds = "folds"
@@ -110,21 +105,22 @@ const (
 	maxHidden     = 1 << 16
 	maxBatch      = 1 << 16
 	maxParameters = 1 << 29
-	maxLevels     = 32
 )
 
 func (o *Options) check() error {
 	within := func(p *float64, lo, hi float64) bool { return p == nil || (*p >= lo && *p <= hi) }
 	const top = math.MaxFloat32
+	kind := cmp.Or(o.Likelihood, head.KindGaussian)
+	likelihood := head.Likelihoods[kind]
 	for _, rule := range []struct {
 		ok      bool
 		message string
 	}{
-		{o.Preset == "" || o.Preset == presetDefault || o.Preset == presetReference, "--preset must be default or reference"},
-		{o.Likelihood == "" || o.Likelihood == head.KindGaussian || o.Likelihood == head.KindOrdinal, "--likelihood must be gaussian or ordinal"},
+		{o.Preset == "" || presets[o.Preset].recipe != nil, "--preset must be default or reference"},
+		{o.Likelihood == "" || slices.Contains(head.RatingKinds(), o.Likelihood), "--likelihood must be " + strings.Join(head.RatingKinds(), " or ")},
 		{o.Precision == "" || o.Precision == "f32" || o.Precision == "bf16", "--precision must be f32 or bf16"},
-		{o.Bins == 0 || (o.Bins >= 2 && o.Bins <= maxLevels), "--bins must be from 2 to 32"},
-		{o.Bins == 0 || o.Likelihood == head.KindOrdinal, "--bins needs --likelihood ordinal"},
+		{o.Bins == 0 || (o.Bins >= 2 && o.Bins <= head.MaxLevels), "--bins must be from 2 to 32"},
+		{o.Bins == 0 || (likelihood != nil && likelihood.Traits().Levels), "--bins needs --likelihood ordinal"},
 		{o.Hidden >= 0 && o.Hidden <= maxHidden, "--hidden must be from 1 to 65536"},
 		{o.BatchSize >= 0 && o.BatchSize <= maxBatch, "--batch-size must be from 1 to 65536"},
 		{o.Epochs >= 0, "--epochs must be 1 or more"},
@@ -139,7 +135,7 @@ func (o *Options) check() error {
 		{within(o.PromptThreshold, 0, top), "--prompt-threshold must be a number from 0 up"},
 		{!o.NoGroups || o.GroupFeatures == nil, "give --no-groups or --group-features, not both"},
 		{o.Preset != presetReference || o.GroupFeatures == nil, "--preset reference has no group heads, so it takes no --group-features"},
-		{o.Preset != presetReference || o.Likelihood != head.KindOrdinal, "--preset reference is Gaussian: leave it out to use --likelihood ordinal"},
+		{o.Preset != presetReference || kind == head.KindGaussian, "--preset reference is Gaussian: leave it out to use --likelihood " + kind},
 		{!o.Resume || o.StateFile != "", "there is no state file to resume from"},
 	} {
 		if !rule.ok {
@@ -154,69 +150,4 @@ func or[T any](p *T, otherwise T) T {
 		return *p
 	}
 	return otherwise
-}
-
-// recipe settles the options for so many examples of so many dimensions.
-func (o *Options) recipe(kind string, examples, dim int) (model.Recipe, error) {
-	r := defaultRecipe(examples, dim)
-	if o.Preset == presetReference {
-		r = model.Recipe{Preset: presetReference, Towers: []model.Tower{{}}, Members: 1, Hidden: 1024, Epochs: 30, BatchSize: 64, LearningRate: 1e-3, Holdout: holdNone}
-	}
-	r.Seed, r.SplitSeed, r.BalanceGroups = o.Seed, o.SplitSeed, o.BalanceGroups
-	switch {
-	case o.Validation != nil:
-		r.Holdout = holdData
-	case o.ValidationShare != nil && *o.ValidationShare > 0:
-		r.Holdout, r.ValShare = holdShare, *o.ValidationShare
-	case o.ValidationShare != nil:
-		r.Holdout = holdNone
-	}
-	if r.Preset == presetDefault && r.Holdout == holdNone {
-		r.Epochs, r.Towers = min(r.Epochs, blindEpochs), r.Towers[:1]
-	}
-	if kind == head.KindComparisons && len(r.Towers) > 1 {
-		// Votes tell only differences within a prompt. A ReLU would learn them
-		// prompt by prompt; reconsider brings it back where the data allows.
-		r.Towers[0].Linear, r.Towers[1].Linear = true, true
-	}
-	if o.InitFrom != nil {
-		if err := o.inherit(&r); err != nil {
-			return r, err
-		}
-	}
-	r.Hidden, r.Epochs, r.BatchSize = cmp.Or(o.Hidden, r.Hidden), cmp.Or(o.Epochs, r.Epochs), cmp.Or(o.BatchSize, r.BatchSize)
-	r.LearningRate = cmp.Or(o.LearningRate, r.LearningRate)
-	for t := range r.Towers {
-		r.Towers[t].WeightDecay = or(o.WeightDecay, r.Towers[t].WeightDecay)
-	}
-	r.VarFloor, r.VarFloorWeight, r.ContestedShare = or(o.VarFloor, 0.1), or(o.VarFloorWeight, 0.01), or(o.ContestedShare, 0.1)
-	r.Precision = "f32"
-	if o.Precision == "bf16" && kernel.HasBF16() {
-		r.Precision = "bf16"
-	}
-	if r.Members*r.Hidden*dim > maxParameters {
-		return r, fault.Badf("%d members of %d units over %d dimensions are too many weights: lower --hidden", r.Members, r.Hidden, dim)
-	}
-	return r, nil
-}
-
-// inherit takes over the shape and the split of the model to start from. Under
-// the same split each member again holds out the prompts that it never saw, so
-// held-out figures stay honest.
-func (o *Options) inherit(r *model.Recipe) error {
-	from := o.InitFrom.Card().Recipe
-	switch {
-	case from.Preset != r.Preset:
-		return fault.Badf("--init-from: that model has --preset %s, so give the same", from.Preset)
-	case o.Hidden != 0 && o.Hidden != from.Hidden:
-		return fault.Badf("--init-from: that model has --hidden %d, so leave --hidden out", from.Hidden)
-	case o.SplitSeed != 0 && o.SplitSeed != from.SplitSeed:
-		return fault.Badf("--init-from: that model has --split-seed %d, so leave --split-seed out", from.SplitSeed)
-	}
-	r.Members, r.Hidden, r.SplitSeed, r.InitFrom = from.Members, from.Hidden, from.SplitSeed, o.InitFrom.Checksum()
-	r.Towers = slices.Clone(from.Towers[:min(len(r.Towers), len(from.Towers))])
-	if r.Holdout == holdFolds && from.Holdout == holdShare {
-		r.Holdout, r.ValShare = holdShare, from.ValShare
-	}
-	return nil
 }

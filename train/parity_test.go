@@ -50,21 +50,20 @@ func (f *fixture) replay(t *testing.T, fused bool) weights {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := &run{
-		set: set, team: kernel.NewTeam(1), plain: true, kind: head.KindGaussian,
-		recipe: model.Recipe{BatchSize: f.Batch, VarFloor: f.Floor, VarFloorWeight: f.FloorWeight, Holdout: holdNone},
-	}
-	if r.split, err = r.newSplit(hasEvidence(set)); err != nil {
+	p, team := plan{recipe: model.Recipe{Holdout: holdNone}}, kernel.NewTeam(1)
+	s, err := newSplit(p.recipe, side{set: set, usable: hasEvidence(set)}, side{})
+	if err != nil {
 		t.Fatal(err)
 	}
-	all, _ := r.split.examples(set, r.pooledLikelihood)
+	loss := head.Likelihoods[head.KindGaussian].Pooled(p.judgements(set), head.Setting{Unit: 1, Floor: f.Floor, FloorWeight: f.FloorWeight, Plain: true})
+	all, _ := s.examples(loss, loss)
 	start := newWeights(f.Dim, 1, f.Hidden, 2)
 	for j, array := range start.arrays() {
 		copy(array, f.Start[j])
 	}
-	b, o := newBatch(r, &all, 0), newOptimiser(r.team, start, f.Rate, f.Decay)
+	b, o := newBatch(feed{team: team}, &all, f.Batch, 0), newOptimiser(team, start, f.Rate, f.Decay)
 	var outputs []float32
-	config := graph.Config{Team: r.team, Trunk: o.trained.trunk, Heads: o.trained.heads, Rows: b.capacity}
+	config := graph.Config{Team: team, Trunk: o.trained.trunk, Heads: o.trained.heads, Rows: b.capacity}
 	config.Loss = func(out, grad kernel.View) float64 {
 		for i := range out.Rows {
 			outputs = append(outputs, out.Row(i)...)

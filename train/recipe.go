@@ -2,12 +2,46 @@ package train
 
 import (
 	"math"
+	"slices"
 
 	"pluralrm/model"
 )
 
-// blindEpochs is how long the default recipe trains with nothing held out to stop it.
-const blindEpochs = 20
+// A preset is a way to train, which options then adjust.
+type preset struct {
+	recipe func(examples, dim int) model.Recipe
+	// blindEpochs is how long it trains with nothing held out to stop it.
+	blindEpochs int
+	// trunkGain scales PyTorch's initial weights in the shared layer: random
+	// weights that training has not yet decayed are noise in the prediction.
+	trunkGain float64
+	// averaging is how far the averaged weights move towards the trained ones at a step.
+	averaging func(step int) float32
+	// raw says that the network reads all embeddings and ratings as they are.
+	raw bool
+	// refined says that held-out data stops training and calibrates the
+	// outputs, and that groups get heads.
+	refined bool
+	// advice is for a run that diverged.
+	advice string
+}
+
+const presetDefault, presetReference = "default", "reference"
+
+var presets = map[string]preset{
+	presetDefault: {
+		recipe: defaultRecipe, blindEpochs: 20, trunkGain: 0.3, averaging: quarterAverage, refined: true,
+		advice: "lower --lr or --weight-decay",
+	},
+	presetReference: {
+		recipe: referenceRecipe, blindEpochs: 30, trunkGain: 1, averaging: func(int) float32 { return 0 }, raw: true,
+		advice: "lower --lr, or leave out --preset reference, which scales neither embeddings nor ratings",
+	},
+}
+
+func referenceRecipe(_, _ int) model.Recipe {
+	return model.Recipe{Preset: presetReference, Towers: []model.Tower{{}}, Members: 1, Hidden: 1024, Epochs: 30, BatchSize: 64, LearningRate: 1e-3, Holdout: holdNone}
+}
 
 // manyExamples is where one tower of fewer members does as well as two of five.
 const manyExamples = 50_000
@@ -44,21 +78,15 @@ func defaultRecipe(examples, dim int) model.Recipe {
 
 // reconsider makes the second tower light if the first did not overfit. Then it
 // is regularisation, not the data, that holds the head back.
-func (r *run) reconsider(first *stage) {
+func (p plan) reconsider(first *stage) []model.Tower {
 	const overfit = 0.03 // held-out less training loss, for each term
-	if len(r.recipe.Towers) < 2 || r.opts.InitFrom != nil {
-		return
+	towers, last := slices.Clone(p.recipe.Towers), first.History[len(first.History)-1]
+	if len(towers) > 1 && p.opts.InitFrom == nil && last.HeldOutLoss != nil && *last.HeldOutLoss-last.Loss < overfit*float64(len(first.best)) {
+		towers[1] = light.tower(p.recipe, first.length)
+		towers[1].WeightDecay = or(p.opts.WeightDecay, towers[1].WeightDecay)
 	}
-	last := first.History[len(first.History)-1]
-	if last.HeldOutLoss != nil && *last.HeldOutLoss-last.Loss < overfit*float64(len(first.best)) {
-		r.recipe.Towers[1] = light.tower(r.recipe, r.perEpoch(first))
-		r.recipe.Towers[1].WeightDecay = or(r.opts.WeightDecay, r.recipe.Towers[1].WeightDecay)
-	}
+	return towers
 }
-
-// trunkGain scales PyTorch's initial weights in the shared layer: random weights
-// that training has not yet decayed are noise in the prediction.
-const trunkGain = 0.3
 
 // leastGain is the fall in held-out loss that counts as a gain.
 const leastGain = 1e-4
@@ -66,10 +94,9 @@ const leastGain = 1e-4
 // patience is how many epochs a stage goes on after its last gain.
 func patience(lastGain int) int { return max(8, lastGain/2) }
 
-// averaging is how far the averaged weights move towards the trained ones at a
-// step. The average looks back over a quarter of the run so far, so it is
-// as quick to follow a short run as it is steady in a long one.
-func averaging(step int) float32 {
+// quarterAverage looks back over a quarter of the run so far, so it is as quick
+// to follow a short run as it is steady in a long one.
+func quarterAverage(step int) float32 {
 	if step%averageEvery != 0 {
 		return 0
 	}

@@ -6,7 +6,9 @@ import (
 	"pluralrm/data"
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/stats"
+	"pluralrm/internal/head"
 	"pluralrm/internal/panel/agreement"
+	"pluralrm/model"
 )
 
 // An item's fold is the member that holds it out, or one of these.
@@ -19,74 +21,74 @@ const (
 // held-out figures are worked out on; more would add only time.
 const maxHeld = 50_000
 
-// A split says which items train and which are held out.
-type split struct {
-	// usable marks the items that may train, and fold gives each item's fold.
+// A side is the items of a set that may be used, and the fold of each.
+type side struct {
+	set    *data.Set
 	usable []bool
 	fold   []int8
-	// held are the items that the head is measured on. With nothing held out
-	// they are training items.
-	held     *data.Set
-	heldFold []int8
+}
+
+// A split says which items train, and which the head is measured on. With
+// nothing held out, the latter are training items.
+type split struct {
+	train, held side
 	// byItem says that there were too few prompts to keep each on one side.
 	byItem bool
 }
 
-func (r *run) newSplit(usable []bool) (split, error) {
-	s := split{usable: usable}
-	place := places(r.set, r.recipe.SplitSeed)
-	s.fold = r.folds(place)
-	if !r.sound(s) {
-		// Rank the prompts, so that a few still fall evenly; failing that, the items.
-		if s.fold = r.folds(spread(place)); !r.sound(s) {
-			for i := range place {
-				place[i] = float64(stats.Hash(r.recipe.SplitSeed, uint64(i)))
-			}
-			s.fold, s.byItem = r.folds(spread(place)), true
+func newSplit(recipe model.Recipe, training, validation side) (split, error) {
+	s, place := split{train: training}, places(training.set, recipe.SplitSeed)
+	deal := func(place []float64) bool {
+		s.train.fold = folds(recipe, place)
+		return recipe.Holdout == holdNone || recipe.Holdout == holdData || s.train.sound()
+	}
+	// Rank the prompts, so that a few still fall evenly; failing that, the items.
+	if !deal(place) && !deal(spread(place)) {
+		for i := range place {
+			place[i] = float64(stats.Hash(recipe.SplitSeed, uint64(i)))
 		}
-		if !r.sound(s) {
+		if s.byItem = true; !deal(spread(place)) {
 			return s, fault.Badf("there are too few rated items to hold any out: give more, or --val-share 0")
 		}
 	}
 
-	from, candidates := r.set, usable
-	if r.recipe.Holdout == holdData {
-		from = r.opts.Validation
-		candidates = hasEvidence(from)
-		for i, far := range r.validationOutliers {
-			candidates[i] = candidates[i] && !far
-		}
+	from := training
+	if recipe.Holdout == holdData {
+		from = validation
 	}
-	var rows []int
-	for i, ok := range candidates {
-		if ok && (r.recipe.Holdout != holdShare || s.fold[i] == everyFold) {
-			rows = append(rows, i)
-		}
-	}
+	rows := slices.DeleteFunc(marked(from.usable), func(i int) bool { return recipe.Holdout == holdShare && s.train.fold[i] != everyFold })
 	if len(rows) == 0 {
 		return s, fault.Badf("--val has no rated item that is like the training data: give it ratings, and embed it with the same backbone")
 	}
-	limit := min(maxHeld, 4_000_000/max(1, len(r.set.Groups())))
-	if len(rows) > limit && r.recipe.Holdout != holdNone {
-		rows = sample(rows, places(from, r.recipe.SplitSeed+1), limit)
+	limit := min(maxHeld, 4_000_000/max(1, len(training.set.Groups())))
+	if len(rows) > limit && recipe.Holdout != holdNone {
+		rows = sample(rows, places(from.set, recipe.SplitSeed+1), limit)
 	}
-	s.held, s.heldFold = from.Subset(rows), slices.Repeat([]int8{everyFold}, len(rows))
-	if r.recipe.Holdout == holdFolds {
+	s.held = side{set: from.set.Subset(rows), fold: slices.Repeat([]int8{everyFold}, len(rows))}
+	if recipe.Holdout == holdFolds {
 		for j, i := range rows {
-			s.heldFold[j] = s.fold[i]
+			s.held.fold[j] = s.train.fold[i]
 		}
 	}
 	return s, nil
 }
 
+// heldPrompts numbers the units in which items were held out.
+func (s split) heldPrompts() []int {
+	if s.byItem {
+		return stats.Clusters(s.held.set.Len(), func(i int) int { return i })
+	}
+	return agreement.Prompts(s.held.set)
+}
+
 // folds cuts the range of places as the recipe asks.
-func (r *run) folds(place []float64) []int8 {
+func folds(recipe model.Recipe, place []float64) []int8 {
 	fold := slices.Repeat([]int8{noFold}, len(place))
 	for i, p := range place {
 		switch {
-		case r.recipe.Holdout == holdFolds:
-			fold[i] = int8(p * float64(r.recipe.Members))
-		case r.recipe.Holdout == holdShare && p < r.recipe.ValShare:
+		case recipe.Holdout == holdFolds:
+			fold[i] = int8(p * float64(recipe.Members))
+		case recipe.Holdout == holdShare && p < recipe.ValShare:
 			fold[i] = everyFold
 		}
 	}
@@ -94,17 +96,14 @@ func (r *run) folds(place []float64) []int8 {
 }
 
 // sound reports whether something is held out and every member has something to train on.
-func (r *run) sound(s split) bool {
-	if r.recipe.Holdout == holdNone || r.recipe.Holdout == holdData {
-		return true
-	}
+func (s side) sound() bool {
 	filled := map[int8]bool{}
 	for i, fold := range s.fold {
 		if s.usable[i] {
 			filled[fold] = true
 		}
 	}
-	if votes := r.set.Votes(); len(votes) > 0 {
+	if votes := s.set.Votes(); len(votes) > 0 {
 		return len(filled) > 1 && slices.ContainsFunc(votes, func(v data.Vote) bool {
 			return s.fold[v.A] == s.fold[v.B] && s.fold[v.A] != noFold && s.usable[v.A] && s.usable[v.B]
 		})
@@ -177,32 +176,19 @@ func sample(rows []int, place []float64, n int) []int {
 	return chosen
 }
 
-// hasEvidence marks the items that have a vote or, in a set without votes, a rating.
-func hasEvidence(set *data.Set) []bool {
-	has := make([]bool, set.Len())
-	for i := range has {
-		has[i] = len(set.Votes()) == 0 && len(set.Scores(i)) > 0
-	}
-	for _, v := range set.Votes() {
-		has[v.A], has[v.B] = true, true
-	}
-	return has
-}
-
-// examples returns a likelihood's training and held-out examples. Each of an
-// example's items must be on its side, and a held-out one's in the same fold.
-func (s split) examples(set *data.Set, likelihoodOf likelihoodOf) (train, held examples) {
-	train = examples{Likelihood: likelihoodOf(set), set: set, fold: s.fold}
-	held = examples{Likelihood: likelihoodOf(s.held), set: s.held, fold: s.heldFold}
+// examples returns the training and held-out examples of an objective on each side.
+// Each of an example's items must be on its side, and a held-out one's in the same fold.
+func (s split) examples(onTrain, onHeld head.Objective) (train, held examples) {
+	train, held = examples{Objective: onTrain, side: s.train}, examples{Objective: onHeld, side: s.held}
 	last := train.Layout().Rows - 1
-	trains := func(item int) bool { return s.usable[item] && s.fold[item] != everyFold }
+	trains := func(item int) bool { return train.usable[item] && train.fold[item] != everyFold }
 	for e := range train.Len() {
 		if train.Weight(e) > 0 && trains(train.Item(e, 0)) && trains(train.Item(e, last)) {
 			train.list = append(train.list, e)
 		}
 	}
 	for e := range held.Len() {
-		if held.Weight(e) > 0 && s.heldFold[held.Item(e, 0)] == s.heldFold[held.Item(e, last)] {
+		if held.Weight(e) > 0 && held.fold[held.Item(e, 0)] == held.fold[held.Item(e, last)] {
 			held.list = append(held.list, e)
 		}
 	}

@@ -2,9 +2,32 @@ package head
 
 import (
 	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
 
 	"pluralrm/internal/base/stats"
+	"pluralrm/internal/head/calibrate"
 )
+
+// KindComparisons names the likelihood of votes on pairs.
+const KindComparisons = "comparisons"
+
+// comparison is Thurstone's model: a voter draws a value for each item from
+// Normal(mean, exp(log_var)) and prefers the higher.
+type comparison struct{ gaussian }
+
+func (comparison) Traits() Traits {
+	return Traits{Predicts: "how voters would split between two responses", Votes: true}
+}
+
+func (comparison) Scale(Judgements, []int, int) (Scale, error) { return Scale{Std: 1}, nil }
+
+func (comparison) Pooled(j Judgements, _ Setting) Pooled { return voteLoss{j.Pairs()} }
+
+func (comparison) Departures(j Judgements, groups Groups, pooled []Forecast, _ float64) Departures {
+	return voteContrast{voteLoss{j.Pairs()}, groups.Sizes, j.GroupPairs(groups.Names), pooled}
+}
 
 // Pair holds all votes on two items. A tie counts half to each side.
 type Pair struct {
@@ -16,34 +39,26 @@ type Pair struct {
 // Split reports whether each side got a whole vote.
 func (p Pair) Split() bool { return min(p.ForA, p.ForB) > float64(p.Ties)/2 }
 
-// Comparison is Thurstone's model: a voter draws a value for each item from
-// Normal(mean, exp(log_var)) and prefers the higher.
-//
-// Votes fix neither origin nor unit, so light penalties hold the means near
-// zero and the variances near one.
-type Comparison struct{ Pairs []Pair }
+// voteLoss is the log loss of the votes. They fix neither origin nor unit, so
+// light penalties hold the means near zero and the variances near one.
+type voteLoss struct{ Pairs []Pair }
 
 const originPenalty, unitPenalty = 0.001, 0.01
 
-// Layout implements Likelihood.
-func (Comparison) Layout() Layout { return Layout{Rows: 2, Term: []int{0, 0}} }
+func (voteLoss) Layout() Layout { return Layout{Rows: 2, Term: []int{0, 0}} }
 
-// Len implements Likelihood.
-func (c Comparison) Len() int { return len(c.Pairs) }
+func (c voteLoss) Len() int { return len(c.Pairs) }
 
-// Item implements Likelihood.
-func (c Comparison) Item(example, row int) int {
+func (c voteLoss) Item(example, row int) int {
 	if row == 0 {
 		return c.Pairs[example].A
 	}
 	return c.Pairs[example].B
 }
 
-// Weight implements Likelihood.
-func (c Comparison) Weight(example int) float64 { return c.Pairs[example].ForA + c.Pairs[example].ForB }
+func (c voteLoss) Weight(example int) float64 { return c.Pairs[example].ForA + c.Pairs[example].ForB }
 
-// Loss implements Likelihood.
-func (c Comparison) Loss(example int, out, grad, terms []float64, per Per) {
+func (c voteLoss) Loss(example int, out, grad, terms []float64, per Per) {
 	a, b := out[:2], out[2:]
 	logVarA, innerA := soften(a[OutLogVar])
 	logVarB, innerB := soften(b[OutLogVar])
@@ -59,6 +74,52 @@ func (c Comparison) Loss(example int, out, grad, terms []float64, per Per) {
 	grad[OutMean], grad[2+OutMean] = origin*a[OutMean]+slope/std, origin*b[OutMean]-slope/std
 	grad[OutLogVar] = (byVariance*varA + unit*logVarA) * innerA
 	grad[2+OutLogVar] = (byVariance*varB + unit*logVarB) * innerB
+}
+
+func (voteLoss) Start([]float32) {}
+
+// Calibrate weighs the towers' means and log-variances to fit the held-out
+// votes, and fixes what votes leave open: over the held-out items both average
+// zero, so that the unit is a typical item's standard deviation.
+func (c voteLoss) Calibrate(to Calibration, held calibrate.Held, _ calibrate.Affine) Calibration {
+	raw, pairs := held.Raw, float64(len(held.Examples))
+	rawMeans := calibrate.Centred(raw, held.Towers.Pick(OutMean)...)
+	rawLogVar := calibrate.Centred(raw, calibrate.Average(held.Towers.Pick(OutLogVar)))[0]
+	means, logVars := make([][]float64, len(rawMeans)), rawLogVar.Over(raw)
+	for t, mean := range rawMeans {
+		means[t] = mean.Over(raw)
+	}
+	var equal []float64
+	least := math.Inf(1)
+	for _, varSlope := range []float64{0, 0.25, 0.5, 0.75, 1, 1.5, 2} {
+		weights, byPrompt := calibrate.WeighTowers(held, func(roots, grad []float64) []float64 {
+			clear(grad)
+			byPrompt := make([]float64, len(raw))
+			for _, e := range held.Examples {
+				p := c.Pairs[e]
+				std, lead := math.Sqrt(math.Exp(varSlope*logVars[p.A])+math.Exp(varSlope*logVars[p.B])), 0.0
+				for t, root := range roots {
+					lead += root * root * (means[t][p.A] - means[t][p.B]) / std
+				}
+				loss, slope := p.NLL(lead)
+				byPrompt[held.Prompts[p.A]] += loss / pairs
+				for t, root := range roots {
+					grad[t] += 2 * root * slope * (means[t][p.A] - means[t][p.B]) / (std * pairs)
+				}
+			}
+			return byPrompt
+		})
+		if varSlope == 0 {
+			equal = slices.Clone(byPrompt)
+		}
+		// Unequal variances must beat equal ones by a standard error.
+		floats.Sub(byPrompt, equal)
+		if bound := floats.Sum(byPrompt) + floats.Norm(byPrompt, 2); bound < least {
+			least = bound
+			to = to.With(MeanBlock, calibrate.Combine(0, weights, rawMeans...)).With(LogVarBlock, calibrate.Combine(0, []float64{varSlope}, rawLogVar))
+		}
+	}
+	return to
 }
 
 // NLL returns the log loss of the pair's votes when A wins with probability
@@ -89,20 +150,18 @@ type GroupPair struct {
 	Group int
 }
 
-// VoteContrast is to votes what Contrast is to ratings: it trains an output for
+// voteContrast is to votes what contrast is to ratings: it trains an output for
 // each group, which is added to the pooled head's mean for that group's votes.
-type VoteContrast struct {
-	Comparison
-	Groups int
+type voteContrast struct {
+	voteLoss
+	Sizes  []float64     // by group
 	Cells  [][]GroupPair // by pair
 	Pooled []Forecast    // by item
 }
 
-// Layout implements Likelihood.
-func (c VoteContrast) Layout() Layout { return Layout{Rows: 2, Term: make([]int, c.Groups)} }
+func (c voteContrast) Layout() Layout { return Layout{Rows: 2, Term: make([]int, len(c.Sizes))} }
 
-// Weight implements Likelihood.
-func (c VoteContrast) Weight(example int) float64 {
+func (c voteContrast) Weight(example int) float64 {
 	total := 0.0
 	for _, cell := range c.Cells[example] {
 		total += cell.ForA + cell.ForB
@@ -110,21 +169,69 @@ func (c VoteContrast) Weight(example int) float64 {
 	return total
 }
 
-// Loss implements Likelihood.
-func (c VoteContrast) Loss(example int, out, grad, terms []float64, per Per) {
+func (c voteContrast) Loss(example int, out, grad, terms []float64, per Per) {
 	clear(grad)
 	for _, cell := range c.Cells[example] {
-		loss, slope := c.Shifted(cell, out[cell.Group]-out[c.Groups+cell.Group])
+		loss, slope := c.shifted(cell, out[cell.Group]-out[len(c.Sizes)+cell.Group])
 		terms[0] += per.Rating * loss
-		grad[cell.Group], grad[c.Groups+cell.Group] = per.Rating*slope, -per.Rating*slope
+		grad[cell.Group], grad[len(c.Sizes)+cell.Group] = per.Rating*slope, -per.Rating*slope
 	}
 }
 
-// Shifted returns the log loss of a cell's votes when its group raises A over B
+// shifted returns the log loss of a cell's votes when its group raises A over B
 // by shift, and the derivative by shift.
-func (c VoteContrast) Shifted(cell GroupPair, shift float64) (loss, slope float64) {
+func (c voteContrast) shifted(cell GroupPair, shift float64) (loss, slope float64) {
 	a, b := c.Pooled[cell.A], c.Pooled[cell.B]
 	a.Mean += shift
 	loss, slope = cell.NLL(Lead(a, b))
 	return loss, slope / math.Sqrt(a.Variance+b.Variance)
+}
+
+// Offsets are zero: a constant cancels in every vote.
+func (c voteContrast) Offsets([]int) []float64 { return make([]float64, len(c.Sizes)) }
+
+func (voteContrast) Subtract([]float64) {}
+
+// Calibrate weighs the towers' outputs for each group to fit held-out votes,
+// and keeps them if they gain two standard errors. A shift averages zero over
+// items, since votes leave each group's origin open, and over voters, since
+// what all groups share is the pooled head's business.
+func (c voteContrast) Calibrate(held calibrate.Held, _ []float64, _ calibrate.Affine) []calibrate.Affine {
+	own, raw, groups, pairs := held.Towers, held.Raw, len(c.Sizes), float64(len(held.Examples))
+	shares := floats.ScaleTo(make([]float64, groups), 1/floats.Sum(c.Sizes), c.Sizes)
+	outputs, values := make([][]calibrate.Affine, groups), make([][][]float64, groups)
+	for t := range own.Count {
+		common := calibrate.Affine{Slopes: append(make([]float64, own.Index(t, 0)), shares...)}
+		for g := range outputs {
+			output := calibrate.Centred(raw, calibrate.Combine(0, []float64{1, -1}, own.Pick(g)[t], common))[0]
+			outputs[g], values[g] = append(outputs[g], output), append(values[g], output.Over(raw))
+		}
+	}
+	losses := func(roots, grad []float64) []float64 {
+		clear(grad)
+		byPrompt := make([]float64, len(raw))
+		for _, e := range held.Examples {
+			for _, cell := range c.Cells[e] {
+				towers, shift := values[cell.Group], 0.0
+				for t, root := range roots {
+					shift += root * root * (towers[t][cell.A] - towers[t][cell.B])
+				}
+				loss, slope := c.shifted(cell, shift)
+				byPrompt[held.Prompts[cell.A]] += loss / pairs
+				for t, root := range roots {
+					grad[t] += 2 * root * slope * (towers[t][cell.A] - towers[t][cell.B]) / pairs
+				}
+			}
+		}
+		return byPrompt
+	}
+	weights, byPrompt := calibrate.WeighTowers(held, losses)
+	floats.Sub(byPrompt, losses(make([]float64, own.Count), make([]float64, own.Count)))
+	shifts := make([]calibrate.Affine, groups)
+	if floats.Sum(byPrompt)+2*floats.Norm(byPrompt, 2) < 0 {
+		for g := range shifts {
+			shifts[g] = calibrate.Combine(0, weights, outputs[g]...)
+		}
+	}
+	return shifts
 }

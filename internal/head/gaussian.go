@@ -2,9 +2,101 @@ package head
 
 import (
 	"math"
+	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
+	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/stats"
+	"pluralrm/internal/head/calibrate"
 )
+
+// KindGaussian names the likelihood of ratings on any scale.
+const KindGaussian = "gaussian"
+
+// The Gaussian blocks. DisagreementBlock is the log of the variance among
+// annotators. Where it is absent, that is taken to be the whole variance.
+const (
+	MeanBlock         = "mean_head"
+	LogVarBlock       = "log_var_head"
+	DisagreementBlock = "log_disagreement_head"
+)
+
+// The places of those blocks among the outputs. A likelihood's further ones follow.
+const (
+	OutMean = iota
+	OutLogVar
+	OutLogDisagreement
+	OutLogits
+)
+
+// gaussian gives each item a mean and a variance.
+type gaussian struct{}
+
+func (gaussian) Traits() Traits {
+	return Traits{Predicts: "the mean and the spread of a response's ratings", GroupVariances: true}
+}
+
+func (gaussian) Scale(j Judgements, items []int, _ int) (Scale, error) {
+	var all stats.Moments
+	s := Scale{Min: math.Inf(1), Max: math.Inf(-1)}
+	for _, i := range items {
+		j.EachRating(i, func(y, weight float64) {
+			all.Add(y, weight)
+			s.Min, s.Max = min(s.Min, y), max(s.Max, y)
+		})
+	}
+	s.Mean, s.Std = all.Mean, math.Sqrt(all.Squares/all.N)
+	if !(max(-s.Min, s.Max) < 1e30) {
+		return s, fault.Badf("the ratings run from %g to %g, too far for float32: if those are codes for a missing rating, name them with --missing", s.Min, s.Max)
+	}
+	return s, nil
+}
+
+func (gaussian) Outputs(*Constants) []Output {
+	return []Output{
+		{Name: MeanBlock, Rows: 1, Unit: Rating},
+		{Name: LogVarBlock, Rows: 1, Unit: LogVariance},
+		{Name: DisagreementBlock, Rows: 1, Unit: LogVariance, Optional: true},
+	}
+}
+
+func (gaussian) Forecast(h *Head, out []float64) Forecast {
+	bounded := func(logVar float64) float64 { return math.Exp(clamp(logVar, h.LogVarBounds[0], h.LogVarBounds[1])) }
+	z := clamp((out[OutMean]-h.ScoreCentre)/h.ScoreScale, -CurvatureReach, CurvatureReach)
+	return Forecast{Mean: out[OutMean], Variance: bounded(out[OutLogVar]), Disagreement: bounded(out[OutLogDisagreement] + h.Curvature*z*z)}
+}
+
+func (gaussian) Shifted(_ *Head, f Forecast, shift float64, _ []float64) Forecast {
+	f.Mean += shift
+	return f
+}
+
+func (gaussian) Measures(Scale) Measures {
+	return Measures{NLL: func(f Forecast, ratings []float64) float64 { return stats.Summarise(ratings).NLL(f.Mean, f.Variance) }}
+}
+
+func (gaussian) Departures(j Judgements, groups Groups, pooled []Forecast, unit float64) Departures {
+	return newContrast(j, groups, pooled, unit)
+}
+
+func (gaussian) Pooled(j Judgements, s Setting) Pooled { return newGaussianLoss(j, s) }
+
+func newGaussianLoss(j Judgements, s Setting) gaussianLoss {
+	targets := make([]Target, j.Len())
+	for i := range targets {
+		t, ratings, squaredWeights := &targets[i], 0, 0.0
+		j.EachRating(i, func(y, weight float64) {
+			t.Add((y-s.Centre)/s.Unit, weight)
+			ratings, squaredWeights = ratings+1, squaredWeights+weight*weight
+		})
+		if ratings > 1 {
+			t.Freedom = t.N - squaredWeights/t.N
+			t.Spread = t.Squares / t.Freedom
+		}
+	}
+	return gaussianLoss{s, targets}
+}
 
 // Target summarises the ratings of one item for the Gaussian loss.
 type Target struct {
@@ -14,41 +106,35 @@ type Target struct {
 	Spread, Freedom float64
 }
 
-// Gaussian is -log Normal(y; mean, exp(log_var)) over every rating y, plus
+// gaussianLoss is -log Normal(y; mean, exp(log_var)) over every rating y, plus
 // FloorWeight * relu(Floor - exp(log_var)) over items.
 //
 // Plain is exactly that. Otherwise the mean answers to squared error, the
 // log-variance to the loss above, and a third output to the variance among the
 // item's annotators.
-type Gaussian struct {
-	Targets            []Target
-	Floor, FloorWeight float64
-	Plain              bool
+type gaussianLoss struct {
+	Setting
+	Targets []Target
 }
 
 // trainingBound limits a standardised log-variance in training: the floor alone
 // is too weak to stop it collapsing on unanimous items.
 const trainingBound = 7
 
-// Layout implements Likelihood.
-func (g Gaussian) Layout() Layout {
+func (g gaussianLoss) Layout() Layout {
 	if g.Plain {
 		return Layout{Rows: 1, Term: []int{0, 0}}
 	}
 	return Layout{Rows: 1, Term: []int{0, 1, 2}}
 }
 
-// Len implements Likelihood.
-func (g Gaussian) Len() int { return len(g.Targets) }
+func (g gaussianLoss) Len() int { return len(g.Targets) }
 
-// Item implements Likelihood.
-func (Gaussian) Item(example, _ int) int { return example }
+func (gaussianLoss) Item(example, _ int) int { return example }
 
-// Weight implements Likelihood.
-func (g Gaussian) Weight(example int) float64 { return g.Targets[example].N }
+func (g gaussianLoss) Weight(example int) float64 { return g.Targets[example].N }
 
-// Loss implements Likelihood.
-func (g Gaussian) Loss(example int, out, grad, terms []float64, per Per) {
+func (g gaussianLoss) Loss(example int, out, grad, terms []float64, per Per) {
 	t, mean := g.Targets[example], out[OutMean]
 	pull := per.Rating * t.N * (mean - t.Mean)
 	if g.Plain {
@@ -74,7 +160,7 @@ func (g Gaussian) Loss(example int, out, grad, terms []float64, per Per) {
 }
 
 // nll returns an item's share of the loss and its derivative by logVar.
-func (g Gaussian) nll(t Target, mean, logVar float64, per Per) (loss, slope float64) {
+func (g gaussianLoss) nll(t Target, mean, logVar float64, per Per) (loss, slope float64) {
 	variance := math.Exp(logVar)
 	scaled := t.Error(mean) / variance
 	loss = per.Rating * (t.N*(logVar+math.Log(2*math.Pi)) + scaled) / 2
@@ -97,14 +183,63 @@ func soften(x float64) (y, slope float64) {
 	return math.Copysign(trainingBound+excess/(1+excess), x), 1 / ((1 + excess) * (1 + excess))
 }
 
-// gaussian reads the forecast from a row of the scorer's outputs.
-func (h *Head) gaussian(out []float64) Forecast {
-	bounded := func(logVar float64) float64 { return math.Exp(clamp(logVar, h.LogVarBounds[0], h.LogVarBounds[1])) }
-	f := Forecast{Mean: out[OutMean], Variance: bounded(out[OutLogVar])}
-	f.Disagreement = f.Variance
-	if h.LogDisagreement.Out > 0 {
-		z := clamp((f.Mean-h.ScoreCentre)/h.ScoreScale, -CurvatureReach, CurvatureReach)
-		f.Disagreement = bounded(out[OutLogDisagreement] + h.Curvature*z*z)
+func (gaussianLoss) Start([]float32) {}
+
+// Calibrate makes three regressions: of the items' means, of the squared errors
+// that those leave, and of the variances among annotators.
+func (g gaussianLoss) Calibrate(c Calibration, held calibrate.Held, square calibrate.Affine) Calibration {
+	raw, all := held.Raw, stats.Regression{Family: stats.Squares, Cluster: held.Prompts}
+	for _, t := range g.Targets {
+		all.Y, all.Weight = append(all.Y, t.Mean), append(all.Weight, t.N)
 	}
-	return f
+	// Unless the mean is four standard errors clear of chance, its square is noise.
+	rawMeans := held.Towers.Pick(OutMean)
+	if _, slopes := all.Fit(stats.Predictor{Values: calibrate.Average(rawMeans).Over(raw), Rising: true, Doubt: 3}); slopes[0] == 0 {
+		square = calibrate.Affine{}
+	}
+	mean, _ := calibrate.Stack(all, raw, rawMeans, []calibrate.Affine{square})
+	means := mean.Over(raw)
+
+	all.Family = stats.Gamma
+	for i, t := range g.Targets {
+		all.Y[i] = t.Error(means[i])/t.N + calibrate.LeastVariance
+	}
+	// Either log-variance output may be the better guide to either variance.
+	rawLogVars := held.Towers.Pick(OutLogVar)
+	if slices.ContainsFunc(g.Targets, func(t Target) bool { return t.Freedom > 0 }) {
+		rawLogVars = append(rawLogVars, held.Towers.Pick(OutLogDisagreement)...)
+	}
+	logVar, _ := calibrate.Stack(all, raw, rawLogVars, []calibrate.Affine{mean, square})
+	c = c.With(MeanBlock, mean).With(LogVarBlock, logVar)
+
+	repeated := stats.Regression{Family: stats.Poisson}
+	var rows [][]float64
+	var squares []float64
+	for i, t := range g.Targets {
+		if t.Freedom > 0 {
+			repeated.Y, repeated.Weight = append(repeated.Y, t.Spread+calibrate.LeastVariance), append(repeated.Weight, t.Freedom)
+			repeated.Cluster, rows = append(repeated.Cluster, held.Prompts[i]), append(rows, raw[i])
+			squares = append(squares, min(means[i]*means[i], CurvatureReach*CurvatureReach))
+		}
+	}
+	if len(rows) < min(10, (len(raw)+1)/2) {
+		return c
+	}
+	spread, curvature := calibrate.Stack(repeated, rows, rawLogVars, []calibrate.Affine{mean}, squares)
+	c.Curvature = curvature[0]
+
+	// Scoring caps disagreement at std, which lowers its total. Find the constant
+	// that makes the capped total equal the observed one.
+	ceilings, fits, want := logVar.Over(rows), spread.Over(rows), floats.Sum(repeated.Y)
+	floats.AddScaled(fits, c.Curvature, squares)
+	shift := 0.0
+	for range 8 {
+		got := 0.0
+		for i, fit := range fits {
+			got += math.Exp(min(fit+shift, ceilings[i]))
+		}
+		shift = max(-1, min(0.3, shift+math.Log(want/got)))
+	}
+	spread.Bias += shift
+	return c.With(DisagreementBlock, spread)
 }

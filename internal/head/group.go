@@ -4,50 +4,47 @@ import (
 	"math"
 
 	"gonum.org/v1/gonum/stat"
+
+	"pluralrm/internal/base/stats"
+	"pluralrm/internal/head/calibrate"
 )
 
-// Cell holds one group's ratings of one item.
-type Cell struct {
-	Group int
-	// Weight is the precision of Residual, in ratings.
-	Weight float64
-	// Residual is the group's mean rating less the pooled head's mean.
-	Residual float64
-}
+// GroupBlock has each group's mean less the pooled mean, and FeatureBlock that
+// of a group which stands one standard deviation up in each feature.
+const (
+	GroupBlock   = "group_head"
+	FeatureBlock = "feature_head"
+)
 
-// Contrast trains an output for each group to predict its residuals.
+// contrast trains an output for each group to predict its residuals.
 //
 // The pooled head's error on an item is common to all its cells and says
 // nothing of groups, so the loss is generalised least squares with a random
 // effect for the item: differences within an item count in full, and what its
 // cells share counts for little.
-type Contrast struct {
-	Groups int
-	Cells  [][]Cell // by item
-	// ItemVariance is the variance of the pooled head's error over that of a rating.
-	ItemVariance float64
-}
+type contrast struct{ calibrate.Residuals }
 
-// Layout implements Likelihood.
-func (c Contrast) Layout() Layout { return Layout{Rows: 1, Term: make([]int, c.Groups)} }
-
-// Len implements Likelihood.
-func (c Contrast) Len() int { return len(c.Cells) }
-
-// Item implements Likelihood.
-func (Contrast) Item(example, _ int) int { return example }
-
-// Weight implements Likelihood.
-func (c Contrast) Weight(example int) float64 {
-	total := 0.0
-	for _, cell := range c.Cells[example] {
-		total += cell.Weight
+func newContrast(j Judgements, groups Groups, pooled []Forecast, unit float64) contrast {
+	ratios := make([]float64, len(pooled))
+	for i, f := range pooled {
+		ratios[i] = f.Variance/f.Disagreement - 1
 	}
-	return total
+	c := calibrate.Residuals{Groups: len(groups.Names), Cells: make([][]calibrate.Cell, j.Len()), ItemVariance: clamp(stats.Quantile(ratios, 0.5), 0.05, 10)}
+	j.EachCell(groups.Names, func(i, group int, y stats.Moments) {
+		// Rounding keeps the order of a file's ratings out of the model.
+		c.Cells[i] = append(c.Cells[i], calibrate.Cell{Group: group, Weight: y.N, Residual: float64(float32((y.Mean - pooled[i].Mean) / unit))})
+	})
+	return contrast{c}
 }
 
-// Common estimates the error that an item's cells share, given the groups' shifts.
-func (c Contrast) Common(item int, shifts []float64) float64 {
+func (c contrast) Layout() Layout { return Layout{Rows: 1, Term: make([]int, c.Groups)} }
+
+func (c contrast) Len() int { return len(c.Cells) }
+
+func (contrast) Item(example, _ int) int { return example }
+
+// common estimates the error that an item's cells share, given the groups' shifts.
+func (c contrast) common(item int, shifts []float64) float64 {
 	var sum, total float64
 	for _, cell := range c.Cells[item] {
 		sum += cell.Weight * (cell.Residual - shifts[cell.Group])
@@ -56,15 +53,28 @@ func (c Contrast) Common(item int, shifts []float64) float64 {
 	return sum * c.ItemVariance / (1 + total*c.ItemVariance)
 }
 
-// Loss implements Likelihood.
-func (c Contrast) Loss(example int, out, grad, terms []float64, per Per) {
+func (c contrast) Loss(example int, out, grad, terms []float64, per Per) {
 	clear(grad)
-	common := c.Common(example, out)
+	common := c.common(example, out)
 	for _, cell := range c.Cells[example] {
 		miss := cell.Residual - out[cell.Group]
 		terms[0] += per.Rating * cell.Weight * miss * (miss - common) / 2
 		grad[cell.Group] = -per.Rating * cell.Weight * (miss - common)
 	}
+}
+
+func (c contrast) Offsets(examples []int) []float64 { return calibrate.Offsets(c.Residuals, examples) }
+
+func (c contrast) Subtract(offsets []float64) {
+	for _, cells := range c.Cells {
+		for j, cell := range cells {
+			cells[j].Residual -= offsets[cell.Group]
+		}
+	}
+}
+
+func (c contrast) Calibrate(held calibrate.Held, offsets []float64, mean calibrate.Affine) []calibrate.Affine {
+	return calibrate.Shifts(c.Residuals, held, offsets, mean)
 }
 
 // GroupForecast is what a head says of one group's ratings of an item.
@@ -75,11 +85,8 @@ type GroupForecast struct{ Mean, Variance float64 }
 func (s *Scorer) groups(dst []GroupForecast, f Forecast, shifts, scratch []float64) float64 {
 	h := s.head
 	for g, shift := range shifts {
-		dst[g] = GroupForecast{Mean: f.Mean + shift}
-		if h.Kind == KindOrdinal {
-			h.tilt(scratch, f, shift)
-			dst[g].Mean, dst[g].Variance = h.levelMoments(scratch)
-		}
+		own := s.likelihood.Shifted(h, f, shift, scratch)
+		dst[g] = GroupForecast{own.Mean, own.Variance}
 	}
 	between := 0.0
 	if len(h.Groups) > 0 {
@@ -89,7 +96,7 @@ func (s *Scorer) groups(dst []GroupForecast, f Forecast, shifts, scratch []float
 		}
 		between = max(0, stat.PopVariance(means, nil))
 	}
-	if h.Kind != KindOrdinal {
+	if len(dst) > 0 && s.likelihood.Traits().GroupVariances {
 		within := f.Variance * math.Exp(h.Narrowing*min(1, between/f.Variance))
 		for g := range dst {
 			if g == len(h.Groups) {
@@ -103,9 +110,7 @@ func (s *Scorer) groups(dst []GroupForecast, f Forecast, shifts, scratch []float
 
 // GroupShares returns an ordinal head's distribution for a group with the given shift.
 func (h *Head) GroupShares(f Forecast, shift float64) []float64 {
-	shares := make([]float64, len(h.Levels))
-	h.tilt(shares, f, shift)
-	return shares
+	return h.Likelihood().Shifted(h, f, shift, make([]float64, len(h.Levels))).Shares
 }
 
 // Feature is a number that describes groups, with its standardisation.
@@ -138,25 +143,5 @@ func (h *Head) FromFeatures(name string, values []float64) Extra {
 	for j, f := range h.Features {
 		mix[j] = f.Standard(values[j])
 	}
-	return Extra{Name: name, Shift: h.FeatureShifts.Mix(mix)}
-}
-
-// Mix returns the layer whose one output is the weighted sum of l's outputs.
-func (l Linear) Mix(weights []float64) Linear {
-	sum, bias := make([]float64, l.In), 0.0
-	for o, weight := range weights {
-		if weight == 0 {
-			continue
-		}
-		for i, w := range l.Row(o) {
-			sum[i] += weight * float64(w)
-		}
-		bias += weight * float64(l.Bias[o])
-	}
-	mixed := NewLinear(1, l.In)
-	for i, w := range sum {
-		mixed.Weight[i] = float32(w)
-	}
-	mixed.Bias[0] = float32(bias)
-	return mixed
+	return Extra{Name: name, Shift: h.Blocks[FeatureBlock].Mix(mix)}
 }

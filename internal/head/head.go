@@ -5,106 +5,19 @@ package head
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math"
-	"slices"
+
+	"pluralrm/internal/head/calibrate"
 )
-
-// The likelihoods, as checkpoints and flags name them.
-const (
-	KindGaussian    = "gaussian"
-	KindOrdinal     = "ordinal"
-	KindComparisons = "comparisons"
-)
-
-// Linear is a layer in PyTorch's nn.Linear layout. One with no outputs is absent.
-type Linear struct {
-	Out, In      int
-	Weight, Bias []float32
-}
-
-// NewLinear returns a layer of zeros.
-func NewLinear(out, in int) Linear {
-	return Linear{Out: out, In: in, Weight: make([]float32, out*in), Bias: make([]float32, out)}
-}
-
-// Row returns the weights of one output.
-func (l Linear) Row(output int) []float32 { return l.Weight[output*l.In : (output+1)*l.In] }
-
-// Rows returns outputs lo to hi as a layer that shares l's memory.
-func (l Linear) Rows(lo, hi int) Linear {
-	return Linear{Out: hi - lo, In: l.In, Weight: l.Weight[lo*l.In : hi*l.In], Bias: l.Bias[lo:hi]}
-}
-
-// Stack joins layers of one input into a new layer with all their outputs.
-func Stack(layers ...Linear) Linear {
-	var all Linear
-	for _, l := range layers {
-		all.Out, all.In = all.Out+l.Out, max(all.In, l.In)
-		all.Weight = append(all.Weight, l.Weight...)
-		all.Bias = append(all.Bias, l.Bias...)
-	}
-	return all
-}
-
-// Input standardises an embedding as (x - Centre) / Scale. A Scale of zero
-// marks a dimension that was constant in training.
-type Input struct{ Centre, Scale []float32 }
-
-// Inverse returns 1/Scale, with zero for a constant dimension.
-func (in Input) Inverse() []float32 {
-	inverse := make([]float32, len(in.Scale))
-	for d, s := range in.Scale {
-		if s > 0 {
-			inverse[d] = 1 / s
-		}
-	}
-	return inverse
-}
-
-// Fold turns a layer over standardised embeddings into one over raw embeddings.
-func (in Input) Fold(l Linear) Linear {
-	raw, inverse := NewLinear(l.Out, l.In), in.Inverse()
-	for o := range l.Out {
-		bias, row := float64(l.Bias[o]), raw.Row(o)
-		for d, w := range l.Row(o) {
-			row[d] = w * inverse[d]
-			bias -= float64(row[d]) * float64(in.Centre[d])
-		}
-		raw.Bias[o] = float32(bias)
-	}
-	return raw
-}
-
-// Unfold is the inverse of Fold. A constant dimension's weight moves to the bias.
-func (in Input) Unfold(raw Linear) Linear {
-	l := NewLinear(raw.Out, raw.In)
-	for o := range l.Out {
-		bias, row := float64(raw.Bias[o]), l.Row(o)
-		for d, w := range raw.Row(o) {
-			row[d] = w * in.Scale[d]
-			bias += float64(w) * float64(in.Centre[d])
-		}
-		l.Bias[o] = float32(bias)
-	}
-	return l
-}
 
 // Head is a trained head. Shared reads raw embeddings; the layers after it read
 // relu(Shared) and answer in the units of the user's ratings.
 type Head struct {
 	Input
-	Shared       Linear
-	Mean, LogVar Linear
-	// LogDisagreement is the log of the variance among annotators. Where it is
-	// absent, that variance is taken to be exp(LogVar).
-	LogDisagreement Linear
-	// Logits has an output for each of Levels, in an ordinal head.
-	Logits Linear
-	// Shifts has an output for each of Groups: its mean less the pooled mean.
-	Shifts Linear
-	// FeatureShifts has an output for each of Features: the shift of a group
-	// that stands one standard deviation up in it.
-	FeatureShifts Linear
+	Shared Linear
+	// Blocks holds the output layers by the names that Outputs gives them.
+	Blocks map[string]Linear
 	// Basis spans the leading principal components of the standardised inputs.
 	Basis Linear
 	// Members are the output layers as trained, a block of rows for each
@@ -140,14 +53,76 @@ type Constants struct {
 // CurvatureReach is how many standard deviations of the ratings Curvature acts over.
 const CurvatureReach = 3
 
-// Layers names the head's layers as a checkpoint does.
-func (h *Head) Layers() map[string]*Linear {
-	return map[string]*Linear{
-		"shared": &h.Shared, "mean_head": &h.Mean, "log_var_head": &h.LogVar,
-		"log_disagreement_head": &h.LogDisagreement, "ordinal_head": &h.Logits,
-		"group_head": &h.Shifts, "feature_head": &h.FeatureShifts,
-		"basis": &h.Basis, "members": &h.Members,
+// An Output describes one block of a head's outputs.
+type Output struct {
+	// Name is that of the block's layer in a checkpoint.
+	Name string
+	Rows int
+	Unit Unit
+	// Optional blocks may be absent, and then score as zeros. Stored ones are not scored.
+	Optional, Stored bool
+}
+
+// A Unit says how an output depends on the scale of the ratings.
+type Unit int
+
+// The units.
+const (
+	Unitless Unit = iota
+	Rating
+	Difference // of two ratings
+	LogVariance
+)
+
+// From returns the map from standard units to those of ratings of the given centre and scale.
+func (u Unit) From(centre, scale float64) (factor, origin float64) {
+	switch u {
+	case Rating:
+		return scale, centre
+	case Difference:
+		return scale, 0
+	case LogVariance:
+		return 1, 2 * math.Log(scale)
 	}
+	return 1, 0
+}
+
+// Likelihood returns the head's likelihood, or nil if Kind names none.
+func (c *Constants) Likelihood() Likelihood { return Likelihoods[c.Kind] }
+
+// Outputs lists the head's blocks, the likelihood's own first.
+func (c *Constants) Outputs() []Output {
+	return append(c.Likelihood().Outputs(c),
+		Output{Name: GroupBlock, Rows: len(c.Groups), Unit: Difference},
+		Output{Name: FeatureBlock, Rows: len(c.Features), Unit: Difference, Stored: true})
+}
+
+// A Calibration is a head before merging: each row of each block is a function
+// of the members' raw outputs, in standard units.
+type Calibration struct {
+	Blocks map[string][]calibrate.Affine
+	Constants
+}
+
+// With returns a copy that has the given block.
+func (c Calibration) With(name string, rows ...calibrate.Affine) Calibration {
+	blocks := map[string][]calibrate.Affine{}
+	maps.Copy(blocks, c.Blocks)
+	blocks[name], c.Blocks = rows, blocks
+	return c
+}
+
+// Layers returns every layer by the name that a checkpoint gives it.
+func (h *Head) Layers() map[string]Linear {
+	layers := map[string]Linear{"shared": h.Shared, "basis": h.Basis, "members": h.Members}
+	maps.Copy(layers, h.Blocks)
+	return layers
+}
+
+// SetLayers is the inverse of Layers.
+func (h *Head) SetLayers(layers map[string]Linear) {
+	h.Shared, h.Basis, h.Members, h.Blocks = layers["shared"], layers["basis"], layers["members"], layers
+	maps.DeleteFunc(layers, func(name string, _ Linear) bool { return name == "shared" || name == "basis" || name == "members" })
 }
 
 // ErrNotFinite says that a parameter is NaN or infinite.
@@ -158,20 +133,21 @@ func (h *Head) Check() error {
 	dim, hidden := h.Shared.In, h.Shared.Out
 	fits := func(l Linear, out, in int) bool { return l.Out == out && (out == 0 || l.In == in) }
 	switch {
-	case !slices.Contains([]string{KindGaussian, KindOrdinal, KindComparisons}, h.Kind):
+	case h.Likelihood() == nil:
 		return fmt.Errorf("the likelihood %q is unknown", h.Kind)
 	case dim < 1 || hidden < 1 || len(h.Centre) != dim || len(h.Scale) != dim || !fits(h.Basis, h.Basis.Out, dim):
 		return errors.New("the input tensors do not fit the shared layer")
-	case !fits(h.Mean, 1, hidden) || !fits(h.LogVar, 1, hidden) || !fits(h.LogDisagreement, min(1, h.LogDisagreement.Out), hidden):
-		return errors.New("the output layers do not fit the shared layer")
-	case !fits(h.Logits, len(h.Levels), hidden) || (h.Kind == KindOrdinal) != (len(h.Levels) > 0):
-		return errors.New("the ordinal layer does not fit the levels")
-	case !fits(h.Shifts, len(h.Groups), hidden) || len(h.GroupLogVar) != len(h.Groups) || !fits(h.FeatureShifts, len(h.Features), hidden):
-		return errors.New("the group layers do not fit the groups")
+	case h.Likelihood().Traits().Levels != (len(h.Levels) > 0) || len(h.GroupLogVar) != len(h.Groups):
+		return errors.New("the levels or the groups do not fit the likelihood")
 	case !(h.ScoreScale > 0) || !(h.LogVarBounds[0] < h.LogVarBounds[1]):
 		return errors.New("the score scale is empty")
 	case !Finite(h.Centre) || !Finite(h.Scale):
 		return ErrNotFinite
+	}
+	for _, o := range h.Outputs() {
+		if l := h.Blocks[o.Name]; !fits(l, o.Rows, hidden) && (l.Out > 0 || !o.Optional) {
+			return fmt.Errorf("the layer %s does not fit the rest", o.Name)
+		}
 	}
 	for _, l := range h.Layers() {
 		if !Finite(l.Weight) || !Finite(l.Bias) {
@@ -179,17 +155,6 @@ func (h *Head) Check() error {
 		}
 	}
 	return nil
-}
-
-// Finite reports whether xs holds no NaN and no infinity.
-func Finite(xs []float32) bool {
-	const exponent = 0x7f800000
-	for _, x := range xs {
-		if math.Float32bits(x)&exponent == exponent {
-			return false
-		}
-	}
-	return true
 }
 
 func clamp(x, lo, hi float64) float64 { return min(max(x, lo), hi) }

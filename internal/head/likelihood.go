@@ -1,55 +1,129 @@
 package head
 
-// A Likelihood holds training examples and maps the network's outputs for one
-// of them to a loss and its gradient.
-//
-// The loss is a sum of terms, and each output answers to one term alone:
-// towards the others it is a constant. So a wide variance cannot excuse a poor
-// mean, and each term can be stopped at its own best epoch.
-type Likelihood interface {
-	Layout() Layout
-	// Len is the number of examples.
-	Len() int
-	// Item is the item in the given row of an example.
-	Item(example, row int) int
-	// Weight is the number of ratings or votes in an example.
-	Weight(example int) float64
-	// Loss adds the example's share of each term to terms and sets grad. Both
-	// out and grad hold the outputs of the example's rows, a row after another.
-	Loss(example int, out, grad, terms []float64, per Per)
-}
+import (
+	"maps"
+	"slices"
 
-// Layout is the shape of a likelihood's examples.
-type Layout struct {
-	// Rows is the number of items in an example: two for a pair.
-	Rows int
-	// Term gives each output's term, in rising order from zero.
-	Term []int
-}
-
-// Outputs is the number of outputs for one item.
-func (l Layout) Outputs() int { return len(l.Term) }
-
-// Terms is the number of terms in the loss.
-func (l Layout) Terms() int { return l.Term[len(l.Term)-1] + 1 }
-
-// Per turns sums over a batch into means: it holds one over the batch's number
-// of ratings, and one over its number of examples.
-type Per struct{ Rating, Example float64 }
-
-// The first outputs of the network. An ordinal head's logits follow them.
-const (
-	OutMean = iota
-	OutLogVar
-	OutLogDisagreement
-	OutLogits
+	"pluralrm/internal/base/stats"
+	"pluralrm/internal/head/calibrate"
 )
+
+// Likelihoods holds each likelihood by the name that checkpoints and flags give it.
+var Likelihoods = map[string]Likelihood{
+	KindGaussian:    gaussian{},
+	KindOrdinal:     ordinal{},
+	KindComparisons: comparison{},
+}
+
+// RatingKinds names the likelihoods that learn from ratings, in order.
+func RatingKinds() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(Likelihoods)), func(kind string) bool { return Likelihoods[kind].Traits().Votes })
+}
+
+// A Likelihood is a kind of head: all that depends on what people give and on
+// how it is distributed. Each has one file, and may embed another to share its ways.
+type Likelihood interface {
+	Traits() Traits
+	// Scale describes the judgements of the given items. Bins, if not zero, is
+	// the number of levels that the user asked for.
+	Scale(j Judgements, items []int, bins int) (Scale, error)
+	// Pooled returns the objective of the pooled head.
+	Pooled(j Judgements, s Setting) Pooled
+	// Departures returns the objective of the groups' heads, given the pooled
+	// head's forecast for each item and the unit that the network works in.
+	Departures(j Judgements, groups Groups, pooled []Forecast, unit float64) Departures
+	// Outputs names the blocks that Forecast reads.
+	Outputs(c *Constants) []Output
+	// Forecast decodes those blocks, laid end to end. It may keep or change out.
+	Forecast(h *Head, out []float64) Forecast
+	// Shifted is the forecast for people who rate higher by about shift. It keeps
+	// any shares in the given slice.
+	Shifted(h *Head, f Forecast, shift float64, shares []float64) Forecast
+	Measures(s Scale) Measures
+}
+
+// Traits are what the rest of the program may know of a likelihood.
+type Traits struct {
+	// Predicts completes the sentence "It predicts".
+	Predicts string
+	// Votes says that it learns from votes on pairs, and so has no rating scale.
+	Votes bool
+	// Levels says that it gives a share to each level of the scale.
+	Levels bool
+	// GroupVariances says that each group has a variance of its own to fit.
+	GroupVariances bool
+}
+
+// Judgements are the ratings and votes of some items.
+type Judgements interface {
+	Len() int
+	// EachRating calls f with an item's ratings and their weights, in rising
+	// order, so that no sum depends on the order in which a file lists them.
+	EachRating(item int, f func(y, weight float64))
+	// EachCell calls f with each of the named groups' ratings of each item.
+	EachCell(groups []string, f func(item, group int, y stats.Moments))
+	Pairs() []Pair
+	// GroupPairs returns, for each of Pairs, the votes of the named groups.
+	GroupPairs(groups []string) [][]GroupPair
+}
+
+// Scale is model.Scale.
+type Scale struct {
+	Min, Max, Mean, Std float64
+	Levels, Shares      []float64
+}
+
+// A Setting is what an objective depends on besides the judgements.
+type Setting struct {
+	Scale
+	// The network's outputs are in standard units: (rating - Centre) / Unit.
+	Centre, Unit float64
+	// The loss gains FloorWeight * relu(Floor - variance) for each item.
+	Floor, FloorWeight float64
+	// Plain asks for the negative log-likelihood and nothing else.
+	Plain bool
+}
+
+// Groups names the groups, in order, and counts the judgements of each.
+type Groups struct {
+	Names []string
+	Sizes []float64
+}
+
+// A Measure is the loss of a forecast on an item's ratings.
+type Measure func(f Forecast, ratings []float64) float64
+
+// Measures are the losses that eval reports. NLL and LogLoss are sums over the
+// ratings. One that does not apply is nil.
+type Measures struct{ NLL, LogLoss, Distance Measure }
 
 // Forecast is what a head says of one item's ratings.
 type Forecast struct {
 	Mean, Variance float64
 	// Disagreement is the part of Variance that lies among annotators.
 	Disagreement float64
-	// Shares holds an ordinal head's probability for each level.
+	// Shares holds the probability of each level, where there are levels.
 	Shares []float64
+}
+
+// Pooled is the objective of a pooled head.
+type Pooled interface {
+	Objective
+	// Start sets those biases of a member's outputs that should not begin at random.
+	Start(bias []float32)
+	// Calibrate adds the likelihood's blocks to c. Square is the square of the
+	// standardised mean, as far as the hidden units can give it.
+	Calibrate(c Calibration, held calibrate.Held, square calibrate.Affine) Calibration
+}
+
+// Departures is the objective of the groups' heads: an output for each group,
+// which is added to the pooled mean.
+type Departures interface {
+	Objective
+	// Offsets fits each group's constant departure on the given examples.
+	Offsets(examples []int) []float64
+	// Subtract takes offsets out of the targets.
+	Subtract(offsets []float64)
+	// Calibrate returns each group's whole departure, given the pooled mean.
+	Calibrate(held calibrate.Held, offsets []float64, mean calibrate.Affine) []calibrate.Affine
 }

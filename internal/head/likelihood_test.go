@@ -6,23 +6,28 @@ import (
 	"testing"
 
 	"pluralrm/internal/base/stats"
+	"pluralrm/internal/head/calibrate"
 )
 
 func TestGradientsMatchFiniteDifferences(t *testing.T) {
 	target := Target{Moments: stats.Moments{N: 5, Mean: 0.4, Squares: 3}, Spread: 0.75, Freedom: 4}
-	gaussian := Gaussian{Targets: []Target{target, {Moments: stats.Moments{N: 1, Mean: -1}}}, Floor: 1, FloorWeight: 0.3}
+	setting := Setting{Floor: 1, FloorWeight: 0.3, Scale: Scale{Levels: []float64{1, 2, 3}}}
+	gaussian := gaussianLoss{setting, []Target{target, {Moments: stats.Moments{N: 1, Mean: -1}}}}
 	plain := gaussian
 	plain.Plain = true
-	for name, likelihood := range map[string]Likelihood{
+	cell := func(group int, weight, residual float64) calibrate.Cell {
+		return calibrate.Cell{Group: group, Weight: weight, Residual: residual}
+	}
+	for name, likelihood := range map[string]Objective{
 		"reference":   plain,
 		"gaussian":    gaussian,
-		"ordinal":     Ordinal{Gaussian: gaussian, Levels: 3, Counts: []float32{2, 0, 3, 1, 0, 0}},
-		"comparisons": Comparison{Pairs: []Pair{{ForA: 3.5, ForB: 1.5, Ties: 1}, {ForB: 2}}},
-		"groups' votes": VoteContrast{
-			Comparison: Comparison{Pairs: make([]Pair, 1)}, Groups: 3, Pooled: []Forecast{{Mean: 0.3, Variance: 1.5}, {Mean: -1, Variance: 4}},
+		"ordinal":     ordinalLoss{gaussian, []float32{2, 0, 3, 1, 0, 0}},
+		"comparisons": voteLoss{[]Pair{{ForA: 3.5, ForB: 1.5, Ties: 1}, {ForB: 2}}},
+		"groups' votes": voteContrast{
+			voteLoss: voteLoss{make([]Pair, 1)}, Sizes: make([]float64, 3), Pooled: []Forecast{{Mean: 0.3, Variance: 1.5}, {Mean: -1, Variance: 4}},
 			Cells: [][]GroupPair{{{Pair{B: 1, ForA: 2.5, ForB: 0.5}, 0}, {Pair{B: 1, ForB: 4}, 2}}},
 		},
-		"groups": Contrast{Groups: 3, ItemVariance: 0.4, Cells: [][]Cell{{{0, 4, 0.5}, {2, 1, -1}}, {{1, 2, 0.3}}}},
+		"groups": contrast{calibrate.Residuals{Groups: 3, ItemVariance: 0.4, Cells: [][]calibrate.Cell{{cell(0, 4, 0.5), cell(2, 1, -1)}, {cell(1, 2, 0.3)}}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			layout, random := likelihood.Layout(), rand.New(rand.NewPCG(1, 2))
@@ -81,7 +86,7 @@ func TestPairSplitIgnoresTies(t *testing.T) {
 }
 
 func TestAGroupsSharesMoveByItsShiftAndNoFurther(t *testing.T) {
-	h := &Head{Constants: Constants{Levels: []float64{1, 2, 3, 4, 5}, ScoreScale: 1, LogVarBounds: [2]float64{-20, 20}}}
+	h := &Head{Constants: Constants{Kind: KindOrdinal, Levels: []float64{1, 2, 3, 4, 5}, ScoreScale: 1, LogVarBounds: [2]float64{-20, 20}}}
 	for _, shares := range [][]float64{{0.001, 0.003, 0.006, 0.079, 0.911}, {0.1, 0.2, 0.4, 0.2, 0.1}} {
 		f := Forecast{Shares: shares}
 		f.Mean, f.Variance = h.levelMoments(shares)

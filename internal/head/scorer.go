@@ -2,6 +2,7 @@ package head
 
 import (
 	"math"
+	"slices"
 	"sync"
 
 	"pluralrm/internal/base/kernel"
@@ -13,15 +14,22 @@ const Block = 96
 // A Scorer runs a head forwards. It is safe for concurrent use.
 type Scorer struct {
 	head       *Head
+	likelihood Likelihood
 	inverse    []float32
 	trunk      *kernel.Weights // over standardised inputs
 	trunkBias  []float32
 	basis      *kernel.Weights // nil without a Basis
 	outputs    *kernel.Weights // every layer after the trunk, stacked
 	outputBias []float32
+	// first is the place of each block among the outputs, and fallback stands in
+	// for outputs that overflowed.
+	first      map[string]int
+	fallback   []float64
 	groupScale []float64
-	workspaces sync.Pool
-	crews      sync.Pool
+	// onlyVariance says that the head does not tell disagreement from its own error.
+	onlyVariance bool
+	workspaces   sync.Pool
+	crews        sync.Pool
 }
 
 // A workspace is one thread's memory for a block.
@@ -44,22 +52,36 @@ func (l Linear) Pack() *kernel.Weights {
 // NewScorer packs h, which must not change afterwards, with further groups.
 func NewScorer(h *Head, extras []Extra, bf16 bool) *Scorer {
 	trunk := h.Unfold(h.Shared)
-	s := &Scorer{head: h, inverse: h.Inverse(), trunk: trunk.Pack(), trunkBias: trunk.Bias}
+	s := &Scorer{head: h, likelihood: h.Likelihood(), first: map[string]int{}, inverse: h.Inverse(), trunk: trunk.Pack(), trunkBias: trunk.Bias}
 	if bf16 {
 		s.trunk.UseBF16()
 	}
 	if h.Basis.Out > 0 {
 		s.basis = h.Basis.Pack()
 	}
-	layers := []Linear{h.Mean, h.LogVar, h.LogDisagreement, h.Logits, h.Shifts}
-	if h.LogDisagreement.Out == 0 {
-		layers[OutLogDisagreement] = NewLinear(1, trunk.Out)
+	s.onlyVariance = h.Blocks[DisagreementBlock].Out == 0
+	var layers []Linear
+	for _, o := range h.Outputs() {
+		if o.Stored {
+			continue
+		}
+		layer := h.Blocks[o.Name]
+		if layer.Out == 0 {
+			layer = NewLinear(o.Rows, trunk.Out)
+		}
+		if o.Name == GroupBlock {
+			for _, extra := range extras {
+				layer = Stack(layer, extra.Shift)
+			}
+		}
+		_, origin := o.Unit.From(h.ScoreCentre, h.ScoreScale)
+		layers, s.first[o.Name] = append(layers, layer), len(s.fallback)
+		s.fallback = append(s.fallback, slices.Repeat([]float64{origin}, layer.Out)...)
 	}
 	for _, logVar := range h.GroupLogVar {
 		s.groupScale = append(s.groupScale, math.Exp(logVar))
 	}
 	for _, extra := range extras {
-		layers = append(layers, extra.Shift)
 		s.groupScale = append(s.groupScale, math.Exp(extra.LogVar))
 	}
 	outputs := Stack(layers...)
@@ -136,20 +158,14 @@ func (s *Scorer) decode(w *workspace, a activations, row int) Result {
 		w.out[o] = float64(v) + float64(s.outputBias[o])
 	}
 	if !Finite(outputs) { // an embedding so large that float32 overflowed
-		clear(w.out)
-		w.out[OutMean], w.out[OutLogVar], r.Familiar = h.ScoreCentre, 2*math.Log(h.ScoreScale), false
-		w.out[OutLogDisagreement] = w.out[OutLogVar]
+		copy(w.out, s.fallback)
+		r.Familiar = false
 	}
-	r.Forecast = h.gaussian(w.out)
-	if h.Kind == KindOrdinal {
-		r.Shares = w.out[OutLogits:][:len(h.Levels)]
-		softmax(r.Shares, r.Shares)
-		r.Mean, r.Variance = h.levelMoments(r.Shares)
-	}
-	if h.LogDisagreement.Out == 0 || r.Disagreement > r.Variance {
+	r.Forecast = s.likelihood.Forecast(h, w.out)
+	if s.onlyVariance || r.Disagreement > r.Variance {
 		r.Disagreement = r.Variance
 	}
-	r.Shifts = w.out[OutLogits+len(h.Levels):]
+	r.Shifts = w.out[s.first[GroupBlock]:][:len(w.groups)]
 	r.Between = s.groups(w.groups, r.Forecast, r.Shifts, w.scratch)
 	return r
 }

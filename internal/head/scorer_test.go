@@ -23,7 +23,7 @@ func randomHead(rng *rand.Rand, dim, hidden int) *Head {
 	}
 	return &Head{
 		Input:  Input{Centre: normals(rng, dim, 1), Scale: slices.Repeat([]float32{2}, dim)},
-		Shared: layer(hidden, dim), Mean: layer(1, hidden), LogVar: layer(1, hidden), Basis: layer(8, dim),
+		Shared: layer(hidden, dim), Basis: layer(8, dim), Blocks: map[string]Linear{MeanBlock: layer(1, hidden), LogVarBlock: layer(1, hidden)},
 		Constants: Constants{Kind: KindGaussian, ScoreScale: 1, LogVarBounds: [2]float64{-10, 10}},
 	}
 }

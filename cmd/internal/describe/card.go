@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"pluralrm/internal/head"
 	"pluralrm/model"
 )
 
@@ -56,13 +57,17 @@ func fields(s *Section, prefix string, values map[string]string) {
 	}
 }
 
+// traits are those of the card's likelihood.
+func traits(card model.Card) (t head.Traits) {
+	if l := head.Likelihoods[card.Likelihood]; l != nil {
+		t = l.Traits()
+	}
+	return t
+}
+
 func purpose(card model.Card) Section {
 	s := Section{Title: "What it is for"}
-	predicts := map[string]string{
-		"gaussian":    "the mean and the spread of a response's ratings",
-		"ordinal":     "the share of annotators who would give a response each rating",
-		"comparisons": "how voters would split between two responses",
-	}[card.Likelihood]
+	predicts := traits(card).Predicts
 	better := "Higher"
 	if card.LowerIsBetter {
 		better = "Lower"
@@ -81,7 +86,7 @@ func trainingData(card model.Card) Section {
 	if d.Unrated+d.Outliers > 0 {
 		s.row("left out", fmt.Sprintf("%s unrated, %s with outlying embeddings", Count(d.Unrated, ""), Count(d.Outliers, "")))
 	}
-	if card.Likelihood == "comparisons" {
+	if traits(card).Votes {
 		s.row("votes", Count(d.Ratings, ""))
 		s.row("scale", "the average item has mean 0, and a typical one std 1")
 	} else {

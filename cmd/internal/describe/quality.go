@@ -101,7 +101,7 @@ func knowsWhere(g *model.GroupQuality) string {
 func Summary(card model.Card) []Section {
 	d, q := card.Data, card.HeldOut
 	things := "rating"
-	if card.Likelihood == "comparisons" {
+	if traits(card).Votes {
 		things = "vote"
 	}
 	s := Section{Title: fmt.Sprintf("Trained on %s of %s in %s", Count(d.Ratings, things), Count(d.Items-d.Unrated, "item"), Count(d.Prompts, "prompt"))}

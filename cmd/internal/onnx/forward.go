@@ -66,14 +66,14 @@ func (n *network) predict(embedding value) prediction {
 	p := prediction{familiar: n.op("And", sane, n.familiar(embedding, x))}
 	firstShift := head.OutLogits + len(h.Levels)
 	var logits value
-	if h.Kind == head.KindOrdinal {
+	if len(h.Levels) > 0 {
 		logits = n.columns(out, head.OutLogits, firstShift)
 		p.forecast = n.overLevels(logits, 1)
 	} else {
 		p.forecast = forecast{mean: column(head.OutMean), variance: n.bounded(column(head.OutLogVar))}
 	}
 	p.disagreement = p.variance
-	if h.LogDisagreement.Out > 0 {
+	if h.Blocks[head.DisagreementBlock].Out > 0 {
 		z := n.clip(column(head.OutMean), -head.CurvatureReach, head.CurvatureReach)
 		curved := n.add(column(head.OutLogDisagreement), n.times(n.square(z), h.Curvature))
 		p.disagreement = n.op("Min", n.bounded(curved), p.variance)
@@ -82,7 +82,7 @@ func (n *network) predict(embedding value) prediction {
 		return p
 	}
 	shifts := n.columns(out, firstShift, firstShift+n.groupCount())
-	if h.Kind == head.KindOrdinal {
+	if len(h.Levels) > 0 {
 		p.groups = n.tilt(logits, p.forecast, shifts)
 		p.between = n.between(p.groups.mean)
 	} else {
@@ -106,13 +106,14 @@ func (n *network) outputLayer() head.Linear {
 		}
 		return to
 	}
-	logDisagreement := h.LogDisagreement
-	if logDisagreement.Out == 0 {
-		logDisagreement = h.LogVar // holds the place
-	}
-	layers := []head.Linear{
-		rescaled(h.Mean, h.ScoreCentre, h.ScoreScale), rescaled(h.LogVar, n.logUnit(), 1), rescaled(logDisagreement, n.logUnit(), 1),
-		h.Logits, rescaled(h.Shifts, 0, h.ScoreScale),
+	var layers []head.Linear
+	for _, o := range h.Outputs() {
+		unit, origin := o.Unit.From(h.ScoreCentre, h.ScoreScale)
+		if l := h.Blocks[o.Name]; l.Out == 0 && o.Optional {
+			layers = append(layers, head.NewLinear(o.Rows, h.Shared.Out)) // holds the place
+		} else if !o.Stored {
+			layers = append(layers, rescaled(l, origin, unit))
+		}
 	}
 	for _, extra := range n.extras {
 		layers = append(layers, rescaled(extra.Shift, 0, h.ScoreScale))

@@ -124,7 +124,7 @@ func (s *source) calibrations() []calibration {
 
 // coverage gives the share of the ratings within each central interval of a Gaussian head.
 func (s *source) coverage() (points [][2]number) {
-	if s.ratings == 0 || s.card.Likelihood != head.KindGaussian {
+	if s.ratings == 0 || len(s.card.Scale.Levels) > 0 {
 		return nil
 	}
 	for _, level := range []float64{0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95} {

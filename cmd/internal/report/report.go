@@ -118,7 +118,7 @@ func New(ctx context.Context, m *model.Model, set *data.Set, opts Options) (*Rep
 
 // scores returns an item's ratings, unless the model has no scale to set them on.
 func (s *source) scores(i int) []float64 {
-	if s.card.Likelihood == head.KindComparisons {
+	if head.Likelihoods[s.card.Likelihood].Traits().Votes {
 		return nil
 	}
 	return s.set.Scores(i)

@@ -46,7 +46,7 @@ const mostBins = 20
 func (s *source) newScale() scale {
 	trained := s.card.Scale
 	sc := scale{Likelihood: s.card.Likelihood, LowerIsBetter: s.card.LowerIsBetter, Min: trained.Min, Max: trained.Max, Decimals: 2}
-	if sc.Likelihood == head.KindComparisons {
+	if head.Likelihoods[sc.Likelihood].Traits().Votes {
 		sc.Min, sc.Max = math.Inf(1), math.Inf(-1)
 		for _, p := range s.predictions {
 			sc.Min, sc.Max = min(sc.Min, math.Floor(p.Mean-2*p.Std)), max(sc.Max, math.Ceil(p.Mean+2*p.Std))

@@ -31,15 +31,17 @@ func must[T any](v T, err error) T {
 func toy(reads int, lowerIsBetter bool) *model.Model {
 	h := &head.Head{
 		Input:  head.Input{Centre: []float32{0, 0}, Scale: []float32{1, 1}},
-		Shared: head.NewLinear(2, 2), Mean: head.NewLinear(1, 2), LogVar: head.NewLinear(1, 2), Shifts: head.NewLinear(2, 2),
+		Shared: head.NewLinear(2, 2),
+		Blocks: map[string]head.Linear{head.MeanBlock: head.NewLinear(1, 2), head.LogVarBlock: head.NewLinear(1, 2), head.GroupBlock: head.NewLinear(2, 2)},
 		Constants: head.Constants{
 			Kind: head.KindGaussian, ScoreScale: 1, LogVarBounds: [2]float64{-9, 9},
 			Groups: []string{"down", "up"}, GroupLogVar: []float64{0, 0},
 			Familiar: head.Familiar{Max: head.Signature{Length: 1e4, Distance: 1e4, Residual: 1e4, Share: 1}},
 		},
 	}
-	h.Shared.Weight, h.Shifts.Weight = []float32{1, 0, 0, 1}, []float32{0, -1, 0, 1}
-	h.Mean.Weight[reads] = 1
+	h.Shared.Weight = []float32{1, 0, 0, 1}
+	copy(h.Blocks[head.GroupBlock].Weight, []float32{0, -1, 0, 1})
+	h.Blocks[head.MeanBlock].Weight[reads] = 1
 	card := model.Card{LowerIsBetter: lowerIsBetter, Thresholds: model.Thresholds{Contested: 2}}
 	return model.Parts{Head: h, Card: card, Checksum: "toy"}.Model()
 }

@@ -35,9 +35,11 @@ func toy() *model.Model {
 	h := &head.Head{
 		Input:  head.Input{Centre: []float32{0, 0}, Scale: []float32{1, 1}},
 		Shared: head.Linear{In: 2, Out: 2, Weight: []float32{1, 0, 0, 1}, Bias: []float32{0, 0}},
-		Mean:   head.Linear{In: 2, Out: 1, Weight: []float32{1, 0}, Bias: []float32{0}},
-		Shifts: head.Linear{In: 2, Out: 2, Weight: []float32{0, -1, 0, 1}, Bias: []float32{0, 0}},
-		LogVar: head.NewLinear(1, 2),
+		Blocks: map[string]head.Linear{
+			head.MeanBlock:   {In: 2, Out: 1, Weight: []float32{1, 0}, Bias: []float32{0}},
+			head.GroupBlock:  {In: 2, Out: 2, Weight: []float32{0, -1, 0, 1}, Bias: []float32{0, 0}},
+			head.LogVarBlock: head.NewLinear(1, 2),
+		},
 	}
 	h.Kind, h.ScoreScale, h.LogVarBounds = head.KindGaussian, 1, [2]float64{-9, 9}
 	h.Groups, h.GroupLogVar = []string{"down", "up"}, []float64{0, 0}

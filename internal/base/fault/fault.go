@@ -7,7 +7,12 @@ import (
 	"fmt"
 )
 
+// ErrBadInput matches, under errors.Is, every error from Badf.
+var ErrBadInput = errors.New("bad input")
+
 type badInput struct{ error }
+
+func (badInput) Is(target error) bool { return target == ErrBadInput }
 
 func (e badInput) Unwrap() error { return e.error }
 
@@ -21,7 +26,4 @@ func Badf(format string, args ...any) error {
 }
 
 // IsBad reports whether err, or an error that it wraps, came from Badf.
-func IsBad(err error) bool {
-	var bad badInput
-	return errors.As(err, &bad)
-}
+func IsBad(err error) bool { return errors.Is(err, ErrBadInput) }

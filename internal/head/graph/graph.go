@@ -59,6 +59,7 @@ type Graph struct {
 
 	input *activations
 	x     kernel.View
+	expr  *gorgonia.ExprGraph
 	tape  tape
 	cost  *step
 }
@@ -72,9 +73,9 @@ func New(c Config) (*Graph, error) {
 		g.Trunk = c.Trunk.Like()
 	}
 
-	expr := gorgonia.NewGraph()
+	g.expr = gorgonia.NewGraph()
 	leaf := func(name string, v gorgonia.Value) *gorgonia.Node {
-		return gorgonia.NewTensor(expr, v.Dtype(), v.Shape().Dims(), gorgonia.WithName(name), gorgonia.WithShape(v.Shape()...), gorgonia.WithValue(v))
+		return gorgonia.NewTensor(g.expr, v.Dtype(), v.Shape().Dims(), gorgonia.WithName(name), gorgonia.WithShape(v.Shape()...), gorgonia.WithValue(v))
 	}
 	x := leaf("x", g.input)
 	parameters := gorgonia.Nodes{
@@ -97,7 +98,7 @@ func New(c Config) (*Graph, error) {
 	if _, err = gorgonia.Grad(cost, parameters...); err != nil {
 		return nil, fmt.Errorf("differentiating the graph: %w", err)
 	}
-	if g.tape, g.cost, err = newTape(expr, cost); err != nil {
+	if g.tape, g.cost, err = newTape(g.expr, cost); err != nil {
 		return nil, fmt.Errorf("sorting the graph: %w", err)
 	}
 	return g, nil

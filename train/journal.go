@@ -12,6 +12,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"pluralrm/checkpoints"
@@ -29,11 +30,22 @@ type savedRun struct {
 	arrays map[string][]float32
 }
 
-func (r *run) settings() map[string]string {
-	o, c := &r.opts, r.recipe
+// A journal follows the stages of a run, saves them to the state file, and
+// gives them back to a run that resumes.
+type journal struct {
+	// plan has the saved run's recipe, if there is one.
+	plan
+	settings  func() map[string]string
+	stages    []*stage
+	saved     savedRun
+	lastSaved time.Time
+}
+
+func (p plan) settings() map[string]string {
+	o, c := &p.opts, p.recipe
 	settings := map[string]string{}
 	for name, value := range map[string]any{
-		"the data": r.set.Fingerprint(), "--preset": c.Preset, "--likelihood": r.kind, "--bins": o.Bins,
+		"the data": p.set.Fingerprint(), "--preset": c.Preset, "--likelihood": p.kind, "--bins": o.Bins,
 		"--hidden": o.Hidden, "--epochs": o.Epochs, "--batch-size": o.BatchSize,
 		"--lr": o.LearningRate, "--weight-decay": o.WeightDecay, "--var-floor": c.VarFloor, "--var-floor-weight": c.VarFloorWeight,
 		"--val-share": []any{c.Holdout, c.ValShare}, "--seed": c.Seed, "--split-seed": c.SplitSeed, "--precision": c.Precision,
@@ -52,36 +64,33 @@ func (r *run) settings() map[string]string {
 	return settings
 }
 
-// loadState reads the state to resume from, if there is one, and refuses that of another run.
-func (r *run) loadState() error {
-	if !r.opts.Resume {
-		return nil
+// openJournal reads the state to resume from, if there is one, and refuses that of another run.
+func openJournal(p plan) (j *journal, err error) {
+	j = &journal{plan: p, settings: sync.OnceValue(p.settings), lastSaved: time.Now()}
+	if _, err := os.Stat(p.opts.StateFile); !p.opts.Resume || errors.Is(err, fs.ErrNotExist) {
+		return j, nil
 	}
-	if _, err := os.Stat(r.opts.StateFile); errors.Is(err, fs.ErrNotExist) {
-		return nil
+	saved := &j.saved
+	if saved.arrays, err = checkpoints.LoadState(p.opts.StateFile, saved); err != nil {
+		return nil, err
 	}
-	var saved savedRun
-	var err error
-	if saved.arrays, err = checkpoints.LoadState(r.opts.StateFile, &saved); err != nil {
-		return err
-	}
-	now := r.settings()
+	now := j.settings()
 	names := maps.Clone(now)
 	maps.Copy(names, saved.Settings)
 	maps.DeleteFunc(names, func(name, _ string) bool { return now[name] == saved.Settings[name] })
 	if len(names) > 0 {
-		return fault.Badf("%s is from a run that differs in %s: repeat that run's command, or leave out --resume to start again",
-			r.opts.StateFile, strings.Join(slices.Sorted(maps.Keys(names)), ", "))
+		return nil, fault.Badf("%s is from a run that differs in %s: repeat that run's command, or leave out --resume to start again",
+			j.opts.StateFile, strings.Join(slices.Sorted(maps.Keys(names)), ", "))
 	}
 	if c := saved.Recipe; min(len(c.Towers), c.Members, c.Hidden, c.BatchSize) < 1 || c.Members > math.MaxInt8 || c.Hidden > maxHidden {
-		return r.misfit()
+		return nil, j.misfit()
 	}
-	r.saved, r.recipe = &saved, saved.Recipe
-	return nil
+	j.recipe = saved.Recipe
+	return j, nil
 }
 
-func (r *run) misfit() error {
-	return fault.Badf("%s does not fit this run: leave out --resume to start again", r.opts.StateFile)
+func (j *journal) misfit() error {
+	return fault.Badf("%s does not fit this run: leave out --resume to start again", j.opts.StateFile)
 }
 
 // networks names the packed networks that a stage needs to go on.
@@ -95,17 +104,17 @@ func (s *stage) arrayName(network string, array int) string {
 	return fmt.Sprintf("%s%d.%s.%s", s.name, s.tower+1, network, arrayNames[array])
 }
 
-// restore puts a stage where the saved run left it, and reports whether it had begun.
-func (r *run) restore(s *stage) (bool, error) {
-	if r.saved == nil || int(s.number) >= len(r.saved.Stages) {
+// begin adds a stage, puts it where the saved run left it, and reports whether that had begun it.
+func (j *journal) begin(s *stage) (bool, error) {
+	if j.stages = append(j.stages, s); s.number >= len(j.saved.Stages) {
 		return false, nil
 	}
-	s.position = r.saved.Stages[s.number]
+	s.position = j.saved.Stages[s.number]
 	whole := len(s.BestLoss) == len(s.best) && len(s.BestEpoch) == len(s.best) && min(s.Epoch, s.Batch, s.Step) >= 0
 	read := func(name string) weights {
 		w := s.optimiser.trained.unpack()
-		for j, array := range w.arrays() {
-			saved := r.saved.arrays[s.arrayName(name, j)]
+		for k, array := range w.arrays() {
+			saved := j.saved.arrays[s.arrayName(name, k)]
 			whole = whole && len(saved) == len(array)
 			copy(array, saved)
 		}
@@ -118,30 +127,30 @@ func (r *run) restore(s *stage) (bool, error) {
 		s.best[t] = read(fmt.Sprint("best", t))
 	}
 	if !whole {
-		return false, r.misfit()
+		return false, j.misfit()
 	}
 	return true, nil
 }
 
 // saveIfDue is called between steps. It ends the run if its context has.
-func (r *run) saveIfDue(ctx context.Context) error {
-	every := r.opts.SaveEvery
+func (j *journal) saveIfDue(ctx context.Context) error {
+	every := j.opts.SaveEvery
 	if every == 0 {
 		every = 30 * time.Second
 	}
-	if ctx.Err() != nil || r.opts.StateFile == "" || time.Since(r.lastSaved) < every {
+	if ctx.Err() != nil || j.opts.StateFile == "" || time.Since(j.lastSaved) < every {
 		return ctx.Err()
 	}
-	return r.save()
+	return j.save()
 }
 
-func (r *run) save() error {
+func (j *journal) save() error {
 	// A file that is further on than the stages yet restored must stay.
-	if r.opts.StateFile == "" || len(r.stages) == 0 || (r.saved != nil && len(r.stages) < len(r.saved.Stages)) {
+	if j.opts.StateFile == "" || len(j.stages) == 0 || len(j.stages) < len(j.saved.Stages) {
 		return nil
 	}
-	state := savedRun{Settings: r.settings(), Recipe: r.recipe, arrays: map[string][]float32{}}
-	for _, s := range r.stages {
+	state := savedRun{Settings: j.settings(), Recipe: j.recipe, arrays: map[string][]float32{}}
+	for _, s := range j.stages {
 		state.Stages = append(state.Stages, s.position)
 		all := map[string]weights{}
 		for name, n := range s.networks() {
@@ -152,14 +161,14 @@ func (r *run) save() error {
 		}
 		for name, w := range all {
 			if !w.finite() {
-				return r.diverged(s)
+				return j.diverged(s)
 			}
-			for j, array := range w.arrays() {
-				state.arrays[s.arrayName(name, j)] = array
+			for k, array := range w.arrays() {
+				state.arrays[s.arrayName(name, k)] = array
 			}
 		}
 	}
-	err := checkpoints.SaveState(r.opts.StateFile, state, state.arrays)
-	r.lastSaved = time.Now()
+	err := checkpoints.SaveState(j.opts.StateFile, state, state.arrays)
+	j.lastSaved = time.Now()
 	return err
 }

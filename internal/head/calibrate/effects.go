@@ -1,17 +1,78 @@
-package train
+package calibrate
 
 import (
 	"math"
 	"slices"
 
 	"pluralrm/internal/base/stats"
-	"pluralrm/internal/head"
 )
+
+// Cell holds one group's ratings of one item.
+type Cell struct {
+	Group int
+	// Weight is the precision of Residual, in ratings.
+	Weight float64
+	// Residual is the group's mean rating less the pooled head's mean.
+	Residual float64
+}
+
+// Residuals say how groups depart from the pooled head.
+type Residuals struct {
+	Groups int
+	Cells  [][]Cell // by item
+	// ItemVariance is the variance of the pooled head's error over that of a rating.
+	ItemVariance float64
+}
+
+// Weight is the number of ratings in an item's cells.
+func (c Residuals) Weight(item int) float64 {
+	total := 0.0
+	for _, cell := range c.Cells[item] {
+		total += cell.Weight
+	}
+	return total
+}
+
+// Offsets returns each group's constant departure on the given items.
+func Offsets(c Residuals, items []int) []float64 {
+	return newEffects(c, items).fit(func(int, int) float64 { return 1 })[0]
+}
+
+// Shifts adds to each group's offset as much of its outputs, and of the pooled
+// mean, as the residuals support: first by one slope for all groups, then by
+// each group's own departure from that.
+func Shifts(c Residuals, held Held, offsets []float64, mean Affine) []Affine {
+	own, raw := held.Towers, held.Raw
+	outputs := make([][]Affine, c.Groups)
+	for g := range outputs {
+		outputs[g] = own.Pick(g)
+		for t := range outputs[g] {
+			for _, row := range raw {
+				outputs[g][t].Bias -= row[own.Index(t, g)] / float64(len(raw))
+			}
+		}
+	}
+	features := make([]feature, own.Count)
+	for t := range features {
+		features[t] = func(item, g int) float64 { return raw[item][own.Index(t, g)] + outputs[g][t].Bias }
+	}
+	e := newEffects(c, held.Examples)
+	common := e.fitCommon(features, held.Prompts)
+
+	mean = Centred(raw, mean)[0]
+	means := mean.Over(raw)
+	slopes := e.fit(func(item, _ int) float64 { return means[item] }, weighted(common, features))
+	shifts := make([]Affine, c.Groups)
+	for g, offset := range offsets {
+		shifts[g] = Combine(0, []float64{1, slopes[0][g], max(0, 1+slopes[1][g])}, Affine{Bias: offset}, mean, Combine(0, common, outputs[g]...))
+	}
+	return shifts
+}
 
 // A feature is a number for each item and group.
 type feature func(item, group int) float64
 
-// effects fits slopes to a contrast's residuals by the same generalised least
+// effects fits slopes to residuals by the same generalised least
 // squares that the network is trained by. Each fit leaves its own residuals to the next.
 type effects struct {
 	byGroup [][]*effectCell
@@ -31,7 +92,7 @@ type effectItem struct {
 	total, pull, sum float64
 }
 
-func newEffects(c head.Contrast, items []int) *effects {
+func newEffects(c Residuals, items []int) *effects {
 	e := &effects{byGroup: make([][]*effectCell, c.Groups), items: make([]effectItem, len(items))}
 	for j, number := range items {
 		item := &e.items[j]
@@ -127,7 +188,7 @@ func (e *effects) noise() float64 {
 			squares, cells = squares+cell.weight*cell.miss*(cell.miss-item.pull*item.sum), cells+1
 		}
 	}
-	return squares/max(cells, 1) + leastVariance
+	return squares/max(cells, 1) + LeastVariance
 }
 
 // estimate returns a group's best slope, given all others, and its sampling variance.

@@ -1,78 +1,31 @@
-package train
+package calibrate
 
 import (
-	"maps"
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/mat"
 
-	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/stats"
-	"pluralrm/internal/head"
-	"pluralrm/model"
 )
 
-func checkFeatures(f *model.GroupFeatures, ratings map[string]int) error {
-	if len(f.Columns) == 0 || len(f.Values) != len(f.Groups) ||
-		slices.ContainsFunc(f.Values, func(row []float64) bool { return len(row) != len(f.Columns) }) {
-		return fault.Badf("--group-features needs a row of numbers for each group, all of one length")
-	}
-	described := 0
-	for _, name := range f.Groups {
-		if ratings[name] > 0 {
-			described++
-		}
-	}
-	if described < 3 {
-		rated := slices.Sorted(maps.Keys(ratings))
-		return fault.Badf("--group-features describes %d of the groups that gave ratings, and three are needed: it names %q, and the ratings %q",
-			described, f.Groups[:min(3, len(f.Groups))], rated[:min(3, len(rated))])
-	}
-	return nil
-}
-
-// standardFeatures returns the groups' features in standard units. A group that
-// the table lacks is average in each.
-func standardFeatures(table *model.GroupFeatures, groups []string) ([]head.Feature, *mat.Dense) {
-	features, values := make([]head.Feature, len(table.Columns)), mat.NewDense(len(groups), len(table.Columns), nil)
-	for j, name := range table.Columns {
-		var m stats.Moments
-		column := slices.Repeat([]float64{math.NaN()}, len(groups))
-		for g, group := range groups {
-			if row := slices.Index(table.Groups, group); row >= 0 && !math.IsNaN(table.Values[row][j]) {
-				column[g] = table.Values[row][j]
-				m.Add(column[g], 1)
-			}
-		}
-		features[j] = head.Feature{Name: name, Centre: m.Mean, Scale: math.Sqrt(m.Squares / max(m.N, 1))}
-		for g, v := range column {
-			values.Set(g, j, features[j].Standard(v))
-		}
-	}
-	return features, values
-}
-
-// fitFeatures regresses the groups' heads on their features, by ridge. The
+// Features regresses the groups' heads on their features, by ridge. The
 // penalty and a gain are those that best predict each group's held-out ratings
 // from the other groups' heads alone. Each group's own head is then drawn toward
 // that prediction, the more the fewer ratings it has.
 //
 // A head is a function of the item, so features change which items a group
 // prefers, not only how generous it is.
-func (c *calibration) fitFeatures(table *model.GroupFeatures, ratings map[string]int, held *examples, raw [][]float64, offsets []float64) {
-	var values *mat.Dense
-	c.features, values = standardFeatures(table, c.groups)
-	groups, counts := len(c.groups), make([]float64, len(c.groups))
-	for g, name := range c.groups {
-		counts[g] = float64(ratings[name])
-	}
+//
+// Values has a row of standardised features for each group, counts the groups'
+// numbers of ratings, and lossOf gives the held-out loss of each item's shifts.
+func Features(values *mat.Dense, counts []float64, own []Affine, raw [][]float64, lossOf func(shifts [][]float64) float64) (byGroup, byFeature []Affine) {
+	groups, features := values.Dims()
 	typical := stats.Quantile(counts, 0.5)
 	trust := make([]float64, groups)
 	shifts := mat.NewDense(len(raw), groups, nil)
 	for g, n := range counts {
 		trust[g] = n / (n + typical)
-		shifts.SetCol(g, c.shifts[g].over(raw))
+		shifts.SetCol(g, own[g].Over(raw))
 	}
 	// loss is the held-out loss when the groups' heads are mixed by the rows of mix.
 	loss := func(mix mat.Matrix) float64 {
@@ -81,11 +34,8 @@ func (c *calibration) fitFeatures(table *model.GroupFeatures, ratings map[string
 		out := make([][]float64, len(raw))
 		for i := range out {
 			out[i] = mixed.RawRowView(i)
-			for g, offset := range offsets { // the residuals have them taken out
-				out[i][g] -= offset
-			}
 		}
-		return held.loss(out)[0]
+		return lossOf(out)
 	}
 	scaled := func(factor float64, m mat.Matrix) *mat.Dense {
 		var s mat.Dense
@@ -93,7 +43,7 @@ func (c *calibration) fitFeatures(table *model.GroupFeatures, ratings map[string
 		return &s
 	}
 
-	toFeatures, fromOthers := mat.NewDense(len(c.features), groups, nil), mat.NewDense(groups, groups, nil)
+	toFeatures, fromOthers := mat.NewDense(features, groups, nil), mat.NewDense(groups, groups, nil)
 	none := loss(fromOthers)
 	least := none
 	for _, penalty := range []float64{0.003, 0.03, 0.1, 0.3, 1, 3} {
@@ -126,13 +76,13 @@ func (c *calibration) fitFeatures(table *model.GroupFeatures, ratings map[string
 			least, blend = l, mix
 		}
 	}
-	own := slices.Clone(c.shifts)
-	for j := range c.features {
-		c.featureShifts = append(c.featureShifts, combine(0, toFeatures.RawRowView(j), own...))
+	for j := range features {
+		byFeature = append(byFeature, Combine(0, toFeatures.RawRowView(j), own...))
 	}
-	for g := range c.shifts {
-		c.shifts[g] = combine(0, blend.RawRowView(g), own...)
+	for g := range groups {
+		byGroup = append(byGroup, Combine(0, blend.RawRowView(g), own...))
 	}
+	return byGroup, byFeature
 }
 
 // ridgeMaps returns the two linear maps of a weighted ridge regression on x:

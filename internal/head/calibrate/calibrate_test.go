@@ -1,0 +1,63 @@
+package calibrate
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"pluralrm/internal/base/stats"
+)
+
+func near(t *testing.T, what string, got, want, tolerance float64) {
+	t.Helper()
+	if !(math.Abs(got-want) <= tolerance) {
+		t.Errorf("%s is %.4g, want %.4g", what, got, want)
+	}
+}
+
+func TestStackKeepsSignalAndDropsNoise(t *testing.T) {
+	const n = 2000
+	for _, slope := range []float64{0.5, -0.5} {
+		random := rand.New(rand.NewPCG(1, 2))
+		fit := stats.Regression{Weight: slices.Repeat([]float64{1}, n), Cluster: stats.Clusters(n, func(i int) int { return i })}
+		raw := make([][]float64, n)
+		for i := range raw {
+			raw[i] = []float64{random.NormFloat64(), random.NormFloat64()}
+			fit.Y = append(fit.Y, 3+slope*raw[i][0]+0.3*random.NormFloat64())
+		}
+		got, _ := Stack(fit, raw, Towers{Count: 1, Width: 2}.Pick(0), []Affine{Pick(1)})
+		near(t, "the bias", got.Bias, 3, 0.05)
+		near(t, "the slope, which may not be negative,", got.Slopes[0], max(0, slope), 0.03)
+		near(t, "the slope of noise", got.Slopes[1], 0, 0.03)
+	}
+}
+
+func TestOffsetsIgnoreWhatAnItemsGroupsShare(t *testing.T) {
+	random, want := rand.New(rand.NewPCG(1, 2)), []float64{-0.4, 0, 0.4}
+	c, items := Residuals{Groups: 3, ItemVariance: 4}, []int{}
+	for i := range 600 {
+		shared := 2 * random.NormFloat64()
+		var cells []Cell
+		for _, g := range []int{i % 3, (i + 1) % 3} {
+			cells = append(cells, Cell{g, 4, shared + want[g] + random.NormFloat64()/2})
+		}
+		c.Cells, items = append(c.Cells, cells), append(items, i)
+	}
+	got := Offsets(c, items)
+	near(t, "the gap between the outer groups", got[2]-got[0], 0.8, 0.08)
+	near(t, "the gap to the middle group", got[1]-got[0], 0.4, 0.08)
+}
+
+func TestGroupVariances(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	var misses []Miss
+	for i := range 20_000 {
+		e, group := random.NormFloat64(), i%2
+		misses = append(misses, Miss{Group: group, Prompt: i, Ratings: 1, Ratio: e * e * []float64{0.5, 2}[group]})
+	}
+	logVar, narrowing := GroupVariances(misses, 2)
+	near(t, "the calm group's log-variance", logVar[0], -math.Ln2, 0.05)
+	near(t, "the noisy group's log-variance", logVar[1], math.Ln2, 0.05)
+	near(t, "the narrowing", narrowing, 0, 0)
+}

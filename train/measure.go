@@ -1,0 +1,124 @@
+package train
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"math"
+
+	"pluralrm/checkpoints"
+	"pluralrm/eval"
+	"pluralrm/internal/head"
+	"pluralrm/internal/panel/agreement"
+	"pluralrm/model"
+)
+
+// maxListed bounds the flagged prompts in a card, and so the time to load it.
+const maxListed = 50_000
+
+// measure sets the thresholds, measures the merged head and writes its card.
+func measure(ctx context.Context, p plan, in inputs, s split, d draft, models merged) (*model.Model, error) {
+	h := model.PartsOf(models.whole()).Head
+	if errors.Is(h.Check(), head.ErrNotFinite) {
+		return nil, p.diverged(d.stages[0])
+	}
+	card := describe(p, in, d, h)
+	predictions, err := models.predictAll(ctx, s.held)
+	if err != nil {
+		return nil, err
+	}
+	card.Thresholds = thresholds(p, h, s.held.set, predictions)
+	card.Evidence = evidence(p, s.held.set, predictions, card.Thresholds)
+	models = models.with(card)
+	flagging := models.whole()
+
+	if p.recipe.Holdout != holdNone {
+		if card.HeldOut, err = quality(ctx, models, s.held, p.recipe.Holdout == holdFolds); err != nil {
+			return nil, err
+		}
+	}
+	tally := flagging.Tally()
+	add := func(first int, block []model.Prediction) error {
+		for j, prediction := range block {
+			if i := first + j; !in.outliers[i] {
+				tally.Add(p.set.PromptID(i).String(), prediction, p.set.Scores(i))
+			}
+		}
+		if p.opts.OutOfFold == nil {
+			return nil
+		}
+		var rows []int
+		var honest []model.Prediction
+		for j, prediction := range block {
+			if s.train.fold[first+j] != noFold {
+				rows, honest = append(rows, first+j), append(honest, prediction)
+			}
+		}
+		return p.opts.OutOfFold(flagging, rows, honest)
+	}
+	if p.recipe.Holdout == holdNone && len(predictions) == p.set.Len() {
+		err = add(0, predictions) // they are the training items', so spare the pass
+	} else {
+		err = models.predict(ctx, s.train, add)
+	}
+	if err != nil {
+		return nil, err
+	}
+	card.Prompts = []model.Prompt{}
+	for _, prompt := range tally.Prompts() {
+		card.Data.Prompts++
+		if prompt.Contested {
+			card.Data.ContestedPrompts++
+		}
+		if prompt.DividesGroups {
+			card.Data.DividingPrompts++
+		}
+		if (prompt.Contested || prompt.DividesGroups) && len(card.Prompts) < maxListed {
+			card.Prompts = append(card.Prompts, prompt)
+		}
+	}
+	card.Warnings = warnings(p, in, s, h, &card)
+	return seal(h, card)
+}
+
+// quality returns that of the held-out predictions.
+func quality(ctx context.Context, models merged, held side, crossFitted bool) (*model.Quality, error) {
+	predictions, err := models.predictAll(ctx, held)
+	if err != nil {
+		return nil, err
+	}
+	q, err := eval.Predictions(models.whole(), held.set, predictions)
+	if err != nil {
+		return nil, err
+	}
+	q.Overlap = agreement.Undefined("these items were held out")
+	if crossFitted {
+		allowForCrossFitting(&q.Gain, q.Ratings)
+		if q.Ordinal != nil {
+			allowForCrossFitting(&q.Ordinal.Gain, q.Ratings)
+		}
+		if q.Groups != nil {
+			allowForCrossFitting(&q.Groups.Gain, q.Ratings)
+		}
+	}
+	return q, nil
+}
+
+// allowForCrossFitting widens the interval of a gain. Two items that agree by
+// chance each help to predict the other, so luck counts twice, and a bootstrap
+// that takes the predictions as given finds as little as half the variance.
+// And each slope that calibration fitted to these ratings gains a nat for nothing.
+func allowForCrossFitting(gain *model.Figure, ratings int) {
+	const slopes = 3 // about as many as it keeps by chance
+	gain.Low, gain.High = gain.Value-math.Sqrt2*(gain.Value-gain.Low)-slopes/float64(ratings), gain.Value+math.Sqrt2*(gain.High-gain.Value)
+}
+
+// seal passes a model through its file format, so that what Fit returns is
+// what a later Load does.
+func seal(h *head.Head, card model.Card) (*model.Model, error) {
+	var file bytes.Buffer
+	if err := checkpoints.Write(&file, model.Parts{Head: h, Card: card}.Model()); err != nil {
+		return nil, err
+	}
+	return checkpoints.Read(&file)
+}

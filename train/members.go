@@ -1,0 +1,152 @@
+package train
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/stats"
+	"pluralrm/internal/head"
+	"pluralrm/internal/head/calibrate"
+	"pluralrm/model"
+)
+
+// members are the networks trained so far, and what they say of the held-out items.
+type members struct {
+	// recipe has the towers as they were trained. The pooled head's stages come first.
+	recipe   model.Recipe
+	stages   []*stage
+	readouts []readout
+	raw      [][]float64 // each held-out item's value of each readout
+}
+
+// A draft is a head whose members have yet to be merged.
+type draft struct {
+	members
+	head.Calibration
+}
+
+// A snapshot names the hidden units of one stage after one epoch.
+type snapshot struct{ stage, epoch int }
+
+// A readout is a raw output: one row of each member's output layer. Calibration
+// weighs the readouts, and merging folds them into the head.
+type readout struct {
+	snapshot
+	weights
+	row int
+}
+
+// readout returns output k from the weights that did best on its term.
+func (s *stage) readout(k int) readout {
+	term := s.train.Layout().Term[k]
+	return readout{snapshot{s.number, s.BestEpoch[term]}, s.best[term], k}
+}
+
+// fitMembers trains the towers of the pooled head.
+func (t trainer) fitMembers(ctx context.Context, s split) (members, error) {
+	pooled := t.likelihood.Pooled(t.judgements(s.train.set), t.setting)
+	train, held := s.examples(pooled, t.likelihood.Pooled(t.judgements(s.held.set), t.setting))
+	if len(train.list) == 0 || len(held.list) == 0 {
+		return members{}, fault.Badf("there are too few votes to hold any out: give more, or --val-share 0")
+	}
+	start := func(_ int, w weights) weights {
+		for m := range w.members() {
+			pooled.Start(w.member(m).heads.Bias)
+		}
+		return w
+	}
+	if from := t.opts.InitFrom; from != nil {
+		h, units, rows := model.PartsOf(from).Head, t.recipe.Members*t.recipe.Hidden, t.recipe.Members*pooled.Layout().Outputs()
+		if !slices.Equal(h.Levels, t.setting.Levels) {
+			return members{}, fault.Badf("--init-from: that model has the levels %v, but the ratings have %v", h.Levels, t.setting.Levels)
+		}
+		if towers := len(t.recipe.Towers); towers*units < 1 || h.Shared.Out < towers*units || h.Members.Out < towers*rows || h.Members.In != t.recipe.Hidden {
+			return members{}, fault.Badf("--init-from: that model's members do not fit its recipe")
+		}
+		start = func(tower int, _ weights) weights {
+			return weights{t.feed.unfold(h.Shared.Rows(tower*units, (tower+1)*units)), h.Members.Rows(tower*rows, (tower+1)*rows)}
+		}
+	}
+	all, err := t.addTowers(ctx, members{recipe: t.recipe}, stagePooled, train, held, start)
+	if err != nil || !t.preset.refined || t.votes() {
+		return all, err
+	}
+	return t.readSquares(ctx, all)
+}
+
+// calibratePooled returns the pooled head's blocks as functions of the members' readouts.
+func (t trainer) calibratePooled(s split, all members) head.Calibration {
+	c, first := head.Calibration{Constants: t.blank.Constants}, all.stages[0]
+	if !t.preset.refined {
+		return c.With(head.MeanBlock, calibrate.Pick(head.OutMean)).With(head.LogVarBlock, calibrate.Pick(head.OutLogVar))
+	}
+	held := all.held(s, first)
+	squares := calibrate.Towers{First: held.Towers.Count * held.Towers.Width, Count: held.Towers.Count, Width: 1}
+	return first.held.Objective.(head.Pooled).Calibrate(c, held, calibrate.Average(squares.Pick(0)))
+}
+
+// held returns what there is to calibrate the towers that begin with the given stage.
+func (all members) held(s split, first *stage) calibrate.Held {
+	at := slices.IndexFunc(all.readouts, func(r readout) bool { return r.stage == first.number })
+	towers := calibrate.Towers{First: at, Count: len(all.recipe.Towers), Width: first.train.Layout().Outputs()}
+	return calibrate.Held{Raw: all.raw, Prompts: s.heldPrompts(), Examples: first.held.list, Towers: towers}
+}
+
+// fromZero starts a tower with outputs of zero, so that it begins as the pooled head.
+func fromZero(_ int, w weights) weights {
+	clear(w.heads.Weight)
+	clear(w.heads.Bias)
+	return w
+}
+
+// addTowers trains each tower on the examples, from what start makes of random
+// weights, and reads its outputs.
+func (t trainer) addTowers(ctx context.Context, all members, name string, train, held examples, start func(tower int, random weights) weights) (members, error) {
+	for tower := range all.recipe.Towers {
+		readouts := make([]readout, train.Layout().Outputs())
+		w := newWeights(t.set.Dim(), t.recipe.Members, t.recipe.Hidden, len(readouts))
+		w.randomise(stats.Hash(t.recipe.Seed, uint64(len(all.stages))), t.preset.trunkGain)
+		s := &stage{name: name, tower: tower, strength: all.recipe.Towers[tower], number: len(all.stages), train: train, held: held, start: start(tower, w)}
+		err := t.run(ctx, s)
+		if err != nil {
+			return all, err
+		}
+		if all.stages = append(slices.Clip(all.stages), s); s.number == 0 {
+			all.recipe.Towers = t.reconsider(s)
+		}
+		for k := range readouts {
+			readouts[k] = s.readout(k)
+		}
+		if all, err = t.read(ctx, all, s, readouts...); err != nil {
+			return all, err
+		}
+	}
+	return all, nil
+}
+
+// read adds a stage's readouts, and their values to each held-out item's raw outputs.
+func (t trainer) read(ctx context.Context, all members, s *stage, readouts ...readout) (members, error) {
+	if all.readouts = slices.Concat(all.readouts, readouts); !t.preset.refined {
+		return all, nil
+	}
+	raw := make([][]float64, s.held.set.Len())
+	copy(raw, all.raw)
+	outputs := map[snapshot][][]float64{}
+	for _, from := range readouts {
+		if outputs[from.snapshot] == nil {
+			var err error
+			if outputs[from.snapshot], err = t.feed.outputs(ctx, from.weights, s.held.side); err != nil {
+				return all, err
+			}
+		}
+		for i, out := range outputs[from.snapshot] {
+			if raw[i] = append(raw[i], out[from.row]); math.IsNaN(out[from.row]) || math.IsInf(out[from.row], 0) {
+				return all, t.diverged(s)
+			}
+		}
+	}
+	all.raw = raw
+	return all, nil
+}

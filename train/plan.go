@@ -1,0 +1,159 @@
+package train
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"pluralrm/data"
+	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/kernel"
+	"pluralrm/internal/head"
+	"pluralrm/model"
+)
+
+// A plan is what the options come to for one set.
+type plan struct {
+	set        *data.Set
+	opts       Options
+	preset     preset
+	kind       string
+	likelihood head.Likelihood
+	recipe     model.Recipe
+	// epochLength is the most examples in an epoch. Where each item is in many
+	// pairs, one pass over all of them would already overfit.
+	epochLength int
+	// groups are those that get a head, and groupWeight weighs their ratings in the pooled one.
+	groups      head.Groups
+	groupWeight map[string]float64
+}
+
+func newPlan(set *data.Set, opts Options) (p plan, err error) {
+	if err := opts.check(); err != nil {
+		return p, err
+	}
+	p = plan{set: set, opts: opts, preset: presets[cmp.Or(opts.Preset, presetDefault)], kind: cmp.Or(opts.Likelihood, head.KindGaussian)}
+	p.epochLength = len(marked(hasEvidence(set)))
+	if len(set.Votes()) > 0 {
+		p.kind, p.epochLength = head.KindComparisons, min(p.epochLength, len(p.judgements(set).Pairs()))
+	}
+	p.likelihood = head.Likelihoods[p.kind]
+	counts := groupCounts(set)
+	if err := p.checkData(counts); err != nil {
+		return p, err
+	}
+	if p.preset.refined && !opts.NoGroups && len(counts) > 1 {
+		p.groups.Names = slices.Sorted(maps.Keys(counts))
+		for _, name := range p.groups.Names {
+			p.groups.Sizes = append(p.groups.Sizes, float64(counts[name]))
+		}
+	}
+	if opts.BalanceGroups {
+		p.groupWeight = balance(counts)
+	}
+	p.recipe, err = opts.settle(p.preset.recipe(p.epochLength, set.Dim()), p.votes(), set.Dim())
+	return p, err
+}
+
+func (p plan) votes() bool { return p.likelihood.Traits().Votes }
+
+func (p plan) stopsEarly() bool { return p.preset.refined && p.recipe.Holdout != holdNone }
+
+func (p plan) checkData(groups map[string]int) error {
+	o, votes := &p.opts, p.votes()
+	switch {
+	case p.set.Len() == 0:
+		return fault.Badf("there are no items to train on")
+	case p.set.Dim() == 0:
+		return fault.Badf("the items have no embeddings: give an embedding column or --embeddings FILE")
+	case p.epochLength == 0:
+		return fault.Badf("there are no ratings to train on: give a scores column, --score-columns, --ratings FILE or --comparisons FILE")
+	case votes && (cmp.Or(o.Likelihood, head.KindGaussian) != head.KindGaussian || !p.preset.refined || o.BalanceGroups || o.GroupFeatures != nil):
+		return fault.Badf("votes have a likelihood and a recipe of their own: leave out --likelihood, --preset, --balance-groups and --group-features")
+	case (o.BalanceGroups || o.GroupFeatures != nil) && len(groups) < 2:
+		return fault.Badf("--balance-groups and --group-features need ratings from two groups or more: give a groups column or --group-by")
+	case o.Validation != nil && o.Validation.Dim() != p.set.Dim():
+		return fault.Badf("--val has embeddings of %d dimensions, but the training data has %d", o.Validation.Dim(), p.set.Dim())
+	case o.Validation != nil && votes != (len(o.Validation.Votes()) > 0):
+		return fault.Badf("one of --val and the training data has votes and the other has none: give both alike, or use --val-share")
+	case o.InitFrom != nil && o.InitFrom.Dim() != p.set.Dim():
+		return fault.Badf("--init-from: that model reads %d dimensions, but the data has %d", o.InitFrom.Dim(), p.set.Dim())
+	case o.InitFrom != nil && o.InitFrom.Card().Likelihood != p.kind:
+		return fault.Badf("--init-from: that model's likelihood is %s, and this run's is %s", o.InitFrom.Card().Likelihood, p.kind)
+	case o.GroupFeatures != nil:
+		return checkFeatures(o.GroupFeatures, groups)
+	}
+	return nil
+}
+
+// settle lays the options over a preset's recipe.
+func (o *Options) settle(r model.Recipe, votes bool, dim int) (model.Recipe, error) {
+	r.Seed, r.SplitSeed, r.BalanceGroups = o.Seed, o.SplitSeed, o.BalanceGroups
+	switch {
+	case o.Validation != nil:
+		r.Holdout = holdData
+	case o.ValidationShare != nil && *o.ValidationShare > 0:
+		r.Holdout, r.ValShare = holdShare, *o.ValidationShare
+	case o.ValidationShare != nil:
+		r.Holdout = holdNone
+	}
+	if r.Holdout == holdNone {
+		r.Epochs, r.Towers = min(r.Epochs, presets[r.Preset].blindEpochs), r.Towers[:1]
+	}
+	if votes && len(r.Towers) > 1 {
+		// Votes tell only differences within a prompt. A ReLU would learn them
+		// prompt by prompt; reconsider brings it back where the data allows.
+		r.Towers[0].Linear, r.Towers[1].Linear = true, true
+	}
+	if o.InitFrom != nil {
+		if err := o.inherit(&r); err != nil {
+			return r, err
+		}
+	}
+	r.Hidden, r.Epochs, r.BatchSize = cmp.Or(o.Hidden, r.Hidden), cmp.Or(o.Epochs, r.Epochs), cmp.Or(o.BatchSize, r.BatchSize)
+	r.LearningRate = cmp.Or(o.LearningRate, r.LearningRate)
+	for t := range r.Towers {
+		r.Towers[t].WeightDecay = or(o.WeightDecay, r.Towers[t].WeightDecay)
+	}
+	r.VarFloor, r.VarFloorWeight, r.ContestedShare = or(o.VarFloor, 0.1), or(o.VarFloorWeight, 0.01), or(o.ContestedShare, 0.1)
+	r.Precision = "f32"
+	if o.Precision == "bf16" && kernel.HasBF16() {
+		r.Precision = "bf16"
+	}
+	if r.Members*r.Hidden*dim > maxParameters {
+		return r, fault.Badf("%d members of %d units over %d dimensions are too many weights: lower --hidden", r.Members, r.Hidden, dim)
+	}
+	return r, nil
+}
+
+// inherit takes over the shape and the split of the model to start from. Under
+// the same split each member again holds out the prompts that it never saw, so
+// held-out figures stay honest.
+func (o *Options) inherit(r *model.Recipe) error {
+	from := o.InitFrom.Card().Recipe
+	switch {
+	case from.Preset != r.Preset:
+		return fault.Badf("--init-from: that model has --preset %s, so give the same", from.Preset)
+	case o.Hidden != 0 && o.Hidden != from.Hidden:
+		return fault.Badf("--init-from: that model has --hidden %d, so leave --hidden out", from.Hidden)
+	case o.SplitSeed != 0 && o.SplitSeed != from.SplitSeed:
+		return fault.Badf("--init-from: that model has --split-seed %d, so leave --split-seed out", from.SplitSeed)
+	}
+	r.Members, r.Hidden, r.SplitSeed, r.InitFrom = from.Members, from.Hidden, from.SplitSeed, o.InitFrom.Checksum()
+	r.Towers = slices.Clone(from.Towers[:min(len(r.Towers), len(from.Towers))])
+	if r.Holdout == holdFolds && from.Holdout == holdShare {
+		r.Holdout, r.ValShare = holdShare, from.ValShare
+	}
+	return nil
+}
+
+// ErrDiverged is wrapped in the error of a run whose loss stopped being finite.
+var ErrDiverged = errDiverged{}
+
+type errDiverged struct{}
+
+func (errDiverged) Error() string { return "training diverged" }
+
+func (p plan) diverged(s *stage) error {
+	return fault.Badf("%w in epoch %d at a learning rate of %g, and nothing was saved: %s", ErrDiverged, s.Epoch+1, p.recipe.LearningRate, p.preset.advice)
+}
