@@ -9,7 +9,7 @@ import (
 // SaveState writes the state of an unfinished run: named arrays, and progress
 // as JSON.
 //
-// Deprecated: it serves package train. Set train.Options.StateFile.
+// Deprecated: it serves pluralrm's own commands. Set train.Options.StateFile.
 func SaveState(path string, progress any, arrays map[string][]float32) error {
 	c := newContainer(formatResume)
 	for name, values := range arrays {
@@ -23,7 +23,7 @@ func SaveState(path string, progress any, arrays map[string][]float32) error {
 
 // LoadState reads what SaveState wrote, decoding the progress into a pointer.
 //
-// Deprecated: it serves package train. Set train.Options.Resume.
+// Deprecated: it serves pluralrm's own commands. Set train.Options.Resume.
 func LoadState(path string, progress any) (map[string][]float32, error) {
 	return load(path, formatResume, func(c *container) (map[string][]float32, error) {
 		arrays := map[string][]float32{}

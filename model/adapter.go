@@ -14,7 +14,7 @@ type Adapter struct{ parts AdapterParts }
 
 // AdapterParts is to an Adapter what Parts is to a Model.
 //
-// Deprecated: see Parts. Use an Adapter's methods.
+// Deprecated: it serves pluralrm's own commands. Use an Adapter's methods.
 type AdapterParts struct {
 	Extra   head.Extra
 	Base    string // the checksum of the model
@@ -27,7 +27,7 @@ func (p AdapterParts) Adapter() *Adapter { return &Adapter{p} }
 
 // AdapterPartsOf takes an adapter apart.
 //
-// Deprecated: see Parts.
+// Deprecated: it serves pluralrm's own commands.
 func AdapterPartsOf(a *Adapter) AdapterParts { return a.parts }
 
 // Group names the adapter's group.

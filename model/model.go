@@ -31,7 +31,7 @@ type Model struct {
 
 // Parts is what a Model is made of.
 //
-// Deprecated: it serves this module's other packages, and its Head and Extras
+// Deprecated: it serves pluralrm's own commands, and its Head and Extras
 // are internal types that change. Use a Model's methods.
 type Parts struct {
 	Head *head.Head
@@ -49,7 +49,7 @@ func (p Parts) Model() *Model {
 
 // PartsOf takes a model apart. The parts must not be changed.
 //
-// Deprecated: see Parts.
+// Deprecated: it serves pluralrm's own commands.
 func PartsOf(m *Model) Parts {
 	return Parts{Head: m.head, Card: m.card, Extras: m.extras, Checksum: m.checksum}
 }
