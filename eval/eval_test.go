@@ -47,6 +47,9 @@ func judge(t *testing.T, m model.Parts, scores [][]float64, predictions []model.
 	if err != nil {
 		t.Fatal(err)
 	}
+	if m.Head.Kind, m.Head.Levels = head.KindGaussian, m.Card.Scale.Levels; m.Head.Levels != nil {
+		m.Head.Kind = head.KindOrdinal
+	}
 	q, err := eval.Predictions(m.Model(), set, predictions)
 	if err != nil {
 		t.Fatal(err)
