@@ -4,18 +4,15 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"pluralrm/checkpoints"
 	"pluralrm/cmd/internal/onnx"
-	"pluralrm/cmd/internal/scoring"
 	"pluralrm/internal/base/atomicfile"
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/table"
-	"pluralrm/model"
 )
 
 type exportFlags struct {
@@ -71,8 +68,12 @@ func (f *exportFlags) run(c *cobra.Command, modelPath string) error {
 		return err
 	}
 	opts := onnx.Options{Audience: audience, Version: version}
-	if opts.Reward, err = f.rewardOf(c, m); err != nil {
-		return err
+	if c.Flags().Changed("by") || c.Flags().Changed("unfamiliar") {
+		reward, err := f.reward.options(c, "", nil) // the other two serve a veto model
+		if err != nil {
+			return err
+		}
+		opts.Reward = &reward
 	}
 	file, err := onnx.Encode(m, opts)
 	if err != nil {
@@ -87,22 +88,4 @@ func (f *exportFlags) run(c *cobra.Command, modelPath string) error {
 	}
 	_, err = fmt.Fprintf(c.OutOrStdout(), "Saved %s, for embeddings of %d dimensions\n", table.Printable(f.path), m.Dim())
 	return err
-}
-
-// rewardOf returns nil unless a flag asks for the reward.
-func (f *exportFlags) rewardOf(c *cobra.Command, m *model.Model) (*onnx.Reward, error) {
-	if !c.Flags().Changed("by") && !c.Flags().Changed("unfamiliar") {
-		return nil, nil
-	}
-	opts, err := f.reward.options(c, "", nil) // the other two serve a veto model
-	if err != nil {
-		return nil, err
-	}
-	reward := &onnx.Reward{Rule: opts.Rule}
-	if f.reward.unfamiliar == "last" {
-		reward.Unfamiliar = new(scoring.Floor(m, opts.Rule))
-	} else if fixed, err := strconv.ParseFloat(f.reward.unfamiliar, 64); err == nil {
-		reward.Unfamiliar = &fixed
-	}
-	return reward, nil
 }

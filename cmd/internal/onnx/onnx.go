@@ -18,17 +18,10 @@ import (
 type Options struct {
 	// Audience weighs groups. One that the model does not know is refused.
 	Audience map[string]float64
-	// Reward, if set, adds the output of that name.
-	Reward *Reward
+	// Reward, if set, adds the output of that name, by its Rule and Unfamiliar.
+	Reward *scoring.Options
 	// Version is the producer's, for the file's header.
 	Version string
-}
-
-// Reward says how the graph makes one number of a prediction.
-type Reward struct {
-	Rule model.Rule
-	// Unfamiliar, if set, is what an unfamiliar item gets instead.
-	Unfamiliar *float64
 }
 
 // flagMargin is how far above its threshold, relatively, a figure must be to
@@ -160,7 +153,7 @@ func (n *network) scores(card model.Card, p prediction) map[string]value {
 }
 
 // reward is model.Model.Reward.
-func (n *network) reward(m *model.Model, p prediction, weights []float64, r Reward) error {
+func (n *network) reward(m *model.Model, p prediction, weights []float64, r scoring.Options) error {
 	// A rule is linear in the mean and the std, so the model tells its two slopes.
 	direction := m.Reward(model.Prediction{Mean: 1}, model.Audience{}, r.Rule)
 	deviations := m.Reward(model.Prediction{Std: 1}, model.Audience{}, r.Rule)
@@ -179,8 +172,8 @@ func (n *network) reward(m *model.Model, p prediction, weights []float64, r Rewa
 		}
 		reward = n.reduce("ReduceMin", n.add(n.times(n.rating(p.groups.mean), direction), n.vector(outside)))
 	}
-	if r.Unfamiliar != nil {
-		reward = n.op("Where", p.familiar, reward, n.scalar(*r.Unfamiliar))
+	if fixed := r.Unfamiliar.Fixed(new(scoring.Floor(m, r.Rule))); fixed != nil {
+		reward = n.op("Where", p.familiar, reward, n.scalar(*fixed))
 	}
 	n.output("reward", typeFloat, reward, 0)
 	return nil

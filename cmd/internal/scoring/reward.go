@@ -60,6 +60,14 @@ func ParseUnfamiliar(text string) (Unfamiliar, error) {
 	return Unfamiliar{fixed: &reward}, nil
 }
 
+// Fixed returns what an unfamiliar item gets, or nil if it keeps its own reward.
+func (u Unfamiliar) Fixed(floor *float64) *float64 {
+	if u.last {
+		return floor
+	}
+	return u.fixed
+}
+
 // Floor returns a reward below any that the rule gives on the model's scale:
 // that of an item one whole scale beyond the bad end, and as uncertain as the
 // scale is wide.
@@ -80,11 +88,8 @@ func Floor(m *model.Model, rule model.Rule) float64 {
 // reward returns what a row earns, given what the rule alone would give it.
 func (s *Scorer) reward(merit float64, unfamiliar, vetoed bool) float64 {
 	reward := merit
-	switch u := s.opts.Unfamiliar; {
-	case unfamiliar && u.last:
-		reward = s.floor
-	case unfamiliar && u.fixed != nil:
-		reward = *u.fixed
+	if fixed := s.opts.Unfamiliar.Fixed(&s.floor); unfamiliar && fixed != nil {
+		reward = *fixed
 	}
 	if vetoed {
 		return min(reward, s.floor)
