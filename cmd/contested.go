@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"slices"
 
@@ -9,9 +10,9 @@ import (
 
 	"pluralrm/checkpoints"
 	"pluralrm/data"
-	"pluralrm/eval"
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/table"
+	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
 )
 
@@ -21,6 +22,8 @@ type contestedFlags struct {
 	all    bool
 	by     string
 	top    int
+	// minGroupSize is the fewest people of a group that is named.
+	minGroupSize int
 }
 
 const byGroups = "between-groups"
@@ -35,7 +38,10 @@ training prompts, or those of DATA.
 
 A prompt's disagreement is the root mean square over its responses. Its basis is
 predicted, observed, or blended from both by the number of ratings. What is said
-of groups is always predicted; inspect DATA -o FILE gives what was observed.`,
+of groups is always predicted; inspect DATA -o FILE gives what was observed.
+
+A group's constant offset is the same on every prompt, so it is kept apart:
+--by between-groups orders by the rest, and lowest and highest are its ends.`,
 		Example: `  pluralrm contested model.safetensors
   pluralrm contested model.safetensors items.arrow --top 20
   pluralrm contested model.safetensors items.arrow --by between-groups -o divided.csv`,
@@ -45,6 +51,7 @@ of groups is always predicted; inspect DATA -o FILE gives what was observed.`,
 	c.Flags().BoolVar(&f.all, "all", false, "list every prompt of DATA, flagged or not")
 	c.Flags().StringVar(&f.by, "by", "disagreement", "`FIGURE` to order by: disagreement, or between-groups, which ranks all prompts")
 	c.Flags().IntVar(&f.top, "top", 0, "list only the first `N`")
+	c.Flags().IntVar(&f.minGroupSize, "min-group-size", model.DefaultMinGroupSize, "compare and name only groups of at least `N` people")
 	f.output.register(c)
 	f.input.register(c)
 	completeWith(c, "by", "disagreement", byGroups)
@@ -57,6 +64,9 @@ func (f *contestedFlags) run(c *cobra.Command, args []string) error {
 	}
 	if f.top < 0 {
 		return fault.Badf("--top must be 1 or more")
+	}
+	if f.minGroupSize < 1 {
+		return fault.Badf("--min-group-size must be 1 or more")
 	}
 	m, err := checkpoints.Load(args[0])
 	if err != nil {
@@ -72,6 +82,7 @@ func (f *contestedFlags) run(c *cobra.Command, args []string) error {
 	defer out.Abort()
 
 	list := promptList{prompts: slices.Clone(m.Card().Prompts), integerIDs: m.Card().Data.IntegerPromptIDs, groups: len(m.Groups()) > 0, forReading: out.format == data.FormatTable}
+	list.minGroupSize, list.offsets = f.minGroupSize, m.Card().GroupOffsets
 	everything := f.all || f.by == byGroups
 	if len(args) > 1 {
 		if err := f.input.check.addModel(c, args[0], m); err != nil {
@@ -83,14 +94,14 @@ func (f *contestedFlags) run(c *cobra.Command, args []string) error {
 	} else if d := m.Card().Data; everything || max(d.ContestedPrompts, d.DividingPrompts) > len(list.prompts) {
 		note(c, "a checkpoint keeps only flagged prompts, here %d of %d; give DATA to list them all", len(list.prompts), d.Prompts)
 	}
+	if len(args) == 1 {
+		list.fromCard(c, m.Card())
+	}
 	if !everything {
 		list.prompts = slices.DeleteFunc(list.prompts, func(p model.Prompt) bool { return !p.Contested })
 	}
 	if f.by == byGroups {
-		slices.SortStableFunc(list.prompts, func(a, b model.Prompt) int { return cmp.Compare(b.BetweenGroups, a.BetweenGroups) })
-		if !m.Card().Evidence.DividesGroups.Shown {
-			warn(c, "held-out ratings did not show that this model knows where groups differ, so this order may be chance")
-		}
+		list.orderByGroups(c, m.Card())
 	}
 	if f.top > 0 {
 		list.prompts = list.prompts[:min(f.top, len(list.prompts))]
@@ -121,45 +132,37 @@ type promptList struct {
 	text               map[string]string // by id
 	groups, forReading bool
 	integerIDs         bool
+	minGroupSize       int
+	offsets            map[string]float64 // nil if they are not known
 }
 
 // fill lists a set's prompts, and returns the share of its items that are unfamiliar.
 func (l *promptList) fill(c *cobra.Command, m *model.Model, set *data.Set) (float64, error) {
-	tally, unfamiliar := m.Tally(), 0
-	l.text, l.integerIDs = map[string]string{}, true
-	const block = 8192
-	for first := 0; first < set.Len(); first += block {
-		var rows []int
-		for i := first; i < min(first+block, set.Len()); i++ {
-			rows = append(rows, i)
-		}
-		predictions, err := eval.Predict(c.Context(), m, set.Subset(rows))
-		if err != nil {
-			return 0, err
-		}
-		for j, i := range rows {
+	m, err := agreement.WithGroupOffsets(c.Context(), m, set)
+	if err != nil {
+		return 0, err
+	}
+	tally, unfamiliar := m.Tally().NamingGroupsOf(l.minGroupSize), 0
+	l.text, l.integerIDs, l.offsets = map[string]string{}, true, m.Card().GroupOffsets
+	_, err = watched(c, func(ctx context.Context) (any, error) {
+		return nil, agreement.EachPrediction(ctx, m, set, func(i int, p model.Prediction) {
 			id := set.PromptID(i).String()
 			_, integer := set.PromptID(i).Int()
 			l.integerIDs = l.integerIDs && integer
-			tally.Add(id, predictions[j], set.Scores(i))
+			tally.Add(id, p, set.Scores(i))
 			if text := cmp.Or(l.text[id], set.Prompt(i), set.Response(i)); text != "" {
 				l.text[id] = text
 			}
-			if predictions[j].Unfamiliar {
+			if p.Unfamiliar {
 				unfamiliar++
 			}
-		}
+		})
+	})
+	if err != nil {
+		return 0, err
 	}
 	l.prompts = tally.Prompts()
 	return float64(unfamiliar) / float64(max(1, set.Len())), nil
-}
-
-func each[T any](prompts []model.Prompt, get func(*model.Prompt) T) []T {
-	values := make([]T, len(prompts))
-	for i := range prompts {
-		values[i] = get(&prompts[i])
-	}
-	return values
 }
 
 func (l *promptList) columns() []table.Column {
@@ -191,12 +194,18 @@ func (l *promptList) columns() []table.Column {
 				table.Texts("between_groups_basis", each(ps, func(prompt) string { return string(model.Predicted) })),
 				table.Bools("divides_groups", each(ps, func(p prompt) bool { return p.DividesGroups })))
 		}
+		if l.forReading {
+			cols = append(cols, l.offsetColumns()[0])
+		}
 		cols = append(cols,
 			table.OptionalTexts("lowest", each(ps, func(p prompt) string { return p.LowGroup })),
 			table.OptionalTexts("highest", each(ps, func(p prompt) string { return p.HighGroup })))
 	}
 	if len(l.text) > 0 {
 		cols = append(cols, table.Texts("prompt", each(ps, func(p prompt) string { return l.text[p.ID] })))
+	}
+	if l.groups && !l.forReading {
+		cols = append(cols, l.offsetColumns()...)
 	}
 	return cols
 }

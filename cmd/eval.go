@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -8,21 +9,26 @@ import (
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/data"
 	"pluralrm/eval"
+	"pluralrm/model"
 )
 
 func newEvalCommand() *cobra.Command {
 	var in inputFlags
 	var extra audienceFlags
-	var comparisons string
+	var comparisons, against string
 	var asJSON bool
 	c := &cobra.Command{
 		Use:   "eval MODEL DATA...",
 		Short: "Measure a model on ratings or votes, beside a constant",
 		Long: `Eval compares a model's predictions with the ratings or votes in DATA. The
 constant predicts the training ratings' mean and deviation for every item.
-Intervals are 95% intervals from a bootstrap over prompts.`,
+Intervals are 95% intervals over prompts, and for groups over annotators too.
+
+With --against it compares two models instead: their paired differences, overall
+and for each group, and the items whose contested flag differs.`,
 		Example: `  pluralrm eval model.safetensors test.arrow
   pluralrm eval model.safetensors test.arrow --json | jq .nll.value
+  pluralrm eval new.safetensors test.arrow --against old.safetensors
   pluralrm eval model.safetensors items.arrow --comparisons votes.csv`,
 		Args: modelAndData,
 		RunE: func(c *cobra.Command, args []string) error {
@@ -34,7 +40,10 @@ Intervals are 95% intervals from a bootstrap over prompts.`,
 			if m, err = extra.extend(m); err != nil {
 				return err
 			}
-			q, err := eval.Model(c.Context(), m, set)
+			if against != "" {
+				return evalAgainst(c, &in, m, set, args, against, asJSON)
+			}
+			q, err := watched(c, func(ctx context.Context) (*model.Quality, error) { return eval.Model(ctx, m, set) })
 			if err != nil {
 				return about(args[1:], err)
 			}
@@ -49,6 +58,7 @@ Intervals are 95% intervals from a bootstrap over prompts.`,
 		},
 	}
 	c.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
+	c.Flags().StringVar(&against, "against", "", "compare with the `MODEL` of another run")
 	c.Flags().StringVar(&comparisons, "comparisons", "", "measure on the pairwise votes in a `FILE` of a, b, winner")
 	c.Flags().StringArrayVar(&extra.adapters, "adapter", nil, "measure the group of an adapter `FILE` too (repeatable)")
 	c.Flags().StringVar(&extra.features, "group-features", "", "measure the groups that a `FILE` of features describes too")

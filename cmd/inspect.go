@@ -22,17 +22,19 @@ func newInspectCommand() *cobra.Command {
 	var in inputFlags
 	var out outputFlags
 	var comparisons string
-	var asJSON bool
+	var asJSON, traits bool
 	c := &cobra.Command{
 		Use:   "inspect {DATA... | MODEL}",
 		Short: "Show what ratings say of agreement, or a model's card",
 		Long: `Inspect DATA needs no embeddings and no model. It gives counts, the scale,
 agreement, the annotators far from the rest and the most disputed items. With
-groups, -o writes a test of their difference for each prompt.
+groups, -o writes a test of their difference for each prompt. With --traits it
+says instead how each trait of the annotators goes with their ratings.
 
 Inspect MODEL prints its card: how it was trained, on what, and how good it is.`,
 		Example: `  pluralrm inspect items.arrow
   pluralrm inspect ratings.csv --group-by country -o gaps.csv
+  pluralrm inspect ratings.csv --annotators people.csv --traits
   pluralrm inspect model.safetensors
   pluralrm inspect model.safetensors --format markdown -o CARD.md`,
 		Args: needs(1, "data or a model", "items.arrow"),
@@ -45,6 +47,9 @@ Inspect MODEL prints its card: how it was trained, on what, and how good it is.`
 			if len(args) == 1 && isCheckpoint(args[0]) {
 				return inspectModel(c, args[0], asJSON, &out)
 			}
+			if traits {
+				return inspectTraits(c, &in, args, asJSON, &out)
+			}
 			set, err := in.load(c, args, func(o *data.Options) { o.NoEmbeddings, o.Comparisons = true, comparisons })
 			if err != nil {
 				return err
@@ -54,6 +59,7 @@ Inspect MODEL prints its card: how it was trained, on what, and how good it is.`
 		},
 	}
 	c.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
+	c.Flags().BoolVar(&traits, "traits", false, "test every column of --annotators, in one table")
 	out.register(c)
 	c.Flags().Lookup("format").Usage += "; for a model, text or markdown"
 	c.Flags().StringVar(&comparisons, "comparisons", "", "count the pairwise votes in a `FILE` of a, b, winner")

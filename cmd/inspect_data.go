@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"context"
 	"math"
 	"slices"
 
@@ -23,7 +24,7 @@ func inspectData(c *cobra.Command, set *data.Set, asJSON bool, out *outputFlags)
 		}
 		w = c.ErrOrStderr()
 	}
-	agreement, err := eval.MeasureAgreement(c.Context(), set)
+	agreement, err := watched(c, func(ctx context.Context) (*eval.Agreement, error) { return eval.MeasureAgreement(ctx, set) })
 	if err != nil {
 		return err
 	}
@@ -55,7 +56,7 @@ func writeGaps(c *cobra.Command, set *data.Set, out *outputFlags) (*gapSummary, 
 		return nil, err
 	}
 	defer o.Abort()
-	gaps, err := eval.GroupGaps(c.Context(), set)
+	gaps, err := watched(c, func(ctx context.Context) ([]eval.GroupGap, error) { return eval.GroupGaps(ctx, set) })
 	if err != nil {
 		return nil, about(c.Flags().Args(), err)
 	}
@@ -78,7 +79,7 @@ func writeGaps(c *cobra.Command, set *data.Set, out *outputFlags) (*gapSummary, 
 			summary.WithoutIDs++
 		}
 	}
-	for chunk := range slices.Chunk(gaps, 4096) {
+	for chunk := range slices.Chunk(gaps, max(1, min(4096, chunkCells/len(layout.groups)))) {
 		if err := o.Write(layout.columns(chunk)...); err != nil {
 			return nil, err
 		}
@@ -88,6 +89,9 @@ func writeGaps(c *cobra.Command, set *data.Set, out *outputFlags) (*gapSummary, 
 	}
 	return &summary, o.Commit()
 }
+
+// chunkCells bounds the prompts times groups that are laid out at once.
+const chunkCells = 1 << 18
 
 // gapLayout is what every chunk of the table of gaps must agree on.
 type gapLayout struct {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"pluralrm/cmd/internal/describe"
 	"pluralrm/data"
 	"pluralrm/eval"
 	"pluralrm/internal/base/table"
@@ -46,6 +47,9 @@ func printAgreement(out io.Writer, set *data.Set, a *eval.Agreement, tests *gapS
 		line("between groups", a.BetweenGroupShare, "share of the variance within items")
 		if a.FixedGroupShare.Defined() {
 			line("between these groups", a.FixedGroupShare, "the same, if there were no other groups")
+		}
+		if a.BetweenGroupShare.HasInterval() {
+			fmt.Fprintln(w, " ", describe.Sample(a.GroupSample))
 		}
 		printGroupCounts(w, a, tests)
 	}

@@ -81,3 +81,12 @@ func needs(n int, what, example string) cobra.PositionalArgs {
 		return nil
 	}
 }
+
+// each returns a column's values.
+func each[Row, T any](rows []Row, get func(*Row) T) []T {
+	values := make([]T, len(rows))
+	for i := range rows {
+		values[i] = get(&rows[i])
+	}
+	return values
+}

@@ -12,7 +12,8 @@ import (
 )
 
 // Agreement is what a data set's ratings show without any model. Its intervals
-// are from a bootstrap over prompts.
+// are from a bootstrap over prompts; those about groups allow for the sample of
+// annotators too.
 type Agreement struct {
 	Items      int `json:"items"`
 	Prompts    int `json:"prompts"`
@@ -42,6 +43,8 @@ type Agreement struct {
 	// between_groups does, and is smaller by about (k-1)/k for k groups.
 	BetweenGroupShare model.Figure `json:"between_group_share"`
 	FixedGroupShare   model.Figure `json:"fixed_group_share"`
+	// GroupSample says what the intervals of these two shares take to be a sample.
+	GroupSample string `json:"group_intervals_over,omitempty"`
 
 	// FarAnnotators is nil, with a reason, if annotators cannot be compared.
 	FarAnnotators       []FarAnnotator `json:"far_annotators"`
@@ -115,7 +118,6 @@ func MeasureAgreement(ctx context.Context, set *data.Set) (*Agreement, error) {
 		func() { a.Scale = describeScale(agreement.ScaleOf(set, 1)) },
 		func() { a.AlphaNominal, a.AlphaOrdinal, a.AlphaInterval = agreement.Alpha(set, prompts) },
 		func() { a.ICC, a.NoiseCeiling, a.RMSEFloor = agreement.Reliability(set, prompts) },
-		func() { a.BetweenGroupShare, a.FixedGroupShare = agreement.GroupShares(set, prompts) },
 		func() { a.listAnnotators(set) },
 		func() { a.listDisputed(set) },
 	} {
@@ -123,6 +125,16 @@ func MeasureAgreement(ctx context.Context, set *data.Set) (*Agreement, error) {
 			return nil, err
 		}
 		step()
+	}
+	a.BetweenGroupShare = agreement.Undefined("no item is rated by two groups")
+	a.FixedGroupShare = a.BetweenGroupShare
+	if len(a.Groups) > 1 {
+		panel := agreement.NewPanel(set)
+		random, fixed, err := panel.GroupShares(ctx)
+		if err != nil {
+			return nil, err
+		}
+		a.BetweenGroupShare, a.FixedGroupShare, a.GroupSample = random.Share, fixed.Share, panel.Sample()
 	}
 	return a, nil
 }

@@ -1,6 +1,7 @@
 // Package eval measures a model against ratings or votes, and the agreement in
-// ratings alone. Intervals are 95% intervals from a bootstrap over prompts, and
-// a figure that the data does not define says why.
+// ratings alone. Intervals are 95% intervals from a bootstrap over prompts;
+// those about groups allow for the sample of annotators too. A figure that the
+// data does not define says why.
 package eval
 
 import (
@@ -17,11 +18,11 @@ import (
 
 // Model measures m on set, beside the constant that m's training ratings give.
 func Model(ctx context.Context, m *model.Model, set *data.Set) (*model.Quality, error) {
-	predictions, err := Predict(ctx, m, set)
+	g, err := gather(ctx, m, set)
 	if err != nil {
 		return nil, err
 	}
-	q, err := Predictions(m, set, predictions)
+	q, err := g.measure(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -31,25 +32,9 @@ func Model(ctx context.Context, m *model.Model, set *data.Set) (*model.Quality, 
 
 // Predict returns m's prediction for each item of set.
 func Predict(ctx context.Context, m *model.Model, set *data.Set) ([]model.Prediction, error) {
-	dim := m.Dim()
-	if set.Dim() != dim {
-		return nil, fault.Badf("the embeddings have %d dimensions, but the model was trained on %d: embed the data with the same backbone", set.Dim(), dim)
-	}
-	block := min(set.Len(), max(head.Block, 1<<21/dim))
-	embeddings := make([]float32, block*dim)
-	predictions := make([]model.Prediction, 0, set.Len())
-	for first := 0; first < set.Len(); first += block {
-		rows := min(block, set.Len()-first)
-		for i := range rows {
-			if err := set.Embedding(embeddings[i*dim:], first+i); err != nil {
-				return nil, err
-			}
-		}
-		some, err := m.Predict(ctx, embeddings[:rows*dim])
-		if err != nil {
-			return nil, err
-		}
-		predictions = append(predictions, some...)
+	predictions := make([]model.Prediction, set.Len())
+	if err := agreement.EachPrediction(ctx, m, set, func(i int, p model.Prediction) { predictions[i] = p }); err != nil {
+		return nil, err
 	}
 	return predictions, nil
 }
@@ -60,19 +45,38 @@ func Predictions(m *model.Model, set *data.Set, predictions []model.Prediction) 
 	if len(predictions) != set.Len() {
 		return nil, fault.Badf("there are %d predictions for %d items", len(predictions), set.Len())
 	}
-	if len(set.Votes()) > 0 {
-		return measureVotes(m, set, predictions), nil
+	g := newGathered(m, set)
+	for i, p := range predictions {
+		g.add(i, p)
 	}
-	if model.PartsOf(m).Head.Likelihood().Traits().Votes {
-		return nil, fault.Badf("this model was trained on votes and has no rating scale: give it votes, with --comparisons FILE")
+	return g.measure(context.Background())
+}
+
+func (g *gathered) checkScale() error {
+	if g.pairs == nil && model.PartsOf(g.model).Head.Likelihood().Traits().Votes {
+		return fault.Badf("this model was trained on votes and has no rating scale: give it votes, with --comparisons FILE")
 	}
-	r := newRated(m, set, predictions)
-	if r.set.Len() == 0 {
+	return nil
+}
+
+func (g *gathered) measure(ctx context.Context) (q *model.Quality, err error) {
+	if err := g.checkScale(); err != nil {
+		return nil, err
+	}
+	switch {
+	case g.pairs != nil:
+		q = g.measureVotes()
+	case len(g.panel.Scores) == 0:
 		return nil, fault.Badf("the data has no ratings to measure the model on: give a scores column, --score-columns or --ratings FILE")
+	default:
+		r := newRated(g)
+		q = r.gaussian()
+		q.VarianceRatio, q.Flags = r.flags()
+		q.Ordinal = r.ordinal()
 	}
-	q := r.gaussian()
-	q.VarianceRatio, q.Flags = r.flags()
-	q.Groups, q.Ordinal = r.groups(), r.ordinal()
+	if q.Groups, err = g.groups(ctx); err != nil {
+		return nil, err
+	}
 	return q, nil
 }
 
@@ -86,10 +90,11 @@ type rated struct {
 	prompts     []int
 }
 
-func newRated(m *model.Model, set *data.Set, predictions []model.Prediction) *rated {
+func newRated(g *gathered) *rated {
+	m, set := g.model, g.set
 	r := &rated{model: m, measures: model.PartsOf(m).Head.Likelihood().Measures(head.Scale(m.Card().Scale))}
 	var rows []int
-	for i, p := range predictions {
+	for i, p := range g.items {
 		if scores := set.Scores(i); len(scores) > 0 {
 			rows, r.predictions, r.moments = append(rows, i), append(r.predictions, p), append(r.moments, stats.Summarise(scores))
 		}

@@ -21,24 +21,35 @@ func noFlags(predictions []model.Prediction, reason string) model.FlagQuality {
 	}
 }
 
-// flags measures Disagreement and Contested on the items with two ratings or more.
-func (r *rated) flags() (ratio model.Figure, f model.FlagQuality) {
-	var observed, predicted, means, flagged []float64
-	var prompts []int
+// repeated holds the items with two ratings or more, and their variances.
+type repeated struct {
+	observed, predicted, means, flagged []float64
+	prompts                             []int
+}
+
+func (r *rated) repeated() (v repeated) {
 	for i, y := range r.moments {
 		if p := &r.predictions[i]; y.N > 1 {
 			// Rounding makes equal variances equal, whatever the ratings' order.
-			observed = append(observed, float64(float32(y.Variance())))
-			predicted, means = append(predicted, p.Disagreement*p.Disagreement), append(means, p.Mean)
-			flagged, prompts = append(flagged, indicator(p.Contested)), append(prompts, r.prompts[i])
+			v.observed = append(v.observed, float64(float32(y.Variance())))
+			v.predicted, v.means = append(v.predicted, p.Disagreement*p.Disagreement), append(v.means, p.Mean)
+			v.flagged, v.prompts = append(v.flagged, indicator(p.Contested)), append(v.prompts, r.prompts[i])
 		}
 	}
+	return v
+}
+
+const allAlike = "every item has the same observed variance"
+
+// flags measures Disagreement and Contested.
+func (r *rated) flags() (ratio model.Figure, f model.FlagQuality) {
+	v := r.repeated()
+	observed, predicted, means, flagged, prompts := v.observed, v.predicted, v.means, v.flagged, v.prompts
 	if len(observed) == 0 {
 		const reason = "no item has two ratings"
 		return agreement.Undefined(reason), noFlags(r.predictions, reason)
 	}
 	ratio = agreement.Estimate(stats.Ratio(predicted, observed), prompts, "annotators never disagree")
-	const allAlike = "every item has the same observed variance"
 	f = noFlags(r.predictions, allAlike)
 	if slices.Min(observed) == slices.Max(observed) {
 		return ratio, f
@@ -71,13 +82,16 @@ func (r *rated) flags() (ratio model.Figure, f model.FlagQuality) {
 	return ratio, f
 }
 
-// topQuarter marks the values above the 75th percentile, or the highest where
-// ties leave none above it.
+// topQuarter marks the values above the 75th percentile. Those that tie with it
+// join them if that comes nearer to a quarter, by ratio, and leaves some out.
 func topQuarter(x []float64) []bool {
-	bar, highest := stats.Quantile(x, 0.75), slices.Max(x)
+	bar := stats.Quantile(x, 0.75)
+	above, tied := floats.Count(func(v float64) bool { return v > bar }, x), floats.Count(func(v float64) bool { return v == bar }, x)
+	quarter := float64(len(x)) / 4
+	withTies := above+tied < len(x) && float64(above)*float64(above+tied) < quarter*quarter
 	top := make([]bool, len(x))
 	for i, v := range x {
-		top[i] = v > bar || v == highest
+		top[i] = v > bar || withTies && v == bar
 	}
 	return top
 }

@@ -24,24 +24,26 @@ func (r *rated) gaussian() *model.Quality {
 	}
 
 	observed := r.column(func(_ int, _ *model.Prediction, y stats.Moments) float64 { return y.Mean })
-	ranked := r.column(func(i int, _ *model.Prediction, y stats.Moments) float64 {
-		return floats.Sum(slices.Sorted(slices.Values(r.set.Scores(i)))) / y.N // equal sums are exact ties
-	})
-	predicted := r.column(func(_ int, p *model.Prediction, _ stats.Moments) float64 { return p.Mean })
+	q.RMSE = agreement.Estimate(r.rmse(), r.prompts, "it is not finite")
+	q.ConstantRMSE = plain(math.Sqrt(stat.MomentAbout(2, observed, constant.Mean, nil)))
+	q.Spearman = agreement.Estimate(r.spearman(), r.prompts, constantMeans)
+	covered := r.coverage(0.5, 0.8, 0.95)
+	q.Coverage50, q.Coverage80, q.Coverage95 = covered[0], covered[1], covered[2]
+	return q
+}
+
+func (r *rated) rmse() stats.Statistic {
 	misses := r.column(func(_ int, p *model.Prediction, y stats.Moments) float64 {
 		return (p.Mean - y.Mean) * (p.Mean - y.Mean)
 	})
-	q.RMSE = agreement.Estimate(func(weight []float64) float64 { return math.Sqrt(stat.Mean(misses, weight)) }, r.prompts, "it is not finite")
-	q.ConstantRMSE = plain(math.Sqrt(stat.MomentAbout(2, observed, constant.Mean, nil)))
-	q.Spearman = agreement.Estimate(stats.Spearman(predicted, ranked), r.prompts, "the predicted or the observed means do not vary")
+	return func(weight []float64) float64 { return math.Sqrt(stat.Mean(misses, weight)) }
+}
 
-	coverage := func(level float64) model.Figure {
-		z := stats.NormalQuantile((1 + level) / 2)
-		inside := r.column(func(i int, p *model.Prediction, _ stats.Moments) float64 {
-			return float64(floats.Count(func(y float64) bool { return math.Abs(y-p.Mean) <= z*p.Std }, r.set.Scores(i)))
-		})
-		return plain(floats.Sum(inside) / floats.Sum(counts))
-	}
-	q.Coverage50, q.Coverage80, q.Coverage95 = coverage(0.5), coverage(0.8), coverage(0.95)
-	return q
+const constantMeans = "the predicted or the observed means do not vary"
+
+func (r *rated) spearman() stats.Statistic {
+	observed := r.column(func(i int, _ *model.Prediction, y stats.Moments) float64 {
+		return floats.Sum(slices.Sorted(slices.Values(r.set.Scores(i)))) / y.N // equal sums are exact ties
+	})
+	return stats.Spearman(r.column(func(_ int, p *model.Prediction, _ stats.Moments) float64 { return p.Mean }), observed)
 }

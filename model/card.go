@@ -1,5 +1,7 @@
 package model
 
+import "cmp"
+
 // A Card says what a model is, how it was made and how good it is.
 type Card struct {
 	// Likelihood is "gaussian", "ordinal" or "comparisons".
@@ -16,6 +18,9 @@ type Card struct {
 	Recipe     Recipe            `json:"recipe"`
 	Thresholds Thresholds        `json:"thresholds"`
 	Evidence   Evidence          `json:"evidence"`
+	// GroupOffsets holds how far each trained group's mean lies above the pooled
+	// one, on average over the training items. Older checkpoints lack it.
+	GroupOffsets map[string]float64 `json:"group_offsets,omitempty"`
 	// HeldOut is the quality on items that the predicting member never saw. It
 	// is nil when nothing was held out.
 	HeldOut *Quality `json:"held_out"`
@@ -61,6 +66,9 @@ type Data struct {
 	IntegerPromptIDs bool   `json:"integer_prompt_ids"`
 	Fingerprint      string `json:"fingerprint"`
 }
+
+// People counts a group's annotators, or its ratings where they had no ids.
+func (d Data) People(group string) int { return cmp.Or(d.GroupAnnotators[group], d.Groups[group]) }
 
 // Recipe is how a model was trained.
 type Recipe struct {

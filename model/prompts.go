@@ -33,19 +33,28 @@ type Prompt struct {
 	Observed    *float64 `json:"observed"`
 	Contested   bool     `json:"contested"`
 	ContestedBy Cause    `json:"contested_by,omitempty"`
-	// BetweenGroups is always predicted. Low and High are the groups at the ends
-	// for the response that divides them most.
+	// BetweenGroups is always predicted, and holds the groups' constant offsets.
 	BetweenGroups float64 `json:"between_groups,omitempty"`
 	DividesGroups bool    `json:"divides_groups,omitempty"`
+	// BeyondOffsets is the same with Card.GroupOffsets taken out: what depends on
+	// these responses. Low and High are the groups at its ends, for the response
+	// that divides them most. They are empty where there is only an offset.
+	BeyondOffsets float64 `json:"between_groups_item,omitempty"`
 	LowGroup      string  `json:"low_group,omitempty"`
 	HighGroup     string  `json:"high_group,omitempty"`
 }
+
+// DefaultMinGroupSize is the fewest people whom the commands name as a group.
+const DefaultMinGroupSize = 5
 
 // A Tally gathers items' predictions by prompt.
 type Tally struct {
 	model   *Model
 	index   map[string]int
 	prompts []promptSums
+	// compared holds the groups of BeyondOffsets, and offsets all groups'.
+	compared []int
+	offsets  []float64
 }
 
 // promptSums holds sums of squares in the figures of its Prompt.
@@ -57,7 +66,20 @@ type promptSums struct {
 }
 
 // Tally returns an empty tally.
-func (m *Model) Tally() *Tally { return &Tally{model: m, index: map[string]int{}} }
+func (m *Model) Tally() *Tally {
+	t := &Tally{model: m, index: map[string]int{}}
+	for g, name := range m.head.Groups {
+		t.compared, t.offsets = append(t.compared, g), append(t.offsets, m.card.GroupOffsets[name])
+	}
+	return t
+}
+
+// NamingGroupsOf leaves groups that fewer people trained out of BeyondOffsets and
+// its ends, for the items added later, and returns t.
+func (t *Tally) NamingGroupsOf(people int) *Tally {
+	t.compared = slices.DeleteFunc(t.compared, func(g int) bool { return t.model.card.Data.People(t.model.head.Groups[g]) < people })
+	return t
+}
 
 // Add counts an item of a prompt, with its ratings if it has any.
 func (t *Tally) Add(promptID string, p Prediction, ratings []float64) {
@@ -84,18 +106,32 @@ func (t *Tally) Add(promptID string, p Prediction, ratings []float64) {
 	s.Predicted += (predicted - s.Predicted) / float64(s.Items)
 	s.Disagreement += (blended - s.Disagreement) / float64(s.Items)
 	s.BetweenGroups += (p.BetweenGroups*p.BetweenGroups - s.BetweenGroups) / float64(s.Items)
-	if p.BetweenGroups > s.widest {
-		names, low, high := t.model.head.Groups, 0, 0
-		for g := range names {
-			if p.Groups[g].Mean < p.Groups[low].Mean {
-				low = g
-			}
-			if p.Groups[g].Mean > p.Groups[high].Mean {
-				high = g
-			}
-		}
-		s.widest, s.LowGroup, s.HighGroup = p.BetweenGroups, names[low], names[high]
+	beyond, low, high := t.beyondOffsets(&p)
+	s.BeyondOffsets += (beyond - s.BeyondOffsets) / float64(s.Items)
+	if names := t.model.head.Groups; beyond > s.widest {
+		s.widest, s.LowGroup, s.HighGroup = beyond, names[low], names[high]
 	}
+}
+
+// beyondOffsets returns the variance of the groups' means less their offsets, and the groups at the ends.
+func (t *Tally) beyondOffsets(p *Prediction) (variance float64, low, high int) {
+	if len(t.compared) < 2 || len(p.Groups) < len(t.offsets) {
+		return 0, 0, 0
+	}
+	var m stats.Moments
+	own := func(g int) float64 { return p.Groups[g].Mean - t.offsets[g] }
+	low, high = t.compared[0], t.compared[0]
+	for _, g := range t.compared {
+		if m.Add(own(g), 1); own(g) < own(low) {
+			low = g
+		} else if own(g) > own(high) {
+			high = g
+		}
+	}
+	if own(high)-own(low) < 1e-4*p.Std+1e-6*math.Abs(p.Mean) { // rounding
+		return 0, 0, 0
+	}
+	return m.Squares / m.N, low, high
 }
 
 // Prompts returns every prompt, most contested first; ties keep their order.
@@ -105,6 +141,7 @@ func (t *Tally) Prompts() []Prompt {
 	for i, s := range t.prompts {
 		p := s.Prompt
 		p.Disagreement, p.Predicted, p.BetweenGroups = math.Sqrt(p.Disagreement), math.Sqrt(p.Predicted), math.Sqrt(p.BetweenGroups)
+		p.BeyondOffsets = math.Sqrt(p.BeyondOffsets)
 		threshold := card.Thresholds.Prompt
 		p.Basis = Predicted
 		if s.repeated > 0 {

@@ -21,7 +21,8 @@ type Quality struct {
 	RMSE         Figure `json:"rmse"`
 	ConstantRMSE Figure `json:"constant_rmse"`
 	Spearman     Figure `json:"spearman"`
-	// Coverage is the share of ratings within the central intervals of Mean and Std.
+	// Coverage is the share of ratings within the central predicted intervals. On a
+	// scale of few levels, a rating at an interval's edge counts in part.
 	Coverage50 Figure `json:"coverage_50"`
 	Coverage80 Figure `json:"coverage_80"`
 	Coverage95 Figure `json:"coverage_95"`
@@ -60,8 +61,17 @@ type GroupQuality struct {
 	// groups: whether the model knows which items divide them.
 	Where Figure `json:"where"`
 	// WorstServed is the group with the highest NLL, among those with 20 ratings.
+	// It is empty unless that NLL is above the rest's beyond chance.
 	WorstServed string         `json:"worst_served"`
 	Groups      []GroupFigures `json:"groups"`
+	// P tests that groups differ no more than their people dealt out at random,
+	// and ItemP the same of differences that depend on the item. Above 0.05, the
+	// interval of Gain, or of Where, reaches zero.
+	P     Figure `json:"p,omitzero"`
+	ItemP Figure `json:"item_p,omitzero"`
+	// Sample is what the intervals take to be a sample: "prompts and annotators",
+	// or "prompts" without ids or with one person to a group.
+	Sample string `json:"intervals_over,omitempty"`
 }
 
 // GroupFigures measure one group's head on its ratings.
@@ -73,6 +83,8 @@ type GroupFigures struct {
 	// RMSE is over ratings. Bias is the mean rating less the mean prediction.
 	RMSE float64 `json:"rmse"`
 	Bias float64 `json:"bias"`
+	// Annotators is zero without ids.
+	Annotators int `json:"annotators,omitempty"`
 }
 
 // OrdinalQuality compares Shares with the ratings at each level.

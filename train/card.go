@@ -95,12 +95,15 @@ func warnings(p plan, in inputs, s split, h *head.Head, card *model.Card) []stri
 		if q.Ordinal != nil {
 			gain = q.Ordinal.Gain
 		}
-		warn(!above(gain, 0), "This head is no better than a constant on held-out data: the embeddings say little about these ratings, or there are too few. Do not rank by it.")
+		warn(gain.Defined() && !gain.HasInterval(), "There are too few prompts to tell whether this head is better than a constant, or its flags than chance. It takes five, and some dozens to be useful.")
+		warn(gain.HasInterval() == gain.Defined() && !above(gain, 0), "This head is no better than a constant on held-out data: the embeddings say little about these ratings, or there are too few. Do not rank by it.")
 		flags := q.Flags
 		ranks := above(flags.AUROC, 0.5)
-		warn(flags.AUROC.Defined() && !ranks, "Its contested flags are no better than chance on held-out data: it cannot tell which new items will divide annotators.")
+		warn(flags.AUROC.HasInterval() && !ranks, "Its contested flags are no better than chance on held-out data: it cannot tell which new items will divide annotators.")
 		warn(ranks && flags.Precision.Defined() && !above(flags.Precision, flags.Chance.Value),
 			"Its contested flags have not shown that they are better than chance on held-out data, though disagreement does order items somewhat. Read that column, not the flag.")
+		warn(len(h.Groups) > 0 && q.Groups != nil && q.Groups.P.Value > 0.05,
+			"Its groups differ no more than their annotators do when dealt into groups at random. The group heads describe these people, and may not hold for others of their groups.")
 		warn(q.Unfamiliar > 0.5, "Most held-out embeddings are unlike the training ones: check that both come from one backbone.")
 	}
 	warn(p.preset.refined && !votes && h.Blocks[head.DisagreementBlock].Out == 0,

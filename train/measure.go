@@ -28,7 +28,12 @@ func measure(ctx context.Context, p plan, in inputs, s split, d draft, models me
 		return nil, err
 	}
 	card.Thresholds = thresholds(p, h, s.held.set, predictions)
-	card.Evidence = evidence(p, s.held.set, predictions, card.Thresholds)
+	if card.Evidence, err = evidence(ctx, p, s.held.set, predictions, card.Thresholds); err != nil {
+		return nil, err
+	}
+	if card.GroupOffsets, err = agreement.GroupOffsets(ctx, models.whole(), p.set); err != nil {
+		return nil, err
+	}
 	models = models.with(card)
 	flagging := models.whole()
 
@@ -37,7 +42,7 @@ func measure(ctx context.Context, p plan, in inputs, s split, d draft, models me
 			return nil, err
 		}
 	}
-	tally := flagging.Tally()
+	tally := flagging.Tally().NamingGroupsOf(model.DefaultMinGroupSize)
 	add := func(first int, block []model.Prediction) error {
 		for j, prediction := range block {
 			if i := first + j; !in.outliers[i] {

@@ -72,7 +72,13 @@ func groupQuality(g *model.GroupQuality) []Section {
 	overall.row("predicted against observed variation", Figure(g.Where))
 	if g.WorstServed != "" {
 		overall.row("worst served", g.WorstServed)
+	} else if len(g.Groups) > 1 {
+		overall.row("worst served", "none beyond chance")
 	}
+	if g.P.Defined() && g.P.Value > 0 {
+		overall.row("p of groups dealt at random", Chance(g.P.Value))
+	}
+	overall.say("%s", Sample(g.Sample))
 	if len(g.Groups) == 0 {
 		return []Section{overall}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 
+	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
 )
 
@@ -148,8 +149,13 @@ func judgeGroups(f *Finding, q *model.Quality) {
 	case !share.Defined():
 		f.say("The share of disagreement between groups cannot be measured: %s.", share.Reason)
 	case !above(share, 0) && !below(share, 0.5):
-		f.Answer = "Too few prompts to tell"
+		if f.Answer = "Too few prompts to tell"; share.HasInterval() && g.Sample == agreement.OverPeople {
+			f.Answer = "Too few people or prompts to tell"
+		}
 		f.say("The share of disagreement between groups came out at %s.", Percent(share))
+	case !above(share, 0) && !below(share, 0.2) && g.Sample == agreement.OverPeople:
+		f.Answer = "Too few people to tell"
+		f.say("The share of disagreement between groups came out at %s, which these people dealt into groups at random could give.", Percent(share))
 	case !above(share, 0):
 		f.Answer, f.Trust = "Individuals", Informative
 		f.say("The share of disagreement between groups, %s, is no more than chance gives.", Percent(share))
@@ -159,4 +165,7 @@ func judgeGroups(f *Finding, q *model.Quality) {
 		f.say("%s of the variance in a response's ratings lies between groups. The rest is people who differ within their own.", Percent(share))
 	}
 	f.say("%s", knowsWhere(g))
+	if share.HasInterval() && g.Sample != agreement.OverPeople {
+		f.say("%s", Sample(g.Sample))
+	}
 }

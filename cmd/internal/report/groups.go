@@ -20,6 +20,7 @@ type groupRow struct {
 	Lean          number `json:"lean"`
 	PredictedLean number `json:"predictedLean"`
 	Ratings       int    `json:"ratings"`
+	NLL           number `json:"nll"`
 	RMSE          number `json:"rmse"`
 	Bias          number `json:"bias"`
 	// Gain is the NLL per rating that its own head saves over the pooled one.
@@ -36,9 +37,10 @@ func (g group) predicted(p model.Prediction) float64 {
 
 // predictedCells returns a cell for each group with a head, as if it had rated item i once.
 func (s *source) predictedCells(i int) (cells []cell) {
+	p := s.withGroups(i)
 	for g, group := range s.roster.groups {
 		if group.head >= 0 {
-			cells = append(cells, cell{group: g, Moments: stats.Moments{N: 1, Mean: group.predicted(s.predictions[i])}})
+			cells = append(cells, cell{group: g, Moments: stats.Moments{N: 1, Mean: group.predicted(p)}})
 		}
 	}
 	return cells
@@ -47,7 +49,8 @@ func (s *source) predictedCells(i int) (cells []cell) {
 // groupErrors measures each group as eval does, but on the counted cells alone.
 func (s *source) groupErrors() []model.GroupFigures {
 	figures := make([]model.GroupFigures, len(s.roster.groups))
-	for i, p := range s.predictions {
+	for i := range s.predictions {
+		p := s.withGroups(i)
 		for _, c := range s.counted(i) {
 			own, f := model.GroupPrediction{Mean: p.Mean, Std: p.Std}, &figures[c.group]
 			if head := s.roster.groups[c.group].head; head >= 0 {
@@ -74,7 +77,8 @@ func (s *source) groupErrors() []model.GroupFigures {
 func (s *source) groupRows(q *model.Quality) []groupRow {
 	groups := s.roster.groups
 	leans, predicted := make([]stats.Moments, len(groups)), make([]stats.Moments, len(groups))
-	for i, p := range s.predictions {
+	for i := range s.predictions {
+		p := s.withGroups(i)
 		if cells := s.counted(i); len(cells) > 1 {
 			var all stats.Moments
 			for _, c := range cells {
@@ -103,10 +107,10 @@ func (s *source) groupRows(q *model.Quality) []groupRow {
 	}
 	rows := make([]groupRow, len(groups))
 	for g, group := range groups {
-		row := groupRow{Name: cut(group.name, longestName), Lean: mean(leans[g], s.MinGroupSize), PredictedLean: mean(predicted[g], 1), RMSE: none, Bias: none, Gain: none}
+		row := groupRow{Name: cut(group.name, longestName), Lean: mean(leans[g], s.MinGroupSize), PredictedLean: mean(predicted[g], 1), NLL: none, RMSE: none, Bias: none, Gain: none}
 		if f := errors[group.name]; f.Ratings >= s.MinGroupSize {
 			row.Ratings, row.RMSE, row.Bias = f.Ratings, s.scale.round(f.RMSE), s.scale.round(f.Bias)
-			if group.head >= 0 {
+			if row.NLL = share(f.NLL); group.head >= 0 {
 				row.Gain = share(f.PooledNLL - f.NLL)
 			}
 		}

@@ -37,22 +37,18 @@ type limits struct{ characters, responses int }
 // A lister lays out prompts.
 type lister struct {
 	*source
-	prompts []model.Prompt
-	items   map[string][]int         // by prompt id
-	differ  map[string]bool          // by prompt id: its groups differ beyond chance
-	votes   []voteRecord             // by item; nil without votes
-	splits  map[string]stats.Moments // by prompt id: whether each of its pairs split the voters
+	items  map[string][]int         // by prompt id
+	differ map[string]bool          // by prompt id: its groups differ beyond chance
+	votes  []voteRecord             // by item; nil without votes
+	splits map[string]stats.Moments // by prompt id: whether each of its pairs split the voters
 }
 
 func (s *source) list(ctx context.Context, r *Report) error {
 	l := &lister{source: s, items: map[string][]int{}, votes: s.voteRecords(), splits: s.splitPairs()}
-	tally := s.model.Tally()
-	for i, p := range s.predictions {
+	for i := range s.predictions {
 		id := s.set.PromptID(i).String()
 		l.items[id] = append(l.items[id], i)
-		tally.Add(id, p, s.scores(i))
 	}
-	l.prompts = tally.Prompts()
 	if err := l.testGroups(ctx); err != nil {
 		return err
 	}

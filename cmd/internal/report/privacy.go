@@ -182,6 +182,15 @@ func (s *source) counted(i int) []cell {
 	})
 }
 
+// find returns a group's place, or -1 if it may not be named.
+func (r *roster) find(name string) int {
+	at, named := slices.BinarySearchFunc(r.groups, name, func(g group, name string) int { return cmp.Compare(g.name, name) })
+	if !named {
+		return -1
+	}
+	return at
+}
+
 func (r *roster) omissions(least int) []string {
 	var notes []string
 	if n := len(r.withheld); n > 0 {

@@ -33,7 +33,11 @@ type promptRow struct {
 	Cause   model.Cause `json:"cause,omitempty"`
 	Between number      `json:"between,omitempty"`
 	Divides bool        `json:"divides,omitempty"`
-	Gap     *gap        `json:"gap,omitempty"`
+	// Beyond and Ends are model.Prompt's BeyondOffsets and its groups, as contested lists them.
+	Beyond number `json:"beyond,omitempty"`
+	Ends   *gap   `json:"ends,omitempty"`
+	// Gap is observed, where two groups' ratings of a response are shown.
+	Gap *gap `json:"gap,omitempty"`
 	// Differ says that a test of the ratings found groups to differ.
 	Differ    bool          `json:"differ,omitempty"`
 	Responses []responseRow `json:"responses"`
@@ -132,6 +136,7 @@ func (l *lister) row(p model.Prompt, lim limits) promptRow {
 	row := promptRow{
 		Items: p.Items, Ratings: p.Ratings, Disagreement: round(p.Disagreement), Basis: p.Basis, Predicted: round(p.Predicted),
 		Cause: p.ContestedBy, Between: round(p.BetweenGroups), Divides: p.DividesGroups, Gap: l.widestGap(items), Differ: l.differ[p.ID],
+		Beyond: round(p.BeyondOffsets), Ends: l.predictedEnds(p, items),
 	}
 	if p.Observed != nil {
 		row.Observed = new(round(*p.Observed))
@@ -159,7 +164,7 @@ func (l *lister) row(p model.Prompt, lim limits) promptRow {
 }
 
 func (l *lister) response(i int, lim limits) responseRow {
-	p, round := l.predictions[i], l.scale.round
+	p, round := l.withGroups(i), l.scale.round
 	r := responseRow{
 		ID: l.label(l.set.ID(i).String(), i), Text: l.text(l.set.Response(i), lim), Language: cut(l.set.Language(i), longestName),
 		Mean: round(p.Mean), Std: rounded(p.Std, l.scale.Decimals+2), Disagreement: round(p.Disagreement), Contested: p.Contested, Unfamiliar: p.Unfamiliar,
@@ -189,27 +194,39 @@ func (l *lister) response(i int, lim limits) responseRow {
 	return r
 }
 
-// widestGap goes by the shown cells if a response has two, and else by the predictions.
-func (l *lister) widestGap(items []int) *gap {
-	var widest *gap
+// widestGap goes by the shown cells.
+func (l *lister) widestGap(items []int) (widest *gap) {
 	var width float64
-	consider := func(basis model.Basis, cells []cell) {
+	for _, i := range items {
+		cells := slices.DeleteFunc(slices.Clone(l.roster.cells[i]), func(c cell) bool { return !c.shown })
 		if len(cells) < 2 {
-			return
+			continue
 		}
 		byMean := func(a, b cell) int { return cmp.Compare(a.Mean, b.Mean) }
 		low, high := slices.MinFunc(cells, byMean), slices.MaxFunc(cells, byMean)
 		if widest == nil || high.Mean-low.Mean > width {
 			width = high.Mean - low.Mean
-			widest = &gap{Groups: [2]int{low.group, high.group}, Means: [2]number{l.scale.round(low.Mean), l.scale.round(high.Mean)}, Basis: basis}
+			widest = &gap{Groups: [2]int{low.group, high.group}, Means: [2]number{l.scale.round(low.Mean), l.scale.round(high.Mean)}, Basis: model.Observed}
 		}
 	}
-	for _, i := range items {
-		consider(model.Observed, slices.DeleteFunc(slices.Clone(l.roster.cells[i]), func(c cell) bool { return !c.shown }))
+	return widest
+}
+
+// predictedEnds gives a prompt's lowest and highest group their means less their
+// constant offsets, on the response that parts the two most.
+func (l *lister) predictedEnds(p model.Prompt, items []int) (widest *gap) {
+	ends := [2]int{l.roster.find(p.LowGroup), l.roster.find(p.HighGroup)}
+	if min(ends[0], ends[1]) < 0 {
+		return nil
 	}
-	if widest == nil {
-		for _, i := range items {
-			consider(model.Predicted, l.predictedCells(i))
+	for _, i := range items {
+		prediction, g := l.withGroups(i), gap{Groups: ends, Basis: model.Predicted}
+		for k, end := range ends {
+			group := l.roster.groups[end]
+			g.Means[k] = l.scale.round(group.predicted(prediction) - l.card.GroupOffsets[group.name])
+		}
+		if widest == nil || g.Means[1]-g.Means[0] > widest.Means[1]-widest.Means[0] {
+			widest = &g
 		}
 	}
 	return widest

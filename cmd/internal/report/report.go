@@ -4,17 +4,18 @@
 package report
 
 import (
+	"cmp"
 	"context"
 
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/data"
-	"pluralrm/eval"
 	"pluralrm/internal/head"
+	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
 )
 
 // DefaultMinGroupSize is the usual Options.MinGroupSize.
-const DefaultMinGroupSize = 5
+const DefaultMinGroupSize = model.DefaultMinGroupSize
 
 // Options says what a report holds.
 type Options struct {
@@ -26,7 +27,7 @@ type Options struct {
 	// Audits are further sections, shown as they are.
 	Audits []describe.Section
 
-	room int // stands in for listingBytes in tests
+	room, cells int // stand in for listingBytes and keptCells in tests
 }
 
 // A Report is ready to be written.
@@ -60,8 +61,10 @@ type figures struct {
 	// Threshold is the predicted disagreement above which a response is contested.
 	Threshold number `json:"threshold"`
 	// KnowsWhere says that held-out ratings bore out the flags on dividing groups.
-	KnowsWhere  bool          `json:"knowsWhere"`
-	Groups      []groupRow    `json:"groups"`
+	KnowsWhere bool       `json:"knowsWhere"`
+	Groups     []groupRow `json:"groups"`
+	// WorstServed is the row of Groups that eval names so, or -1.
+	WorstServed int           `json:"worstServed"`
 	HeldOut     bool          `json:"heldOut"` // whether the groups' errors are the card's
 	Distances   []distanceMap `json:"distances"`
 	Scatter     scatter       `json:"scatter"`
@@ -76,19 +79,24 @@ type source struct {
 	model       *model.Model
 	card        model.Card
 	set         *data.Set
-	predictions []model.Prediction
-	ratings     int // those that the model can be compared with
+	predictions []model.Prediction // with Groups only if keepsGroups
+	prompts     []model.Prompt
+	err         error // of predicting again
+	ratings     int   // those that the model can be compared with
 	scale       scale
 	roster      *roster
 }
 
 // New reports on m and set.
 func New(ctx context.Context, m *model.Model, set *data.Set, opts Options) (*Report, error) {
-	predictions, err := eval.Predict(ctx, m, set)
+	m, err := agreement.WithGroupOffsets(ctx, m, set)
 	if err != nil {
 		return nil, err
 	}
-	s := &source{Options: opts, model: m, card: m.Card(), set: set, predictions: predictions}
+	s := &source{Options: opts, model: m, card: m.Card(), set: set}
+	if err := s.predictAll(ctx); err != nil {
+		return nil, err
+	}
 	for i := range set.Len() {
 		s.ratings += len(s.scores(i))
 	}
@@ -101,7 +109,7 @@ func New(ctx context.Context, m *model.Model, set *data.Set, opts Options) (*Rep
 		Threshold: s.scale.round(s.card.Thresholds.Contested), KnowsWhere: s.card.Evidence.DividesGroups.Shown,
 		Curve: s.card.Curve, Calibration: s.calibrations(),
 	}
-	if err := s.judge(r); err != nil {
+	if err := s.judge(ctx, r); err != nil {
 		return nil, err
 	}
 	if err := s.list(ctx, r); err != nil {
@@ -113,7 +121,7 @@ func New(ctx context.Context, m *model.Model, set *data.Set, opts Options) (*Rep
 		r.Audits = withoutText(r.Audits)
 		r.Omissions = append(r.Omissions, "The text of prompts and responses is left out.")
 	}
-	return r, ctx.Err()
+	return r, cmp.Or(s.err, ctx.Err())
 }
 
 // scores returns an item's ratings, unless the model has no scale to set them on.

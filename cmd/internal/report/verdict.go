@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"math"
 
@@ -13,14 +14,14 @@ import (
 
 // judge measures the model and gives the verdict. Figures on items that the
 // model was trained on flatter it, so the card's held-out ones then stand in.
-func (s *source) judge(r *Report) error {
+func (s *source) judge(ctx context.Context, r *Report) error {
 	overlap, err := agreement.Overlap(s.model, s.set)
 	if err != nil {
 		return err
 	}
 	seen := overlap.Value
 	r.figures.Seen = seen > 0.01
-	here, err := s.measure()
+	here, err := s.measure(ctx)
 	if err != nil {
 		return err
 	}
@@ -35,7 +36,7 @@ func (s *source) judge(r *Report) error {
 		// How groups differ is a fact about the ratings, whatever the model has seen.
 		if here != nil && here.Groups != nil {
 			basis.Groups = new(*cmp.Or(held.Groups, &model.GroupQuality{}))
-			basis.Groups.BetweenShare = here.Groups.BetweenShare
+			basis.Groups.BetweenShare, basis.Groups.Sample = here.Groups.BetweenShare, here.Groups.Sample
 		}
 	case here != nil:
 		basis, r.Source = new(*here), "Measured on this data."
@@ -48,16 +49,24 @@ func (s *source) judge(r *Report) error {
 		r.Source += " Ranges are 95% intervals."
 	}
 	r.Verdict, r.figures.Groups = describe.Verdict(basis), s.groupRows(basis)
+	r.figures.WorstServed = -1
+	if basis != nil && basis.Groups != nil {
+		r.figures.WorstServed = s.roster.find(basis.Groups.WorstServed)
+	}
 	r.Warnings = append(s.warnings(r, seen), s.card.Warnings...)
 	return nil
 }
 
 // measure returns the model's quality on the data, or nil without ratings or votes.
-func (s *source) measure() (*model.Quality, error) {
+func (s *source) measure(ctx context.Context) (q *model.Quality, err error) {
 	if s.ratings+len(s.set.Votes()) == 0 {
 		return nil, nil
 	}
-	q, err := eval.Predictions(s.model, s.set, s.predictions)
+	if s.keepsGroups() {
+		q, err = eval.Predictions(s.model, s.set, s.predictions)
+	} else {
+		q, err = eval.Model(ctx, s.model, s.set)
+	}
 	if err == nil && q.Groups != nil {
 		q.Groups.Groups = s.groupErrors()
 	}

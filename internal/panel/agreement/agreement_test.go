@@ -1,6 +1,7 @@
 package agreement
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -43,7 +44,8 @@ func figures(set *data.Set) map[string]model.Figure {
 	f, prompts := map[string]model.Figure{}, Prompts(set)
 	f["nominal"], f["ordinal"], f["interval"] = Alpha(set, prompts)
 	f["icc"], f["ceiling"], f["noise"] = Reliability(set, prompts)
-	f["share"], f["fixed"] = GroupShares(set, prompts)
+	random, fixed, _ := NewPanel(set).GroupShares(context.Background())
+	f["share"], f["fixed"] = random.Share, fixed.Share
 	return f
 }
 
@@ -164,7 +166,7 @@ func TestGroupShareFindsTheSimulatedShare(t *testing.T) {
 	// Sixteen ratings do not weigh four groups quite equally, which costs 1/16.
 	want := between * 15 / 16 / (total - between/16)
 	set := setOf(t, p.Items)
-	if _, got := GroupShares(set, Prompts(set)); math.Abs(got.Value-want) > 0.01 || !got.HasInterval() {
+	if got := figures(set)["fixed"]; math.Abs(got.Value-want) > 0.01 || !got.HasInterval() {
 		t.Errorf("share = %+v, want %.3f", got, want)
 	}
 }

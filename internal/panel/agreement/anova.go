@@ -1,6 +1,7 @@
 package agreement
 
 import (
+	"context"
 	"math"
 
 	"pluralrm/data"
@@ -58,36 +59,30 @@ func Reliability(set *data.Set, prompts []int) (icc, ceiling, noise model.Figure
 //	N           for fixed:  the variance among just these groups
 //
 // Neither is clipped, so they fall on either side of zero when groups agree.
-func GroupShares(set *data.Set, prompts []int) (random, fixed model.Figure) {
-	t := newTally(prompts)
-	cells := newCells(len(set.Groups()))
-	why := noGroups
-	for i := range set.Len() {
-		all, within := cells.ofItem(set, i)
-		k := float64(len(cells.used))
-		if k < 2 {
-			continue
-		}
-		why = noRepeats
-		if all.N > k {
-			w := within / (all.N - k)
-			excess, size := all.Squares-within-(k-1)*w, all.N
-			for _, g := range cells.used {
-				size -= cells.moments[g].N * cells.moments[g].N / all.N
-			}
-			t.add(i, w, excess/size, excess/all.N)
-		}
+// The fixed share is the one that a model's figures match. Where ratings have
+// no ids there are no people to follow, and only prompts are resampled.
+func (p *Panel) GroupShares(ctx context.Context) (random, fixed Tested, err error) {
+	s := newSplitter(p.Labelled(), nil, nil)
+	if !p.Named() {
+		return s.overPrompts(randomShare), s.overPrompts(fixedShare), nil
 	}
-	share := func(b int) model.Figure {
-		return t.figure(func(s []float64) float64 { return s[b] / (s[b] + s[0]) }, why, "annotators never disagree")
+	both, err := s.estimate(ctx, 199, randomShare, fixedShare)
+	if err != nil {
+		return random, fixed, err
 	}
-	return share(1), share(2)
+	return both[0], both[1], nil
 }
 
-// GroupShare is the fixed share of [GroupShares], which a model's figures match.
-func GroupShare(set *data.Set, prompts []int) model.Figure {
-	_, fixed := GroupShares(set, prompts)
-	return fixed
+func (s *splitter) overPrompts(f share) Tested {
+	t, h := newTally(s.Prompts), s.newHand()
+	for i := range s.Items() {
+		own := s.split(h, i)
+		if weight, top, bottom := f.terms(&own); weight != 0 {
+			t.add(i, top, bottom)
+		}
+	}
+	why := s.whyUndefined()
+	return Tested{t.figure(func(s []float64) float64 { return s[0] / s[1] }, why, why), math.NaN()}
 }
 
 // cells holds moments by group or by annotator. Emptying it costs as much as

@@ -27,6 +27,8 @@ type Gap struct {
 	P, Q       float64 // NaN if the prompt cannot be tested
 	Reason     string  // why it cannot
 	Annotators bool    // whether every labelled rating names its annotator
+
+	ratings int
 }
 
 // Gaps describes and tests each prompt, in order of first appearance.
@@ -52,28 +54,10 @@ func Gaps(ctx context.Context, set *data.Set) ([]Gap, error) {
 	for j := range gaps {
 		p[j] = gaps[j].P
 	}
-	for j, q := range adjust(p) {
+	for j, q := range stats.FalseDiscoveries(p) {
 		gaps[j].Q = q
 	}
 	return gaps, nil
-}
-
-// adjust returns the q values of Benjamini and Hochberg (1995). A NaN is no test.
-func adjust(p []float64) []float64 {
-	q := slices.Clone(p)
-	var tests []int
-	var values []float64
-	for j, v := range p {
-		if !math.IsNaN(v) {
-			tests, values = append(tests, j), append(values, v)
-		}
-	}
-	least := 1.0
-	for rank, j := range slices.Backward(stats.Order(values)) {
-		least = min(least, values[j]*float64(len(values))/float64(rank+1))
-		q[tests[j]] = least
-	}
-	return q
 }
 
 type describer struct {
@@ -146,6 +130,7 @@ func (d *describer) describe(g *Gap) {
 	g.Ratings = make([]stats.Moments, len(g.Groups))
 	for j, group := range g.Groups {
 		g.Ratings[j] = d.cells.moments[group]
+		g.ratings += int(g.Ratings[j].N)
 	}
 }
 

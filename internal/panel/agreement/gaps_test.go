@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"pluralrm/data"
+	"pluralrm/internal/base/stats"
 	"pluralrm/internal/panel/simulate"
 )
 
@@ -24,7 +25,7 @@ func gapsOf(t *testing.T, set *data.Set) []Gap {
 
 func TestGapsMatchFullEnumeration(t *testing.T) {
 	ref, set := loadReference(t, 0)
-	gaps, q := gapsOf(t, set), adjust(ref.P)
+	gaps, q := gapsOf(t, set), stats.FalseDiscoveries(ref.P)
 	for j, want := range ref.P {
 		g := gaps[j]
 		if !(math.Abs(math.Log(g.P/want)) < 4*math.Sqrt((1-want)/min(200, 2000*want))+1e-9) {

@@ -2,29 +2,35 @@ package agreement
 
 import (
 	"context"
+	"fmt"
+	"math/bits"
 	"math/rand/v2"
 	"runtime"
 	"slices"
 	"sync"
 
 	"pluralrm/data"
+	"pluralrm/internal/base/progress"
 	"pluralrm/internal/base/stats"
 )
 
-// The effort of the tests, in ratings visited. It depends on the data alone.
+// The effort of the tests. It depends on the data alone.
 const (
-	precisionBudget = 100_000_000
-	roundBudget     = 4_000_000_000
-	firstDraws      = 200
-	mostDraws       = 200_000
+	// A round visits each rating of the data roundPasses times at most, or
+	// smallBudget ratings in all if that is more.
+	roundPasses = 300
+	smallBudget = 20_000_000
+	firstDraws  = 200
+	mostDraws   = 200_000
 )
 
 // testPrompts sets P for every prompt that has no Reason against it.
 //
 // A test stops once enough permutations have matched the data (Besag and
 // Clifford 1991), so a dull prompt costs little. Those that run out of draws
-// get ten times as many, until one alone could be a discovery or the next
-// round would pass the budget.
+// get ten times as many while a round's budget allows. It does not when they are
+// many, and then their p values are small enough already: the more discoveries,
+// the less each must show. So the time is linear in the ratings.
 func testPrompts(ctx context.Context, set *data.Set, gaps []Gap) error {
 	var open []int
 	for p := range gaps {
@@ -34,21 +40,20 @@ func testPrompts(ctx context.Context, set *data.Set, gaps []Gap) error {
 	}
 	ratings := func() (n int64) {
 		for _, p := range open {
-			for _, m := range gaps[p].Ratings {
-				n += int64(m.N)
-			}
+			n += int64(gaps[p].ratings)
 		}
 		return n
 	}
-	tests, enough := len(open), int(min(200, max(10, precisionBudget/(1+ratings()))))
+	tests, budget := len(open), max(smallBudget, roundPasses*ratings())
+	enough := int(min(200, max(10, smallBudget/(10*ratings()+1))))
 	settled := make([]bool, len(gaps))
 	for draws := firstDraws; ; draws *= 10 {
 		var wg sync.WaitGroup
-		workers := runtime.GOMAXPROCS(0)
+		workers, task := runtime.GOMAXPROCS(0), fmt.Sprintf("testing prompts with %d permutations", draws-1)
 		for w := range workers {
 			wg.Go(func() {
 				t := newTester(set, enough, draws-1)
-				for j := w; j < len(open) && ctx.Err() == nil; j += workers {
+				for j := w; j < len(open) && progress.Report(ctx, task, j, len(open)) == nil; j += workers {
 					p := open[j]
 					gaps[p].P, settled[p] = t.prompt(&gaps[p], uint64(p))
 				}
@@ -57,7 +62,7 @@ func testPrompts(ctx context.Context, set *data.Set, gaps []Gap) error {
 		wg.Wait()
 		open = slices.DeleteFunc(open, func(p int) bool { return settled[p] })
 		fine := draws >= min(mostDraws, max(2000, 50*tests))
-		if ctx.Err() != nil || fine || ratings()*int64(10*draws) > roundBudget {
+		if ctx.Err() != nil || fine || ratings()*int64(10*draws) > budget {
 			return ctx.Err()
 		}
 	}
@@ -68,7 +73,6 @@ type tester struct {
 	set           *data.Set
 	enough, draws int
 	source        *rand.PCG
-	random        *rand.Rand
 
 	labels  []int32          // each person's group
 	people  map[[2]int32]int // by annotator and group
@@ -85,7 +89,6 @@ type testedItem struct {
 
 func newTester(set *data.Set, enough, draws int) *tester {
 	t := &tester{set: set, enough: enough, draws: draws, source: rand.NewPCG(0, 0), people: map[[2]int32]int{}}
-	t.random = rand.New(t.source)
 	t.sums = make([]struct{ n, sum float64 }, len(set.Groups()))
 	return t
 }
@@ -155,7 +158,7 @@ func (t *tester) run() (p float64, settled bool) {
 	matched := 0
 	for draw := 1; draw <= t.draws; draw++ {
 		for j := len(t.labels) - 1; j > 0; j-- {
-			k := t.random.IntN(j + 1)
+			k, _ := bits.Mul64(t.source.Uint64(), uint64(j+1))
 			t.labels[j], t.labels[k] = t.labels[k], t.labels[j]
 		}
 		if t.excess() >= bar {

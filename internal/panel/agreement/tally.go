@@ -79,10 +79,11 @@ func Undefined(reason string) model.Figure {
 
 // Reasons why a figure is undefined.
 const (
-	noPairs     = "no item has two ratings"
-	noVariation = "the ratings do not vary"
-	noGroups    = "no item is rated by two groups"
-	noRepeats   = "no group rates an item twice, so groups cannot be told from individuals"
+	noPairs        = "no item has two ratings"
+	noVariation    = "the ratings do not vary"
+	noGroups       = "no item is rated by two groups"
+	noDisagreement = "annotators never disagree"
+	noRepeats      = "no group rates an item twice, so groups cannot be told from individuals"
 )
 
 // origin returns one of the ratings. Sums of squares taken around it keep their

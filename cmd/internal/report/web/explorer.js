@@ -6,6 +6,7 @@ const narrow = matchMedia("(max-width: 1080px)");
 const detail = byId("detail");
 
 const title = (p) => p.text || (p.items === 1 && p.responses[0].text) || p.id;
+for (const p of prompts) p.gap ??= p.ends;
 const width = (p) => (p.gap ? p.gap.means[1] - p.gap.means[0] : -1);
 const mostDisagreement = largest(prompts.map((p) => p.disagreement));
 const causeKnown = prompts.some((p) => p.cause && p.cause !== "unknown");
@@ -132,7 +133,11 @@ function csvField(value) {
 }
 
 function save() {
-  const end = (p, side) => (width(p) > 0 ? groups[p.gap.groups[side]].name : null);
+  // Without group heads, contested has no ends, and the rated ones take their place.
+  const heads = groups.some((group) => group.predictedLean != null);
+  const rated = (p) => (p.gap?.basis === "observed" && width(p) > 0 ? p.gap : null), ends = heads ? (p) => p.ends : rated;
+  const pair = (of, suffix) => Object.fromEntries(["lowest", "highest"].flatMap((name, side) => [
+    [`${name}${suffix}`, (p) => groups[of(p)?.groups[side]]?.name], [`${name}${suffix}_mean`, (p) => of(p)?.means[side]]]));
   const fields = {
     prompt_id: (p) => p.id, disagreement: (p) => p.disagreement, basis: (p) => p.basis, predicted: (p) => p.predicted,
     observed: (p) => p.observed, mean: (p) => p.mean, items: (p) => p.items, ratings: (p) => p.ratings ?? 0,
@@ -140,10 +145,11 @@ function save() {
     ...(hasVotes && { split_pairs: (p) => p.split }),
     ...(hasGaps && {
       between_groups: (p) => p.between, divides_groups: (p) => Boolean(p.divides),
-      lowest: (p) => end(p, 0), lowest_mean: (p) => p.gap?.means[0], highest: (p) => end(p, 1), highest_mean: (p) => p.gap?.means[1],
-      ends_basis: (p) => p.gap?.basis,
+      ...pair(ends, ""), ends_basis: (p) => ends(p)?.basis,
     }),
     ...(prompts.some((p) => title(p) !== p.id) && { prompt: title }),
+    ...(heads && { between_groups_item: (p) => p.beyond ?? 0 }),
+    ...(heads && prompts.some(rated) && pair(rated, "_rated")),
   };
   const lines = [Object.keys(fields), ...state.selection.map((p) => Object.values(fields).map((get) => csvField(get(p))))];
   // Without the byte order mark Excel does not read UTF-8.
@@ -161,7 +167,7 @@ function listKey() {
     !hasGaps && "Mean is the predicted mean of the prompt's responses.",
     hasGaps && "The groups are the highest and the lowest, with their means, on the response that parts them most.",
     has("observed") && (figures.listing.tested ? "A few raters can differ by luck: ✱ marks prompts on which groups differ beyond chance." : "A few raters can differ by luck."),
-    has("predicted") && `Those in italics are predicted${figures.knowsWhere ? "" : ", and may be chance: held-out ratings did not bear such predictions out"}.`,
+    has("predicted") && `Those in italics are predicted, less each group's constant offset${figures.knowsWhere ? "" : ", and may be chance: held-out ratings did not bear such predictions out"}.`,
   ].filter(Boolean).join(" ");
 }
 

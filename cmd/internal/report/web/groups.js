@@ -67,17 +67,20 @@ function groupTable() {
   const fields = [
     bar(lean, has("lean") ? "Leans" : "Predicted to lean", true),
     bar("rmse", "Error (RMSE)"),
+    has("nll") && { label: "NLL", plain: true, cell: (group) => fixed(group.nll, 3) },
     has("bias") && { label: "Bias", plain: true, cell: (group) => signed(group.bias) },
     has("gain") && { label: "Gain", plain: true, cell: (group) => signed(group.gain, 3) },
     has("rmse") && { label: "Ratings", plain: true, cell: (group) => (group.ratings ? whole(group.ratings) : "–") },
   ].filter(Boolean);
-  const order = [...groups.keys()].sort((a, b) => (groups[b].rmse ?? -1) - (groups[a].rmse ?? -1) || groups[b][lean] - groups[a][lean]);
+  const order = [...groups.keys()].sort((a, b) => (b === figures.worstServed) - (a === figures.worstServed)
+    || (groups[b].nll ?? -1e9) - (groups[a].nll ?? -1e9) || groups[b][lean] - groups[a][lean]);
   const table = html("table", { id: "each-group" },
     html("thead", {}, html("tr", {}, [{ label: "Group" }, ...fields].map(({ label, plain }) => html("th", { scope: "col", class: plain && "number" }, label)))),
     html("tbody", {}, order.map((g) => html("tr", {}, html("th", { scope: "row" }, groupName(g)), fields.map(({ cell, plain }) => html("td", { class: plain && "number" }, cell(groups[g])))))));
   const caption = [
+    ...(figures.worstServed >= 0 ? ["The worst served is ", groupName(figures.worstServed), ". "] : [has("nll") && "No group named here is served worst beyond chance. "]),
     has(lean) && "A group leans by how far it rates above a response's mean, on average. ",
-    has("rmse") && `The error is the model's on ${figures.heldOut ? "the group's ratings held out in training" : "the group's ratings here"}, worst first; bias is rating less prediction`,
+    has("rmse") && `The error is the model's on ${figures.heldOut ? "the group's ratings held out in training" : "the group's ratings here"}, highest NLL first; bias is rating less prediction`,
     has("rmse") && (has("gain") ? "; gain is the NLL that the group's own head saves." : "."),
   ].filter(Boolean);
   return { caption, draw: (body) => body.replaceChildren(html("div", { class: "scroll tall", tabindex: 0, role: "group", "aria-label": "Each group" }, table)) };

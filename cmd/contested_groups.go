@@ -1,0 +1,73 @@
+package cmd
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"pluralrm/internal/base/stats"
+	"pluralrm/internal/base/table"
+	"pluralrm/model"
+)
+
+// fromCard fits a checkpoint's own prompts to the list. Their ends were chosen in
+// training, so those that should not be named can only be left out.
+func (l *promptList) fromCard(c *cobra.Command, card model.Card) {
+	if !l.groups {
+		return
+	}
+	if l.offsets == nil {
+		note(c, "this checkpoint does not keep its groups' constant offsets apart, so lowest and highest include them; give DATA to take them out")
+	} else if l.minGroupSize != model.DefaultMinGroupSize {
+		note(c, "a checkpoint compares the groups of %d people or more; give DATA to compare those of %d", model.DefaultMinGroupSize, l.minGroupSize)
+	}
+	for k := range l.prompts {
+		if p := &l.prompts[k]; min(card.Data.People(p.LowGroup), card.Data.People(p.HighGroup)) < l.minGroupSize {
+			p.LowGroup, p.HighGroup = "", ""
+		}
+	}
+}
+
+// orderByGroups orders the prompts by what depends on them, and says the rest once.
+func (l *promptList) orderByGroups(c *cobra.Command, card model.Card) {
+	slices.SortStableFunc(l.prompts, func(a, b model.Prompt) int {
+		if l.offsets == nil {
+			return cmp.Compare(b.BetweenGroups, a.BetweenGroups)
+		}
+		return cmp.Compare(b.BeyondOffsets, a.BeyondOffsets)
+	})
+	named := slices.DeleteFunc(slices.Sorted(maps.Keys(l.offsets)), func(name string) bool { return card.Data.People(name) < l.minGroupSize })
+	slices.SortStableFunc(named, func(a, b string) int { return cmp.Compare(l.offsets[a], l.offsets[b]) })
+	if small := len(l.offsets) - len(named); small > 0 {
+		note(c, "%d of the %d groups have fewer than %d people, and are neither compared nor named (--min-group-size)", small, len(l.offsets), l.minGroupSize)
+	}
+	if l.offsets != nil && len(named) < 2 {
+		return
+	}
+	if l.offsets != nil {
+		low, high := named[0], named[len(named)-1]
+		note(c, "constant offsets, which are left out of this order, run from %+.3g for %s to %+.3g for %s", l.offsets[low], low, l.offsets[high], high)
+	}
+	if l.offsets != nil && len(l.prompts) > 0 && l.prompts[0].BeyondOffsets == 0 {
+		warn(c, "this model's groups differ by their constant offsets alone, so no prompt divides them more than another")
+	} else if !card.Evidence.DividesGroups.Shown {
+		warn(c, "held-out ratings did not show that this model knows where groups differ, so this order may be chance")
+	}
+}
+
+// offsetColumns part between_groups into what depends on the prompt and what does not.
+func (l *promptList) offsetColumns() []table.Column {
+	constant := stats.Summarise(slices.Collect(maps.Values(l.offsets)))
+	return []table.Column{
+		table.Floats("between_groups_item", each(l.prompts, func(p *model.Prompt) float64 {
+			if l.offsets == nil {
+				return math.NaN()
+			}
+			return p.BeyondOffsets
+		})),
+		table.Floats("between_groups_offset", slices.Repeat([]float64{math.Sqrt(constant.Squares / constant.N)}, len(l.prompts))),
+	}
+}

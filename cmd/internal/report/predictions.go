@@ -1,0 +1,44 @@
+package report
+
+import (
+	"cmp"
+	"context"
+
+	"pluralrm/eval"
+	"pluralrm/internal/panel/agreement"
+	"pluralrm/model"
+)
+
+// keptCells bounds the items times groups whose predictions are held at once.
+const keptCells = 1 << 20
+
+func (s *source) keepsGroups() bool {
+	return s.set.Len()*len(s.model.Groups()) <= cmp.Or(s.cells, keptCells)
+}
+
+// predictAll fills predictions, and tallies the prompts.
+func (s *source) predictAll(ctx context.Context) error {
+	tally, keep := s.model.Tally().NamingGroupsOf(s.MinGroupSize), s.keepsGroups()
+	s.predictions = make([]model.Prediction, s.set.Len())
+	err := agreement.EachPrediction(ctx, s.model, s.set, func(i int, p model.Prediction) {
+		if tally.Add(s.set.PromptID(i).String(), p, s.scores(i)); !keep {
+			p.Groups = nil
+		}
+		s.predictions[i] = p
+	})
+	s.prompts = tally.Prompts()
+	return err
+}
+
+// withGroups returns an item's whole prediction, made anew if its groups were not kept.
+func (s *source) withGroups(i int) model.Prediction {
+	if s.predictions[i].Groups != nil || len(s.roster.groups) == 0 || s.card.GroupOffsets == nil {
+		return s.predictions[i]
+	}
+	again, err := eval.Predict(context.Background(), s.model, s.set.Subset([]int{i}))
+	if err != nil {
+		s.err = err
+		return model.Prediction{Groups: make([]model.GroupPrediction, len(s.model.Groups()))}
+	}
+	return again[0]
+}

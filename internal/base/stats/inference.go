@@ -1,0 +1,101 @@
+package stats
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/stat/distuv"
+)
+
+// StudentQuantile is the quantile of Student's t. Below one degree of freedom it is that of one.
+func StudentQuantile(p, freedom float64) float64 {
+	if freedom > 1e4 {
+		return NormalQuantile(p)
+	}
+	return distuv.StudentsT{Sigma: 1, Nu: max(1, freedom)}.Quantile(p)
+}
+
+// StudentTail is the chance that Student's t is above x.
+func StudentTail(x, freedom float64) float64 {
+	if freedom > 1e4 {
+		return NormalCDF(-x)
+	}
+	return distuv.StudentsT{Sigma: 1, Nu: max(1, freedom)}.CDF(-x)
+}
+
+// Unskew returns the normal deviate that is as rare as a standardised sum of z
+// with the given skewness, by Wilson and Hilferty's cube root. It lengthens a
+// tail and never shortens one.
+func Unskew(z, skewness float64) float64 {
+	if z < 0 {
+		return -Unskew(-z, -skewness)
+	}
+	if !(skewness > 1e-6) {
+		return z
+	}
+	return min(z, 6/skewness*(math.Cbrt(1+skewness*z/2)-1)+skewness/6)
+}
+
+// FalseDiscoveries returns the q values of Benjamini and Hochberg (1995). A NaN is no test.
+func FalseDiscoveries(p []float64) []float64 {
+	q := slices.Clone(p)
+	var tests []int
+	var values []float64
+	for j, v := range p {
+		if !math.IsNaN(v) {
+			tests, values = append(tests, j), append(values, v)
+		}
+	}
+	least := 1.0
+	for rank, j := range slices.Backward(Order(values)) {
+		least = min(least, values[j]*float64(len(values))/float64(rank+1))
+		q[tests[j]] = least
+	}
+	return q
+}
+
+// A Spread is an unbiased estimate of a variance between groups, which is a
+// square and cannot be negative. Its own variance grows with its true value,
+// and it is skewed like a noncentral chi-square.
+type Spread struct {
+	Value float64
+	// Sources are the independent parts of its sampling variance.
+	Sources []Source
+	// Bar is the value that chance passes one time in twenty when the truth is
+	// zero, and Chance is what was subtracted to remove the bias.
+	Bar, Chance float64
+}
+
+// A Source adds Floor + Slope·truth to the variance of a Spread. It is known to
+// Freedom degrees of freedom.
+type Source struct{ Floor, Slope, Freedom float64 }
+
+// Interval is a 95% interval, taken on the square root, where the variance is
+// constant. Low is above zero exactly when Value is above Bar.
+//
+// High never falls below what an estimate of zero gives, so a smaller truth
+// cannot be missed from above, and Low then spends more of the 5%, as in Feldman
+// and Cousins (1998).
+func (s Spread) Interval() (low, high float64) {
+	bounds := func(value, level float64) (low, high float64) {
+		var square, shift, turn float64
+		for _, source := range s.Sources {
+			t := StudentQuantile(level, source.Freedom)
+			square += t * t * (source.Floor + source.Slope*value)
+			shift, turn = shift+(t*t+1)*source.Slope/4, turn+t*t*source.Slope/2
+		}
+		half := math.Sqrt(square)
+		if turn < half { // or the root's own lower bound is below zero
+			low = min(value, value-half+shift)
+		}
+		return low, value + half + shift
+	}
+	twoSided, high := bounds(max(0, s.Value), 0.975)
+	if s.Value <= s.Bar || s.Value <= 0 {
+		return min(s.Value, s.Value-s.Bar), high
+	}
+	_, unmissable := bounds(0, 0.975)
+	oneSided, _ := bounds(s.Value, 0.96)
+	root := math.Sqrt(s.Value+s.Chance) - math.Sqrt(max(0, s.Bar)+s.Chance)
+	return max(twoSided, min(oneSided, unmissable), min(root*root, unmissable)), high
+}

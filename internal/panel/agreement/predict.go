@@ -1,0 +1,83 @@
+package agreement
+
+import (
+	"context"
+
+	"pluralrm/data"
+	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/progress"
+	"pluralrm/internal/base/stats"
+	"pluralrm/internal/head"
+	"pluralrm/model"
+)
+
+// EachPrediction calls f with m's prediction for each item of set, in order. It
+// holds a block of them at a time, whose size shrinks as groups grow, so f must
+// drop Groups from a prediction that it keeps.
+func EachPrediction(ctx context.Context, m *model.Model, set *data.Set, f func(item int, p model.Prediction)) error {
+	dim := m.Dim()
+	if set.Dim() != dim {
+		return fault.Badf("the embeddings have %d dimensions, but the model was trained on %d: embed the data with the same backbone", set.Dim(), dim)
+	}
+	block := min(set.Len(), max(head.Block, 1<<21/(dim+6*len(m.Groups()))))
+	embeddings := make([]float32, block*dim)
+	for first := 0; first < set.Len(); first += block {
+		rows := min(block, set.Len()-first)
+		for i := range rows {
+			if err := set.Embedding(embeddings[i*dim:], first+i); err != nil {
+				return err
+			}
+		}
+		predictions, err := m.Predict(ctx, embeddings[:rows*dim])
+		if err != nil {
+			return err
+		}
+		for i, p := range predictions {
+			f(first+i, p)
+		}
+		if err := progress.Report(ctx, "predicting", first+rows, set.Len()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Sample returns up to n of a set's items, evenly spaced.
+func Sample(set *data.Set, n int) *data.Set {
+	rows := make([]int, min(n, set.Len()))
+	for k := range rows {
+		rows[k] = k * set.Len() / len(rows)
+	}
+	return set.Subset(rows)
+}
+
+// GroupOffsets returns how far each of m's trained groups is predicted to lie
+// above the pooled mean, on average over the items of set that are familiar.
+func GroupOffsets(ctx context.Context, m *model.Model, set *data.Set) (map[string]float64, error) {
+	names := model.PartsOf(m).Head.Groups
+	if len(names) == 0 {
+		return nil, nil
+	}
+	means := make([]stats.Moments, len(names))
+	err := EachPrediction(ctx, m, Sample(set, 2048), func(_ int, p model.Prediction) {
+		for g := range means {
+			means[g].Add(p.Groups[g].Mean-p.Mean, max(1e-9, indicator(!p.Unfamiliar)))
+		}
+	})
+	offsets := map[string]float64{}
+	for g, name := range names {
+		offsets[name] = means[g].Mean
+	}
+	return offsets, err
+}
+
+// WithGroupOffsets returns m, with the offsets that set shows if its card has none.
+func WithGroupOffsets(ctx context.Context, m *model.Model, set *data.Set) (*model.Model, error) {
+	parts := model.PartsOf(m)
+	if parts.Card.GroupOffsets != nil || len(parts.Head.Groups) == 0 {
+		return m, nil
+	}
+	var err error
+	parts.Card.GroupOffsets, err = GroupOffsets(ctx, m, set)
+	return parts.Model(), err
+}
