@@ -1,0 +1,160 @@
+package cmd
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strings"
+
+	"pluralrm/cmd/internal/describe"
+	"pluralrm/data"
+	"pluralrm/internal/base/stats"
+	"pluralrm/internal/base/table"
+	"pluralrm/internal/panel/explain"
+	"pluralrm/model"
+)
+
+// idColumn lays out ids, as integers if all were given so. A zero ID is null.
+func idColumn(name string, ids []data.ID) table.Column {
+	integers := !slices.ContainsFunc(ids, func(id data.ID) bool { _, ok := id.Int(); return !ok && id != data.ID{} })
+	texts := each(ids, func(id *data.ID) string { return cmp.Or(id.String(), "0") })
+	return table.IDs(name, texts, integers).WithNulls(each(ids, func(id *data.ID) bool { return *id == data.ID{} }))
+}
+
+func findingColumns(set *data.Set, basis model.Basis, findings []explain.Finding, forReading bool) []table.Column {
+	type finding = *explain.Finding
+	cols := []table.Column{
+		table.Texts("term", each(findings, func(f finding) string { return f.Term })),
+		table.Ints("items", each(findings, func(f finding) int { return f.Items })),
+		table.Floats("effect", each(findings, func(f finding) float64 { return f.Effect })),
+		table.Floats("q", each(findings, func(f finding) float64 { return f.Q })),
+		table.Texts("kind", each(findings, func(f finding) string { return f.Kind })),
+		table.OptionalTexts("highest", each(findings, func(f finding) string { return f.Highest })),
+		table.OptionalTexts("lowest", each(findings, func(f finding) string { return f.Lowest })),
+		table.OptionalTexts("example", each(findings, func(f finding) string { return explain.Quote(set, f.Example, f.Term) })),
+	}
+	if forReading {
+		return cols
+	}
+	return append(cols,
+		idColumn("example_id", each(findings, func(f finding) data.ID { return set.ID(f.Example) })),
+		table.Ints("prompts", each(findings, func(f finding) int { return f.Prompts })),
+		table.Floats("p", each(findings, func(f finding) float64 { return f.P })),
+		table.Texts("basis", slices.Repeat([]string{string(basis)}, len(findings))))
+}
+
+// An itemList lays out explained items.
+type itemList struct {
+	set, reference *data.Set
+	items          []explain.Item
+	neighbours     int
+}
+
+// spreadParts are the parts of a variance, as columns and in words.
+var spreadParts = []struct {
+	column, words string
+	of            func(*explain.Spread) float64
+}{
+	{"from_mean", "usual at this mean", func(s *explain.Spread) float64 { return s.Implied }},
+	{"from_habits", "habits", func(s *explain.Spread) float64 { return s.Habits }},
+	{"from_viewpoints", "viewpoints", func(s *explain.Spread) float64 { return s.Viewpoints }},
+	{"from_groups", "groups", func(s *explain.Spread) float64 { return s.Groups }},
+	{"rest", "the rest", func(s *explain.Spread) float64 { return s.Rest }},
+}
+
+func textOf(set *data.Set, i int) string { return cmp.Or(set.Response(i), set.Prompt(i)) }
+
+// spellRatings lists ratings in rising order, with a count after those that recur.
+func spellRatings(scores []float64) string {
+	var words []string
+	for sorted := slices.Sorted(slices.Values(scores)); len(sorted) > 0; {
+		n := 1
+		for n < len(sorted) && sorted[n] == sorted[0] {
+			n++
+		}
+		word := fmt.Sprintf("%.4g", sorted[0])
+		if n > 1 {
+			word += fmt.Sprint("×", n)
+		}
+		words, sorted = append(words, word), sorted[n:]
+	}
+	return strings.Join(words, " ")
+}
+
+func (l itemList) columns() []table.Column {
+	type item = *explain.Item
+	cols := []table.Column{
+		idColumn("id", each(l.items, func(it item) data.ID { return l.set.ID(it.Row) })),
+		idColumn("prompt_id", each(l.items, func(it item) data.ID { return l.set.PromptID(it.Row) })),
+		table.Floats("mean", each(l.items, func(it item) float64 { return it.Mean })),
+		table.Floats("disagreement", each(l.items, func(it item) float64 { return it.Disagreement })),
+		table.Bools("contested", each(l.items, func(it item) bool { return it.Contested })),
+		table.OptionalTexts("ratings", each(l.items, func(it item) string { return spellRatings(l.set.Scores(it.Row)) })),
+		table.Texts("basis", each(l.items, func(it item) string { return string(it.Spread.Basis) })),
+		table.Floats("variance", each(l.items, func(it item) float64 { return it.Spread.Variance })),
+	}
+	for _, part := range spreadParts {
+		cols = append(cols, table.Floats(part.column, each(l.items, func(it item) float64 { return part.of(&it.Spread) })))
+	}
+	cols = append(cols, table.OptionalTexts("text", each(l.items, func(it item) string { return textOf(l.set, it.Row) })))
+	type neighbour struct {
+		id                    data.ID
+		similarity, mean, std float64
+		ratings, text         string
+	}
+	for k := range l.neighbours {
+		name := fmt.Sprintf("neighbour_%d_", k+1)
+		rows := each(l.items, func(it item) neighbour {
+			if k >= len(it.Neighbours) {
+				return neighbour{similarity: math.NaN(), mean: math.NaN(), std: math.NaN()}
+			}
+			n := it.Neighbours[k]
+			y := stats.Summarise(l.reference.Scores(n.Row))
+			return neighbour{l.reference.ID(n.Row), n.Similarity, y.Mean, math.Sqrt(y.Variance()), spellRatings(l.reference.Scores(n.Row)), textOf(l.reference, n.Row)}
+		})
+		cols = append(cols,
+			idColumn(name+"id", each(rows, func(n *neighbour) data.ID { return n.id })),
+			table.Floats(name+"similarity", each(rows, func(n *neighbour) float64 { return n.similarity })),
+			table.Floats(name+"mean", each(rows, func(n *neighbour) float64 { return n.mean })),
+			table.Floats(name+"std", each(rows, func(n *neighbour) float64 { return n.std })),
+			table.OptionalTexts(name+"ratings", each(rows, func(n *neighbour) string { return n.ratings })),
+			table.OptionalTexts(name+"text", each(rows, func(n *neighbour) string { return n.text })))
+	}
+	return cols
+}
+
+func (l itemList) print(w io.Writer) error {
+	short := func(text string, width int) string {
+		return table.Cut(table.Printable(strings.Join(strings.Fields(text), " ")), width)
+	}
+	var sections []describe.Section
+	for _, it := range l.items {
+		s := describe.Section{Title: fmt.Sprintf("%s: predicted mean %.3g, disagreement %.3g", l.set.ID(it.Row), it.Mean, it.Disagreement)}
+		say := func(label, text string) {
+			if text != "" {
+				s.Sentences = append(s.Sentences, label+short(text, 104))
+			}
+		}
+		say("prompt:    ", l.set.Prompt(it.Row))
+		say("response:  ", l.set.Response(it.Row))
+		say("ratings:   ", spellRatings(l.set.Scores(it.Row)))
+		var parts []string
+		for _, part := range spreadParts {
+			if share := part.of(&it.Spread) / it.Spread.Variance; !math.IsNaN(share) && it.Spread.Variance > 0 {
+				parts = append(parts, fmt.Sprintf("%s %s", part.words, describe.Percent(model.Figure{Value: share})))
+			}
+		}
+		say("variance:  ", fmt.Sprintf("%.3g %s: %s", it.Spread.Variance, it.Spread.Basis, cmp.Or(strings.Join(parts, ", "), "all agree")))
+		for _, n := range it.Neighbours {
+			s.Header = []string{"nearest rated", "similarity", "ratings", "text"}
+			s.Rows = append(s.Rows, []string{
+				short(l.reference.ID(n.Row).String(), 24), fmt.Sprintf("%.2f", n.Similarity),
+				short(spellRatings(l.reference.Scores(n.Row)), 32), short(textOf(l.reference, n.Row), 56),
+			})
+		}
+		sections = append(sections, s)
+	}
+	return describe.Text(w, sections)
+}

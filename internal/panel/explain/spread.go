@@ -1,0 +1,160 @@
+package explain
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"pluralrm/data"
+	"pluralrm/internal/base/stats"
+	"pluralrm/internal/panel/agreement"
+	"pluralrm/model"
+)
+
+// A Spread splits the variance of one item's ratings into parts that add up to
+// it. A part that the data cannot show is NaN, and counts as none.
+type Spread struct {
+	// Basis is observed for an item with two ratings, and otherwise predicted.
+	Basis          model.Basis
+	Mean, Variance float64
+	// Habits is the variance of its raters' habits, Groups what groups differ by on
+	// this item, and Viewpoints what views add to that.
+	Habits, Viewpoints, Groups float64
+	// Implied is what is usually left after those at such a mean. Rest is what this
+	// item has beyond that, and may be negative.
+	Implied, Rest float64
+}
+
+// A Forecast is what is kept of a prediction.
+type Forecast struct {
+	Mean, Disagreement float64
+	Contested          bool
+	// The variances that groups and views are predicted to add, or NaN.
+	groups, viewpoints float64
+}
+
+// Forecasts predicts each item of set. Offsets, if given, are taken from the groups' means.
+func Forecasts(ctx context.Context, m *model.Model, set *data.Set, offsets []float64) ([]Forecast, error) {
+	forecasts := make([]Forecast, set.Len())
+	return forecasts, agreement.EachPrediction(ctx, m, set, func(i int, p model.Prediction) {
+		var means stats.Moments
+		for g, own := range p.Groups {
+			if offsets != nil {
+				own.Mean -= offsets[g]
+			}
+			means.Add(own.Mean, 1)
+		}
+		forecasts[i] = Forecast{p.Mean, p.Disagreement, p.Contested, means.Squares / means.N, math.NaN()}
+	})
+}
+
+// People holds what is known of those who rated a set, for each rating in order.
+type People struct {
+	// Habits is what its person would give any item with that mean, beyond the mean.
+	Habits []float64
+	// Views is what their view of this item adds. It is nil without viewpoints.
+	Views []float64
+}
+
+// Spreads splits each rated item of set. People is nil where ratings have no ids.
+func Spreads(set *data.Set, forecasts []Forecast, people *People) []Spread {
+	p, none := agreement.NewPanel(set), math.NaN()
+	spreads, residuals := make([]Spread, set.Len()), slices.Clone(p.Scores)
+	if people != nil {
+		floats.Sub(residuals, people.Habits)
+	}
+	groups := groupVariances(p.With(residuals), forecasts)
+	for i := range spreads {
+		y, variance := stats.Summarise(set.Scores(i)), func(x []float64) float64 { return stats.Summarise(x[p.Starts[i]:p.Starts[i+1]]).Variance() }
+		s := Spread{Basis: model.Observed, Mean: y.Mean, Variance: y.Variance(), Habits: none, Viewpoints: none, Groups: groups[i]}
+		if people != nil {
+			if s.Habits = variance(people.Habits); people.Views != nil {
+				s.Viewpoints = variance(people.Views)
+			}
+		}
+		spreads[i] = s
+	}
+	complete(spreads, len(spreads))
+	return spreads
+}
+
+// groupVariances weighs each item's observed variance between groups against the
+// predicted one, by how far the two differ over all items beyond chance.
+func groupVariances(p *agreement.Panel, forecasts []Forecast) []float64 {
+	between, within, chance := p.Between()
+	var pooled, misses, noise stats.Moments
+	for i, b := range between {
+		if !math.IsNaN(b) {
+			pooled.Add(within[i], 1)
+			misses.Add(b-orZero(forecasts[i].groups), 1)
+		}
+	}
+	for i, b := range between {
+		if !math.IsNaN(b) {
+			w := (within[i] + pooled.Mean) / 2
+			chance[i] *= w * w
+			noise.Add(chance[i], 1)
+		}
+	}
+	signal := max(0, orZero(misses.Variance())-noise.Mean)
+	for i, b := range between {
+		if between[i] = forecasts[i].groups; !math.IsNaN(b) {
+			usual := orZero(between[i]) + misses.Mean
+			between[i] = max(0, usual+(b-usual)*signal/(signal+chance[i]+1e-300))
+		}
+	}
+	return between
+}
+
+// Predicted splits the predicted variance of some items. The habits are the
+// usual ones of the rated spreads, and the reference shows what a mean implies.
+func Predicted(forecasts, reference []Forecast, rated []Spread) []Spread {
+	var habits stats.Moments
+	for _, s := range rated {
+		if !math.IsNaN(s.Habits) {
+			habits.Add(s.Habits, 1)
+		}
+	}
+	if habits.N == 0 {
+		habits.Mean = math.NaN()
+	}
+	var spreads []Spread
+	for _, f := range slices.Concat(reference, forecasts) {
+		spreads = append(spreads, Spread{
+			Basis: model.Predicted, Mean: f.Mean, Variance: f.Disagreement * f.Disagreement, Habits: habits.Mean, Viewpoints: f.viewpoints, Groups: f.groups,
+		})
+	}
+	complete(spreads, len(reference))
+	return spreads[len(reference):]
+}
+
+// complete makes the parts exclusive and no more than the whole, and sets Implied
+// and Rest by a curve through the first few spreads.
+func complete(spreads []Spread, first int) {
+	means, left := make([]float64, len(spreads)), make([]float64, len(spreads))
+	for i := range spreads {
+		s := &spreads[i]
+		s.Viewpoints = max(0, s.Viewpoints-orZero(s.Groups))
+		known := orZero(s.Habits) + orZero(s.Viewpoints) + orZero(s.Groups)
+		if known > s.Variance {
+			scale := s.Variance / known
+			s.Habits, s.Viewpoints, s.Groups, known = scale*s.Habits, scale*s.Viewpoints, scale*s.Groups, s.Variance
+		}
+		means[i], left[i] = s.Mean, s.Variance-known
+	}
+	c := fitCurve(means[:first], left[:first])
+	for i := range spreads {
+		implied, _ := c.at(means[i])
+		spreads[i].Implied = max(0, implied)
+		spreads[i].Rest = left[i] - orZero(spreads[i].Implied)
+	}
+}
+
+func orZero(x float64) float64 {
+	if math.IsNaN(x) {
+		return 0
+	}
+	return x
+}
