@@ -1,0 +1,83 @@
+package main
+
+import (
+	"context"
+	"math/rand/v2"
+
+	"pluralrm/internal/panel/agreement"
+)
+
+// designs are the panels that every claim about groups is tried on.
+func designs() []world {
+	return []world{
+		{seating: "dense", groups: 2, size: 3, items: 120},
+		{seating: "dense", groups: 4, size: 3, items: 120},
+		{seating: "dense", groups: 2, size: 10, items: 120},
+		{seating: "dense", groups: 3, size: 30, items: 80},
+		{seating: "dense", groups: 2, size: 300, items: 60},
+		{seating: "sparse", groups: 4, size: 3, items: 200},
+		{seating: "sparse", groups: 2, size: 30, items: 300},
+		{seating: "sparse", groups: 2, size: 300, items: 800},
+		{seating: "quota", groups: 3, size: 30, items: 300},
+		{seating: "batches", groups: 2, size: 60, items: 400},
+	}
+}
+
+// with returns each design under each change.
+func with(changes ...func(*world)) (worlds []world) {
+	for _, design := range designs() {
+		for _, change := range changes {
+			w := design
+			change(&w)
+			worlds = append(worlds, w)
+		}
+	}
+	return worlds
+}
+
+func alike(*world)         {}
+func offsets(w *world)     { w.offset = 0.4 }
+func sides(w *world)       { w.side = 0.4 }
+func binary(w *world)      { w.binary = true }
+func binaryApart(w *world) { w.binary, w.offset, w.side = true, 0.3, 0.3 }
+
+func tryShares(w world) func(*rand.Rand, *tally) {
+	truth := w.truth()
+	return func(rng *rand.Rand, t *tally) {
+		random, fixed, err := agreement.NewPanel(w.draw(rng, rng).set()).GroupShares(context.Background())
+		t.covers("between_group_share", must(random, err).Share, truth.random)
+		t.covers("fixed_group_share", fixed.Share, truth.fixed)
+		t.finds("between_group_share above zero", random.Share.Low > 0, w.null())
+	}
+}
+
+func tryTraits(w world) func(*rand.Rand, *tally) {
+	truth := w.truth()
+	return func(rng *rand.Rand, t *tally) {
+		c := must(agreement.NewPanel(w.draw(rng, rng).set()).Contrast(context.Background(), nil, 199))
+		t.covers("trait: offset_share", c.Offset.Share, truth.offset)
+		t.covers("trait: item_share", c.Item.Share, truth.item)
+		t.finds("trait: offset_p", c.Offset.P <= 0.05, w.offset == 0)
+		t.finds("trait: item_p", c.Item.P <= 0.05, w.side == 0)
+		t.finds("trait: p", c.P <= 0.05, w.null())
+	}
+}
+
+// tryPrompts counts the prompts of inspect -o, and the runs with any discovery.
+func tryPrompts(w world) func(*rand.Rand, *tally) {
+	return func(rng *rand.Rand, t *tally) {
+		p := w.draw(rng, rng)
+		discovered := false
+		for _, g := range must(agreement.Gaps(context.Background(), p.set())) {
+			if g.Reason != "" {
+				continue
+			}
+			t.finds("prompt: p", g.P <= 0.05, w.null())
+			high, _ := w.expect(int(g.High), p.mean[g.Item], p.v[g.Item])
+			low, _ := w.expect(int(g.Low), p.mean[g.Item], p.v[g.Item])
+			t.covers("prompt: gap", g.Largest, high-low)
+			discovered = discovered || g.Q <= 0.05
+		}
+		t.finds("prompt: any q", discovered, w.null())
+	}
+}

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"context"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+
+	"pluralrm/data"
+	"pluralrm/internal/panel/explain"
+)
+
+func textWorlds() []world {
+	return []world{
+		{seating: "dense", groups: 2, size: 3, items: 600},
+		{seating: "dense", groups: 2, size: 10, items: 600},
+		{seating: "sparse", groups: 4, size: 3, items: 1000},
+		{seating: "sparse", groups: 2, size: 30, items: 1000},
+		{seating: "sparse", groups: 2, size: 300, items: 1000, offset: 0.4, side: 0.4},
+		{seating: "quota", groups: 3, size: 30, items: 1000, side: 0.4},
+		{seating: "batches", groups: 2, size: 60, items: 1000},
+	}
+}
+
+// tryTerms gives items random words, on a scale of 1 to 5, and plants four: one
+// that adds noise, one that parts the groups, one that moves the mean, and one
+// that each person reads in their own way. The last parts no groups. It then
+// shuffles the texts among the prompts.
+func tryTerms(w world) func(*rand.Rand, *tally) {
+	return func(rng *rand.Rand, t *tally) {
+		p, readings := w.draw(rng, rng), normals(rng, w.groups*w.size)
+		planted := []string{"noisy", "parting", "pleasing", "personal"}
+		for i := range p.items {
+			item, words := &p.items[i], make([]string, 12)
+			for k := range words {
+				words[k] = "w" + names[int(math.Exp(rng.Float64()*math.Log(2000)))]
+			}
+			kind := rng.IntN(25)
+			if kind < len(planted) {
+				words[rng.IntN(len(words))] = planted[kind]
+			}
+			item.Response, item.Embedding = strings.Join(words, " "), []float32{0}
+			for j := range item.Ratings {
+				r := &item.Ratings[j]
+				person := must(strconv.Atoi(r.Annotator))
+				change := []float64{rng.NormFloat64(), 0.6 * w.place(person%w.groups), 1.5, 0.7 * readings[person], 0}[min(kind, 4)]
+				r.Score = max(1, min(5, math.Round(3+r.Score+change)))
+			}
+		}
+		found := discoveries(p.set(), false)
+		has := func(term, kind string) bool {
+			return slices.ContainsFunc(found, func(f explain.Finding) bool { return f.Term == term && f.Kind == kind })
+		}
+		t.finds("terms: a word that adds noise", has("noisy", explain.KindDisagreement), false)
+		t.finds("terms: a word that parts groups", has("parting", explain.KindGroups), false)
+		t.finds("terms: a word that only moves the mean", has("pleasing", explain.KindDisagreement), true)
+		t.finds("terms: a word that parts only people", has("personal", explain.KindGroups), true)
+
+		texts := slices.Clone(p.items)
+		for prompt, other := range rng.Perm(w.items / perPrompt) {
+			direction := []float32{float32(rng.NormFloat64()), float32(rng.NormFloat64()), float32(rng.NormFloat64())}
+			for k := range perPrompt {
+				item := &p.items[prompt*perPrompt+k]
+				item.Response, item.Embedding = texts[other*perPrompt+k].Response, direction
+			}
+		}
+		t.finds("terms: any, in shuffled text", len(discoveries(p.set(), false)) > 0, true)
+		t.finds("topics: any, in random embeddings", len(discoveries(p.set(), true)) > 0, true)
+	}
+}
+
+func discoveries(set *data.Set, topics bool) []explain.Finding {
+	ctx := context.Background()
+	g := must(explain.NewGlossary(ctx, nil, set, explain.Options{MinGroupSize: 3}))
+	find := g.Terms
+	if topics {
+		find = func(ctx context.Context) ([]explain.Finding, int, error) { return g.Topics(ctx, 0) }
+	}
+	findings, _, err := find(ctx)
+	return slices.DeleteFunc(must(findings, err), func(f explain.Finding) bool { return f.Q > explain.FalseDiscoveries })
+}
