@@ -53,7 +53,7 @@ type objects struct {
 }
 
 func openJSON(r *bufio.Reader, sample string, hints cell.Hints) (cell.Reader, error) {
-	o := &objects{index: map[string]int{}, known: hints.Known, text: (&braces{r: r, line: 1}).next}
+	o := &objects{index: map[string]int{}, known: hints.Known, text: newBraces(r, 1).next}
 	// Only where each object has its own line can reading go on after a bad one.
 	if oneToALine(sample) {
 		l := newLines(r, sample)
@@ -119,7 +119,7 @@ func (o *objects) unwrap() error {
 	}
 	if len(arrays) == 1 {
 		o.ahead, o.err = nil, nil
-		o.text = (&braces{r: bufio.NewReader(strings.NewReader(arrays[0])), line: whole.line}).next
+		o.text = newBraces(strings.NewReader(arrays[0]), whole.line).next
 		for o.err == nil {
 			var next object
 			if next, o.err = o.read(); o.err == nil {

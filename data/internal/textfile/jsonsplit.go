@@ -2,11 +2,12 @@ package textfile
 
 import (
 	"bufio"
-	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
+	"unsafe"
 
 	"pluralrm/data/internal/cell"
 )
@@ -88,80 +89,50 @@ func valueLen(s string) int {
 
 // braces finds objects by their braces, for JSON that is not one to a line.
 type braces struct {
-	r       *bufio.Reader
-	line    int
-	inArray bool
-	buf     []byte
+	*bufio.Scanner
+	line, start int // the line that is reached, and that of the last object
+	inArray     bool
+}
+
+func newBraces(r io.Reader, line int) *braces {
+	b := &braces{Scanner: bufio.NewScanner(r), line: line}
+	b.Buffer(nil, cell.MaxLine)
+	b.Split(b.split)
+	return b
 }
 
 func (b *braces) next() (text string, line int, err error) {
-	if err := b.skipToObject(); err != nil {
-		return "", 0, err
+	switch {
+	case b.Scan():
+		return b.Text(), b.start, nil
+	case errors.Is(b.Err(), bufio.ErrTooLong):
+		return "", 0, fmt.Errorf("line %d: %w", b.line, errLongLine)
+	case b.Err() == nil && b.inArray:
+		return "", 0, errors.New("the JSON array is not closed; the file may be cut short")
 	}
-	line, b.buf = b.line, append(b.buf[:0], '{')
-	for depth, quoted, escaped := 1, false, false; depth > 0; {
-		if !escaped {
-			b.takePlain()
-		}
-		c, err := b.read()
-		if errors.Is(err, io.EOF) {
-			err = errOpenObject
-		} else if len(b.buf) >= cell.MaxLine {
-			err = errLongLine
-		}
-		if err != nil {
-			return "", 0, fmt.Errorf("line %d: %w", line, err)
-		}
-		switch b.buf = append(b.buf, c); {
-		case escaped:
-			escaped = false
-		case c == '"':
-			quoted = !quoted
-		case quoted:
-			escaped = c == '\\'
-		case c == '{':
-			depth++
-		case c == '}':
-			depth--
-		}
-	}
-	return string(b.buf), line, nil
+	return "", 0, cmp.Or(b.Err(), io.EOF)
 }
 
-// takePlain copies the buffered bytes up to the next that means anything, so
-// that the numbers of an embedding do not go one by one.
-func (b *braces) takePlain() {
-	plain, _ := b.r.Peek(b.r.Buffered())
-	if end := bytes.IndexAny(plain, `{}"\`); end >= 0 {
-		plain = plain[:end]
-	}
-	b.buf, b.line = append(b.buf, plain...), b.line+bytes.Count(plain, []byte("\n"))
-	_, _ = b.r.Discard(len(plain)) // they are in the buffer
-}
-
-func (b *braces) read() (byte, error) {
-	c, err := b.r.ReadByte()
-	if c == '\n' {
-		b.line++
-	}
-	return c, err
-}
-
-func (b *braces) skipToObject() error {
-	for {
-		switch c, err := b.read(); {
-		case errors.Is(err, io.EOF) && b.inArray:
-			return errors.New("the JSON array is not closed; the file may be cut short")
-		case err != nil || c == '{':
-			return err
-		case c == '[' && !b.inArray, c == ']' && b.inArray:
+func (b *braces) split(data []byte, atEOF bool) (at int, object []byte, err error) {
+	for n := 0; at < len(data) && object == nil; at += n {
+		rest := unsafe.String(&data[at], len(data)-at)
+		switch n = 1; {
+		case rest[0] == '{':
+			n = valueLen(rest)
+			object, b.start = data[at:at+n], b.line
+		case rest[0] == '[' && !b.inArray, rest[0] == ']' && b.inArray:
 			b.inArray = !b.inArray
-		case c == '#' || c == '/' || c == fence[0]:
-			for err == nil && c != '\n' {
-				c, err = b.read()
-			}
-		case c != ',' && strings.IndexByte(jsonSpace, c) < 0:
-			return fmt.Errorf("line %d: %q stands where a JSON object should start", b.line, c)
+			continue
+		case strings.IndexByte("#/`", rest[0]) >= 0:
+			remark, _, _ := strings.Cut(rest, "\n")
+			n = len(remark)
+		case strings.IndexByte(jsonSpace+",", rest[0]) < 0:
+			return 0, nil, fmt.Errorf("line %d: %q stands where a JSON object should start", b.line, rest[0])
 		}
+		if n == len(rest) && !atEOF {
+			return at, nil, nil // it may go on
+		}
+		b.line += strings.Count(rest[:n], "\n")
 	}
+	return at, object, nil
 }
