@@ -7,7 +7,7 @@ import (
 
 	"pluralrm/checkpoints"
 	"pluralrm/cmd/internal/scoring"
-	"pluralrm/data"
+	"pluralrm/internal/base/fault"
 	"pluralrm/model"
 )
 
@@ -25,6 +25,7 @@ func (f *audienceFlags) register(c *cobra.Command) {
 	flags.StringArrayVar(&f.mix, "mix", nil, "score for a mixture of groups, with `WEIGHTS` such as KR=0.7,US=0.3")
 	flags.StringArrayVar(&f.adapters, "adapter", nil, "add the group of an adapter `FILE` made by adapt (repeatable)")
 	flags.StringVar(&f.features, "group-features", "", "add the groups that a `FILE` of features describes, for a model trained with them")
+	registerStrict(c)
 }
 
 // files returns the files that the flags name, which no output may overwrite.
@@ -49,12 +50,23 @@ func (f *audienceFlags) load(c *cobra.Command, path, precision string, check *em
 	if precision == "bf16" && m.Precision() != "bf16" {
 		warn(c, "this CPU has no bf16 instructions, so scores are computed in f32")
 	}
-	return f.extend(m)
+	if m, err = f.extend(c, m); err != nil || !isStrict(c) {
+		return m, err
+	}
+	weights, err := f.weights()
+	if err != nil {
+		return nil, err
+	}
+	audience, err := m.Audience(weights)
+	if unknown := scoring.DescribeUnknown(m, audience.Unknown(), false, ""); unknown != "" {
+		err = fault.Badf("%s", unknown)
+	}
+	return m, err
 }
 
 // extend adds the adapters' groups to m, and then the features'. So ratings
 // count for more than a description where a group has both.
-func (f *audienceFlags) extend(m *model.Model) (*model.Model, error) {
+func (f *audienceFlags) extend(c *cobra.Command, m *model.Model) (*model.Model, error) {
 	for _, path := range f.adapters {
 		adapter, err := checkpoints.LoadAdapter(path)
 		if err != nil {
@@ -67,7 +79,7 @@ func (f *audienceFlags) extend(m *model.Model) (*model.Model, error) {
 	if f.features == "" {
 		return m, nil
 	}
-	groups, columns, values, err := data.LoadFeatures(f.features, m.Groups()...)
+	groups, columns, values, err := featureOptions(c).LoadFeatures(f.features, m.Groups()...)
 	if err != nil {
 		return nil, err
 	}

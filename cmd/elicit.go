@@ -90,7 +90,7 @@ func (f *elicitFlags) run(c *cobra.Command, args []string) error {
 		return err
 	}
 	defer func() { _ = set.Close() }()
-	if m, err = f.extra.extend(m); err != nil {
+	if m, err = f.extra.extend(c, m); err != nil {
 		return err
 	}
 	predictions, doubts, err := audit.Predict(c.Context(), m, set)

@@ -37,7 +37,7 @@ and for each group, and the items whose contested flag differs.`,
 				return err
 			}
 			defer func() { _ = set.Close() }()
-			if m, err = extra.extend(m); err != nil {
+			if m, err = extra.extend(c, m); err != nil {
 				return err
 			}
 			if against != "" {

@@ -64,7 +64,7 @@ func (f *exportFlags) run(c *cobra.Command, modelPath string) error {
 	if err != nil {
 		return err
 	}
-	if m, err = f.audience.extend(m); err != nil {
+	if m, err = f.audience.extend(c, m); err != nil {
 		return err
 	}
 	opts := onnx.Options{Audience: audience, Version: version}

@@ -19,28 +19,56 @@ type inputFlags struct {
 	columns, embeddings                      []string
 	ratings, annotators, split, encoding     string
 	groupBy, scoreColumns, scoreMap, missing []string
+	where, itemColumns, counts, winnerMap    []string
+	scale                                    string
 	check                                    embeddingCheck
 }
 
 func (f *inputFlags) register(c *cobra.Command) {
 	flags := c.Flags()
-	flags.StringArrayVar(&f.columns, "column", nil, "read a standard column from another: `NAME=COLUMN`, as in embedding=vec or id=a+b (repeatable)")
+	flags.StringArrayVar(&f.columns, "column", nil, "read a standard column from another: `NAME=COLUMN`, as in embedding=vec, id=a+b, response=data.text or annotator=@file (repeatable)")
+	flags.StringArrayVar(&f.where, "where", nil, "read only the rows that meet a `CONDITION`: COLUMN=V[,V] or COLUMN!=V (repeatable)")
 	flags.StringArrayVar(&f.embeddings, "embeddings", nil, "take embeddings, row by row, from a .npy or .safetensors `FILE` or a quoted glob (repeatable)")
 	flags.StringVar(&f.ratings, "ratings", "", "take ratings from a `FILE` of id, score[, annotator, group]")
 	flags.StringVar(&f.annotators, "annotators", "", "take the columns of --group-by from a `FILE` with a row for each annotator")
 	flags.StringSliceVar(&f.groupBy, "group-by", nil, "make each rating's group from these `COLUMNS`")
 	flags.StringSliceVar(&f.scoreColumns, "score-columns", nil, "take scores from one column for each annotator: `NAMES` with * and ?, as in 'rating_?'")
+	flags.StringSliceVar(&f.itemColumns, "item-columns", nil, "take scores from one column for each item, in a row for each person: `NAMES` with * and ?, as in 'Q*'")
+	flags.StringSliceVar(&f.counts, "counts", nil, "take how many chose each level from a `COLUMN` of mappings, or from columns that end in the level, as in 'n_*'")
 	flags.StringArrayVar(&f.scoreMap, "score-map", nil, "turn words into scores: `PAIRS` such as 'No=1,Unsure=0.5,Yes=0'")
 	flags.StringSliceVar(&f.missing, "missing", nil, "scores that stand for no rating: `CODES` such as 2,-99")
-	flags.StringVar(&f.split, "split", "", "the `NAME` of a Hugging Face split (default train) or of a workbook's sheet")
+	flags.StringVar(&f.scale, "scale", "", "refuse any rating outside `MIN:MAX`, as in 1:5")
+	flags.StringArrayVar(&f.winnerMap, "winner-map", nil, "say who won a vote: `PAIRS` such as '-1=a,0=tie,1=b'")
+	flags.StringVar(&f.split, "split", "", "the `NAME` of a folder's split (default train) or of a workbook's sheet")
 	flags.StringVar(&f.encoding, "encoding", "", "the encoding of text files that are not UTF-8: a `NAME` such as windows-1251 or shift_jis")
+	registerStrict(c)
 	f.check.register(c)
+}
+
+// registerStrict adds the flag that input and audience share.
+func registerStrict(c *cobra.Command) {
+	if c.Flags().Lookup("strict") == nil {
+		c.Flags().Bool("strict", false, "exit with 2 at an unknown group or a doubtful reading, instead of warning")
+	}
+}
+
+func isStrict(c *cobra.Command) bool {
+	strict, _ := c.Flags().GetBool("strict") // false where there is no such flag
+	return strict
+}
+
+// featureOptions are the options that apply to a table of groups' features.
+func featureOptions(c *cobra.Command) data.Options {
+	encoding, _ := c.Flags().GetString("encoding") // empty where there is no such flag
+	return data.Options{Encoding: encoding, Strict: isStrict(c), Warn: func(text string) { warn(c, text) }}
 }
 
 func (f *inputFlags) options(c *cobra.Command) (data.Options, error) {
 	opts := data.Options{
 		Embeddings: f.embeddings, Ratings: f.ratings, Annotators: f.annotators, Split: f.split, Encoding: f.encoding,
 		GroupBy: f.groupBy, ScoreColumns: f.scoreColumns, Missing: f.missing,
+		Where: f.where, ItemColumns: f.itemColumns, Counts: f.counts, WinnerMap: map[string]string{},
+		Strict: isStrict(c), Warn: func(text string) { warn(c, text) },
 		Columns: map[string]string{}, ScoreMap: map[string]float64{},
 		Stdin: c.InOrStdin(),
 		Note:  func(text string) { fmt.Fprintln(c.ErrOrStderr(), "note:", table.Printable(text)) },
@@ -73,6 +101,23 @@ func (f *inputFlags) options(c *cobra.Command) (data.Options, error) {
 			opts.ScoreMap[pair[:at]] = score
 		}
 	}
+	for _, list := range f.winnerMap {
+		for _, pair := range splitPairs(list, true) {
+			at := strings.LastIndex(pair, "=")
+			if at < 0 {
+				return opts, fault.Badf("--winner-map %s: write VALUE=a, VALUE=b or VALUE=tie, as in --winner-map '-1=a,0=tie,1=b'", pair)
+			}
+			if earlier, ok := opts.WinnerMap[pair[:at]]; ok && earlier != pair[at+1:] {
+				return opts, fault.Badf("--winner-map gives %q two meanings; keep one", pair[:at])
+			}
+			opts.WinnerMap[pair[:at]] = pair[at+1:]
+		}
+	}
+	if f.scale != "" {
+		if _, err := fmt.Sscanf(f.scale+"\n", "%g:%g\n", &opts.Scale[0], &opts.Scale[1]); err != nil || !(opts.Scale[0] < opts.Scale[1]) {
+			return opts, fault.Badf("--scale %s: write the least rating and then the greatest, as in --scale 1:5", f.scale)
+		}
+	}
 	return opts, nil
 }
 
@@ -100,7 +145,7 @@ func (f *inputFlags) files() []string {
 		}
 		// A path that does not expand is reported when it is read.
 		expanded, _ := data.Files([]string{path}, data.Options{Split: f.split})
-		files = append(files, expanded...)
+		files = append(append(files, expanded...), path)
 	}
 	return files
 }

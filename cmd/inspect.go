@@ -51,6 +51,9 @@ Inspect MODEL prints its card: how it was trained, on what, and how good it is.`
 				return inspectTraits(c, &in, args, asJSON, &out)
 			}
 			set, err := in.load(c, args, func(o *data.Options) { o.NoEmbeddings, o.Comparisons = true, comparisons })
+			if comparisons == "" && (fault.IsBad(err) && in.ratings != "" || err == nil && !hasJudgements(set)) {
+				in.suggest(c, args)
+			}
 			if err != nil {
 				return err
 			}

@@ -100,7 +100,7 @@ func (f *reportFlags) run(c *cobra.Command, args []string) error {
 		return err
 	}
 	defer func() { _ = set.Close() }()
-	if m, err = f.extra.extend(m); err != nil {
+	if m, err = f.extra.extend(c, m); err != nil {
 		return err
 	}
 	f.opts.Title = cmp.Or(f.opts.Title, reportTitle(args))

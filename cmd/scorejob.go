@@ -43,7 +43,7 @@ func (f *scoringFlags) register(c *cobra.Command) {
 }
 
 // ratingFlags are the input flags that only say how to read ratings.
-var ratingFlags = []string{"ratings", "annotators", "group-by", "score-columns", "score-map", "missing"}
+var ratingFlags = []string{"ratings", "annotators", "group-by", "score-columns", "counts", "score-map", "missing", "scale", "winner-map"}
 
 func completeWith(c *cobra.Command, flag string, choices ...string) {
 	_ = c.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
@@ -112,6 +112,9 @@ func (j *scoringJob) write(to *outputFlags, paths []string, fill func(*output) e
 	defer out.Abort()
 	if err := fill(out); err != nil {
 		return err
+	}
+	if unknown := j.scorer.UnknownGroups(); unknown != "" && isStrict(j.c) {
+		return fault.Badf("%s", unknown)
 	}
 	return out.Commit()
 }

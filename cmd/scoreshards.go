@@ -3,6 +3,7 @@ package cmd
 import (
 	"cmp"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -25,8 +26,14 @@ func (j *scoringJob) scoreShards(paths []string, dir string) error {
 	if err != nil {
 		return err
 	}
-	scored := 0
-	for i, shard := range shards {
+	scored, busy := 0, map[int]bool{}
+	order := make([]int, len(shards))
+	for i := range order {
+		order[i] = i
+	}
+	// A shard that another job is writing goes to the end of the queue, once.
+	for queue := order; len(queue) > 0; queue = queue[1:] {
+		i, shard := queue[0], shards[queue[0]]
 		j.read.Embeddings = embeddings[i]
 		job := settings
 		for _, path := range embeddings[i] {
@@ -37,7 +44,9 @@ func (j *scoringJob) scoreShards(paths []string, dir string) error {
 		did, err := shard.Do(fmt.Sprintf("%x", sha256.Sum256([]byte(job))), func() error {
 			return j.scoreItems(&to, []string{shard.Input})
 		})
-		if err != nil {
+		if errors.Is(err, scoring.ErrBusy) && !busy[i] {
+			busy[i], queue = true, append(queue, i)
+		} else if err != nil {
 			return err
 		}
 		if did {
@@ -75,7 +84,7 @@ func (j *scoringJob) planShards(paths []string, dir string) ([]scoring.Shard, []
 	if len(j.read.Embeddings) == 0 {
 		return shards, make([][]string, len(shards)), nil
 	}
-	apart, err := data.Files(j.read.Embeddings, data.Options{})
+	apart, err := data.Files(j.read.Embeddings, data.Options{Split: j.read.Split})
 	switch {
 	case err != nil:
 		return nil, nil, err
@@ -122,6 +131,9 @@ func (j *scoringJob) settings() (string, error) {
 	}
 	text := fmt.Sprintf("%q %v %q %q", []string{j.model.Checksum(), j.model.Precision(), f.groupColumn, f.onBadRow, j.read.Split + j.read.Encoding},
 		weights, f.keep, j.read.Columns)
+	if rows := slices.Concat(j.read.Where, j.read.ItemColumns); len(rows) > 0 {
+		text += fmt.Sprintf(" %q", rows)
+	}
 	for _, path := range f.audience.files() {
 		content, err := os.ReadFile(path)
 		if err != nil {

@@ -158,7 +158,7 @@ func (f *trainFlags) read(c *cobra.Command, paths []string) (set *data.Set, err 
 	}
 	if f.features != "" {
 		var table model.GroupFeatures
-		table.Groups, table.Columns, table.Values, err = data.LoadFeatures(f.features, set.Groups()...)
+		table.Groups, table.Columns, table.Values, err = featureOptions(c).LoadFeatures(f.features, set.Groups()...)
 		f.opts.GroupFeatures = &table
 		if lacking := slices.DeleteFunc(slices.Clone(set.Groups()), func(g string) bool { return slices.Contains(table.Groups, g) }); err == nil && len(lacking) > 0 {
 			note(c, "%s lacks %d of the %d groups, such as %q; they count as average", f.features, len(lacking), len(set.Groups()), lacking[0])

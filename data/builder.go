@@ -133,6 +133,7 @@ func (b *builder) finish() (*Set, error) {
 			return nil, err
 		}
 	}
+	b.findTwins()
 	all := b.content
 	return &Set{all: &all, votes: b.votes}, nil
 }

@@ -82,6 +82,9 @@ func (f *file) exchange(prompts, responses field, spelled bool, row int) (chat.E
 	}
 
 	v := f.value(responses[0], row)
+	if x, ok := chat.Transcripts(v.S); ok && spelled {
+		return x[0], nil
+	}
 	if spelled && v.Kind == cell.Text && cell.Bracketed(v.S) {
 		v = cell.Parse(v.S)
 	}

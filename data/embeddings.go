@@ -190,7 +190,7 @@ func findEmbeddings(f *file) []field {
 			return pair
 		}
 	}
-	if f.Header().Tensors && len(f.columns) == 1 {
+	if f.Header().Tensors && f.stored == 1 {
 		return []field{{0}}
 	}
 	return nil
@@ -235,7 +235,9 @@ func (a *apart) next(limit int) error {
 }
 
 func (a *apart) open() (err error) {
-	if a.f, err = a.in.open(a.paths[0], ""); err != nil {
+	rowByRow := *a.in // DATA's rows are picked, and these follow them
+	rowByRow.conditions = nil
+	if a.f, err = rowByRow.open(a.paths[0], ""); err != nil {
 		return err
 	}
 	f := a.f

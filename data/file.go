@@ -18,9 +18,14 @@ import (
 type file struct {
 	*source.File
 	in      *input
-	columns []string
+	path    string
+	columns []string // those that are stored, and then those that are derived
+	stored  int
+	derived []*derived
 	use     []cell.Use
 	err     error // the first fault in finding columns
+
+	filters, prunes []filter // on rows, and on the elements of lists
 
 	chunk  *cell.Chunk
 	before int // rows before the chunk
@@ -30,27 +35,56 @@ type file struct {
 type field []int
 
 func (in *input) open(path string, sheet string) (*file, error) {
-	f := &file{in: in}
-	hints := cell.Hints{Known: in.seeks, Sheet: sheet, Encoding: in.encoding, Note: func(text string) { in.notef("%s: %s", source.Name(path), text) }}
+	f := &file{in: in, path: path}
+	hints := cell.Hints{
+		Known: in.seeks, IsText: in.holdsText, Sheet: sheet, Encoding: in.encoding,
+		Filters: func(name string) bool {
+			return slices.ContainsFunc(in.conditions, func(c *condition) bool { return cell.Fold(in.column(c.column)) == cell.Fold(name) })
+		},
+		Note: func(text string) { in.notef("%s: %s", source.Name(path), text) },
+		Warn: func(text string) { in.warnf("%s: %s", source.Name(path), text) },
+	}
+	if _, ok := in.fileNames[path]; !ok {
+		in.nameFiles([]string{path})
+	}
 	var err error
 	if f.File, err = source.Open(in.ctx, path, in.Stdin, hints); err != nil {
 		return nil, err
 	}
 	f.columns = f.Header().Columns
-	f.use = make([]cell.Use, len(f.columns))
+	f.use, f.stored = make([]cell.Use, len(f.columns)), len(f.columns)
+	f.findFilters()
 	return f, nil
 }
+
+func (f *file) storedColumns() []string { return f.columns[:f.stored] }
 
 // next moves to the next chunk, of at most limit rows.
 func (f *file) next(limit int) (err error) {
 	if f.chunk != nil {
 		f.before += f.chunk.Rows
 	}
-	f.chunk, err = f.Next(limit, f.use)
-	return err
+	use := f.use
+	if f.derived != nil {
+		use = slices.Clone(use[:f.stored])
+	}
+	for k, d := range f.derived {
+		if d.source >= 0 && f.use[f.stored+k] != cell.Skip {
+			use[d.source] = cell.Cells
+		}
+	}
+	if f.chunk, err = f.Next(limit, use); err != nil {
+		return err
+	}
+	for _, d := range f.derived {
+		if f.chunk.Columns = append(f.chunk.Columns, d); f.chunk.Dense != nil {
+			f.chunk.Dense = append(f.chunk.Dense, nil)
+		}
+	}
+	return nil
 }
 
-// eachRow calls do for every row, with its index in the current chunk.
+// eachRow calls do for every row that Options.Where admits, with its index in the current chunk.
 func (f *file) eachRow(do func(row int) error) error {
 	for {
 		if err := f.next(batchRows); errors.Is(err, io.EOF) {
@@ -61,6 +95,9 @@ func (f *file) eachRow(do func(row int) error) error {
 		for row := range f.chunk.Rows {
 			if err := f.rowErr(row); err != nil {
 				return err
+			}
+			if !f.admits(row) {
+				continue
 			}
 			if err := do(row); err != nil {
 				return err
@@ -122,14 +159,14 @@ func (f *file) fail(err error) {
 
 // lacks records that a column is missing.
 func (f *file) lacks(name, mend string) {
-	f.fail(fault.Badf("%s has no column %q; its columns are %s; %s", f.Name, name, listed(f.columns), mend))
+	f.fail(fault.Badf("%s has no column %q; its columns are %s; %s", f.Name, name, listed(f.storedColumns()), mend))
 }
 
 // named finds a column by its exact name, or else by its folded name.
 func (f *file) named(name string) field {
 	var exact, alike field
 	folded := cell.Fold(name)
-	for i, column := range f.columns {
+	for i, column := range f.storedColumns() {
 		if column == name {
 			exact = append(exact, i)
 		} else if cell.Fold(column) == folded {
@@ -146,16 +183,39 @@ func (f *file) named(name string) field {
 	return exact
 }
 
-// matching finds the columns of a name with wildcards.
+// matching finds the columns of a name with wildcards, or of a path.
 func (f *file) matching(pattern string) field {
-	if found := f.named(pattern); found != nil || !strings.ContainsAny(pattern, "*?[") {
-		return found
-	}
-	var found field
-	for i, column := range f.columns {
-		if column != "" && matches(pattern, column) {
-			found = append(found, i)
+	found := f.named(pattern)
+	if found == nil && strings.ContainsAny(pattern, "*?[") {
+		for i, column := range f.storedColumns() {
+			if column != "" && matches(pattern, column) {
+				found = append(found, i)
+			}
 		}
+	}
+	if found == nil && !strings.ContainsAny(pattern, "*?+") {
+		return f.derive(pattern)
+	}
+	return found
+}
+
+// matchingAll finds the columns of a flag's patterns, but for those that play another part.
+func (f *file) matchingAll(patterns []string, flag string) (found field) {
+	others := slices.Concat(f.find(colID), f.find(colPromptID), f.find(colPrompt), f.find(colResponse), f.find(colEmbedding),
+		f.find(colAnnotator), f.find(colGroup), f.mappedTo(colTotal))
+	for _, name := range f.in.GroupBy {
+		others = append(others, f.named(name)...)
+	}
+	for _, pattern := range patterns {
+		columns := slices.DeleteFunc(f.matching(pattern), func(c int) bool { return slices.Contains(others, c) })
+		if len(columns) == 0 {
+			f.lacks(pattern, "correct "+flag)
+		}
+		found = append(found, columns...)
+	}
+	slices.Sort(found)
+	if found = slices.Compact(found); f.err == nil && flag != "--counts" {
+		f.in.notef("%s matches %s: %s", flag, count(len(found), "column"), listed(f.names(found)))
 	}
 	return found
 }
@@ -245,7 +305,12 @@ func (f *file) read(columns field) field {
 	return columns
 }
 
-func (f *file) value(column, row int) cell.Value { return f.chunk.Columns[column].Value(row) }
+func (f *file) value(column, row int) cell.Value {
+	if f.prunes != nil {
+		return f.pruned(f.chunk.Columns[column].Value(row), column)
+	}
+	return f.chunk.Columns[column].Value(row)
+}
 
 // text returns the text of a field, with a line break between its columns.
 func (f *file) text(columns field, row int) (string, error) {

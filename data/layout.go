@@ -1,10 +1,14 @@
 package data
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
+	"github.com/zeebo/xxh3"
+
 	"pluralrm/data/internal/cell"
+	"pluralrm/internal/base/chat"
 )
 
 // layout says which columns of a data file play which part.
@@ -13,9 +17,12 @@ type layout struct {
 	ids, promptIDs, prompts, responses field
 	languages                          field
 	sides                              []field  // the embeddings; nil if absent or apart
+	vectorColumns                      field    // those of sides, also once they are no longer read
 	pairTexts                          [2]field // the chosen and the rejected response
 	labels                             []field  // parallel to Options.Labels
 	kept                               field
+	splits                             bool           // some response was a transcript, which held its prompt
+	lastText                           [2]uint64      // the textHash and the letters of the last row
 	long                               bool           // an item may have many rows
 	ratings                            *ratingColumns // nil if none are read
 	votes                              *voteColumns   // nil if none are read
@@ -32,7 +39,7 @@ func findLayout(f *file, withRatings bool) (*layout, error) {
 	}
 	l.pairTexts = [2]field{f.find(colChosen), f.find(colRejected)}
 	l.findEmbeddings()
-	if in.NoText {
+	if in.NoText && !withRatings { // a Set needs the text to tell which items are one
 		if l.responses = nil; l.promptIDs != nil {
 			l.prompts = nil
 		}
@@ -59,8 +66,12 @@ func findLayout(f *file, withRatings bool) (*layout, error) {
 	}
 
 	scores, long := findScores(f)
-	l.long = long && l.ids != nil && len(in.ScoreColumns) == 0
+	if len(in.ScoreColumns) > 0 { // then a column for each option, in a row for each annotator
+		long = f.find(colAnnotator, "annotator_id") != nil
+	}
+	l.long = l.ids != nil && (long || len(in.Counts) > 0 && in.Ratings == "")
 	switch {
+	case in.surveys != nil:
 	case withRatings && in.Ratings == "":
 		l.ratings = findRatings(f)
 	case withRatings && scores != nil && in.Ratings != f.Name:
@@ -71,7 +82,7 @@ func findLayout(f *file, withRatings bool) (*layout, error) {
 		l.votes = &voteColumns{f: f, winner: f.read(f.find(colWinner)), otherwise: 1, raters: findRaters(f, true)}
 	}
 	if f.err == nil && len(in.Embeddings) == 0 && !slices.ContainsFunc(f.use, func(u cell.Use) bool { return u != cell.Skip }) {
-		in.notef("%s: none of its columns is read: %s; add a header, or name them with --column", f.Name, listed(f.columns))
+		in.notef("%s: none of its columns is read: %s; add a header, or name them with --column", f.Name, listed(f.storedColumns()))
 	}
 	return l, f.err
 }
@@ -99,6 +110,7 @@ func (l *layout) findEmbeddings() {
 		}
 	}
 	l.readVectors(l.sides)
+	l.vectorColumns = slices.Concat(l.sides...)
 	if l.pairTexts[0] == nil || l.pairTexts[1] == nil || !in.NoEmbeddings && l.textsAreVectors() {
 		l.pairTexts = [2]field{}
 	}
@@ -110,8 +122,17 @@ func (l *layout) textsAreVectors() bool {
 }
 
 // dropEmbeddings stops reading the embeddings, once the first rows have shown
-// whether there are any.
-func (l *layout) dropEmbeddings(found bool) {
+// whether there are any. For a Set it reads on to find repeats: a sample of so
+// many values, and all of pairs without text.
+func (l *layout) dropEmbeddings(s shape, rows int) {
+	const sample = 1 << 21
+	found := s.dim > 0
+	if found && l.votes != nil && (rows*s.width() < sample || s.parts == 2 && (l.pairTexts[0] == nil || l.textsAreVectors())) {
+		if l.textsAreVectors() {
+			l.pairTexts = [2]field{}
+		}
+		return
+	}
 	if found && l.textsAreVectors() {
 		l.pairTexts = [2]field{}
 		for _, c := range slices.Concat(l.sides...) {
@@ -135,9 +156,17 @@ type entry struct {
 	Item
 	position
 	labels []string
-	vote   *Vote // on the second item of a pair
-	repeat bool  // a later row with the same id is the same item
+	times  []int  // how often each rating was given, or nil
+	paired bool   // it is the first item of a pair, or the second
+	votes  []Vote // on the second
+	repeat bool   // a later row with the same id is the same item
 	err    error
+
+	// What tells whether it repeats another, also where its text is dropped.
+	namesPrompt          bool   // the row gave its prompt id
+	promptText           string // of a pair
+	textHash, vectorHash uint64
+	letters              uint64 // of a long table's text: a hash of its lettersOf
 }
 
 // entry reads all of a row but its embedding. Number counts rows over all files.
@@ -156,18 +185,19 @@ func (l *layout) entry(row, number int) entry {
 	}
 	e.PromptID, err = l.id(l.promptIDs, row)
 	keep(err)
+	e.namesPrompt = e.PromptID != (ID{})
 	e.Prompt, err = l.text(l.prompts, row)
-	keep(err)
-	e.Response, err = l.text(l.responses, row)
-	keep(err)
-	if e.PromptID == (ID{}) {
-		if l.promptIDs != nil {
-			l.in.notef("%s: some rows have no %s; their prompt, or else their id, stands in", l.Name, l.columns[l.promptIDs[0]])
-		}
-		e.PromptID = defaultPromptID(e.Prompt, e.ID)
+	if !l.in.NoText || !e.namesPrompt {
+		keep(err)
 	}
-	if l.in.NoText {
-		e.Prompt = ""
+	if e.Response, err = l.text(l.responses, row); !l.in.NoText {
+		keep(err)
+	}
+	if x, ok := chat.Transcripts(e.Response); ok && e.Prompt == "" && l.votes != nil {
+		e.Prompt, e.Response, l.splits = x[0].Prompt, x[0].Response, true
+	}
+	if !e.namesPrompt && l.promptIDs != nil {
+		l.in.notef("%s: some rows have no %s; their prompt, or else their id, stands in", l.Name, l.columns[l.promptIDs[0]])
 	}
 	// A column that nobody asked for must not get a file refused, whatever it holds.
 	if len(l.languages) == 1 {
@@ -180,27 +210,72 @@ func (l *layout) entry(row, number int) entry {
 		keep(err)
 	}
 	if l.ratings != nil && e.err == nil {
-		e.Ratings, e.err = l.ratings.read(row)
+		e.Ratings, e.times, err = l.ratings.read(row)
+		keep(ofItem(err, e.ID))
 	}
 	return e
+}
+
+// settle gives an entry its prompt id and its hashes, and drops text that is not wanted.
+func (l *layout) settle(e *entry, rowID ID) {
+	if l.votes != nil { // for a Set
+		named := e.PromptID.Key()
+		if e.paired {
+			named = "" // a pair's rows may well be numbered as prompts
+		}
+		if e.textHash = textHash(e.Prompt, named, e.Response); l.long && e.textHash != l.lastText[0] {
+			l.lastText = [2]uint64{e.textHash, xxh3.HashStringSeed(lettersOf(e.Response), xxh3.HashString(lettersOf(e.Prompt)))}
+		}
+		e.letters = l.lastText[1]
+	}
+	if !e.namesPrompt {
+		e.PromptID = defaultPromptID(e.Prompt, rowID)
+	}
+	if l.in.NoText {
+		e.Prompt, e.Response = "", ""
+	}
 }
 
 // pair turns a row's entry into its chosen and its rejected item.
 func (l *layout) pair(e entry, row int) (chosen, rejected entry) {
 	both := [2]entry{e, e}
+	var sides [2]chat.Exchange
+	if l.pairTexts[0] != nil && e.err == nil {
+		var err error
+		if sides, err = l.pairExchanges(e.Prompt, row); !l.in.NoText {
+			both[0].err, both[1].err = err, err
+		}
+	}
 	for k, side := range []string{colChosen, colRejected} {
 		item := &both[k]
-		item.ID, item.Ratings, item.repeat = TextID(e.ID.Key()+"/"+side), nil, true
-		if l.pairTexts[k] != nil && !l.in.NoText && item.err == nil {
-			item.Response, item.err = l.text(l.pairTexts[k], row)
+		item.ID, item.Ratings, item.repeat, item.paired = TextID(e.ID.Key()+"/"+side), nil, true, true
+		if l.pairTexts[0] != nil {
+			item.Prompt, item.Response = cmp.Or(e.Prompt, sides[0].Prompt), sides[k].Response
 		}
+		item.promptText = tidy(item.Prompt)
+		l.settle(item, e.ID)
 	}
 	if e.Ratings != nil {
 		l.in.notef("%s: the scores are not read, since each row holds a pair of items", l.Name)
 	}
 	if l.votes != nil && both[1].err == nil {
-		vote, err := l.votes.read(row, both[0].ID, both[1].ID)
-		both[1].vote, both[1].err = &vote, err
+		both[1].votes, both[1].err = l.votes.read(row, both[0].ID, both[1].ID)
 	}
 	return both[0], both[1]
+}
+
+// pairExchanges reads the two texts of a pair. Without a prompt of their own,
+// they may be whole conversations that hold it.
+func (l *layout) pairExchanges(prompt string, row int) (sides [2]chat.Exchange, err error) {
+	for k, columns := range l.pairTexts {
+		if x, err := l.exchange(nil, columns, false, row); err == nil && prompt == "" {
+			sides[k] = x
+		} else if sides[k].Response, err = l.text(columns, row); err != nil {
+			return sides, err
+		}
+	}
+	if x, ok := chat.Transcripts(sides[0].Response, sides[1].Response); ok && prompt == "" && sides[0].Prompt == "" {
+		return [2]chat.Exchange(x), nil
+	}
+	return sides, nil
 }

@@ -5,6 +5,7 @@ package data
 const (
 	maxDim            = 1 << 16
 	maxRatingsPerItem = 1_000_000
+	maxCounted        = 100_000_000 // ratings that counts stand for
 	maxGroups         = 4096
 	// Scores are squared and summed in float32 when a head is trained.
 	maxScore = 1e15

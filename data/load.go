@@ -1,6 +1,7 @@
 package data
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"pluralrm/data/internal/vectors"
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/memory"
+	"pluralrm/internal/base/table"
 )
 
 // Load reads the files that paths name (see [Files]) and joins the side files
@@ -35,7 +37,12 @@ type loader struct {
 	origins [][3]int32 // of each item: its file, first row and line
 	files   names
 
-	strayRatings, strayVotes                  strays
+	pairs    map[[3]uint64][2]int32 // the items of each pair, by its prompt and its two sides
+	letters  hashes                 // of a long table's items
+	excluded bool                   // some items were left out
+
+	repeatedPairs                             int
+	retyped, strayRatings, strayVotes         strays
 	undecided, againstItself, repeatedAsItems int
 }
 
@@ -44,12 +51,15 @@ func load(ctx context.Context, paths []string, opts Options, budget int64) (set 
 	if err != nil {
 		return nil, err
 	}
-	l := &loader{builder: newBuilder(budget), in: in}
+	l := &loader{builder: newBuilder(budget), in: in, pairs: map[[3]uint64][2]int32{}}
 	defer func() {
 		if err != nil && l.vectors != nil {
 			_ = l.vectors.Close()
 		}
 	}()
+	if in.admitted, err = in.readAdmitted(); err != nil {
+		return nil, err
+	}
 	var traits *traitTable
 	if opts.Annotators != "" && opts.Traits {
 		if traits, err = in.readTraits(); err != nil {
@@ -57,7 +67,7 @@ func load(ctx context.Context, paths []string, opts Options, budget int64) (set 
 		}
 	}
 	if opts.Annotators != "" && (!opts.Traits || len(opts.GroupBy) > 0) {
-		if in.people, err = in.readPeople(opts.Annotators); err != nil {
+		if in.people, err = in.readPeople(); err != nil {
 			return nil, err
 		}
 	}
@@ -84,6 +94,9 @@ func load(ctx context.Context, paths []string, opts Options, budget int64) (set 
 		}
 	}
 	l.report(set, stream.first)
+	if err := *in.doubted; err != nil {
+		return nil, err
+	}
 	return set, nil
 }
 
@@ -92,26 +105,26 @@ func (l *loader) readItems(s *Stream) error {
 	for {
 		b, err := s.Next()
 		if errors.Is(err, io.EOF) {
-			l.dim = s.decoder.shape.dim
+			l.dim, l.hasPrompts, l.excluded = s.decoder.shape.dim, s.HasPrompts(), s.admitted < s.rows
 			return nil
 		} else if err != nil {
 			return err
 		}
-		previous := 0
 		for i := range b.entries {
 			e := &b.entries[i]
-			e.Embedding = b.embedding(i)
-			item, err := l.place(e, b.places[i])
-			if err != nil {
-				return err
+			if e.Embedding = b.embedding(i); !e.paired {
+				item, err := l.place(e, b.places[i])
+				if err != nil {
+					return err
+				}
+				l.addRatings(item, e.Ratings, e.times)
+			} else if i%2 == 1 {
+				items, err := l.placePair(b.entries[i-1:i+1], b.places[i-1:i+1])
+				if err != nil {
+					return err
+				}
+				l.addVotes(e.votes, items)
 			}
-			for _, r := range e.Ratings {
-				l.addRating(item, r)
-			}
-			if e.vote != nil {
-				l.addVote(*e.vote, previous, item)
-			}
-			previous = item
 		}
 		b.Release()
 	}
@@ -137,6 +150,10 @@ func (l *loader) place(e *entry, at vectors.Place) (int, error) {
 			l.labels[name] = appendText(l.labels[name], item, e.labels[k])
 		}
 	}
+	l.letters.set(item, e.letters)
+	if l.textHashes.set(item, e.textHash); in.NoEmbeddings {
+		l.vectorHashes.set(item, e.vectorHash)
+	}
 	return item, l.addItem(&e.Item, at)
 }
 
@@ -145,40 +162,13 @@ func (l *loader) origin(item int) position {
 	return position{l.files.list[o[0]], int(o[1]), int(o[2])}
 }
 
-// checkRepeat refuses rows that share an id but describe different items.
-func (l *loader) checkRepeat(e *entry, first int) error {
-	var what string
-	switch {
-	case l.vectors != nil && l.vectors.Hash(first) != vectors.Hash(e.Embedding) && !l.nearly(e.Embedding, first):
-		what = "embedding"
-	case e.PromptID.Key() != l.promptIDs.at(first).Key():
-		what = "prompt"
-	case l.vectors == nil && e.Response != textAt(l.responses, first):
-		what = "response"
-	default:
-		return nil
-	}
-	return fault.Badf("%s: the id %s is a duplicate of %s, but with another %s; give each item its own id, or build one with --column id=A+B",
-		e.position, cell.Quote(e.ID.String()), l.origin(first), what)
-}
-
-// nearly reports whether an embedding is an item's but for the rounding by
-// which one text's embedding differs from batch to batch.
-func (l *loader) nearly(embedding []float32, item int) bool {
-	first := make([]float32, len(embedding))
-	if l.vectors.Flush() != nil || l.vectors.Row(first, item) != nil {
-		return false
-	}
-	var gap, size float64
-	for k, x := range first {
-		d := float64(x) - float64(embedding[k])
-		gap, size = gap+d*d, size+float64(x)*float64(x)
-	}
-	return gap <= 1e-4*size
-}
-
 func (l *loader) joinSideFiles() error {
 	in := l.in
+	for _, s := range in.surveys {
+		if err := l.joinSurvey(s); err != nil {
+			return err
+		}
+	}
 	if in.Ratings != "" {
 		if err := in.eachFile(in.Ratings, l.joinRatings); err != nil {
 			return err
@@ -204,7 +194,7 @@ func (l *loader) joinSideFiles() error {
 
 // eachFile opens in turn the files that a side table's path names.
 func (in *input) eachFile(path string, do func(*file) error) error {
-	paths, err := Files([]string{path}, in.Options)
+	paths, err := in.files(path)
 	if err != nil {
 		return err
 	}
@@ -224,6 +214,12 @@ func (in *input) eachFile(path string, do func(*file) error) error {
 // checkOptions refuses a mapping that no file had a use for.
 func (l *loader) checkOptions(data *file) error {
 	in := l.in
+	if in.surveys != nil {
+		data = in.surveys[0].file
+	}
+	if err := cmp.Or(in.checkConditions(data, false), in.conclude()); err != nil {
+		return err
+	}
 	for _, name := range slices.Sorted(maps.Keys(in.Columns)) {
 		unread := name == colEmbedding && in.NoEmbeddings || in.Comparisons == "" && (name == colA || name == colB || name == colWinner)
 		if spec := in.Columns[name]; !in.mapped[name] && !unread && data.described(spec) == nil {
@@ -265,10 +261,21 @@ func (l *loader) report(s *Set, first *layout) {
 	}
 	say(again, "rating", "came from an annotator who had rated the item before; all are kept")
 	say(groupless, "rating", fmt.Sprintf("of %d had no group", len(l.scores)))
+	say(l.repeatedPairs, "row", "repeated an earlier pair, and counted as further votes on it")
+	say(l.retyped.n, "row", fmt.Sprintf("had other text than their item's first: the text differs between the rows of %s, and the first is kept", cell.Quote(l.retyped.first)))
+	l.reportTwins(s, first)
+	in.doubts.report(l)
+	in.warnOfFarRatings(s)
 	say(l.undecided, "vote", "had no winner and did not count")
 	say(l.againstItself, "vote", "compared an item with itself and did not count")
-	say(l.repeatedAsItems, "row", "had the id of an earlier one, which training refuses; build a key with --column id=A+B")
-	if r := first.ratings; r != nil && r.long && first.ids == nil && len(l.scores) <= s.Len() {
+	advice := "if they are different items, build a key with --column id=A+B"
+	if r := first.ratings; r != nil && r.wide {
+		advice += "; if each row is one person's, name them with --column annotator=NAME"
+	} else if r != nil {
+		advice += "; if they rate one item, add --column " + table.ShellWord("score="+first.columns[r.scores[0]])
+	}
+	say(l.repeatedAsItems, "row", "had the id of an earlier one, which training refuses; "+advice)
+	if r := first.ratings; r != nil && r.long && r.counts == nil && first.ids == nil && len(l.scores) <= s.Len() {
 		in.notef("%s has one score a row and no id, so each row is an item; if rows rate the same item, name its key with --column id=NAME", first.Name)
 	}
 	spellings := map[string]string{}

@@ -51,6 +51,7 @@ func New(items []Item, votes ...Vote) (*Set, error) {
 			return nil, fault.Badf("items %d and %d have the same id %q; give each item its own", first, i, item.ID)
 		}
 		b.hasPrompts = b.hasPrompts || item.PromptID != (ID{}) || item.Prompt != ""
+		b.textHashes.set(i, textHash(item.Prompt, item.PromptID.Key(), item.Response))
 		if item.PromptID == (ID{}) {
 			item.PromptID = defaultPromptID(item.Prompt, item.ID)
 		}

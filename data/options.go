@@ -2,6 +2,7 @@ package data
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -22,7 +23,9 @@ import (
 // prompt_id, prompt, response, language, embedding, scores, annotators and groups.
 type Options struct {
 	// Columns maps one of the standard names to the column that plays its
-	// part, in the data and in the side files alike. "a+b" joins two columns.
+	// part, in the data and in the side files alike. "a+b" joins two columns,
+	// "data.text" and "votes[].value" are paths into nested ones, and "@file" is
+	// the name of the file.
 	Columns map[string]string
 	// Embeddings names files, such as .npy or .safetensors, that hold the
 	// embeddings row by row.
@@ -37,22 +40,35 @@ type Options struct {
 	// Comparisons names a table of a, b, winner and optionally annotator and
 	// group.
 	Comparisons string
-	// Split picks a split of a Hugging Face folder, by default train, or a
-	// sheet of a workbook.
+	// Split picks a split of a folder, by default train, or a sheet of a workbook.
 	Split string
 	// Encoding names the encoding of text files that are not UTF-8, such as
 	// windows-1251 or shift_jis.
 	Encoding string
 
+	// Where keeps only the rows that meet every condition, "COLUMN=V1,V2" or
+	// "COLUMN!=V", in whichever file has the column.
+	Where []string
+
 	// ScoreColumns names columns, with * and ? as wildcards, that each hold
 	// one annotator's scores.
 	ScoreColumns []string
+	// ItemColumns names, in the same way, columns that each hold one item's
+	// scores, in a table with a row for each annotator.
+	ItemColumns []string
+	// Counts names a column that maps each level to how many chose it, or
+	// columns of such counts whose names end in their level.
+	Counts []string
 	// GroupBy names the columns whose values make up a rating's group.
 	GroupBy []string
 	// Missing lists the scores that stand for no rating, such as -99.
 	Missing []string
 	// ScoreMap gives the number for each score that is a word.
 	ScoreMap map[string]float64
+	// Scale, unless it is zero, is the least and the greatest score allowed.
+	Scale [2]float64
+	// WinnerMap gives "a", "b" or "tie" for each value that names a vote's winner.
+	WinnerMap map[string]string
 
 	// Labels names further columns to read as text, for the Label methods.
 	Labels []string
@@ -60,8 +76,8 @@ type Options struct {
 	Optional []string
 	// Keep names columns that a Stream carries to the output in their own type.
 	Keep []string
-	// NoEmbeddings accepts input without embeddings, and reads no more of them
-	// than shows their length.
+	// NoEmbeddings accepts input without embeddings, and holds none. It reads
+	// the first, to show their length and whether they repeat.
 	NoEmbeddings bool
 	// NoText leaves out prompts and responses, to save memory.
 	NoText bool
@@ -75,6 +91,10 @@ type Options struct {
 	Stdin io.Reader
 	// Note receives warnings and counts, a line at a time. It may be nil.
 	Note func(string)
+	// Warn, if set, takes from Note the warnings that the input may be misread.
+	Warn func(string)
+	// Strict makes the first such warning an error.
+	Strict bool
 	// CheckMetadata, if set, may refuse each file of embeddings by its schema
 	// metadata, before its rows are read.
 	CheckMetadata func(file string, metadata map[string]string) error
@@ -108,6 +128,7 @@ const (
 	colA          = "a"
 	colB          = "b"
 	colWinner     = "winner"
+	colTotal      = "total"
 )
 
 var standardNames = []string{
@@ -125,18 +146,37 @@ type input struct {
 	known    map[string]bool   // the folded names of the columns that are sought
 	mapped   map[string]bool   // the keys of Columns that some file has met
 	noted    map[string]bool
+
+	conditions []*condition
+	tallies    []*tally
+	admitted   map[string]bool    // by annotator, and "" for any other; nil if no condition is on them
+	winners    map[string]float64 // by winnerKey
+	reached    map[string]bool    // of each path in use, whether it has led anywhere
+	fileNames  map[string]string  // by path, for fileColumn
+	surveys    []survey           // DATA, with Options.ItemColumns
+	counted    float64            // ratings and votes that counts stood for
+	doubts     doubts
+	doubted    *error // the first warning, with Options.Strict
 }
 
 func newInput(ctx context.Context, opts Options) (*input, error) {
-	in := &input{Options: opts, ctx: ctx, known: map[string]bool{}, mapped: map[string]bool{}, noted: map[string]bool{}}
+	in := &input{Options: opts, ctx: ctx, known: map[string]bool{}, mapped: map[string]bool{}, noted: map[string]bool{},
+		reached: map[string]bool{}, fileNames: map[string]string{}, doubted: new(error)}
 	in.Labels = slices.Concat(opts.Labels, opts.Optional)
-	sought := slices.Concat(standardNames, opts.ScoreColumns, opts.GroupBy, in.Labels, opts.Keep)
+	sought := slices.Concat(standardNames, opts.ScoreColumns, opts.ItemColumns, opts.Counts, opts.GroupBy, in.Labels, opts.Keep)
+	for _, text := range opts.Where {
+		c, err := parseCondition(text)
+		if err != nil {
+			return nil, err
+		}
+		in.conditions, sought = append(in.conditions, c), append(sought, c.column)
+	}
 	if opts.Comparisons == "" { // a row of values may well hold "a" and "b"
 		sought = slices.DeleteFunc(sought, func(name string) bool { return name == colA || name == colB })
 	}
 	for _, name := range slices.Sorted(maps.Keys(opts.Columns)) {
 		column := opts.Columns[name]
-		if names := slices.Concat(standardNames, opts.Optional); !slices.Contains(names, name) {
+		if names := slices.Concat(standardNames, opts.Optional); !slices.Contains(names, name) && (name != colTotal || opts.Counts == nil) {
 			return nil, fault.Badf("--column %s=%s: the name before = must be one of %s", name, column, strings.Join(names, ", "))
 		}
 		if column == "" {
@@ -145,15 +185,24 @@ func newInput(ctx context.Context, opts Options) (*input, error) {
 		sought = append(append(sought, column), strings.Split(column, "+")...)
 	}
 	for _, name := range sought {
-		in.known[cell.Fold(name)] = true
+		in.known[cell.Fold(name)] = name != ""
+		for _, cut := range steps(name) {
+			in.known[cell.Fold(name[:cut])] = true
+		}
 	}
-	var err error
+	err := in.checkLayouts()
+	if err != nil {
+		return nil, err
+	}
+	if in.winners, err = newWinners(opts); err != nil {
+		return nil, err
+	}
 	if opts.Encoding != "" {
 		if in.encoding, err = encodingNamed(opts.Encoding); err != nil {
 			return nil, err
 		}
 	}
-	in.scale, err = newScale(opts.ScoreMap, opts.Missing)
+	in.scale, err = newScale(opts)
 	return in, err
 }
 
@@ -171,7 +220,7 @@ func encodingNamed(name string) (encoding.Encoding, error) {
 
 // seeks reports whether a column of this name would be read.
 func (in *input) seeks(name string) bool {
-	return in.known[cell.Fold(name)] || slices.ContainsFunc(in.ScoreColumns, func(pattern string) bool { return matches(pattern, name) })
+	return in.known[cell.Fold(name)] || slices.ContainsFunc(slices.Concat(in.ScoreColumns, in.ItemColumns, in.Counts), func(pattern string) bool { return matches(pattern, name) })
 }
 
 // notef passes on a note, once.
@@ -180,6 +229,52 @@ func (in *input) notef(format string, args ...any) {
 		in.noted[text] = true
 		in.Note(text)
 	}
+}
+
+// warnf passes on, once, a warning that the input may be misread.
+func (in *input) warnf(format string, args ...any) {
+	switch text := fmt.Sprintf(format, args...); {
+	case in.Strict:
+		*in.doubted = cmp.Or(*in.doubted, fault.Badf("%s (--strict makes this an error)", text))
+	case in.Warn == nil:
+		in.notef("%s", text)
+	case !in.noted[text]:
+		in.noted[text] = true
+		in.Warn(text)
+	}
+}
+
+// holdsText reports whether a column of this name is read as text or as names.
+func (in *input) holdsText(name string) bool {
+	return slices.ContainsFunc([]string{colID, colPromptID, colPrompt, colResponse, colChosen, colRejected, colAnnotator, colAnnotators, colGroup, colGroups}, func(part string) bool {
+		return cell.Fold(in.column(part)) == cell.Fold(name) && in.known[cell.Fold(name)]
+	})
+}
+
+// files expands paths, and names the files for fileColumn.
+func (in *input) files(paths ...string) ([]string, error) {
+	opts := in.Options
+	opts.Note = func(text string) { in.notef("%s", text) }
+	files, err := Files(paths, opts)
+	in.nameFiles(files)
+	return files, err
+}
+
+// conclude checks, once every row is read, that each path led somewhere, and
+// says what conditions left out.
+func (in *input) conclude() error {
+	for _, c := range in.conditions {
+		if c.reached {
+			in.reached[c.column] = true
+		}
+	}
+	for _, path := range slices.Sorted(maps.Keys(in.reached)) {
+		if !in.reached[path] {
+			return fault.Badf("no row has anything at %s%s; write [] after each list, as in votes[].value; pluralrm inspect without flags lists the paths", path, in.leftOut())
+		}
+	}
+	in.reportConditions()
+	return *in.doubted
 }
 
 // count returns "1 item" or "2 items".

@@ -1,10 +1,13 @@
 package data
 
 import (
+	"archive/zip"
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -17,18 +20,32 @@ import (
 )
 
 // Files returns the files that Load and Open would read for paths, in order.
-// It expands wildcards and folders, and leaves "-" for standard input.
+// It expands wildcards, folders and zips of several tables, and leaves "-" for standard input.
 func Files(paths []string, opts Options) ([]string, error) {
 	if len(paths) == 0 {
 		return nil, fault.Badf("no input file was named")
 	}
-	var files []string
+	var files, named []string
 	for _, p := range paths {
-		found, err := expand(p, opts)
+		matched, err := expand(p)
 		if err != nil {
 			return nil, err
 		}
-		files = append(files, found...)
+		for _, m := range matched {
+			found, isFolder, err := within(m, opts)
+			if err != nil {
+				return nil, err
+			}
+			if files = append(files, found...); !isFolder {
+				named = append(named, m)
+			}
+		}
+	}
+	if len(named) == len(files) {
+		var err error
+		if files, err = namedSplit(files, opts); err != nil {
+			return nil, err
+		}
 	}
 	seen := map[string]bool{}
 	for _, f := range files {
@@ -40,78 +57,119 @@ func Files(paths []string, opts Options) ([]string, error) {
 	return files, nil
 }
 
-func expand(p string, opts Options) ([]string, error) {
-	if p == "-" {
-		return []string{p}, nil
-	}
-	info, err := os.Stat(p)
-	if err == nil && info.IsDir() {
-		return folderFiles(p, opts.Split)
-	}
-	if err == nil {
+// expand returns the path, or else what it matches.
+func expand(p string) ([]string, error) {
+	_, err := os.Stat(p)
+	if p == "-" || err == nil || source.InZip(p) {
 		return []string{p}, nil
 	}
 	if !strings.ContainsAny(p, "*?[") {
 		return nil, source.CannotOpen(p, err)
 	}
-	matched, err := filepath.Glob(p)
-	if err != nil || len(matched) == 0 {
+	matched, _ := filepath.Glob(p) // a malformed pattern matches nothing
+	matched = slices.DeleteFunc(matched, func(m string) bool {
+		return strings.HasPrefix(filepath.Base(m), ".") && !strings.HasPrefix(filepath.Base(p), ".") // hidden, as from a shell
+	})
+	if len(matched) == 0 {
 		return nil, fault.Badf("no file matches %s", p)
 	}
-	slices.SortFunc(matched, compareNatural)
-	var files []string
-	for _, m := range matched {
-		if strings.HasPrefix(filepath.Base(m), ".") && !strings.HasPrefix(filepath.Base(p), ".") {
-			continue // hidden, as from a shell
-		}
-		found := []string{m}
-		if isFolder(m) {
-			if found, err = folderFiles(m, opts.Split); err != nil {
-				return nil, err
+	return slices.SortedFunc(slices.Values(matched), compareNatural), nil
+}
+
+// within returns the files of a folder or of a zip of several, or else the path itself.
+func within(p string, opts Options) (files []string, isFolder bool, err error) {
+	if info, err := os.Stat(p); p != "-" && err == nil && info.IsDir() {
+		files, err := folder{os.DirFS(p), p, opts}.files(opts.Split, 0)
+		return files, true, err
+	} else if err == nil && info.Mode().IsRegular() && strings.EqualFold(filepath.Ext(p), ".zip") {
+		if archive, err := zip.OpenReader(p); err == nil { // a damaged one is reported when it is read
+			defer func() { _ = archive.Close() }()
+			if source.HoldsSeveral(&archive.Reader) {
+				files, err := folder{archive, p, opts}.files(opts.Split, 0)
+				return files, true, err
 			}
 		}
-		files = append(files, found...)
 	}
-	if len(files) == 0 {
-		return nil, fault.Badf("no file matches %s", p)
+	return []string{p}, false, nil
+}
+
+// folder is a folder on disk or in a zip.
+type folder struct {
+	fs.FS
+	path string
+	opts Options
+}
+
+func (d folder) sub(name string) folder {
+	sub, _ := fs.Sub(d.FS, name) // the name is one of d's entries, or was checked
+	return folder{sub, filepath.Join(d.path, name), d.opts}
+}
+
+// settled stands for the split within a folder that is one.
+const settled = "\x00"
+
+// files lists a folder that datasets saved, or else a folder of shards.
+func (d folder) files(split string, depth int) ([]string, error) {
+	var dict struct{ Splits []string }
+	if found, err := d.readJSON("dataset_dict.json", &dict); err != nil {
+		return nil, err
+	} else if found {
+		if split, err = pickSplit(d.path, dict.Splits, split); err != nil {
+			return nil, err
+		}
+		if !fs.ValidPath(split) || split == "." {
+			return nil, fault.Badf("%s: the split %q is not a folder within it", d.path, split)
+		}
+		d, split = d.sub(split), settled
+	}
+	files, err := d.stateFiles()
+	if files != nil || err != nil {
+		return files, err
+	}
+	tables, folders, err := d.entries()
+	if err != nil {
+		return nil, err
+	}
+	_, ofTables := bySplit(tables, tables)
+	groups, ofFolders := bySplit(folders, folders)
+	switch {
+	case depth > 8:
+	case len(ofFolders) > 0 && split != settled && (len(tables) == 0 || split != "" && len(ofTables) == 0):
+		if split, err = pickSplit(d.path, ofFolders, split); err != nil {
+			return nil, err
+		}
+		return d.filesBelow(groups[split], settled, depth)
+	case len(tables) > 0:
+		return d.shards(tables, split)
+	case slices.Contains(folders, "data"):
+		return d.filesBelow([]string{"data"}, split, depth)
+	case len(folders) == 1 || len(folders) > 1 && (split == settled || slices.Contains(slices.Collect(maps.Values(d.opts.Columns)), fileColumn)):
+		return d.filesBelow(folders, split, depth)
+	case len(folders) > 1:
+		return nil, fault.Badf("%s holds the folders %s and no data file; name the ones to read, as in %s", d.path, listed(folders), filepath.Join(d.path, folders[0]))
+	}
+	return nil, fault.Badf("%s is a folder without data files; name the files themselves", d.path)
+}
+
+func (d folder) filesBelow(folders []string, split string, depth int) (files []string, err error) {
+	for _, name := range folders {
+		found, err := d.sub(name).files(split, depth+1)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, found...)
 	}
 	return files, nil
 }
 
-func isFolder(p string) bool {
-	info, err := os.Stat(p)
-	return err == nil && info.IsDir()
-}
-
-// folderFiles lists a folder that datasets saved, or else a folder of shards.
-func folderFiles(dir, split string) ([]string, error) {
-	var dict struct{ Splits []string }
-	if found, err := readJSON(filepath.Join(dir, "dataset_dict.json"), &dict); err != nil {
-		return nil, err
-	} else if found {
-		if split, err = pickSplit(dir, dict.Splits, split); err != nil {
-			return nil, err
-		}
-		if !filepath.IsLocal(split) || filepath.Clean(split) == "." {
-			return nil, fault.Badf("%s: the split %q is not a folder within it", dir, split)
-		}
-		dir = filepath.Join(dir, split)
-	}
-	files, err := stateFiles(dir)
-	if files != nil || err != nil {
-		return files, err
-	}
-	return shardFiles(dir, split)
-}
-
 // stateFiles lists the files that a folder's state.json names. Only they count:
 // such a folder also collects caches and stale shards.
-func stateFiles(dir string) ([]string, error) {
+func (d folder) stateFiles() ([]string, error) {
 	var state struct {
 		Files []struct{ Filename string } `json:"_data_files"`
 	}
-	name := filepath.Join(dir, "state.json")
-	if found, err := readJSON(name, &state); !found || err != nil {
+	name := filepath.Join(d.path, "state.json")
+	if found, err := d.readJSON("state.json", &state); !found || err != nil {
 		return nil, err
 	}
 	var files []string
@@ -119,7 +177,7 @@ func stateFiles(dir string) ([]string, error) {
 		if !filepath.IsLocal(f.Filename) {
 			return nil, fault.Badf("%s names %q, which is not within its folder", name, f.Filename)
 		}
-		files = append(files, filepath.Join(dir, f.Filename))
+		files = append(files, filepath.Join(d.path, f.Filename))
 	}
 	if files == nil {
 		return nil, fault.Badf("%s lists no data files; name the files themselves", name)
@@ -127,16 +185,17 @@ func stateFiles(dir string) ([]string, error) {
 	return files, nil
 }
 
-func readJSON(name string, into any) (found bool, err error) {
+func (d folder) readJSON(base string, into any) (found bool, err error) {
 	const most = 16 << 20
-	info, err := os.Stat(name)
+	name := filepath.Join(d.path, base)
+	info, err := fs.Stat(d, base)
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}
 	if err == nil && (info.Size() > most || !info.Mode().IsRegular()) {
 		return false, fault.Badf("%s is not a file of at most %d bytes", name, most)
 	}
-	content, err := os.ReadFile(name)
+	content, err := fs.ReadFile(d, base)
 	if err != nil {
 		return false, source.CannotOpen(name, err)
 	}
@@ -146,61 +205,76 @@ func readJSON(name string, into any) (found bool, err error) {
 	return true, nil
 }
 
-func pickSplit(dir string, splits []string, want string) (string, error) {
-	if want == "" && len(splits) == 1 {
-		return splits[0], nil
-	}
-	if want = cmp.Or(want, "train"); !slices.Contains(splits, want) {
-		return "", fault.Badf("%s has no split %q; its splits are %s; pick one with --split", dir, want, listed(splits))
-	}
-	return want, nil
-}
-
 var (
-	dataExtension = regexp.MustCompile(`(?i)\.(arrows?|feather|ipc|parquet|pq|jsonl|ndjson|csv|tsv|npy|npz|safetensors)(\.(gz|zst|bz2))?$`)
-	// Shards on the Hugging Face hub start with the name of their split.
-	splitPrefix = regexp.MustCompile(`^(?:(\w+)-\d{5}-of-\d{5}|(train|test|validation|val|dev)[-_.])`)
+	dataExtension = regexp.MustCompile(`(?i)\.(arrows?|feather|ipc|parquet|pq|jsonl|ndjson|csv|tsv|npy|npz|safetensors|json|xlsx)(\.(gz|zst|bz2))?$`)
+	// These are a folder's data only where it has no other, since they often describe it.
+	lesserExtension = regexp.MustCompile(`(?i)\.(json|xlsx)(\.\w+)?$`)
 )
 
-func shardFiles(dir, split string) ([]string, error) {
-	entries, err := os.ReadDir(dir)
+// entries returns the names of the data files and the folders, in order.
+func (d folder) entries() (tables, folders []string, err error) {
+	entries, err := fs.ReadDir(d, ".")
 	if err != nil {
-		return nil, source.CannotOpen(dir, err)
+		return nil, nil, source.CannotOpen(d.path, err)
 	}
-	var kinds, splits []string
-	bySplit := map[string][]string{}
+	var lesser []string
 	for _, e := range entries {
-		kind := dataExtension.FindString(e.Name())
-		if kind == "" || strings.IndexAny(e.Name(), "._") == 0 {
-			continue
+		switch name := e.Name(); {
+		case strings.IndexAny(name, "._~") == 0 || strings.HasPrefix(name, "dataset_info"):
+		case lesserExtension.MatchString(name):
+			lesser = append(lesser, name)
+		case dataExtension.MatchString(name) && !e.IsDir():
+			tables = append(tables, name)
+		default:
+			if info, err := fs.Stat(d, name); err == nil && info.IsDir() {
+				folders = append(folders, name)
+			}
 		}
-		prefix := ""
-		if m := splitPrefix.FindStringSubmatch(e.Name()); m != nil {
-			prefix = m[1] + m[2]
-		}
-		if bySplit[prefix] == nil {
-			splits = append(splits, prefix)
-		}
-		kinds, bySplit[prefix] = append(kinds, kind), append(bySplit[prefix], filepath.Join(dir, e.Name()))
 	}
-	slices.Sort(kinds)
-	switch kinds = slices.Compact(kinds); {
-	case len(kinds) == 0 && isFolder(filepath.Join(dir, "data")):
-		return folderFiles(filepath.Join(dir, "data"), split)
-	case len(kinds) == 0:
-		return nil, fault.Badf("%s is a folder without data files; name the files themselves", dir)
-	case len(kinds) > 1 || len(splits) > 1 && bySplit[""] != nil:
-		return nil, fault.Badf("%s holds several kinds of data file; name the ones to read, as in '%s'", dir, filepath.Join(dir, "*"+kinds[0]))
-	case splits[0] == "":
-		split = ""
+	if _, splits := bySplit(folders, folders); tables == nil && splits == nil && !slices.Contains(folders, "data") {
+		tables = lesser
 	}
-	if split, err = pickSplit(dir, splits, split); err != nil {
-		return nil, err
-	}
-	return slices.SortedFunc(slices.Values(bySplit[split]), compareNatural), nil
+	slices.SortFunc(tables, compareNatural)
+	slices.SortFunc(folders, compareNatural)
+	return tables, folders, nil
 }
 
-var digitRuns = regexp.MustCompile(`\d+`)
+// shards returns the files of one split, which must be of one kind.
+func (d folder) shards(tables []string, split string) (files []string, err error) {
+	note := func(format string, args ...any) {
+		if d.opts.Note != nil {
+			d.opts.Note(fmt.Sprintf(format, args...))
+		}
+	}
+	groups, splits := bySplit(tables, tables)
+	switch byName := slices.Contains(slices.Collect(maps.Values(d.opts.Columns)), fileColumn); {
+	case split == settled || split == "" && byName && groups[""] != nil: // an annotator may be called Val
+	case len(splits) == 0 && split != "":
+		if !slices.ContainsFunc(tables, isWorkbook) {
+			note("--split %s has no effect on %s, which has no splits", split, d.path)
+		}
+	case len(splits) > 0:
+		unasked := split == "" && len(splits) > 1
+		if split == "" && groups[""] != nil {
+			split = "train"
+		}
+		if split, err = pickSplit(d.path, splits, split); err != nil {
+			return nil, fmt.Errorf("%w, or name the files, as in '%s'", err, filepath.Join(d.path, "*"+dataExtension.FindString(tables[0])))
+		}
+		if tables = groups[split]; groups[""] != nil {
+			note("%s: reading the split %q, and not the files that name no split: %s", d.path, split, listed(groups[""]))
+		} else if unasked {
+			note("%s: reading the split %q of %s; --split NAME picks another", d.path, split, listed(splits))
+		}
+	}
+	for _, name := range tables {
+		if kind := dataExtension.FindString(tables[0]); dataExtension.FindString(name) != kind {
+			return nil, fault.Badf("%s holds several kinds of data file; name the ones to read, as in '%s'", d.path, filepath.Join(d.path, "*"+kind))
+		}
+		files = append(files, filepath.Join(d.path, name))
+	}
+	return files, nil
+}
 
 // compareNatural orders names so that shard-2 comes before shard-10.
 func compareNatural(a, b string) int {

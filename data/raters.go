@@ -1,6 +1,7 @@
 package data
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -53,7 +54,7 @@ func findRaters(f *file, records bool) *raters {
 	for k, name := range f.in.GroupBy {
 		t := trait{name: name, person: k}
 		if people == nil || !people.has[k] {
-			t.person, t.columns = -1, f.read(f.named(name))
+			t.person, t.columns = -1, f.read(f.single(name))
 			if t.columns == nil && !records {
 				f.fail(r.lacks(name))
 			}
@@ -66,15 +67,22 @@ func findRaters(f *file, records bool) *raters {
 func (r *raters) lacks(name string) error {
 	f := r.f
 	if p := f.in.people; p != nil {
-		return fault.Badf("--group-by: neither %s nor %s has a column %q; their columns are %s and %s", p.name, f.Name, name, listed(p.columns), listed(f.columns))
+		return fault.Badf("--group-by: neither %s nor %s has a column %q; their columns are %s and %s", p.name, f.Name, name, listed(p.columns), listed(f.storedColumns()))
 	}
-	return fault.Badf("--group-by: %s has no column %q; its columns are %s; a table of annotators is read with --annotators FILE", f.Name, name, listed(f.columns))
+	return fault.Badf("--group-by: %s has no column %q; its columns are %s; a table of annotators is read with --annotators FILE", f.Name, name, listed(f.storedColumns()))
 }
 
-// fill sets the annotator and group of a row's ratings. Items holds the value
-// that each came from, or is nil. Single says that the row has one, not a list.
-func (r *raters) fill(ratings []Rating, items []cell.Value, row int, single bool) error {
-	names, err := r.values(r.annotator, ratings, items, row, single)
+// complete fills in a row's ratings, and takes out those that Options.Where does not admit.
+func (r *raters) complete(ratings []Rating, from cells, row int) error {
+	if err := r.fill(ratings, from, row); err != nil || r.f.in.conditions == nil {
+		return err
+	}
+	return r.mask(ratings, row)
+}
+
+// fill sets the annotator and group of a row's ratings.
+func (r *raters) fill(ratings []Rating, from cells, row int) error {
+	names, err := r.values(r.annotator, ratings, from, row)
 	if err != nil {
 		return err
 	}
@@ -84,7 +92,7 @@ func (r *raters) fill(ratings []Rating, items []cell.Value, row int, single bool
 		}
 	}
 	for k, t := range r.groupBy {
-		if names, err = r.values(t, ratings, items, row, single); err != nil {
+		if names, err = r.values(t, ratings, from, row); err != nil {
 			return err
 		}
 		for i, name := range names {
@@ -100,8 +108,8 @@ func (r *raters) fill(ratings []Rating, items []cell.Value, row int, single bool
 }
 
 // values returns a trait's value for each rating, or nil if it has none.
-func (r *raters) values(t trait, ratings []Rating, items []cell.Value, row int, single bool) ([]string, error) {
-	f := r.f
+func (r *raters) values(t trait, ratings []Rating, from cells, row int) ([]string, error) {
+	f, items := r.f, from.values
 	records := slices.ContainsFunc(items, func(v cell.Value) bool { return v.Kind == cell.Record })
 	switch {
 	case t.person >= 0:
@@ -110,7 +118,14 @@ func (r *raters) values(t trait, ratings []Rating, items []cell.Value, row int, 
 		id, err := f.id(t.columns, row)
 		return slices.Repeat([]string{id.Key()}, len(ratings)), err
 	case t.columns != nil:
-		names, err := spread(f.value(t.columns[0], row), len(ratings), t.plural, single)
+		v := f.value(t.columns[0], row)
+		if list := listOf(v); from.nest.Kind == cell.List && list.Kind == cell.List {
+			flat, parallel := flatten(nil, from.nest, list)
+			if v = (cell.Value{Kind: cell.List, Items: flat}); !parallel {
+				return nil, f.bad(row, t.columns, errors.New("its lists are not parallel to the scores'; start both paths at the same list"))
+			}
+		}
+		names, err := spread(v, len(ratings), t.plural && !(from.single && v.Kind != cell.List), from.single)
 		if err != nil {
 			err = f.bad(row, t.columns, err)
 		}
@@ -188,17 +203,27 @@ type people struct {
 	absent  map[string]bool     // annotators whom it does not list
 }
 
-func (in *input) readPeople(path string) (*people, error) {
-	f, err := in.open(path, "")
+// openPeople opens the table of annotators with all its rows: conditions on it
+// pick their ratings, which readExcluded has seen to.
+func (in *input) openPeople() (*file, error) {
+	f, err := in.open(in.Annotators, in.Split)
+	if err == nil {
+		f.filters = nil
+	}
+	return f, err
+}
+
+func (in *input) readPeople() (*people, error) {
+	f, err := in.openPeople()
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	p := &people{name: f.Name, columns: f.columns, traits: map[string][]string{}, absent: map[string]bool{}}
+	p := &people{name: f.Name, columns: f.storedColumns(), traits: map[string][]string{}, absent: map[string]bool{}}
 	annotator := f.read(f.need(colAnnotator, "annotator_id", colID))
 	var fields []field
 	for _, name := range in.GroupBy {
-		fields = append(fields, f.named(name))
+		fields = append(fields, f.single(name))
 	}
 	if fields == nil {
 		fields = []field{f.find(colGroup)}
@@ -206,7 +231,9 @@ func (in *input) readPeople(path string) (*people, error) {
 	for _, columns := range fields {
 		p.has = append(p.has, f.read(columns) != nil)
 	}
-	if !slices.Contains(p.has, true) {
+	if !slices.Contains(p.has, true) && in.admitted != nil {
+		return nil, nil // it serves --where alone
+	} else if !slices.Contains(p.has, true) {
 		f.lacks(append(slices.Clone(in.GroupBy), colGroup)[0], "name the ones that make a group with --group-by")
 	}
 	if f.err != nil {

@@ -15,12 +15,13 @@ import (
 
 // ratingColumns reads a row's ratings in any of their layouts: a list, a list
 // of records, a record of lists, a record by annotator, a column for each
-// annotator, or one score.
+// annotator, counts of levels, or one score.
 type ratingColumns struct {
 	f      *file
 	scores field
-	wide   bool // a column for each annotator
-	long   bool // the column is score, so an item may have many rows
+	wide   bool          // a column for each annotator
+	long   bool          // the column is score, so an item may have many rows
+	counts *countColumns // nil without Options.Counts
 	raters *raters
 	warned bool
 }
@@ -28,17 +29,23 @@ type ratingColumns struct {
 // findRatings returns nil if the file has no scores.
 func findRatings(f *file) *ratingColumns {
 	r := &ratingColumns{f: f}
-	if r.scores, r.long = findScores(f); len(f.in.ScoreColumns) > 0 {
-		r.scores, r.long = findScoreColumns(f), false
+	switch r.scores, r.long = findScores(f); {
+	case len(f.in.Counts) > 0:
+		r.counts, r.raters = findCounts(f), findRaters(f, false)
+		r.scores, r.long = r.counts.columns, true
+		return r
+	case len(f.in.ScoreColumns) > 0:
+		r.scores, r.long = f.matchingAll(f.in.ScoreColumns, "--score-columns"), false
 	}
-	if r.scores == nil {
+	if len(r.scores) == 0 {
 		return nil
 	}
 	r.wide = len(f.in.ScoreColumns) > 0 || len(r.scores) > 1
+	f.in.doubts.source = cmp.Or(strings.Join(f.in.ScoreColumns, ","), strings.Join(f.names(r.scores), ","))
 	if r.wide {
 		r.warnOfAttributes(f.names(r.scores))
 	} else if name := f.columns[r.scores[0]]; f.Header().Tensors && slices.Contains(f.columns, name+".1") {
-		f.in.notef("%s: the columns of %q are read as annotators; if they are different attributes, pick one with --column score=%s.0", f.Name, name, name)
+		f.in.warnf("%s: the columns of %q are read as annotators; if they are different attributes, pick one with --column score=%s.0", f.Name, name, name)
 	}
 	f.read(r.scores)
 	r.raters = findRaters(f, true)
@@ -47,7 +54,7 @@ func findRatings(f *file) *ratingColumns {
 
 func findScores(f *file) (columns field, long bool) {
 	if found := f.mappedTo(colScores); found != nil {
-		return found, false
+		return found, slices.Equal(found, f.mappedTo(colScore))
 	}
 	if found := f.mappedTo(colScore); found != nil {
 		return found, true
@@ -57,24 +64,6 @@ func findScores(f *file) (columns field, long bool) {
 	}
 	found := f.named(colScore)
 	return found, found != nil
-}
-
-func findScoreColumns(f *file) field {
-	var found field
-	others := slices.Concat(f.find(colID), f.find(colPromptID), f.find(colPrompt), f.find(colResponse), f.find(colEmbedding))
-	for _, pattern := range f.in.ScoreColumns {
-		columns := slices.DeleteFunc(f.matching(pattern), func(c int) bool { return slices.Contains(others, c) })
-		if len(columns) == 0 {
-			f.lacks(pattern, "correct --score-columns")
-		}
-		found = append(found, columns...)
-	}
-	slices.Sort(found)
-	found = slices.Compact(found)
-	if f.err == nil {
-		f.in.notef("--score-columns matches %s: %s", count(len(found), "column"), listed(f.names(found)))
-	}
-	return found
 }
 
 var (
@@ -93,81 +82,149 @@ func (r *ratingColumns) warnOfAttributes(names []string) {
 			persons++
 		}
 	}
-	if len(stems) > 1 && persons < len(names) {
-		r.f.in.notef("%s look like different attributes, but are read as annotators of one; if they are attributes, pick one with --column score=NAME", listed(names))
+	switch in := r.f.in; {
+	case areLevels(names, in.scale) || r.wide && len(names) > 1 && len(stems) == 1 && persons == 0 && countWord.MatchString(names[0]):
+		in.warnf("%s look like levels, but are read as annotators; if their values say how many chose each level, use --counts '%s'%s", listed(names), in.doubts.source, in.instead())
+	case len(stems) > 1 && persons < len(names):
+		in.warnf("%s look like different attributes, but are read as annotators of one; if they are attributes, pick one with --column score=NAME%s; if they are levels with counts, use --counts",
+			listed(names), in.instead())
 	}
 }
 
-// read returns a row's ratings, with NaN for the missing ones.
-func (r *ratingColumns) read(row int) ([]Rating, error) {
-	if r.wide {
-		return r.readWide(row)
+// cells is the ratings or the votes in one cell.
+type cells struct {
+	values []cell.Value
+	single bool       // the cell holds one, not a list
+	named  bool       // each has its annotator's name
+	nest   cell.Value // the lists of lists that they came from, or null
+}
+
+// cellsOf takes a cell apart. Part names the field by which a record is one rating or vote.
+func (f *file) cellsOf(v cell.Value, column int, parts ...string) (c cells, err error) {
+	isNested := func(v cell.Value) bool { return v.Kind == cell.List || v.Kind == cell.Record }
+	switch _, isOne := f.in.member(v, parts...); {
+	case v.Kind == cell.List && f.isPath(column):
+		c.values, _ = flatten(nil, v, v)
+		c.nest = v
+	case v.Kind == cell.List:
+		c.values = v.Items
+	case v.Kind != cell.Record:
+		c.values, c.single = []cell.Value{v}, true
+	case !isOne && !slices.ContainsFunc(v.Items, func(v cell.Value) bool { return v.Kind == cell.List }) && (len(v.Items) == 0 || isNested(v.Items[0]) == isNested(v.Items[len(v.Items)-1])):
+		c.values, c.named = v.Items, true
+	default:
+		c.values, err = transpose(v)
 	}
+	if len(c.values) > maxRatingsPerItem {
+		err = fmt.Errorf("%d ratings are beyond the limit of %d", len(c.values), maxRatingsPerItem)
+	}
+	return c, err
+}
+
+// read returns a row's ratings, with NaN for the missing ones. Times is nil, or
+// says how often each was given.
+func (r *ratingColumns) read(row int) (ratings []Rating, times []int, err error) {
+	switch {
+	case r.counts != nil:
+		if ratings, times, err = r.counts.read(row); err == nil {
+			err = r.raters.complete(ratings, cells{single: true}, row)
+		}
+		return ratings, times, err
+	case r.wide:
+		ratings, err = r.readWide(row, "")
+	default:
+		ratings, err = r.readCell(row)
+	}
+	r.f.in.doubts.seeRow(ratings)
+	return ratings, nil, err
+}
+
+func (r *ratingColumns) readCell(row int) ([]Rating, error) {
 	f := r.f
 	v := f.in.scale.split(f.value(r.scores[0], row), f.Header().Style, !r.long)
-	items, single := v.Items, false
-	switch {
-	case v.Absent():
+	if v.Absent() {
 		return nil, nil
-	case v.Kind == cell.Record && r.byAnnotator(v):
-		if !r.warned {
-			r.warnOfAttributes(itemNames(items))
-		}
-	case v.Kind == cell.Record:
-		var err error
-		if items, err = transpose(v); err != nil {
-			return nil, f.bad(row, r.scores, err)
-		}
-	case v.Kind != cell.List:
-		items, single = []cell.Value{v}, true
 	}
-	if len(items) > maxRatingsPerItem {
-		return nil, f.bad(row, r.scores, fmt.Errorf("%d ratings are beyond the limit of %d", len(items), maxRatingsPerItem))
+	c, err := f.cellsOf(v, r.scores[0], colScore, colScores)
+	if err != nil {
+		return nil, f.bad(row, r.scores, err)
 	}
-	ratings := make([]Rating, len(items))
-	for i, item := range items {
-		if v.Kind == cell.Record && item.Kind != cell.Record {
+	if c.named && !r.warned && len(c.values) > 1 && c.values[0].Kind != cell.Record {
+		r.warnOfAttributes(itemNames(c.values))
+	}
+	ratings := make([]Rating, len(c.values))
+	for i, item := range c.values {
+		if c.named {
 			ratings[i].Annotator = joinKey(item.Name)
 		}
-		var err error
-		if ratings[i].Score, err = r.score(item); err != nil {
+		if ratings[i].Score, err = r.score(item, row); err != nil {
 			return nil, f.bad(row, r.scores, err)
 		}
 	}
-	if single && math.IsNaN(ratings[0].Score) {
+	if c.single && math.IsNaN(ratings[0].Score) {
 		return ratings, nil
 	}
-	return ratings, r.raters.fill(ratings, items, row, single)
+	r.warnOfQuestions(c.nest)
+	return ratings, r.raters.complete(ratings, c, row)
 }
 
-func (r *ratingColumns) readWide(row int) ([]Rating, error) {
+// warnOfQuestions speaks up where one element of the outer list, which is one
+// annotator's work, holds several scores.
+func (r *ratingColumns) warnOfQuestions(nest cell.Value) {
+	for _, work := range nest.Items {
+		answers, _ := flatten(nil, work, work)
+		if len(slices.DeleteFunc(answers, cell.Value.Absent)) > 1 && !r.warned {
+			path := r.f.columns[r.scores[0]]
+			r.warned = true
+			r.f.in.warnf("%s holds several scores side by side, which are read as ratings of one thing; if they answer different questions, pick one, as in --where '%s.from_name=NAME'",
+				path, path[:strings.LastIndex(path, "[]")+2])
+		}
+	}
+}
+
+// readWide reads a column for each annotator or, if a person is given, that person's column for each item.
+func (r *ratingColumns) readWide(row int, person string) ([]Rating, error) {
 	f := r.f
 	ratings := make([]Rating, len(r.scores))
 	for i, c := range r.scores {
-		score, err := f.in.scale.score(f.value(c, row), f.Header().Style)
+		score, err := r.number(f.value(c, row), row)
 		if err != nil {
 			return nil, f.bad(row, field{c}, err)
 		}
-		ratings[i] = Rating{Score: score, Annotator: joinKey(f.columns[c])}
+		if ratings[i] = (Rating{Score: score, Annotator: person}); person == "" {
+			ratings[i].Annotator = joinKey(f.columns[c])
+		}
 	}
-	return ratings, r.raters.fill(ratings, nil, row, false)
+	return ratings, r.raters.complete(ratings, cells{single: person != ""}, row)
 }
 
-func (r *ratingColumns) score(item cell.Value) (float64, error) {
+func (r *ratingColumns) score(item cell.Value, row int) (float64, error) {
 	if item.Kind == cell.Record {
 		score, ok := r.f.in.member(item, colScore, colScores)
-		if !ok {
-			return 0, fmt.Errorf("a rating has no field %q; its fields are %s; name the right one with --column score=NAME", r.f.in.column(colScore), listed(itemNames(item.Items)))
+		if column := r.f.columns[r.scores[0]]; !ok {
+			return 0, fmt.Errorf("a rating has no field %q; its fields are %s; name the right one with --column 'scores=%s[].NAME'", r.f.in.column(colScore), listed(itemNames(item.Items)), column)
 		}
 		item = score
 	}
-	return r.f.in.scale.score(item, r.f.Header().Style)
+	return r.number(item, row)
 }
 
-// byAnnotator reports whether a record maps annotators to their scores.
-func (r *ratingColumns) byAnnotator(record cell.Value) bool {
-	_, hasScore := r.f.in.member(record, colScore, colScores)
-	return !hasScore && !slices.ContainsFunc(record.Items, func(v cell.Value) bool { return v.Kind == cell.List || v.Kind == cell.Record })
+func (r *ratingColumns) number(v cell.Value, row int) (float64, error) {
+	in := r.f.in
+	x, err := in.scale.lookUp(v, r.f.Header().Style)
+	if err != nil {
+		return 0, err
+	}
+	in.doubts.seeScore(r.f, row, v, x)
+	return x, in.scale.holds(x)
+}
+
+// ofItem adds the item to the error for a rating that is off the scale.
+func ofItem(err error, id ID) error {
+	if errors.Is(err, errOffScale) {
+		return fmt.Errorf("item %s: %w", cell.Quote(id.String()), err)
+	}
+	return err
 }
 
 // transpose turns a record of lists, which is how datasets stores a list of
@@ -221,13 +278,20 @@ func (in *input) member(record cell.Value, names ...string) (cell.Value, bool) {
 	return cell.Value{}, false
 }
 
+// memberNamed finds a record's field by its name, or by a path.
 func memberNamed(record cell.Value, name string) (cell.Value, bool) {
+	if record.Kind != cell.Record {
+		return cell.Value{}, false
+	}
 	for _, v := range record.Items {
 		if strings.EqualFold(v.Name, name) {
 			return v, true
 		}
 	}
-	return cell.Value{}, false
+	if !strings.ContainsAny(name, ".[") {
+		return cell.Value{}, false
+	}
+	return follow(record, "."+name)
 }
 
 // strays counts the rows of a side file that name no item.
@@ -244,23 +308,27 @@ func (s *strays) add(n int, id ID) {
 
 // joinRatings adds the ratings of Options.Ratings to the items.
 func (l *loader) joinRatings(f *file) error {
+	if len(l.in.ItemColumns) > 0 {
+		return l.joinSurvey(findSurvey(f))
+	}
 	id := f.read(f.need(colID))
 	columns := findRatings(f)
 	if columns == nil {
-		f.lacks(f.in.column(colScore), "name the right one with --column score=NAME, or several with --score-columns")
+		f.lacks(f.in.column(colScore), "name the right one with --column score=NAME, or several with --score-columns; pluralrm inspect "+f.Name+" suggests flags")
 	}
 	if f.err != nil {
 		return f.err
 	}
 	return f.eachRow(func(row int) error {
-		ratings, err := columns.read(row)
+		ratings, times, err := columns.read(row)
 		if err != nil {
-			return err
+			key, _ := f.id(id, row)
+			return ofItem(err, key)
 		}
 		given := 0
-		for _, r := range ratings {
+		for i, r := range ratings {
 			if !math.IsNaN(r.Score) {
-				given++
+				given += timesAt(times, i)
 			}
 		}
 		if given == 0 {
@@ -275,11 +343,24 @@ func (l *loader) joinRatings(f *file) error {
 			l.strayRatings.add(given, key)
 			return nil
 		}
-		for _, r := range ratings {
-			l.addRating(item, r)
-		}
+		l.addRatings(item, ratings, times)
 		return nil
 	})
+}
+
+func (l *loader) addRatings(item int, ratings []Rating, times []int) {
+	for i, r := range ratings {
+		for range timesAt(times, i) {
+			l.addRating(item, r)
+		}
+	}
+}
+
+func timesAt(times []int, i int) int {
+	if times == nil {
+		return 1
+	}
+	return times[i]
 }
 
 // reportStrays says how much of a side file was left out, or refuses the file
@@ -287,12 +368,12 @@ func (l *loader) joinRatings(f *file) error {
 func (l *loader) reportStrays(path, noun string, s strays, kept int) error {
 	switch {
 	case kept == 0 && s.n == 0:
-		return fault.Badf("%s holds no %ss", path, noun)
+		return fault.Badf("%s holds no %ss%s", path, noun, l.in.leftOut())
 	case kept == 0:
 		return fault.Badf("%s: none of its %ss names an item: it has ids such as %s, the items have ids such as %s; name the ids' column with --column id=NAME",
 			path, noun, cell.Quote(s.first), cell.Quote(l.ids.at(0).String()))
 	case s.n > 0:
-		l.in.notef("%s: %d of %s found no item and were left out, the first for id %s", path, s.n, count(s.n+kept, noun), cell.Quote(s.first))
+		l.in.notef("%s: %d of %s found no item%s and were left out, the first for id %s", path, s.n, count(s.n+kept, noun), map[bool]string{true: " that --where admits"}[l.excluded], cell.Quote(s.first))
 	}
 	return nil
 }

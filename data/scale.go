@@ -15,9 +15,15 @@ import (
 
 // scale turns a cell into a score, or NaN if it holds none.
 type scale struct {
-	words   map[string]float64
-	numbers map[float64]float64
+	words    map[string]float64
+	numbers  map[float64]float64
+	given    map[string]bool // the words that the options name
+	hasWords bool            // some are levels
+	bounds   [2]float64      // zero for none
 }
+
+// missing is the score of no rating.
+var missing = math.NaN()
 
 // noScore lists how tools and people write that a score is missing. None of it
 // applies to other columns, where None is a religion and NA a country.
@@ -30,13 +36,19 @@ func foldWord(s string) string {
 	return strings.Join(strings.Fields(strings.ToLower(tidy(s))), " ")
 }
 
-func newScale(scoreMap map[string]float64, missing []string) (*scale, error) {
-	s := &scale{words: map[string]float64{}, numbers: map[float64]float64{}}
+func newScale(opts Options) (*scale, error) {
+	scoreMap := opts.ScoreMap
+	s := &scale{words: map[string]float64{}, numbers: map[float64]float64{}, given: map[string]bool{}, bounds: opts.Scale}
+	if s.bounds != [2]float64{} && !(s.bounds[0] < s.bounds[1]) {
+		return nil, fault.Badf("--scale %g:%g: write the least rating and then the greatest, as in --scale 1:5", s.bounds[0], s.bounds[1])
+	}
 	add := func(word string, score float64) {
-		s.words[foldWord(word)] = score
+		s.words[foldWord(word)], s.given[foldWord(word)] = score, true
 		if x, err := (cell.Style{}).Number(word); err == nil {
 			s.numbers[x] = score
 			s.numbers[float64(float32(x))] = score // as a float32 column holds it
+		} else if !math.IsNaN(score) {
+			s.hasWords = true
 		}
 	}
 	for _, word := range slices.Sorted(maps.Keys(scoreMap)) {
@@ -49,7 +61,7 @@ func newScale(scoreMap map[string]float64, missing []string) (*scale, error) {
 		}
 		add(word, score)
 	}
-	for _, word := range missing {
+	for _, word := range opts.Missing {
 		if score, ok := s.words[foldWord(word)]; ok && !math.IsNaN(score) {
 			return nil, fault.Badf("%q is in both --score-map and --missing; take it out of one", word)
 		}
@@ -64,7 +76,21 @@ func newScale(scoreMap map[string]float64, missing []string) (*scale, error) {
 	return s, nil
 }
 
-func (s *scale) score(v cell.Value, style cell.Style) (float64, error) {
+var errOffScale = errors.New("correct it, or list it in --missing")
+
+// holds refuses a score outside Options.Scale, give or take float32's rounding.
+func (s *scale) holds(x float64) error {
+	if slack := 1e-7 * math.Abs(x); s.bounds != [2]float64{} && (x+slack < s.bounds[0] || x-slack > s.bounds[1]) {
+		return fmt.Errorf("the rating %g is outside --scale %g:%g; %w", x, s.bounds[0], s.bounds[1], errOffScale)
+	}
+	return nil
+}
+
+// spelledDate is how a spreadsheet shows what it made of 3/5, 2-4 or 4.5.
+var spelledDate = regexp.MustCompile(`^\s*(\d{1,2}[-. ]+\pL{3}\.?([-. ]+\d{2,4})?|\pL{3}[-. ]+\d{1,2}|\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}([ T][\d:]+)?)\s*$`)
+
+// lookUp returns a cell's score, on or off the scale.
+func (s *scale) lookUp(v cell.Value, style cell.Style) (float64, error) {
 	var x float64
 	switch v.Kind {
 	case cell.Null:
@@ -80,13 +106,15 @@ func (s *scale) score(v cell.Value, style cell.Style) (float64, error) {
 		x = float64(v.N)
 	case cell.Text:
 		var err error
-		if x, err = style.Number(v.S); err == nil {
+		if x, err = style.Number(v.S); err == nil && !v.Date {
 			break
 		}
 		if score, ok := s.words[foldWord(v.S)]; ok {
 			return score, nil
 		}
-		if errors.Is(err, cell.ErrNotNumber) {
+		if v.Date || spelledDate.MatchString(v.S) && len(v.S) > 4 {
+			err = fmt.Errorf("%s is a date, which a spreadsheet may have made of a rating such as 3/5 or 4.5; type the rating again, or give it with --score-map '%s=NUMBER'", cell.Quote(v.S), v.S)
+		} else if errors.Is(err, cell.ErrNotNumber) {
 			err = fmt.Errorf("%s is not a number; give it one with --score-map 'WORD=NUMBER,...', or list it in --missing", cell.Quote(v.S))
 		}
 		return 0, err
@@ -108,7 +136,7 @@ var accounting = regexp.MustCompile(`^\s*\([\d.,]*\d\)\s*$`)
 
 // split reads text that may hold several scores. Any other value stays as it is.
 func (s *scale) split(v cell.Value, style cell.Style, plural bool) cell.Value {
-	if v.Kind != cell.Text {
+	if v.Kind != cell.Text || v.Date || spelledDate.MatchString(v.S) {
 		return v
 	}
 	if _, ok := s.words[foldWord(v.S)]; ok {

@@ -52,6 +52,10 @@ type content struct {
 	groupNames, annotatorNames []string
 	traits                     []Trait
 
+	textHashes, vectorHashes hashes // the latter only where embeddings are not held
+	twins, leaders           forest // nil unless some items repeat others, and do so across prompts
+	chained                  bool   // such items link most prompts, so only they themselves are led
+
 	vectors *vectors.Store // nil without embeddings
 	dim     int
 }
@@ -147,12 +151,12 @@ func (s *Set) Embedding(dst []float32, i int) error {
 	return s.all.vectors.Row(dst[:s.all.dim], s.row(i))
 }
 
-// Place returns a number in [0, 1) that depends only on item i's prompt id and
-// on seed. A split that cuts this range keeps a prompt's items together, and
+// Place returns a number in [0, 1) that depends only on item i's [Set.Cluster]
+// and on seed. A split that cuts this range keeps a prompt's items together, and
 // keeps them where they are when the data grows.
 func (s *Set) Place(i int, seed uint64) float64 {
 	var buf [64]byte
-	sum := sha256.Sum256(append(binary.LittleEndian.AppendUint64(buf[:0], seed), s.PromptID(i).Key()...))
+	sum := sha256.Sum256(append(binary.LittleEndian.AppendUint64(buf[:0], seed), s.Cluster(i).Key()...))
 	return float64(binary.LittleEndian.Uint64(sum[:])>>11) / (1 << 53)
 }
 

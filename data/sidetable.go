@@ -12,8 +12,8 @@ import (
 
 // readWhole calls do for each row of a table that must have some.
 // The sought names help to find a header that stands under a title.
-func readWhole(ctx context.Context, path string, sought []string, do func(f *file, row int) error) error {
-	in, err := newInput(ctx, Options{})
+func readWhole(ctx context.Context, path string, opts Options, sought []string, do func(f *file, row int) error) error {
+	in, err := newInput(ctx, Options{Encoding: opts.Encoding, Note: opts.Note, Warn: opts.Warn, Strict: opts.Strict})
 	if err != nil {
 		return err
 	}
@@ -35,7 +35,7 @@ func readWhole(ctx context.Context, path string, sought []string, do func(f *fil
 	if f.before == 0 {
 		return fault.Badf("%s has no rows", f.Name)
 	}
-	return nil
+	return *in.doubted
 }
 
 // featureColumn is a column of a table of features, read both ways.
@@ -63,7 +63,12 @@ func (c *featureColumn) numeric() bool {
 // column that holds most of the wanted names, or else by the first. Other text
 // columns are left out.
 func LoadFeatures(path string, wanted ...string) (groups, columns []string, values [][]float64, err error) {
-	table, err := readFeatures(path)
+	return Options{}.LoadFeatures(path, wanted...)
+}
+
+// LoadFeatures is the function of that name, with o's encoding and its way to warn.
+func (o Options) LoadFeatures(path string, wanted ...string) (groups, columns []string, values [][]float64, err error) {
+	table, err := readFeatures(path, o)
 	if err != nil {
 		return nil, nil, nil, err
 	}
@@ -98,14 +103,14 @@ func LoadFeatures(path string, wanted ...string) (groups, columns []string, valu
 	return groups, columns, values, nil
 }
 
-func readFeatures(path string) (table []*featureColumn, err error) {
-	err = readWhole(context.Background(), path, nil, func(f *file, row int) error {
+func readFeatures(path string, opts Options) (table []*featureColumn, err error) {
+	err = readWhole(context.Background(), path, opts, nil, func(f *file, row int) error {
 		for i, name := range f.columns {
 			if len(table) == i {
 				table = append(table, &featureColumn{name: name})
 			}
 			c, v := table[i], f.value(i, row)
-			x, err := f.in.scale.score(v, f.Header().Style)
+			x, err := f.in.scale.lookUp(v, f.Header().Style)
 			if err != nil {
 				if x, c.words = math.NaN(), c.words+1; c.err == nil {
 					c.err = f.bad(row, field{i}, fmt.Errorf("%s cannot be read as a number; write it plainly, or leave a gap empty", cell.Quote(v.String())))

@@ -1,11 +1,13 @@
 package data
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -29,6 +31,7 @@ type Stream struct {
 	first, current *layout
 	opened         int // files
 	rows           int // over all files
+	admitted       int // of those
 	apart          *apart
 	decoder        decoder
 	pairs          bool
@@ -48,14 +51,14 @@ func Open(ctx context.Context, paths []string, opts Options) (*Stream, error) {
 }
 
 func (in *input) stream(paths []string, withRatings bool) (*Stream, error) {
-	files, err := Files(paths, in.Options)
+	files, err := in.files(paths...)
 	if err != nil {
 		return nil, err
 	}
 	s := &Stream{in: in, files: files, withRatings: withRatings}
 	if len(in.Embeddings) > 0 {
 		s.apart = &apart{in: in}
-		if s.apart.paths, err = Files(in.Embeddings, Options{}); err != nil {
+		if s.apart.paths, err = Files(in.Embeddings, Options{Split: in.Split}); err != nil {
 			return nil, err
 		}
 	}
@@ -66,6 +69,9 @@ func (in *input) stream(paths []string, withRatings bool) (*Stream, error) {
 	if s.ahead, err = s.Next(); err != nil {
 		_ = s.Close()
 		return nil, err
+	}
+	if slices.Equal(paths, s.files) {
+		in.noteUnusedSplit(paths, s.first.file)
 	}
 	return s, nil
 }
@@ -82,20 +88,28 @@ func (s *Stream) checkPaths(paths []string) error {
 	if piped > 1 {
 		return fault.Badf("standard input is named twice; only one input can come from it")
 	}
-	workbook := func(path string) bool { return strings.EqualFold(filepath.Ext(path), ".xlsx") }
-	if in.Split != "" && slices.Equal(paths, s.files) && !slices.ContainsFunc(append([]string{in.Ratings}, paths...), workbook) {
-		in.notef("--split %s has no effect on %s, which has no splits", in.Split, describe(paths))
-	}
 	for _, path := range s.files {
 		if !strings.HasSuffix(path, ".arrow") {
 			continue
 		}
 		dir := filepath.Dir(path)
-		if current, _ := stateFiles(dir); current != nil && !slices.Contains(current, filepath.Clean(path)) {
+		if current, _ := (folder{FS: os.DirFS(dir), path: dir}).stateFiles(); current != nil && !slices.Contains(current, filepath.Clean(path)) {
 			in.notef("%s is a cache or a stale shard, which state.json does not list; to read the data set, name the folder %s", path, dir)
 		}
 	}
 	return nil
+}
+
+// noteUnusedSplit speaks up where Options.Split chose nothing among the files that were named.
+func (in *input) noteUnusedSplit(paths []string, first *file) {
+	word := splitWords[splitWord(filepath.Base(filepath.Dir(paths[0]))+"/"+filepath.Base(paths[0]))]
+	switch {
+	case in.Split == "" || slices.ContainsFunc(append([]string{in.Ratings, in.Annotators}, paths...), isWorkbook) || word != "" && word == splitWords[in.Split]:
+	case slices.Contains(first.columns, "split"):
+		in.warnf("--split %s has no effect on %s, and all its rows are read; to pick by its column, use --where split=%[1]s", in.Split, describe(paths))
+	default:
+		in.notef("--split %s has no effect on %s, which has no splits", in.Split, describe(paths))
+	}
 }
 
 // describe names a list of files in a message.
@@ -110,7 +124,7 @@ func describe(paths []string) string {
 func (s *Stream) Files() []string { return s.files }
 
 // HasPrompts reports whether the input says which items share a prompt.
-func (s *Stream) HasPrompts() bool { return s.first.hasPrompts() || s.pairs }
+func (s *Stream) HasPrompts() bool { return s.first.hasPrompts() || s.first.splits || s.pairs }
 
 // Metadata returns the schema metadata of the first file of embeddings, for
 // Arrow and Parquet.
@@ -129,7 +143,7 @@ func (s *Stream) Next() (*Batch, error) {
 	}
 	for s.err == nil {
 		b := batches.Get().(*Batch)
-		if s.err = s.fill(b); s.err == nil && b.Len() > 0 {
+		if s.err = cmp.Or(s.fill(b), *s.in.doubted); s.err == nil && b.Len() > 0 {
 			return b, nil
 		}
 	}
@@ -139,6 +153,7 @@ func (s *Stream) Next() (*Batch, error) {
 // Close closes the files. Batches stay valid.
 func (s *Stream) Close() error {
 	s.closeFile()
+	s.in.closeSurveys()
 	if s.apart != nil {
 		s.apart.close()
 	}
@@ -208,11 +223,11 @@ func (s *Stream) room(b *Batch) int {
 }
 
 func (s *Stream) openNext() error {
-	f, err := s.in.open(s.files[s.opened], s.in.Split)
+	f, opened, err := s.in.openData(s.files[s.opened:])
 	if err != nil {
 		return err
 	}
-	s.opened++
+	s.opened += opened
 	if s.current, err = findLayout(f, s.withRatings); err != nil {
 		return err
 	}
@@ -220,6 +235,9 @@ func (s *Stream) openNext() error {
 		s.first = s.current
 	}
 	first, l := s.first, s.current
+	if err := s.in.sameConditions(first.file, f, !s.withRatings); err != nil {
+		return err
+	}
 	if (first.ids == nil) != (l.ids == nil) {
 		return fault.Badf("only one of %s and %s has ids; files that are read together need the same columns", first.Name, l.Name)
 	}
@@ -230,6 +248,16 @@ func (s *Stream) openNext() error {
 		return nil
 	}
 	return s.in.checkMetadata(first.file, f)
+}
+
+// openData opens the next table of items, and says how many of the files it stands for.
+func (in *input) openData(paths []string) (f *file, opened int, err error) {
+	if len(in.ItemColumns) > 0 && in.Ratings == "" {
+		f, err = in.openSurveys(paths)
+		return f, len(paths), err
+	}
+	f, err = in.open(paths[0], in.Split)
+	return f, 1, err
 }
 
 // checkMetadata looks at a file of embeddings, which follows or is the first.
@@ -248,7 +276,7 @@ func (in *input) checkMetadata(first, f *file) error {
 
 // finish returns io.EOF if the input as a whole is sound.
 func (s *Stream) finish() error {
-	if s.rows == 0 {
+	if s.admitted == 0 {
 		return noRows(s.first.file, s.files)
 	}
 	if s.apart != nil {
@@ -256,11 +284,14 @@ func (s *Stream) finish() error {
 			return err
 		}
 	}
-	return io.EOF
+	if s.withRatings { // the side files are yet to come
+		return io.EOF
+	}
+	return cmp.Or(s.in.conclude(), io.EOF)
 }
 
 func noRows(first *file, paths []string) error {
-	return fault.Badf("%s has no rows", describe(append([]string{first.Name}, paths[1:]...)))
+	return fault.Badf("%s has no rows%s", describe(append([]string{first.Name}, paths[1:]...)), first.in.leftOut())
 }
 
 // add appends the current chunk to the batch.
@@ -282,6 +313,11 @@ func (s *Stream) add(b *Batch) error {
 		dim = 0
 	}
 	for row := range rows {
+		if !l.admits(row) {
+			from += max(d.shape.parts, 1)
+			continue
+		}
+		s.admitted++
 		e := l.entry(row, s.rows+row)
 		if e.err == nil {
 			e.err = errs[row]
@@ -290,10 +326,14 @@ func (s *Stream) add(b *Batch) error {
 		if s.pairs {
 			chosen, rejected := l.pair(e, row)
 			items = []entry{chosen, rejected}
+		} else {
+			l.settle(&items[0], e.ID)
 		}
 		for side, e := range items {
 			values := d.values[from*dim:][:dim]
-			from++
+			if from++; s.withRatings && (s.pairs || s.in.NoEmbeddings) && (l.sides != nil || s.apart != nil) && d.shape.dim > 0 {
+				e.vectorHash = hashOfNonZero(d.values[len(d.values)-(d.shape.parts*(rows-row)-side)*d.shape.dim:][:d.shape.dim])
+			}
 			switch {
 			case e.err != nil && (!s.in.KeepBadRows || s.withRatings):
 				return e.err
@@ -315,6 +355,14 @@ func (s *Stream) add(b *Batch) error {
 	d.values, d.items = d.values[:b.Len()*dim], b.Len()
 	s.rows += rows
 	return nil
+}
+
+// hashOfNonZero is 0 for the zeros that stand for a bad embedding.
+func hashOfNonZero(embedding []float32) uint64 {
+	if !slices.ContainsFunc(embedding, func(x float32) bool { return x != 0 }) {
+		return 0
+	}
+	return vectors.Hash(embedding)
 }
 
 // decode appends the embeddings of the current chunk to the decoder's.
@@ -339,7 +387,7 @@ func (s *Stream) decode(errs []error, places []vectors.Place) error {
 		if d.shape.dim == 1 && l.textsAreVectors() {
 			d.shape = shape{} // two responses, such as 41 and 42
 		}
-		l.dropEmbeddings(d.shape.dim > 0)
+		l.dropEmbeddings(d.shape, s.rows)
 	}
 	return err
 }

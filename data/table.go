@@ -27,7 +27,7 @@ type Table struct {
 // Deprecated: it serves pluralrm's own commands, and is kept as it is.
 func ReadTable(ctx context.Context, path string, sought ...string) (*Table, error) {
 	t := &Table{}
-	err := readWhole(ctx, path, sought, func(f *file, row int) error {
+	err := readWhole(ctx, path, Options{}, sought, func(f *file, row int) error {
 		values := make([]cell.Value, len(f.columns))
 		for c := range values {
 			if values[c] = f.value(c, row); values[c].Kind == cell.Invalid {

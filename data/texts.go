@@ -1,9 +1,11 @@
 package data
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"slices"
 
 	"pluralrm/data/internal/cell"
@@ -16,12 +18,12 @@ import (
 //
 // Deprecated: it serves pluralrm's own commands, and is kept as it is.
 type Texts struct {
-	in      *input
-	files   []string
-	opened  int
-	rows    int // over all files
-	first   *textLayout
-	current *textLayout
+	in             *input
+	files          []string
+	opened         int
+	rows, admitted int // over all files
+	first          *textLayout
+	current        *textLayout
 }
 
 // A TextBatch is a run of rows from one file.
@@ -66,7 +68,7 @@ func OpenTexts(ctx context.Context, paths []string, opts Options) (*Texts, error
 		in.known[name] = true
 	}
 	t := &Texts{in: in}
-	if t.files, err = Files(paths, opts); err != nil {
+	if t.files, err = in.files(paths...); err != nil {
 		return nil, err
 	}
 	if err := t.openNext(); err != nil {
@@ -88,24 +90,28 @@ func (t *Texts) Next() (*TextBatch, error) {
 		switch {
 		case err == nil:
 			b, err := t.current.batch(t.rows)
-			t.rows += t.current.chunk.Rows
-			return b, err
+			if t.rows += t.current.chunk.Rows; err != nil || *t.in.doubted != nil {
+				return nil, cmp.Or(err, *t.in.doubted)
+			} else if t.admitted += len(b.Rows); len(b.Rows) > 0 {
+				return b, nil
+			}
 		case !errors.Is(err, io.EOF):
 			return nil, err
 		case t.opened < len(t.files):
 			if err := t.openNext(); err != nil {
 				return nil, err
 			}
-		case t.rows == 0:
+		case t.admitted == 0:
 			return nil, noRows(t.first.file, t.files)
 		default:
-			return nil, io.EOF
+			return nil, cmp.Or(t.in.conclude(), io.EOF)
 		}
 	}
 }
 
 // Close closes the files. Batches stay valid.
 func (t *Texts) Close() {
+	t.in.closeSurveys()
 	if t.current != nil {
 		t.current.Close()
 	}
@@ -113,15 +119,16 @@ func (t *Texts) Close() {
 
 func (t *Texts) openNext() error {
 	t.Close()
-	f, err := t.in.open(t.files[t.opened], t.in.Split)
+	f, opened, err := t.in.openData(t.files[t.opened:])
 	if err != nil {
 		return err
 	}
-	t.opened++
+	t.opened += opened
 	t.current = findTexts(f)
 	if t.first == nil {
 		t.first = t.current
 	}
+	f.fail(t.in.sameConditions(t.first.file, f, true))
 	// JSON Lines may have the same keys in another order.
 	want, l := t.first.names(t.first.kept), t.current
 	slices.SortStableFunc(l.kept, func(a, b int) int { return slices.Index(want, f.columns[a]) - slices.Index(want, f.columns[b]) })
@@ -175,6 +182,11 @@ func findTexts(f *file) *textLayout {
 			f.lacks(name, "correct --keep")
 		}
 	}
+	for _, name := range slices.Sorted(maps.Keys(f.in.Columns)) { // to be copied under their standard names
+		if columns := f.mappedTo(name); len(columns) == 1 && columns[0] >= f.stored {
+			f.read(columns)
+		}
+	}
 	f.read(slices.Concat(l.ids, l.promptIDs, l.prompts, l.kept, slices.Concat(l.sides...), slices.Concat(l.labels...)))
 	return l
 }
@@ -207,7 +219,29 @@ func (l *textLayout) batch(before int) (*TextBatch, error) {
 	for _, build := range l.standard {
 		b.Standard = append(b.Standard, build(b))
 	}
+	if l.applies() != nil {
+		b.pick(l.admits)
+	}
 	return b, nil
+}
+
+// pick leaves only the rows that are admitted.
+func (b *TextBatch) pick(admits func(row int) bool) {
+	var rows []int
+	for row := range b.Rows {
+		if admits(row) {
+			b.Rows[len(rows)], rows = b.Rows[row], append(rows, row)
+		}
+	}
+	b.Rows = b.Rows[:len(rows)]
+	for _, columns := range [][]table.Column{b.Kept, b.Standard} {
+		for k, all := range columns {
+			columns[k] = all.Empty()
+			for _, row := range rows {
+				columns[k].Append(&all, row)
+			}
+		}
+	}
 }
 
 func (l *textLayout) hasPromptText() bool {
@@ -217,7 +251,11 @@ func (l *textLayout) hasPromptText() bool {
 // holdsChat reports whether a field has chat messages in the current chunk.
 func (l *textLayout) holdsChat(columns field) bool {
 	for row := range l.chunk.Rows {
-		if len(columns) == 1 && isChat(l.value(columns[0], row)) {
+		if len(columns) != 1 {
+			break
+		}
+		v := l.value(columns[0], row)
+		if _, isTranscript := chat.Transcripts(v.S); isChat(v) || isTranscript && l.prompts == nil {
 			return true
 		}
 	}
@@ -240,6 +278,13 @@ func (l *textLayout) row(row, number int) TextRow {
 		exchange, err := l.exchange(l.prompts, side, l.messages, row)
 		r.Exchanges = append(r.Exchanges, exchange)
 		keep(err)
+	}
+	var responses []string
+	for _, x := range r.Exchanges {
+		responses = append(responses, x.Response)
+	}
+	if split, ok := chat.Transcripts(responses...); ok && l.prompts == nil && r.Exchanges[0].Prompt == "" {
+		r.Exchanges = split
 	}
 	if r.PromptID, err = l.id(l.promptIDs, row); r.PromptID == (ID{}) {
 		r.PromptID = defaultPromptID(r.Exchanges[0].Prompt, r.ID)

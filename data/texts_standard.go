@@ -59,6 +59,11 @@ func (l *textLayout) findStandard() []standardColumn {
 				copied.Name = name
 				return copied
 			})
+		} else if columns[0] >= l.stored && !l.isPath(columns[0]) {
+			standard = append(standard, func(*TextBatch) table.Column {
+				copied, _ := l.chunk.Columns[columns[0]].Keep(name) // a derived column's cannot fail
+				return copied
+			})
 		}
 	}
 	return standard

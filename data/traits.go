@@ -30,7 +30,7 @@ type traitTable struct {
 }
 
 func (in *input) readTraits() (*traitTable, error) {
-	f, err := in.open(in.Annotators, "")
+	f, err := in.openPeople()
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +41,7 @@ func (in *input) readTraits() (*traitTable, error) {
 	}
 	t := &traitTable{name: f.Name, rows: map[string]int{}}
 	var others field
-	for c, name := range f.columns {
+	for c, name := range f.storedColumns() {
 		// The nameless column is the row number that pandas and R add.
 		if !slices.Contains(annotator, c) && name != "" && name != "Unnamed: 0" && name != "__index_level_0__" {
 			others, t.columns = append(others, c), append(t.columns, featureColumn{name: name})

@@ -1,11 +1,15 @@
 package data
 
 import (
+	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"pluralrm/data/internal/cell"
+	"pluralrm/internal/base/fault"
 )
 
 // verdicts is the first item's share of a vote, by what the winner is called.
@@ -15,56 +19,161 @@ var verdicts = map[string]float64{
 	"tie": 0.5, "tie (bothbad)": 0.5, "draw": 0.5, "equal": 0.5,
 }
 
-// voteColumns reads the vote in a row.
+// winnerKey spells alike the ways to write one winner: 1, "+1", 1.0 and true.
+func winnerKey(text string) string {
+	if x, err := (cell.Style{}).Number(text); err == nil {
+		return fmt.Sprint(x + 0)
+	}
+	return foldWord(whereKey(text))
+}
+
+func newWinners(opts Options) (map[string]float64, error) {
+	winners := map[string]float64{}
+	for _, word := range opts.Missing {
+		winners[winnerKey(word)] = missing
+	}
+	for _, word := range slices.Sorted(maps.Keys(opts.WinnerMap)) {
+		share, ok := verdicts[foldWord(opts.WinnerMap[word])]
+		if !ok {
+			return nil, fault.Badf("--winner-map %s=%s: write a, b or tie after the =; list what is no vote in --missing", word, opts.WinnerMap[word])
+		}
+		if earlier, ok := winners[winnerKey(word)]; ok && earlier != share {
+			return nil, fault.Badf("--winner-map and --missing give %q two meanings; keep one", word)
+		}
+		winners[winnerKey(word)] = share
+	}
+	return winners, nil
+}
+
+// voteColumns reads the votes in a row.
 type voteColumns struct {
 	f         *file
-	winner    field
+	winner    field   // one column, or those of a, b and perhaps a tie
 	otherwise float64 // the share in a file without winners
 	raters    *raters
 }
 
-// read returns a vote without its rows. Its Share is NaN if it has no winner.
-func (c *voteColumns) read(row int, a, b ID) (Vote, error) {
-	vote := []Rating{{Score: c.otherwise}}
-	if c.winner != nil {
-		winner, err := c.f.id(c.winner, row)
-		if err != nil {
-			return Vote{}, err
-		}
-		if vote[0].Score, err = share(winner.Key(), a.Key(), b.Key()); err != nil {
-			return Vote{}, c.f.bad(row, c.winner, err)
+// read returns votes without their rows. Share is NaN in one that has no winner.
+func (c *voteColumns) read(row int, a, b ID) ([]Vote, error) {
+	f := c.f
+	cast := cells{values: []cell.Value{{}}, single: true}
+	ratings := []Rating{{Score: c.otherwise}}
+	var err error
+	switch {
+	case len(c.winner) > 1:
+		ratings, err = c.readSides(row)
+	case len(c.winner) == 1:
+		if cast, err = c.list(row, a, b); err == nil {
+			ratings, err = c.shares(cast, a, b)
 		}
 	}
-	err := c.raters.fill(vote, nil, row, true)
-	return Vote{Share: vote[0].Score, Annotator: vote[0].Annotator, Group: vote[0].Group}, err
+	if err != nil {
+		return nil, f.bad(row, c.winner, err)
+	}
+	if err := c.raters.fill(ratings, cast, row); err != nil {
+		return nil, err
+	}
+	kept := slices.Clone(ratings)
+	for i := range kept {
+		kept[i].Score = 0
+	}
+	if err := c.raters.mask(kept, row); err != nil {
+		return nil, err
+	}
+	var votes []Vote
+	for i, r := range ratings {
+		if kept[i].Score == 0 && (len(ratings) == 1 || cast.single || !cast.values[i].Absent()) {
+			votes = append(votes, Vote{Share: r.Score, Annotator: r.Annotator, Group: r.Group})
+		}
+	}
+	return votes, nil
 }
 
-func share(winner, a, b string) (float64, error) {
+// list returns the votes in the winner's cell.
+func (c *voteColumns) list(row int, a, b ID) (cells, error) {
+	v := c.f.value(c.winner[0], row)
+	if _, err := c.share(v, a, b); err != nil && v.Kind == cell.Text && (cell.Bracketed(v.S) || strings.ContainsAny(v.S, ",;|")) {
+		v = cell.ParseList(v.S, false)
+	}
+	if v.Absent() || v.Kind == cell.List && len(v.Items) == 0 {
+		return cells{values: []cell.Value{{}}, single: true}, nil
+	}
+	return c.f.cellsOf(v, c.winner[0], colWinner)
+}
+
+func (c *voteColumns) shares(cast cells, a, b ID) ([]Rating, error) {
+	ratings := make([]Rating, len(cast.values))
+	for i, v := range cast.values {
+		if cast.named {
+			ratings[i].Annotator = joinKey(v.Name)
+		}
+		if v.Kind == cell.Record {
+			winner, ok := c.f.in.member(v, colWinner)
+			if !ok {
+				return nil, fmt.Errorf("a vote has no field \"winner\"; its fields are %s; name the right one with --column 'winner=%s[].NAME'", listed(itemNames(v.Items)), c.f.columns[c.winner[0]])
+			}
+			v = winner
+		}
+		var err error
+		if ratings[i].Score, err = c.share(v, a, b); err != nil {
+			return nil, err
+		}
+	}
+	return ratings, nil
+}
+
+// readSides reads columns that mark, or count, the votes for a, for b and for a tie.
+func (c *voteColumns) readSides(row int) (ratings []Rating, err error) {
+	if len(c.winner) > 3 {
+		return nil, errors.New("name the columns of a, b and a tie, as in --column winner=A+B+TIE")
+	}
+	for k, column := range c.winner {
+		n, err := amountOf(c.f.value(column, row), c.f.Header().Style)
+		if c.f.in.counted += n; err != nil || n != math.Trunc(n) || n > maxRatingsPerItem || c.f.in.counted > maxCounted/10 {
+			return nil, fmt.Errorf("%s is neither 0, 1 nor a number of votes within the limit", cell.Quote(c.f.value(column, row).String()))
+		}
+		ratings = append(ratings, slices.Repeat([]Rating{{Score: [...]float64{1, 0, 0.5}[k]}}, int(n))...)
+	}
+	if len(ratings) == 0 {
+		return []Rating{{Score: missing}}, nil
+	}
+	return ratings, nil
+}
+
+func (c *voteColumns) share(v cell.Value, idA, idB ID) (float64, error) {
+	id, err := idOf(v)
+	if err != nil {
+		return 0, err
+	}
+	winner, a, b := id.Key(), idA.Key(), idB.Key()
 	word := foldWord(winner)
 	bySide, isSide := verdicts[word]
 	byID, isID := 0.0, winner == a || winner == b
 	if winner == a {
 		byID = 1
 	}
+	mapped, isMapped := c.f.in.winners[winnerKey(winner)]
 	switch {
+	case isMapped && (!isID || !math.IsNaN(mapped)):
+		return mapped, nil
 	case isSide && isID && bySide != byID && a != b:
-		return 0, fmt.Errorf("%s may mean a side or the item with that id; give the items other ids", cell.Quote(winner))
-	case isID:
+		return 0, fmt.Errorf("%s may mean a side or the item with that id; for sides, add --winner-map a=a,b=b", cell.Quote(winner))
+	case isID && len(c.f.in.WinnerMap) == 0:
 		return byID, nil
 	case isSide:
 		return bySide, nil
 	case slices.Contains(noScore, word):
-		return math.NaN(), nil
+		return missing, nil
 	}
-	return 0, fmt.Errorf("%s names no winner; write a, b, tie, or one of the ids %s", cell.Quote(winner), listed([]string{a, b}))
+	return 0, fmt.Errorf("%s names no winner; write a, b, tie, or one of the ids %s, or say what each value means, as in --winner-map '%s=a,...'", cell.Quote(winner), listed([]string{a, b}), winner)
 }
 
 // joinVotes adds the votes of Options.Comparisons.
 func (l *loader) joinVotes(f *file) error {
 	sides := [2]field{f.read(f.need(colA)), f.read(f.need(colB))}
-	columns := &voteColumns{f: f, winner: f.read(f.find(colWinner)), raters: findRaters(f, false), otherwise: math.NaN()}
-	if !l.in.KeepUndecided {
-		f.need(colWinner)
+	columns := &voteColumns{f: f, winner: f.read(f.find(colWinner)), raters: findRaters(f, false), otherwise: missing}
+	if columns.winner == nil && !l.in.KeepUndecided {
+		f.lacks(l.in.column(colWinner), "name the right one with --column winner=NAME, or those that mark each side with --column winner=A+B+TIE")
 	}
 	if f.err != nil {
 		return f.err
@@ -77,32 +186,34 @@ func (l *loader) joinVotes(f *file) error {
 				return err
 			}
 		}
-		vote, err := columns.read(row, ids[0], ids[1])
+		votes, err := columns.read(row, ids[0], ids[1])
 		if err != nil {
 			return err
 		}
-		var rows [2]int
+		var items [2]int
 		for k, id := range ids {
 			var ok bool
-			if rows[k], _, ok = l.find(id); !ok {
-				l.strayVotes.add(1, id)
+			if items[k], _, ok = l.find(id); !ok {
+				l.strayVotes.add(len(votes), id)
 				return nil
 			}
 		}
-		l.addVote(vote, rows[0], rows[1])
+		l.addVotes(votes, items)
 		return nil
 	})
 }
 
-func (l *loader) addVote(v Vote, a, b int) {
-	switch {
-	case math.IsNaN(v.Share) && !l.in.KeepUndecided:
-		l.undecided++
-	case a == b:
-		l.againstItself++
-	default:
-		v.A, v.B = a, b
-		v.Group, v.Annotator = l.groupIndex.intern(v.Group), l.annotatorIndex.intern(v.Annotator)
-		l.votes = append(l.votes, v)
+func (l *loader) addVotes(votes []Vote, items [2]int) {
+	for _, v := range votes {
+		switch {
+		case math.IsNaN(v.Share) && !l.in.KeepUndecided:
+			l.undecided++
+		case items[0] == items[1]:
+			l.againstItself++
+		default:
+			v.A, v.B = items[0], items[1]
+			v.Group, v.Annotator = l.groupIndex.intern(v.Group), l.annotatorIndex.intern(v.Annotator)
+			l.votes = append(l.votes, v)
+		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/table"
 	"pluralrm/model"
 )
 
@@ -61,7 +62,7 @@ func NewHead(m *model.Model, weights map[string]float64) (Head, error) {
 		return Head{}, err
 	}
 	if unknown := audience.Unknown(); len(unknown) > 0 {
-		return Head{}, fault.Badf("the model has no group %q; it has %s", unknown[0], cmp.Or(List(m.Groups(), 12), "none"))
+		return Head{}, fault.Badf("the model has no group %q; it has %s%s", unknown[0], cmp.Or(List(m.Groups(), 12), "none"), table.DidYouMean(unknown[0], m.Groups()))
 	}
 	name := pooledHead
 	if len(weights) > 0 {

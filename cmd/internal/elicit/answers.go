@@ -67,7 +67,7 @@ func (p *Pool) Answers(ctx context.Context, paths []string, opts data.Options, p
 func eachRating(ctx context.Context, path string, opts data.Options, do func(source string, id data.ID, score float64, person string) error) error {
 	set, err := data.Load(ctx, []string{path}, data.Options{
 		NoEmbeddings: true, NoText: true, Optional: []string{"id"},
-		ScoreMap: opts.ScoreMap, Missing: opts.Missing, Stdin: opts.Stdin, Note: opts.Note,
+		ScoreMap: opts.ScoreMap, Missing: opts.Missing, Stdin: opts.Stdin, Note: opts.Note, Warn: opts.Warn, Strict: opts.Strict, Encoding: opts.Encoding, Scale: opts.Scale,
 	})
 	if err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 
 	"pluralrm/cmd/internal/scoring"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/table"
 	"pluralrm/model"
 )
 
@@ -84,7 +85,7 @@ func audienceWeights(m *model.Model, audience map[string]float64) ([]float64, er
 	}
 	// Where score warns, a file that is served for months would be wrong in silence.
 	if unknown := a.Unknown(); len(unknown) > 0 {
-		return nil, fault.Badf("the model has no group %q: name one of %q, or add it with --adapter or --group-features", unknown[0], m.Groups())
+		return nil, fault.Badf("the model has no group %q: name one of %q, or add it with --adapter or --group-features%s", unknown[0], m.Groups(), table.DidYouMean(unknown[0], m.Groups()))
 	}
 	total := 0.0
 	for _, name := range slices.Sorted(maps.Keys(audience)) {

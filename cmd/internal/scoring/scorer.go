@@ -4,6 +4,7 @@
 package scoring
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -254,6 +255,25 @@ func (s *Scorer) Rows() int {
 	return s.counts.rows
 }
 
+// UnknownGroups describes the groups that were asked for and that the model lacks, or is empty.
+func (s *Scorer) UnknownGroups() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return DescribeUnknown(s.model, slices.Sorted(maps.Keys(s.counts.unknown)), s.counts.moreUnknown, "")
+}
+
+// DescribeUnknown names groups that m lacks, what follows from it, and the groups that it has.
+func DescribeUnknown(m *model.Model, names []string, more bool, consequence string) string {
+	if len(names) == 0 {
+		return ""
+	}
+	has, groups := "it was trained without groups", m.Groups()
+	if len(groups) > 0 {
+		has = "it has " + listNames(groups[:min(len(groups), mostNamed)], len(groups) > mostNamed)
+	}
+	return fmt.Sprintf("unknown group %s: %s (%s)%s", listNames(names, more), cmp.Or(consequence, "the model lacks it, which --strict makes an error"), has, table.DidYouMean(names[0], groups))
+}
+
 // Warnings says what a user should know of all the rows so far, once for each cause.
 func (s *Scorer) Warnings() []string {
 	s.mu.Lock()
@@ -261,12 +281,7 @@ func (s *Scorer) Warnings() []string {
 	c := &s.counts
 	var warnings []string
 	if len(c.unknown) > 0 {
-		has := "it was trained without groups"
-		if groups := s.model.Groups(); len(groups) > 0 {
-			has = "it has " + listNames(groups[:min(len(groups), mostNamed)], len(groups) > mostNamed)
-		}
-		warnings = append(warnings, fmt.Sprintf("unknown group %s: the model's pooled head stands in (%s)",
-			listNames(slices.Sorted(maps.Keys(c.unknown)), c.moreUnknown), has))
+		warnings = append(warnings, DescribeUnknown(s.model, slices.Sorted(maps.Keys(c.unknown)), c.moreUnknown, "the model's pooled head stands in"))
 	}
 	good := c.rows - c.bad
 	if 2*c.unfamiliar > good {

@@ -2,10 +2,13 @@ package scoring
 
 import (
 	"encoding/json"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/gofrs/flock"
 
 	"pluralrm/internal/base/atomicfile"
 	"pluralrm/internal/base/fault"
@@ -95,23 +98,56 @@ func (s Shard) receiptPath() string {
 	return dir + "." + name + ".done"
 }
 
+// ErrBusy is the error for a shard that another job is writing.
+var ErrBusy = errors.New("another job is writing it; run this one again when that has ended, or give it a folder of its own")
+
+// lock keeps other jobs from the shard. The system frees the lock of a job that is killed.
+func (s Shard) lock() (unlock func(), err error) {
+	path := strings.TrimSuffix(s.receiptPath(), "done") + "lock"
+	for lock := flock.New(path, flock.SetPermissions(0o666)); ; _ = lock.Unlock() {
+		if locked, err := lock.TryLock(); err != nil {
+			return func() {}, nil // some network file systems have no locks, and a folder that cannot be written is reported next
+		} else if !locked {
+			return nil, fault.Badf("%s: %w", s.Output, ErrBusy)
+		}
+		// Its last holder removes the file, and a lock on that one guards nothing.
+		held, _ := lock.Stat()
+		if current, err := os.Stat(path); err == nil && os.SameFile(held, current) {
+			return func() { _ = os.Remove(path); _ = lock.Unlock() }, nil
+		}
+	}
+}
+
 // Do calls score to write the shard's output, unless the same job has already
 // made it from the input as it is now. It reports whether it did.
 func (s Shard) Do(job string, score func() error) (bool, error) {
-	now := receipt{job, StampOf(s.Input), StampOf(s.Output)}
-	var was receipt
-	if text, err := os.ReadFile(s.receiptPath()); err == nil && json.Unmarshal(text, &was) == nil && was == now && now.Input != (Stamp{}) {
+	var now receipt
+	done := func() bool {
+		var was receipt
+		now = receipt{job, StampOf(s.Input), StampOf(s.Output)}
+		text, err := os.ReadFile(s.receiptPath())
+		return err == nil && json.Unmarshal(text, &was) == nil && was == now && now.Input != (Stamp{})
+	}
+	if done() {
 		return false, nil
 	}
 	if err := os.MkdirAll(filepath.Dir(s.Output), 0o777); err != nil {
 		return false, fault.Badf("cannot write %s: %w", s.Output, err)
+	}
+	unlock, err := s.lock()
+	if err != nil {
+		return false, err
+	}
+	defer unlock()
+	if done() { // by the job that held the lock
+		return false, nil
 	}
 	_ = os.Remove(s.receiptPath()) // file times may be too coarse to tell two outputs apart
 	if err := score(); err != nil {
 		return false, err
 	}
 	now.Output = StampOf(s.Output)
-	err := atomicfile.Write(s.receiptPath(), func(w io.Writer) error { return json.NewEncoder(w).Encode(now) })
+	err = atomicfile.Write(s.receiptPath(), func(w io.Writer) error { return json.NewEncoder(w).Encode(now) })
 	atomicfile.RemoveLeftovers(s.Output)
 	return true, err
 }

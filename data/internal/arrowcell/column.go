@@ -12,6 +12,8 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
+	"github.com/apache/arrow/go/v17/arrow/memory"
+	"github.com/google/uuid"
 
 	"pluralrm/data/internal/cell"
 	"pluralrm/data/internal/sink"
@@ -49,6 +51,23 @@ func TensorOf(field arrow.Field) Tensor {
 	}
 	parts := cell.Parts(spec.Shape)
 	return Tensor{Parts: max(parts, 0), Permuted: parts > 1 && !slices.IsSorted(spec.Permutation)}
+}
+
+// WithUUIDs returns a field's values, as text if they are of Arrow's UUID type.
+func WithUUIDs(field arrow.Field, values arrow.Array) arrow.Array {
+	raw, ok := values.(*array.FixedSizeBinary)
+	if name, _ := field.Metadata.GetValue("ARROW:extension:name"); !ok || name != "arrow.uuid" {
+		return values
+	}
+	texts := array.NewStringBuilder(memory.DefaultAllocator)
+	for i := range raw.Len() {
+		if raw.IsNull(i) {
+			texts.AppendNull()
+		} else {
+			texts.Append(uuid.UUID(raw.Value(i)).String())
+		}
+	}
+	return texts.NewArray()
 }
 
 // Format returns the format of a type that can be decoded in bulk.
@@ -142,6 +161,8 @@ func value(a arrow.Array, i int) cell.Value {
 	case interface{ Value(int) []byte }:
 		if b := a.Value(i); utf8.Valid(b) {
 			return cell.TextValue(string(b))
+		} else if id, err := uuid.FromBytes(b); err == nil {
+			return cell.TextValue(id.String())
 		}
 	case *array.Boolean:
 		if a.Value(i) {

@@ -40,6 +40,7 @@ type Reader interface {
 // Header is what a file says before its rows.
 type Header struct {
 	Columns  []string
+	Captions []string // nil, or the questions that a survey tool writes under the names
 	Metadata map[string]string
 	Style    Style
 	Tensors  bool // the columns are the arrays of a tensor file
@@ -49,12 +50,16 @@ type Header struct {
 type Hints struct {
 	// Known reports whether the caller looks for a column of this name.
 	Known func(name string) bool
+	// IsText reports whether the caller reads a column as text or as names.
+	IsText func(name string) bool
+	// Filters reports whether the caller picks rows by a column.
+	Filters func(name string) bool
 	// Sheet names the sheet of a workbook.
 	Sheet string
 	// Encoding is that of text that is not UTF-8, or nil.
 	Encoding encoding.Encoding
-	// Note receives warnings.
-	Note func(string)
+	// Note receives what was done, and Warn what may have been misread.
+	Note, Warn func(string)
 }
 
 // Use says what the caller wants of a column.

@@ -27,6 +27,7 @@ const (
 // Value is the content of a cell.
 type Value struct {
 	Kind  Kind
+	Date  bool // the Text is the number by which a spreadsheet holds a date
 	N     int64
 	F     float64
 	S     string

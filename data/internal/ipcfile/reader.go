@@ -29,6 +29,7 @@ type Reader struct {
 	messages     messages
 	header       *cell.Header
 	nodes        []*node
+	fields       []arrow.Field
 	tensors      []arrowcell.Tensor
 	dictionaries map[int64]*dictionary
 	body         body
@@ -80,7 +81,7 @@ func open(m messages, t flat) (*Reader, error) {
 	if err != nil {
 		return nil, errors.Join(err, m.Close())
 	}
-	r := &Reader{messages: m, header: arrowcell.Header(schema), dictionaries: map[int64]*dictionary{}}
+	r := &Reader{messages: m, header: arrowcell.Header(schema), fields: schema.Fields(), dictionaries: map[int64]*dictionary{}}
 	for i, f := range t.tables(schemaFields) {
 		r.nodes = append(r.nodes, r.newNode(schema.Field(i).Type, f))
 		r.tensors = append(r.tensors, arrowcell.TensorOf(schema.Field(i)))
@@ -161,7 +162,7 @@ func (r *Reader) fill(chunk *cell.Chunk, i int, use cell.Use, lo, hi int64) erro
 	if err != nil {
 		return err
 	}
-	chunk.Columns[i] = arrowcell.Column{Array: array.MakeFromData(data), Tensor: tensor}
+	chunk.Columns[i] = arrowcell.Column{Array: arrowcell.WithUUIDs(r.fields[i], array.MakeFromData(data)), Tensor: tensor}
 	return nil
 }
 

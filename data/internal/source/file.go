@@ -25,7 +25,8 @@ type File struct {
 
 	ctx     context.Context
 	reader  cell.Reader
-	regular *os.File // nil for a pipe
+	regular *os.File    // nil for a pipe
+	opened  fs.FileInfo // of regular, as it was
 	closers []io.Closer
 }
 
@@ -85,6 +86,9 @@ func (f *File) open(path string, stdin io.Reader) (io.Reader, error) {
 	}
 	file, err := os.Open(path)
 	if err != nil {
+		if archive, name, ok := withinZip(path); ok {
+			return f.openMember(archive, name)
+		}
 		return nil, CannotOpen(path, err)
 	}
 	f.closers = append(f.closers, file)
@@ -94,7 +98,7 @@ func (f *File) open(path string, stdin io.Reader) (io.Reader, error) {
 	case info.IsDir():
 		return nil, fault.Badf("%s is a folder; name a file", path)
 	case info.Mode().IsRegular():
-		f.regular = file
+		f.regular, f.opened = file, info
 		return io.NewSectionReader(file, 0, info.Size()), nil
 	}
 	return f.interruptible(file), nil
@@ -124,6 +128,8 @@ func (f *File) guard(step func() error) (err error) {
 		case err == nil:
 		case f.ctx.Err() != nil:
 			err = f.ctx.Err()
+		case f.changed(): // at the end of the file too
+			err = fault.Badf("%s changed while it was read; run the command again when it is whole", f.Name)
 		case err == io.EOF: //nolint:errorlint // a wrapped EOF is a file cut short
 		case errors.Is(err, spill.ErrWrite) || errors.Is(err, syscall.EIO):
 			err = fmt.Errorf("%s: %w", f.Name, err)
@@ -135,6 +141,14 @@ func (f *File) guard(step func() error) (err error) {
 		return err
 	}
 	return step()
+}
+
+func (f *File) changed() bool {
+	if f.regular == nil {
+		return false
+	}
+	now, err := f.regular.Stat()
+	return err == nil && (now.Size() != f.opened.Size() || !now.ModTime().Equal(f.opened.ModTime()))
 }
 
 // Header implements [cell.Reader].

@@ -2,9 +2,13 @@ package source
 
 import (
 	"archive/zip"
+	"cmp"
 	"errors"
 	"io"
+	"io/fs"
+	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -19,17 +23,7 @@ func (f *File) openZip(r *io.SectionReader, hints cell.Hints, depth int) (cell.R
 	if err != nil {
 		return nil, cell.Damagedf("%v", err)
 	}
-	members := slices.DeleteFunc(slices.Clone(archive.File), func(m *zip.File) bool {
-		return m.FileInfo().IsDir() || strings.HasPrefix(m.Name, "__MACOSX/") || path.Base(m.Name) == ".DS_Store"
-	})
-	count := func(suffix string) (n int) {
-		for _, m := range members {
-			if strings.HasSuffix(m.Name, suffix) {
-				n++
-			}
-		}
-		return n
-	}
+	members, count := membersOf(archive)
 	switch {
 	case count("xl/workbook.xml") > 0:
 		if r.Size() > cell.MaxPiece {
@@ -47,7 +41,63 @@ func (f *File) openZip(r *io.SectionReader, hints cell.Hints, depth int) (cell.R
 		}
 		return f.detect(content, hints, depth+1)
 	}
-	return nil, errors.New("this archive holds several files; unpack it and name the ones to read, or save a spreadsheet as .xlsx or CSV")
+	return nil, errors.New("this archive holds several files; name it as a file that ends in .zip, or save a spreadsheet as .xlsx or CSV")
+}
+
+// membersOf returns an archive's files, and what counts those whose names end in a suffix.
+func membersOf(archive *zip.Reader) ([]*zip.File, func(suffix string) int) {
+	members := slices.DeleteFunc(slices.Clone(archive.File), func(m *zip.File) bool {
+		return m.FileInfo().IsDir() || strings.HasPrefix(m.Name, "__MACOSX/") || path.Base(m.Name) == ".DS_Store"
+	})
+	return members, func(suffix string) (n int) {
+		for _, m := range members {
+			if strings.HasSuffix(m.Name, suffix) {
+				n++
+			}
+		}
+		return n
+	}
+}
+
+// HoldsSeveral reports whether an archive is a folder of files, and not one table.
+func HoldsSeveral(archive *zip.Reader) bool {
+	members, count := membersOf(archive)
+	return len(members) > 1 && count("xl/workbook.xml")+count("data.pkl") == 0 && count(".npy") < len(members)
+}
+
+// InZip reports whether a path leads into an archive.
+func InZip(path string) bool {
+	_, _, ok := withinZip(path)
+	return ok
+}
+
+// withinZip cuts a path such as exports.zip/w1.csv into the archive and its member.
+func withinZip(p string) (archive, member string, ok bool) {
+	for archive = p; archive != filepath.Dir(archive); archive = filepath.Dir(archive) {
+		if info, err := os.Stat(archive); err == nil {
+			member, _ = filepath.Rel(archive, p)
+			return archive, filepath.ToSlash(member), archive != p && info.Mode().IsRegular() && strings.EqualFold(filepath.Ext(archive), ".zip")
+		}
+	}
+	return "", "", false
+}
+
+func (f *File) openMember(archive, name string) (io.Reader, error) {
+	content, err := f.open(archive, nil)
+	section, ok := content.(*io.SectionReader)
+	if !ok {
+		return nil, cmp.Or(err, CannotOpen(archive, fs.ErrInvalid))
+	}
+	members, err := zip.NewReader(section, section.Size())
+	if err != nil {
+		return nil, CannotOpen(archive, err)
+	}
+	member, err := members.Open(name)
+	if err != nil {
+		return nil, CannotOpen(f.Name, err)
+	}
+	f.closers = append(f.closers, member)
+	return member, nil
 }
 
 func (f *File) openArrays(r *io.SectionReader, members []*zip.File) (cell.Reader, error) {

@@ -17,7 +17,7 @@ import (
 const separators = ",\t;|:~^\x1f "
 
 func openDelimited(text *bufio.Reader, sample string, hints cell.Hints) (cell.Reader, error) {
-	s := &splitter{lines: newLines(text, sample)}
+	s := &splitter{lines: newLines(text, sample), hints: hints}
 	// Excel reads and writes the separator on a line of its own.
 	declared := strings.TrimPrefix(strings.ToLower(sample[:min(len(sample), 8)]), `"`)
 	if rest, ok := strings.CutPrefix(declared, "sep="); ok && rest != "" {
@@ -35,7 +35,7 @@ func openDelimited(text *bufio.Reader, sample string, hints cell.Hints) (cell.Re
 }
 
 func splitSample(sample string, separator byte) *splitter {
-	return &splitter{lines: newLines(bufio.NewReader(strings.NewReader(sample)), sample), separator: separator}
+	return &splitter{lines: newLines(bufio.NewReader(strings.NewReader(sample)), sample), separator: separator, hints: cell.Hints{Note: func(string) {}, Warn: func(string) {}}}
 }
 
 // faults counts the quotes that are out of place under one way to escape them.
@@ -86,29 +86,68 @@ func sniff(sample string, known func(string) bool) byte {
 // within quotes as they are, limits a record's size, and takes a quote that
 // does not enclose a whole cell as text.
 type splitter struct {
-	lines       *lines
-	separator   byte
-	backslashes bool // a quote within quotes is \", as Spark writes it
-	width       int  // of the last row, to size the next
-	strayQuotes int  // cells that start with a quote and do not end with it
+	lines        *lines
+	separator    byte
+	backslashes  bool // a quote within quotes is \", as Spark writes it
+	width        int  // of the last row
+	strayQuotes  int  // cells that start with a quote and do not end with it
+	hints        cell.Hints
+	taken, ahead []string // the lines of the current row, and those that it gave back
 }
 
 var unescape = strings.NewReplacer(`\\`, `\`, `\"`, `""`)
 
-func (s *splitter) line() (string, error) {
-	line, err := s.lines.next()
-	if s.backslashes {
+func (s *splitter) line() (line string, err error) {
+	if len(s.ahead) > 0 {
+		line, s.ahead = s.ahead[0], s.ahead[1:]
+	} else if line, err = s.lines.next(); err != nil {
+		s.lines.number--
+		return "", err
+	} else if s.backslashes {
 		line = unescape.Replace(line)
 	}
-	return line, err
+	s.taken = append(s.taken, line)
+	return line, nil
 }
 
+// next reads a row. Many writers of TSV quote nothing, so there a quote is text
+// if it would swallow tabs, and lines that are each a whole row.
 func (s *splitter) next() (row, error) {
+	s.taken = s.taken[:0]
+	r, err := s.split()
+	if len(s.taken) == 0 || len(s.taken) == 1 && err == nil && len(r.cells) >= s.width || s.width < 2 || !s.areRows(s.taken) {
+		if err == nil && !r.blank() {
+			s.width = len(r.cells)
+		}
+		return r, err
+	}
+	if s.separator != '\t' {
+		if err == nil && len(s.taken) > 2 {
+			s.hints.Warn(fmt.Sprintf(`a quoted cell runs from line %d over lines that each look like a row; if they are rows, write its " as ""`, r.line))
+		}
+		return r, err
+	}
+	s.hints.Note(`some cells start with a quote that they do not close, which is read as text`)
+	s.ahead = slices.Concat(s.taken[1:], s.ahead)
+	r = row{line: r.line, bytes: len(s.taken[0]), cells: strings.Split(strings.Trim(s.taken[0], "\r\n"), "\t")}
+	if !utf8.ValidString(s.taken[0]) {
+		r.err = errEncoding
+	}
+	return r, nil
+}
+
+func (s *splitter) areRows(lines []string) bool {
+	return !slices.ContainsFunc(lines, func(line string) bool {
+		return strings.Count(line, string(rune(s.separator))) != s.width-1 && strings.TrimSpace(line) != ""
+	}) && strings.Contains(lines[0], `"`)
+}
+
+func (s *splitter) split() (row, error) {
 	line, err := s.line()
 	if err != nil {
 		return row{}, err
 	}
-	r := row{line: s.lines.number, cells: make([]string, 0, s.width)}
+	r := row{line: s.lines.number - len(s.ahead), cells: make([]string, 0, s.width)}
 	line = strings.TrimPrefix(line, "\ufeff") // from files joined with cat
 	if s.lines.lone {
 		line = strings.TrimPrefix(line, "\n")
@@ -130,7 +169,6 @@ func (s *splitter) next() (row, error) {
 			r.err = errEncoding
 		}
 	}
-	s.width = len(r.cells)
 	return r, nil
 }
 

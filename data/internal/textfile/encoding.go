@@ -93,7 +93,7 @@ func unmarked(sample []byte, hints cell.Hints) encoding.Encoding {
 	case bytes.Count(head, []byte{0}) > len(head)/4:
 		return unicode.UTF16(bytes.IndexByte(head, 0)%2 == 1, unicode.IgnoreBOM) // big-endian if its zeros come first
 	case accents == 0 && faults > 0 && bytes.IndexByte(sample, 0) < 0:
-		hints.Note("the text is not UTF-8, and is read as Windows-1252; if its letters come out wrong, name its encoding, as in --encoding windows-1251")
+		hints.Warn("the text is not UTF-8, and is read as Windows-1252; if its letters come out wrong, name its encoding, as in --encoding windows-1251")
 		return charmap.Windows1252
 	}
 	return encoding.Nop // a row with a fault reports it

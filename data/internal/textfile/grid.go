@@ -20,8 +20,17 @@ type row struct {
 	cells []string
 	line  int
 	bytes int
-	err   error // why its cells cannot be trusted
+	err   error        // why its cells cannot be trusted
+	marks map[int]mark // by column
 }
+
+// mark says that a sheet's cell is not what its text seems.
+type mark uint8
+
+const (
+	date mark = iota + 1
+	uncomputed
+)
 
 func (r row) filled() (n int) {
 	for _, c := range r.cells {
@@ -33,6 +42,9 @@ func (r row) filled() (n int) {
 }
 
 func (r row) blank() bool {
+	if r.marks != nil {
+		return false
+	}
 	if len(r.cells) == 1 && strings.HasPrefix(r.cells[0], fence) && len(r.cells[0]) < 10 {
 		return true
 	}
@@ -88,13 +100,15 @@ func findHeader(rows []row, known func(string) bool) (at, hits int) {
 
 // grid reads rows of text under a header. It implements [cell.Reader].
 type grid struct {
-	header cell.Header
-	names  row // the header as it is written
-	above  row // the last one read
-	ahead  []row
-	err    error // what follows ahead
-	next   func() (row, error)
-	note   func(string)
+	header  cell.Header
+	names   row   // the header as it is written
+	headers []row // names, and any rows that continue it
+	above   row   // the last one read
+	last    []row
+	ahead   []row
+	err     error // what follows ahead
+	next    func() (row, error)
+	hints   cell.Hints
 	// padding follows every separator, as in "id, score".
 	padding string
 	// strict says that rows are as wide as the header unless they are damaged.
@@ -109,16 +123,27 @@ func newGrid(next func() (row, error), hints cell.Hints, delimited bool) (*grid,
 		}
 		return nil, err
 	}
-	at, _ := findHeader(rows, hints.Known)
+	at, last, isSurvey := surveyHeader(rows)
+	if !isSurvey {
+		at, _ = findHeader(rows, hints.Known)
+		last = at
+	}
 	if at > 0 {
 		hints.Note(fmt.Sprintf("the header is on line %d; the lines above it are skipped", rows[at].line))
 	}
-	g := &grid{names: rows[at], ahead: rows[at+1:], err: err, next: next, note: hints.Note, delimited: delimited}
+	g := &grid{names: rows[at], ahead: rows[last+1:], err: err, next: next, hints: hints, delimited: delimited}
 	if g.names.err != nil {
 		return nil, fmt.Errorf("line %d: %w", g.names.line, g.names.err)
 	}
 	for _, name := range g.names.cells {
 		g.header.Columns = append(g.header.Columns, strings.TrimSpace(name))
+	}
+	g.headers = rows[at : last+1 : last+1]
+	if isSurvey {
+		hints.Note(fmt.Sprintf("the header goes on to line %d, as a survey tool writes it", rows[last].line))
+		if !slices.ContainsFunc(rows[at+1].cells, isImportID) {
+			g.header.Captions = rows[at+1].cells
+		}
 	}
 	if !delimited {
 		return g, nil
@@ -139,13 +164,29 @@ func newGrid(next func() (row, error), hints cell.Hints, delimited bool) (*grid,
 		if len(r.cells) < len(g.header.Columns) {
 			short++
 		}
-		for _, c := range r.cells {
-			g.header.Style.Observe(c)
-		}
 	}
+	g.observeStyle()
 	// Some writers drop the empty cells at the end of each row.
 	g.strict = short == 0
 	return g, nil
+}
+
+var prose = regexp.MustCompile(`\pL{5}|\pL[ ?!]`)
+
+// observeStyle learns how numbers are written, from the columns that hold no
+// text: a prompt may well be "3,5".
+func (g *grid) observeStyle() {
+	for c, name := range g.header.Columns {
+		hasProse := func(r row) bool { return c < len(r.cells) && prose.MatchString(r.cells[c][:min(len(r.cells[c]), 40)]) }
+		if g.hints.IsText(name) || !g.hints.Known(name) && slices.ContainsFunc(g.ahead, hasProse) {
+			continue
+		}
+		for _, r := range g.ahead {
+			if c < len(r.cells) {
+				g.header.Style.Observe(r.cells[c])
+			}
+		}
+	}
 }
 
 // isRowNames reports whether the rows start with their numbers, from 1.
@@ -164,29 +205,6 @@ func (g *grid) unused(column int) bool {
 
 func (g *grid) Header() *cell.Header { return &g.header }
 
-var summary = regexp.MustCompile(`^(?i)\s*((grand )?totals?|sum|mean|average):?\s*$`)
-
-// row returns the next row of data, which the totals under a table are not.
-func (g *grid) row() (row, error) {
-	r, err := g.filledRow()
-	above := g.above
-	if g.above = r; err != nil || len(r.cells[0]) > 20 || above.cells == nil || !summary.MatchString(r.cells[0]) || r.cells[0] == above.cells[0] {
-		return r, err
-	}
-	below, err := g.filledRow()
-	if err == nil {
-		g.ahead = slices.Insert(g.ahead, 0, below)
-		return r, nil
-	}
-	// An item may be the word "total", but its row would look like the others.
-	if _, notNumber := g.header.Style.Number(above.cells[0]); notNumber != nil && r.filled() >= above.filled() {
-		g.note(fmt.Sprintf("line %d starts with %q and is read as data; delete it if it sums up the rows above", r.line, r.cells[0]))
-		return r, nil
-	}
-	g.note(fmt.Sprintf("line %d starts with %q and is skipped as a summary", r.line, r.cells[0]))
-	return row{}, err
-}
-
 func (g *grid) filledRow() (r row, err error) {
 	for {
 		switch {
@@ -200,7 +218,7 @@ func (g *grid) filledRow() (r row, err error) {
 			}
 		}
 		// Files joined with cat repeat their header.
-		if !r.blank() && !slices.Equal(r.cells, g.names.cells) {
+		if !r.blank() && !slices.ContainsFunc(g.headers, func(h row) bool { return slices.Equal(r.cells, h.cells) }) {
 			return r, nil
 		}
 	}
@@ -222,7 +240,7 @@ func (g *grid) Next(limit int, use []cell.Use) (*cell.Chunk, error) {
 		} else if len(r.cells) < width && g.strict {
 			r.err = fmt.Errorf("it has %d cells, but the header has %d; the file may be cut short", len(r.cells), width)
 		} else if len(r.cells) < width && g.delimited {
-			g.note("some rows are shorter than the header; their last cells are taken as empty")
+			g.hints.Note("some rows are shorter than the header; their last cells are taken as empty")
 		}
 		for c := range columns {
 			if use[c] == cell.Skip {
@@ -231,6 +249,9 @@ func (g *grid) Next(limit int, use []cell.Use) (*cell.Chunk, error) {
 			text := ""
 			if c < len(r.cells) {
 				text = strings.TrimPrefix(r.cells[c], g.padding)
+			}
+			if m := r.marks[c]; m != 0 {
+				columns[c].marks = append(append(columns[c].marks, make([]mark, chunk.Rows-len(columns[c].marks))...), m)
 			}
 			if columns[c].cells = append(columns[c].cells, text); use[c] == cell.Cells {
 				chunk.Bytes += len(text)
@@ -248,15 +269,20 @@ func (g *grid) Next(limit int, use []cell.Use) (*cell.Chunk, error) {
 // texts is a column of a grid.
 type texts struct {
 	cells []string
+	marks []mark // may be shorter than cells
 	style cell.Style
 }
 
 // Value copies the cell, which would else keep its whole line alive.
 func (t *texts) Value(row int) cell.Value {
-	if t.cells[row] == "" {
+	switch marked := row < len(t.marks); {
+	case marked && t.marks[row] == uncomputed:
+		return cell.Invalidf("the cell holds a formula without its value; open the workbook in a spreadsheet program and save it again")
+	case t.cells[row] == "":
 		return cell.Value{}
+	default:
+		return cell.Value{Kind: cell.Text, S: strings.Clone(t.cells[row]), Date: marked && t.marks[row] == date}
 	}
-	return cell.TextValue(strings.Clone(t.cells[row]))
 }
 
 func (t *texts) Vector(dst []float32, row int) ([]float32, int, error) {

@@ -48,14 +48,17 @@ type objects struct {
 	index  map[string]int
 	known  func(string) bool
 	text   func() (text string, line int, err error)
+	keyed  *braces // nil unless the file is an object keyed by id
 	ahead  []object
 	err    error // what follows ahead
 }
 
 func openJSON(r *bufio.Reader, sample string, hints cell.Hints) (cell.Reader, error) {
 	o := &objects{index: map[string]int{}, known: hints.Known, text: newBraces(r, 1).next}
-	// Only where each object has its own line can reading go on after a bad one.
-	if oneToALine(sample) {
+	if isKeyed(sample, hints.Known) {
+		o.keyed = newBraces(r, 1)
+		o.keyed.keyed, o.text = true, o.keyed.next
+	} else if oneToALine(sample) { // only then can reading go on after a bad object
 		l := newLines(r, sample)
 		o.text = func() (string, int, error) {
 			line, err := l.next()
@@ -68,7 +71,7 @@ func openJSON(r *bufio.Reader, sample string, hints cell.Hints) (cell.Reader, er
 			o.ahead, size = append(o.ahead, next), size+next.bytes+32*len(next.members)
 		}
 	}
-	if len(o.ahead) == 1 && errors.Is(o.err, io.EOF) {
+	if len(o.ahead) == 1 && o.keyed == nil && errors.Is(o.err, io.EOF) {
 		if err := o.unwrap(); err != nil {
 			return nil, err
 		}
@@ -142,7 +145,14 @@ func (o *objects) read() (object, error) {
 			continue
 		}
 		next := object{line: line, bytes: len(text)}
-		if next.members, next.err = splitObject(text); next.err == nil && !utf8.ValidString(text) {
+		if o.keyed != nil {
+			next.members, next.err = keyedRow(o.keyed.key, text)
+		} else {
+			next.members, next.err = splitObject(text)
+		}
+		if next.err != nil {
+			next.members = nil
+		} else if !utf8.ValidString(text) {
 			next.err = errEncoding
 		}
 		return next, nil

@@ -14,7 +14,8 @@ import (
 
 var errOpenObject = errors.New("the JSON object is not closed; the file may be cut short")
 
-// splitObject cuts the text of one object into its members.
+// splitObject cuts the text of one object into its members. With an error, it
+// returns those before the fault.
 func splitObject(text string) ([]member, error) {
 	skip := func(s string) string { return strings.TrimLeft(s, " \t\r\n") }
 	unexpected := func(s string) error {
@@ -30,24 +31,24 @@ func splitObject(text string) ([]member, error) {
 	var members []member
 	for s = skip(s); !strings.HasPrefix(s, "}"); {
 		if s == "" || s[0] != '"' && s[0] != '\'' {
-			return nil, unexpected(s)
+			return members, unexpected(s)
 		}
 		name, n, _ := cell.Unquote(s)
 		if s, ok = strings.CutPrefix(skip(s[n:]), ":"); !ok {
-			return nil, unexpected(s)
+			return members, unexpected(s)
 		}
 		s = skip(s)
 		if n = valueLen(s); n == 0 {
-			return nil, unexpected(s)
+			return members, unexpected(s)
 		}
 		members = append(members, member{name, s[:n]})
 		if s, ok = strings.CutPrefix(skip(s[n:]), ","); !ok && !strings.HasPrefix(s, "}") {
-			return nil, unexpected(s)
+			return members, unexpected(s)
 		}
 		s = skip(s)
 	}
 	if s = skip(s[1:]); s != "" && s != "," {
-		return nil, unexpected(s)
+		return members, unexpected(s)
 	}
 	return members, nil
 }
@@ -92,21 +93,37 @@ type braces struct {
 	*bufio.Scanner
 	line, start int // the line that is reached, and that of the last object
 	inArray     bool
+	// In an object keyed by id, depth is 1 and key is that of the last value.
+	keyed bool
+	depth int
+	key   string
+}
+
+// filling fills each buffer, or a long object would be scanned anew for every few bytes.
+type filling struct{ io.Reader }
+
+func (f filling) Read(p []byte) (n int, err error) {
+	for more := 0; n < len(p) && err == nil; n += more {
+		more, err = f.Reader.Read(p[n:])
+	}
+	return n, err
 }
 
 func newBraces(r io.Reader, line int) *braces {
-	b := &braces{Scanner: bufio.NewScanner(r), line: line}
+	b := &braces{Scanner: bufio.NewScanner(filling{r}), line: line}
 	b.Buffer(nil, cell.MaxLine)
 	b.Split(b.split)
 	return b
 }
 
 func (b *braces) next() (text string, line int, err error) {
-	switch {
+	switch b.key = ""; {
 	case b.Scan():
 		return b.Text(), b.start, nil
 	case errors.Is(b.Err(), bufio.ErrTooLong):
 		return "", 0, fmt.Errorf("line %d: %w", b.line, errLongLine)
+	case b.Err() == nil && b.depth > 0:
+		return "", 0, errOpenObject
 	case b.Err() == nil && b.inArray:
 		return "", 0, errors.New("the JSON array is not closed; the file may be cut short")
 	}
@@ -117,8 +134,16 @@ func (b *braces) split(data []byte, atEOF bool) (at int, object []byte, err erro
 	for n := 0; at < len(data) && object == nil; at += n {
 		rest := unsafe.String(&data[at], len(data)-at)
 		switch n = 1; {
-		case rest[0] == '{':
-			n = valueLen(rest)
+		case b.keyed && rest[0] == "{}"[b.depth]:
+			b.depth = 1 - b.depth
+			continue
+		case b.depth == 1 && rest[0] == ':':
+		case b.depth == 1 && b.key == "" && (rest[0] == '"' || rest[0] == '\''):
+			if n = valueLen(rest); n < len(rest) {
+				b.key = strings.Clone(rest[:n])
+			}
+		case rest[0] == '{', b.key != "" && strings.IndexByte(jsonSpace, rest[0]) < 0:
+			n = max(1, valueLen(rest))
 			object, b.start = data[at:at+n], b.line
 		case rest[0] == '[' && !b.inArray, rest[0] == ']' && b.inArray:
 			b.inArray = !b.inArray

@@ -59,11 +59,19 @@ func openSheet(book *excelize.File, hints cell.Hints) (*grid, error) {
 	case len(sheets) > 1 && best[0] != hints.Sheet:
 		hints.Note(fmt.Sprintf("reading the sheet %q of %q; --split NAME picks another", best[0], sheets))
 	}
+	details, err := readDetails(book, best[0])
+	if err != nil {
+		return nil, err
+	}
 	next, err := sheetRows(book, best[0])
 	if err != nil {
 		return nil, err
 	}
-	return newGrid(next, hints, false)
+	return newGrid(func() (row, error) {
+		r, err := next()
+		details.complete(&r)
+		return r, err
+	}, hints, false)
 }
 
 func sheetRows(book *excelize.File, sheet string) (func() (row, error), error) {

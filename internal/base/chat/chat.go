@@ -50,3 +50,30 @@ func Split(messages []Message) (Exchange, bool) {
 	}
 	return Exchange{}, false
 }
+
+// Transcripts cuts conversations written as "Human: ...\n\nAssistant: ..." after
+// the last "Assistant:" that they share, since a response may hold that word
+// too. It reports whether they all are such.
+func Transcripts(texts ...string) ([]Exchange, bool) {
+	const mark = "\nAssistant:"
+	shared := texts[0]
+	if start := strings.TrimSpace(shared); !strings.HasPrefix(start, "Human:") {
+		return nil, false
+	}
+	for _, text := range texts[1:] {
+		n := 0
+		for n < min(len(shared), len(text)) && shared[n] == text[n] {
+			n++
+		}
+		shared = shared[:n]
+	}
+	at := strings.LastIndex(shared, mark)
+	if at < 0 {
+		return nil, false
+	}
+	exchanges := make([]Exchange, len(texts))
+	for i, text := range texts {
+		exchanges[i] = Exchange{Prompt: strings.TrimSpace(text[:at+len(mark)]), Response: strings.TrimSpace(text[at+len(mark):])}
+	}
+	return exchanges, true
+}

@@ -1,0 +1,225 @@
+package data
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/zeebo/xxh3"
+
+	"pluralrm/data/internal/cell"
+	"pluralrm/data/internal/vectors"
+	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/table"
+)
+
+// checkRepeat refuses rows that share an id but describe different items. Text
+// that was retyped or tidied is the same item, and its first row counts.
+func (l *loader) checkRepeat(e *entry, first int) error {
+	sameVector := l.vectors != nil && l.nearly(e.Embedding, first)
+	samePrompt := e.PromptID.Key() == l.promptIDs.at(first).Key()
+	sameText := e.textHash == l.textHashes.at(first)
+	if samePrompt && (sameVector || l.vectors == nil && sameText) {
+		return nil
+	}
+	retyped := e.letters != 0 && e.letters == l.letters.at(first) || l.vectors == nil && !l.in.NoText &&
+		alike(e.Prompt, textAt(l.prompts, first)) && alike(e.Response, textAt(l.responses, first))
+	var what string
+	switch {
+	case l.vectors != nil && !sameVector && (sameText || !retyped):
+		what = "embedding"
+	case !samePrompt && (e.namesPrompt || !retyped && !sameVector):
+		what = "prompt"
+	case !retyped && !sameVector:
+		what = "response"
+	default:
+		l.retyped.add(1, e.ID)
+		return nil
+	}
+	return fault.Badf("%s: the id %s is a duplicate of %s, but with another %s; give each item its own id, or build one with --column id=A+B",
+		e.position, cell.Quote(e.ID.String()), l.origin(first), what)
+}
+
+// lettersOf drops all that is not a letter or a digit, and letter case.
+func lettersOf(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.In(r, unicode.L, unicode.N, unicode.M, unicode.So) {
+			return unicode.ToLower(r)
+		}
+		return -1
+	}, tidy(text))
+}
+
+var digitRuns = regexp.MustCompile(`\d+`)
+
+// alike reports whether two texts are one but for a typo or a cut: a is empty,
+// or they have the same numbers and differ in at most a tenth of their letters.
+func alike(a, b string) bool {
+	if a, b = lettersOf(a), lettersOf(b); a == "" || a == b {
+		return true
+	}
+	shorter, start, end := min(len(a), len(b)), 0, 0
+	for start < shorter && a[start] == b[start] {
+		start++
+	}
+	for end < shorter-start && a[len(a)-1-end] == b[len(b)-1-end] {
+		end++
+	}
+	return start == shorter && shorter >= 40 ||
+		10*(start+end) >= 9*max(len(a), len(b)) && slices.Equal(digitRuns.FindAllString(a, -1), digitRuns.FindAllString(b, -1))
+}
+
+// nearly reports whether an embedding is an item's but for the rounding by
+// which one text's embedding differs from batch to batch.
+func (l *loader) nearly(embedding []float32, item int) bool {
+	if l.vectors.Hash(item) == vectors.Hash(embedding) {
+		return true
+	}
+	first := make([]float32, len(embedding))
+	if l.vectors.Flush() != nil || l.vectors.Row(first, item) != nil {
+		return false
+	}
+	var gap, size float64
+	for k, x := range first {
+		d := float64(x) - float64(embedding[k])
+		gap, size = gap+d*d, size+float64(x)*float64(x)
+	}
+	return gap <= 1e-4*size
+}
+
+// placePair returns the items of a row that holds a pair. They are those of an
+// earlier row if that had the same two responses, on whichever sides.
+func (l *loader) placePair(pair []entry, places []vectors.Place) (items [2]int, err error) {
+	prompt := xxh3.HashString(pair[0].promptText)
+	sides := [2][2]uint64{{pair[0].vectorHash, pair[1].vectorHash}, {pair[0].textHash, pair[1].textHash}}
+	for by, both := range sides {
+		if both[0] == 0 || both[1] == 0 || l.in.Comparisons != "" { // which may name any row's items
+			continue
+		}
+		earlier, ok := l.pairs[[3]uint64{prompt, both[0], both[1]}]
+		if items = [2]int{int(earlier[0]), int(earlier[1])}; !ok {
+			earlier, ok = l.pairs[[3]uint64{prompt, both[1], both[0]}]
+			items = [2]int{int(earlier[1]), int(earlier[0])}
+		}
+		if ok && (by == 0 || l.vectors == nil || l.nearly(pair[0].Embedding, items[0]) && l.nearly(pair[1].Embedding, items[1])) {
+			if _, _, named := l.find(pair[0].ID); !named {
+				l.repeatedPairs++
+			}
+			return items, nil
+		}
+	}
+	for k := range items {
+		if items[k], err = l.place(&pair[k], places[k]); err != nil {
+			return items, err
+		}
+	}
+	for _, both := range sides {
+		if both[0] != 0 {
+			l.pairs[[3]uint64{prompt, both[0], both[1]}] = [2]int32{int32(items[0]), int32(items[1])}
+		}
+	}
+	return items, nil
+}
+
+// reportTwins counts the items that repeat others, and says which column would
+// make each one item.
+func (l *loader) reportTwins(s *Set, first *layout) {
+	repeats, example := 0, 0
+	for i := range s.all.twins {
+		if s.Original(i) != i {
+			if repeats++; repeats == 1 {
+				example = i
+			}
+		}
+	}
+	if repeats == 0 || len(l.pairs) > 0 && !s.all.chained { // a response may well meet several others
+		return
+	}
+	text := fmt.Sprintf("%d of %s repeat the embedding or the text of another, as %s does that of %s; such items always share a fold",
+		repeats, count(s.Len(), "item"), cell.Quote(s.ID(example).String()), cell.Quote(s.ID(s.Original(example)).String()))
+	if read := len(s.all.vectorHashes); read > 0 && read < s.Len() {
+		text = "at least " + text
+	}
+	if s.all.chained {
+		text += ", but they link most prompts, so they part from their own prompt's other items"
+	}
+	if l.in.Ratings == "" && l.in.Comparisons == "" && len(l.pairs) == 0 && 20*repeats > min(s.Len(), cmp.Or(len(s.all.vectorHashes), s.Len())) {
+		if column := l.realID(s, first); column != "" {
+			flags := "--column " + table.ShellWord("id="+column)
+			if first.ratings != nil && !first.ratings.long && len(first.ratings.scores) == 1 {
+				flags += " --column " + table.ShellWord("score="+first.columns[first.ratings.scores[0]])
+			}
+			if first.promptIDs != nil && s.all.leaders != nil {
+				flags += " --column " + table.ShellWord("prompt_id="+column)
+			}
+			l.in.warnf("%s. The column %q looks like the real id: to pool each item's ratings, read it with %s", text, column, flags)
+			return
+		}
+	}
+	l.in.notef("%s", text)
+}
+
+// realID reads the start of the first file again, to find the column whose
+// values change where the items' content does, and nowhere else.
+func (l *loader) realID(s *Set, first *layout) string {
+	const most = 20_000
+	if !canReread(first.path) {
+		return ""
+	}
+	original := map[int]int{} // by row
+	for i, o := range l.origins {
+		if o[0] == 0 && o[1] <= most && (l.keys()[0](i) != 0 || l.textHashes.at(i) != 0) {
+			original[int(o[1])] = s.Original(i)
+		}
+	}
+	f, err := l.in.reread(first.path)
+	if err != nil {
+		return ""
+	}
+	defer f.Close()
+	type link struct {
+		original int
+		value    string
+	}
+	links := make([]map[link]bool, f.stored)
+	for c := range min(f.stored, 200) {
+		if !slices.Contains(slices.Concat(first.vectorColumns, first.ids), c) {
+			links[c], f.use[c] = map[link]bool{}, cell.Cells
+		}
+	}
+	for f.before < most && f.next(batchRows) == nil {
+		for row := range f.chunk.Rows {
+			for c, seen := range links {
+				if o, ok := original[f.before+row+1]; ok && seen != nil {
+					if id, err := idOf(f.value(c, row)); err != nil || id == (ID{}) {
+						links[c] = nil
+					} else {
+						seen[link{o, id.Key()}] = true
+					}
+				}
+			}
+		}
+	}
+	best, bestScore := "", 0.95
+	for c, seen := range links {
+		originals, values := map[int]bool{}, map[string]bool{}
+		for link := range seen {
+			originals[link.original], values[link.value] = true, true
+		}
+		// Each value must stand for one content, or the advice would be refused.
+		score := float64(len(originals)) / float64(cmp.Or(len(seen), 1))
+		if len(values) < len(seen) || score < 0.95 || len(values) < 2 {
+			continue
+		}
+		if idWord.MatchString(f.columns[c]) {
+			score++
+		}
+		if score > bestScore {
+			best, bestScore = f.columns[c], score
+		}
+	}
+	return best
+}

@@ -1,0 +1,103 @@
+package data
+
+import (
+	"cmp"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"pluralrm/internal/base/fault"
+)
+
+// Splits are told from names as Hugging Face datasets tells them.
+var (
+	splitWords = map[string]string{
+		"train": "train", "training": "train",
+		"validation": "validation", "valid": "validation", "val": "validation", "dev": "validation",
+		"test": "test", "testing": "test", "eval": "test", "evaluation": "test",
+	}
+	shardName = regexp.MustCompile(`^(\w+)-\d{5}-of-\d{5}`)
+)
+
+// splitWord returns the word in a name that stands for a split, or "". In
+// human_eval_train it is train.
+func splitWord(name string) (found string) {
+	for word := range strings.FieldsFuncSeq(strings.ToLower(name), func(r rune) bool { return !unicode.IsLetter(r) }) {
+		if splitWords[word] != "" && (found == "" || !strings.HasPrefix(word, "eval")) {
+			found = word
+		}
+	}
+	return found
+}
+
+// splitOf returns the split that a relative path names, or "".
+func splitOf(path string) string {
+	folder, name := filepath.Split(path)
+	if m := shardName.FindStringSubmatch(name); m != nil && (splitWord(folder) == "" || splitWord(m[1]) != "") {
+		return m[1]
+	}
+	return cmp.Or(splitWord(folder), splitWord(name))
+}
+
+// bySplit groups paths by the splits that their names show.
+func bySplit(paths, names []string) (groups map[string][]string, splits []string) {
+	groups = map[string][]string{}
+	for i, name := range names {
+		groups[splitOf(name)] = append(groups[splitOf(name)], paths[i])
+	}
+	return groups, slices.DeleteFunc(slices.Sorted(maps.Keys(groups)), func(split string) bool { return split == "" })
+}
+
+// pickSplit returns the split that is wanted, by default train, under whichever of its names.
+func pickSplit(where string, splits []string, want string) (string, error) {
+	if want == "" && len(splits) == 1 {
+		return splits[0], nil
+	}
+	if want = cmp.Or(want, "train"); slices.Contains(splits, want) {
+		return want, nil
+	}
+	same := slices.DeleteFunc(slices.Clone(splits), func(split string) bool {
+		return splitWords[strings.ToLower(want)] == "" || splitWords[splitWord(split)] != splitWords[strings.ToLower(want)]
+	})
+	if len(same) != 1 {
+		return "", fault.Badf("%s has no split %q; its splits are %s; pick one with --split", where, want, listed(splits))
+	}
+	return same[0], nil
+}
+
+// namedSplit applies Options.Split to files that were named, or matched by a
+// pattern. Without it they are all read, as was asked, but not in silence.
+func namedSplit(files []string, opts Options) ([]string, error) {
+	groups, splits := bySplit(files, belowCommonFolder(files))
+	switch {
+	case len(files) < 2 || len(splits) == 0 || slices.ContainsFunc(files, isWorkbook):
+	case opts.Split != "":
+		split, err := pickSplit(describe(files), splits, opts.Split)
+		return groups[split], err
+	case len(splits) > 1 && opts.Note != nil:
+		opts.Note("the files are of the splits " + listed(splits) + ", and are read as one; --split NAME picks one")
+	}
+	return files, nil
+}
+
+func isWorkbook(path string) bool { return strings.EqualFold(filepath.Ext(path), ".xlsx") }
+
+// belowCommonFolder returns paths without the folder that holds them all.
+func belowCommonFolder(paths []string) []string {
+	names, common := make([]string, len(paths)), ""
+	for i, path := range paths {
+		if names[i], _ = filepath.Abs(path); i == 0 {
+			common, _ = filepath.Split(names[i])
+		}
+		for !strings.HasPrefix(names[i], common) {
+			common, _ = filepath.Split(common[:len(common)-1])
+		}
+	}
+	for i := range names {
+		names[i] = strings.TrimPrefix(names[i], common)
+	}
+	return names
+}

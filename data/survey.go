@@ -1,0 +1,141 @@
+package data
+
+import (
+	"encoding/json"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"pluralrm/data/internal/cell"
+	"pluralrm/internal/base/fault"
+)
+
+// A survey is a table with a row for each person and a column for each item.
+type survey struct {
+	*file
+	items field
+}
+
+func findSurvey(f *file) survey {
+	return survey{f, f.matchingAll(f.in.ItemColumns, "--item-columns")}
+}
+
+// openSurveys opens DATA that is a survey, and returns a table of its items in
+// the order of their columns, with any questions as their text.
+func (in *input) openSurveys(paths []string) (*file, error) {
+	var rows []byte
+	seen := map[string]bool{}
+	for _, path := range paths {
+		f, err := in.open(path, in.Split)
+		if err != nil {
+			return nil, err
+		}
+		s := findSurvey(f)
+		if in.surveys = append(in.surveys, s); f.err != nil {
+			return nil, f.err
+		}
+		for _, c := range s.items {
+			if seen[f.columns[c]] {
+				continue
+			}
+			item := map[string]string{colID: f.columns[c], colResponse: ""}
+			if captions := f.Header().Captions; c < len(captions) {
+				item[colResponse] = captions[c]
+			}
+			line, _ := json.Marshal(item) // of strings
+			rows, seen[f.columns[c]] = append(append(rows, line...), '\n'), true
+		}
+	}
+	// The options name the survey's columns, so this table is read without them.
+	plain := *in
+	plain.Columns, plain.conditions, plain.Stdin = nil, nil, Buffer(describe(paths), rows)
+	return plain.open("-", "")
+}
+
+func (in *input) closeSurveys() {
+	for _, s := range in.surveys {
+		s.Close()
+	}
+}
+
+// joinSurvey adds a survey's ratings to the items that its columns name.
+func (l *loader) joinSurvey(s survey) error {
+	f := s.file
+	columns := &ratingColumns{f: f, scores: f.read(s.items), raters: findRaters(f, false)}
+	if who := &columns.raters.annotator; who.columns == nil {
+		who.columns = f.read(f.named(colID))
+	}
+	if f.err != nil {
+		return f.err
+	}
+	items, isTop := l.surveyItems(s), true
+	return f.eachRow(func(row int) error {
+		// Without a column of them, a person is known by their row.
+		person := strconv.Itoa(f.before + row + 1)
+		if len(l.in.fileNames) > 2 || len(l.in.surveys) > 1 {
+			person = l.in.fileNames[f.path] + "/" + person
+		}
+		if isTop = isTop && f.before+row < 2 && s.isCaption(row); isTop {
+			l.in.notef("%s holds no rating but text under every item, and is skipped as part of the header", f.position(row))
+			return nil
+		}
+		ratings, err := columns.readWide(row, person)
+		for k, r := range ratings {
+			switch {
+			case math.IsNaN(r.Score) || err != nil:
+			case items[k] < 0:
+				l.strayRatings.add(1, TextID(f.columns[s.items[k]]))
+			default:
+				l.addRating(items[k], r)
+			}
+		}
+		return err
+	})
+}
+
+// surveyItems finds each column's item, or -1: the one that has its name, or
+// else what follows the fixed start of the pattern, as 17 does in rating_17.
+func (l *loader) surveyItems(s survey) []int {
+	items := slices.Repeat([]int{-1}, len(s.items))
+	for k, name := range s.names(s.items) {
+		candidates := []string{name}
+		for _, pattern := range l.in.ItemColumns {
+			if fixed := strings.IndexAny(pattern, "*?["); fixed > 0 && fixed < len(name) && matches(pattern, name) {
+				candidates = append(candidates, name[fixed:])
+			}
+		}
+		for _, id := range slices.Backward(candidates) {
+			if item, _, ok := l.find(TextID(id)); ok {
+				items[k] = item
+			}
+		}
+	}
+	return items
+}
+
+// isCaption reports whether a row has a different text that is no score under each item.
+func (s survey) isCaption(row int) bool {
+	texts := map[string]bool{}
+	for _, c := range s.items {
+		v := s.value(c, row)
+		if _, err := s.in.scale.lookUp(v, s.Header().Style); err == nil || v.Kind != cell.Text || v.Date || len(v.S) < 4 {
+			return false
+		}
+		texts[v.S] = true
+	}
+	return 2*len(texts) > len(s.items)
+}
+
+func (in *input) checkLayouts() error {
+	var given []string
+	for flag, patterns := range map[string][]string{"--score-columns": in.ScoreColumns, "--item-columns": in.ItemColumns, "--counts": in.Counts} {
+		if len(patterns) > 0 {
+			given = append(given, flag)
+		}
+	}
+	if slices.Sort(given); len(given) > 1 {
+		return fault.Badf("%s each say where the ratings are; keep one", strings.Join(given, " and "))
+	}
+	return nil
+}

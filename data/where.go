@@ -1,0 +1,320 @@
+package data
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"pluralrm/data/internal/cell"
+	"pluralrm/internal/base/fault"
+)
+
+// condition is one of Options.Where.
+type condition struct {
+	text, column string
+	values       []string
+	negated      bool
+
+	found   bool     // some file has the column
+	reached bool     // its path through a list led somewhere
+	matched []bool   // parallel to values
+	others  []string // a few of the values that it does not name
+}
+
+func parseCondition(text string) (*condition, error) {
+	column, list, ok := strings.Cut(text, "=")
+	if !ok || strings.HasSuffix(column, "<") || strings.HasSuffix(column, ">") {
+		return nil, fault.Badf("--where %s: write COLUMN=VALUE[,VALUE] or COLUMN!=VALUE, as in --where status=Approved", text)
+	}
+	c := &condition{text: text}
+	column, c.negated = strings.CutSuffix(column, "!")
+	c.column = strings.TrimSpace(column)
+	for value := range strings.SplitSeq(strings.TrimPrefix(list, "="), ",") {
+		c.values = append(c.values, whereKey(value))
+	}
+	c.matched = make([]bool, len(c.values))
+	return c, nil
+}
+
+// whereKey spells a value as ids are spelled, and true and false as 1 and 0.
+func whereKey(text string) string {
+	switch text = joinKey(text); {
+	case strings.EqualFold(text, "true"):
+		return "1"
+	case strings.EqualFold(text, "false"):
+		return "0"
+	}
+	return text
+}
+
+func (c *condition) holds(v cell.Value) bool {
+	key := whereKey(v.String())
+	if k := slices.Index(c.values, key); k >= 0 {
+		c.matched[k] = true
+		return !c.negated
+	}
+	if strings.Contains(key, ",") { // one value, such as "Korea, South"
+		parts := strings.Split(key, ",")
+		for k := 0; k+len(parts) <= len(c.values); k++ {
+			if slices.EqualFunc(parts, c.values[k:k+len(parts)], func(part, value string) bool { return whereKey(part) == value }) {
+				copy(c.matched[k:], slices.Repeat([]bool{true}, len(parts)))
+				return !c.negated
+			}
+		}
+	}
+	if len(c.others) < 8 && !slices.Contains(c.others, v.String()) {
+		c.others = append(c.others, v.String())
+	}
+	return c.negated
+}
+
+// filter is a condition in a file that has its column.
+type filter struct {
+	*condition
+	column int
+}
+
+// findFilters finds the columns of the conditions. One on a path through a list
+// picks elements of that list, and any other picks rows.
+func (f *file) findFilters() {
+	for _, c := range f.in.conditions {
+		columns := f.single(c.column)
+		if columns == nil && len(f.described(f.in.column(c.column))) == 1 {
+			columns = f.described(f.in.column(c.column))
+		}
+		if columns == nil {
+			continue
+		}
+		if c.found = true; f.isPath(columns[0]) {
+			f.in.reached[c.column] = c.reached
+			f.prunes = append(f.prunes, filter{c, f.read(columns)[0]})
+		} else {
+			f.filters = append(f.filters, filter{c, f.read(columns)[0]})
+		}
+	}
+}
+
+// applies lists the conditions that the file has a column for.
+func (f *file) applies() (texts []string) {
+	for _, c := range slices.Concat(f.filters, f.prunes) {
+		texts = append(texts, c.text)
+	}
+	return texts
+}
+
+// admits reports whether a row is to be read, and counts it. A row that cannot
+// be judged is read, so that its fault is reported.
+func (f *file) admits(row int) bool {
+	if f.filters == nil && f.prunes == nil || f.rowErr(row) != nil {
+		return true
+	}
+	admitted := true
+	for _, c := range f.filters {
+		if v := listOf(f.value(c.column, row)); v.Kind == cell.List {
+			admitted = slices.ContainsFunc(v.Items, c.holds) && admitted
+		} else if v.Kind != cell.Invalid {
+			admitted = c.holds(v) && admitted
+		}
+	}
+	for _, c := range f.prunes {
+		d := f.derived[c.column-f.stored]
+		c.prune(f.chunk.Columns[d.source].Value(row), d.path, f.in.tally(f.Name, "element"))
+	}
+	f.in.tally(f.Name, "row").add(admitted)
+	return admitted
+}
+
+func listOf(v cell.Value) cell.Value {
+	if list := opened(v); list.Kind == cell.List && (v.Kind == cell.List || strings.HasPrefix(v.S, "[")) {
+		return list
+	}
+	return v
+}
+
+// pruned returns a stored cell without the elements that fail a condition.
+func (f *file) pruned(v cell.Value, column int) cell.Value {
+	for _, c := range f.prunes {
+		if d := f.derived[c.column-f.stored]; d.source == column {
+			v = c.prune(v, d.path, new(tally))
+		}
+	}
+	return v
+}
+
+// prune makes null the elements of the path's last list that fail. They keep
+// their places, since other columns may be parallel to the list.
+func (c *condition) prune(v cell.Value, path string, counts *tally) cell.Value {
+	v = opened(v)
+	rest, each := strings.CutPrefix(path, "[]")
+	if !each {
+		if k, rest := stepInto(v, path); k >= 0 {
+			member := c.prune(v.Items[k], rest, counts)
+			v.Items, member.Name = slices.Clone(v.Items), v.Items[k].Name
+			v.Items[k] = member
+		}
+		return v
+	}
+	elements := slices.Clone(elementsOf(v))
+	for i, element := range elements {
+		if strings.Contains(rest, "[]") {
+			elements[i] = c.prune(element, rest, counts)
+			elements[i].Name = element.Name
+			continue
+		}
+		value, found := follow(element, rest)
+		c.reached = c.reached || found
+		if !counts.add(c.holds(value)) {
+			elements[i] = cell.Value{Name: element.Name}
+		}
+	}
+	if v.Items = elements; len(elements) > 0 && elements[0].Name == "" {
+		v.Kind = cell.List
+	}
+	return v
+}
+
+// readAdmitted applies the conditions on columns of the table of annotators. It
+// returns nil if there are none.
+func (in *input) readAdmitted() (map[string]bool, error) {
+	if in.Annotators == "" || in.conditions == nil {
+		return nil, nil
+	}
+	if in.Annotators == "-" {
+		return nil, fault.Badf("--where reads --annotators twice, so it cannot come from standard input; name a file")
+	}
+	f, err := in.open(in.Annotators, in.Split)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	annotator := f.read(f.need(colAnnotator, "annotator_id", colID))
+	// A column called id names items too, and then it is they that are meant.
+	f.filters = slices.DeleteFunc(f.filters, func(c filter) bool { return cell.Fold(c.condition.column) == colID })
+	if len(f.filters) == 0 || f.err != nil {
+		return nil, f.err
+	}
+	// Of those whom it does not list nothing is known, which only != admits.
+	admitted := map[string]bool{"": !slices.ContainsFunc(f.filters, func(c filter) bool { return !c.negated })}
+	for f.next(batchRows) == nil { // a fault is reported when it is read again
+		for row := range f.chunk.Rows {
+			if id, err := f.needID(annotator, row); err == nil {
+				admitted[id.Key()] = f.admits(row)
+			}
+		}
+	}
+	return admitted, nil
+}
+
+// mask takes out the ratings or votes that fail a condition on their annotator
+// or on a list beside them. It sets their Score to NaN.
+func (r *raters) mask(ratings []Rating, row int) error {
+	f := r.f
+	judge := func(i int, admitted bool) {
+		if !math.IsNaN(ratings[i].Score) && !f.in.tally(f.Name, "rating").add(admitted) {
+			ratings[i].Score = missing
+		}
+	}
+	for i, rating := range ratings {
+		if admitted, isListed := f.in.admitted[rating.Annotator]; f.in.admitted != nil {
+			judge(i, admitted || !isListed && f.in.admitted[""])
+		}
+		for _, c := range f.in.conditions { // annotators that are keys, fields or names of columns
+			if c.column == colAnnotator && rating.Annotator != "" && !slices.Contains(f.applies(), c.text) {
+				c.found = true
+				judge(i, c.holds(cell.TextValue(rating.Annotator)))
+			}
+		}
+	}
+	for _, c := range f.filters {
+		v := listOf(f.value(c.column, row))
+		if v.Kind != cell.List {
+			continue
+		}
+		if len(v.Items) != len(ratings) {
+			return f.bad(row, field{c.column}, fmt.Errorf("--where needs one value, or one for each rating, and here are %d for %d", len(v.Items), len(ratings)))
+		}
+		for i, item := range v.Items {
+			judge(i, c.holds(item))
+		}
+	}
+	return nil
+}
+
+// tally counts what conditions judged in one file, and what they left out.
+type tally struct {
+	file, noun string
+	all, out   int
+}
+
+func (t *tally) add(admitted bool) bool {
+	if t.all++; !admitted {
+		t.out++
+	}
+	return admitted
+}
+
+func (in *input) tally(file, noun string) *tally {
+	for _, t := range slices.Backward(in.tallies) {
+		if t.file != file {
+			break
+		} else if t.noun == noun {
+			return t
+		}
+	}
+	in.tallies = append(in.tallies, &tally{file: file, noun: noun})
+	return in.tallies[len(in.tallies)-1]
+}
+
+// checkConditions refuses a condition whose column none of the files has. With
+// sidesUnread, it may be meant for a side file that this command does not read.
+func (in *input) checkConditions(data *file, sidesUnread bool) error {
+	for _, c := range in.conditions {
+		switch {
+		case c.found:
+		case sidesUnread && (in.Ratings+in.Annotators != "" || c.column == colAnnotator):
+			in.notef("--where %s has no effect: %s has no such column, and ratings are not read here", c.text, data.Name)
+		default:
+			return fault.Badf("--where %s: no file has a column %q; those of %s are %s", c.text, c.column, data.Name, listed(data.storedColumns()))
+		}
+	}
+	return nil
+}
+
+// reportConditions says what was left out, and which values no row had.
+func (in *input) reportConditions() {
+	for _, t := range in.tallies {
+		if t.out > 0 || t.noun == "row" && len(in.tallies) == 1 {
+			in.notef("%s: --where left out %d of %s", t.file, t.out, count(t.all, t.noun))
+		}
+	}
+	for _, c := range in.conditions {
+		if k := slices.Index(c.matched, false); k >= 0 && c.found && c.others != nil {
+			in.notef("--where %s: no %s is %s; among its values are %s", c.text, c.column, cell.Quote(c.values[k]), listed(c.others))
+		}
+	}
+}
+
+// leftOut says what conditions left of the files, for an error about having none.
+func (in *input) leftOut() string {
+	for _, c := range in.conditions {
+		if c.found && !c.negated && !slices.Contains(c.matched, true) {
+			return fmt.Sprintf(" that --where %s admits; among the values of %s are %s", c.text, c.column, listed(c.others))
+		}
+	}
+	if slices.ContainsFunc(in.tallies, func(t *tally) bool { return t.out > 0 }) {
+		return " that --where admits"
+	}
+	return ""
+}
+
+// sameConditions refuses files that are read together unless a condition holds for all or none.
+func (in *input) sameConditions(first, f *file, sidesUnread bool) error {
+	if !slices.Equal(first.applies(), f.applies()) {
+		return fault.Badf("only one of %s and %s has the column that --where names; files that are read together need the same columns", first.Name, f.Name)
+	}
+	if first == f && sidesUnread {
+		return in.checkConditions(f, true)
+	}
+	return nil
+}
