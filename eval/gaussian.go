@@ -27,8 +27,8 @@ func (r *rated) gaussian() *model.Quality {
 	q.RMSE = agreement.Estimate(r.rmse(), r.prompts, "it is not finite")
 	q.ConstantRMSE = plain(math.Sqrt(stat.MomentAbout(2, observed, constant.Mean, nil)))
 	q.Spearman = agreement.Estimate(r.spearman(), r.prompts, constantMeans)
-	covered := r.coverage(0.5, 0.8, 0.95)
-	q.Coverage50, q.Coverage80, q.Coverage95 = covered[0], covered[1], covered[2]
+	covered := agreement.Coverage(r.set, r.predictions, r.model.Levels(), 0.5, 0.8, 0.95)
+	q.Coverage50, q.Coverage80, q.Coverage95 = plain(covered[0]), plain(covered[1]), plain(covered[2])
 	return q
 }
 

@@ -14,7 +14,7 @@ func designs() []world {
 		{seating: "dense", groups: 4, size: 3, items: 120},
 		{seating: "dense", groups: 2, size: 10, items: 120},
 		{seating: "dense", groups: 3, size: 30, items: 80},
-		{seating: "dense", groups: 2, size: 300, items: 60},
+		{seating: "dense", groups: 2, size: 300, items: 40},
 		{seating: "sparse", groups: 4, size: 3, items: 200},
 		{seating: "sparse", groups: 2, size: 30, items: 300},
 		{seating: "sparse", groups: 2, size: 300, items: 800},
@@ -39,6 +39,8 @@ func alike(*world)         {}
 func offsets(w *world)     { w.offset = 0.4 }
 func sides(w *world)       { w.side = 0.4 }
 func binary(w *world)      { w.binary = true }
+func noisy(w *world)       { w.noisy = true }
+func farSides(w *world)    { w.side = 1 }
 func binaryApart(w *world) { w.binary, w.offset, w.side = true, 0.3, 0.3 }
 
 func tryShares(w world) func(*rand.Rand, *tally) {
@@ -60,6 +62,19 @@ func tryTraits(w world) func(*rand.Rand, *tally) {
 		t.finds("trait: offset_p", c.Offset.P <= 0.05, w.offset == 0)
 		t.finds("trait: item_p", c.Item.P <= 0.05, w.side == 0)
 		t.finds("trait: p", c.P <= 0.05, w.null())
+	}
+}
+
+// tryNumbers makes the trait a number, of which each group is a range.
+func tryNumbers(w world) func(*rand.Rand, *tally) {
+	return func(rng *rand.Rand, t *tally) {
+		p := agreement.NewPanel(w.draw(rng, rng).set())
+		numbers := make([]float64, len(p.Group))
+		for person, g := range p.Group {
+			numbers[person] = w.place(int(g)) + rng.Float64() - 0.5
+		}
+		c := must(p.Contrast(context.Background(), numbers, 199))
+		t.finds("numeric trait: p", c.P <= 0.05, w.null())
 	}
 }
 

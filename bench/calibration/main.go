@@ -9,10 +9,12 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"regexp"
 	"slices"
+	"strings"
 
 	"pluralrm/internal/base/stats"
 	"pluralrm/model"
@@ -31,15 +33,20 @@ func trials() []trial {
 	return []trial{
 		{name: "shares", worlds: with(alike, binary, offsets, sides, binaryApart), prepare: tryShares},
 		{name: "traits", worlds: with(alike, binary, offsets, sides), prepare: tryTraits},
-		{name: "prompts", worlds: with(alike, binary, sides), thrift: 20, prepare: tryPrompts},
+		{name: "numbers", worlds: peopleWorlds(alike, sides), prepare: tryNumbers},
+		{name: "prompts", worlds: with(alike, binary, sides), thrift: 10, prepare: tryPrompts},
 		{name: "terms", worlds: textWorlds(), thrift: 2, prepare: tryTerms},
+		{name: "figures", worlds: promptWorlds(), prepare: tryFigures},
+		{name: "heads", worlds: peopleWorlds(func(w *world) { w.offset, w.side = 0.4, 0.4 }), prepare: tryHeads},
+		{name: "worst", worlds: peopleWorlds(alike, noisy), thrift: 2, prepare: tryWorstServed},
+		{name: "training", worlds: peopleWorlds(alike, farSides), thrift: 8, prepare: tryTraining},
 	}
 }
 
 // The kinds of count.
 const (
-	coverage = "95% interval covers"
-	falsely  = "false positives"
+	coverage = "covered"
+	falsely  = "false"
 	power    = "power"
 )
 
@@ -47,16 +54,35 @@ type claim struct{ name, kind string }
 
 // A tally counts hits for each claim in one world.
 type tally struct {
-	claims []claim
-	hits   map[claim]*stats.Moments
+	hits    map[claim]*stats.Moments
+	pending map[string][]model.Figure
 }
 
 func (t *tally) count(name, kind string, hit bool) {
 	c := claim{name, kind}
 	if t.hits[c] == nil {
-		t.claims, t.hits[c] = append(t.claims, c), &stats.Moments{}
+		t.hits[c] = &stats.Moments{}
 	}
 	t.hits[c].Add(indicator(hit), 1)
+}
+
+// coversMean counts an interval once the runs are over. The truth is their mean value.
+func (t *tally) coversMean(name string, f model.Figure) {
+	if f.Defined() {
+		t.pending[name] = append(t.pending[name], f)
+	}
+}
+
+func (t *tally) settle() {
+	for name, figures := range t.pending {
+		var truth stats.Moments
+		for _, f := range figures {
+			truth.Add(f.Value, 1)
+		}
+		for _, f := range figures {
+			t.covers(name, f, truth.Mean)
+		}
+	}
 }
 
 // covers counts an interval, if one was given.
@@ -83,10 +109,10 @@ type cell struct {
 }
 
 // misses reports whether the cell is outside 92-98% or above 7%, by more than
-// the given number of standard errors of the count.
-func (c cell) misses(errors float64) bool {
+// two standard errors of the count.
+func (c cell) misses() bool {
 	beyond := func(share, bar float64) bool {
-		return share > bar && (share-bar)*(share-bar) > errors*errors*bar*(1-bar)/c.N+1e-12
+		return share > bar && (share-bar)*(share-bar) > 4*bar*(1-bar)/c.N+1e-12
 	}
 	switch c.kind {
 	case coverage:
@@ -103,11 +129,12 @@ func study(only *regexp.Regexp, runs int, each io.Writer) (cells []cell) {
 			if !only.MatchString(trial.name + ": " + w.String()) {
 				continue
 			}
-			t, run := &tally{hits: map[claim]*stats.Moments{}}, trial.prepare(w)
+			t, run := &tally{hits: map[claim]*stats.Moments{}, pending: map[string][]model.Figure{}}, trial.prepare(w)
 			for r := range runs / cmp.Or(trial.thrift, 1) {
 				run(rand.New(rand.NewPCG(stats.Hash(uint64(number), uint64(r)), 1)), t)
 			}
-			for _, c := range t.claims {
+			t.settle()
+			for _, c := range slices.SortedFunc(maps.Keys(t.hits), func(a, b claim) int { return cmp.Compare(a.name+a.kind, b.name+b.kind) }) {
 				cells = append(cells, cell{c, w, *t.hits[c]})
 				fmt.Fprintf(each, "%s\t%s\t%s\t%.1f%%\t%.0f\n", w, c.name, c.kind, 100*t.hits[c].Mean, t.hits[c].N)
 			}
@@ -116,27 +143,49 @@ func study(only *regexp.Regexp, runs int, each io.Writer) (cells []cell) {
 	return cells
 }
 
+// columns pool the worlds by the people in a group. Six people in all stand
+// apart, since they can be dealt in only ten ways.
+var columns = []struct {
+	name  string
+	holds func(world) bool
+}{
+	{"2 groups of 3", func(w world) bool { return w.groups*w.size == 6 }},
+	{"4 of 3", func(w world) bool { return w.size == 3 && w.groups > 2 }},
+	{"10 each", func(w world) bool { return w.size == 10 }},
+	{"30 to 60", func(w world) bool { return w.size >= 30 && w.size <= 60 }},
+	{"300", func(w world) bool { return w.size == 300 }},
+}
+
 func summarise(w io.Writer, cells []cell) {
-	fmt.Fprintln(w, "| Claim | Count | Worlds | Mean | Lowest | Highest | Off target |\n|---|---|--:|--:|--:|--:|--:|")
+	fmt.Fprint(w, "| Claim | Percent |")
+	for _, column := range columns {
+		fmt.Fprintf(w, " %s |", column.name)
+	}
+	fmt.Fprintln(w, "\n|---|---|"+strings.Repeat("--:|", len(columns)))
 	var seen []claim
 	for _, first := range cells {
 		if slices.Contains(seen, first.claim) {
 			continue
 		}
 		seen = append(seen, first.claim)
-		var shares []float64
-		missed := 0.0
-		for _, c := range cells {
-			if c.claim == first.claim {
-				shares, missed = append(shares, 100*c.Mean), missed+indicator(c.misses(0))
+		fmt.Fprintf(w, "| %s | %s |", first.name, first.kind)
+		for _, column := range columns {
+			var pooled stats.Moments
+			for _, c := range cells {
+				if c.claim == first.claim && column.holds(c.world) {
+					pooled.Add(c.Mean, c.N)
+				}
 			}
+			if pooled.N > 0 {
+				fmt.Fprintf(w, " %.1f", 100*pooled.Mean)
+			}
+			fmt.Fprint(w, " |")
 		}
-		fmt.Fprintf(w, "| %s | %s | %d | %.1f%% | %.1f%% | %.1f%% | %.0f |\n", first.name, first.kind,
-			len(shares), stats.Summarise(shares).Mean, slices.Min(shares), slices.Max(shares), missed)
+		fmt.Fprintln(w)
 	}
-	fmt.Fprintln(w, "\nOff target by more than two standard errors of the count:")
+	fmt.Fprintln(w, "\nWorlds that cover outside 92-98% or reject over 7% of true nulls, by more than two standard errors:")
 	for _, c := range cells {
-		if c.misses(2) {
+		if c.misses() {
 			fmt.Fprintf(w, "- %s, %s: %.1f%% of %.0f (%s)\n", c.name, c.kind, 100*c.Mean, c.N, c.world)
 		}
 	}

@@ -21,6 +21,7 @@ type world struct {
 	groups, size int
 	items        int
 	offset, side float64 // standard deviations over the groups
+	noisy        bool    // the first group has half as much noise again
 	binary       bool    // ratings are 1 above zero, and else 0
 }
 
@@ -34,6 +35,9 @@ func (w world) String() string {
 	s := fmt.Sprintf("%s, %d groups of %d", w.seating, w.groups, w.size)
 	if w.binary {
 		s += ", binary"
+	}
+	if w.noisy {
+		s += ", one noisier"
 	}
 	if w.offset > 0 {
 		s += fmt.Sprint(", offset ", w.offset)
@@ -113,10 +117,11 @@ func (w world) draw(crowd, rng *rand.Rand) panel {
 			p.v[i] = 0.6*p.v[i-1] + 0.8*p.v[i]
 		}
 		item := &p.items[i]
+		item.Embedding = []float32{float32(p.mean[i] + 0.3*rng.NormFloat64()), float32(p.v[i] + 0.3*rng.NormFloat64()), float32(rng.NormFloat64())}
 		item.PromptID = data.IntID(int64(i / perPrompt))
 		for _, a := range w.seats(rng, i, order) {
 			g := a % w.groups
-			y := p.mean[i] + habitSD*habits[a] + w.shift(g, p.v[i]) + viewSD*views[a]*p.v[i] + noiseSD*rng.NormFloat64()
+			y := p.mean[i] + habitSD*habits[a] + w.shift(g, p.v[i]) + viewSD*views[a]*p.v[i] + noiseSD*(1+indicator(w.noisy && g == 0)/2)*rng.NormFloat64()
 			if w.binary {
 				y = indicator(y > 0)
 			}

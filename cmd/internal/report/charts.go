@@ -127,12 +127,9 @@ func (s *source) coverage() (points [][2]number) {
 	if s.ratings == 0 || len(s.card.Scale.Levels) > 0 {
 		return nil
 	}
-	for _, level := range []float64{0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95} {
-		z, inside := stats.NormalQuantile((1+level)/2), 0
-		for i, p := range s.predictions {
-			inside += floats.Count(func(y float64) bool { return math.Abs(y-p.Mean) <= z*p.Std }, s.scores(i))
-		}
-		points = append(points, [2]number{number(level), share(float64(inside) / float64(s.ratings))})
+	sizes := []float64{0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95}
+	for k, covered := range agreement.Coverage(s.set, s.predictions, nil, sizes...) {
+		points = append(points, [2]number{number(sizes[k]), share(covered)})
 	}
 	return points
 }

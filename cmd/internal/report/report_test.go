@@ -1,6 +1,7 @@
 package report
 
 import (
+	"encoding/json"
 	"math"
 	"os"
 	"path/filepath"
@@ -192,5 +193,27 @@ func TestReadAudit(t *testing.T) {
 		if len(sections) != want || (want == 0) != fault.IsBad(err) || slices.ContainsFunc(sections, func(s describe.Section) bool { return s.Title != "T" }) {
 			t.Errorf("%q gave %v, %v; want %d sections", content, sections, err, want)
 		}
+	}
+}
+
+func TestPromptsEndAsContestedListsThem(t *testing.T) {
+	set := must(edited(120, unseen).Set())
+	tally := demoModel().Tally().NamingGroupsOf(3)
+	for i, p := range must(eval.Predict(t.Context(), demoModel(), set)) {
+		tally.Add(set.PromptID(i).String(), p, set.Scores(i))
+	}
+	r := must(New(t.Context(), demoModel(), set, Options{MinGroupSize: 3}))
+	for k, want := range tally.Prompts() {
+		var row promptRow
+		if err := json.Unmarshal(r.figures.Listing.Rows[k], &row); err != nil {
+			t.Fatal(err)
+		}
+		if ends := row.Ends.Groups; r.figures.Groups[ends[0]].Name != want.LowGroup || r.figures.Groups[ends[1]].Name != want.HighGroup || row.Gap.Basis != model.Observed {
+			t.Errorf("prompt %s ends in %v, want %s and %s", row.ID, ends, want.LowGroup, want.HighGroup)
+		}
+	}
+	anew := must(New(t.Context(), demoModel(), set, Options{MinGroupSize: 3, cells: 1}))
+	if string(must(json.Marshal(anew.figures))) != string(must(json.Marshal(r.figures))) {
+		t.Error("the page differs when the groups' predictions are not kept")
 	}
 }

@@ -23,8 +23,9 @@ func Clusters[K comparable](n int, key func(i int) K) []int {
 }
 
 // Interval is the 95% percentile interval of s when whole clusters are drawn
-// with replacement. It is a function of its arguments alone, and NaN with
-// fewer than five clusters or when most draws leave s undefined.
+// with replacement, expanded as a t interval is where they are few (Hesterberg
+// 2015). It is a function of its arguments alone, and NaN with fewer than five
+// clusters or when most draws leave s undefined.
 func Interval(s Statistic, cluster []int) (low, high float64) {
 	cluster = Clusters(len(cluster), func(i int) int { return cluster[i] })
 	clusters := 0
@@ -53,7 +54,11 @@ func Interval(s Statistic, cluster []int) (low, high float64) {
 	if len(values) < draws/2 {
 		return math.NaN(), math.NaN()
 	}
-	return Quantile(values, 0.025), Quantile(values, 0.975)
+	n := float64(clusters)
+	tail := NormalCDF(math.Sqrt(n/(n-1)) * StudentQuantile(0.025, n-1))
+	// The k-th of the draws estimates the quantile k/(draws+1).
+	tail = max(0, (tail*float64(len(values)+1)-1)/float64(len(values)-1))
+	return Quantile(values, tail), Quantile(values, 1-tail)
 }
 
 // Wilson is the 95% score interval of a share of n independent trials.

@@ -141,7 +141,7 @@ func (g *Glossary) name(topics []term, clusters []int) {
 		var chosen []*term
 		var names []string
 		for _, c := range list {
-			if len(chosen) < shown && !slices.ContainsFunc(chosen, c.overlaps) {
+			if len(chosen) < shown && c.score > max(3, list[0].score/10) && !slices.ContainsFunc(chosen, c.overlaps) {
 				chosen, names = append(chosen, c.term), append(names, c.text)
 			}
 		}

@@ -33,7 +33,7 @@ func eachToken(text string, f func(token string)) {
 	for at, r := range text {
 		switch {
 		case start >= 0 && (unicode.IsMark(r) || r == '\u200c' || r == '\'' && !single):
-		case unspaced(r) || unicode.Is(unicode.So, r):
+		case unspaced(r) || unicode.Is(unicode.So, r) && r != unicode.ReplacementChar:
 			end(at)
 			start, single = at, true
 		case unicode.IsLetter(r) || unicode.IsDigit(r):

@@ -1,38 +1,40 @@
-package eval
+package agreement
 
 import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
+	"pluralrm/data"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
-	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
 )
 
 // A scale is stepped if it has up to mostSteps levels, with ratingsPerStep for each.
 const mostSteps, ratingsPerStep = 20, 10
 
-// coverage returns the share of the ratings within the central intervals of the given sizes.
+// Coverage returns the share of a set's ratings within the predicted central
+// intervals of the given sizes. Levels are those of an ordinal model, or nil.
 //
 // On a stepped scale an interval holds a level or misses it, so even a perfect
 // head's 50% interval could cover a fifth. There a rating stands for the range of
 // quantiles that its level spans, and counts as far as that range is inside: the
 // non-randomised PIT of Czado, Gneiting and Held (2009).
-func (r *rated) coverage(sizes ...float64) []model.Figure {
+func Coverage(set *data.Set, predictions []model.Prediction, levels []float64, sizes ...float64) []float64 {
 	inside, n := make([]float64, len(sizes)), 0.0
-	for _, y := range r.moments {
-		n += y.N
+	for i := range set.Len() {
+		n += float64(len(set.Scores(i)))
 	}
-	levels := r.model.Levels()
 	if levels == nil {
-		if levels = agreement.ScaleOf(r.set, 1).Levels; len(levels) > mostSteps || len(levels) < 2 || n < float64(ratingsPerStep*len(levels)) {
+		if levels = ScaleOf(set, 1).Levels; len(levels) > mostSteps || len(levels) < 2 || n < float64(ratingsPerStep*len(levels)) {
 			levels = nil
 		}
 	}
-	for i := range r.predictions {
-		for _, y := range r.set.Scores(i) {
-			low, high := quantiles(&r.predictions[i], levels, y)
+	for i := range predictions {
+		for _, y := range set.Scores(i) {
+			low, high := quantiles(&predictions[i], levels, y)
 			for k, size := range sizes {
 				if from, to := (1-size)/2, (1+size)/2; high-low > 1e-12 {
 					inside[k] += max(0, min(high, to)-max(low, from)) / (high - low)
@@ -42,11 +44,8 @@ func (r *rated) coverage(sizes ...float64) []model.Figure {
 			}
 		}
 	}
-	figures := make([]model.Figure, len(sizes))
-	for k := range figures {
-		figures[k] = plain(inside[k] / n)
-	}
-	return figures
+	floats.Scale(1/n, inside)
+	return inside
 }
 
 // quantiles returns the predicted shares of ratings below y, and up to it.

@@ -1,0 +1,20 @@
+package main
+
+import (
+	"io"
+	"regexp"
+	"testing"
+)
+
+// A small part of the study, which a broken interval or test would fail.
+func TestSharesAreCalibrated(t *testing.T) {
+	cells := study(regexp.MustCompile(`^(shares|traits): dense, 4 groups of 3(, sides 0.4)?$`), 60, io.Discard)
+	if len(cells) != 16 {
+		t.Fatalf("there are %d counts", len(cells))
+	}
+	for _, c := range cells {
+		if c.misses() || c.kind == power && c.Mean < 0.25 {
+			t.Errorf("%s, %s: %.0f%% (%s)", c.name, c.kind, 100*c.Mean, c.world)
+		}
+	}
+}
