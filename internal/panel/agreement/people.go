@@ -18,11 +18,21 @@ import (
 func (p *Panel) recurring(influence []float64) (variance, freedom float64) {
 	type stratum struct {
 		stats.Moments
-		people float64
+		people, accompanied float64 // the latter counts ratings beside another of the group
+		onItem              int
 	}
 	strata := make([]stratum, p.Groups+1) // the first for people without a group
-	for j, person := range p.Person {
-		strata[p.Group[person]+1].Add(influence[j], 1)
+	for i := range p.Items() {
+		_, people := p.item(i)
+		for j, person := range people {
+			s := &strata[p.Group[person]+1]
+			s.Add(influence[p.Starts[i]+j], 1)
+			s.onItem++
+		}
+		for _, person := range people {
+			s := &strata[p.Group[person]+1]
+			s.accompanied, s.onItem = s.accompanied+float64(s.onItem)*indicator(s.onItem > 1), 0
+		}
 	}
 	type record struct {
 		prompt                       int
@@ -46,7 +56,8 @@ func (p *Panel) recurring(influence []float64) (variance, freedom float64) {
 	var weights, squares float64
 	for person, r := range records {
 		if s := strata[p.Group[person]+1]; s.people > 1 {
-			variance += r.products * (s.people - 1) / s.people
+			// The jackknife's (n-1)/n where ratings are set against their group's, and n/(n-1) where they stand alone.
+			variance += r.products * s.people * (s.people - 1) / math.Pow(s.people-1+s.accompanied/s.N, 2)
 			weights, squares = weights+r.pairs, squares+r.pairs*r.pairs*s.people/(s.people-1)
 		}
 	}
