@@ -71,31 +71,24 @@ type Spread struct {
 type Source struct{ Floor, Slope, Freedom float64 }
 
 // Interval is a 95% interval, taken on the square root, where the variance is
-// constant. Low is above zero exactly when Value is above Bar.
-//
-// High never falls below what an estimate of zero gives, so a smaller truth
-// cannot be missed from above, and Low then spends more of the 5%, as in Feldman
-// and Cousins (1998).
+// constant. Low is above zero exactly when Value is above Bar, and High never
+// falls below what an estimate of zero gives.
 func (s Spread) Interval() (low, high float64) {
-	bounds := func(value, level float64) (low, high float64) {
-		var square, shift, turn float64
-		for _, source := range s.Sources {
-			t := StudentQuantile(level, source.Freedom)
-			square += t * t * (source.Floor + source.Slope*value)
-			shift, turn = shift+(t*t+1)*source.Slope/4, turn+t*t*source.Slope/2
-		}
-		half := math.Sqrt(square)
-		if turn < half { // or the root's own lower bound is below zero
-			low = min(value, value-half+shift)
-		}
-		return low, value + half + shift
+	value := max(0, s.Value)
+	var square, shift, turn float64
+	for _, source := range s.Sources {
+		t := StudentQuantile(0.975, source.Freedom)
+		square += t * t * (source.Floor + source.Slope*value)
+		shift, turn = shift+(t*t+1)*source.Slope/4, turn+t*t*source.Slope/2
 	}
-	twoSided, high := bounds(max(0, s.Value), 0.975)
-	if s.Value <= s.Bar || s.Value <= 0 {
+	half := math.Sqrt(square)
+	if high = value + half + shift; s.Value <= s.Bar || s.Value <= 0 {
 		return min(s.Value, s.Value-s.Bar), high
 	}
-	_, unmissable := bounds(0, 0.975)
-	oneSided, _ := bounds(s.Value, 0.96)
-	root := math.Sqrt(s.Value+s.Chance) - math.Sqrt(max(0, s.Bar)+s.Chance)
-	return max(twoSided, min(oneSided, unmissable), min(root*root, unmissable)), high
+	if turn < half { // or the root's own lower bound is below zero
+		low = min(value, value-half+shift)
+	}
+	// Just past the bar, the bound grows from zero as the roots draw apart.
+	root := math.Sqrt(value+s.Chance) - math.Sqrt(max(0, s.Bar)+s.Chance)
+	return max(low, min(root*root, value/10)), high
 }
