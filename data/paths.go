@@ -134,7 +134,7 @@ func (d folder) files(split string, depth int) ([]string, error) {
 	groups, ofFolders := bySplit(folders, folders)
 	switch {
 	case depth > 8:
-	case len(ofFolders) > 0 && split != settled && (len(tables) == 0 || split != "" && len(ofTables) == 0):
+	case len(ofFolders) > 0 && !d.unsplit(split, groups) && (len(tables) == 0 || split != "" && len(ofTables) == 0):
 		if split, err = pickSplit(d.path, ofFolders, split); err != nil {
 			return nil, err
 		}
@@ -143,12 +143,23 @@ func (d folder) files(split string, depth int) ([]string, error) {
 		return d.shards(tables, split)
 	case slices.Contains(folders, "data"):
 		return d.filesBelow([]string{"data"}, split, depth)
-	case len(folders) == 1 || len(folders) > 1 && (split == settled || slices.Contains(slices.Collect(maps.Values(d.opts.Columns)), fileColumn)):
+	case len(folders) == 1 || len(folders) > 1 && (split == settled || d.byName()):
 		return d.filesBelow(folders, split, depth)
 	case len(folders) > 1:
 		return nil, fault.Badf("%s holds the folders %s and no data file; name the ones to read, as in %s", d.path, listed(folders), filepath.Join(d.path, folders[0]))
 	}
 	return nil, fault.Badf("%s is a folder without data files; name the files themselves", d.path)
+}
+
+// byName reports whether the files' names are read as a column.
+func (d folder) byName() bool {
+	return slices.Contains(slices.Collect(maps.Values(d.opts.Columns)), fileColumn)
+}
+
+// unsplit reports whether names that look like splits are none: within a split,
+// and where one of several annotators is called Val.
+func (d folder) unsplit(split string, groups map[string][]string) bool {
+	return split == settled || split == "" && d.byName() && groups[""] != nil
 }
 
 func (d folder) filesBelow(folders []string, split string, depth int) (files []string, err error) {
@@ -247,8 +258,8 @@ func (d folder) shards(tables []string, split string) (files []string, err error
 		}
 	}
 	groups, splits := bySplit(tables, tables)
-	switch byName := slices.Contains(slices.Collect(maps.Values(d.opts.Columns)), fileColumn); {
-	case split == settled || split == "" && byName && groups[""] != nil: // an annotator may be called Val
+	switch {
+	case d.unsplit(split, groups):
 	case len(splits) == 0 && split != "":
 		if !slices.ContainsFunc(tables, isWorkbook) {
 			note("--split %s has no effect on %s, which has no splits", split, d.path)

@@ -138,6 +138,10 @@ func (l *loader) reportTwins(s *Set, first *layout) {
 	if repeats == 0 || len(l.pairs) > 0 && !s.all.chained { // a response may well meet several others
 		return
 	}
+	if s.all.few {
+		l.in.warnf("the %s repeat the embedding or the text of only %d, so held-out figures say nothing of new items; check the columns of id, text and embedding", count(s.Len(), "item"), s.Len()-repeats)
+		return
+	}
 	text := fmt.Sprintf("%d of %s repeat the embedding or the text of another, as %s does that of %s; such items always share a fold",
 		repeats, count(s.Len(), "item"), cell.Quote(s.ID(example).String()), cell.Quote(s.ID(s.Original(example)).String()))
 	if read := len(s.all.vectorHashes); read > 0 && read < s.Len() {

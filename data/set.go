@@ -54,6 +54,7 @@ type content struct {
 
 	textHashes, vectorHashes hashes // the latter only where embeddings are not held
 	twins, leaders           forest // nil unless some items repeat others, and do so across prompts
+	few                      bool   // they repeat so few that they are not led at all
 	chained                  bool   // such items link most prompts, so only they themselves are led
 
 	vectors *vectors.Store // nil without embeddings

@@ -18,8 +18,8 @@ import (
 var (
 	idWord     = regexp.MustCompile(`(?i:(^|[^\pL])(id|key|idx|uid|uuid))$|[a-zT]I[dD]$|(?i)^(item|instance|hit|task|example|sample|question|text|post|recipe)(id)?$`)
 	raterWord  = regexp.MustCompile(`(?i)rater|annotator|worker|judge|coder|labell?er|reviewer|participant|respondent|subject|user|completed_?by|prolific|^ResponseId$`)
-	ratingWord = regexp.MustCompile(`(?i)rating|score|label|answer|annotation|choice|grade|stars|judg|vote|value|quality|:::|^Q\d`)
-	otherWord  = regexp.MustCompile(`(?i)time|date|duration|status|progress|finished|cancel|ground_truth|(^|[^\pL])(age|year|fold|split|project|count|reward|version|index|total)([^\pL]|$)|^(max|num)|^$|^Unnamed|predictions|drafts|_name$|\.(type|origin)$`)
+	ratingWord = regexp.MustCompile(`(?i)rating|score|label|answer|annotation|choice|grade|stars|judge?ment|vote|value|quality|overall|:::|^Q\d`)
+	otherWord  = regexp.MustCompile(`(?i)time|date|number|order|duration|status|progress|finished|cancel|ground_truth|(^|[^\pL])(age|year|fold|split|project|count|reward|version|index|total)([^\pL]|$)|^(max|num)|^$|^Unnamed|predictions|drafts|_name$|\.(type|origin)$`)
 )
 
 func canReread(path string) bool {
@@ -157,8 +157,10 @@ func Suggest(ctx context.Context, paths []string, opts Options) (lines, flags []
 	people := ps.ranked(func(p *profile) int {
 		return flag(raterWord.MatchString(p.leaf()) && p.rates() < 3 && p.bytes < 60*p.n && !otherWord.MatchString(p.leaf()), 1+flag(idWord.MatchString(p.leaf()), 1))
 	})
+	// Where a row is one person's, an item's id comes again; where it is an item's, it does not.
+	perPerson := len(ratings) == 1 && !ratings[0].inList() && !ratings[0].mapping || slices.ContainsFunc(people, func(p *profile) bool { return !p.inList() })
 	ids := ps.ranked(func(p *profile) int {
-		return flag(idWord.MatchString(p.path) && !p.inList() && !slices.Contains(people, p) && (len(p.values) > 1 || ps.rows == 1), 1+flag(len(p.values) < p.n, 1))
+		return flag(idWord.MatchString(p.path) && !p.inList() && !slices.Contains(people, p) && (len(p.values) > 1 || ps.rows == 1), 1+flag(len(p.values) < p.n == perPerson, 2)+flag(cell.Fold(p.path) == colID, 1))
 	})
 	for k, found := range [][]*profile{ratings, ids, people} {
 		var names []string
@@ -217,7 +219,7 @@ func (ps *profiles) propose(opts *Options, rating *profile, ratings []*profile, 
 	switch {
 	case rating.level:
 		patterns("--counts", &opts.Counts, rating.path)
-	case len(family) > 1 && countWord.MatchString(rating.path):
+	case len(family) > 1 && (countWord.MatchString(rating.path) || rating.values["true"] || rating.values["false"]):
 		patterns("--counts", &opts.Counts, names...)
 	case len(family) > 1 && person >= 0 && len(people[person].values) == ps.rows && (id == nil || len(id.values) == ps.rows):
 		patterns("--item-columns", &opts.ItemColumns, names...)

@@ -119,13 +119,21 @@ func (c *content) findTwins() {
 			join(c.twins, first, item)
 		})
 	}
-	if c.twins.flatten(); !apart {
+	c.twins.flatten()
+	distinct := 0
+	for item, root := range c.twins {
+		if item == int(root) {
+			distinct++
+		}
+	}
+	// So few are categories, and none could be held out and still be predicted.
+	if c.few = c.twins != nil && distinct < 5 && n > 3*distinct; c.few || !apart {
 		return
 	}
 	c.leaders = append(forest{}, c.twins...)
 	eachRepeat(n, func(item int) uint64 { return xxh3.HashString(prompt(item)) | 1<<63 }, func(first, item int) { join(c.leaders, first, item) })
 	// A stock response can chain most prompts together, and leave nothing to hold out.
-	if c.chained = int(c.leaders.flatten()) > n/2 && c.hasPrompts; c.chained {
+	if c.chained = int(c.leaders.flatten()) > max(n/2, 20) && c.hasPrompts; c.chained {
 		c.leaders = c.twins
 	}
 }

@@ -100,7 +100,7 @@ func newRated(g *gathered) *rated {
 		}
 	}
 	r.set = set.Subset(rows)
-	r.prompts = agreement.Prompts(r.set)
+	r.prompts = agreement.Clusters(r.set)
 	return r
 }
 

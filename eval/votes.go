@@ -17,7 +17,7 @@ type voteTally struct {
 }
 
 func (g *gathered) tallyVotes() (t voteTally) {
-	promptOf := agreement.Prompts(g.set)
+	promptOf := agreement.Clusters(g.set)
 	for _, pair := range agreement.Pairs(g.set) {
 		a, b := g.items[pair.A], g.items[pair.B]
 		forA, forB, votes := g.model.Prefer(a, b), g.model.Prefer(b, a), pair.ForA+pair.ForB

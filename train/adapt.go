@@ -77,7 +77,7 @@ type adaptation struct {
 
 func observe(ctx context.Context, h *head.Head, set *data.Set, group string) (*adaptation, error) {
 	a, scorer := &adaptation{}, head.NewScorer(h, nil, false)
-	own, prompts := slices.Index(set.Groups(), group), agreement.Prompts(set)
+	own, prompts := slices.Index(set.Groups(), group), agreement.Clusters(set)
 	x := make([]float32, set.Dim())
 	for i := range set.Len() {
 		var y stats.Moments

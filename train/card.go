@@ -16,8 +16,8 @@ func describe(p plan, in inputs, d draft, h *head.Head) model.Card {
 		Likelihood: p.kind, Dim: h.Shared.In, Hidden: h.Shared.Out, LowerIsBetter: p.opts.LowerIsBetter,
 		About: p.opts.About, Embedding: embeddingNotes(p.set.Metadata()), Scale: model.Scale(in.setting.Scale), Recipe: d.recipe,
 		Data: model.Data{
-			Items: p.set.Len(), Ratings: len(p.set.Votes()), Annotators: len(p.set.Annotators()),
-			Groups: groupCounts(p.set), GroupAnnotators: groupAnnotators(p.set), Languages: map[string]int{}, IntegerPromptIDs: true, Fingerprint: p.set.Fingerprint(),
+			Items: p.set.Len(), Ratings: len(p.given.Votes()), Annotators: len(p.set.Annotators()),
+			Groups: groupCounts(p.given), GroupAnnotators: groupAnnotators(p.given), Languages: map[string]int{}, IntegerPromptIDs: true, Fingerprint: p.given.Fingerprint(),
 		},
 	}
 	for i, has := range hasEvidence(p.set) {
@@ -25,7 +25,7 @@ func describe(p plan, in inputs, d draft, h *head.Head) model.Card {
 			card.Data.IntegerPromptIDs = false
 		}
 		if !p.votes() {
-			card.Data.Ratings += len(p.set.Scores(i))
+			card.Data.Ratings += len(p.given.Scores(i))
 		}
 		if !has {
 			card.Data.Unrated++
@@ -80,7 +80,7 @@ func groupAnnotators(set *data.Set) map[string]int {
 	return counts
 }
 
-func warnings(p plan, in inputs, s split, h *head.Head, card *model.Card) []string {
+func warnings(p plan, in inputs, s split, h *head.Head, card *model.Card, copied float64) []string {
 	warnings := []string{}
 	warn := func(when bool, format string, args ...any) {
 		if when {
@@ -111,6 +111,10 @@ func warnings(p plan, in inputs, s split, h *head.Head, card *model.Card) []stri
 	warn(votes, "Votes do not tell disagreement from the head's own error, so disagreement equals std.")
 	warn(card.Data.Outliers > 0, "%d of the embeddings lie far from all others and were left out of training; the first is that of item %s.",
 		card.Data.Outliers, p.set.ID(max(0, slices.Index(in.outliers, true))))
+	warn(p.crowded != "", "%s", p.crowded)
+	warn(in.repeated > 0, "%d of the validation items have the embedding or the text of a training item, and were left out of the held-out figures.", in.repeated)
+	warn(copied > 0, "About %.0f%% of the held-out items have a near-duplicate, judged alike, among those trained on, so the held-out figures are too good for new items. "+
+		"Give near-duplicates one prompt_id.", 100*copied)
 	warn(s.byItem, "There are too few prompts to hold whole prompts out, so the held-out figures say nothing of new prompts.")
 	if from := p.opts.InitFrom; from != nil && q != nil {
 		before := from.Card().Recipe

@@ -37,7 +37,11 @@ func measure(ctx context.Context, p plan, in inputs, s split, d draft, models me
 	models = models.with(card)
 	flagging := models.whole()
 
+	var copied float64
 	if p.recipe.Holdout != holdNone {
+		if copied, err = nearCopies(ctx, in.blank.Input, s); err != nil {
+			return nil, err
+		}
 		if card.HeldOut, err = quality(ctx, models, s.held, p.recipe.Holdout == holdFolds); err != nil {
 			return nil, err
 		}
@@ -82,7 +86,7 @@ func measure(ctx context.Context, p plan, in inputs, s split, d draft, models me
 			card.Prompts = append(card.Prompts, prompt)
 		}
 	}
-	card.Warnings = warnings(p, in, s, h, &card)
+	card.Warnings = warnings(p, in, s, h, &card, copied)
 	return seal(h, card)
 }
 

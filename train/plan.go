@@ -14,7 +14,9 @@ import (
 
 // A plan is what the options come to for one set.
 type plan struct {
-	set        *data.Set
+	// given is the caller's set. In set its crowded items are thinned, and crowded says so.
+	set, given *data.Set
+	crowded    string
 	opts       Options
 	preset     preset
 	kind       string
@@ -32,7 +34,13 @@ func newPlan(set *data.Set, opts Options) (p plan, err error) {
 	if err := opts.check(); err != nil {
 		return p, err
 	}
-	p = plan{set: set, opts: opts, preset: presets[cmp.Or(opts.Preset, presetDefault)], kind: cmp.Or(opts.Likelihood, head.KindGaussian)}
+	p = plan{set: set, given: set, opts: opts, preset: presets[cmp.Or(opts.Preset, presetDefault)], kind: cmp.Or(opts.Likelihood, head.KindGaussian)}
+	if p.preset.refined {
+		set, p.crowded = thinCrowded(set)
+		if p.set = set; opts.Validation != nil {
+			p.opts.Validation, _ = thinCrowded(opts.Validation)
+		}
+	}
 	p.epochLength = len(marked(hasEvidence(set)))
 	if len(set.Votes()) > 0 {
 		p.kind, p.epochLength = head.KindComparisons, min(p.epochLength, len(p.judgements(set).Pairs()))
@@ -67,7 +75,7 @@ func (p plan) checkData(groups map[string]int) error {
 	case p.set.Dim() == 0:
 		return fault.Badf("the items have no embeddings: give an embedding column or --embeddings FILE")
 	case p.epochLength == 0:
-		return fault.Badf("there are no ratings to train on: give a scores column, --score-columns, --ratings FILE or --comparisons FILE")
+		return fault.Badf("there are no ratings to train on: give a scores column, --score-columns, --ratings FILE or --comparisons FILE; pluralrm inspect DATA suggests flags")
 	case votes && (cmp.Or(o.Likelihood, head.KindGaussian) != head.KindGaussian || !p.preset.refined || o.BalanceGroups || o.GroupFeatures != nil):
 		return fault.Badf("votes have a likelihood and a recipe of their own: leave out --likelihood, --preset, --balance-groups and --group-features")
 	case (o.BalanceGroups || o.GroupFeatures != nil) && len(groups) < 2:

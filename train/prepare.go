@@ -17,6 +17,8 @@ type inputs struct {
 	training, validation side
 	// outliers marks the items that are left out for their embeddings.
 	outliers []bool
+	// repeated counts the validation items that are left out as training items.
+	repeated int
 	// ordinary lists the judged items that pass the gate, whether or not the others are left out.
 	ordinary []int
 	// blank is a head with its constants and no layers.
@@ -46,6 +48,12 @@ func prepare(ctx context.Context, p plan, team *kernel.Team) (in inputs, err err
 	}
 	if in.validation, err = screen(ctx, g, p.opts.Validation, p.preset.raw); err != nil {
 		return in, err
+	}
+	if v := &in.validation; v.set != nil {
+		fresh := without(v.usable, v.set.SharedWith(p.set.Subset(marked(in.training.usable))))
+		if in.repeated, v.usable = len(marked(v.usable))-len(marked(fresh)), fresh; in.repeated > 0 && !slices.Contains(fresh, true) {
+			return in, fault.Badf("every item of --val has the embedding or the text of a training item: give other items, or leave --val out")
+		}
 	}
 
 	scale, err := p.likelihood.Scale(p.judgements(p.set), marked(in.training.usable), p.opts.Bins)

@@ -44,8 +44,9 @@ func newSplit(recipe model.Recipe, training, validation side) (split, error) {
 	}
 	// Rank the prompts, so that a few still fall evenly; failing that, the items.
 	if !deal(place) && !deal(spread(place)) {
+		originals := stats.Clusters(len(place), training.set.Original)
 		for i := range place {
-			place[i] = float64(stats.Hash(recipe.SplitSeed, uint64(i)))
+			place[i] = float64(stats.Hash(recipe.SplitSeed, uint64(originals[i])))
 		}
 		if s.byItem = true; !deal(spread(place)) {
 			return s, fault.Badf("there are too few rated items to hold any out: give more, or --val-share 0")
@@ -76,9 +77,9 @@ func newSplit(recipe model.Recipe, training, validation side) (split, error) {
 // heldPrompts numbers the units in which items were held out.
 func (s split) heldPrompts() []int {
 	if s.byItem {
-		return stats.Clusters(s.held.set.Len(), func(i int) int { return i })
+		return stats.Clusters(s.held.set.Len(), s.held.set.Original)
 	}
-	return agreement.Prompts(s.held.set)
+	return agreement.Clusters(s.held.set)
 }
 
 // folds cuts the range of places as the recipe asks.
@@ -122,7 +123,7 @@ func places(set *data.Set, seed uint64) []float64 {
 	if len(set.Votes()) == 0 {
 		return place
 	}
-	prompt := agreement.Prompts(set)
+	prompt := agreement.Clusters(set)
 	parent := make([]int, len(place))
 	for i := range parent {
 		parent[i] = i

@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from pluralrm import text
+from pluralrm import exchanges, text
 
 
 @pytest.fixture
@@ -49,3 +49,17 @@ def test_both_embedders_make_the_same_text(server, binary, tmp_path):
     binary.run("embed", path, "-o", tmp_path / "rows.arrow", *flags)
     ours = [text.render(text.DEFAULT_TEMPLATE, *text.split(*row), 100).text for row in rows]
     assert sorted(sent) == sorted(ours)
+
+
+def test_both_embedders_cut_transcripts_alike(server, binary, tmp_path):
+    talk = "\n\nHuman: Hi\n\nAssistant: Hello.\n\nHuman: Why?\n\nAssistant:"
+    pair = {"chosen": talk + " So.", "rejected": talk + " No.\n\nAssistant: Yes."}
+    path = tmp_path / "rows.jsonl"
+    path.write_text(json.dumps(pair))
+    endpoint, sent = server
+    flags = ["--endpoint", endpoint, "--embedding-model=mock"]
+    binary.run("embed", path, "-o", tmp_path / "rows.arrow", *flags)
+    sides = next(exchanges.read(path, {})).sides.values()
+    ours = [f"{side.prompts[0]}\n\n{side.responses[0]}" for side in sides]
+    assert sorted(sent) == sorted(ours)
+    assert ours[0] == talk.strip() + "\n\nSo."

@@ -152,7 +152,24 @@ def pairs() -> None:
     )
 
 
+def rare() -> None:
+    """UUIDs, a null record, an empty page of version 2, and checksums."""
+    columns = {
+        "id": pa.array([n.to_bytes(16, "big") for n in (1, 2)], pa.uuid()),
+        "scores": [{"score": 2.5, "annotator": "w"}, None],
+        "prompt": pa.array([None, None], pa.string()),
+    }
+    parquet(
+        "rare/checked.parquet",
+        columns,
+        write_page_checksum=True,
+        use_dictionary=False,
+        data_page_version="2.0",
+    )
+
+
 if __name__ == "__main__":
     whole_tables()
     parts()
     pairs()
+    rare()

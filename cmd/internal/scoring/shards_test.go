@@ -1,6 +1,7 @@
 package scoring
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -46,5 +47,20 @@ func TestShardIsRedoneOnlyAfterAChange(t *testing.T) {
 		if !must(s.Do("job", put(s.Output, "scores"))) {
 			t.Errorf("%s: skipped", name)
 		}
+	}
+}
+
+func TestTwoJobsDoNotWriteOneShard(t *testing.T) {
+	dir := t.TempDir()
+	s := Shard{filepath.Join(dir, "in"), filepath.Join(dir, "out")}
+	write := func() error { return os.WriteFile(s.Output, nil, 0o600) }
+	_, err := s.Do("first", func() error {
+		if _, err := s.Do("second", write); !errors.Is(err, ErrBusy) {
+			t.Errorf("the second job got %v", err)
+		}
+		return write()
+	})
+	if did, again := s.Do("second", write); err != nil || again != nil || !did {
+		t.Errorf("got %v, and then %v, %v", err, did, again)
 	}
 }

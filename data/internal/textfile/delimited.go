@@ -115,7 +115,11 @@ func (s *splitter) line() (line string, err error) {
 func (s *splitter) next() (row, error) {
 	s.taken = s.taken[:0]
 	r, err := s.split()
-	if len(s.taken) == 0 || len(s.taken) == 1 && err == nil && len(r.cells) >= s.width || s.width < 2 || !s.areRows(s.taken) {
+	spanned := s.taken
+	if last := len(spanned) - 1; err != nil && last > 0 && strings.Contains(spanned[last], `"`) {
+		spanned = spanned[:last] // its quote opens another cell
+	}
+	if len(s.taken) == 0 || len(s.taken) == 1 && err == nil && len(r.cells) >= s.width || s.width < 2 || !s.areRows(spanned) {
 		if err == nil && !r.blank() {
 			s.width = len(r.cells)
 		}

@@ -129,7 +129,7 @@ func (o *objects) unwrap() error {
 				next.line, o.ahead = 0, append(o.ahead, next)
 			}
 		}
-	} else if records > 1 && records == len(whole.members) {
+	} else if records > 1 && records == len(whole.members) && (!o.known(whole.members[0].name) || strings.Contains(whole.members[0].raw, `"0"`)) {
 		return errors.New(`the JSON holds columns or an index, not rows; in pandas, use to_json(orient="records", lines=True)`)
 	}
 	return nil

@@ -20,7 +20,7 @@ func isKeyed(sample string, known func(string) bool) bool {
 		if m.raw[0] != opening {
 			return false
 		}
-		if len(m.name) > 1 && known(m.name) {
+		if m.name != "a" && m.name != "b" && known(m.name) { // those two name columns only among votes
 			columns++
 		}
 		if looksLikeJSON(m.raw) {

@@ -29,7 +29,7 @@ func NewPanel(set *data.Set) *Panel {
 		annotator, group int32
 		score            float64
 	}
-	p := &Panel{Starts: []int{0}, Prompts: Prompts(set), Groups: len(set.Groups())}
+	p := &Panel{Starts: []int{0}, Prompts: Clusters(set), Groups: len(set.Groups())}
 	seat := p.seating(len(set.Annotators()))
 	at := func(column []int32, j int) int32 {
 		if column == nil {
@@ -74,7 +74,7 @@ func NewVotePanel(set *data.Set) (p *Panel, pairs [][2]int) {
 		return -1
 	}
 	p = &Panel{Groups: len(set.Groups())}
-	seat, prompts := p.seating(len(set.Annotators())), Prompts(set)
+	seat, prompts := p.seating(len(set.Annotators())), Clusters(set)
 	for j, v := range votes {
 		if pair := [2]int{v.A, v.B}; j == 0 || pair != pairs[len(pairs)-1] {
 			pairs, p.Starts, p.Prompts = append(pairs, pair), append(p.Starts, j), append(p.Prompts, prompts[v.A])

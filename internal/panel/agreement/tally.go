@@ -18,6 +18,12 @@ func Prompts(set *data.Set) []int {
 	return stats.Clusters(set.Len(), func(i int) string { return set.PromptID(i).Key() })
 }
 
+// Clusters numbers in the same way the units that are held out and resampled:
+// prompts, with those joined that have an item in common.
+func Clusters(set *data.Set) []int {
+	return stats.Clusters(set.Len(), func(i int) string { return set.Cluster(i).Key() })
+}
+
 // maxBlocks bounds the cost of a bootstrap. Beyond it, prompts are dealt into
 // this many blocks, which are resampled in their place.
 const maxBlocks = 2000

@@ -60,12 +60,14 @@ def _batch(rows: pa.RecordBatch, mapping: dict[str, str], first_row: int) -> Bat
         for side, column in found.items()
         if side != "prompt"
     }
+    transcripts = "prompt" not in found and _split_transcripts(list(sides.values()))
     # An Arrow file holds one dictionary for a column, and each batch may bring its own.
     out = {
         name: column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
         for name, column in zip(rows.schema.names, rows.columns, strict=True)
     }
     chat = "messages" in found or any(pa.types.is_nested(out[c].type) for c in found.values())
+    chat = chat or transcripts
     # Later commands group by the prompt and show the response, so both must be plain text.
     plain = {"response" if n == "messages" else n: side.responses for n, side in sides.items()}
     if chat or "prompt" in found:
@@ -109,6 +111,17 @@ def _side(prompts: list[Any], responses: list[Any], side: str, first_row: int) -
         plain.prompts.append(exchange[0])
         plain.responses.append(exchange[1])
     return plain
+
+
+def _split_transcripts(sides: list[Side]) -> bool:
+    """Move the prompt out of each response that is a transcript, and say if any was."""
+    found = False
+    for row, prompt in enumerate(sides[0].prompts):
+        if not prompt and (cut := text.split_transcripts([s.responses[row] for s in sides])):
+            found = True
+            for side, response in zip(sides, cut[1], strict=True):
+                side.prompts[row], side.responses[row] = cut[0], response
+    return found
 
 
 def _cell(value: Any) -> text.Turns:

@@ -74,6 +74,18 @@ def split(prompt: Turns | None, response: Turns) -> tuple[str, str]:
     return _transcript(turns[: answers[-1]]), turns[answers[-1]].content
 
 
+def split_transcripts(texts: list[str]) -> tuple[str, list[str]] | None:
+    """Cut "Human: ... Assistant: ..." texts after the last "Assistant:" that they share."""
+    mark = "\nAssistant:"
+    at = texts[0].rfind(mark) if texts[0].lstrip().startswith("Human:") else -1
+    while at >= 0 and not all(text.startswith(texts[0][: at + len(mark)]) for text in texts):
+        at = texts[0].rfind(mark, 0, at)
+    if at < 0:
+        return None
+    end = at + len(mark)
+    return texts[0][:end].strip(), [text[end:].strip() for text in texts]
+
+
 def _transcript(messages: list[Message]) -> str:
     if len(messages) == 1 and messages[0].role == "user":
         return messages[0].content
