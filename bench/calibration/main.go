@@ -1,7 +1,7 @@
 // Command calibration counts how often the intervals that pluralrm prints hold
 // the truth, and how often its tests reject, on simulated panels. It is seeded.
 //
-//	go run ./bench/calibration [-runs N] [-only PATTERN] [-each]
+//	go run ./bench/calibration [-runs N] [-only PATTERN] [-each] [-real FOLDER]
 package main
 
 import (
@@ -195,7 +195,12 @@ func main() {
 	runs := flag.Int("runs", 200, "panels to draw from each world")
 	only := flag.String("only", "", "a regular expression for \"trial: world\"")
 	each := flag.Bool("each", false, "print every world's counts too, on stderr")
+	public := flag.String("real", "", "make false claims of the public ratings in this `FOLDER` instead")
 	flag.Parse()
+	if *public != "" {
+		onRealRatings(os.Stdout, *public, *runs)
+		return
+	}
 	detail := io.Discard
 	if *each {
 		detail = os.Stderr

@@ -1,0 +1,76 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"path/filepath"
+	"slices"
+
+	"pluralrm/data"
+	"pluralrm/internal/panel/agreement"
+	"pluralrm/internal/panel/explain"
+	"pluralrm/model"
+	"pluralrm/train"
+)
+
+// onRealRatings makes false claims of public panels: it deals a trait out by
+// coin toss, and shuffles the texts among the items.
+func onRealRatings(w io.Writer, folder string, runs int) {
+	ctx := context.Background()
+	fmt.Fprintln(w, "| Ratings | Runs | Share above zero | Trait's p ≤ 0.05 | Any term |\n|---|--:|--:|--:|--:|")
+	for _, name := range []string{"crehate", "csc", "md_agreement", "multipico"} {
+		path, opts := filepath.Join(folder, name+".arrow"), data.Options{}
+		if name != "crehate" {
+			path = filepath.Join(folder, "people", name, "items.parquet")
+			opts = data.Options{NoEmbeddings: true, Ratings: filepath.Join(filepath.Dir(path), "ratings.parquet")}
+		}
+		set := must(data.Load(ctx, []string{path}, opts))
+		items, everyone := itemsOf(set), agreement.NewPanel(set)
+		var m *model.Model
+		if name != "csc" { // a scale of two levels needs predicted means
+			m = fit(must(data.New(items)), train.Options{NoGroups: true, Epochs: 2})
+		}
+		var shares, traits, terms float64
+		for run := range runs {
+			rng := stream(uint64(run))
+			coins := rng.Perm(len(set.Annotators()))
+			p := everyone.Regroup(2, func(a int) int { return coins[a] % 2 })
+			share, _, err := p.GroupShares(ctx)
+			shares += indicator(must(share, err).Share.Low > 0)
+			traits += indicator(must(p.Contrast(ctx, nil, agreement.QuickTest)).P <= 0.05)
+
+			shuffleTexts(rng, items)
+			findings, _, err := must(explain.NewGlossary(ctx, m, must(data.New(items)), explain.Options{MinGroupSize: model.DefaultMinGroupSize})).Terms(ctx)
+			terms += indicator(must(findings, err)[0].Q <= explain.FalseDiscoveries)
+		}
+		fmt.Fprintf(w, "| `%s` | %d | %.0f | %.0f | %.0f |\n", name, runs, shares, traits, terms)
+	}
+}
+
+// itemsOf copies a set without its prompts' text. Items without an embedding get one of noise.
+func itemsOf(set *data.Set) []data.Item {
+	items, rng := make([]data.Item, set.Len()), stream(0)
+	for i := range items {
+		item := data.Item{PromptID: set.PromptID(i), Response: set.Response(i), Language: set.Language(i), Embedding: []float32{rng.Float32()}}
+		if x := make([]float32, set.Dim()); len(x) > 0 && set.Embedding(x, i) == nil {
+			item.Embedding = x
+		}
+		for j, y := range set.Scores(i) {
+			item.Ratings = append(item.Ratings, data.Rating{Score: y, Annotator: set.Annotators()[set.AnnotatorsOf(i)[j]]})
+			if groups := set.GroupsOf(i); groups != nil && groups[j] >= 0 {
+				item.Ratings[j].Group = set.Groups()[groups[j]]
+			}
+		}
+		items[i] = item
+	}
+	return items
+}
+
+func shuffleTexts(rng *rand.Rand, items []data.Item) {
+	before := slices.Clone(items)
+	for i, other := range rng.Perm(len(items)) {
+		items[i].Response = before[other].Response
+	}
+}
