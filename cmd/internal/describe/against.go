@@ -52,6 +52,9 @@ func pairedFigures(c *eval.Comparison, this, other string) Section {
 	default:
 		s.say("Neither model is shown to predict the %ss better.", things)
 	}
+	if len(c.Groups) > 0 {
+		s.say("That is for the pooled heads; the groups' own are compared below.")
+	}
 	if c.Sample == agreement.OverPeople {
 		s.say("Intervals of losses are over prompts and annotators. None allows for the luck of a training seed.")
 	} else {

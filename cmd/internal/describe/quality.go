@@ -75,8 +75,8 @@ func groupQuality(g *model.GroupQuality) []Section {
 	} else if len(g.Groups) > 1 {
 		overall.row("worst served", "none beyond chance")
 	}
-	if g.P.Defined() && g.P.Value > 0 {
-		overall.row("p of groups dealt at random", Chance(g.P.Value))
+	if g.P.Value > 0.05 {
+		overall.say("These annotators differ as much when they are dealt into groups at random (p = %.2f).", g.P.Value)
 	}
 	overall.say("%s", Sample(g.Sample))
 	if len(g.Groups) == 0 {

@@ -165,7 +165,7 @@ func TestSpreadsAddUpAndNameTheCause(t *testing.T) {
 		kind := largest(items[i].Embedding)
 		groups[kind], rest[kind], counts[kind] = groups[kind]+orZero(s.Groups), rest[kind]+s.Rest, counts[kind]+1
 	}
-	if rest[0]/counts[0] < 0.7 || math.Abs(rest[3]/counts[3]) > 0.2 || groups[1]/counts[1] < 3*groups[3]/counts[3] {
+	if rest[0]/counts[0] < 0.7 || rest[3]/counts[3] > 0.2 || groups[1]/counts[1] < 3*groups[3]/counts[3] {
 		t.Errorf("by kind, groups sum to %.1f and the rest to %.1f, of %v items", groups, rest, counts)
 	}
 }

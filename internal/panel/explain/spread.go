@@ -22,8 +22,8 @@ type Spread struct {
 	// Habits is the variance of its raters' habits, Groups what groups differ by on
 	// this item, and Viewpoints what views add to that.
 	Habits, Viewpoints, Groups float64
-	// Implied is what is usually left after those at such a mean. Rest is what this
-	// item has beyond that, and may be negative.
+	// Implied is what is usually left after those at such a mean, as far as this
+	// item has it. Rest is what it has beyond that.
 	Implied, Rest float64
 }
 
@@ -147,7 +147,7 @@ func complete(spreads []Spread, first int) {
 	c := fitCurve(means[:first], left[:first])
 	for i := range spreads {
 		implied, _ := c.at(means[i])
-		spreads[i].Implied = max(0, implied)
+		spreads[i].Implied = max(0, min(implied, left[i]))
 		spreads[i].Rest = left[i] - orZero(spreads[i].Implied)
 	}
 }
