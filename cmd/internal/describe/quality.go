@@ -64,6 +64,9 @@ func Quality(q *model.Quality, qualifier string) []Section {
 	return append([]Section{fit, flags}, groupQuality(q.Groups)...)
 }
 
+// WorstServed labels the row that names that group.
+const WorstServed = "worst served"
+
 func groupQuality(g *model.GroupQuality) []Section {
 	overall := Section{Title: "Groups"}
 	overall.say("%s", knowsWhere(g))
@@ -71,9 +74,9 @@ func groupQuality(g *model.GroupQuality) []Section {
 	overall.row("NLL gain of group heads over pooled", Figure(g.Gain))
 	overall.row("predicted against observed variation", Figure(g.Where))
 	if g.WorstServed != "" {
-		overall.row("worst served", g.WorstServed)
+		overall.row(WorstServed, g.WorstServed)
 	} else if len(g.Groups) > 1 {
-		overall.row("worst served", "none beyond chance")
+		overall.row(WorstServed, "none beyond chance")
 	}
 	if g.P.Value > 0.05 {
 		overall.say("These annotators differ as much when they are dealt into groups at random (p = %.2f).", g.P.Value)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/eval"
@@ -49,6 +50,11 @@ func (s *source) judge(ctx context.Context, r *Report) error {
 		r.Source += " Ranges are 95% intervals."
 	}
 	r.Verdict, r.figures.Groups = describe.Verdict(basis), s.groupRows(basis)
+	if r.figures.HeldOut { // the page names one worst served, by the figures that the verdict uses
+		for k := range r.Measured {
+			r.Measured[k].Rows = slices.DeleteFunc(r.Measured[k].Rows, func(row []string) bool { return row[0] == describe.WorstServed })
+		}
+	}
 	r.figures.WorstServed = -1
 	if basis != nil && basis.Groups != nil {
 		r.figures.WorstServed = s.roster.find(basis.Groups.WorstServed)

@@ -66,7 +66,7 @@ function groupTable() {
   const lean = has("lean") ? "lean" : "predictedLean";
   const fields = [
     bar(lean, has("lean") ? "Leans" : "Predicted to lean", true),
-    bar("rmse", "Error (RMSE)"),
+    has("rmse") && { label: "RMSE", plain: true, cell: (group) => fixed(group.rmse) },
     has("nll") && { label: "NLL", plain: true, cell: (group) => fixed(group.nll, 3) },
     has("bias") && { label: "Bias", plain: true, cell: (group) => signed(group.bias) },
     has("gain") && { label: "Gain", plain: true, cell: (group) => signed(group.gain, 3) },
