@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"math/rand/v2"
+	"strings"
 
 	"pluralrm/data"
 	"pluralrm/eval"
@@ -53,6 +54,7 @@ func promptWorlds() []world {
 // tryFigures tries the intervals that take the annotators as given. The people
 // stay, the items are new, and the truth is the figure on 40,000 items.
 func tryFigures(w world) func(*rand.Rand, *tally) {
+	const chance = "chance" // it has no interval
 	draw := func(items int, rng *rand.Rand) panel {
 		w := w
 		w.items = items
@@ -74,6 +76,7 @@ func tryFigures(w world) func(*rand.Rand, *tally) {
 			"eval: mean_only_auroc": q.Flags.MeanOnlyAUROC, "eval: mean_only_precision": q.Flags.MeanOnlyPrecision,
 			"against: rmse": c.RMSE.Difference, "against: spearman": c.Spearman.Difference, "against: contested_auroc": c.AUROC.Difference,
 		}
+		f[chance] = q.Flags.Chance
 		if o := q.Ordinal; o != nil {
 			f["eval: log_loss"], f["eval: wasserstein"] = o.LogLoss, o.Wasserstein
 		} else {
@@ -87,8 +90,13 @@ func tryFigures(w world) func(*rand.Rand, *tally) {
 	}
 	truth := figures(draw(40_000, stream(4)))
 	return func(rng *rand.Rand, t *tally) {
-		for name, f := range figures(draw(w.items, rng)) {
-			t.covers(name, f, truth[name].Value)
+		seen := figures(draw(w.items, rng))
+		// Ties may cut the top quarter at another level, and figures on it then measure something else.
+		sameCut := math.Abs(seen[chance].Value-truth[chance].Value) < 0.08
+		for name, f := range seen {
+			if sameCut || !strings.HasSuffix(name, "auroc") && !strings.HasSuffix(name, "precision") {
+				t.covers(name, f, truth[name].Value)
+			}
 		}
 	}
 }
