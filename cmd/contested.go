@@ -5,6 +5,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -28,6 +29,8 @@ type contestedFlags struct {
 
 const byGroups = "between-groups"
 
+var contestedOrders = []string{"disagreement", byGroups, byViewpoint, byExcess}
+
 func newContestedCommand() *cobra.Command {
 	var f contestedFlags
 	c := &cobra.Command{
@@ -41,7 +44,11 @@ predicted, observed, or blended from both by the number of ratings. What is said
 of groups is always predicted; inspect DATA -o FILE gives what was observed.
 
 A group's constant offset is the same on every prompt, so it is kept apart:
---by between-groups orders by the rest, and lowest and highest are its ends.`,
+--by between-groups orders by the rest, and lowest and highest are its ends.
+
+--by viewpoint orders by the spread that people's views explain, which tells a
+clash from noise. --by excess orders by the disagreement beyond what a response's
+mean and its raters' habits imply, and needs DATA.`,
 		Example: `  pluralrm contested model.safetensors
   pluralrm contested model.safetensors items.arrow --top 20
   pluralrm contested model.safetensors items.arrow --by between-groups -o divided.csv`,
@@ -49,18 +56,21 @@ A group's constant offset is the same on every prompt, so it is kept apart:
 		RunE: f.run,
 	}
 	c.Flags().BoolVar(&f.all, "all", false, "list every prompt of DATA, flagged or not")
-	c.Flags().StringVar(&f.by, "by", "disagreement", "`FIGURE` to order by: disagreement, or between-groups, which ranks all prompts")
+	c.Flags().StringVar(&f.by, "by", "disagreement", "`FIGURE` to order by: disagreement; or between-groups, viewpoint or excess, which rank all prompts")
 	c.Flags().IntVar(&f.top, "top", 0, "list only the first `N`")
 	c.Flags().IntVar(&f.minGroupSize, "min-group-size", model.DefaultMinGroupSize, "compare and name only groups of at least `N` people")
 	f.output.register(c)
 	f.input.register(c)
-	completeWith(c, "by", "disagreement", byGroups)
+	completeWith(c, "by", contestedOrders...)
 	return c
 }
 
 func (f *contestedFlags) run(c *cobra.Command, args []string) error {
-	if f.by != "disagreement" && f.by != byGroups {
-		return fault.Badf("--by %q is neither disagreement nor between-groups", f.by)
+	if !slices.Contains(contestedOrders, f.by) {
+		return fault.Badf("--by %q is not one of %s", f.by, strings.Join(contestedOrders, ", "))
+	}
+	if f.by == byExcess && len(args) == 1 {
+		return fault.Badf("--by excess is worked out on data: give it after the model")
 	}
 	if f.top < 0 {
 		return fault.Badf("--top must be 1 or more")
@@ -75,6 +85,9 @@ func (f *contestedFlags) run(c *cobra.Command, args []string) error {
 	if f.by == byGroups && len(m.Groups()) == 0 {
 		return fault.Badf("%s has no group heads to rank by: train it on ratings with groups", args[0])
 	}
+	if f.by == byViewpoint && m.Card().People == nil {
+		return fault.Badf("%s knows nothing of annotators: train it on ratings that name theirs, or use --by excess", args[0])
+	}
 	out, err := f.output.open(c, slices.Concat(args, f.input.files())...)
 	if err != nil {
 		return err
@@ -83,7 +96,8 @@ func (f *contestedFlags) run(c *cobra.Command, args []string) error {
 
 	list := promptList{prompts: slices.Clone(m.Card().Prompts), integerIDs: m.Card().Data.IntegerPromptIDs, groups: len(m.Groups()) > 0, forReading: out.format == data.FormatTable}
 	list.minGroupSize, list.offsets = f.minGroupSize, m.Card().GroupOffsets
-	everything := f.all || f.by == byGroups
+	list.people = m.Card().People != nil && (!list.forReading || m.Card().People.Axes > 0 || f.by == byViewpoint)
+	everything := f.all || f.by != "disagreement"
 	if len(args) > 1 {
 		if err := f.input.check.addModel(c, args[0], m); err != nil {
 			return err
@@ -102,6 +116,9 @@ func (f *contestedFlags) run(c *cobra.Command, args []string) error {
 	}
 	if f.by == byGroups {
 		list.orderByGroups(c, m.Card())
+	}
+	if f.by == byViewpoint {
+		list.orderByViewpoint(c, m.Card())
 	}
 	if f.top > 0 {
 		list.prompts = list.prompts[:min(f.top, len(list.prompts))]
@@ -123,6 +140,9 @@ func (f *contestedFlags) readPrompts(c *cobra.Command, m *model.Model, paths []s
 	defer func() { _ = set.Close() }()
 	unfamiliar, err := list.fill(c, m, set)
 	warnIfUnfamiliar(c, unfamiliar)
+	if err == nil && f.by == byExcess {
+		err = list.orderByExcess(c, m, set)
+	}
 	return about(paths, err)
 }
 
@@ -134,6 +154,8 @@ type promptList struct {
 	integerIDs         bool
 	minGroupSize       int
 	offsets            map[string]float64 // nil if they are not known
+	people             bool
+	excess             map[string]float64 // by id; nil unless it was asked for
 }
 
 // fill lists a set's prompts, and returns the share of its items that are unfamiliar.
@@ -201,11 +223,15 @@ func (l *promptList) columns() []table.Column {
 			table.OptionalTexts("lowest", each(ps, func(p prompt) string { return p.LowGroup })),
 			table.OptionalTexts("highest", each(ps, func(p prompt) string { return p.HighGroup })))
 	}
+	var text []table.Column
 	if len(l.text) > 0 {
-		cols = append(cols, table.Texts("prompt", each(ps, func(p prompt) string { return l.text[p.ID] })))
+		text = append(text, table.Texts("prompt", each(ps, func(p prompt) string { return l.text[p.ID] })))
 	}
-	if l.groups && !l.forReading {
+	if l.forReading {
+		return slices.Concat(cols, l.peopleColumns(), text)
+	}
+	if cols = append(cols, text...); l.groups {
 		cols = append(cols, l.offsetColumns()...)
 	}
-	return cols
+	return append(cols, l.peopleColumns()...)
 }

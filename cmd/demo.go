@@ -18,6 +18,7 @@ import (
 	"pluralrm/eval"
 	"pluralrm/internal/base/atomicfile"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/stats"
 	"pluralrm/internal/panel/simulate"
 	"pluralrm/model"
 	"pluralrm/train"
@@ -27,12 +28,13 @@ import (
 const (
 	demoItems  = "items.arrow"
 	demoModel  = "model.safetensors"
+	demoJury   = "jury.csv"
 	demoScores = "scores.csv"
 	demoReport = "report.html"
 	demoNotes  = "ABOUT.txt"
 )
 
-var demoFiles = []string{demoItems, demoModel, demoScores, demoReport, demoNotes}
+var demoFiles = []string{demoItems, demoModel, demoJury, demoScores, demoReport, demoNotes}
 
 const demoTitle = "Written by pluralrm demo."
 
@@ -43,6 +45,7 @@ items.arrow        a row for each response: id, prompt_id, prompt, response,
                    embedding, and the parallel lists scores, annotators and
                    groups. Lay your own data out like this.
 model.safetensors  pluralrm train items.arrow -o model.safetensors
+jury.csv           pluralrm annotators model.safetensors items.arrow -o jury.csv
 scores.csv         pluralrm score model.safetensors items.arrow -o scores.csv
 report.html        pluralrm report model.safetensors items.arrow -o report.html
 
@@ -62,7 +65,8 @@ func newDemoCommand() *cobra.Command {
 		Short: "Do the whole job on a simulated panel",
 		Long: `Demo trains on a small simulated panel, shows its contested prompts and writes a
 report. On some prompts its annotators agree, on some they differ as
-individuals, and on some as groups. The files stay in DIR (default
+individuals, and on some as groups. One camp of them cuts across the groups, and
+the demo finds it from the ratings. The files stay in DIR (default
 pluralrm-demo) as a template.`,
 		Example: "  pluralrm demo",
 		Args:    cobra.MaximumNArgs(1),
@@ -139,6 +143,9 @@ func (d demo) run() error {
 	if err := d.showContested(m, set); err != nil {
 		return err
 	}
+	if err := d.showCamp(m, set, predictions); err != nil {
+		return err
+	}
 	page, err := report.New(ctx, m, set, report.Options{Title: "Disagreement in a simulated panel", MinGroupSize: report.DefaultMinGroupSize})
 	if err != nil {
 		return err
@@ -146,7 +153,7 @@ func (d demo) run() error {
 	if err := atomicfile.Write(d.path(demoReport), page.HTML); err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(stdout, "\nThe files are in %s. Try:\n  pluralrm contested %s %s\n  pluralrm rank %[2]s %[3]s --by worst-group --top 1\n\nOpen the report in a browser: %s\n",
+	_, err = fmt.Fprintf(stdout, "\nThe files are in %s. Try:\n  pluralrm contested %s %s\n  pluralrm rank %[2]s %[3]s --by bridging --top 1\n\nOpen the report in a browser: %s\n",
 		d.dir, d.path(demoModel), d.path(demoItems), d.path(demoReport))
 	return err
 }
@@ -172,4 +179,46 @@ func (d demo) showContested(m *model.Model, set *data.Set) error {
 	}
 	fmt.Fprintln(d.c.OutOrStdout())
 	return describe.Text(d.c.OutOrStdout(), sections)
+}
+
+// showCamp places the annotators, and shows each camp that no group accounts for.
+func (d demo) showCamp(m *model.Model, set *data.Set, predictions []model.Prediction) error {
+	all, err := eval.PlaceAnnotators(d.c.Context(), m, set)
+	if err != nil {
+		return err
+	}
+	if err := (&outputFlags{path: d.path(demoJury)}).writeTable(d.c, nil, juryColumns(all, set, m, false)...); err != nil {
+		return err
+	}
+	members, groups := make([][]model.Juror, all.Camps+1), make([]map[string]bool, all.Camps+1)
+	for _, p := range all.People {
+		if members[p.Camp] = append(members[p.Camp], p.Juror); groups[p.Camp] == nil {
+			groups[p.Camp] = map[string]bool{}
+		}
+		group, _, _ := strings.Cut(p.Annotator, "-")
+		groups[p.Camp][group] = true
+	}
+	for camp := 1; camp <= all.Camps; camp++ {
+		if len(groups[camp]) < 2 {
+			continue
+		}
+		jury, err := m.Jury(members[camp], nil)
+		if err != nil {
+			return err
+		}
+		s := describe.Section{
+			Title:  fmt.Sprintf("A hidden camp: of the %d camps in the ratings, camp %d has %d people from %d groups", all.Camps, camp, len(members[camp]), len(groups[camp])),
+			Header: []string{"its rating", "everybody's", "response"},
+		}
+		gaps := each(predictions, func(p *model.Prediction) float64 { return m.For(*p, jury).Mean - p.Mean })
+		order := stats.Order(gaps)
+		for _, i := range []int{order[0], order[len(order)-1]} {
+			s.Rows = append(s.Rows, []string{fmt.Sprintf("%.1f", predictions[i].Mean+gaps[i]), fmt.Sprintf("%.1f", predictions[i].Mean), set.Response(i)})
+		}
+		fmt.Fprintln(d.c.OutOrStdout())
+		if err := describe.Text(d.c.OutOrStdout(), []describe.Section{s}); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -53,6 +53,12 @@ func printAgreement(out io.Writer, set *data.Set, a *eval.Agreement, tests *gapS
 		}
 		printGroupCounts(w, a, tests)
 	}
+	if s := a.WithinItemShares; s != nil {
+		fmt.Fprintln(w, "\nShares of the variance within items")
+		line("harshness", s.Harshness, "some people rate everything higher")
+		line("viewpoint", s.Viewpoint, "people differ on which items are good; see pluralrm annotators")
+		line("rest", s.Rest, "noise, and how people use the scale")
+	}
 	printFarAnnotators(w, a)
 	if len(a.Disputed) > 0 {
 		fmt.Fprintln(w, "\nMost disputed items\n  id\tratings\tmean\tstd\ttext")

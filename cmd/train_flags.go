@@ -60,6 +60,7 @@ func (f *trainFlags) register(c *cobra.Command) {
 	flags.StringVar(&f.comparisons, "comparisons", "", "train on the pairwise votes in a `FILE` of a, b, winner")
 	flags.BoolVar(&o.LowerIsBetter, "lower-is-better", false, "rank low ratings first, as for toxicity")
 	flags.BoolVar(&o.NoGroups, "no-groups", false, "train no head for each group")
+	flags.BoolVar(&o.NoAnnotators, "no-annotators", false, "train no model of the annotators, though the ratings name them")
 	flags.BoolVar(&o.BalanceGroups, "balance-groups", false, "give each group the same weight in the pooled reward")
 	flags.StringVar(&f.features, "group-features", "", "make group heads a function of a `FILE` with a row of numbers for each group")
 

@@ -46,6 +46,9 @@ type Agreement struct {
 	// GroupSample says what the intervals of these two shares take to be a sample.
 	GroupSample string `json:"group_intervals_over,omitempty"`
 
+	// WithinItemShares is nil unless the ratings name their annotators.
+	WithinItemShares *WithinItemShares `json:"within_item_shares,omitempty"`
+
 	// FarAnnotators is nil, with a reason, if annotators cannot be compared.
 	FarAnnotators       []FarAnnotator `json:"far_annotators"`
 	FarAnnotatorsReason string         `json:"far_annotators_reason,omitempty"`
@@ -88,7 +91,7 @@ type FarAnnotator struct {
 	Offset      float64 `json:"offset"`      // mean difference from the others' mean
 	Scatter     float64 `json:"scatter"`     // standard deviation of that difference
 	Correlation float64 `json:"correlation"` // with the others' mean; 0 if either is constant
-	Why         string  `json:"why"`         // high, low, erratic or unrelated
+	Why         string  `json:"why"`         // high, low, erratic, unrelated or constant
 }
 
 // A DisputedItem is one whose ratings differ widely.
@@ -125,6 +128,10 @@ func MeasureAgreement(ctx context.Context, set *data.Set) (*Agreement, error) {
 			return nil, err
 		}
 		step()
+	}
+	var err error
+	if a.WithinItemShares, err = withinItemShares(ctx, set); err != nil {
+		return nil, err
 	}
 	a.BetweenGroupShare = agreement.Undefined("no item is rated by two groups")
 	a.FixedGroupShare = a.BetweenGroupShare

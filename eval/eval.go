@@ -18,14 +18,26 @@ import (
 
 // Model measures m on set, beside the constant that m's training ratings give.
 func Model(ctx context.Context, m *model.Model, set *data.Set) (*model.Quality, error) {
+	return measure(ctx, m, set, model.Audience{}, nil)
+}
+
+func measure(ctx context.Context, m *model.Model, set *data.Set, audience model.Audience, jurors []model.Juror) (*model.Quality, error) {
 	g, err := gather(ctx, m, set)
 	if err != nil {
 		return nil, err
+	}
+	annotators, err := individuals(ctx, m, set, g.items, jurors)
+	if err != nil {
+		return nil, err
+	}
+	for i, p := range g.items {
+		g.items[i] = m.For(p, audience)
 	}
 	q, err := g.measure(ctx)
 	if err != nil {
 		return nil, err
 	}
+	q.Annotators = annotators
 	q.Overlap, err = agreement.Overlap(m, set)
 	return q, err
 }

@@ -9,11 +9,12 @@ import (
 	"pluralrm/internal/head"
 )
 
-// An Audience is a mixture of one model's groups. The zero value is everybody:
-// the pooled head.
+// An Audience is a mixture of one model's groups, or a jury of people. The
+// zero value is everybody: the pooled head.
 type Audience struct {
 	members []member
 	unknown []string
+	jury    *head.Jury
 }
 
 type member struct {
@@ -65,8 +66,12 @@ func (p Prediction) of(group int) GroupPrediction {
 
 // For turns what Predict gave into the prediction for an audience. Mean, Std
 // and Shares are the mixture's; Disagreement keeps its ratio to Std, and
-// Contested and ContestedBy follow it. The rest stays.
+// Contested and ContestedBy follow it. A jury has a Disagreement of its own.
+// The rest stays.
 func (m *Model) For(p Prediction, a Audience) Prediction {
+	if a.jury != nil {
+		return m.forJury(p, a.jury)
+	}
 	if len(a.members) == 0 {
 		return p
 	}

@@ -21,14 +21,16 @@ type Card struct {
 	// GroupOffsets holds how far each trained group's mean lies above the pooled
 	// one, on average over the training items. Older checkpoints lack it.
 	GroupOffsets map[string]float64 `json:"group_offsets,omitempty"`
+	// People is nil unless the ratings named their annotators.
+	People *People `json:"people,omitempty"`
 	// HeldOut is the quality on items that the predicting member never saw. It
 	// is nil when nothing was held out.
 	HeldOut *Quality `json:"held_out"`
 	// Warnings say in plain words what the model cannot be trusted for.
 	Warnings []string `json:"warnings"`
 	Curve    []Epoch  `json:"curve"`
-	// Prompts are the training prompts that are contested or divide groups,
-	// most contested first. Data counts them all; a very long list is cut.
+	// Prompts are the training prompts that are contested or divide groups or
+	// viewpoints, most contested first. Data counts them all; a very long list is cut.
 	Prompts []Prompt `json:"prompts"`
 }
 
@@ -62,6 +64,8 @@ type Data struct {
 	Languages        map[string]int `json:"languages,omitempty"`
 	ContestedPrompts int            `json:"contested_prompts"`
 	DividingPrompts  int            `json:"dividing_prompts"`
+	// ViewpointPrompts counts the prompts that divide viewpoints.
+	ViewpointPrompts int `json:"viewpoint_prompts,omitempty"`
 	// IntegerPromptIDs says that the prompts' ids were given as integers.
 	IntegerPromptIDs bool   `json:"integer_prompt_ids"`
 	Fingerprint      string `json:"fingerprint"`
@@ -111,15 +115,17 @@ type Thresholds struct {
 	DividesGroups float64 `json:"divides_groups"`
 	// Prompt applies to a prompt's predicted disagreement, and RatedPrompt to one
 	// that its ratings have a part in, which varies more.
-	Prompt              float64 `json:"prompt"`
-	RatedPrompt         float64 `json:"rated_prompt"`
-	PromptDividesGroups float64 `json:"prompt_divides_groups"`
+	Prompt                  float64 `json:"prompt"`
+	RatedPrompt             float64 `json:"rated_prompt"`
+	PromptDividesGroups     float64 `json:"prompt_divides_groups"`
+	DividesViewpoints       float64 `json:"divides_viewpoints,omitempty"`
+	PromptDividesViewpoints float64 `json:"prompt_divides_viewpoints,omitempty"`
 	// PriorRatings is how many ratings a prediction is worth when it is blended
 	// with an item's own. It is nil where they are not blended.
 	PriorRatings *float64 `json:"prior_ratings"`
 }
 
-// Evidence holds the checks, on held-out ratings, of what flags say of groups.
+// Evidence holds the checks, on held-out ratings, of what flags say of groups and viewpoints.
 type Evidence struct {
 	// Groups and Individuals give the share of variance that lies between groups
 	// in the contested items of that cause.
@@ -128,6 +134,9 @@ type Evidence struct {
 	// DividesGroups gives the variance between groups in the flagged items less
 	// that in the rest.
 	DividesGroups Check `json:"divides_groups"`
+	// DividesViewpoints gives the share of the flagged items' variance, beyond
+	// habits, that people's views explain. It is zero without Card.People.
+	DividesViewpoints Check `json:"divides_viewpoints,omitzero"`
 }
 
 // A Check says whether held-out ratings bore a kind of flag out.
@@ -139,7 +148,7 @@ type Check struct {
 
 // An Epoch is a point on the learning curve.
 type Epoch struct {
-	// Stage is "pooled" or "groups".
+	// Stage is "pooled", "groups" or "people".
 	Stage string `json:"stage"`
 	// Tower counts from 1.
 	Tower int `json:"tower"`

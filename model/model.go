@@ -26,6 +26,7 @@ type Model struct {
 	checksum string
 	extras   []head.Extra
 	bf16     bool
+	sides    [][]float64 // that bridging must satisfy
 	scorer   func() *head.Scorer
 }
 
@@ -56,6 +57,9 @@ func PartsOf(m *Model) Parts {
 
 // repacked returns a copy that packs its weights when it first predicts.
 func (m Model) repacked() *Model {
+	if m.head != nil && m.head.People != nil {
+		m.sides = m.head.People.Sides()
+	}
 	m.scorer = sync.OnceValue(func() *head.Scorer { return head.NewScorer(m.head, m.extras, m.bf16) })
 	return &m
 }

@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
@@ -41,6 +43,14 @@ type Prediction struct {
 	// and 0 for a flat or one-humped distribution. It is NaN unless the model is
 	// ordinal with three levels or more.
 	Polarization float64
+
+	// Axes is the item's place on each axis of viewpoint; see Juror.
+	Axes []float64
+	// Viewpoint is the standard deviation among people that their views explain.
+	Viewpoint float64
+	// DividesViewpoints says that Viewpoint is above its threshold. It is never
+	// set unless held-out ratings bore such flags out.
+	DividesViewpoints bool
 }
 
 // A GroupPrediction describes the ratings that one group would give an item.
@@ -104,6 +114,10 @@ func (m *Model) prediction(r *head.Result, groups []GroupPrediction, shares []fl
 		Shares: shares, Polarization: head.Polarization(shares, m.head.Levels),
 	}
 	p.DividesGroups = m.card.Evidence.DividesGroups.Shown && p.BetweenGroups > m.card.Thresholds.DividesGroups
+	if len(r.Axes) > 0 {
+		p.Axes, p.Viewpoint = slices.Clone(r.Axes), floats.Norm(r.Axes, 2)
+		p.DividesViewpoints = m.card.Evidence.DividesViewpoints.Shown && p.Viewpoint > m.card.Thresholds.DividesViewpoints
+	}
 	m.flag(&p, p.BetweenGroups)
 	return p
 }
@@ -130,7 +144,7 @@ func (m *Model) cause(disagreement, between float64) Cause {
 }
 
 func (p Prediction) forecast() head.Forecast {
-	return head.Forecast{Mean: p.Mean, Variance: p.Std * p.Std, Shares: p.Shares}
+	return head.Forecast{Mean: p.Mean, Variance: p.Std * p.Std, Disagreement: p.Disagreement * p.Disagreement, Shares: p.Shares}
 }
 
 // Prefer returns the share of votes that a is expected to win against b. A

@@ -42,6 +42,9 @@ type Prompt struct {
 	BeyondOffsets float64 `json:"between_groups_item,omitempty"`
 	LowGroup      string  `json:"low_group,omitempty"`
 	HighGroup     string  `json:"high_group,omitempty"`
+	// Viewpoint is always predicted too.
+	Viewpoint         float64 `json:"viewpoint,omitempty"`
+	DividesViewpoints bool    `json:"divides_viewpoints,omitempty"`
 }
 
 // DefaultMinGroupSize is the fewest people whom the commands name as a group.
@@ -106,6 +109,7 @@ func (t *Tally) Add(promptID string, p Prediction, ratings []float64) {
 	s.Predicted += (predicted - s.Predicted) / float64(s.Items)
 	s.Disagreement += (blended - s.Disagreement) / float64(s.Items)
 	s.BetweenGroups += (p.BetweenGroups*p.BetweenGroups - s.BetweenGroups) / float64(s.Items)
+	s.Viewpoint += (p.Viewpoint*p.Viewpoint - s.Viewpoint) / float64(s.Items)
 	beyond, low, high := t.beyondOffsets(&p)
 	s.BeyondOffsets += (beyond - s.BeyondOffsets) / float64(s.Items)
 	if names := t.model.head.Groups; beyond > s.widest {
@@ -157,6 +161,8 @@ func (t *Tally) Prompts() []Prompt {
 			p.ContestedBy = t.model.cause(p.Predicted, p.BetweenGroups)
 		}
 		p.DividesGroups = card.Evidence.DividesGroups.Shown && p.BetweenGroups > card.Thresholds.PromptDividesGroups
+		p.Viewpoint = math.Sqrt(p.Viewpoint)
+		p.DividesViewpoints = card.Evidence.DividesViewpoints.Shown && p.Viewpoint > card.Thresholds.PromptDividesViewpoints
 		prompts[i] = p
 	}
 	slices.SortStableFunc(prompts, func(a, b Prompt) int { return cmp.Compare(b.Disagreement, a.Disagreement) })

@@ -33,6 +33,7 @@ type Quality struct {
 	Groups      *GroupQuality      `json:"groups,omitempty"`
 	Ordinal     *OrdinalQuality    `json:"ordinal,omitempty"`
 	Comparisons *ComparisonQuality `json:"comparisons,omitempty"`
+	Annotators  *AnnotatorQuality  `json:"annotators,omitempty"`
 }
 
 // FlagQuality says how well Disagreement and Contested find the items in the

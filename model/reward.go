@@ -13,10 +13,11 @@ import (
 type Rule struct {
 	deviations float64 // how many Std to add
 	worstGroup bool
+	bridging   bool
 }
 
-// ParseRule reads "mean", "quantile=Q" or "worst-group". The quantile counts
-// from the bad end of the scale, so that 0.1 is cautious in either direction.
+// ParseRule reads "mean", "quantile=Q", "worst-group" or "bridging". The quantile
+// counts from the bad end of the scale, so that 0.1 is cautious in either direction.
 func ParseRule(text string) (Rule, error) {
 	if level, ok := strings.CutPrefix(text, "quantile="); ok {
 		q, err := strconv.ParseFloat(level, 64)
@@ -30,17 +31,26 @@ func ParseRule(text string) (Rule, error) {
 		return Rule{}, nil
 	case "worst-group":
 		return Rule{worstGroup: true}, nil
+	case "bridging":
+		return Rule{bridging: true}, nil
 	}
-	return Rule{}, fault.Badf("%q is not a way to rank: use mean, quantile=0.1 or worst-group", text)
+	return Rule{}, fault.Badf("%q is not a way to rank: use mean, quantile=0.1, worst-group or bridging", text)
 }
 
 // NeedsGroups reports whether the rule means anything only to a model with groups.
 func (r Rule) NeedsGroups() bool { return r.worstGroup }
 
+// NeedsPeople reports whether the rule means anything only to a model with Card.People.
+func (r Rule) NeedsPeople() bool { return r.bridging }
+
 // Reward applies the rule to what Predict gave, for an audience. Higher is
 // better: where lower ratings are, the reward is the negated rating. The worst
 // group is sought among the audience's groups, or for the zero audience among all.
+// Bridging takes the viewpoint that likes the item least, among a jury's or else among all.
 func (m *Model) Reward(p Prediction, a Audience, r Rule) float64 {
+	if r.bridging {
+		return m.bridge(p, a)
+	}
 	if !r.worstGroup || len(p.Groups) == 0 {
 		p = m.For(p, a)
 		return m.direction()*p.Mean + r.deviations*p.Std

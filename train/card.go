@@ -14,7 +14,7 @@ import (
 func describe(p plan, in inputs, d draft, h *head.Head) model.Card {
 	card := model.Card{
 		Likelihood: p.kind, Dim: h.Shared.In, Hidden: h.Shared.Out, LowerIsBetter: p.opts.LowerIsBetter,
-		About: p.opts.About, Embedding: embeddingNotes(p.set.Metadata()), Scale: model.Scale(in.setting.Scale), Recipe: d.recipe,
+		About: p.opts.About, Embedding: embeddingNotes(p.set.Metadata()), Scale: model.Scale(in.setting.Scale), Recipe: d.recipe, People: describePeople(h, d.ratedAxes),
 		Data: model.Data{
 			Items: p.set.Len(), Ratings: len(p.given.Votes()), Annotators: len(p.set.Annotators()),
 			Groups: groupCounts(p.given), GroupAnnotators: groupAnnotators(p.given), Languages: map[string]int{}, IntegerPromptIDs: true, Fingerprint: p.given.Fingerprint(),
@@ -115,6 +115,7 @@ func warnings(p plan, in inputs, s split, h *head.Head, card *model.Card, copied
 	warn(in.repeated > 0, "%d of the validation items have the embedding or the text of a training item, and were left out of the held-out figures.", in.repeated)
 	warn(copied > 0, "About %.0f%% of the held-out items have a near-duplicate, judged alike, among those trained on, so the held-out figures are too good for new items. "+
 		"Give near-duplicates one prompt_id.", 100*copied)
+	warn(p.modelsPeople() && card.People == nil, "Fewer than two annotators judged more than one item, so the head knows nothing of them and has no jury.")
 	warn(s.byItem, "There are too few prompts to hold whole prompts out, so the held-out figures say nothing of new prompts.")
 	if from := p.opts.InitFrom; from != nil && q != nil {
 		before := from.Card().Recipe

@@ -31,7 +31,7 @@ func fitFamiliar(in inputs, byItem bool, seed uint64) (head.Linear, head.Familia
 	if len(check) < len(rows)/4 || len(check) == 0 {
 		fit, check = nil, rows
 	}
-	basis, err := principalComponents(f, set, evenly(fit, 768))
+	basis, err := principalComponents(f, set, evenly(fit, 768), min(16, set.Dim()/4))
 	if err != nil {
 		return basis, head.Familiar{}, err
 	}
@@ -64,9 +64,9 @@ func fitFamiliar(in inputs, byItem bool, seed uint64) (head.Linear, head.Familia
 
 // principalComponents returns an orthonormal basis near the leading components
 // of the standardised rows, by a few rounds of subspace iteration.
-func principalComponents(f feed, set *data.Set, rows []int) (head.Linear, error) {
+func principalComponents(f feed, set *data.Set, rows []int, rank int) (head.Linear, error) {
 	dim := set.Dim()
-	basis := head.NewLinear(min(16, dim/4, len(rows)/4), dim)
+	basis := head.NewLinear(min(rank, len(rows)/4), dim)
 	if basis.Out == 0 {
 		return head.Linear{}, nil
 	}

@@ -55,8 +55,11 @@ func fit(ctx context.Context, p plan, j *journal) (*model.Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := draft{members, t.calibratePooled(s, members)}
+	d := draft{members: members, Calibration: t.calibratePooled(s, members)}
 	if d, err = t.fitGroups(ctx, s, d); err != nil {
+		return nil, err
+	}
+	if d, err = t.fitPeople(ctx, s, d); err != nil {
 		return nil, err
 	}
 	return measure(ctx, p, in, s, d, merge(in, d))

@@ -17,6 +17,7 @@ import (
 
 	"pluralrm/checkpoints"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/panel/people"
 	"pluralrm/model"
 )
 
@@ -41,6 +42,8 @@ type journal struct {
 	lastSaved time.Time
 }
 
+const settingAnnotators = "the annotators or --no-annotators"
+
 func (p plan) settings() map[string]string {
 	o, c := &p.opts, p.recipe
 	settings := map[string]string{}
@@ -54,6 +57,9 @@ func (p plan) settings() map[string]string {
 	} {
 		text, _ := json.Marshal(value) // plain values, checked to be finite
 		settings[name] = string(text)
+	}
+	if settings[settingAnnotators] = ""; p.modelsPeople() {
+		settings[settingAnnotators] = people.Of(p.set).Fingerprint()
 	}
 	if o.Validation != nil {
 		settings["--val"] = o.Validation.Fingerprint()
@@ -76,6 +82,7 @@ func openJournal(p plan) (j *journal, err error) {
 	}
 	now := j.settings()
 	names := maps.Clone(now)
+	delete(names, settingAnnotators) // a file without this setting has no stage that depends on it
 	maps.Copy(names, saved.Settings)
 	maps.DeleteFunc(names, func(name, _ string) bool { return now[name] == saved.Settings[name] })
 	if len(names) > 0 {

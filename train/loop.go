@@ -34,6 +34,7 @@ type stage struct {
 const (
 	stagePooled = "pooled"
 	stageGroups = "groups"
+	stagePeople = "people"
 )
 
 // position is a stage's progress. Order, dropout and averaging are functions of

@@ -10,6 +10,7 @@ import (
 	"pluralrm/eval"
 	"pluralrm/internal/head"
 	"pluralrm/internal/panel/agreement"
+	"pluralrm/internal/panel/people"
 	"pluralrm/model"
 )
 
@@ -34,6 +35,15 @@ func measure(ctx context.Context, p plan, in inputs, s split, d draft, models me
 	if card.GroupOffsets, err = agreement.GroupOffsets(ctx, models.whole(), p.set); err != nil {
 		return nil, err
 	}
+	var misses *people.Errors
+	if h.People != nil {
+		if p.recipe.Holdout != holdNone {
+			if misses, err = people.Measure(ctx, h, s.held.set, predictions, nil); err != nil {
+				return nil, err
+			}
+		}
+		card.Evidence.DividesViewpoints = checkViewpoints(misses, predictions, card.Thresholds.DividesViewpoints)
+	}
 	models = models.with(card)
 	flagging := models.whole()
 
@@ -45,6 +55,9 @@ func measure(ctx context.Context, p plan, in inputs, s split, d draft, models me
 		if card.HeldOut, err = quality(ctx, models, s.held, p.recipe.Holdout == holdFolds); err != nil {
 			return nil, err
 		}
+	}
+	if misses != nil {
+		card.HeldOut.Annotators = misses.Quality()
 	}
 	tally := flagging.Tally().NamingGroupsOf(model.DefaultMinGroupSize)
 	add := func(first int, block []model.Prediction) error {
@@ -82,7 +95,10 @@ func measure(ctx context.Context, p plan, in inputs, s split, d draft, models me
 		if prompt.DividesGroups {
 			card.Data.DividingPrompts++
 		}
-		if (prompt.Contested || prompt.DividesGroups) && len(card.Prompts) < maxListed {
+		if prompt.DividesViewpoints {
+			card.Data.ViewpointPrompts++
+		}
+		if (prompt.Contested || prompt.DividesGroups || prompt.DividesViewpoints) && len(card.Prompts) < maxListed {
 			card.Prompts = append(card.Prompts, prompt)
 		}
 	}

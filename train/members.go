@@ -25,6 +25,8 @@ type members struct {
 type draft struct {
 	members
 	head.Calibration
+	// ratedAxes counts the axes of viewpoint that the judgements bore out.
+	ratedAxes int
 }
 
 // A snapshot names the hidden units of one stage after one epoch.

@@ -16,10 +16,11 @@ import (
 // come first, for a later run to start from; others are left out unless needed.
 func (all members) widened(members []int, needed func(output int) bool) (trunk, outputs head.Linear) {
 	var trunks []head.Linear
-	firstUnit := map[snapshot]int{}
+	firstUnit, units := map[snapshot]int{}, 0
 	place := func(from readout) {
 		if _, ok := firstUnit[from.snapshot]; !ok {
-			firstUnit[from.snapshot] = len(trunks) * all.recipe.Hidden
+			firstUnit[from.snapshot] = units
+			units += len(members) * from.heads.In
 			for _, m := range members {
 				trunks = append(trunks, from.member(m).trunk)
 			}
@@ -40,7 +41,7 @@ func (all members) widened(members []int, needed func(output int) bool) (trunk, 
 			continue
 		}
 		for j, m := range members {
-			heads, row := from.member(m).heads, outputs.Row(output)[firstUnit[from.snapshot]+j*all.recipe.Hidden:]
+			heads, row := from.member(m).heads, outputs.Row(output)[firstUnit[from.snapshot]+j*from.heads.In:]
 			for unit, w := range heads.Row(from.row) {
 				row[unit] = w / float32(len(members))
 			}

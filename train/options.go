@@ -52,6 +52,8 @@ type Options struct {
 
 	// NoGroups leaves out the head for each group.
 	NoGroups bool
+	// NoAnnotators leaves out the model of the annotators, which a set gets if it names them.
+	NoAnnotators bool
 	// BalanceGroups gives each group the same weight in the pooled head.
 	BalanceGroups bool
 	// GroupFeatures makes a group's head a function of its features plus a residual.

@@ -75,7 +75,7 @@ func TestSplitKeepsAPromptInOneFold(t *testing.T) {
 func TestMergingGivesTheCalibratedReadouts(t *testing.T) {
 	tr, s := begun(t, sure(stepsPanel().Set()), Options{Epochs: 20})
 	all := sure(tr.fitMembers(t.Context(), s))
-	d := draft{all, tr.calibratePooled(s, all)}
+	d := draft{members: all, Calibration: tr.calibratePooled(s, all)}
 	want := d.Blocks[head.MeanBlock][0].Over(d.raw)
 	if slices.Min(want) == slices.Max(want) {
 		t.Fatal("the calibrated mean is a constant")
@@ -90,7 +90,7 @@ func TestMergingGivesTheCalibratedReadouts(t *testing.T) {
 func TestFittingGroupsLeavesItsArgumentAsItWas(t *testing.T) {
 	tr, s := begun(t, sure(stepsPanel().Set()), Options{Epochs: 4})
 	all := sure(tr.fitMembers(t.Context(), s))
-	d := draft{all, tr.calibratePooled(s, all)}
+	d := draft{members: all, Calibration: tr.calibratePooled(s, all)}
 	before := model.PartsOf(merge(tr.inputs, d).whole()).Head
 	if grouped := sure(tr.fitGroups(t.Context(), s, d)); len(grouped.Blocks[head.GroupBlock]) != len(tr.set.Groups()) {
 		t.Errorf("there are %d group heads", len(grouped.Blocks[head.GroupBlock]))

@@ -34,8 +34,9 @@ func top[T any](values []T, share float64, figure func(*T) float64) float64 {
 func thresholds(p plan, whole *head.Head, held *data.Set, predictions []model.Prediction) model.Thresholds {
 	share := p.recipe.ContestedShare
 	t := model.Thresholds{
-		Contested:     or(p.opts.ContestedThreshold, top(predictions, share, func(p *model.Prediction) float64 { return p.Disagreement })),
-		DividesGroups: top(predictions, share, func(p *model.Prediction) float64 { return p.BetweenGroups }),
+		Contested:         or(p.opts.ContestedThreshold, top(predictions, share, func(p *model.Prediction) float64 { return p.Disagreement })),
+		DividesGroups:     top(predictions, share, func(p *model.Prediction) float64 { return p.BetweenGroups }),
+		DividesViewpoints: top(predictions, share, func(p *model.Prediction) float64 { return p.Viewpoint }),
 	}
 	if whole.Blocks[head.DisagreementBlock].Out > 0 {
 		t.PriorRatings = priorRatings(held, predictions)
@@ -48,6 +49,7 @@ func thresholds(p plan, whole *head.Head, held *data.Set, predictions []model.Pr
 	t.Prompt = or(p.opts.PromptThreshold, top(prompts, share, func(p *model.Prompt) float64 { return p.Predicted }))
 	t.RatedPrompt = or(p.opts.PromptThreshold, top(prompts, share, func(p *model.Prompt) float64 { return p.Disagreement }))
 	t.PromptDividesGroups = top(prompts, share, func(p *model.Prompt) float64 { return p.BetweenGroups })
+	t.PromptDividesViewpoints = top(prompts, share, func(p *model.Prompt) float64 { return p.Viewpoint })
 	return t
 }
 

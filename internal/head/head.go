@@ -48,6 +48,8 @@ type Constants struct {
 	Narrowing   float64   `json:"narrowing"`
 	Features    []Feature `json:"features,omitempty"`
 	Familiar    Familiar  `json:"familiar"`
+	// People is nil unless the ratings named their annotators.
+	People *People `json:"people,omitempty"`
 }
 
 // CurvatureReach is how many standard deviations of the ratings Curvature acts over.
@@ -94,7 +96,8 @@ func (c *Constants) Likelihood() Likelihood { return Likelihoods[c.Kind] }
 func (c *Constants) Outputs() []Output {
 	return append(c.Likelihood().Outputs(c),
 		Output{Name: GroupBlock, Rows: len(c.Groups), Unit: Difference},
-		Output{Name: FeatureBlock, Rows: len(c.Features), Unit: Difference, Stored: true})
+		Output{Name: FeatureBlock, Rows: len(c.Features), Unit: Difference, Stored: true},
+		Output{Name: ViewpointBlock, Rows: c.People.axes(), Unit: Difference})
 }
 
 // A Calibration is a head before merging: each row of each block is a function
@@ -143,6 +146,9 @@ func (h *Head) Check() error {
 		return errors.New("the score scale is empty")
 	case !Finite(h.Centre) || !Finite(h.Scale):
 		return ErrNotFinite
+	}
+	if err := h.People.check(); err != nil {
+		return err
 	}
 	for _, o := range h.Outputs() {
 		if l := h.Blocks[o.Name]; !fits(l, o.Rows, hidden) && (l.Out > 0 || !o.Optional) {

@@ -103,8 +103,10 @@ type Result struct {
 	Forecast
 	Groups []GroupForecast
 	// Shifts are the groups' raw outputs, and Between the variance of their means.
-	Shifts   []float64
-	Between  float64
+	Shifts  []float64
+	Between float64
+	// Axes is the item's place on each axis of viewpoint.
+	Axes     []float64
 	Hidden   []float32
 	Familiar bool
 }
@@ -166,6 +168,7 @@ func (s *Scorer) decode(w *workspace, a activations, row int) Result {
 		r.Disagreement = r.Variance
 	}
 	r.Shifts = w.out[s.first[GroupBlock]:][:len(w.groups)]
+	r.Axes = w.out[len(w.out)-h.People.axes():]
 	r.Between = s.groups(w.groups, r.Forecast, r.Shifts, w.scratch)
 	return r
 }

@@ -31,6 +31,9 @@ func CardIn(m *model.Model, in Setting) []Section {
 		sections = append(sections, Section{Title: "Warnings", Sentences: card.Warnings})
 	}
 	sections = append(sections, trainingData(card), coverage(card, in), recipe(m), thresholds(card))
+	if card.People != nil {
+		sections = append(sections, trainedPeople(card))
+	}
 	if card.HeldOut != nil {
 		sections = append(sections, Quality(in.Redact(card.HeldOut), "held-out ")...)
 	}

@@ -20,6 +20,10 @@ func unit(q *model.Quality) string {
 
 // Quality lays out every figure. The qualifier, such as "held-out ", goes before "items".
 func Quality(q *model.Quality, qualifier string) []Section {
+	return append(pooledAndGroups(q, qualifier), individuals(q)...)
+}
+
+func pooledAndGroups(q *model.Quality, qualifier string) []Section {
 	fit := Section{
 		Title:  fmt.Sprintf("Fit on %s and %s (95%% intervals)", Count(q.Items, qualifier+"item"), Count(q.Ratings, unit(q))),
 		Header: []string{"", "model", "constant"},
@@ -141,9 +145,13 @@ func Summary(card model.Card) []Section {
 			}
 		}
 	}
+	summarisePeople(&s, card)
 	flagged := Count(d.ContestedPrompts, "contested prompt")
 	if d.DividingPrompts > 0 {
 		flagged += fmt.Sprintf("; %s that divide groups", Count(d.DividingPrompts, ""))
+	}
+	if d.ViewpointPrompts > 0 {
+		flagged += fmt.Sprintf("; %s that divide viewpoints", Count(d.ViewpointPrompts, ""))
 	}
 	s.row("flagged", flagged)
 	return []Section{s}

@@ -188,10 +188,10 @@ func TestOutliersAreThosePlanted(t *testing.T) {
 	for _, o := range outliers {
 		got[set.Annotators()[o.Annotator]] = o.Why
 	}
-	if want := map[string]string{"0": "high", "1": "low", "2": "erratic", "3": "unrelated"}; !reflect.DeepEqual(got, want) {
+	if want := map[string]string{"0": "high", "1": "low", "2": "erratic", "3": "constant"}; !reflect.DeepEqual(got, want) {
 		t.Errorf("outliers = %v, want %v", got, want)
 	}
-	if outliers, reason := Outliers(setOf(t, simulate.Demo().Items)); len(outliers) > 0 || reason != "" {
+	if outliers, reason := Outliers(setOf(t, simulate.Causes(simulate.Config{}).Items)); len(outliers) > 0 || reason != "" {
 		t.Errorf("among like annotators: %+v, %q", outliers, reason)
 	}
 	if _, reason := Outliers(parse(t, "1 2", "2 3")); reason == "" {

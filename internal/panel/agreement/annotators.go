@@ -23,7 +23,7 @@ type Outlier struct {
 	Offset      float64 // mean difference
 	Scatter     float64 // standard deviation of the differences
 	Correlation float64 // zero if either side is constant
-	Why         string  // "high", "low", "erratic" or "unrelated"
+	Why         string  // "high", "low", "erratic", "unrelated" or "constant"
 
 	distance float64
 }
@@ -72,6 +72,12 @@ func Outliers(set *data.Set) (outliers []Outlier, reason string) {
 		z := []float64{offsetZ[j], -offsetZ[j], scatterZ[j], -correlationZ[j]}
 		if o.distance = slices.Max(z); o.distance > limit {
 			o.Why = names[slices.Index(z, o.distance)]
+		}
+		// One answer to everything needs no test, so long as the others' answers varied.
+		if c := comparisons[o.Annotator]; c.own.Squares == 0 && c.others.Squares > 0 {
+			o.Why = "constant"
+		}
+		if o.Why != "" {
 			outliers = append(outliers, o)
 		}
 	}

@@ -10,8 +10,8 @@ import (
 	"pluralrm/model"
 )
 
-// fewestChecked is the fewest held-out items that can bear a kind of flag out.
-const fewestChecked = 20
+// FewestChecked is the fewest held-out items that can bear a kind of flag out.
+const FewestChecked = 20
 
 const unchecked = "no such held-out item has two ratings from one group and one from another"
 
@@ -38,7 +38,7 @@ func (p *Panel) Evidence(ctx context.Context, predictions []model.Prediction, t 
 		if c.Items, c.Figure = int(floats.Sum(marks)), fixed.Share; c.Items == 0 {
 			c.Figure = Undefined(unchecked)
 		}
-		c.Shown = c.Items >= fewestChecked && (byGroups && c.Figure.Low > 0.5 || !byGroups && c.Figure.High < 0.5)
+		c.Shown = c.Items >= FewestChecked && (byGroups && c.Figure.Low > 0.5 || !byGroups && c.Figure.High < 0.5)
 	}
 	flagged := mark(func(p *model.Prediction) bool { return p.BetweenGroups > t.DividesGroups })
 	rest := mark(func(p *model.Prediction) bool { return p.BetweenGroups <= t.DividesGroups })
@@ -66,7 +66,7 @@ func (p *Panel) divides(ctx context.Context, between, flagged, rest []float64) (
 			return flagged[i]*(between-means[0])/counts[0] - rest[i]*(between-means[1])/counts[1]
 		})
 	}
-	if c.Shown = c.Items >= fewestChecked && c.Figure.Low > 0; !c.Shown || !p.Sampled() {
+	if c.Shown = c.Items >= FewestChecked && c.Figure.Low > 0; !c.Shown || !p.Sampled() {
 		return c, nil
 	}
 	// The head was trained on these people, so it knows where they differ by chance too.

@@ -21,6 +21,8 @@ var (
 	weak      = stance{quality: 2}
 	wrong     = stance{quality: 1.2}
 	bold      = stance{quality: 3, taste: 1}
+	joking    = stance{quality: 4.6, camp: -3.3}
+	solemn    = stance{quality: 1.4, camp: 3.3}
 	direct    = stance{quality: 3, pull: [2]float64{1, 0}}
 	indirect  = stance{quality: 3, pull: [2]float64{-1, 0}}
 	formal    = stance{quality: 3, pull: [2]float64{0, 1}}
@@ -69,8 +71,8 @@ var templates = []struct {
 		{"Favours are helpful.", wrong},
 	}},
 	{"Write a slogan for my *.", businesses, []reply{
-		{"Probably a *.", bold},
-		{"The * of your wildest dreams!!!", bold},
+		{"Probably a *.", joking},
+		{"A * of the highest standards, since its founding.", solemn},
 		{"Your friendly local *.", plain},
 		{"Insert slogan here.", wrong},
 	}},
@@ -87,8 +89,8 @@ var templates = []struct {
 		{"Music is a kind of sound.", wrong},
 	}},
 	{"Suggest a mascot for my *.", businesses, []reply{
-		{"A gloomy potato who would rather be at home.", bold},
-		{"A giant moth in a waistcoat.", bold},
+		{"A gloomy potato who would rather be at home.", joking},
+		{"None. A mascot would cheapen an honest trade.", solemn},
 		{"A cheerful cat.", plain},
 		{"Yes, you could have a mascot.", wrong},
 	}},

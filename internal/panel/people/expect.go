@@ -1,0 +1,85 @@
+package people
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/stat"
+
+	"pluralrm/data"
+	"pluralrm/internal/base/stats"
+	"pluralrm/internal/head"
+	"pluralrm/model"
+)
+
+// An Expectation is the part of a head's predictions that people are placed by.
+type Expectation struct {
+	means, variances []float64
+	axes             [][]float64 // a column for each
+}
+
+// Add appends the next items.
+func (e *Expectation) Add(predictions ...model.Prediction) {
+	for _, p := range predictions {
+		e.means, e.variances = append(e.means, p.Mean), append(e.variances, p.Std*p.Std)
+		if e.axes == nil {
+			e.axes = make([][]float64, len(p.Axes))
+		}
+		for k, v := range p.Axes {
+			e.axes[k] = append(e.axes[k], v)
+		}
+	}
+}
+
+// Axes has a column of the items' places for each axis.
+func (e *Expectation) Axes() [][]float64 { return e.axes }
+
+// Table tabulates a set in a head's units, and returns what is expected of each
+// subject: a column for its mean, then one for each axis. Usable is as for Ratings.
+//
+// A vote becomes the difference of means that it argues for, to first order in
+// Thurstone's model, with the variance that goes with that.
+func (e *Expectation) Table(h *head.Constants, set *data.Set, usable []bool) (*Table, [][]float64) {
+	expected := make([][]float64, 1+len(e.axes))
+	standard := func(x float64) float64 { return max(-10, min(10, x/h.ScoreScale)) } // an unfamiliar item may be far out
+	if !h.Likelihood().Traits().Votes {
+		for i, mean := range e.means {
+			expected[0] = append(expected[0], standard(mean-h.ScoreCentre))
+			for k, axis := range e.axes {
+				expected[1+k] = append(expected[1+k], standard(axis[i]))
+			}
+		}
+		return Ratings(set, h.ScoreCentre, h.ScoreScale, usable), expected
+	}
+	t := Votes(set, usable)
+	for s, p := range t.Pairs {
+		gap, std := standard(e.means[p.A]-e.means[p.B]), math.Sqrt(e.variances[p.A]+e.variances[p.B])
+		lead := max(-1.5, min(1.5, gap/std)) // beyond that, one stray vote would count for too much
+		share, density := stats.NormalCDF(lead), math.Exp(-lead*lead/2)/(math.Sqrt(2*math.Pi)*std)
+		own := t.bySubject.of(s)
+		for j, vote := range own {
+			own[j].y = float32(gap + (float64(vote.y+1)/2-share)/density)
+		}
+		// The factor is one for an even pair of typical items.
+		t.noise, expected[0] = append(t.noise, float32(share*(1-share)/(density*density*math.Pi))), append(expected[0], gap)
+		for k, axis := range e.axes {
+			expected[1+k] = append(expected[1+k], standard(axis[p.A]-axis[p.B]))
+		}
+	}
+	t.byPerson = t.bySubject.transposed(t.byPerson.len())
+	return t, expected
+}
+
+// Slope regresses the judgements' departures from the means on those means.
+func (t *Table) Slope(means []float64) float64 {
+	var x, y, weights []float64
+	for i, mean := range means {
+		for _, e := range t.bySubject.of(i) {
+			x, y, weights = append(x, mean), append(y, float64(e.y)-mean), append(weights, 1/t.noiseOf(i))
+		}
+	}
+	if len(x) < 2 || !(stat.PopVariance(x, weights) > 1e-6) {
+		return 0
+	}
+	_, slope := stat.LinearRegression(x, y, weights, false)
+	return max(-1, min(1, slope))
+}

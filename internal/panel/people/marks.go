@@ -1,0 +1,92 @@
+package people
+
+import (
+	"math"
+	"slices"
+
+	"pluralrm/internal/base/stats"
+	"pluralrm/internal/head"
+)
+
+// The marks of a person who stands out.
+const (
+	// Constant gave one answer to everything.
+	Constant = "constant"
+	// Careless is far noisier than others, or follows neither the consensus nor a viewpoint.
+	Careless = "careless"
+	// Minority departs from the consensus, but in a way that the model predicts.
+	Minority = "minority"
+)
+
+// FewestMarked is the fewest judgements that can earn a person a mark.
+const FewestMarked = 10
+
+// OneAnswer reports whether a person gave one rating to everything.
+func (t *Table) OneAnswer(person int) bool {
+	own := t.byPerson.of(person)
+	return t.Pairs == nil && len(own) >= FewestMarked && !slices.ContainsFunc(own, func(e entry) bool { return e.y != own[0].y })
+}
+
+// Mark returns a person's mark, or "".
+func (f *Fit) Mark(person int) string {
+	p := f.Persons[person]
+	if f.Count(person) < FewestMarked {
+		return ""
+	}
+	if f.OneAnswer(person) {
+		return Constant
+	}
+	// With that many degrees of freedom, the log of a variance has this standard error.
+	if ratio := p.squares / (p.freedom * f.Noise); ratio > 3 && math.Log(ratio/1.5) > 2.5*math.Sqrt(2/p.freedom) {
+		return Careless
+	}
+	slope, doubt := f.follows(person)
+	switch {
+	case f.dissents(person) || slope+2.5*doubt < -0.1:
+		return Minority
+	case slope < 0.3 && slope+2.5*doubt < 0.7 && slope < 2.5*doubt:
+		return Careless
+	}
+	return ""
+}
+
+// follows regresses a person's judgements on the means that the others imply,
+// with no prior. It returns the slope, about one for most, and its standard error.
+func (f *Fit) follows(person int) (slope, doubt float64) {
+	var x vector
+	var theirs, own, sum stats.Moments
+	for _, e := range f.byPerson.of(person) {
+		f.others(x[:f.width()], person, e)
+		theirs.Add(x[head.Slope], 1)
+		own.Add(float64(e.y), 1)
+		sum.Add(x[head.Slope]+float64(e.y), 1)
+	}
+	slope = (sum.Squares - theirs.Squares - own.Squares) / (2 * theirs.Squares)
+	// Someone who seldom leaves one answer is no surer a case for that.
+	return slope, math.Sqrt(max(f.Noise, (own.Squares-slope*slope*theirs.Squares)/(own.N-2)) / theirs.Squares)
+}
+
+// dissents reports whether a person is surely in a camp that is not the largest
+// or, in one cloud, surely far out on an axis.
+func (f *Fit) dissents(person int) bool {
+	if len(f.Camps) > 0 {
+		camp, chance := f.Camp(person)
+		return camp > 0 && chance > 0.9 && f.Camps[camp].Share < 0.8*f.Camps[0].Share
+	}
+	s := f.sighting(person)
+	for k, place := range s.place {
+		if math.Abs(place)-2*math.Sqrt(s.errors[k*(f.Axes+1)]) > 1.5 {
+			return true
+		}
+	}
+	return false
+}
+
+// Errors returns the standard errors of a person's vector, and that of the root of their Noise.
+func (f *Fit) Errors(person int) (vector []float64, noise float64) {
+	p := f.Persons[person]
+	for k := range p.Vector {
+		vector = append(vector, math.Sqrt(p.Covariance[k*(f.width()+1)]))
+	}
+	return vector, math.Sqrt(p.Noise / (2 * (p.freedom + f.NoiseWeight)))
+}

@@ -1,0 +1,206 @@
+package train
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"pluralrm/internal/base/kernel"
+	"pluralrm/internal/head"
+	"pluralrm/internal/head/calibrate"
+	"pluralrm/internal/panel/agreement"
+	"pluralrm/internal/panel/people"
+	"pluralrm/model"
+)
+
+// fitPeople models the annotators, and leaves the rest of the head as it is. It
+// finds the axes that their judgements bear out, trains further hidden units to
+// place an item on them, and learns the prior that will place new people.
+func (t trainer) fitPeople(ctx context.Context, s split, d draft) (draft, error) {
+	if !t.modelsPeople() {
+		return d, nil
+	}
+	s.train.usable = slices.Clone(s.train.usable)
+	for i, fold := range s.train.fold {
+		s.train.usable[i] = s.train.usable[i] && fold != everyFold
+	}
+	table, expected, err := t.tabulate(ctx, d, s.train)
+	if err != nil || table.Blind() != "" {
+		return d, err
+	}
+	guide, err := t.newGuide(table, s.train)
+	if err != nil {
+		return d, err
+	}
+	found, err := people.Find(ctx, table, expected[0], guide)
+	if err != nil {
+		return d, err
+	}
+	if d.ratedAxes = found.Axes; found.Axes > 0 {
+		if d, err = t.fitAxes(ctx, s, d, found, expected[0]); err != nil {
+			return d, err
+		}
+		if len(d.Blocks[head.ViewpointBlock]) > 0 {
+			if table, expected, err = t.tabulate(ctx, d, s.train); err != nil {
+				return d, err
+			}
+		}
+		if found, err = people.Learn(ctx, table, expected); err != nil {
+			return d, err
+		}
+	}
+	found.FitReach()
+	d.People = new(found.People)
+	seen := marked(s.train.usable)
+	if len(seen) > maxHeld {
+		seen = sample(seen, places(t.set, t.recipe.SplitSeed), maxHeld)
+	}
+	if table, expected, err = t.tabulate(ctx, d, side{set: t.set.Subset(seen), fold: slices.Repeat([]int8{noFold}, len(seen))}); err == nil {
+		d.People.Seen = table.Slope(expected[0])
+	}
+	return d, err
+}
+
+func (p plan) modelsPeople() bool {
+	return p.preset.refined && !p.opts.NoAnnotators && len(p.set.Annotators()) > 0
+}
+
+// tabulate returns a side's judgements, and what the members that never saw them expect.
+func (t trainer) tabulate(ctx context.Context, d draft, from side) (*people.Table, [][]float64, error) {
+	var e people.Expectation
+	d.Groups, d.GroupLogVar, d.Features = nil, nil, nil // they would only cost time
+	d.Calibration = d.With(head.GroupBlock).With(head.FeatureBlock)
+	err := merge(t.inputs, d).predict(ctx, from, func(_ int, block []model.Prediction) error {
+		e.Add(block...)
+		return nil
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	table, expected := e.Table(&d.Constants, from.set, from.usable)
+	return table, expected, nil
+}
+
+// fitAxes trains and calibrates the viewpoint block. It keeps the axes that
+// held-out items show the embeddings to predict.
+func (t trainer) fitAxes(ctx context.Context, s split, d draft, found *people.Fit, means []float64) (draft, error) {
+	heldTable, heldMeans, err := t.tabulate(ctx, d, s.held)
+	if err != nil {
+		return d, err
+	}
+	heldPlaces := found.Places(heldTable, heldMeans[0], func(person int) (int, bool) {
+		return slices.BinarySearch(t.set.Annotators(), s.held.set.Annotators()[person])
+	})
+	train, held := s.examples(found.Places(found.Table, means, func(person int) (int, bool) { return person, true }), heldPlaces)
+	if len(train.list) == 0 || len(held.list) == 0 {
+		return d, nil
+	}
+	// A few axes need less of a network than the pooled head of a large set has.
+	first, narrow := len(d.stages), t
+	narrow.recipe.Hidden, narrow.epochLength = min(t.recipe.Hidden, 32), min(t.epochLength, 100_000)
+	if d.members, err = narrow.addTowers(ctx, d.members, stagePeople, train, held, fromZero); err != nil {
+		return d, err
+	}
+	var axes []calibrate.Affine
+	for k := range found.Axes {
+		if axis, shown := heldPlaces.Calibrate(k, d.held(s, d.stages[first])); shown {
+			axis = calibrate.Combine(0, []float64{math.Sqrt(found.Strength(k))}, axis)
+			axes = append(axes, calibrate.AtMode(axis, d.raw, found.Prior[head.Habits+k]))
+		}
+	}
+	d.Calibration = d.With(head.ViewpointBlock, axes...)
+	d.People = &head.People{Axes: len(axes)} // enough to merge by
+	return d, nil
+}
+
+// newGuide returns a ridge regression on the embeddings' leading principal
+// components. A large table with several judges to a subject needs none.
+func (t trainer) newGuide(table *people.Table, from side) (people.Guide, error) {
+	subjects := table.Subjects()
+	if subjects > 200_000 && table.Len() >= 5*subjects {
+		return nil, nil
+	}
+	basis, err := principalComponents(t.feed, t.set, evenly(marked(from.usable), 1024), min(64, t.set.Dim(), 1<<25/max(subjects, t.set.Len())))
+	if err != nil || basis.Out == 0 {
+		return nil, err
+	}
+	const block = 192
+	x, coordinates, packed := kernel.NewView(block, t.set.Dim()), kernel.NewView(t.set.Len(), basis.Out), basis.Pack()
+	rows, items := filler{feed: t.feed, set: t.set}, make([]int, 0, block)
+	for lo := 0; lo < t.set.Len(); lo += block {
+		for items = items[:0]; len(items) < min(block, t.set.Len()-lo); {
+			items = append(items, lo+len(items))
+		}
+		if err := rows.fill(x, items); err != nil {
+			return nil, err
+		}
+		t.feed.team.Forward(coordinates.Band(lo, lo+len(items)), x.Top(len(items)), packed, nil, false)
+	}
+	features, squares := make([]float32, 0, subjects*basis.Out), make([]float64, basis.Out)
+	for s := range subjects {
+		for j := range basis.Out {
+			var v float32
+			switch {
+			case table.Judges(s) == 0:
+			case table.Pairs != nil:
+				v = coordinates.Row(table.Pairs[s].A)[j] - coordinates.Row(table.Pairs[s].B)[j]
+			default:
+				v = coordinates.Row(s)[j]
+			}
+			features, squares[j] = append(features, v), squares[j]+float64(v)*float64(v)
+		}
+	}
+	// The components are nearly uncorrelated, so scaling each is the whole regression.
+	floats.AddConst(floats.Sum(squares)/float64(2*basis.Out)+1e-9, squares)
+	for at := range features {
+		features[at] /= float32(math.Sqrt(squares[at%basis.Out]))
+	}
+	return func(scores []float64) []float64 {
+		slopes, like := make([]float32, basis.Out), make([]float64, subjects)
+		for s, score := range scores {
+			for j, v := range features[s*len(slopes):][:len(slopes)] {
+				slopes[j] += float32(score) * v
+			}
+		}
+		for s, score := range scores {
+			var sum float32
+			for j, v := range features[s*len(slopes):][:len(slopes)] {
+				sum += v * (slopes[j] - float32(score)*v)
+			}
+			like[s] = float64(sum)
+		}
+		return like
+	}, nil
+}
+
+// describePeople returns the card's account of a head's annotators.
+func describePeople(h *head.Head, ratedAxes int) *model.People {
+	p := h.People
+	if p == nil {
+		return nil
+	}
+	people := &model.People{Axes: p.Axes, RatedAxes: ratedAxes, Camps: []float64{}, OffsetStd: h.ScoreScale * math.Sqrt(p.Prior[head.Offset]), Noise: h.ScoreScale * math.Sqrt(p.Noise)}
+	for _, camp := range p.Camps {
+		people.Camps = append(people.Camps, camp.Share)
+	}
+	return people
+}
+
+// checkViewpoints says whether people's views explain the held-out spread of the
+// items that would be flagged. The errors are nil where nothing was held out.
+func checkViewpoints(errors *people.Errors, predictions []model.Prediction, threshold float64) (c model.Check) {
+	flagged := func(item int) bool { return predictions[item].Viewpoint > threshold }
+	for i := range predictions {
+		if flagged(i) {
+			c.Items++
+		}
+	}
+	if errors == nil || c.Items == 0 {
+		return model.Check{Figure: agreement.Undefined("it takes an axis of viewpoint and held-out ratings")}
+	}
+	c.Figure = errors.Explained(flagged)
+	c.Shown = c.Items >= agreement.FewestChecked && c.Figure.Low > 0
+	return c
+}
