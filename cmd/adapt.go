@@ -8,6 +8,7 @@ import (
 
 	"pluralrm/checkpoints"
 	"pluralrm/cmd/internal/describe"
+	"pluralrm/data"
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/table"
 	"pluralrm/train"
@@ -15,12 +16,12 @@ import (
 
 func newAdaptCommand() *cobra.Command {
 	var in inputFlags
-	var group, path string
+	var group, path, comparisons string
 	c := &cobra.Command{
 		Use:   "adapt MODEL DATA... --group NAME -o ADAPTER",
 		Short: "Fit an adapter for a new group from a few dozen ratings",
-		Long: `Adapt fits a low-rank shift of a frozen model to one group's ratings. Where
-DATA labels ratings with that group, only those count; otherwise all do.
+		Long: `Adapt fits a low-rank shift of a frozen model to one group's ratings or votes.
+Where DATA labels any with that group, only those count; otherwise all do.
 The adapter is a small file that works with this model alone.`,
 		Example: `  pluralrm adapt model.safetensors nurses.arrow --group nurses -o nurses.safetensors
   pluralrm score model.safetensors items.arrow --adapter nurses.safetensors --group nurses`,
@@ -29,10 +30,10 @@ The adapter is a small file that works with this model alone.`,
 			if group == "" || path == "" {
 				return fault.Badf("adapt needs a name for the group and a file for the adapter: add --group NAME -o adapter.safetensors")
 			}
-			if err := guardOutput(path, slices.Concat(args, in.files())...); err != nil {
+			if err := guardOutput(path, slices.Concat(args, in.files(), []string{comparisons})...); err != nil {
 				return err
 			}
-			m, set, err := in.loadWithModel(c, args, withoutText)
+			m, set, err := in.loadWithModel(c, args, func(o *data.Options) { o.NoText, o.Comparisons = true, comparisons })
 			if err != nil {
 				return err
 			}
@@ -50,13 +51,18 @@ The adapter is a small file that works with this model alone.`,
 			if gain := adapter.Gain(); !gain.HasInterval() || gain.Low <= 0 {
 				defer warn(c, "these ratings do not show that the adapter is better than the pooled head; more of them would tell")
 			}
-			_, err = fmt.Fprintf(c.OutOrStdout(), "Fitted %s to %d ratings of familiar items.\nNLL gain over the pooled head, leaving each item out: %s\nSaved %s\n",
+			said := "Fitted %s to %d ratings of familiar items.\nNLL gain over the pooled head, leaving each item out: %s\nSaved %s\n"
+			if len(set.Votes()) > 0 {
+				said = "Fitted %s to %d votes on familiar items.\nGain in log loss over the pooled head, on votes held out: %s\nSaved %s\n"
+			}
+			_, err = fmt.Fprintf(c.OutOrStdout(), said,
 				table.Printable(group), adapter.Ratings(), describe.Figure(adapter.Gain()), path)
 			return err
 		},
 	}
 	c.Flags().StringVar(&group, "group", "", "`NAME` of the new group")
 	c.Flags().StringVarP(&path, "output", "o", "", "write the adapter to `FILE` (.safetensors)")
+	c.Flags().StringVar(&comparisons, "comparisons", "", "for a model of votes, fit to those in a `FILE` of a, b, winner")
 	in.register(c)
 	return c
 }

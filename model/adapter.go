@@ -33,11 +33,11 @@ func AdapterPartsOf(a *Adapter) AdapterParts { return a.parts }
 // Group names the adapter's group.
 func (a *Adapter) Group() string { return a.parts.Extra.Name }
 
-// Ratings is the number of ratings that the adapter was fitted to.
+// Ratings is the number of ratings or votes that the adapter was fitted to.
 func (a *Adapter) Ratings() int { return a.parts.Ratings }
 
 // Gain is how much lower the NLL per rating is than the pooled head's, leaving
-// each item out in turn.
+// each item out in turn. For votes it is the log loss, cross-validated by prompt.
 func (a *Adapter) Gain() Figure { return a.parts.Gain }
 
 // WithAdapters returns a model that has the adapters' groups too.

@@ -12,12 +12,16 @@ type Card struct {
 	// About holds what the user said of the model at training, by field.
 	About map[string]string `json:"about,omitempty"`
 	// Embedding says how the training embeddings were made, where their file did.
-	Embedding  map[string]string `json:"embedding,omitempty"`
-	Scale      Scale             `json:"scale"`
-	Data       Data              `json:"data"`
-	Recipe     Recipe            `json:"recipe"`
-	Thresholds Thresholds        `json:"thresholds"`
-	Evidence   Evidence          `json:"evidence"`
+	Embedding map[string]string `json:"embedding,omitempty"`
+	// Attribute names what was rated, where the data did.
+	Attribute string `json:"attribute,omitempty"`
+	// Reading is how the training data was read, unless by the standard columns alone.
+	Reading    *Reading   `json:"reading,omitempty"`
+	Scale      Scale      `json:"scale"`
+	Data       Data       `json:"data"`
+	Recipe     Recipe     `json:"recipe"`
+	Thresholds Thresholds `json:"thresholds"`
+	Evidence   Evidence   `json:"evidence"`
 	// GroupOffsets holds how far each trained group's mean lies above the pooled
 	// one, on average over the training items. Older checkpoints lack it.
 	GroupOffsets map[string]float64 `json:"group_offsets,omitempty"`
@@ -32,6 +36,17 @@ type Card struct {
 	// Prompts are the training prompts that are contested or divide groups or
 	// viewpoints, most contested first. Data counts them all; a very long list is cut.
 	Prompts []Prompt `json:"prompts"`
+}
+
+// A Reading holds the options of package data, of the same names, that found
+// the training data's columns.
+type Reading struct {
+	Columns      map[string]string  `json:"columns,omitempty"`
+	ScoreColumns []string           `json:"score_columns,omitempty"`
+	Counts       []string           `json:"counts,omitempty"`
+	GroupBy      []string           `json:"group_by,omitempty"`
+	ScoreMap     map[string]float64 `json:"score_map,omitempty"`
+	Missing      []string           `json:"missing,omitempty"`
 }
 
 // Scale describes the training ratings. Its Mean and Std are the constant that
@@ -107,6 +122,9 @@ type Tower struct {
 	WeightDecay float64 `json:"weight_decay"`
 	// Linear says that the pooled head's members were trained without a ReLU.
 	Linear bool `json:"linear,omitempty"`
+	// Solved says that they were fitted to their optimum under a ridge penalty.
+	// Dropout and WeightDecay then apply to the further heads alone.
+	Solved bool `json:"solved,omitempty"`
 }
 
 // Thresholds turn figures into flags. A figure must be strictly above its threshold.

@@ -19,7 +19,7 @@ import (
 )
 
 // Adapt fits an adapter that gives m a head for a new group, from as few as a
-// few dozen ratings. The base is frozen. Where set labels any rating with the
+// few dozen ratings, or votes for a model of votes. The base is frozen. Where set labels any rating with the
 // group, only those count; otherwise all do.
 //
 // The new head is the pooled one plus a low-rank shift, by Bayesian regression
@@ -33,10 +33,15 @@ func Adapt(ctx context.Context, m *model.Model, set *data.Set, group string) (*m
 		return nil, fault.Badf("the new group needs a name: give --group NAME")
 	case slices.Contains(m.Groups(), group):
 		return nil, fault.Badf("the model has a group %q already: give the adapter another name, or train again with --init-from", group)
-	case h.Likelihood().Traits().Votes:
-		return nil, fault.Badf("an adapter is fitted to ratings, and this model was trained on votes")
+	case h.Likelihood().Traits().Votes && len(set.Votes()) == 0:
+		return nil, fault.Badf("this model was trained on votes, so its adapter is fitted to votes: give them with --comparisons FILE")
+	case !h.Likelihood().Traits().Votes && len(set.Votes()) > 0:
+		return nil, fault.Badf("this model was trained on ratings, so its adapter is fitted to ratings: give those, and no votes")
 	case set.Dim() != m.Dim():
 		return nil, fault.Badf("the embeddings have %d dimensions, but the model was trained on %d: embed the data with the same backbone", set.Dim(), m.Dim())
+	}
+	if len(set.Votes()) > 0 {
+		return adaptToVotes(ctx, m, set, group)
 	}
 	a, err := observe(ctx, h, set, group)
 	if err != nil {
@@ -46,7 +51,7 @@ func Adapt(ctx context.Context, m *model.Model, set *data.Set, group string) (*m
 		return nil, fault.Badf("an adapter needs ratings of two familiar items or more, and there are %d: check the ratings, and that the backbone is the model's", len(a.ratings))
 	}
 	directions, kinds := a.directions(h)
-	weights, leftOut := a.regress(a.project(directions), kinds)
+	weights, leftOut := a.regress(a.project(directions), kinds, true)
 
 	// Residuals from leaving each item out are the size that new ones will be.
 	var counts, gains []float64
@@ -174,8 +179,8 @@ func (a *adaptation) components(l head.Linear, rank int) head.Linear {
 
 // regress averages Bayesian regressions over a grid of prior variances for each
 // kind of column and of scales for the noise, by their marginal likelihood. It
-// returns the columns' weights, and each item's shift as fitted without it.
-func (a *adaptation) regress(x *mat.Dense, kinds []int) (weights, leftOut []float64) {
+// returns the columns' weights, and if asked each item's shift as fitted without it.
+func (a *adaptation) regress(x *mat.Dense, kinds []int, leaveOut bool) (weights, leftOut []float64) {
 	n, p := x.Dims()
 	unit := stat.Mean(a.variances, nil)
 	white, y := mat.DenseCopyOf(x), mat.NewVecDense(n, nil)
@@ -234,7 +239,7 @@ func (a *adaptation) regress(x *mat.Dense, kinds []int) (weights, leftOut []floa
 		share := math.Exp(fit.logEvidence - total)
 		floats.AddScaled(weights, share, fit.mean.RawVector().Data)
 		var covariance mat.SymDense
-		if share < 1e-6 || fit.factor.InverseTo(&covariance) != nil {
+		if !leaveOut || share < 1e-6 || fit.factor.InverseTo(&covariance) != nil {
 			continue
 		}
 		for i := range n {

@@ -92,7 +92,9 @@ func (g gate) scan(ctx context.Context, set *data.Set, visit func(item int, x, c
 
 // measureEmbeddings returns the centre and scale of each dimension and the
 // hashes of the embeddings, from the wanted items, and marks the outliers.
-func measureEmbeddings(ctx context.Context, g gate, set *data.Set, wanted []bool) (input head.Input, seen []uint32, outlier []bool, err error) {
+// KeepFaint keeps the dimensions that vary, however little. In a normalised
+// embedding those can be all that is left of the text's length.
+func measureEmbeddings(ctx context.Context, g gate, set *data.Set, wanted []bool, keepFaint bool) (input head.Input, seen []uint32, outlier []bool, err error) {
 	dim, n := set.Dim(), 0.0
 	sums, squares := make([]float64, dim), make([]float64, dim)
 	outlier, err = g.scan(ctx, set, func(item int, x, centred []float32) {
@@ -122,6 +124,9 @@ func measureEmbeddings(ctx context.Context, g gate, set *data.Set, wanted []bool
 	// A dimension that varies only by rounding, or that an encoder has all but
 	// switched off, would become noise as loud as the signal.
 	negligible := max(1e-30, 1e-5*stats.Quantile(append(varying, 0), 0.5))
+	if keepFaint {
+		negligible = 1e-30
+	}
 	for d, std := range input.Scale {
 		if float64(std) <= max(negligible, 2e-7*math.Abs(float64(input.Centre[d]))) {
 			input.Scale[d] = 0

@@ -47,7 +47,20 @@ func (j *judgements) EachCell(groups []string, f func(item, group int, y stats.M
 	})
 }
 
-func (j *judgements) Pairs() []head.Pair { return agreement.Pairs(j.Set) }
+func (j *judgements) Pairs() []head.Pair {
+	pairs := agreement.Pairs(j.Set)
+	if j.groupWeight == nil {
+		return pairs
+	}
+	names := slices.Sorted(maps.Keys(j.groupWeight))
+	for i, cells := range j.GroupPairs(names) {
+		for _, cell := range cells {
+			more := j.groupWeight[names[cell.Group]] - 1
+			pairs[i].ForA, pairs[i].ForB = pairs[i].ForA+more*cell.ForA, pairs[i].ForB+more*cell.ForB
+		}
+	}
+	return pairs
+}
 
 func (j *judgements) GroupPairs(groups []string) [][]head.GroupPair {
 	return agreement.GroupPairs(j.Set, groups)

@@ -85,6 +85,9 @@ func (t trainer) run(ctx context.Context, s *stage) error {
 	for _, p := range s.History {
 		t.report(p)
 	}
+	if s.strength.Solved && s.name == stagePooled {
+		return t.solve(ctx, s)
+	}
 	return t.loop(ctx, s)
 }
 

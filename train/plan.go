@@ -59,11 +59,19 @@ func newPlan(set *data.Set, opts Options) (p plan, err error) {
 	if opts.BalanceGroups {
 		p.groupWeight = balance(counts)
 	}
-	p.recipe, err = opts.settle(p.preset.recipe(p.epochLength, set.Dim()), p.votes(), set.Dim())
+	p.recipe, err = opts.settle(p.preset.recipe(p.epochLength, set.Dim()), p.convex(), set.Dim())
 	return p, err
 }
 
 func (p plan) votes() bool { return p.likelihood.Traits().Votes }
+
+// convex counts the outputs that a linear tower is solved for.
+func (p plan) convex() int {
+	if p.votes() {
+		return 1
+	}
+	return 0
+}
 
 func (p plan) stopsEarly() bool { return p.preset.refined && p.recipe.Holdout != holdNone }
 
@@ -76,10 +84,10 @@ func (p plan) checkData(groups map[string]int) error {
 		return fault.Badf("the items have no embeddings: give an embedding column or --embeddings FILE")
 	case p.epochLength == 0:
 		return fault.Badf("there are no ratings to train on: give a scores column, --score-columns, --ratings FILE or --comparisons FILE; pluralrm inspect DATA suggests flags")
-	case votes && (cmp.Or(o.Likelihood, head.KindGaussian) != head.KindGaussian || !p.preset.refined || o.BalanceGroups || o.GroupFeatures != nil):
-		return fault.Badf("votes have a likelihood and a recipe of their own: leave out --likelihood, --preset, --balance-groups and --group-features")
+	case votes && (cmp.Or(o.Likelihood, head.KindGaussian) != head.KindGaussian || !p.preset.refined || o.GroupFeatures != nil):
+		return fault.Badf("votes have a likelihood and a recipe of their own: leave out --likelihood, --preset and --group-features")
 	case (o.BalanceGroups || o.GroupFeatures != nil) && len(groups) < 2:
-		return fault.Badf("--balance-groups and --group-features need ratings from two groups or more: give a groups column or --group-by")
+		return fault.Badf("--balance-groups and --group-features need ratings or votes from two groups or more: give a groups column or --group-by")
 	case o.Validation != nil && o.Validation.Dim() != p.set.Dim():
 		return fault.Badf("--val has embeddings of %d dimensions, but the training data has %d", o.Validation.Dim(), p.set.Dim())
 	case o.Validation != nil && votes != (len(o.Validation.Votes()) > 0):
@@ -95,7 +103,7 @@ func (p plan) checkData(groups map[string]int) error {
 }
 
 // settle lays the options over a preset's recipe.
-func (o *Options) settle(r model.Recipe, votes bool, dim int) (model.Recipe, error) {
+func (o *Options) settle(r model.Recipe, convex, dim int) (model.Recipe, error) {
 	r.Seed, r.SplitSeed, r.BalanceGroups = o.Seed, o.SplitSeed, o.BalanceGroups
 	switch {
 	case o.Validation != nil:
@@ -108,11 +116,6 @@ func (o *Options) settle(r model.Recipe, votes bool, dim int) (model.Recipe, err
 	if r.Holdout == holdNone {
 		r.Epochs, r.Towers = min(r.Epochs, presets[r.Preset].blindEpochs), r.Towers[:1]
 	}
-	if votes && len(r.Towers) > 1 {
-		// Votes tell only differences within a prompt. A ReLU would learn them
-		// prompt by prompt; reconsider brings it back where the data allows.
-		r.Towers[0].Linear, r.Towers[1].Linear = true, true
-	}
 	if o.InitFrom != nil {
 		if err := o.inherit(&r); err != nil {
 			return r, err
@@ -120,6 +123,11 @@ func (o *Options) settle(r model.Recipe, votes bool, dim int) (model.Recipe, err
 	}
 	r.Hidden, r.Epochs, r.BatchSize = cmp.Or(o.Hidden, r.Hidden), cmp.Or(o.Epochs, r.Epochs), cmp.Or(o.BatchSize, r.BatchSize)
 	r.LearningRate = cmp.Or(o.LearningRate, r.LearningRate)
+	if len(r.Towers) > 1 && o.InitFrom == nil && convex > 0 && r.Hidden >= 2*convex {
+		// The heavy tower gives way to a linear one, which goes first.
+		slices.Reverse(r.Towers)
+		r.Towers[0].Linear, r.Towers[0].Solved = true, true
+	}
 	for t := range r.Towers {
 		r.Towers[t].WeightDecay = or(o.WeightDecay, r.Towers[t].WeightDecay)
 	}
@@ -149,6 +157,9 @@ func (o *Options) inherit(r *model.Recipe) error {
 	}
 	r.Members, r.Hidden, r.SplitSeed, r.InitFrom = from.Members, from.Hidden, from.SplitSeed, o.InitFrom.Checksum()
 	r.Towers = slices.Clone(from.Towers[:min(len(r.Towers), len(from.Towers))])
+	if len(r.Towers) > 0 && r.Towers[0].Solved { // solving anew would forget the start
+		r.Towers[0].Linear, r.Towers[0].Solved = false, false
+	}
 	if r.Holdout == holdFolds && from.Holdout == holdShare {
 		r.Holdout, r.ValShare = holdShare, from.ValShare
 	}

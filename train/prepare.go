@@ -35,7 +35,7 @@ func prepare(ctx context.Context, p plan, team *kernel.Team) (in inputs, err err
 		return in, err
 	}
 	h := &in.blank
-	if h.Input, h.Seen, in.outliers, err = measureEmbeddings(ctx, g, p.set, judged); err != nil {
+	if h.Input, h.Seen, in.outliers, err = measureEmbeddings(ctx, g, p.set, judged, p.votes()); err != nil {
 		return in, err
 	}
 	ordinary := without(judged, in.outliers)

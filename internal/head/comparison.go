@@ -45,7 +45,7 @@ type voteLoss struct{ Pairs []Pair }
 
 const originPenalty, unitPenalty = 0.001, 0.01
 
-func (voteLoss) Layout() Layout { return Layout{Rows: 2, Term: []int{0, 0}} }
+func (voteLoss) Layout() Layout { return Layout{Rows: 2, Term: []int{0, 0}, Convex: 1} }
 
 func (c voteLoss) Len() int { return len(c.Pairs) }
 

@@ -25,6 +25,9 @@ type Layout struct {
 	Rows int
 	// Term gives each output's term, in rising order from zero.
 	Term []int
+	// Convex counts the leading outputs in which the first term is convex, where
+	// a linear tower should be solved for them and not trained by steps.
+	Convex int
 }
 
 // Outputs is the number of outputs for one item.

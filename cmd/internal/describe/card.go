@@ -76,6 +76,9 @@ func purpose(card model.Card) Section {
 		better = "Lower"
 	}
 	s.say("From an embedding of %s, it predicts %s. %s is better.", Count(card.Dim, "dimension"), predicts, better)
+	if card.Attribute != "" {
+		s.row("attribute", card.Attribute)
+	}
 	if len(card.About) == 0 {
 		s.say("Its trainer said nothing of its purpose or of how its data was made (train --about FIELD=TEXT).")
 	}
@@ -174,6 +177,10 @@ func recipe(m *model.Model) Section {
 	}
 	for t, tower := range r.Towers {
 		name := fmt.Sprint("tower ", t+1)
+		if tower.Solved {
+			s.row(name+", linear", "solved under a ridge penalty, the best of "+Count(epochs[t+1], ""))
+			continue
+		}
 		if tower.Linear {
 			name += ", linear"
 		}

@@ -1,0 +1,145 @@
+package train
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"pluralrm/data"
+	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/stats"
+	"pluralrm/internal/head"
+	"pluralrm/internal/panel/agreement"
+	"pluralrm/model"
+)
+
+// A voteAdaptation is an adaptation whose rows are items, with the votes among them.
+type voteAdaptation struct {
+	adaptation
+	pooled []head.Forecast
+	pairs  []head.Pair
+	// x holds each item's place along the directions, which are of the given kinds.
+	x     *mat.Dense
+	kinds []int
+}
+
+// adaptToVotes is Adapt for a model of votes.
+func adaptToVotes(ctx context.Context, m *model.Model, set *data.Set, group string) (*model.Adapter, error) {
+	h := model.PartsOf(m).Head
+	a, err := observeVotes(ctx, h, set, group)
+	if err != nil {
+		return nil, err
+	}
+	if len(a.pairs) < 2 {
+		return nil, fault.Badf("an adapter needs votes on two pairs of familiar items or more, and there are %d: check the votes, and that the backbone is the model's", len(a.pairs))
+	}
+	directions, kinds := a.directions(h)
+	a.x, a.kinds = a.project(directions), kinds
+
+	// Pairs share items, so leaving one out would flatter the adapter. Whole
+	// prompts are held out or, where there are few, items.
+	const folds = 5
+	units := stats.Clusters(len(a.prompts), func(i int) int { return a.prompts[i] })
+	if slices.Max(units) < folds-1 {
+		units = stats.Clusters(len(units), func(i int) int { return i })
+	}
+	var gains, counts []float64
+	var clusters []int
+	for fold := range folds {
+		held := func(i int) bool { return units[i]%folds == fold }
+		weights := a.fit(slices.DeleteFunc(slices.Clone(a.pairs), func(p head.Pair) bool { return held(p.A) || held(p.B) }))
+		for _, p := range a.pairs {
+			if held(p.A) && held(p.B) {
+				before, _ := p.NLL(a.lead(p, make([]float64, len(kinds))))
+				after, _ := p.NLL(a.lead(p, weights))
+				gains, counts, clusters = append(gains, before-after), append(counts, p.ForA+p.ForB), append(clusters, units[p.A])
+			}
+		}
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+	}
+	votes := 0.0
+	for _, p := range a.pairs {
+		votes += p.ForA + p.ForB
+	}
+	return model.AdapterParts{
+		Extra: head.Extra{Name: group, Shift: directions.Mix(a.fit(a.pairs))}, Base: m.Checksum(), Ratings: int(math.Round(votes)),
+		Gain: agreement.Estimate(stats.Ratio(gains, counts), clusters, "there are too few pairs to hold any out"),
+	}.Adapter(), nil
+}
+
+func observeVotes(ctx context.Context, h *head.Head, set *data.Set, group string) (*voteAdaptation, error) {
+	pairs := agreement.Pairs(set)
+	if slices.Contains(set.Groups(), group) {
+		pairs = nil
+		for _, cell := range slices.Concat(agreement.GroupPairs(set, []string{group})...) {
+			pairs = append(pairs, cell.Pair)
+		}
+	}
+	a, scorer, prompts := &voteAdaptation{}, head.NewScorer(h, nil, false), agreement.Prompts(set)
+	x, rows := make([]float32, set.Dim()), map[int]int{}
+	for _, p := range pairs {
+		for _, i := range []int{p.A, p.B} {
+			if _, seen := rows[i]; seen {
+				continue
+			}
+			if err := set.Embedding(x, i); err != nil {
+				return nil, err
+			}
+			err := scorer.Score(ctx, x, func(_ int, r *head.Result) {
+				if rows[i] = -1; r.Familiar {
+					rows[i] = len(a.hidden)
+					a.hidden, a.pooled, a.prompts = append(a.hidden, slices.Clone(r.Hidden)), append(a.pooled, r.Forecast), append(a.prompts, prompts[i])
+				}
+			})
+			if err != nil {
+				return nil, err
+			}
+		}
+		if p.A, p.B = rows[p.A], rows[p.B]; min(p.A, p.B) >= 0 {
+			a.pairs = append(a.pairs, p)
+		}
+	}
+	return a, nil
+}
+
+// lead is head.Lead for a pair, under the shift that the weights make.
+func (a *voteAdaptation) lead(p head.Pair, weights []float64) float64 {
+	first := a.pooled[p.A]
+	first.Mean += floats.Dot(a.x.RawRowView(p.A), weights) - floats.Dot(a.x.RawRowView(p.B), weights)
+	return head.Lead(first, a.pooled[p.B])
+}
+
+// fit returns the directions' weights, by Fisher scoring: each round turns a
+// pair's votes into a noisy rating of its difference, and regresses on those.
+func (a *voteAdaptation) fit(pairs []head.Pair) []float64 {
+	// So much of a voter's variance is taken to be the head's own error on an
+	// item, which all that item's pairs share.
+	const rounds, shared = 4, 0.1
+	weights, degree := make([]float64, len(a.kinds)), make([]float64, len(a.pooled))
+	if len(pairs) == 0 {
+		return weights
+	}
+	x := mat.NewDense(len(pairs), len(weights), nil)
+	for e, p := range pairs {
+		floats.SubTo(x.RawRowView(e), a.x.RawRowView(p.A), a.x.RawRowView(p.B))
+		degree[p.A]++
+		degree[p.B]++
+	}
+	for range rounds {
+		var working adaptation
+		for e, p := range pairs {
+			variance, z := a.pooled[p.A].Variance+a.pooled[p.B].Variance, min(2.5, max(-2.5, a.lead(p, weights)))
+			votes, share, density := p.ForA+p.ForB, stats.NormalCDF(z), math.Exp(-z*z/2)/math.Sqrt(2*math.Pi)
+			shift := floats.Dot(x.RawRowView(e), weights) + math.Sqrt(variance)*(p.ForA/votes-share)/density
+			working.ratings, working.variances = append(working.ratings, stats.Moments{Mean: shift}), append(working.variances, variance)
+			working.noise = append(working.noise, variance*(share*(1-share)/(votes*density*density)+shared*(degree[p.A]+degree[p.B])/2))
+		}
+		weights, _ = working.regress(x, a.kinds, false)
+	}
+	return weights
+}
