@@ -3,6 +3,7 @@ package train
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -35,13 +36,18 @@ func fitFamiliar(in inputs, byItem bool, seed uint64) (head.Linear, head.Familia
 	if err != nil {
 		return basis, head.Familiar{}, err
 	}
-	x, err := gatherRows(set, evenly(check, 1536))
+	check = evenly(check, 1536)
+	x, err := gatherRows(set, check)
 	if err != nil {
 		return basis, head.Familiar{}, err
 	}
 	raw, standard := make([]float32, x.Rows), make([]float32, x.Rows)
 	for i := range x.Rows {
 		raw[i], standard[i] = kernel.Standardise(x.Row(i), x.Row(i), f.input.Centre, f.inverse)
+	}
+	prompts := len(check)
+	if !byItem {
+		prompts = leaveOwnPromptOut(x, standard, set, rows, check)
 	}
 	coordinates := kernel.NewView(x.Rows, max(1, basis.Out))
 	if basis.Out > 0 {
@@ -56,10 +62,50 @@ func fitFamiliar(in inputs, byItem bool, seed uint64) (head.Linear, head.Familia
 	// A sample shows little of its tails, and a small one less.
 	margin := 1.2 + 8/float64(x.Rows)
 	high := func(x []float64) float64 { return min(margin*stats.Quantile(x, 0.995), math.MaxFloat32) }
+	// Another backbone's unit vectors are no longer than ours, but the basis spans
+	// less of them. A share has no long tail, so a large sample bounds it closely.
+	widest := slices.Max(share)
+	widest = min(high(share), widest+(widest-stats.Quantile(share, 0.5))*(0.03+20/float64(x.Rows)+2/float64(prompts)))
 	return basis, head.Familiar{
 		MinLength: min(stats.Quantile(length, 0.002)/(margin*margin), math.MaxFloat32),
-		Max:       head.Signature{Length: margin * high(length), Distance: high(distance), Residual: high(residual), Share: high(share)},
+		Max:       head.Signature{Length: margin * high(length), Distance: high(distance), Residual: high(residual), Share: widest},
 	}, nil
+}
+
+// leaveOwnPromptOut standardises each row of x anew, as if its prompt had not
+// been among all, and counts the prompts. A new prompt has no part in the centre and scale either, so
+// where prompts are few it lies much further out than they do.
+func leaveOwnPromptOut(x kernel.View, squares []float32, set *data.Set, all, rows []int) int {
+	const leastVariance = 0.1 // of a dimension in which one prompt alone stands out
+	members, sizes := map[string][]int{}, map[string]float64{}
+	for j, i := range rows {
+		members[set.Cluster(i).Key()] = append(members[set.Cluster(i).Key()], j)
+	}
+	for _, i := range all {
+		if key := set.Cluster(i).Key(); members[key] != nil {
+			sizes[key]++
+		}
+	}
+	centre, inverse := make([]float32, x.Cols), make([]float32, x.Cols)
+	for key, own := range members {
+		share := sizes[key] / float64(len(all))
+		if share == 1 {
+			continue
+		}
+		for d := range centre {
+			var mean, square float64
+			for _, j := range own {
+				z := float64(x.Row(j)[d])
+				mean, square = mean+z/float64(len(own)), square+z*z/float64(len(own))
+			}
+			others := -share * mean / (1 - share)
+			centre[d], inverse[d] = float32(others), float32(1/math.Sqrt(max(leastVariance, (1-share*square)/(1-share)-others*others)))
+		}
+		for _, j := range own {
+			_, squares[j] = kernel.Standardise(x.Row(j), x.Row(j), centre, inverse)
+		}
+	}
+	return len(members)
 }
 
 // principalComponents returns an orthonormal basis near the leading components
