@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -11,7 +12,8 @@ import (
 )
 
 // applyConfig sets, from the YAML file of a command's --config, each flag that
-// the command line did not. A list or a map repeats its flag.
+// the command line did not. A list or a map repeats its flag. A key that
+// names a command opens a section for that command alone.
 func applyConfig(c *cobra.Command) error {
 	flags := c.Flags()
 	config := flags.Lookup("config")
@@ -34,6 +36,36 @@ func applyConfig(c *cobra.Command) error {
 	if settings.Kind != yaml.MappingNode {
 		return fault.Badf("%s: write one setting a line, as in 'hidden: 128'", path)
 	}
+	return applySettings(c, c.Root(), path, settings)
+}
+
+// section returns the subcommand of parent that a setting is the section of, or nil.
+func section(parent *cobra.Command, key, value *yaml.Node) *cobra.Command {
+	for _, sub := range parent.Commands() {
+		if sub.Name() == key.Value && (value.Kind == yaml.MappingNode || value.Tag == "!!null") {
+			return sub
+		}
+	}
+	return nil
+}
+
+// takes reports whether c or a command under it has a flag.
+func takes(c *cobra.Command, name string) bool {
+	return c.Flags().Lookup(name) != nil || slices.ContainsFunc(c.Commands(), func(sub *cobra.Command) bool { return takes(sub, name) })
+}
+
+// applySettings applies those that stand under scope, after c's own section
+// among them. Beside sections, a setting applies to the commands that have it.
+func applySettings(c, scope *cobra.Command, path string, settings *yaml.Node) error {
+	flags, shared := c.Flags(), false
+	for i := 0; i < len(settings.Content); i += 2 {
+		sub := section(scope, settings.Content[i], settings.Content[i+1])
+		if shared = shared || sub != nil; sub != nil && (sub == c || sub == c.Parent()) {
+			if err := applySettings(c, sub, path, settings.Content[i+1]); err != nil {
+				return err
+			}
+		}
+	}
 	seen := map[string]bool{}
 	for i := 0; i < len(settings.Content); i += 2 {
 		key := settings.Content[i]
@@ -43,6 +75,8 @@ func applyConfig(c *cobra.Command) error {
 			flag = flags.ShorthandLookup(name)
 		}
 		switch {
+		case section(scope, key, settings.Content[i+1]) != nil || flag == nil && shared && takes(scope, name):
+			continue
 		case flag == nil || name == "config" || name == "help":
 			return fault.Badf("%s, line %d: %q is not a flag of %s", path, key.Line, key.Value, c.Name())
 		case seen[flag.Name]:

@@ -133,6 +133,7 @@ func (f *contestedFlags) run(c *cobra.Command, args []string) error {
 }
 
 func (f *contestedFlags) readPrompts(c *cobra.Command, m *model.Model, paths []string, list *promptList) error {
+	f.input.recall(m)
 	set, err := f.input.load(c, paths, func(*data.Options) {})
 	if err != nil {
 		return err

@@ -24,6 +24,9 @@ func newEvalCommand() *cobra.Command {
 constant predicts the training ratings' mean and deviation for every item.
 Intervals are 95% intervals over prompts, and for groups over annotators too.
 
+Where prompts have several rated candidates, it measures the picks of each rule
+of rank. Where there is text, it says how far the reward follows length.
+
 With --against it compares two models instead: their paired differences, overall
 and for each group, and the items whose contested flag differs.`,
 		Example: `  pluralrm eval model.safetensors test.arrow
@@ -32,7 +35,7 @@ and for each group, and the items whose contested flag differs.`,
   pluralrm eval model.safetensors items.arrow --comparisons votes.csv`,
 		Args: modelAndData,
 		RunE: func(c *cobra.Command, args []string) error {
-			m, set, err := in.loadWithModel(c, args, func(o *data.Options) { o.NoText, o.Comparisons = true, comparisons })
+			m, set, err := in.loadWithModel(c, args, func(o *data.Options) { o.Comparisons = comparisons })
 			if err != nil {
 				return err
 			}
@@ -43,7 +46,7 @@ and for each group, and the items whose contested flag differs.`,
 			if against != "" {
 				return evalAgainst(c, &in, m, set, args, against, asJSON)
 			}
-			q, err := watched(c, func(ctx context.Context) (*model.Quality, error) { return eval.Model(ctx, m, set) })
+			q, err := watched(c, func(ctx context.Context) (*model.Quality, error) { return evaluate(ctx, m, set) })
 			if err != nil {
 				return about(args[1:], err)
 			}
@@ -64,4 +67,13 @@ and for each group, and the items whose contested flag differs.`,
 	c.Flags().StringVar(&extra.features, "group-features", "", "measure the groups that a `FILE` of features describes too")
 	in.register(c)
 	return c
+}
+
+// evaluate adds to a model's quality what its reward does.
+func evaluate(ctx context.Context, m *model.Model, set *data.Set) (*model.Quality, error) {
+	q, err := eval.Model(ctx, m, set)
+	if err == nil {
+		q.Picks, q.Length, err = eval.Rewards(ctx, m, set)
+	}
+	return q, err
 }

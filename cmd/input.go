@@ -12,6 +12,7 @@ import (
 	"pluralrm/data"
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/table"
+	"pluralrm/model"
 )
 
 // inputFlags are the flags of every command that reads DATA.
@@ -21,6 +22,8 @@ type inputFlags struct {
 	groupBy, scoreColumns, scoreMap, missing []string
 	where, itemColumns, counts, winnerMap    []string
 	scale                                    string
+	attributes                               []string
+	remembered                               model.Card // of the model that DATA is read for
 	check                                    embeddingCheck
 }
 
@@ -67,7 +70,7 @@ func (f *inputFlags) options(c *cobra.Command) (data.Options, error) {
 	opts := data.Options{
 		Embeddings: f.embeddings, Ratings: f.ratings, Annotators: f.annotators, Split: f.split, Encoding: f.encoding,
 		GroupBy: f.groupBy, ScoreColumns: f.scoreColumns, Missing: f.missing,
-		Where: f.where, ItemColumns: f.itemColumns, Counts: f.counts, WinnerMap: map[string]string{},
+		Attributes: f.attributes, Where: f.where, ItemColumns: f.itemColumns, Counts: f.counts, WinnerMap: map[string]string{},
 		Strict: isStrict(c), Warn: func(text string) { warn(c, text) },
 		Columns: map[string]string{}, ScoreMap: map[string]float64{},
 		Stdin: c.InOrStdin(),
@@ -118,7 +121,7 @@ func (f *inputFlags) options(c *cobra.Command) (data.Options, error) {
 			return opts, fault.Badf("--scale %s: write the least rating and then the greatest, as in --scale 1:5", f.scale)
 		}
 	}
-	return opts, nil
+	return f.withRecalled(opts), nil
 }
 
 // splitPairs cuts "a=1,b=2" at its commas. A comma may also stand within the

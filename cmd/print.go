@@ -66,6 +66,7 @@ func (f *inputFlags) loadWithModel(c *cobra.Command, args []string, adjust func(
 	if err := f.check.addModel(c, args[0], m); err != nil {
 		return nil, nil, err
 	}
+	f.recall(m)
 	set, err := f.load(c, args[1:], adjust)
 	return m, set, err
 }

@@ -114,6 +114,7 @@ and flags the prompts on which people disagree.`,
 		},
 	}
 	root.PersistentFlags().IntVar(&threads, "threads", 0, "use `N` threads (default: all that the machine or the container allows)")
+	root.PersistentFlags().String("config", "", "read flags from a YAML `FILE` whose keys are their names, or commands'; the command line wins")
 	cobra.EnableCommandSorting = false
 	root.AddCommand(
 		newDemoCommand(),
@@ -126,6 +127,7 @@ and flags the prompts on which people disagree.`,
 		newEvalCommand(),
 		newInspectCommand(),
 		newReportCommand(),
+		newSplitCommand(),
 		newAdaptCommand(),
 		newEmbedCommand(),
 		newServeCommand(),

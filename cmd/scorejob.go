@@ -64,20 +64,21 @@ type scoringJob struct {
 func (f *scoringFlags) prepare(c *cobra.Command, modelPath string, opts scoring.Options) (*scoringJob, error) {
 	j := &scoringJob{c: c, flags: f, others: slices.Concat([]string{modelPath}, f.input.files(), f.audience.files())}
 	var err error
+	if j.model, err = f.audience.load(c, modelPath, f.precision, &f.input.check); err != nil {
+		return nil, err
+	}
+	f.input.recall(j.model)
 	if j.read, err = f.input.options(c); err != nil {
 		return nil, err
 	}
 	if opts.ErrorColumn, err = keepsBadRows(f.onBadRow); err != nil {
 		return nil, err
 	}
-	j.read.Keep, j.read.KeepBadRows = f.keep, opts.ErrorColumn
+	j.read.Keep, j.read.KeepBadRows, j.read.Fallback = f.keep, opts.ErrorColumn, withoutRatings(j.read.Fallback)
 	if f.groupColumn != "" {
 		j.read.Labels = []string{f.groupColumn}
 	}
 	if opts.Audience, err = f.audience.weights(); err != nil {
-		return nil, err
-	}
-	if j.model, err = f.audience.load(c, modelPath, f.precision, &f.input.check); err != nil {
 		return nil, err
 	}
 	f.output.metadata = map[string]string{scoring.ModelKey: j.model.Checksum()}

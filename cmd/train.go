@@ -139,7 +139,10 @@ func (f *trainFlags) read(c *cobra.Command, paths []string) (set *data.Set, err 
 			f.opts.Preset = from.Recipe.Preset
 		}
 	}
-	if set, err = f.input.load(c, paths, func(o *data.Options) { o.NoText, o.Comparisons = true, f.comparisons }); err != nil {
+	if set, err = f.input.load(c, paths, func(o *data.Options) {
+		o.NoText, o.Comparisons = true, f.comparisons
+		f.opts.Reading, f.opts.Attribute = reading(*o), cmp.Or(o.Columns["score"], o.Columns["scores"])
+	}); err != nil {
 		return nil, err
 	}
 	if f.val != "" {

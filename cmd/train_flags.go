@@ -48,7 +48,6 @@ func (f *trainFlags) register(c *cobra.Command) {
 	flags, o := c.Flags(), &f.opts
 	flags.SortFlags = false
 	flags.StringVarP(&f.output, "output", "o", "", "write the model to `FILE` (.safetensors)")
-	flags.String("config", "", "read flags from a YAML `FILE` whose keys are their names; the command line wins")
 	flags.BoolVar(&f.json, "json", false, "print the model's card as one JSON object")
 	flags.StringVar(&f.log, "log", "", "write a JSON line for each epoch to `FILE`")
 	flags.StringVar(&f.outOfFold.path, "out-of-fold", "", "write each training item's held-out prediction to `FILE`")

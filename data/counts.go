@@ -133,7 +133,7 @@ func (c *countColumns) mapping(v cell.Value) (levels []float64, amounts []cell.V
 	case v.Absent():
 	case v.Kind == cell.Record:
 		for _, item := range v.Items {
-			level, err := s.lookUp(cell.TextValue(item.Name), cell.Style{})
+			level, err := s.rating(cell.TextValue(item.Name), cell.Style{})
 			if err != nil {
 				return nil, nil, err
 			}

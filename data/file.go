@@ -27,6 +27,7 @@ type file struct {
 
 	filters, prunes []filter // on rows, and on the elements of lists
 
+	lists  *pairLists // nil unless rows hold lists of responses
 	chunk  *cell.Chunk
 	before int // rows before the chunk
 }
@@ -53,6 +54,7 @@ func (in *input) open(path string, sheet string) (*file, error) {
 	}
 	f.columns = f.Header().Columns
 	f.use, f.stored = make([]cell.Use, len(f.columns)), len(f.columns)
+	f.fallBack()
 	f.findFilters()
 	return f, nil
 }
@@ -73,7 +75,7 @@ func (f *file) next(limit int) (err error) {
 			use[d.source] = cell.Cells
 		}
 	}
-	if f.chunk, err = f.Next(limit, use); err != nil {
+	if f.chunk, err = f.nextStored(limit, use); err != nil {
 		return err
 	}
 	for _, d := range f.derived {

@@ -47,6 +47,9 @@ type loader struct {
 }
 
 func load(ctx context.Context, paths []string, opts Options, budget int64) (set *Set, err error) {
+	if len(opts.Attributes) > 0 {
+		return loadAttributes(ctx, paths, opts, budget)
+	}
 	in, err := newInput(ctx, opts)
 	if err != nil {
 		return nil, err
@@ -88,6 +91,7 @@ func load(ctx context.Context, paths []string, opts Options, budget int64) (set 
 	if set, err = l.finish(); err != nil {
 		return nil, fmt.Errorf("%s: %w", describe(stream.files), err)
 	}
+	set.all.classes = in.scale.classes.sort(set.all.scores)
 	if traits != nil {
 		if set.all.traits, err = traits.join(in, set.Annotators()); err != nil {
 			return nil, err
@@ -264,8 +268,10 @@ func (l *loader) report(s *Set, first *layout) {
 	say(l.repeatedPairs, "row", "repeated an earlier pair, and counted as further votes on it")
 	say(l.retyped.n, "row", fmt.Sprintf("had other text than their item's first: the text differs between the rows of %s, and the first is kept", cell.Quote(l.retyped.first)))
 	l.reportTwins(s, first)
-	in.doubts.report(l)
-	in.warnOfFarRatings(s)
+	if !in.Nominal {
+		in.doubts.report(l)
+		in.warnOfFarRatings(s)
+	}
 	say(l.undecided, "vote", "had no winner and did not count")
 	say(l.againstItself, "vote", "compared an item with itself and did not count")
 	advice := "if they are different items, build a key with --column id=A+B"

@@ -70,6 +70,18 @@ type Options struct {
 	// WinnerMap gives "a", "b" or "tie" for each value that names a vote's winner.
 	WinnerMap map[string]string
 
+	// Attributes names several things that were rated, for [Set.Attribute]. A name
+	// with * or ? matches columns. [Options.For] says how each is found.
+	Attributes []string
+	// Nominal reads ratings as unordered labels; see [Set.Classes]. Classes, if
+	// set, lists the only labels allowed, in order.
+	Nominal bool
+	Classes []string
+	// Fallback is how other data was read. Its Columns, ScoreColumns, Counts,
+	// GroupBy, ScoreMap and Missing apply, with a note, to a file that lacks the
+	// standard column and has theirs.
+	Fallback *Options
+
 	// Labels names further columns to read as text, for the Label methods.
 	Labels []string
 	// Optional names Labels that the input may lack, and that Columns may map.
@@ -190,6 +202,7 @@ func newInput(ctx context.Context, opts Options) (*input, error) {
 			in.known[cell.Fold(name[:cut])] = true
 		}
 	}
+	in.expectFallback()
 	err := in.checkLayouts()
 	if err != nil {
 		return nil, err

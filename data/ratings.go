@@ -211,7 +211,7 @@ func (r *ratingColumns) score(item cell.Value, row int) (float64, error) {
 
 func (r *ratingColumns) number(v cell.Value, row int) (float64, error) {
 	in := r.f.in
-	x, err := in.scale.lookUp(v, r.f.Header().Style)
+	x, err := in.scale.rating(v, r.f.Header().Style)
 	if err != nil {
 		return 0, err
 	}

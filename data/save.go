@@ -3,6 +3,8 @@ package data
 import (
 	"errors"
 	"io"
+	"maps"
+	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
@@ -12,50 +14,68 @@ import (
 	"pluralrm/data/internal/sink"
 )
 
+// A savedColumn appends item i's cell to a builder of its type.
+type savedColumn struct {
+	arrow.Field
+	add func(to array.Builder, i int) error
+}
+
 // WriteArrow writes the items and their ratings as an Arrow IPC file in the
 // standard layout, with ids as text. Votes are not written.
 func (s *Set) WriteArrow(w io.Writer) error {
-	text := arrow.BinaryTypes.String
-	builder := array.NewRecordBuilder(memory.DefaultAllocator, arrow.NewSchema([]arrow.Field{
-		{Name: "id", Type: text}, {Name: "prompt_id", Type: text}, {Name: "prompt", Type: text}, {Name: "response", Type: text},
-		{Name: "embedding", Type: arrow.ListOf(arrow.PrimitiveTypes.Float32)},
-		{Name: "scores", Type: arrow.ListOf(arrow.PrimitiveTypes.Float64)},
-		{Name: "annotators", Type: arrow.ListOf(text)}, {Name: "groups", Type: arrow.ListOf(text)},
-	}, nil))
+	return s.save(w, nil, slices.Concat([]savedColumn{
+		savedText(colID, func(i int) string { return s.ID(i).String() }), savedText(colPromptID, func(i int) string { return s.PromptID(i).String() }),
+		savedText(colPrompt, s.Prompt), savedText(colResponse, s.Response), s.savedEmbedding(),
+	}, s.savedRatings()))
+}
+
+// WriteWhole is WriteArrow with just the columns that the Set has, and all of
+// them: integer ids, languages, labels, metadata, and for each attribute a list
+// of records of score, annotator and group.
+func (s *Set) WriteWhole(w io.Writer) error {
+	c := s.all
+	columns := []savedColumn{s.savedIDs(colID, s.ID)}
+	include := func(has bool, column savedColumn) {
+		if has && !slices.ContainsFunc(columns, func(other savedColumn) bool { return other.Name == column.Name }) {
+			columns = append(columns, column)
+		}
+	}
+	include(c.hasPrompts, s.savedIDs(colPromptID, s.PromptID))
+	include(c.prompts != nil, savedText(colPrompt, s.Prompt))
+	include(c.responses != nil, savedText(colResponse, s.Response))
+	include(c.languages != nil, savedText(colLanguage, s.Language))
+	include(c.vectors != nil, s.savedEmbedding())
+	for k, column := range s.savedRatings() {
+		include([]bool{c.scores != nil, c.annotators != nil, c.groups != nil}[k], column)
+	}
+	for _, name := range s.Attributes() {
+		include(true, s.Attribute(name).savedRecords(name))
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.labels)) {
+		include(true, savedText(name, func(i int) string { return s.Label(name, i) }))
+	}
+	metadata := maps.Clone(c.metadata) // less what describes other columns than these
+	maps.DeleteFunc(metadata, func(key, _ string) bool { return key == "pandas" || key == "huggingface" || key == "ARROW:schema" })
+	return s.save(w, new(arrow.MetadataFrom(metadata)), columns)
+}
+
+func (s *Set) save(w io.Writer, metadata *arrow.Metadata, columns []savedColumn) error {
+	var fields []arrow.Field
+	for _, column := range columns {
+		fields = append(fields, column.Field)
+	}
+	builder := array.NewRecordBuilder(memory.DefaultAllocator, arrow.NewSchema(fields, metadata))
 	defer builder.Release()
 	positioned, writeError := sink.Positioned(w)
 	file, err := ipc.NewFileWriter(positioned, ipc.WithSchema(builder.Schema()))
 	if err != nil {
 		return err
 	}
-	list := func(field int) array.Builder {
-		lists := builder.Field(field).(*array.ListBuilder)
-		lists.Append(true)
-		return lists.ValueBuilder()
-	}
-	labels := func(field, ratings int, indices []int32, names []string) {
-		values := list(field).(*array.StringBuilder)
-		for j := range ratings {
-			if indices == nil || indices[j] < 0 {
-				values.AppendNull()
-			} else {
-				values.Append(names[indices[j]])
-			}
-		}
-	}
 	const batchRows = 1024
-	embedding := make([]float32, s.Dim())
 	for i := 0; i < s.Len() && err == nil; i++ {
-		for field, value := range []string{s.ID(i).String(), s.PromptID(i).String(), s.Prompt(i), s.Response(i)} {
-			builder.Field(field).(*array.StringBuilder).Append(value)
+		for k, column := range columns {
+			err = errors.Join(err, column.add(builder.Field(k), i))
 		}
-		if len(embedding) > 0 {
-			err = s.Embedding(embedding, i)
-		}
-		list(4).(*array.Float32Builder).AppendValues(embedding, nil)
-		list(5).(*array.Float64Builder).AppendValues(s.Scores(i), nil)
-		labels(6, len(s.Scores(i)), s.AnnotatorsOf(i), s.Annotators())
-		labels(7, len(s.Scores(i)), s.GroupsOf(i), s.Groups())
 		if (i+1)%batchRows == 0 || i+1 == s.Len() {
 			record := builder.NewRecord()
 			err = errors.Join(err, file.Write(record))
@@ -63,4 +83,81 @@ func (s *Set) WriteArrow(w io.Writer) error {
 		}
 	}
 	return errors.Join(err, file.Close(), writeError())
+}
+
+func savedText(name string, text func(i int) string) savedColumn {
+	return savedColumn{arrow.Field{Name: name, Type: arrow.BinaryTypes.String}, func(to array.Builder, i int) error {
+		to.(*array.StringBuilder).Append(text(i))
+		return nil
+	}}
+}
+
+func (s *Set) savedIDs(name string, id func(i int) ID) savedColumn {
+	for i := range s.Len() {
+		if _, integer := id(i).Int(); !integer {
+			return savedText(name, func(i int) string { return id(i).String() })
+		}
+	}
+	return savedColumn{arrow.Field{Name: name, Type: arrow.PrimitiveTypes.Int64}, func(to array.Builder, i int) error {
+		n, _ := id(i).Int()
+		to.(*array.Int64Builder).Append(n)
+		return nil
+	}}
+}
+
+func savedList(name string, element arrow.DataType, add func(values array.Builder, i int) error) savedColumn {
+	return savedColumn{arrow.Field{Name: name, Type: arrow.ListOf(element)}, func(to array.Builder, i int) error {
+		to.(*array.ListBuilder).Append(true)
+		return add(to.(*array.ListBuilder).ValueBuilder(), i)
+	}}
+}
+
+func (s *Set) savedEmbedding() savedColumn {
+	embedding := make([]float32, s.Dim())
+	return savedList(colEmbedding, arrow.PrimitiveTypes.Float32, func(values array.Builder, i int) (err error) {
+		if len(embedding) > 0 {
+			err = s.Embedding(embedding, i)
+		}
+		values.(*array.Float32Builder).AppendValues(embedding, nil)
+		return err
+	})
+}
+
+// ratingParts are the score, the annotator and the group. Each adds all of an item's.
+func (s *Set) ratingParts() []savedColumn {
+	named := func(name string, names []string, of func(i int) []int32) savedColumn {
+		return savedColumn{arrow.Field{Name: name, Type: arrow.BinaryTypes.String, Nullable: true}, func(to array.Builder, i int) error {
+			for j := range s.Scores(i) {
+				if refs := of(i); refs == nil || refs[j] < 0 {
+					to.AppendNull()
+				} else {
+					to.(*array.StringBuilder).Append(names[refs[j]])
+				}
+			}
+			return nil
+		}}
+	}
+	return []savedColumn{{arrow.Field{Name: colScore, Type: arrow.PrimitiveTypes.Float64}, func(to array.Builder, i int) error {
+		to.(*array.Float64Builder).AppendValues(s.Scores(i), nil)
+		return nil
+	}}, named(colAnnotator, s.Annotators(), s.AnnotatorsOf), named(colGroup, s.Groups(), s.GroupsOf)}
+}
+
+func (s *Set) savedRatings() (columns []savedColumn) {
+	for _, part := range s.ratingParts() {
+		columns = append(columns, savedList(part.Name+"s", part.Type, part.add))
+	}
+	return columns
+}
+
+func (s *Set) savedRecords(name string) savedColumn {
+	parts := s.ratingParts()
+	return savedList(name, arrow.StructOf(parts[0].Field, parts[1].Field, parts[2].Field), func(values array.Builder, i int) (err error) {
+		records := values.(*array.StructBuilder)
+		records.AppendValues(slices.Repeat([]bool{true}, len(s.Scores(i))))
+		for k, part := range parts {
+			err = errors.Join(err, part.add(records.FieldBuilder(k), i))
+		}
+		return err
+	})
 }

@@ -20,6 +20,7 @@ type scale struct {
 	given    map[string]bool // the words that the options name
 	hasWords bool            // some are levels
 	bounds   [2]float64      // zero for none
+	classes  *classes        // nil unless the ratings are labels
 }
 
 // missing is the score of no rating.
@@ -41,6 +42,10 @@ func newScale(opts Options) (*scale, error) {
 	s := &scale{words: map[string]float64{}, numbers: map[float64]float64{}, given: map[string]bool{}, bounds: opts.Scale}
 	if s.bounds != [2]float64{} && !(s.bounds[0] < s.bounds[1]) {
 		return nil, fault.Badf("--scale %g:%g: write the least rating and then the greatest, as in --scale 1:5", s.bounds[0], s.bounds[1])
+	}
+	var err error
+	if s.classes, err = newClasses(opts); err != nil {
+		return nil, err
 	}
 	add := func(word string, score float64) {
 		s.words[foldWord(word)], s.given[foldWord(word)] = score, true

@@ -51,6 +51,11 @@ type content struct {
 	groups, annotators         []int32
 	groupNames, annotatorNames []string
 	traits                     []Trait
+	classes                    []string
+
+	// attributes are the same items with other ratings.
+	attributes     []*content
+	attributeNames []string
 
 	textHashes, vectorHashes hashes // the latter only where embeddings are not held
 	twins, leaders           forest // nil unless some items repeat others, and do so across prompts

@@ -18,7 +18,7 @@ import (
 // The centre is Card.Scale.Mean. A model scales the whole departure from p.Mean
 // by what held-out ratings bore out, which is less at the ends of a bounded scale.
 type Juror struct {
-	Annotator           string
+	Annotator     string
 	Offset, Slope float64
 	// Noise is the standard deviation of their ratings around that.
 	Noise float64

@@ -34,6 +34,10 @@ type Quality struct {
 	Ordinal     *OrdinalQuality    `json:"ordinal,omitempty"`
 	Comparisons *ComparisonQuality `json:"comparisons,omitempty"`
 	Annotators  *AnnotatorQuality  `json:"annotators,omitempty"`
+	// Picks needs prompts with several judged candidates, and Length their text.
+	// The eval command sets them, from eval.Rewards.
+	Picks  *PickQuality   `json:"picks,omitempty"`
+	Length *LengthQuality `json:"length,omitempty"`
 }
 
 // FlagQuality says how well Disagreement and Contested find the items in the

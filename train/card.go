@@ -14,6 +14,7 @@ import (
 func describe(p plan, in inputs, d draft, h *head.Head) model.Card {
 	card := model.Card{
 		Likelihood: p.kind, Dim: h.Shared.In, Hidden: h.Shared.Out, LowerIsBetter: p.opts.LowerIsBetter,
+		Attribute: p.opts.Attribute, Reading: p.opts.Reading,
 		About: p.opts.About, Embedding: embeddingNotes(p.set.Metadata()), Scale: model.Scale(in.setting.Scale), Recipe: d.recipe, People: describePeople(h, d.ratedAxes),
 		Data: model.Data{
 			Items: p.set.Len(), Ratings: len(p.given.Votes()), Annotators: len(p.set.Annotators()),

@@ -61,8 +61,10 @@ type Options struct {
 
 	// InitFrom starts from a model's weights, and keeps its width and its split.
 	InitFrom *model.Model
-	// About is copied to the model's card.
-	About map[string]string
+	// About, Attribute and Reading are copied to the model's card.
+	About     map[string]string
+	Attribute string
+	Reading   *model.Reading
 
 	// StateFile is where the run is saved every SaveEvery (30 s) and when its
 	// context ends. With Resume, the run goes on from that file if it exists,

@@ -20,7 +20,7 @@ func unit(q *model.Quality) string {
 
 // Quality lays out every figure. The qualifier, such as "held-out ", goes before "items".
 func Quality(q *model.Quality, qualifier string) []Section {
-	return append(pooledAndGroups(q, qualifier), individuals(q)...)
+	return slices.Concat(pooledAndGroups(q, qualifier), individuals(q), picks(q.Picks), length(q.Length))
 }
 
 func pooledAndGroups(q *model.Quality, qualifier string) []Section {

@@ -64,8 +64,8 @@ func New(m *model.Model, opts Options) (*Scorer, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case opts.Rule.NeedsGroups() && len(m.Groups()) == 0:
-		return nil, fault.Badf("worst-group needs a model that was trained with groups, and this one has none: use mean or quantile=0.1")
+	case m.CheckRule(opts.Rule) != nil:
+		return nil, m.CheckRule(opts.Rule)
 	case opts.Veto != nil && opts.Veto.Dim() != m.Dim():
 		return nil, fault.Badf("the veto model reads embeddings of %d dimensions and the model of %d: train both on one embedding",
 			opts.Veto.Dim(), m.Dim())

@@ -1,0 +1,110 @@
+// Package split divides a set into a side to train on and a side to test on.
+package split
+
+import (
+	"encoding/csv"
+	"io"
+	"math"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"pluralrm/data"
+	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/stats"
+)
+
+// ByPrompt holds out whole prompts, in a random order, until they come nearest
+// to the share of the items. Prompts that repeat an item go together.
+func ByPrompt(set *data.Set, share float64, seed uint64) (sides [2]*data.Set, err error) {
+	places := make([]float64, set.Len())
+	for i := range places {
+		places[i] = set.Place(i, stats.Hash(seed, 1)) // not the order of train's own folds
+	}
+	sorted, want, cut := slices.Sorted(slices.Values(places)), share*float64(set.Len()), 0
+	for at := 1; at < len(sorted); at++ {
+		if sorted[at] != sorted[at-1] && (cut == 0 || math.Abs(float64(at)-want) < math.Abs(float64(cut)-want)) {
+			cut = at
+		}
+	}
+	if cut == 0 {
+		return sides, fault.Badf("all items share one prompt, or repeat one another, so no split is free of leaks: check --column prompt_id=COLUMN")
+	}
+	var train, test []int
+	for i, place := range places {
+		if place < sorted[cut] {
+			test = append(test, i)
+		} else {
+			train = append(train, i)
+		}
+	}
+	return [2]*data.Set{set.Subset(train), set.Subset(test)}, nil
+}
+
+// ByAnnotator holds out that share of the people. Each side has the items that
+// its people judged. Judgements that name nobody could be anybody's, and go to neither.
+func ByAnnotator(set *data.Set, share float64, seed uint64) (sides [2]*data.Set, err error) {
+	var people []string
+	for _, part := range parts(set) {
+		people = append(people, part.Annotators()...)
+	}
+	slices.Sort(people)
+	if people = slices.Compact(people); len(people) < 2 {
+		return sides, fault.Badf("--by annotator needs two annotators or more, and the data names %d: name their column with --column annotator=COLUMN", len(people))
+	}
+	places, held := make([]float64, len(people)), map[string]bool{}
+	for a, name := range people {
+		places[a] = float64(xxh3.HashStringSeed(name, seed))
+	}
+	for _, a := range stats.Order(places)[:min(len(people)-1, max(1, int(math.Round(share*float64(len(people))))))] {
+		held[people[a]] = true
+	}
+	for k := range sides {
+		own := set.RatedBy(func(name string) bool { return held[name] == (k == 1) })
+		judged := make([]bool, set.Len())
+		for _, v := range own.Votes() {
+			judged[v.A], judged[v.B] = true, true
+		}
+		var rows []int
+		all := parts(own)
+		for i := range judged {
+			if judged[i] || slices.ContainsFunc(all, func(part *data.Set) bool { return len(part.Scores(i)) > 0 }) {
+				rows = append(rows, i)
+			}
+		}
+		sides[k] = own.Subset(rows)
+	}
+	return sides, nil
+}
+
+// parts returns a set and its attributes.
+func parts(set *data.Set) []*data.Set {
+	all := []*data.Set{set}
+	for _, name := range set.Attributes() {
+		all = append(all, set.Attribute(name))
+	}
+	return all
+}
+
+// Ratings counts those of a set and of its attributes.
+func Ratings(set *data.Set) (n int) {
+	for _, part := range parts(set) {
+		for i := range part.Len() {
+			n += len(part.Scores(i))
+		}
+	}
+	return n
+}
+
+// WriteVotes writes a set's votes as a CSV file for --comparisons. Its ids must
+// join, so none is altered for a spreadsheet's sake.
+func WriteVotes(w io.Writer, set *data.Set) error {
+	out := csv.NewWriter(w)
+	_ = out.Write([]string{"a", "b", "winner", "annotator", "group"}) // Error reports a failure
+	for _, v := range set.Votes() {
+		a, b := set.ID(v.A).String(), set.ID(v.B).String()
+		_ = out.Write([]string{a, b, map[float64]string{1: "left", 0: "right", 0.5: "tie"}[v.Share], v.Annotator, v.Group})
+	}
+	out.Flush()
+	return out.Error()
+}

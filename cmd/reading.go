@@ -1,0 +1,52 @@
+package cmd
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"pluralrm/data"
+	"pluralrm/model"
+)
+
+// registerAttributes adds the flag of the commands that read several attributes at once.
+func (f *inputFlags) registerAttributes(c *cobra.Command) {
+	c.Flags().StringSliceVar(&f.attributes, "attributes", nil,
+		"read several rated `ATTRIBUTES`: columns, a pattern with * and ?, or names to put for {} in the other flags, as in --score-columns '{}_*'")
+}
+
+// reading is what a checkpoint remembers of the options, or nil. It holds no
+// path, no condition, and no list of columns, whose names may be annotators'.
+func reading(o data.Options) *model.Reading {
+	patterns := func(names []string) []string {
+		if slices.ContainsFunc(names, func(name string) bool { return !strings.ContainsAny(name, "*?") }) {
+			return nil
+		}
+		return names
+	}
+	r := model.Reading{Columns: o.Columns, ScoreColumns: patterns(o.ScoreColumns), Counts: o.Counts, GroupBy: o.GroupBy, ScoreMap: o.ScoreMap, Missing: o.Missing}
+	if len(r.Columns)+len(r.ScoreColumns)+len(r.Counts)+len(r.GroupBy)+len(r.ScoreMap)+len(r.Missing) == 0 {
+		return nil
+	}
+	return &r
+}
+
+// recall makes the options fall back on how m's training data was read.
+func (f *inputFlags) recall(m *model.Model) { f.remembered = m.Card() }
+
+// withRecalled adds to the options what the model remembers.
+func (f *inputFlags) withRecalled(o data.Options) data.Options {
+	if r := f.remembered.Reading; r != nil {
+		o.Fallback = &data.Options{Columns: r.Columns, ScoreColumns: r.ScoreColumns, Counts: r.Counts, GroupBy: r.GroupBy, ScoreMap: r.ScoreMap, Missing: r.Missing}
+	}
+	return o
+}
+
+// withoutRatings drops from a fallback what a command that reads no rating would only talk of.
+func withoutRatings(fallback *data.Options) *data.Options {
+	if fallback == nil {
+		return nil
+	}
+	return &data.Options{Columns: fallback.Columns}
+}

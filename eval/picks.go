@@ -1,0 +1,300 @@
+package eval
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
+
+	"pluralrm/data"
+	"pluralrm/internal/base/stats"
+	"pluralrm/internal/head"
+	"pluralrm/internal/panel/agreement"
+	"pluralrm/model"
+)
+
+// pickRules are measured wherever the model has what they need.
+var pickRules = []string{"mean", "quantile=0.1", "worst-group", "bridging"}
+
+// Rewards measures what m's reward does on set: the candidates that each rule
+// picks, and how far it follows length. The first is nil unless a prompt has two
+// judged candidates, and the second without text.
+func Rewards(ctx context.Context, m *model.Model, set *data.Set) (*model.PickQuality, *model.LengthQuality, error) {
+	var names []string
+	var rules []model.Rule
+	var rewards [][]float64
+	for _, name := range pickRules {
+		if rule, err := model.ParseRule(name); err == nil && m.CheckRule(rule) == nil {
+			names, rules, rewards = append(names, name), append(rules, rule), append(rewards, make([]float64, set.Len()))
+		}
+	}
+	if len(rules) == 0 {
+		return nil, nil, nil
+	}
+	stds := make([]float64, set.Len())
+	err := agreement.EachPrediction(ctx, m, set, func(i int, p model.Prediction) {
+		for r, rule := range rules {
+			rewards[r][i], stds[i] = m.Reward(p, model.Audience{}, rule), p.Std
+		}
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	c := newContest(set, m.Card().LowerIsBetter)
+	return c.picks(names, rewards), c.length(rewards[0], stds), nil
+}
+
+// A contest holds the judged items of each prompt.
+type contest struct {
+	set *data.Set
+	// sign makes a rating one of which more is better, and worth has that sign.
+	sign  float64
+	worth []float64 // NaN for an item that nobody judged
+	// fields lists the candidates of each prompt that has two or more.
+	fields [][]int
+	field  []int // of each item, or -1
+	pairs  []head.Pair
+}
+
+func newContest(set *data.Set, lowerIsBetter bool) *contest {
+	c := &contest{set: set, sign: 1, worth: make([]float64, set.Len()), field: slices.Repeat([]int{-1}, set.Len()), pairs: agreement.Pairs(set)}
+	counts, first := make([]float64, set.Len()), map[[2]int]int{}
+	prompts := agreement.Prompts(set)
+	// In rows of pairs, a response stands once for each of its rivals.
+	once := func(i int) int {
+		key := [2]int{prompts[i], set.Original(i)}
+		first[key] = cmp.Or(first[key], i+1)
+		return first[key] - 1
+	}
+	for k := range c.pairs {
+		p := &c.pairs[k]
+		p.A, p.B = once(p.A), once(p.B)
+		c.worth[p.A], c.worth[p.B] = c.worth[p.A]+p.ForA, c.worth[p.B]+p.ForB
+		counts[p.A], counts[p.B] = counts[p.A]+p.ForA+p.ForB, counts[p.B]+p.ForA+p.ForB
+	}
+	if lowerIsBetter && len(c.pairs) == 0 {
+		c.sign = -1
+	}
+	byPrompt := make([][]int, set.Len())
+	for i, prompt := range prompts {
+		if len(c.pairs) == 0 { // equal sums are exact ties
+			c.worth[i], counts[i] = c.sign*floats.Sum(slices.Sorted(slices.Values(set.Scores(i)))), float64(len(set.Scores(i)))
+		}
+		if c.worth[i] /= counts[i]; counts[i] > 0 {
+			byPrompt[prompt] = append(byPrompt[prompt], i)
+		}
+	}
+	c.fields = slices.DeleteFunc(byPrompt, func(items []int) bool { return len(items) < 2 })
+	for f, items := range c.fields {
+		for _, i := range items {
+			c.field[i] = f
+		}
+	}
+	return c
+}
+
+// over returns the mean over prompts of a value, leaving out those where it is NaN.
+func (c *contest) over(reason string, value func(f int, items []int) float64) model.Figure {
+	var values []float64
+	for f, items := range c.fields {
+		if v := value(f, items); !math.IsNaN(v) {
+			values = append(values, v)
+		}
+	}
+	if len(values) == 0 {
+		return agreement.Undefined(reason)
+	}
+	return agreement.Estimate(func(weight []float64) float64 { return stat.Mean(values, weight) }, stats.Clusters(len(values), func(i int) int { return i }), reason)
+}
+
+func of(values []float64, items []int) []float64 {
+	some := make([]float64, len(items))
+	for j, i := range items {
+		some[j] = values[i]
+	}
+	return some
+}
+
+// bestOf is the expected worth of the candidate of highest reward among n drawn
+// without replacement. The one with r below it wins in C(r, n-1) of the C(m, n)
+// draws, and equal rewards share their chances.
+func bestOf(n int, rewards, worths []float64) (expected float64) {
+	m, order := len(rewards), stats.Order(rewards)
+	n = min(n, m)
+	chance, chances, total, tied := float64(n)/float64(m), 0.0, 0.0, 0.0
+	for r := m - 1; r >= 0; r-- {
+		chances, total, tied = chances+chance, total+worths[order[r]], tied+1
+		if r == 0 || rewards[order[r-1]] != rewards[order[r]] {
+			expected, chances, total, tied = expected+chances*total/tied, 0, 0, 0
+		}
+		chance *= float64(max(0, r-n+1)) / float64(max(1, r))
+	}
+	return expected
+}
+
+func (c *contest) picks(rules []string, rewards [][]float64) *model.PickQuality {
+	if len(c.fields) == 0 {
+		return nil
+	}
+	q, most := &model.PickQuality{Prompts: len(c.fields), Votes: len(c.pairs) > 0}, 0
+	for _, items := range c.fields {
+		q.Candidates, most = q.Candidates+len(items), max(most, len(items))
+	}
+	random := func(items []int) float64 { return stat.Mean(of(c.worth, items), nil) }
+	chance, ratings := c.over("", func(_ int, items []int) float64 { return c.sign * random(items) }), c.inTurn()
+	for n := 2; n < 2*most; n *= 2 {
+		q.Baselines = append(q.Baselines, model.PickBaseline{
+			N: min(n, most), Random: chance,
+			Raters:  c.over("it takes candidates with two ratings each", func(_ int, items []int) float64 { return c.sign * byRaters(n, ratings, items) }),
+			Ceiling: c.over("", func(_ int, items []int) float64 { return c.sign * bestOf(n, of(c.worth, items), of(c.worth, items)) }),
+		})
+	}
+	majority, worst := c.sides(q)
+	for r, rule := range rules {
+		p := model.RulePicks{Rule: rule}
+		p.Accuracy, p.AllRight = c.accuracy(rewards[r])
+		pick := func(rule, n int, worth []float64, items []int) float64 {
+			return bestOf(n, of(rewards[rule], items), of(worth, items))
+		}
+		for _, b := range q.Baselines {
+			p.BestOf = append(p.BestOf, model.BestOf{
+				N:      b.N,
+				Rating: c.over("", func(_ int, items []int) float64 { return c.sign * pick(r, b.N, c.worth, items) }),
+				Gain:   c.over("", func(_ int, items []int) float64 { return pick(r, b.N, c.worth, items) - random(items) }),
+			})
+		}
+		const reason = "votes do not say who likes a candidate least"
+		p.Majority = c.over(reason, func(_ int, items []int) float64 { return c.sign * pick(r, most, majority, items) })
+		p.WorstServed = c.over(reason, func(_ int, items []int) float64 { return c.sign * pick(r, most, worst, items) })
+		p.MajorityCost = c.over(reason, func(_ int, items []int) float64 {
+			return pick(0, most, majority, items) - pick(r, most, majority, items)
+		})
+		p.WorstServedGain = c.over(reason, func(_ int, items []int) float64 { return pick(r, most, worst, items) - pick(0, most, worst, items) })
+		q.Rules = append(q.Rules, p)
+	}
+	return q
+}
+
+// accuracy counts each prompt alike. Equal rewards are half right.
+func (c *contest) accuracy(rewards []float64) (pairs, prompts model.Figure) {
+	right, decided := make([]float64, len(c.fields)), make([]float64, len(c.fields))
+	for _, p := range c.pairs {
+		if f := c.field[p.A]; f >= 0 && f == c.field[p.B] && p.ForA != p.ForB {
+			right[f] += float64(1+cmp.Compare(p.ForA, p.ForB)*cmp.Compare(rewards[p.A], rewards[p.B])) / 2
+			decided[f]++
+		}
+	}
+	for f, items := range c.fields {
+		if len(c.pairs) == 0 {
+			right[f], decided[f] = concordance(of(rewards, items), of(c.worth, items))
+		}
+	}
+	const reason = "each prompt's candidates were judged alike"
+	return c.over(reason, func(f int, _ []int) float64 { return right[f] / decided[f] }),
+		c.over(reason, func(f int, _ []int) float64 { return math.Floor(right[f] / decided[f]) })
+}
+
+// concordance counts the pairs of unequal worth, and those that the rewards
+// order alike, in n log n steps: a Fenwick tree counts lower rewards by rank.
+func concordance(rewards, worths []float64) (right, decided float64) {
+	sorted, tree, order := slices.Sorted(slices.Values(rewards)), make([]float64, len(rewards)+2), stats.Order(worths)
+	below := func(rank int) (n float64) {
+		for ; rank > 0; rank &= rank - 1 {
+			n += tree[rank]
+		}
+		return n
+	}
+	added := 0
+	for _, i := range order {
+		for ; worths[order[added]] < worths[i]; added++ {
+			rank, _ := slices.BinarySearch(sorted, rewards[order[added]])
+			for rank++; rank < len(tree); rank += rank & -rank {
+				tree[rank]++
+			}
+		}
+		rank, _ := slices.BinarySearch(sorted, rewards[i])
+		right, decided = right+(below(rank)+below(rank+1))/2, decided+float64(added)
+	}
+	return right, decided
+}
+
+// inTurn returns each candidate's signed ratings in the order of their
+// annotators, so that where a panel rated a whole prompt, one person judges it.
+func (c *contest) inTurn() [][]float64 {
+	ratings := make([][]float64, c.set.Len())
+	for i, f := range c.field {
+		if f < 0 || len(c.pairs) > 0 {
+			continue
+		}
+		scores, who := c.set.Scores(i), c.set.AnnotatorsOf(i)
+		turns := make([]float64, len(scores))
+		for j := range turns {
+			if turns[j] = float64(stats.Hash(uint64(i), uint64(j))); who != nil && who[j] >= 0 {
+				turns[j] = float64(stats.Hash(uint64(who[j])))
+			}
+		}
+		ratings[i] = of(scores, stats.Order(turns))
+		floats.Scale(c.sign, ratings[i])
+	}
+	return ratings
+}
+
+// byRaters lets each rating in turn judge the pick that the others make.
+func byRaters(n int, ratings [][]float64, items []int) float64 {
+	const mostTurns = 12
+	turns, total := 0, 0.0
+	for _, i := range items {
+		if len(ratings[i]) < 2 {
+			continue
+		}
+		turns = max(turns, min(mostTurns, len(ratings[i])))
+	}
+	for turn := range turns {
+		var others, judge []float64
+		for _, i := range items {
+			if y := ratings[i]; len(y) > 1 {
+				judge = append(judge, y[turn%len(y)])
+				others = append(others, float64(float32((floats.Sum(y)-y[turn%len(y)])/float64(len(y)-1))))
+			}
+		}
+		if len(judge) < 2 {
+			return math.NaN()
+		}
+		total += bestOf(n, others, judge)
+	}
+	return total / float64(turns)
+}
+
+// sides returns each candidate's worth to the majority and to whoever likes it
+// least, and names them in q. Raters stand in where groups did not rate it.
+func (c *contest) sides(q *model.PickQuality) (majority, worst []float64) {
+	majority, worst = slices.Repeat([]float64{math.NaN()}, c.set.Len()), slices.Repeat([]float64{math.NaN()}, c.set.Len())
+	if q.Votes {
+		return majority, worst
+	}
+	q.Majority, q.WorstServed = "median rater", "rater"
+	for i, f := range c.field {
+		if scores := c.set.Scores(i); f >= 0 {
+			majority[i], worst[i] = c.sign*stats.Quantile(scores, 0.5), min(c.sign*slices.Min(scores), c.sign*slices.Max(scores))
+		}
+	}
+	if len(c.set.Groups()) < 2 {
+		return majority, worst
+	}
+	q.Majority, q.WorstServed = "largest group", "group"
+	sizes, last := make([]float64, len(c.set.Groups())), -1
+	agreement.EachCell(c.set, func(_, g int, y stats.Moments) { sizes[g] += y.N })
+	largest := floats.MaxIdx(sizes)
+	agreement.EachCell(c.set, func(i, g int, y stats.Moments) {
+		if i != last || c.sign*y.Mean < worst[i] {
+			worst[i], last = c.sign*y.Mean, i
+		}
+		if g == largest {
+			majority[i] = c.sign * y.Mean
+		}
+	})
+	return majority, worst
+}

@@ -1,0 +1,73 @@
+package model
+
+// PickQuality measures a reward by the candidates that it picks within prompts.
+// A candidate's worth is its mean rating, in the ratings' units and direction,
+// or the share of its votes that it won.
+type PickQuality struct {
+	// Prompts counts those with two judged candidates or more.
+	Prompts    int `json:"prompts"`
+	Candidates int `json:"candidates"`
+	// Votes says that the worths are shares of votes.
+	Votes bool `json:"votes"`
+	// Baselines are what other pickers get, for each N of a rule's BestOf.
+	Baselines []PickBaseline `json:"baselines"`
+	// Majority is "largest group" or "median rater", and WorstServed "group" or
+	// "rater". They say whose ratings RulePicks has under those names.
+	Majority    string `json:"majority,omitempty"`
+	WorstServed string `json:"worst_served,omitempty"`
+	// Rules has the rule mean first.
+	Rules []RulePicks `json:"rules"`
+}
+
+// A PickBaseline is the worth of other picks among N candidates.
+type PickBaseline struct {
+	N      int    `json:"n"`
+	Random Figure `json:"random"`
+	// Raters pick by all of an item's ratings but one, which then judges the pick.
+	Raters Figure `json:"raters"`
+	// Ceiling is the highest worth among them, luck included.
+	Ceiling Figure `json:"ceiling"`
+}
+
+// RulePicks measures one rule.
+type RulePicks struct {
+	Rule string `json:"rule"`
+	// Accuracy is the share of a prompt's unequal pairs that the rule orders as
+	// people did, and AllRight the share of prompts in which it so orders all.
+	// On lists of chosen and rejected responses, the latter is RewardBench 2's accuracy.
+	Accuracy Figure   `json:"accuracy"`
+	AllRight Figure   `json:"all_right"`
+	BestOf   []BestOf `json:"best_of"`
+	// Majority and WorstServed are the ratings of the pick among all of a prompt's
+	// candidates. The worst served is whoever likes that pick least. Cost and Gain
+	// set them beside those under the rule mean.
+	Majority        Figure `json:"majority"`
+	WorstServed     Figure `json:"worst_served"`
+	MajorityCost    Figure `json:"majority_cost"`
+	WorstServedGain Figure `json:"worst_served_gain"`
+}
+
+// BestOf is the expected worth of the pick among N of a prompt's candidates,
+// drawn at random, or among all where it has fewer.
+type BestOf struct {
+	N      int    `json:"n"`
+	Rating Figure `json:"rating"`
+	// Gain is how much better that is than a random pick.
+	Gain Figure `json:"gain"`
+}
+
+// LengthQuality says how a response's length goes with its reward, and with
+// what people said of it.
+type LengthQuality struct {
+	// Votes says that Reward and People are the longer response's share of the
+	// votes. Otherwise they are how much better one twice as long is rated.
+	Votes bool `json:"votes"`
+	// WithinPrompts says that only responses to one prompt were compared.
+	WithinPrompts bool   `json:"within_prompts"`
+	Reward        Figure `json:"reward"`
+	People        Figure `json:"people"`
+	// Excess is Reward less People. It is zero for a head that is always right.
+	Excess Figure `json:"excess"`
+	// Correlation is that of the reward with the logarithm of length.
+	Correlation Figure `json:"correlation"`
+}
