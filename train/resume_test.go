@@ -35,11 +35,13 @@ func interrupted(t *testing.T, p simulate.Panel, opts train.Options, after int) 
 }
 
 func TestResumingGivesTheSameBytes(t *testing.T) {
+	camp, _ := simulate.People(simulate.Config{Items: 240, Ratings: 12, Dim: 8}, simulate.Crowd{People: 12, Camp: 0.3})
 	for name, c := range map[string]struct {
 		panel simulate.Panel
 		opts  train.Options
 	}{
 		"groups":      {small(), brief},
+		"annotators":  {camp, train.Options{Epochs: 3}},
 		"reference":   {small(), train.Options{Preset: "reference", Hidden: 24, Epochs: 4}},
 		"ordinal":     {simulate.Camps(simulate.Config{Items: 200}), train.Options{Epochs: 4, Likelihood: "ordinal"}},
 		"comparisons": {simulate.Pairs(simulate.Config{Items: 120}, 0.1), brief},

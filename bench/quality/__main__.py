@@ -16,12 +16,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import groups, ordinal, pairs, ratings, stress, timing, unseen
+from . import annotators, groups, ordinal, pairs, ratings, stress, timing, unseen
 from .backbones import BACKBONES, embedded
 from .product import CallError, Product
 from .study import ROOT, Study
 
-SETS = (*ratings.SETS, "opinions", "convarg")
+SETS = sorted({*ratings.SETS, "opinions", "convarg", *annotators.FOLDS})
 
 
 def embed(study: Study) -> None:
@@ -38,6 +38,7 @@ PARTS = {
     "unseen": unseen.run,
     "ordinal": ordinal.run,
     "pairs": pairs.run,
+    "annotators": annotators.run,
 }
 PREPARATIONS = {"embed": embed, "peers": ratings.run_peers}
 

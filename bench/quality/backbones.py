@@ -27,11 +27,13 @@ LM_TOKENS = 96
 LM_BATCH = 16
 
 
-def sentence_vectors(prompts: list[str] | None, responses: list[str]) -> Vectors:
+def sentence_vectors(
+    prompts: list[str] | None, responses: list[str], name: str = SENTENCE_ENCODER
+) -> Vectors:
     """Embed each distinct prompt and response once, and join the two vectors."""
     from sentence_transformers import SentenceTransformer
 
-    encoder = SentenceTransformer(SENTENCE_ENCODER, device="cpu")
+    encoder = SentenceTransformer(name, device="cpu")
     encoder.tokenizer.truncation_side = "left"
 
     def encode(texts: list[str]) -> Vectors:

@@ -92,6 +92,11 @@ func (f *Fit) guided(guide Guide) func() {
 		for k, target := range targets {
 			floats.Mul(target, weights[k])
 			like := guide(target)
+			// A multiple of the mean belongs to people's slopes, or it would wander between the two.
+			if bias, lean := stat.LinearRegression(f.expected[0], like, weights[k], false); math.Abs(lean) < 1e6 {
+				floats.AddScaled(like, -lean, f.expected[0])
+				floats.AddConst(-bias, like)
+			}
 			slope := floats.Dot(like, target) / (floats.Dot(like, floats.MulTo(weights[k], weights[k], like)) + none)
 			floats.ScaleTo(f.expected[1+k], max(0, slope), like)
 		}
