@@ -18,6 +18,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 )
 
@@ -37,6 +38,7 @@ var (
 	epochs    = flag.Int("epochs", 2, "epochs of training")
 	parent    = flag.String("dir", "", "where to put the files (default: the temporary folder)")
 	binary    = flag.String("bin", "", "the pluralrm binary (default: build it)")
+	parts     = flag.String("parts", "wna", "which to run, by their first letters: wide, narrow, annotators")
 	generate  = flag.String("generate", "", "only write the panel that this JSON describes")
 )
 
@@ -49,6 +51,9 @@ func main() {
 }
 
 func run() error {
+	if strings.Trim(*parts, "wna") != "" {
+		return errors.New("-parts takes the letters w, n and a")
+	}
 	if *generate != "" {
 		var p panel
 		if err := json.Unmarshal([]byte(*generate), &p); err != nil {
@@ -70,8 +75,9 @@ func run() error {
 		b.exec(nil, "go", "build", "-o", b.binary, "./cmd/pluralrm")
 	}
 	fmt.Println("| Command | Rows | Dimensions | Embeddings, GB | Peak memory, MB | CPU, s | Wall, s |\n|---|---|---|---|---|---|---|")
-	b.wide()
-	b.narrow()
+	for _, part := range *parts {
+		map[rune]func(){'w': b.wide, 'n': b.narrow, 'a': b.crowd}[part]()
+	}
 	if b.err != nil {
 		return b.err
 	}
@@ -107,6 +113,20 @@ func (b *bench) narrow() {
 	small := b.write(panel{Path: b.path("small.arrow"), Rows: *manyRows / 10, Dim: narrowDim, Seed: 5})
 	large := b.write(panel{Path: b.path("large.arrow"), Rows: *manyRows / 10 * 10, Dim: narrowDim, Seed: 6})
 	b.compareStreams(rated, small, large)
+}
+
+// crowd measures what the annotator model adds to training on ten million ratings.
+func (b *bench) crowd() {
+	p := b.write(panel{Path: b.path("crowd.arrow"), Rows: 1_000_000, Dim: 384, Seed: 7, People: 100_000})
+	var costs []cost
+	for _, flag := range []string{"--no-annotators", "--no-annotators=false"} {
+		c := b.exec(nil, b.binary, "train", p.Path, "-o", modelOf(p), flag)
+		fmt.Printf("| `train %s` | %d | %d | %.2f | %.0f | %.1f | %.1f |\n", flag, p.Rows, p.Dim, p.gigabytes(), c.megabytes, c.cpu, c.wall)
+		costs = append(costs, c)
+	}
+	b.check("100,000 annotators: peak memory beyond the embeddings, MB", costs[1].megabytes-1000*p.gigabytes(), 2000)
+	b.check("100,000 annotators: CPU time over the pooled run's", costs[1].cpu/costs[0].cpu, 1.5)
+	b.remove(p)
 }
 
 func modelOf(p panel) string { return p.Path + ".safetensors" }
