@@ -90,7 +90,7 @@ func TestExports(t *testing.T) {
 		},
 		"where on keys": {files: files{"data": `{"id":"a","scores":{"w1":1,"w2":2}}`}, opts: Options{Where: []string{"annotator!=w1"}}, want: "a=2/w2"},
 		"a value that no row has": {
-			files: files{"data": mturk}, opts: Options{Where: []string{"AssignmentStatus!=rejected"}}, want: "0= 1= 2= 3=", note: `among its values are "Approved", "Rejected"`,
+			files: files{"data": mturk}, opts: Options{Where: []string{"AssignmentStatus!=rejected"}}, want: "0= 1= 2= 3=", note: `among its values are "Approved", "Rejected"`, warning: `"Rejected", which looks alike`,
 		},
 		"Label Studio, one question": {
 			files: files{"data": labelStudio}, opts: Options{Columns: studioPaths, Where: []string{"annotations[].result[].from_name=use"}},

@@ -173,6 +173,9 @@ func (l *loader) joinSideFiles() error {
 			return err
 		}
 	}
+	if in.surveys != nil && len(l.scores) == 0 {
+		return fault.Badf("%s holds no ratings%s", in.surveys[0].Name, in.leftOut())
+	}
 	if in.Ratings != "" {
 		if err := in.eachFile(in.Ratings, l.joinRatings); err != nil {
 			return err

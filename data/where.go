@@ -2,9 +2,11 @@ package data
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
+	"unicode"
 
 	"pluralrm/data/internal/cell"
 	"pluralrm/internal/base/fault"
@@ -16,10 +18,11 @@ type condition struct {
 	values       []string
 	negated      bool
 
-	found   bool     // some file has the column
-	reached bool     // its path through a list led somewhere
-	matched []bool   // parallel to values
-	others  []string // a few of the values that it does not name
+	found   bool            // some file has the column
+	reached bool            // its path through a list led somewhere
+	matched []bool          // parallel to values
+	others  []string        // a few of the values that it does not name
+	unnamed map[string]bool // more of them, and whether each looks like one that it does
 }
 
 func parseCondition(text string) (*condition, error) {
@@ -27,7 +30,7 @@ func parseCondition(text string) (*condition, error) {
 	if !ok || strings.HasSuffix(column, "<") || strings.HasSuffix(column, ">") {
 		return nil, fault.Badf("--where %s: write COLUMN=VALUE[,VALUE] or COLUMN!=VALUE, as in --where status=Approved", text)
 	}
-	c := &condition{text: text}
+	c := &condition{text: text, unnamed: map[string]bool{}}
 	column, c.negated = strings.CutSuffix(column, "!")
 	c.column = strings.TrimSpace(column)
 	for value := range strings.SplitSeq(strings.TrimPrefix(list, "="), ",") {
@@ -63,8 +66,12 @@ func (c *condition) holds(v cell.Value) bool {
 			}
 		}
 	}
-	if len(c.others) < 8 && !slices.Contains(c.others, v.String()) {
-		c.others = append(c.others, v.String())
+	if _, seen := c.unnamed[key]; !seen && len(c.unnamed) < 1000 {
+		letters := lettersOf(key)
+		c.unnamed[key] = strings.ContainsFunc(letters, unicode.IsLetter) && slices.ContainsFunc(c.values, func(value string) bool { return lettersOf(value) == letters })
+		if len(c.others) < 8 {
+			c.others = append(c.others, v.String())
+		}
 	}
 	return c.negated
 }
@@ -289,6 +296,11 @@ func (in *input) reportConditions() {
 		}
 	}
 	for _, c := range in.conditions {
+		for _, value := range slices.Sorted(maps.Keys(c.unnamed)) {
+			if c.unnamed[value] {
+				in.warnf("--where %s does not match %s, which looks alike; add it to the list if it is the same", c.text, cell.Quote(value))
+			}
+		}
 		if k := slices.Index(c.matched, false); k >= 0 && c.found && c.others != nil {
 			in.notef("--where %s: no %s is %s; among its values are %s", c.text, c.column, cell.Quote(c.values[k]), listed(c.others))
 		}
@@ -298,7 +310,7 @@ func (in *input) reportConditions() {
 // leftOut says what conditions left of the files, for an error about having none.
 func (in *input) leftOut() string {
 	for _, c := range in.conditions {
-		if c.found && !c.negated && !slices.Contains(c.matched, true) {
+		if c.others != nil && !c.negated && !slices.Contains(c.matched, true) {
 			return fmt.Sprintf(" that --where %s admits; among the values of %s are %s", c.text, c.column, listed(c.others))
 		}
 	}
