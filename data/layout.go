@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/zeebo/xxh3"
-
 	"pluralrm/data/internal/cell"
 	"pluralrm/internal/base/chat"
 )
@@ -22,7 +20,6 @@ type layout struct {
 	labels                             []field  // parallel to Options.Labels
 	kept                               field
 	splits                             bool           // some response was a transcript, which held its prompt
-	lastText                           [2]uint64      // the textHash and the letters of the last row
 	long                               bool           // an item may have many rows
 	ratings                            *ratingColumns // nil if none are read
 	votes                              *voteColumns   // nil if none are read
@@ -163,10 +160,9 @@ type entry struct {
 	err    error
 
 	// What tells whether it repeats another, also where its text is dropped.
-	namesPrompt          bool   // the row gave its prompt id
-	promptText           string // of a pair
-	textHash, vectorHash uint64
-	letters              uint64 // of a long table's text: a hash of its lettersOf
+	namesPrompt              bool // the row gave its prompt id
+	promptText, responseText string
+	textHash, vectorHash     uint64
 }
 
 // entry reads all of a row but its embedding. Number counts rows over all files.
@@ -223,10 +219,7 @@ func (l *layout) settle(e *entry, rowID ID) {
 		if e.paired {
 			named = "" // a pair's rows may well be numbered as prompts
 		}
-		if e.textHash = textHash(e.Prompt, named, e.Response); l.long && e.textHash != l.lastText[0] {
-			l.lastText = [2]uint64{e.textHash, xxh3.HashStringSeed(lettersOf(e.Response), xxh3.HashString(lettersOf(e.Prompt)))}
-		}
-		e.letters = l.lastText[1]
+		e.textHash, e.promptText, e.responseText = textHash(e.Prompt, named, e.Response), e.Prompt, e.Response
 	}
 	if !e.namesPrompt {
 		e.PromptID = defaultPromptID(e.Prompt, rowID)
@@ -252,7 +245,6 @@ func (l *layout) pair(e entry, row int) (chosen, rejected entry) {
 		if l.pairTexts[0] != nil {
 			item.Prompt, item.Response = cmp.Or(e.Prompt, sides[0].Prompt), sides[k].Response
 		}
-		item.promptText = tidy(item.Prompt)
 		l.settle(item, e.ID)
 	}
 	if e.Ratings != nil {

@@ -154,7 +154,9 @@ func (l *loader) place(e *entry, at vectors.Place) (int, error) {
 			l.labels[name] = appendText(l.labels[name], item, e.labels[k])
 		}
 	}
-	l.letters.set(item, e.letters)
+	if e.repeat && !e.paired && in.NoText { // else the text itself is at hand
+		l.letters.set(item, e.letters())
+	}
 	if l.textHashes.set(item, e.textHash); in.NoEmbeddings {
 		l.vectorHashes.set(item, e.vectorHash)
 	}

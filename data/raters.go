@@ -125,7 +125,7 @@ func (r *raters) values(t trait, ratings []Rating, from cells, row int) ([]strin
 				return nil, f.bad(row, t.columns, errors.New("its lists are not parallel to the scores'; start both paths at the same list"))
 			}
 		}
-		names, err := spread(v, len(ratings), t.plural && !(from.single && v.Kind != cell.List), from.single)
+		names, err := spread(v, len(ratings), t.plural && (!from.single || v.Kind == cell.List), from.single)
 		if err != nil {
 			err = f.bad(row, t.columns, err)
 		}

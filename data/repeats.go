@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/zeebo/xxh3"
+	"golang.org/x/text/unicode/norm"
 
 	"pluralrm/data/internal/cell"
 	"pluralrm/data/internal/vectors"
@@ -25,7 +26,7 @@ func (l *loader) checkRepeat(e *entry, first int) error {
 	if samePrompt && (sameVector || l.vectors == nil && sameText) {
 		return nil
 	}
-	retyped := e.letters != 0 && e.letters == l.letters.at(first) || l.vectors == nil && !l.in.NoText &&
+	retyped := e.letters() != 0 && e.letters() == l.lettersAt(first) || l.vectors == nil && !l.in.NoText &&
 		alike(e.Prompt, textAt(l.prompts, first)) && alike(e.Response, textAt(l.responses, first))
 	var what string
 	switch {
@@ -43,14 +44,26 @@ func (l *loader) checkRepeat(e *entry, first int) error {
 		e.position, cell.Quote(e.ID.String()), l.origin(first), what)
 }
 
+// letters is a hash of the letters of an entry's text, or 0 without any.
+func (e *entry) letters() uint64 {
+	return textHash(lettersOf(e.promptText), "", lettersOf(e.responseText))
+}
+
+func (l *loader) lettersAt(item int) uint64 {
+	if l.in.NoText {
+		return l.letters.at(item)
+	}
+	return (&entry{promptText: textAt(l.prompts, item), responseText: textAt(l.responses, item)}).letters()
+}
+
 // lettersOf drops all that is not a letter or a digit, and letter case.
 func lettersOf(text string) string {
 	return strings.Map(func(r rune) rune {
-		if unicode.In(r, unicode.L, unicode.N, unicode.M, unicode.So) {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.M, unicode.So) {
 			return unicode.ToLower(r)
 		}
 		return -1
-	}, tidy(text))
+	}, norm.NFC.String(text))
 }
 
 var digitRuns = regexp.MustCompile(`\d+`)
@@ -93,7 +106,7 @@ func (l *loader) nearly(embedding []float32, item int) bool {
 // placePair returns the items of a row that holds a pair. They are those of an
 // earlier row if that had the same two responses, on whichever sides.
 func (l *loader) placePair(pair []entry, places []vectors.Place) (items [2]int, err error) {
-	prompt := xxh3.HashString(pair[0].promptText)
+	prompt := xxh3.HashString(strings.TrimSpace(pair[0].promptText))
 	sides := [2][2]uint64{{pair[0].vectorHash, pair[1].vectorHash}, {pair[0].textHash, pair[1].textHash}}
 	for by, both := range sides {
 		if both[0] == 0 || both[1] == 0 || l.in.Comparisons != "" { // which may name any row's items

@@ -2,6 +2,7 @@ package data
 
 import (
 	"math/bits"
+	"strings"
 
 	"github.com/zeebo/xxh3"
 )
@@ -12,10 +13,10 @@ import (
 // textHash stands for an item's prompt and response, or is 0 without a response.
 // Where the prompt's text is not given, its id tells one "Yes." from another.
 func textHash(prompt, promptID, response string) uint64 {
-	if response = tidy(response); response == "" {
+	if response = strings.TrimSpace(response); response == "" {
 		return 0
 	}
-	if prompt = tidy(prompt); prompt == "" {
+	if prompt = strings.TrimSpace(prompt); prompt == "" {
 		prompt = promptID
 	}
 	return xxh3.HashStringSeed(response, xxh3.HashString(prompt))

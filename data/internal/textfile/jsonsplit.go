@@ -103,8 +103,10 @@ type braces struct {
 type filling struct{ io.Reader }
 
 func (f filling) Read(p []byte) (n int, err error) {
-	for more := 0; n < len(p) && err == nil; n += more {
+	for n < len(p) && err == nil {
+		var more int
 		more, err = f.Reader.Read(p[n:])
+		n += more
 	}
 	return n, err
 }
@@ -131,7 +133,8 @@ func (b *braces) next() (text string, line int, err error) {
 }
 
 func (b *braces) split(data []byte, atEOF bool) (at int, object []byte, err error) {
-	for n := 0; at < len(data) && object == nil; at += n {
+	var n int
+	for ; at < len(data) && object == nil; at += n {
 		rest := unsafe.String(&data[at], len(data)-at)
 		switch n = 1; {
 		case b.keyed && rest[0] == "{}"[b.depth]:

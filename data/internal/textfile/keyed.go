@@ -11,7 +11,7 @@ import (
 // isKeyed reports whether the sample starts one object whose keys are ids, each
 // with a record or each with a list.
 func isKeyed(sample string, known func(string) bool) bool {
-	members, err := splitObject(strings.TrimRight(sample, jsonSpace+fence))
+	members, err := splitObject(strings.TrimRight(sample, jsonSpace+fence[:1]))
 	if len(members) == 0 || err != nil && !errors.Is(err, errOpenObject) {
 		return false
 	}
