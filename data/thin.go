@@ -9,25 +9,13 @@ import (
 // more than most votes. Those that stay are evenly spaced in the order of group
 // and value, so they keep each one's share, in whatever order they were listed.
 func (s *Set) Thin(most int) *Set {
-	all := *s.all
-	all.starts = make([]int, len(s.all.starts))
-	var kept []int
-	for item := range all.ids.n {
-		start, end := s.all.starts[item], s.all.starts[item+1]
-		kept = append(kept, spaced(indices(start, end), most, func(a, b int) int {
-			return cmp.Or(compareAt(all.groups, a, b), compareAt(all.scores, a, b), compareAt(all.annotators, a, b))
-		})...)
-		all.starts[item+1] = len(kept)
-	}
-	all.scores, all.groups, all.annotators = pick(all.scores, kept), pick(all.groups, kept), pick(all.annotators, kept)
-
 	byPair := map[[2]int][]int{}
 	for k, v := range s.votes {
 		pair := [2]int{min(v.A, v.B), max(v.A, v.B)}
 		byPair[pair] = append(byPair[pair], k)
 	}
 	forFirst := func(v Vote) float64 { return map[bool]float64{true: v.Share, false: 1 - v.Share}[v.A < v.B] }
-	kept = nil
+	var kept []int
 	for _, votes := range byPair {
 		kept = append(kept, spaced(votes, most, func(a, b int) int {
 			v, w := s.votes[a], s.votes[b]
@@ -35,11 +23,30 @@ func (s *Set) Thin(most int) *Set {
 		})...)
 	}
 	slices.Sort(kept)
-	view := &Set{all: &all, rows: s.rows, votes: pick(s.votes, kept)}
+	view := &Set{all: s.all.thinned(most), rows: s.rows, votes: pick(s.votes, kept)}
 	if view.rows == nil {
 		view.rows = indices(0, s.Len())
 	}
 	return view
+}
+
+func (c *content) thinned(most int) *content {
+	all := *c
+	all.starts = make([]int, len(c.starts))
+	var kept []int
+	for item := range all.ids.n {
+		start, end := c.starts[item], c.starts[item+1]
+		kept = append(kept, spaced(indices(start, end), most, func(a, b int) int {
+			return cmp.Or(compareAt(all.groups, a, b), compareAt(all.scores, a, b), compareAt(all.annotators, a, b))
+		})...)
+		all.starts[item+1] = len(kept)
+	}
+	all.scores, all.groups, all.annotators = pick(all.scores, kept), pick(all.groups, kept), pick(all.annotators, kept)
+	all.attributes = nil
+	for _, attribute := range c.attributes {
+		all.attributes = append(all.attributes, attribute.thinned(most))
+	}
+	return &all
 }
 
 func indices(from, to int) []int {
