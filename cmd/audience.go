@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -17,19 +18,23 @@ type audienceFlags struct {
 	mix      []string
 	adapters []string
 	features string
+	jury     string
 }
 
 func (f *audienceFlags) register(c *cobra.Command) {
 	flags := c.Flags()
 	flags.StringVar(&f.group, "group", "", "score for the group `NAME` instead of for everybody")
 	flags.StringArrayVar(&f.mix, "mix", nil, "score for a mixture of groups, with `WEIGHTS` such as KR=0.7,US=0.3")
+	flags.StringVar(&f.jury, "jury", "", "score for the people in a `FILE` made by annotators MODEL, by their weight if it has that column")
 	flags.StringArrayVar(&f.adapters, "adapter", nil, "add the group of an adapter `FILE` made by adapt (repeatable)")
 	flags.StringVar(&f.features, "group-features", "", "add the groups that a `FILE` of features describes, for a model trained with them")
 	registerStrict(c)
 }
 
 // files returns the files that the flags name, which no output may overwrite.
-func (f *audienceFlags) files() []string {
+func (f *audienceFlags) files() []string { return slices.Concat(f.groupFiles(), []string{f.jury}) }
+
+func (f *audienceFlags) groupFiles() []string {
 	if f.features == "" {
 		return f.adapters
 	}
@@ -39,6 +44,25 @@ func (f *audienceFlags) files() []string {
 // weights returns the audience, which is empty for everybody.
 func (f *audienceFlags) weights() (map[string]float64, error) {
 	return scoring.ParseAudience(f.group, f.mix)
+}
+
+// loadJury returns nil without --jury.
+func (f *audienceFlags) loadJury(c *cobra.Command, m *model.Model) (*scoring.Jury, error) {
+	if f.jury == "" {
+		if c.Flags().Changed("jury") { // as from a shell variable that is not set
+			return nil, fault.Badf("--jury names no file; give one, or leave it out to score for everybody")
+		}
+		return nil, nil
+	}
+	read := featureOptions(c)
+	read.Stdin = c.InOrStdin()
+	return scoring.LoadJury(c.Context(), m, f.jury, read)
+}
+
+// registerAudienceColumns adds the flags that give each row an audience of its own.
+func registerAudienceColumns(c *cobra.Command, group, annotator *string) {
+	c.Flags().StringVar(group, "group-column", "", "score each row for the group that this `COLUMN` names")
+	c.Flags().StringVar(annotator, "annotator-column", "", "score each row for the person of --jury that this `COLUMN` names")
 }
 
 // load reads the model that will score, with the groups that the flags add.

@@ -7,8 +7,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"pluralrm/cmd/internal/describe"
+	"pluralrm/cmd/internal/scoring"
 	"pluralrm/data"
 	"pluralrm/eval"
+	"pluralrm/internal/base/fault"
 	"pluralrm/model"
 )
 
@@ -27,6 +29,9 @@ Intervals are 95% intervals over prompts, and for groups over annotators too.
 Where prompts have several rated candidates, it measures the picks of each rule
 of rank. Where there is text, it says how far the reward follows length.
 
+With --jury the predictions are the jury's, against all of DATA's ratings. The
+error for individuals is then that on the jurors' own, as the file places them.
+
 With --against it compares two models instead: their paired differences, overall
 and for each group, and the items whose contested flag differs.`,
 		Example: `  pluralrm eval model.safetensors test.arrow
@@ -43,15 +48,26 @@ and for each group, and the items whose contested flag differs.`,
 			if m, err = extra.extend(c, m); err != nil {
 				return err
 			}
+			jury, err := extra.loadJury(c, m)
+			if err != nil {
+				return err
+			}
+			if against != "" && jury != nil {
+				return fault.Badf("--against compares two models, and a --jury belongs to one; run eval on each with its own jury")
+			}
 			if against != "" {
 				return evalAgainst(c, &in, m, set, args, against, asJSON)
 			}
-			q, err := watched(c, func(ctx context.Context) (*model.Quality, error) { return evaluate(ctx, m, set) })
+			q, err := watched(c, func(ctx context.Context) (*model.Quality, error) { return evaluate(ctx, m, set, jury) })
 			if err != nil {
 				return about(args[1:], err)
 			}
 			if q.Overlap.Value > 0.01 {
 				warn(c, fmt.Sprintf("%.0f%% of these items were in the training data, so the figures are too good; inspect MODEL has the held-out ones", 100*q.Overlap.Value))
+			}
+			if jury != nil && jury.Outsiders(set.Annotators()) > 0 {
+				note(c, "%d of the %d annotators are not in the jury, and the fit counts their judgements too; --where leaves them out",
+					jury.Outsiders(set.Annotators()), len(set.Annotators()))
 			}
 			warnIfUnfamiliar(c, q.Unfamiliar)
 			if asJSON {
@@ -65,15 +81,25 @@ and for each group, and the items whose contested flag differs.`,
 	c.Flags().StringVar(&comparisons, "comparisons", "", "measure on the pairwise votes in a `FILE` of a, b, winner")
 	c.Flags().StringArrayVar(&extra.adapters, "adapter", nil, "measure the group of an adapter `FILE` too (repeatable)")
 	c.Flags().StringVar(&extra.features, "group-features", "", "measure the groups that a `FILE` of features describes too")
+	c.Flags().StringVar(&extra.jury, "jury", "", "measure the predictions for the people in a `FILE` made by annotators MODEL")
 	in.register(c)
 	return c
 }
 
 // evaluate adds to a model's quality what its reward does.
-func evaluate(ctx context.Context, m *model.Model, set *data.Set) (*model.Quality, error) {
-	q, err := eval.Model(ctx, m, set)
+func evaluate(ctx context.Context, m *model.Model, set *data.Set, jury *scoring.Jury) (q *model.Quality, err error) {
+	var audience model.Audience
+	if jury == nil {
+		q, err = eval.Model(ctx, m, set)
+	} else {
+		jurors, weights := jury.Members(set.Annotators())
+		audience = jury.Audience
+		if q, err = eval.ForJury(ctx, m, set, jurors, weights); err == nil {
+			q.Groups = nil // they would be set beside the jury under the name of the pooled head
+		}
+	}
 	if err == nil {
-		q.Picks, q.Length, err = eval.Rewards(ctx, m, set)
+		q.Picks, q.Length, err = eval.Rewards(ctx, m, set, audience)
 	}
 	return q, err
 }

@@ -10,6 +10,7 @@ import (
 
 	"pluralrm/checkpoints"
 	"pluralrm/cmd/internal/onnx"
+	"pluralrm/cmd/internal/scoring"
 	"pluralrm/internal/base/atomicfile"
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/table"
@@ -34,6 +35,7 @@ under the same name. contested_by is 0 unless contested, and then 1 for groups,
 The audience is fixed at export. --by or --unfamiliar adds the output reward.`,
 		Example: `  pluralrm export model.safetensors -o model.onnx
   pluralrm export model.safetensors --adapter nz.safetensors --mix NZ=0.7,US=0.3 -o model.onnx
+  pluralrm export model.safetensors --jury nurses.csv --by bridging -o reward.onnx
   pluralrm export model.safetensors --by quantile=0.1 --unfamiliar last -o reward.onnx`,
 		RunE: func(c *cobra.Command, args []string) error {
 			if len(args) != 1 || !strings.EqualFold(filepath.Ext(f.path), ".onnx") {
@@ -45,19 +47,15 @@ The audience is fixed at export. --by or --unfamiliar adds the output reward.`,
 	c.Flags().SortFlags = false
 	c.Flags().StringVarP(&f.path, "output", "o", "", "write the graph to `FILE` (.onnx)")
 	f.audience.register(c)
-	c.Flags().StringVar(&f.reward.by, "by", "mean", "add the output reward, made by this `RULE`: mean, quantile=Q or worst-group")
+	c.Flags().StringVar(&f.reward.by, "by", "mean", "add the output reward, made by this `RULE`: mean, quantile=Q, worst-group or bridging")
 	c.Flags().StringVar(&f.reward.unfamiliar, "unfamiliar", "keep", "add the output reward, with this `REWARD` for an unfamiliar item: keep, last or a number")
-	completeWith(c, "by", "mean", "quantile=0.1", "worst-group")
+	completeWith(c, "by", "mean", "quantile=0.1", "worst-group", "bridging")
 	completeWith(c, "unfamiliar", "keep", "last")
 	return c
 }
 
 func (f *exportFlags) run(c *cobra.Command, modelPath string) error {
 	if err := guardOutput(f.path, append(f.audience.files(), modelPath)...); err != nil {
-		return err
-	}
-	audience, err := f.audience.weights()
-	if err != nil {
 		return err
 	}
 	m, err := checkpoints.Load(modelPath)
@@ -67,13 +65,19 @@ func (f *exportFlags) run(c *cobra.Command, modelPath string) error {
 	if m, err = f.audience.extend(c, m); err != nil {
 		return err
 	}
-	opts := onnx.Options{Audience: audience, Version: version}
-	if c.Flags().Changed("by") || c.Flags().Changed("unfamiliar") {
-		reward, err := f.reward.options(c, "", nil) // the other two serve a veto model
-		if err != nil {
-			return err
-		}
-		opts.Reward = &reward
+	opts := onnx.Options{Reward: c.Flags().Changed("by") || c.Flags().Changed("unfamiliar"), Version: version}
+	if opts.Options, err = f.reward.options(c, "", nil); err != nil { // the other two serve a veto model
+		return err
+	}
+	if opts.Audience, err = f.audience.weights(); err != nil {
+		return err
+	}
+	if opts.Jury, err = f.audience.loadJury(c, m); err != nil {
+		return err
+	}
+	scorer, err := scoring.New(m, opts.Options) // refuses what rank would
+	if err != nil {
+		return about([]string{modelPath}, err)
 	}
 	file, err := onnx.Encode(m, opts)
 	if err != nil {
@@ -82,6 +86,7 @@ func (f *exportFlags) run(c *cobra.Command, modelPath string) error {
 	if err := atomicfile.Write(f.path, func(w io.Writer) error { _, err := w.Write(file); return err }); err != nil {
 		return err
 	}
+	warn(c, scorer.Warnings()...)
 	if off := onnx.Resolution(m); off > 1e-4 {
 		warn(c, fmt.Sprintf("the ratings lie so far from zero that float32 rounds the means by up to %.2g of their standard deviation: "+
 			"subtract a constant from them and train again", off))

@@ -51,7 +51,7 @@ func (f *inputFlags) register(c *cobra.Command) {
 // registerStrict adds the flag that input and audience share.
 func registerStrict(c *cobra.Command) {
 	if c.Flags().Lookup("strict") == nil {
-		c.Flags().Bool("strict", false, "exit with 2 at an unknown group or a doubtful reading, instead of warning")
+		c.Flags().Bool("strict", false, "exit with 2 at an unknown group or annotator, or a doubtful reading, instead of warning")
 	}
 }
 
@@ -60,7 +60,7 @@ func isStrict(c *cobra.Command) bool {
 	return strict
 }
 
-// featureOptions are the options that apply to a table of groups' features.
+// featureOptions are the options that apply to a table of groups' features, or to a jury.
 func featureOptions(c *cobra.Command) data.Options {
 	encoding, _ := c.Flags().GetString("encoding") // empty where there is no such flag
 	return data.Options{Encoding: encoding, Strict: isStrict(c), Warn: func(text string) { warn(c, text) }}

@@ -25,12 +25,14 @@ best, ties go by input order) and reward (higher is better).
   --by mean          the expected rating
   --by quantile=0.1  a cautious rating: only one in ten is expected to be worse
   --by worst-group   the mean of the group that likes the item least
+  --by bridging      the mean of the viewpoint that likes it least, harshness aside
 
 A second model, such as a safety head, can veto candidates whatever the
 audience. They come last, and --top leaves them out.`,
 		Example: `  pluralrm rank model.safetensors candidates.arrow
   pluralrm rank model.safetensors candidates.arrow --by quantile=0.1 --top 1 --keep response -o best.jsonl
   pluralrm rank model.safetensors 'shards/*.parquet' --by worst-group --unfamiliar last -o ranked.parquet
+  pluralrm rank model.safetensors candidates.arrow --by bridging --jury nurses.csv
   pluralrm rank model.safetensors candidates.arrow --group KR --veto-model safety.safetensors --veto-threshold 0.5`,
 		Args: modelAndData,
 		RunE: func(c *cobra.Command, args []string) error { return f.run(c, args[0], args[1:]) },

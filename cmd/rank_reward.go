@@ -18,11 +18,11 @@ type rewardFlags struct {
 
 func (f *rewardFlags) register(c *cobra.Command) {
 	flags := c.Flags()
-	flags.StringVar(&f.by, "by", "mean", "`RULE` that makes the reward: mean, quantile=Q or worst-group")
+	flags.StringVar(&f.by, "by", "mean", "`RULE` that makes the reward: mean, quantile=Q, worst-group or bridging")
 	flags.StringVar(&f.unfamiliar, "unfamiliar", "keep", "`REWARD` of an unfamiliar item: keep its own, last (a floor below the scale), or a number")
 	flags.StringVar(&f.vetoModel, "veto-model", "", "a second `MODEL` that vetoes candidates")
 	flags.Float64Var(&f.vetoThreshold, "veto-threshold", 0, "veto a candidate whose mean under the veto model is worse than this `RATING`")
-	completeWith(c, "by", "mean", "quantile=0.1", "worst-group")
+	completeWith(c, "by", "mean", "quantile=0.1", "worst-group", "bridging")
 	completeWith(c, "unfamiliar", "keep", "last")
 }
 

@@ -32,10 +32,15 @@ In the units of the training ratings:
   contested_by  groups, individuals or unknown
 
 A model with groups adds between_groups, divides_groups, mean__G and std__G.
-An ordinal model adds p__LEVEL and polarization.`,
+An ordinal model adds p__LEVEL and polarization. A model trained on ratings that
+name their annotators adds:
+  viewpoint           the part of disagreement that people's views explain
+  divides_viewpoints  viewpoint is high, and held-out ratings bore such flags out`,
 		Example: `  pluralrm score model.safetensors items.arrow
   pluralrm score model.safetensors items.parquet --keep prompt,response -o scores.csv
   pluralrm score model.safetensors items.arrow --mix KR=0.7,US=0.3
+  pluralrm score model.safetensors items.arrow --jury nurses.csv
+  pluralrm score model.safetensors ratings.parquet --jury jury.csv --annotator-column annotator
   pluralrm score model.safetensors 'shards/*.parquet' --output-dir scores --on-bad-row null
   pluralrm score model.safetensors items.arrow --comparisons votes.csv`,
 		Args: modelAndData,
@@ -52,7 +57,7 @@ func (f *scoreFlags) run(c *cobra.Command, modelPath string, paths []string) err
 	if f.outputDir != "" && f.output.path != "" {
 		return fault.Badf("-o and --output-dir both say where to write; keep one")
 	}
-	for _, name := range []string{"output-dir", "keep", "group-column", "on-bad-row"} {
+	for _, name := range []string{"output-dir", "keep", "group-column", "annotator-column", "on-bad-row"} {
 		if f.comparisons != "" && c.Flags().Changed(name) {
 			return fault.Badf("--comparisons writes a row for each pair and --%s applies to items; leave one out", name)
 		}

@@ -20,8 +20,9 @@ type scoringFlags struct {
 	output   outputFlags
 	audience audienceFlags
 
-	groupColumn, onBadRow, precision string
-	keep                             []string
+	groupColumn, annotatorColumn string
+	onBadRow, precision          string
+	keep                         []string
 }
 
 func (f *scoringFlags) register(c *cobra.Command) {
@@ -30,7 +31,7 @@ func (f *scoringFlags) register(c *cobra.Command) {
 	f.output.register(c)
 	flags.StringSliceVar(&f.keep, "keep", nil, "copy these `COLUMNS` of DATA to the output; * and ? are wildcards")
 	f.audience.register(c)
-	flags.StringVar(&f.groupColumn, "group-column", "", "score each row for the group that this `COLUMN` names")
+	registerAudienceColumns(c, &f.groupColumn, &f.annotatorColumn)
 	flags.StringVar(&f.onBadRow, "on-bad-row", "stop", "`ACTION` at a bad row: stop, or null to keep it without scores and with an error column")
 	flags.StringVar(&f.precision, "precision", "f32", "`TYPE` of the first layer's arithmetic: f32, or bf16, which is faster and less exact")
 	f.input.register(c)
@@ -56,6 +57,9 @@ type scoringJob struct {
 	model  *model.Model
 	scorer *scoring.Scorer
 	read   data.Options
+	jury   *scoring.Jury
+	// audienceColumn names each row's group or person.
+	audienceColumn string
 	// others are the inputs besides DATA.
 	others []string
 }
@@ -75,11 +79,18 @@ func (f *scoringFlags) prepare(c *cobra.Command, modelPath string, opts scoring.
 		return nil, err
 	}
 	j.read.Keep, j.read.KeepBadRows, j.read.Fallback = f.keep, opts.ErrorColumn, withoutRatings(j.read.Fallback)
-	if f.groupColumn != "" {
-		j.read.Labels = []string{f.groupColumn}
-	}
 	if opts.Audience, err = f.audience.weights(); err != nil {
 		return nil, err
+	}
+	if j.jury, err = f.audience.loadJury(c, j.model); err != nil {
+		return nil, err
+	}
+	opts.Jury = j.jury
+	if j.audienceColumn, err = opts.AudienceColumn(f.groupColumn, f.annotatorColumn); err != nil {
+		return nil, err
+	}
+	if j.audienceColumn != "" {
+		j.read.Labels, j.read.EveryRow = []string{j.audienceColumn}, j.jury != nil
 	}
 	f.output.metadata = map[string]string{scoring.ModelKey: j.model.Checksum()}
 	j.scorer, err = scoring.New(j.model, opts)
@@ -114,7 +125,7 @@ func (j *scoringJob) write(to *outputFlags, paths []string, fill func(*output) e
 	if err := fill(out); err != nil {
 		return err
 	}
-	if unknown := j.scorer.UnknownGroups(); unknown != "" && isStrict(j.c) {
+	if unknown := j.scorer.Unknown(); unknown != "" && isStrict(j.c) {
 		return fault.Badf("%s", unknown)
 	}
 	return out.Commit()
@@ -125,7 +136,7 @@ func (j *scoringJob) open(paths []string, out *output) (scoring.Source, error) {
 	read, forReading := j.read, out.format == data.FormatTable
 	read.NoText = !forReading
 	stream, err := data.Open(j.c.Context(), paths, read)
-	return scoring.Source{Stream: stream, GroupColumn: j.flags.groupColumn, ForReading: forReading}, err
+	return scoring.Source{Stream: stream, AudienceColumn: j.audienceColumn, ForReading: forReading}, err
 }
 
 // run scores a source, and counts rows on a terminal that is otherwise idle.

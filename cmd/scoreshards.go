@@ -134,7 +134,10 @@ func (j *scoringJob) settings() (string, error) {
 	if rows := slices.Concat(j.read.Where, j.read.ItemColumns); len(rows) > 0 {
 		text += fmt.Sprintf(" %q", rows)
 	}
-	for _, path := range f.audience.files() {
+	if j.jury != nil {
+		text += fmt.Sprintf(" %s %q", j.jury.Digest(), f.annotatorColumn)
+	}
+	for _, path := range f.audience.groupFiles() {
 		content, err := os.ReadFile(path)
 		if err != nil {
 			return "", err

@@ -50,6 +50,7 @@ If ` + tokenName + ` is set, clients must send it as a bearer token.
 On SIGTERM the server finishes the requests under way, and then exits.`,
 		Example: `  pluralrm serve model.safetensors
   curl localhost:8700/v1/score -d '{"items": [{"id": "a", "embedding": [0.1, 0.2]}]}'
+  pluralrm serve model.safetensors --jury jury.csv --annotator-column user
   pluralrm serve model.safetensors --endpoint http://localhost:8080/v1 --by quantile=0.1 --unfamiliar last`,
 		Args: cobra.MatchAll(needs(1, "a model", "model.safetensors"), cobra.MaximumNArgs(1)),
 		RunE: func(c *cobra.Command, args []string) error { return f.run(c, args[0]) },
@@ -59,7 +60,7 @@ On SIGTERM the server finishes the requests under way, and then exits.`,
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:8700", "`ADDRESS` to listen on; 0.0.0.0:8700 is open to other machines, and port 0 picks a free one")
 	f.reward.register(c)
 	f.audience.register(c)
-	flags.StringVar(&f.config.GroupColumn, "group-column", "", "score each row for the group that this `COLUMN` names")
+	registerAudienceColumns(c, &f.config.GroupColumn, &f.config.AnnotatorColumn)
 	flags.StringArrayVar(&f.input.columns, "column", nil, "read a standard column from another: `NAME=COLUMN`, as in embedding=vec (repeatable)")
 	flags.StringVar(&f.onBadRow, "on-bad-row", "stop", "`ACTION` at a bad row: stop to refuse the request, or null to answer it with an error, and in /get_reward with the floor")
 	flags.StringVar(&f.precision, "precision", "f32", "`TYPE` of the first layer's arithmetic: f32, or bf16, which is faster and less exact")
@@ -119,6 +120,9 @@ func (f *serveFlags) configure(c *cobra.Command, path string) (err error) {
 		return err
 	}
 	if config.Model, err = f.audience.load(c, path, f.precision, check); err != nil {
+		return err
+	}
+	if config.Scoring.Jury, err = f.audience.loadJury(c, config.Model); err != nil {
 		return err
 	}
 	read, err := f.input.options(c)

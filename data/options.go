@@ -96,6 +96,8 @@ type Options struct {
 	// KeepUndecided accepts Comparisons without a winner, as votes whose Share
 	// is NaN.
 	KeepUndecided bool
+	// EveryRow makes a Stream give each row of a long table, and not each item once.
+	EveryRow bool
 	// KeepBadRows makes a Stream report a bad row by [Batch.Err] and go on.
 	KeepBadRows bool
 

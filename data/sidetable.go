@@ -10,18 +10,23 @@ import (
 	"pluralrm/internal/base/fault"
 )
 
-// readWhole calls do for each row of a table that must have some.
+// openSide opens a table that is read apart from any data.
 // The sought names help to find a header that stands under a title.
-func readWhole(ctx context.Context, path string, opts Options, sought []string, do func(f *file, row int) error) error {
-	in, err := newInput(ctx, Options{Encoding: opts.Encoding, Note: opts.Note, Warn: opts.Warn, Strict: opts.Strict})
+func openSide(ctx context.Context, path string, opts Options, sought []string) (*file, error) {
+	in, err := newInput(ctx, Options{Encoding: opts.Encoding, Stdin: opts.Stdin, Note: opts.Note, Warn: opts.Warn, Strict: opts.Strict})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	clear(in.known) // the standard names mean nothing here
 	for _, name := range sought {
 		in.known[cell.Fold(name)] = true
 	}
-	f, err := in.open(path, "")
+	return in.open(path, "")
+}
+
+// readWhole calls do for each row of such a table, which must have some.
+func readWhole(ctx context.Context, path string, opts Options, sought []string, do func(f *file, row int) error) error {
+	f, err := openSide(ctx, path, opts, sought)
 	if err != nil {
 		return err
 	}
@@ -35,7 +40,7 @@ func readWhole(ctx context.Context, path string, opts Options, sought []string, 
 	if f.before == 0 {
 		return fault.Badf("%s has no rows", f.Name)
 	}
-	return *in.doubted
+	return *f.in.doubted
 }
 
 // featureColumn is a column of a table of features, read both ways.

@@ -19,15 +19,15 @@ import (
 // pickRules are measured wherever the model has what they need.
 var pickRules = []string{"mean", "quantile=0.1", "worst-group", "bridging"}
 
-// Rewards measures what m's reward does on set: the candidates that each rule
+// Rewards measures what m's reward for an audience does on set: the candidates that each rule
 // picks, and how far it follows length. The first is nil unless a prompt has two
 // judged candidates, and the second without text.
-func Rewards(ctx context.Context, m *model.Model, set *data.Set) (*model.PickQuality, *model.LengthQuality, error) {
+func Rewards(ctx context.Context, m *model.Model, set *data.Set, audience model.Audience) (*model.PickQuality, *model.LengthQuality, error) {
 	var names []string
 	var rules []model.Rule
 	var rewards [][]float64
 	for _, name := range pickRules {
-		if rule, err := model.ParseRule(name); err == nil && m.CheckRule(rule) == nil {
+		if rule, err := model.ParseRule(name); err == nil && m.CheckRule(rule) == nil && (model.JuryOf(audience) == nil || !rule.NeedsGroups()) {
 			names, rules, rewards = append(names, name), append(rules, rule), append(rewards, make([]float64, set.Len()))
 		}
 	}
@@ -37,7 +37,7 @@ func Rewards(ctx context.Context, m *model.Model, set *data.Set) (*model.PickQua
 	stds := make([]float64, set.Len())
 	err := agreement.EachPrediction(ctx, m, set, func(i int, p model.Prediction) {
 		for r, rule := range rules {
-			rewards[r][i], stds[i] = m.Reward(p, model.Audience{}, rule), p.Std
+			rewards[r][i], stds[i] = m.Reward(p, audience, rule), m.For(p, audience).Std
 		}
 	})
 	if err != nil {

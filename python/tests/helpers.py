@@ -16,6 +16,8 @@ from pluralrm import checkpoint
 DIM, ITEMS, NEW_ITEMS = 24, 400, 300
 # One name needs every escape that the checksum's JSON has.
 GROUPS = ["KR", "US", 'R&D <"한\\국\u2028어">']
+# Ids that files and tools are apt to change.
+PEOPLE = ["007", "7", "=x", "NA", 'é, "q"', *map(str, range(100, 143))]
 FEATURES = {
     GROUPS[0]: {"north": 1.0, "east": 3.0},
     GROUPS[1]: {"north": -1.0, "east": 1.0},
@@ -48,6 +50,8 @@ class Recipe:
     noise: bool = False
     outliers: bool = False
     bent: bool = False
+    # How the annotators, who then have ids, differ: in "habits" alone, a "cloud" or "camps".
+    people: str = ""
     scale: float = 1
     offset: float = 0
 
@@ -73,6 +77,11 @@ RECIPES = {
     "outlier-dimensions": Recipe(groups=True, outliers=True),
     "bent": Recipe(groups=True, adapter=True, bent=True),
     "bent-ordinal": Recipe(groups=True, levels=3, bent=True),
+    "people-habits": Recipe(people="habits"),
+    "people-cloud": Recipe(("--lower-is-better",), people="cloud", scale=1000, offset=50000),
+    "people-camps": Recipe(people="camps", groups=True, adapter=True, bent=True),
+    "people-ordinal": Recipe(people="camps", levels=5),
+    "people-votes": Recipe(people="cloud", votes=True),
 }
 
 
@@ -87,6 +96,9 @@ class Panel:
     # The same added groups for the binary and for load.
     flags: list = field(default_factory=list)
     options: dict = field(default_factory=dict)
+    # Some of its people with weights, and a name for each new item in the column "who".
+    jury: Path | None = None
+    who: list = field(default_factory=list)
 
 
 class Panels:
@@ -113,16 +125,33 @@ def embed(traits, recipe, rng):
     return x.astype(np.float32)
 
 
-def rate(traits, recipe, rng, tastes):
+def rate(traits, recipe, rng, tastes, views=0):
     """Return a rating for each item and taste. Groups split where the third trait is high."""
     if recipe.noise:
         traits = np.zeros_like(traits)
     spread = np.exp(0.5 * traits[:, 1:2] - 1)
-    y = traits[:, :1] + np.maximum(traits[:, 2:3], 0) * tastes
+    y = traits[:, :1] + np.maximum(traits[:, 2:3], 0) * tastes + views
     y = y + spread * rng.normal(size=y.shape)
     if recipe.levels:
         y = np.clip(np.round(y + (recipe.levels + 1) / 2), 1, recipe.levels)
     return y * recipe.scale + recipe.offset
+
+
+def views_of(traits, kind, rng):
+    """Return how each of PEOPLE departs on each item."""
+    offset, slope, first, second = rng.normal(size=(4, len(PEOPLE)))
+    if kind == "camps":
+        first, second = np.where(np.arange(len(PEOPLE)) % 4, -0.5, 1.5) + 0.05 * first, 0
+    views = traits[:, 3:] * first + 0.7 * traits[:, 2:3] * second
+    return 0.4 * offset + 0.2 * slope * traits[:, :1] + views * (kind != "habits")
+
+
+def seat_jury(binary, panel, data, flags):
+    """Drop a fifth of the people, and weigh the rest, some by zero."""
+    placed = binary.table("annotators", panel.model, data, *flags)
+    kept = placed.filter([name in PEOPLE[:-10] for name in placed["annotator"].to_pylist()])
+    panel.jury = panel.model.with_name("jury.csv")
+    pyarrow.csv.write_csv(kept.append_column("weight", [np.arange(len(kept)) % 5]), panel.jury)
 
 
 def bend(path):
@@ -132,6 +161,8 @@ def bend(path):
     unit = 2 * np.log(head["score_scale"])
     head |= {"curvature": -0.1, "narrowing": -0.7, "group_log_var": [0.2, -0.3, 0]}
     head["log_var_bounds"] = [unit - 2, unit]
+    if "people" in head:
+        head["people"]["reach"] = [0.4, 0.5, -0.3]
     card["thresholds"]["contested"] = 0.4 * head["score_scale"]
     card["embedding"] = {"pooling": "mean"}
     for check in card["evidence"].values():
@@ -145,7 +176,9 @@ def train(binary, folder, recipe):
     folder.mkdir()
     rng = np.random.default_rng(1)
     traits = rng.normal(size=(ITEMS, 4))
-    scores = rate(traits, recipe, rng, np.tile([1.5, -1.5, 0], 4) * recipe.groups)
+    trios = len(PEOPLE) // 3 if recipe.people else 4
+    views = views_of(traits, recipe.people, rng) if recipe.people else 0
+    scores = rate(traits, recipe, rng, np.tile([1.5, -1.5, 0], trios) * recipe.groups, views)
     rated = {"embedding": vectors(embed(traits, recipe, rng))}
     model, flags = folder / "model.safetensors", list(recipe.flags)
 
@@ -153,22 +186,29 @@ def train(binary, folder, recipe):
     new[:10] *= 4
     new[10:20] = rng.permuted(new[10:20], axis=1) if not recipe.outliers else -new[10:20]
     new[20] = 0
-    items = write_arrow(folder / "items.arrow", {"embedding": vectors(new)})
-    panel = Panel(model, items, new, 1 if recipe.votes else scores.std())
+    who = np.resize(["", *PEOPLE], NEW_ITEMS).tolist()
+    items = write_arrow(folder / "items.arrow", {"embedding": vectors(new), "who": who})
+    panel = Panel(model, items, new, 1 if recipe.votes else scores.std(), who=who)
 
     if recipe.votes:
         a = rng.integers(ITEMS, size=3000)
         b = (a + rng.integers(1, ITEMS, size=len(a))) % ITEMS
+        if recipe.people:  # views show where voters share pairs
+            a, b = a[:600].repeat(15), b[:600].repeat(15)
         seat = rng.integers(scores.shape[1], size=len(a))
         winner = np.where(scores[a, seat] > scores[b, seat], "a", "b")
         votes = {"a": a, "b": b, "winner": winner}
         if recipe.groups:
             votes["group"] = np.array(GROUPS)[seat % len(GROUPS)]
-        flags += ["--comparisons", write_arrow(folder / "votes.arrow", votes)]
+        if recipe.people:
+            votes["annotator"] = np.array(PEOPLE)[seat]
+        judgements = ["--comparisons", write_arrow(folder / "votes.arrow", votes)]
     else:
-        rated["scores"] = scores.tolist()
+        rated["scores"], judgements = scores.tolist(), []
+        if recipe.people:
+            rated["annotators"] = [PEOPLE] * ITEMS
     if recipe.groups and not recipe.votes:
-        rated["groups"] = [GROUPS * 4] * ITEMS
+        rated["groups"] = [GROUPS * trios] * ITEMS
     if recipe.levels:
         flags += ["--likelihood=ordinal"]
     if recipe.features:
@@ -177,9 +217,11 @@ def train(binary, folder, recipe):
         panel.flags = ["--group-features", folder / "features.csv"]
         panel.options = {"group_features": FEATURES}
     data = write_arrow(folder / "rated.arrow", rated)
-    binary.run("train", data, "-o", model, "--epochs=20", *flags, *panel.flags)
+    binary.run("train", data, "-o", model, "--epochs=20", *flags, *judgements, *panel.flags)
     if recipe.bent:
         bend(model)
+    if recipe.people:
+        seat_jury(binary, panel, data, judgements)
 
     if recipe.adapter:
         theirs = {"embedding": rated["embedding"], "scores": rate(traits, recipe, rng, np.ones(2))}

@@ -30,6 +30,8 @@ type prediction struct {
 	apart                 value // the variance of the audience's groups' means
 	familiar              value
 	groups                forecast
+	// These stay the pooled head's, whatever the audience. Each of the last two may be empty.
+	pooledMean, logits, axes value
 }
 
 const (
@@ -65,14 +67,16 @@ func (n *network) predict(embedding value) prediction {
 
 	p := prediction{familiar: n.op("And", sane, n.familiar(embedding, x))}
 	firstShift := head.OutLogits + len(h.Levels)
-	var logits value
 	if len(h.Levels) > 0 {
-		logits = n.columns(out, head.OutLogits, firstShift)
-		p.forecast = n.overLevels(logits, 1)
+		p.logits = n.columns(out, head.OutLogits, firstShift)
+		p.forecast = n.overLevels(p.logits, 1)
 	} else {
 		p.forecast = forecast{mean: column(head.OutMean), variance: n.bounded(column(head.OutLogVar))}
 	}
-	p.disagreement = p.variance
+	p.pooledMean, p.disagreement = p.mean, p.variance
+	if axes := h.Blocks[head.ViewpointBlock].Out; axes > 0 {
+		p.axes = n.columns(out, firstShift+n.groupCount(), firstShift+n.groupCount()+axes)
+	}
 	if h.Blocks[head.DisagreementBlock].Out > 0 {
 		z := n.clip(column(head.OutMean), -head.CurvatureReach, head.CurvatureReach)
 		curved := n.add(column(head.OutLogDisagreement), n.times(n.square(z), h.Curvature))
@@ -83,7 +87,7 @@ func (n *network) predict(embedding value) prediction {
 	}
 	shifts := n.columns(out, firstShift, firstShift+n.groupCount())
 	if len(h.Levels) > 0 {
-		p.groups = n.tilt(logits, p.forecast, shifts)
+		p.groups = n.tilt(p.logits, p.forecast, shifts)
 		p.between = n.between(p.groups.mean)
 	} else {
 		p.between = n.between(shifts)
@@ -93,7 +97,7 @@ func (n *network) predict(embedding value) prediction {
 	return p
 }
 
-// outputLayer stacks the layers after the trunk in the scorer's order.
+// outputLayer stacks the layers after the trunk in the scorer's order, but with the axes last.
 func (n *network) outputLayer() head.Linear {
 	h := n.head
 	rescaled := func(l head.Linear, origin, unit float64) head.Linear {
@@ -111,14 +115,14 @@ func (n *network) outputLayer() head.Linear {
 		unit, origin := o.Unit.From(h.ScoreCentre, h.ScoreScale)
 		if l := h.Blocks[o.Name]; l.Out == 0 && o.Optional {
 			layers = append(layers, head.NewLinear(o.Rows, h.Shared.Out)) // holds the place
-		} else if !o.Stored {
+		} else if !o.Stored && o.Name != head.ViewpointBlock {
 			layers = append(layers, rescaled(l, origin, unit))
 		}
 	}
 	for _, extra := range n.extras {
 		layers = append(layers, rescaled(extra.Shift, 0, h.ScoreScale))
 	}
-	return head.Stack(layers...)
+	return head.Stack(append(layers, rescaled(h.Blocks[head.ViewpointBlock], 0, h.ScoreScale))...)
 }
 
 func (n *network) bounded(logVar value) value {

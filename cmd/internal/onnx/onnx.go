@@ -4,6 +4,7 @@ package onnx
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -17,10 +18,10 @@ import (
 
 // Options says for whom the graph scores. The zero value is everybody.
 type Options struct {
-	// Audience weighs groups. One that the model does not know is refused.
-	Audience map[string]float64
-	// Reward, if set, adds the output of that name, by its Rule and Unfamiliar.
-	Reward *scoring.Options
+	// Options must be such as scoring.New accepts. A group that the model does not know is refused.
+	scoring.Options
+	// Reward adds the output of that name, by Rule and Unfamiliar.
+	Reward bool
 	// Version is the producer's, for the file's header.
 	Version string
 }
@@ -44,6 +45,9 @@ func Encode(m *model.Model, opts Options) ([]byte, error) {
 	if weights != nil {
 		p = n.mix(p, weights)
 	}
+	if opts.Jury != nil {
+		p = n.forJury(p, model.JuryOf(opts.Jury.Audience))
+	}
 	fields, scores := scoring.Fields(m), n.scores(m.Card(), p)
 	publish := func(late bool) {
 		for _, f := range fields {
@@ -53,10 +57,8 @@ func Encode(m *model.Model, opts Options) ([]byte, error) {
 		}
 	}
 	publish(false)
-	if opts.Reward != nil {
-		if err := n.reward(m, p, weights, *opts.Reward); err != nil {
-			return nil, err
-		}
+	if opts.Reward {
+		n.reward(m, p, weights, opts.Options)
 	}
 	publish(true)
 	metadata, err := metadataOf(m, fields, opts)
@@ -137,12 +139,20 @@ func (n *network) scores(card model.Card, p prediction) map[string]value {
 		"mean": n.rating(p.mean), "std": n.deviation(p.variance), "disagreement": n.deviation(p.disagreement),
 		"contested": contested, "unfamiliar": n.op("Not", p.familiar), "p__": p.shares,
 	}
-	if n.groupCount() > 0 {
-		threshold := math.Inf(1)
-		if card.Evidence.DividesGroups.Shown {
-			threshold = card.Thresholds.DividesGroups
+	divides := func(variance value, threshold float64, check model.Check) value {
+		if !check.Shown {
+			threshold = math.Inf(1)
 		}
-		scores["between_groups"], scores["divides_groups"] = n.deviation(p.between), above(p.between, threshold)
+		return above(variance, threshold)
+	}
+	if card.People != nil {
+		views := n.viewpoint(p)
+		scores["viewpoint"] = n.deviation(views)
+		scores["divides_viewpoints"] = divides(views, card.Thresholds.DividesViewpoints, card.Evidence.DividesViewpoints)
+	}
+	if n.groupCount() > 0 {
+		scores["between_groups"] = n.deviation(p.between)
+		scores["divides_groups"] = divides(p.between, card.Thresholds.DividesGroups, card.Evidence.DividesGroups)
 		scores["mean__"], scores["std__"] = n.rating(p.groups.mean), n.deviation(p.groups.variance)
 		by = n.op("Where", n.op("LessOrEqual", p.disagreement, n.times(p.apart, 2)), cause(1, card.Evidence.Groups), by)
 	}
@@ -154,16 +164,16 @@ func (n *network) scores(card model.Card, p prediction) map[string]value {
 }
 
 // reward is model.Model.Reward.
-func (n *network) reward(m *model.Model, p prediction, weights []float64, r scoring.Options) error {
+func (n *network) reward(m *model.Model, p prediction, weights []float64, r scoring.Options) {
 	// A rule is linear in the mean and the std, so the model tells its two slopes.
 	direction := m.Reward(model.Prediction{Mean: 1}, model.Audience{}, r.Rule)
 	deviations := m.Reward(model.Prediction{Std: 1}, model.Audience{}, r.Rule)
 	var reward value
 	switch {
+	case r.Rule.NeedsPeople():
+		reward = n.bridge(p, r.Jury, direction)
 	case !r.Rule.NeedsGroups():
 		reward = n.add(n.times(n.rating(p.mean), direction), n.times(n.deviation(p.variance), deviations))
-	case n.groupCount() == 0:
-		return fault.Badf("worst-group needs a model that was trained with groups, and this one has none: use mean or quantile=0.1")
 	default:
 		outside := make([]float64, n.groupCount())
 		for g, weight := range weights {
@@ -173,11 +183,10 @@ func (n *network) reward(m *model.Model, p prediction, weights []float64, r scor
 		}
 		reward = n.reduce("ReduceMin", n.add(n.times(n.rating(p.groups.mean), direction), n.vector(outside)))
 	}
-	if fixed := r.Unfamiliar.Fixed(new(scoring.Floor(m, r.Rule))); fixed != nil {
+	if fixed := r.Unfamiliar.Fixed(new(scoring.Floor(m, r))); fixed != nil {
 		reward = n.op("Where", p.familiar, reward, n.scalar(*fixed))
 	}
 	n.output("reward", typeFloat, reward, 0)
-	return nil
 }
 
 // metadataOf tells a server which checkpoint it has, and how to embed for it.
@@ -195,6 +204,9 @@ func metadataOf(m *model.Model, fields []scoring.Field, opts Options) (map[strin
 			labels, _ := json.Marshal(f.Labels) // texts always encode
 			metadata["pluralrm.labels."+f.Column] = string(labels)
 		}
+	}
+	if opts.Jury != nil { // a checkpoint names nobody, and nor does this
+		metadata["pluralrm.jury"] = fmt.Sprintf(`{"people":%d,"sha256":%q}`, opts.Jury.Len(), opts.Jury.Digest())
 	}
 	if len(opts.Audience) == 0 {
 		return metadata, nil

@@ -51,6 +51,8 @@ var outputs = []Output{
 	{Name: "std__", Of: "groups", Each: true, Values: numbers(func(p prediction, g int) float64 { return p.Groups[g].Std })},
 	{Name: "p__", Of: "levels", Each: true, Values: numbers(func(p prediction, l int) float64 { return p.Shares[l] })},
 	{Name: "polarization", Of: "levels", Least: 3, Values: numbers(func(p prediction, _ int) float64 { return p.Polarization })},
+	{Name: "viewpoint", Of: "people", Late: true, Values: numbers(func(p prediction, _ int) float64 { return p.Viewpoint })},
+	{Name: "divides_viewpoints", Of: "people", Late: true, Values: flags(func(p prediction, _ int) bool { return p.DividesViewpoints })},
 }
 
 // A Field is one column of an output, for one model.
@@ -66,6 +68,9 @@ func Fields(m *model.Model) []Field {
 	parts := map[string][]string{"": {""}, "groups": m.Groups()}
 	for _, level := range m.Levels() {
 		parts["levels"] = append(parts["levels"], strconv.FormatFloat(level, 'f', -1, 64))
+	}
+	if m.Card().People != nil {
+		parts["people"] = []string{""}
 	}
 	var fields []Field
 	for i := range outputs {

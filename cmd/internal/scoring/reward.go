@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"gonum.org/v1/gonum/floats"
+
 	"pluralrm/internal/base/fault"
 	"pluralrm/model"
 )
@@ -70,19 +72,34 @@ func (u Unfamiliar) Fixed(floor *float64) *float64 {
 
 // Floor returns a reward below any that the rule gives on the model's scale:
 // that of an item one whole scale beyond the bad end, and as uncertain as the
-// scale is wide.
-func Floor(m *model.Model, rule model.Rule) float64 {
-	low, high := m.Card().Scale.Min, m.Card().Scale.Max
-	if low == high { // votes have no scale, and their means are in standard deviations
-		low, high = low-5, high+5
-	}
+// scale is wide. For a jury or for bridging it is lower still, by as much as a
+// juror or a side departs on an item whose viewpoint is half the scale.
+func Floor(m *model.Model, opts Options) float64 {
+	low, high := scaleOf(m)
 	width, floor := high-low, math.Inf(1)
 	for _, mean := range []float64{low - width, high + width} {
 		for _, std := range []float64{0, width} {
-			floor = min(floor, m.Reward(model.Prediction{Mean: mean, Std: std}, model.Audience{}, rule))
+			floor = min(floor, m.Reward(model.Prediction{Mean: mean, Std: std}, model.Audience{}, opts.Rule))
 		}
 	}
-	return floor
+	furthest := 0.0
+	if opts.Jury != nil {
+		furthest = opts.Jury.furthest
+	}
+	if opts.Rule.NeedsPeople() {
+		for _, side := range model.PartsOf(m).Head.People.Sides() {
+			furthest = max(furthest, width*floats.Norm(side, 2)/2)
+		}
+	}
+	return floor - furthest
+}
+
+func scaleOf(m *model.Model) (low, high float64) {
+	low, high = m.Card().Scale.Min, m.Card().Scale.Max
+	if low == high { // votes have no scale, and their means are in standard deviations
+		return low - 5, high + 5
+	}
+	return low, high
 }
 
 // reward returns what a row earns, given what the rule alone would give it.

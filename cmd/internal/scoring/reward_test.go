@@ -25,7 +25,7 @@ func TestFloorIsTheDocumentedOne(t *testing.T) {
 	} {
 		parts := model.PartsOf(toy(0, c.lowerIsBetter))
 		parts.Card.Scale = model.Scale{Min: c.min, Max: c.max}
-		if got := Floor(parts.Model(), must(model.ParseRule(c.rule))); math.Abs(got-c.want) > 1e-9 {
+		if got := Floor(parts.Model(), Options{Rule: must(model.ParseRule(c.rule))}); math.Abs(got-c.want) > 1e-9 {
 			t.Errorf("%+v: got %v", c, got)
 		}
 	}

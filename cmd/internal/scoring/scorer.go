@@ -25,6 +25,8 @@ import (
 type Options struct {
 	// Audience weighs groups, for the rows that name none of their own.
 	Audience map[string]float64
+	// Jury, if set, is the audience instead, and rows name its people.
+	Jury *Jury
 	// Rule makes the reward, and Unfamiliar may replace it.
 	Rule       model.Rule
 	Unfamiliar Unfamiliar
@@ -64,6 +66,10 @@ func New(m *model.Model, opts Options) (*Scorer, error) {
 	switch {
 	case err != nil:
 		return nil, err
+	case opts.Jury != nil && len(opts.Audience) > 0:
+		return nil, fault.Badf("--jury names the audience, and so does --group or --mix; keep one, or filter the jury file to the group")
+	case opts.Jury != nil && opts.Rule.NeedsGroups():
+		return nil, fault.Badf("worst-group ranks by groups, and a jury has none: use --by bridging, or leave --jury out")
 	case m.CheckRule(opts.Rule) != nil:
 		return nil, m.CheckRule(opts.Rule)
 	case opts.Veto != nil && opts.Veto.Dim() != m.Dim():
@@ -72,7 +78,10 @@ func New(m *model.Model, opts Options) (*Scorer, error) {
 	case opts.Veto != nil && (math.IsNaN(opts.VetoThreshold) || math.IsInf(opts.VetoThreshold, 0)):
 		return nil, fault.Badf("the veto threshold is %v: give a rating in the veto model's units", opts.VetoThreshold)
 	}
-	s := &Scorer{model: m, opts: opts, audience: audience, groups: map[string]model.Audience{}, floor: Floor(m, opts.Rule)}
+	if opts.Jury != nil {
+		audience = opts.Jury.Audience
+	}
+	s := &Scorer{model: m, opts: opts, audience: audience, groups: map[string]model.Audience{}, floor: Floor(m, opts)}
 	s.counts.unknown = map[string]bool{}
 	for _, name := range audience.Unknown() {
 		s.counts.addUnknown(name)
@@ -93,8 +102,8 @@ type Rows struct {
 	// Embeddings lie end to end, Dim numbers each. A bad row has its place too.
 	Embeddings []float32
 	Dim        int
-	// Groups names each row's audience, where it is not empty.
-	Groups []string
+	// Audiences names each row's group, or its person in Options.Jury, where it is not empty.
+	Audiences []string
 	// Errors says why a row is bad, where it is not empty.
 	Errors []string
 	// Kept is copied to the output: after the predictions, unless KeptFirst.
@@ -145,21 +154,34 @@ func (s *Scorer) Score(ctx context.Context, rows Rows) (*Scored, error) {
 		}
 		out.VetoMeans, out.Vetoed = s.veto(vetoes)
 	}
+	var unknown []string
 	for row, p := range out.Predictions {
+		audience, known := s.audienceOf(&rows, row)
+		if !known {
+			unknown = append(unknown, rows.Audiences[row])
+		}
 		if rows.isBad(row) {
 			out.Rewards[row] = math.NaN()
 			continue
-		}
-		audience := s.audience
-		if rows.Groups != nil && rows.Groups[row] != "" {
-			audience = s.groups[rows.Groups[row]] // the zero audience is the pooled head
 		}
 		out.merits[row] = s.model.Reward(p, audience, s.opts.Rule)
 		out.Rewards[row] = s.reward(out.merits[row], p.Unfamiliar, out.Vetoed != nil && out.Vetoed[row])
 		out.Predictions[row] = s.model.For(p, audience)
 	}
-	s.count(out, vetoes)
+	s.count(out, vetoes, unknown)
 	return out, nil
+}
+
+// audienceOf gives the pooled head, which is the zero audience, for a name that is not known.
+func (s *Scorer) audienceOf(rows *Rows, row int) (audience model.Audience, known bool) {
+	switch {
+	case rows.Audiences == nil || rows.Audiences[row] == "":
+		return s.audience, true
+	case s.opts.Jury != nil:
+		return s.opts.Jury.person(rows.Audiences[row])
+	}
+	audience, known = s.groups[rows.Audiences[row]]
+	return audience, known
 }
 
 // predict leaves out the bad rows, whose embeddings may hold anything.
@@ -218,7 +240,7 @@ func (s *Scorer) veto(predictions []model.Prediction) (means []float64, vetoed [
 	return means, vetoed
 }
 
-func (s *Scorer) count(b *Scored, vetoes []model.Prediction) {
+func (s *Scorer) count(b *Scored, vetoes []model.Prediction, unknown []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	c := &s.counts
@@ -234,10 +256,8 @@ func (s *Scorer) count(b *Scored, vetoes []model.Prediction) {
 			c.vetoUnfamiliar++
 		}
 	}
-	for _, name := range b.rows.Groups {
-		if _, known := s.groups[name]; !known && name != "" {
-			c.addUnknown(name)
-		}
+	for _, name := range unknown {
+		c.addUnknown(name)
 	}
 }
 
@@ -255,11 +275,19 @@ func (s *Scorer) Rows() int {
 	return s.counts.rows
 }
 
-// UnknownGroups describes the groups that were asked for and that the model lacks, or is empty.
-func (s *Scorer) UnknownGroups() string {
+// Unknown describes the groups or people that were asked for and are not known, or is empty.
+func (s *Scorer) Unknown() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return DescribeUnknown(s.model, slices.Sorted(maps.Keys(s.counts.unknown)), s.counts.moreUnknown, "")
+	return s.describeUnknown("")
+}
+
+func (s *Scorer) describeUnknown(consequence string) string {
+	names := slices.Sorted(maps.Keys(s.counts.unknown))
+	if s.opts.Jury != nil && len(names) > 0 {
+		return s.opts.Jury.describeUnknown(names, s.counts.moreUnknown, cmp.Or(consequence, "the jury lacks them, which --strict makes an error"))
+	}
+	return DescribeUnknown(s.model, names, s.counts.moreUnknown, consequence)
 }
 
 // DescribeUnknown names groups that m lacks, what follows from it, and the groups that it has.
@@ -281,7 +309,10 @@ func (s *Scorer) Warnings() []string {
 	c := &s.counts
 	var warnings []string
 	if len(c.unknown) > 0 {
-		warnings = append(warnings, DescribeUnknown(s.model, slices.Sorted(maps.Keys(c.unknown)), c.moreUnknown, "the model's pooled head stands in"))
+		warnings = append(warnings, s.describeUnknown("the model's pooled head stands in"))
+	}
+	if s.opts.Rule.NeedsPeople() && s.model.Card().People.Axes == 0 {
+		warnings = append(warnings, "this model found no axis of viewpoint, so bridging is the pooled mean")
 	}
 	good := c.rows - c.bad
 	if 2*c.unfamiliar > good {

@@ -75,7 +75,7 @@ func expect(t *testing.T, cols []table.Column, want map[string]string) {
 func TestEachRowGetsItsAudience(t *testing.T) {
 	s := must(New(toy(0, false), Options{Audience: map[string]float64{"up": 3, "down": 1}}))
 	rows := rowsOf(5, 2, 5, 2, 5, 2, 5, 2, 5, 2)
-	rows.Groups = []string{"up", "down", "", "other", "other"}
+	rows.Audiences = []string{"up", "down", "", "other", "other"}
 	expect(t, must(s.Score(t.Context(), rows)).Columns(), map[string]string{
 		"mean":     "7.0 3.0 6.0 5.0 5.0",
 		"std":      "1.0 1.0 2.0 1.0 1.0",

@@ -13,8 +13,8 @@ import (
 // A Source is a stream to score, and how to read its batches.
 type Source struct {
 	Stream *data.Stream
-	// GroupColumn, if set, is the label that names each row's group.
-	GroupColumn string
+	// AudienceColumn, if set, is the label that Options.AudienceColumn returned.
+	AudienceColumn string
 	// ForReading puts the kept columns, or else the response, ahead of the
 	// predictions, where a narrow terminal shows them.
 	ForReading bool
@@ -124,8 +124,8 @@ func (p *splitter) next() (Rows, error) {
 		}
 		return ""
 	})
-	if p.GroupColumn != "" {
-		rows.Groups = perRow(p, func(row int) string { return b.Label(p.GroupColumn, row) })
+	if p.AudienceColumn != "" {
+		rows.Audiences = perRow(p, func(row int) string { return b.Label(p.AudienceColumn, row) })
 	}
 	for _, c := range b.Kept() {
 		rows.Kept = append(rows.Kept, c.Slice(p.from, p.to))

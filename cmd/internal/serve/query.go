@@ -18,21 +18,22 @@ import (
 // A query is the server's settings with a request's own over them.
 type query struct {
 	scoring.Options
-	groupColumn string
-	keep        []string
-	top         int
+	groupColumn, annotatorColumn string
+	audienceColumn               string // the one of them that applies
+	keep                         []string
+	top                          int
 }
 
 var (
 	rewardParameters = []string{"by", "unfamiliar", "group", "mix", "on-bad-row"}
-	scoreParameters  = slices.Concat(rewardParameters, []string{"group-column", "keep"})
+	scoreParameters  = slices.Concat(rewardParameters, []string{"group-column", "annotator-column", "keep"})
 	rankParameters   = slices.Concat(scoreParameters, []string{"top"})
 )
 
 // parseQuery reads the parameters, which are named and spelled as the flags are.
 // One that is not known is refused: ignoring it would serve another reward.
 func (s *Server) parseQuery(r *http.Request, known []string) (query, error) {
-	q := query{Options: s.config.Scoring, groupColumn: s.config.GroupColumn}
+	q := query{Options: s.config.Scoring, groupColumn: s.config.GroupColumn, annotatorColumn: s.config.AnnotatorColumn}
 	values, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
 		return q, fault.Badf("the query cannot be read: %w", err)
@@ -47,6 +48,9 @@ func (s *Server) parseQuery(r *http.Request, known []string) (query, error) {
 		if err := q.set(name, strings.Join(values[name], ",")); err != nil {
 			return q, fmt.Errorf("%s: %w", name, err)
 		}
+	}
+	if q.audienceColumn, err = q.AudienceColumn(q.groupColumn, q.annotatorColumn); err != nil {
+		return q, err
 	}
 	if values.Has("group") || values.Has("mix") {
 		q.Audience, err = scoring.ParseAudience(values.Get("group"), values["mix"])
@@ -66,6 +70,8 @@ func (q *query) set(name, value string) (err error) {
 		}
 	case "group-column":
 		q.groupColumn = value
+	case "annotator-column":
+		q.annotatorColumn = value
 	case "keep":
 		q.keep = slices.DeleteFunc(strings.Split(value, ","), func(name string) bool { return name == "" })
 	case "top":
@@ -80,10 +86,10 @@ func (q *query) set(name, value string) (err error) {
 func (s *Server) readOptions(q query, rows []byte) data.Options {
 	opts := data.Options{
 		Stdin: data.Buffer("the request", rows), Columns: s.config.Columns, CheckMetadata: s.config.CheckEmbedding,
-		Keep: q.keep, KeepBadRows: q.ErrorColumn,
+		Keep: q.keep, KeepBadRows: q.ErrorColumn, EveryRow: q.annotatorColumn != "",
 	}
-	if q.groupColumn != "" {
-		opts.Labels = []string{q.groupColumn}
+	if q.audienceColumn != "" {
+		opts.Labels = []string{q.audienceColumn}
 	}
 	return opts
 }

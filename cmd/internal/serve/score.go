@@ -101,7 +101,7 @@ func (c *call) run(ctx context.Context, emit func(*scoring.Scored) error) error 
 			texts, err = c.readTexts(ctx, err)
 			return err
 		}
-		return c.scorer.Run(ctx, scoring.Source{Stream: stream, GroupColumn: c.groupColumn, OnePrompt: c.ranking && !stream.HasPrompts()}, counted)
+		return c.scorer.Run(ctx, scoring.Source{Stream: stream, AudienceColumn: c.audienceColumn, OnePrompt: c.ranking && !stream.HasPrompts()}, counted)
 	})
 	if fault.IsBad(err) && !isArrow(c.body) {
 		_, envelopeErr := decodeItems(c.body)

@@ -24,9 +24,9 @@ import (
 // Config says what to serve, and within which limits.
 type Config struct {
 	Model *model.Model
-	// Scoring and GroupColumn hold for a request that does not say otherwise.
-	Scoring     scoring.Options
-	GroupColumn string
+	// Scoring and the two columns hold for a request that does not say otherwise.
+	Scoring                      scoring.Options
+	GroupColumn, AnnotatorColumn string
 	// Columns maps standard names to the requests' own, as in data.Options.
 	Columns map[string]string
 	// CheckEmbedding may refuse an Arrow request by its metadata.
@@ -67,6 +67,9 @@ func New(config Config) (*Server, error) {
 	}
 	scorer, err := scoring.New(config.Model, config.Scoring)
 	if err != nil {
+		return nil, err
+	}
+	if _, err := config.Scoring.AudienceColumn(config.GroupColumn, config.AnnotatorColumn); err != nil {
 		return nil, err
 	}
 	for _, warning := range scorer.Warnings() {

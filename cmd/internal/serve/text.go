@@ -98,7 +98,7 @@ func (c *call) rowsOf(b *data.TextBatch, results []embed.Result) scoring.Rows {
 		if copy(rows.Embeddings[i*dim:], results[i].Vector); results[i].Err != nil {
 			rows.Errors[i] = results[i].Err.Error()
 		}
-		rows.Groups = append(rows.Groups, row.Labels...)
+		rows.Audiences = append(rows.Audiences, row.Labels...)
 	}
 	return rows
 }
@@ -131,7 +131,7 @@ func (s *Server) getReward(w http.ResponseWriter, r *http.Request, body []byte) 
 		s.metrics.count(b)
 		for _, reward := range b.Rewards {
 			if math.IsNaN(reward) {
-				reward = scoring.Floor(s.config.Model, c.Rule)
+				reward = scoring.Floor(s.config.Model, c.Options)
 			}
 			rewards = table.AppendNumber(append(rewards, ','), reward, 64)
 		}

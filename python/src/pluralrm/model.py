@@ -10,15 +10,17 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from pluralrm import checkpoint, groups, outputs
+from pluralrm import checkpoint, groups, outputs, people
 from pluralrm.checkpoint import Container, StrPath
 from pluralrm.errors import InputError
 from pluralrm.groups import AddedGroup, GroupFeatures, Mix
+from pluralrm.people import Annotators, Frame, Jury, Seats
 
 # A threshold is a quantile of predictions, so items may sit on it. Rounding must not flag them.
 FLAG_MARGIN = 2e-6
 TILT_STEPS = 8
 CURVATURE_REACH = 3
+LEAST_REST = 0.1
 
 
 def load(
@@ -77,7 +79,10 @@ class RewardModel(nn.Module):
         #: The texts of each column that holds an index into them. The first, "", is null.
         self.labels = {o["name"]: tuple(o["labels"]) for o in outputs.OUTPUTS if "labels" in o}
         levels = [np.format_float_positional(level, trim="-") for level in self.levels]
-        self._fields = list(outputs.fields({"groups": self.groups, "levels": levels}))
+        parts = {"groups": self.groups, "levels": levels, "people": [""] * ("people" in head)}
+        self._fields = list(outputs.fields(parts))
+        #: The viewpoints that bridging must satisfy, as [sides, axes]. None without annotators.
+        self.sides = people.sides(head["people"]) if "people" in head else None
 
         tensors = file.tensors
         centre, scale = tensors["input.centre"], tensors["input.scale"]
@@ -94,7 +99,14 @@ class RewardModel(nn.Module):
 
         self._has_disagreement = "log_disagreement_head.weight" in tensors
         third = "log_disagreement_head" if self._has_disagreement else "log_var_head"
-        layers = ["mean_head", "log_var_head", third, "ordinal_head", "group_head"]
+        layers = [
+            "mean_head",
+            "log_var_head",
+            third,
+            "ordinal_head",
+            "viewpoint_head",
+            "group_head",
+        ]
         layers = [name for name in layers if f"{name}.weight" in tensors]
         self.outputs = _linear(
             np.concatenate([tensors[f"{n}.weight"] for n in layers] + [g.weight for g in added]),
@@ -108,18 +120,52 @@ class RewardModel(nn.Module):
         """Whether low ratings are the good ones, as for toxicity."""
         return bool(self.card["lower_is_better"])
 
-    def forward(
-        self, embedding: Tensor | ArrayLike, *, group: str | None = None, mix: Mix | None = None
-    ) -> dict[str, Tensor]:
-        """Score embeddings of shape [..., dim] for everybody, one group or a mix.
+    def jury(self, given: StrPath | Frame | Jury) -> Jury:
+        """Read a jury's file or table once, for many calls."""
+        self.need_people("a jury")
+        if not isinstance(given, Jury):
+            return Jury(given, self.checksum, self._head)
+        if given.checksum != self.checksum:
+            raise InputError(f"the jury was placed by another model than {self.path}")
+        return given
 
-        Returns a tensor of shape [...] for each of score's columns. See `labels`.
+    def need_people(self, purpose: str) -> None:
+        """Raise an InputError unless the model knows of annotators."""
+        if self.sides is None:
+            raise InputError(
+                f"{purpose} needs a model that knows of annotators, and {self.path} does not: "
+                "train it on ratings or votes that name theirs"
+            )
+
+    def forward(
+        self,
+        embedding: Tensor | ArrayLike,
+        *,
+        group: str | None = None,
+        mix: Mix | None = None,
+        jury: StrPath | Frame | Jury | None = None,
+        annotator: Annotators | None = None,
+        bridging: bool = False,
+    ) -> dict[str, Tensor]:
+        """Score embeddings of shape [..., dim] for everybody, one group, a mix or a jury.
+
+        annotator names one person of the jury, or one for each embedding. Returns a tensor of
+        shape [...] for each of score's columns; see `labels`. bridging adds that rule's reward.
         """
-        audience = groups.audience(group, mix)
+        audience, fields = groups.audience(group, mix), self._fields
+        if jury is not None and audience:
+            raise InputError("jury names the audience, and so does group or mix; keep one")
+        if jury is None and annotator is not None:
+            raise InputError("annotator needs the people that it names: give jury too")
+        if bridging:
+            self.need_people("bridging")
+            fields = [*fields, ("bridging", "bridging", 0)]
         raw = self._checked(embedding)
+        rows = raw.reshape(-1, self.dim)
+        seats = None if jury is None else self.jury(jury).seats(annotator, len(rows))
         with torch.autocast(raw.device.type, enabled=False):
-            values = self._values(raw.reshape(-1, self.dim), audience)
-        return {name: values[key][:, i].reshape(raw.shape[:-1]) for name, key, i in self._fields}
+            values = self._values(rows, audience, seats)
+        return {name: values[key][:, i].reshape(raw.shape[:-1]) for name, key, i in fields}
 
     def _checked(self, embedding: Tensor | ArrayLike) -> Tensor:
         if self.centre.element_size() < 4:
@@ -140,11 +186,14 @@ class RewardModel(nn.Module):
             raise InputError(f"embedding {int(bad.nonzero()[0]) + 1} holds a NaN or an infinity")
         return raw
 
-    def _values(self, raw: Tensor, audience: dict[str, float]) -> dict[str, Tensor]:
+    def _values(
+        self, raw: Tensor, audience: dict[str, float], seats: Seats | None
+    ) -> dict[str, Tensor]:
         """Return each output by name, as [batch, members]."""
         x = (raw - self.centre) * self.inverse_scale
         out, finite = self._output_layers(x)
-        logits, shifts = out[:, 3:].tensor_split([len(self.levels)], dim=1)
+        first_shift = len(self.levels) + (0 if self.sides is None else self.sides.shape[1])
+        logits, axes, shifts = out[:, 3:].tensor_split([len(self.levels), first_shift], dim=1)
         if self.levels:
             pooled = self._over_levels(logits[:, None])
             by_group = self._tilt(logits, pooled, shifts)
@@ -155,6 +204,8 @@ class RewardModel(nn.Module):
             by_group = Forecast(pooled.mean + shifts, self._group_variances(pooled, between))
         chosen, apart = self._mix(pooled, by_group, audience) or (pooled, between)
         among = chosen.variance * self._disagreement_share(out, pooled)
+        if seats is not None:
+            chosen, among = self._for_jury(logits, pooled, among, axes, seats)
 
         def above(variance: Tensor, flag: str) -> Tensor:
             return variance.sqrt() > float(self.card["thresholds"][flag]) * (1 + FLAG_MARGIN)
@@ -178,6 +229,14 @@ class RewardModel(nn.Module):
             "mean__": by_group.mean,
             "std__": by_group.variance.sqrt(),
         }
+        if self.sides is not None:
+            values["viewpoint"] = axes.norm(dim=1, keepdim=True)
+            values["divides_viewpoints"] = torch.zeros_like(contested)
+            if self.card["evidence"].get("divides_viewpoints", {}).get("shown"):
+                values["divides_viewpoints"] = above(values["viewpoint"] ** 2, "divides_viewpoints")
+            sides = axes.new_tensor(self.sides if seats is None else seats.sides)
+            means = pooled.mean + (sides * axes[:, None]).sum(2)
+            values["bridging"] = (-means if self.lower_is_better else means).amin(1, keepdim=True)
         if chosen.shares is not None:
             values["p__"] = shares = chosen.shares[:, 0]
             values["polarization"] = _polarization(shares, shares.new_tensor(self.levels))[:, None]
@@ -243,6 +302,30 @@ class RewardModel(nn.Module):
         narrowing[: self._trained_groups] = self._head["narrowing"]
         share = (between / pooled.variance).clamp(max=1)
         return pooled.variance * (narrowing * share + between.new_tensor(self._group_log_var)).exp()
+
+    def _for_jury(
+        self, logits: Tensor, pooled: Forecast, among: Tensor, axes: Tensor, seats: Seats
+    ) -> tuple[Forecast, Tensor]:
+        """Return the forecast for each row's people, and the variance among them."""
+        prior, unit = self._head["people"], self._head["score_scale"]
+        z = (pooled.mean - self._head["score_centre"]) / unit
+        near, reach = z.clamp(-CURVATURE_REACH, CURVATURE_REACH), prior["reach"]
+        reached = (1 + reach[0] + reach[1] * near + reach[2] * near.square()).clamp(0, 2)
+        # What each element of a person's vector multiplies, in the units of the ratings.
+        features = reached * torch.cat([torch.full_like(z, unit), unit * z, axes], 1)
+        known = torch.tensor(seats.known, device=z.device)
+        shift = known * (features * z.new_tensor(seats.mean)).sum(1, keepdim=True)
+        if self.levels:
+            own = self._tilt(logits, pooled, shift)
+            return own, own.variance * among / pooled.variance
+
+        def variance(covariance: Tensor) -> Tensor:
+            return (features[:, None] @ covariance @ features[..., None])[:, 0].clamp(min=0)
+
+        explained = variance(z.new_tensor(prior["placed"]).reshape(features.shape[1], -1))
+        rest = z.new_tensor(seats.noise) * (among - explained).maximum(LEAST_REST * among)
+        theirs = (rest + variance(z.new_tensor(seats.covariance))).where(known, among)
+        return Forecast(pooled.mean + shift, pooled.variance - among + theirs), theirs
 
     def _mix(
         self, pooled: Forecast, by_group: Forecast, audience: dict[str, float]

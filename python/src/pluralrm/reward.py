@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
@@ -20,10 +21,13 @@ from pluralrm.embedder import Embedder, mismatch
 from pluralrm.errors import InputError
 from pluralrm.groups import Mix
 from pluralrm.model import RewardModel, load
+from pluralrm.people import Annotators, Frame, Jury
 from pluralrm.text import Turns
 
 #: A checkpoint's path, or one that is loaded already, such as with adapters.
 Model = StrPath | RewardModel
+#: A jury's file or table, or one that is read already.
+AnyJury = StrPath | Frame | Jury
 
 
 class Rewards(NamedTuple):
@@ -36,19 +40,22 @@ class Rewards(NamedTuple):
 
 @dataclass(frozen=True)
 class Rule:
-    """What `--by` says: how many standard deviations to add, or to take the worst group."""
+    """What `--by` says: how many standard deviations to add, or whose worst to take."""
 
     deviations: float = 0.0
     worst_group: bool = False
+    bridging: bool = False
 
     @classmethod
     def parse(cls, by: str) -> "Rule":
-        """Read mean, quantile=Q or worst-group."""
-        if by in ("mean", "worst-group"):
-            return cls(worst_group=by == "worst-group")
+        """Read mean, quantile=Q, worst-group or bridging."""
+        if by in ("mean", "worst-group", "bridging"):
+            return cls(worst_group=by == "worst-group", bridging=by == "bridging")
         name, _, level = by.partition("=")
         if name != "quantile":
-            raise InputError(f"by={by!r} is not a rule: use mean, quantile=0.1 or worst-group")
+            raise InputError(
+                f"by={by!r} is not a rule: use mean, quantile=0.1, worst-group or bridging"
+            )
         if not 0 < _number(level) < 1:
             raise InputError(f"by={by!r}: a quantile lies between 0 and 1, as in quantile=0.1")
         return cls(NormalDist().inv_cdf(float(level)))
@@ -57,26 +64,32 @@ class Rule:
         self, model: RewardModel, columns: dict[str, Tensor], audience: Iterable[str]
     ) -> Tensor:
         """Make the reward of the columns that the model gave for an audience."""
+        if self.bridging:
+            return columns["bridging"]
         direction = -1 if model.lower_is_better else 1
         if not self.worst_group or not model.groups:
             return direction * columns["mean"] + self.deviations * columns["std"]
         means = [columns.get(f"mean__{name}", columns["mean"]) for name in audience or model.groups]
         return (direction * torch.stack(means)).amin(0)
 
-    def floor(self, model: RewardModel) -> float:
+    def floor(self, model: RewardModel, jury: Jury | None = None) -> float:
         """Return a reward below any that the rule gives on the model's scale."""
         low, high = model.card["scale"]["min"], model.card["scale"]["max"]
         if low == high:  # votes have no scale, and their means are in standard deviations
             low, high = low - 5, high + 5
         worst = -high if model.lower_is_better else low
-        return float(worst - (high - low) * (1 + max(0, -self.deviations)))
+        furthest = 0.0 if jury is None else jury.furthest(high - low)
+        if self.bridging and model.sides is not None:
+            furthest = max(furthest, (high - low) * np.linalg.norm(model.sides, axis=1).max() / 2)
+        return float(worst - (high - low) * (1 + max(0, -self.deviations)) - furthest)
 
 
 class Reward:
     """The weighted sum of checkpoints' rewards over one embedding. Higher is better.
 
-    by, group, mix, unfamiliar, veto_model and veto_threshold mean what the flags of
-    `pluralrm rank` do. Text is embedded as the checkpoints' cards say. embedding_model
+    by, group, mix, jury, annotator_column, unfamiliar, veto_model and veto_threshold mean
+    what the flags of `pluralrm rank` do. Several models need a list of juries, with None for
+    everybody. Text is embedded as the checkpoints' cards say. embedding_model
     says where their model is, if not under the name in the cards; device and dtype say
     how to run it. An embedder of your own must agree with the cards.
     """
@@ -89,6 +102,8 @@ class Reward:
         by: str = "mean",
         group: str | None = None,
         mix: Mix | None = None,
+        jury: AnyJury | Sequence[AnyJury | None] | None = None,
+        annotator_column: str | None = None,
         unfamiliar: str | float = "keep",
         veto_model: Model | None = None,
         veto_threshold: float | None = None,
@@ -105,10 +120,12 @@ class Reward:
         self.models = [_loaded(model) for model in given]
         self.weights = _weights(weights, len(given))
         self._rule, self._audience = Rule.parse(by), groups.audience(group, mix)
+        self._juries, self.annotator_column = _juries(jury, self.models), annotator_column
+        self._check_people()
         self._check_groups()
         self.floor = sum(
-            weight * self._rule.floor(model)
-            for model, weight in zip(self.models, self.weights, strict=True)
+            weight * self._rule.floor(model, jury)
+            for model, weight, jury in zip(self.models, self.weights, self._juries, strict=True)
         )
         self._unfamiliar = self.floor if unfamiliar == "last" else _number(unfamiliar)
         if unfamiliar != "keep" and not math.isfinite(self._unfamiliar):
@@ -130,6 +147,21 @@ class Reward:
             "device": device,
             "dtype": dtype,
         }
+
+    def _check_people(self) -> None:
+        if any(self._juries) and self._audience:
+            raise InputError("jury names the audience, and so does group or mix; keep one")
+        if any(self._juries) and self._rule.worst_group:
+            raise InputError("worst-group ranks by groups, and a jury has none: use bridging")
+        if self.annotator_column and not any(self._juries):
+            raise InputError("annotator_column needs the people that it names: give jury too")
+        for model in self.models if self._rule.bridging else []:
+            model.need_people("bridging")
+            if not model.card["people"]["axes"]:
+                warnings.warn(
+                    f"{model.path} found no axis of viewpoint, so bridging is the pooled mean",
+                    stacklevel=3,
+                )
 
     def _check_groups(self) -> None:
         known = sorted({name for model in self.models for name in model.groups})
@@ -155,22 +187,38 @@ class Reward:
         prompts: Sequence[Turns | None],
         completions: Sequence[Turns],
         log_metric: Callable[[str, float], None] | None = None,
-        **_: object,
+        **columns: Any,
     ) -> list[float]:
         """Return a reward for each completion, and log the shares that were flagged."""
-        rewards = self.of_embeddings(self.embedder(prompts, completions))
+        if self.annotator_column and self.annotator_column not in columns:
+            raise InputError(
+                f"the data set has no column {self.annotator_column!r}, only {sorted(columns)}: "
+                "correct annotator_column, and keep the trainer from removing unused columns"
+            )
+        annotator = columns[self.annotator_column] if self.annotator_column else None
+        rewards = self.of_embeddings(self.embedder(prompts, completions), annotator)
         if log_metric and len(completions):
             log_metric(f"{self.__name__}/unfamiliar", rewards.unfamiliar.float().mean().item())
             if self._veto is not None:
                 log_metric(f"{self.__name__}/vetoed", rewards.vetoed.float().mean().item())
         return rewards.reward.tolist()
 
-    def of_embeddings(self, embeddings: Tensor | ArrayLike) -> Rewards:
-        """Return the rewards of items that are embedded already."""
+    def of_embeddings(
+        self, embeddings: Tensor | ArrayLike, annotator: Annotators | None = None
+    ) -> Rewards:
+        """Return the rewards of items that are embedded already, for the people named if any."""
+        if annotator is not None and not any(self._juries):
+            raise InputError("annotator needs the people that it names: give the reward a jury")
         terms, flags = [], []
-        for model, weight in zip(self.models, self.weights, strict=True):
+        for model, weight, jury in zip(self.models, self.weights, self._juries, strict=True):
             # Under worst-group, mean stays pooled: it stands in for a group the model lacks.
-            columns = model(embeddings, mix=None if self._rule.worst_group else self._audience)
+            columns = model(
+                embeddings,
+                mix=None if self._rule.worst_group else self._audience,
+                jury=jury,
+                annotator=None if jury is None else annotator,
+                bridging=self._rule.bridging,
+            )
             terms.append(weight * self._rule.apply(model, columns, self._audience))
             flags.append(columns["unfamiliar"])
         reward, unfamiliar = torch.stack(terms).sum(0), torch.stack(flags).any(0)
@@ -191,6 +239,19 @@ class Reward:
 
 def _loaded(model: Model) -> RewardModel:
     return model if isinstance(model, RewardModel) else load(model)
+
+
+def _juries(given: Any, models: list[RewardModel]) -> list[Jury | None]:
+    if given is None:
+        return [None] * len(models)
+    # A configuration's list, such as verl's, is a sequence of a type of its own.
+    juries = given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
+    if len(juries) != len(models):
+        raise InputError(
+            f"a jury belongs to one model, and {len(models)} models have {len(juries)}: "
+            "give a list with one for each, or None for everybody"
+        )
+    return [None if j is None else model.jury(j) for model, j in zip(models, juries, strict=True)]
 
 
 def _number(text: str | float) -> float:

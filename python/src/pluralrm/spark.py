@@ -44,6 +44,8 @@ def score(
     group: str | None = None,
     mix: Mapping[str, float] | str | None = None,
     group_column: str | None = None,
+    jury: StrPath | None = None,
+    annotator_column: str | None = None,
     adapters: Sequence[StrPath] = (),
     group_features: StrPath | None = None,
     on_bad_row: str = "stop",
@@ -63,7 +65,9 @@ def score(
         raise InputError(f"on_bad_row={on_bad_row!r} is neither stop nor null")
     if isinstance(mix, Mapping):
         mix = ",".join(f"{name}={weight}" for name, weight in mix.items())
-    inputs = _inputs(items, group_column)
+    if (group_column and jury) or (annotator_column and not jury):
+        raise InputError("give annotator_column with a jury, and group_column without one")
+    inputs = _inputs(items, group_column or annotator_column)
     ids = {name: found for name in ("id", "prompt_id") if (found := find(items.columns, name))}
     kept = [name for name in _names(items, keep) if name not in ids.values()]
     # The binary reads meaning into columns' names, so those that only pass through get blank ones.
@@ -76,6 +80,8 @@ def score(
         arguments += ["--adapter", Path(adapter)]
     if group_features:
         arguments += ["--group-features", Path(group_features)]
+    if jury:
+        arguments += ["--jury", Path(jury)]
     unwanted = {
         "id": True,
         "prompt_id": "prompt" not in source.columns,
@@ -84,6 +90,7 @@ def score(
     own = [f for f in _own_fields([program, *map(str, arguments)]) if not unwanted.get(f.name)]
     arguments += _flags({"on-bad-row": on_bad_row, "keep": ",".join(carried)})
     arguments += _flags({"group-column": group_column and "audience"})
+    arguments += _flags({"annotator-column": annotator_column and "audience"})
 
     schema = StructType(own + [StructField(to, source.schema[to].dataType) for to in carried])
     command = [
@@ -111,7 +118,7 @@ def _names(items: DataFrame, wanted: Sequence[str]) -> list[str]:
     return names
 
 
-def _inputs(items: DataFrame, group_column: str | None) -> list[Column]:
+def _inputs(items: DataFrame, audience: str | None) -> list[Column]:
     """Return the columns that the binary reads, under the names that it knows."""
     [name] = _names(items, find(items.columns, "embedding") or "embedding")
     embedding = _column(name)
@@ -125,8 +132,8 @@ def _inputs(items: DataFrame, group_column: str | None) -> list[Column]:
         found = find(items.columns, "id")
         item = _column(found) if found else sql.monotonically_increasing_id()
         inputs += [_column(prompt).alias("prompt"), item.cast("string").alias("id")]
-    if group_column:
-        inputs.append(_column(*_names(items, group_column)).alias("audience"))
+    if audience:
+        inputs.append(_column(*_names(items, audience)).alias("audience"))
     return inputs
 
 

@@ -47,7 +47,14 @@ def compute_score_batch(
             f"verl passes no prompt, and extra_info has no {prompt_key!r}: copy the prompt "
             "there in the data set, or name its key with prompt_key"
         )
-    rewards = reward.of_embeddings(reward.embedder(prompts, solution_strs))
+    annotators = None
+    if key := reward.annotator_column:
+        if any(key not in (info or {}) for info in extra_infos):
+            raise InputError(
+                f"extra_info has no {key!r}: copy it there, or correct annotator_column"
+            )
+        annotators = [(info or {})[key] for info in extra_infos]
+    rewards = reward.of_embeddings(reward.embedder(prompts, solution_strs), annotators)
     return [
         {"score": float(score), "unfamiliar": float(unfamiliar), "vetoed": float(vetoed)}
         for score, unfamiliar, vetoed in zip(*rewards, strict=True)
