@@ -119,7 +119,7 @@ func PlaceAnnotators(ctx context.Context, m *model.Model, set *data.Set) (*Annot
 	}
 	for a, name := range set.Annotators() {
 		errors, noiseError := f.Errors(a)
-		person := Annotator{Juror: juror(name, f.Persons[a].Vector, math.Sqrt(f.Persons[a].Noise)), Errors: juror(name, errors, noiseError), Items: f.Count(a), Mark: f.Mark(a)}
+		person := Annotator{Juror: juror(name, f.Scored(f.Persons[a].Vector), math.Sqrt(f.Persons[a].Noise)), Errors: juror(name, errors, noiseError), Items: f.Count(a), Mark: f.Mark(a)}
 		if all.Camps > 0 {
 			person.Camp, person.CampProbability = f.Camp(a)
 			person.Camp++

@@ -113,7 +113,7 @@ func (m *Model) bridge(p Prediction, a Audience) float64 {
 	}
 	worst := math.Inf(1)
 	for _, side := range sides {
-		worst = min(worst, m.direction()*(p.Mean+floats.Dot(side, p.Axes)))
+		worst = min(worst, m.direction()*(p.Mean+m.head.Reached(p.Mean)*floats.Dot(side, p.Axes)))
 	}
 	return worst
 }

@@ -46,7 +46,8 @@ type Prediction struct {
 
 	// Axes is the item's place on each axis of viewpoint; see Juror.
 	Axes []float64
-	// Viewpoint is the standard deviation among people that their views explain.
+	// Viewpoint is the standard deviation among people that their views explain,
+	// at most the pooled Disagreement.
 	Viewpoint float64
 	// DividesViewpoints says that Viewpoint is above its threshold. It is never
 	// set unless held-out ratings bore such flags out.
@@ -115,7 +116,7 @@ func (m *Model) prediction(r *head.Result, groups []GroupPrediction, shares []fl
 	}
 	p.DividesGroups = m.card.Evidence.DividesGroups.Shown && p.BetweenGroups > m.card.Thresholds.DividesGroups
 	if len(r.Axes) > 0 {
-		p.Axes, p.Viewpoint = slices.Clone(r.Axes), floats.Norm(r.Axes, 2)
+		p.Axes, p.Viewpoint = slices.Clone(r.Axes), min(m.head.Reached(p.Mean)*floats.Norm(r.Axes, 2), p.Disagreement)
 		p.DividesViewpoints = m.card.Evidence.DividesViewpoints.Shown && p.Viewpoint > m.card.Thresholds.DividesViewpoints
 	}
 	m.flag(&p, p.BetweenGroups)

@@ -47,7 +47,7 @@ func (t trainer) fitPeople(ctx context.Context, s split, d draft) (draft, error)
 				return d, err
 			}
 		}
-		if found, err = people.Learn(ctx, table, expected); err != nil {
+		if found, err = people.Learn(ctx, table, expected, or(d.People, head.People{}).Lean); err != nil {
 			return d, err
 		}
 	}
@@ -104,14 +104,20 @@ func (t trainer) fitAxes(ctx context.Context, s split, d draft, found *people.Fi
 		return d, err
 	}
 	var axes []calibrate.Affine
+	d.People = &head.People{} // enough to merge and tabulate by
+	mean := d.Blocks[head.MeanBlock][0]
 	for k := range found.Axes {
 		if axis, shown := heldPlaces.Calibrate(k, d.held(s, d.stages[first])); shown {
 			axis = calibrate.Combine(0, []float64{math.Sqrt(found.Strength(k))}, axis)
-			axes = append(axes, calibrate.AtMode(axis, d.raw, found.Prior[head.Habits+k]))
+			// Ratings leave the axis's zero open: a constant on it can be traded for people's
+			// offsets, and a multiple of the mean for their slopes. But most items divide nobody.
+			with := found.Prior[(head.Habits+k)*(head.Habits+found.Axes):]
+			zero := calibrate.Crowded(mean.Over(d.raw), axis.Over(d.raw), calibrate.Line{Bias: -with[head.Offset], Slope: -with[head.Slope]})
+			axes = append(axes, calibrate.Combine(-zero.Bias, []float64{1, -zero.Slope}, axis, mean))
+			d.People.Axes, d.People.Lean = len(axes), append(d.People.Lean, zero.Slope)
 		}
 	}
 	d.Calibration = d.With(head.ViewpointBlock, axes...)
-	d.People = &head.People{Axes: len(axes)} // enough to merge by
 	return d, nil
 }
 

@@ -71,6 +71,16 @@ func TestAHiddenCampIsFoundAndServed(t *testing.T) {
 	}
 }
 
+// In the demo, the hidden camp's items are also those of high and low means.
+func TestCalmItemsHaveNoViewpointWhereViewsGoWithTheMean(t *testing.T) {
+	panel := simulate.Demo()
+	for i, p := range predict(t, fit(t, panel, train.Options{NoGroups: true, Epochs: 15}), panel) {
+		if panel.Truth[i].Kind == simulate.Calm && (p.Viewpoint > 0.3 || p.DividesViewpoints) || p.Viewpoint > p.Disagreement {
+			t.Fatalf("item %d, of the kind %s, has %+v", i, panel.Truth[i].Kind, p)
+		}
+	}
+}
+
 func TestHabitsAloneGiveAJuryAndNoFlag(t *testing.T) {
 	panel, _ := simulate.People(simulate.Config{Items: 500, Ratings: 8, Dim: 12}, simulate.Crowd{People: 30, Habits: 1})
 	m := fit(t, panel, train.Options{Epochs: 15})

@@ -37,6 +37,9 @@ type People struct {
 	Placed []float64 `json:"placed"`
 	// Miss is the variance of the head's error on an item's mean, then on each axis.
 	Miss []float64 `json:"miss"`
+	// Lean is the multiple of z that was taken out of each axis, so that it is zero
+	// on the items that divide nobody. Prior and Miss hold with it put back.
+	Lean []float64 `json:"lean,omitempty"`
 	// Seen is the slope that everybody seems to have on the training items, since
 	// the head has seen their ratings. Placing people from those items allows for it.
 	Seen float64 `json:"seen"`
@@ -71,11 +74,16 @@ func (p *People) check() error {
 		return nil
 	}
 	width := Habits + p.Axes
-	if p.Axes < 0 || p.Axes > MaxAxes || len(p.Prior) != width*width || len(p.Placed) != width*width || len(p.Miss) != 1+p.Axes || !(p.Noise > 0) ||
+	if p.Axes < 0 || p.Axes > MaxAxes || len(p.Prior) != width*width || len(p.Placed) != width*width || len(p.Miss) != 1+p.Axes || len(p.Lean) != p.Axes || !(p.Noise > 0) ||
 		len(p.Camps) > 0 && len(p.Within) != p.Axes*p.Axes || slices.ContainsFunc(p.Camps, func(c Camp) bool { return len(c.Centre) != p.Axes }) {
 		return errors.New("the prior of the annotators does not fit its axes")
 	}
 	return nil
+}
+
+// Reached is Head.People.Reached for a predicted mean in the units of the ratings.
+func (h *Head) Reached(mean float64) float64 {
+	return h.People.Reached((mean - h.ScoreCentre) / h.ScoreScale)
 }
 
 // Reached is how much of a person's departure shows on a new item of standardised

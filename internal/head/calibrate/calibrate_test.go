@@ -49,6 +49,21 @@ func TestOffsetsIgnoreWhatAnItemsGroupsShare(t *testing.T) {
 	near(t, "the gap to the middle group", got[1]-got[0], 0.4, 0.08)
 }
 
+func TestCrowdedFindsALineOnlyWhereThereIsOne(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	var x, even, lined []float64
+	for i := range 2000 {
+		x, even = append(x, random.NormFloat64()), append(even, random.Float64()-0.5)
+		lined = append(lined, 0.2+0.3*x[i]+0.05*random.NormFloat64()-float64(i%3/2))
+	}
+	if got := Crowded(x, even, Line{Bias: 0.3}); got != (Line{}) {
+		t.Errorf("evenly spread points crowd on %+v", got)
+	}
+	got := Crowded(x, lined, Line{})
+	near(t, "the bias", got.Bias, 0.2, 0.02)
+	near(t, "the slope", got.Slope, 0.3, 0.02)
+}
+
 func TestGroupVariances(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	var misses []Miss

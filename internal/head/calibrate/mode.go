@@ -8,28 +8,37 @@ import (
 	"pluralrm/internal/base/stats"
 )
 
-// AtMode moves the zero of an axis to where most items lie.
-//
-// Ratings leave the zero open: a constant on the axis can be traded for people's
-// offsets. Most items divide nobody, so the densest point is taken for it, by mean
-// shift. Where two are about as dense, it is the one nearer to -hint.
-func AtMode(axis Affine, raw [][]float64, hint float64) Affine {
-	y := axis.Over(raw)
-	width := 0.4 * stat.PopStdDev(y, nil)
-	climb := func(at float64) (mode, density float64) {
+// A Line is Bias + Slope*x.
+type Line struct{ Bias, Slope float64 }
+
+// Crowded returns the line in x on which many of the y lie, by modal regression
+// (Yao and Li 2014), or the zero line if they crowd on none. Where two are about as
+// crowded, it is the one nearer to the hint.
+func Crowded(x, y []float64, hint Line) Line {
+	width, weights := 0.4*stat.PopStdDev(y, nil), make([]float64, len(y))
+	climb := func(l Line) (_ Line, crowd float64) {
 		for range 30 {
-			var near stats.Moments
-			for _, v := range y {
-				near.Add(v, math.Exp(-(v-at)*(v-at)/(2*width*width+LeastVariance)))
+			for i := range y {
+				d := y[i] - l.Bias - l.Slope*x[i]
+				weights[i] = math.Exp(-d * d / (2*width*width + LeastVariance))
 			}
-			at, density = near.Mean, near.N
+			centre, variance := stat.PopMeanVariance(x, weights)
+			level, along := stat.Mean(y, weights), stats.Moments{}
+			for i, w := range weights {
+				along.Add((x[i]-centre)*(y[i]-level), w)
+			}
+			l.Slope = along.Mean / (variance + LeastVariance)
+			l.Bias, crowd = level-l.Slope*centre, along.N/float64(len(y))
 		}
-		return at, density
+		return l, crowd
 	}
-	mode, density := climb(stats.Quantile(y, 0.5))
-	if other, d := climb(max(stats.Quantile(y, 0.1), min(stats.Quantile(y, 0.9), -hint))); d > density/2 {
-		mode = other
+	const least = 0.45 // a normal y has a crowd of 0.37, and half of the y on one line 0.5
+	best, most := climb(Line{Bias: stats.Quantile(y, 0.5)})
+	if other, crowd := climb(hint); crowd > max(least, most/2) {
+		return other
 	}
-	axis.Bias -= mode
-	return axis
+	if most > least {
+		return best
+	}
+	return Line{}
 }

@@ -45,7 +45,7 @@ func (e *Expectation) Table(h *head.Constants, set *data.Set, usable []bool) (*T
 		for i, mean := range e.means {
 			expected[0] = append(expected[0], standard(mean-h.ScoreCentre))
 			for k, axis := range e.axes {
-				expected[1+k] = append(expected[1+k], standard(axis[i]))
+				expected[1+k] = append(expected[1+k], standard(axis[i])+h.People.Lean[k]*expected[0][i])
 			}
 		}
 		return Ratings(set, h.ScoreCentre, h.ScoreScale, usable), expected
@@ -62,7 +62,7 @@ func (e *Expectation) Table(h *head.Constants, set *data.Set, usable []bool) (*T
 		// The factor is one for an even pair of typical items.
 		t.noise, expected[0] = append(t.noise, float32(share*(1-share)/(density*density*math.Pi))), append(expected[0], gap)
 		for k, axis := range e.axes {
-			expected[1+k] = append(expected[1+k], standard(axis[p.A]-axis[p.B]))
+			expected[1+k] = append(expected[1+k], standard(axis[p.A]-axis[p.B])+h.People.Lean[k]*gap)
 		}
 	}
 	t.byPerson = t.bySubject.transposed(t.byPerson.len())

@@ -82,11 +82,13 @@ func (f *Fit) dissents(person int) bool {
 	return false
 }
 
-// Errors returns the standard errors of a person's vector, and that of the root of their Noise.
+// Errors returns the standard errors of a person's Scored vector, and that of the root of their Noise.
 func (f *Fit) Errors(person int) (vector []float64, noise float64) {
 	p := f.Persons[person]
 	for k := range p.Vector {
 		vector = append(vector, math.Sqrt(p.Covariance[k*(f.width()+1)]))
 	}
+	slope := append([]float64{0, 1}, append(slices.Clone(f.Lean), make([]float64, f.Axes-len(f.Lean))...)...)
+	vector[head.Slope] = math.Sqrt(dot(slope, apply(make([]float64, f.width()), p.Covariance, slope)))
 	return vector, math.Sqrt(p.Noise / (2 * (p.freedom + f.NoiseWeight)))
 }

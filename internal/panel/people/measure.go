@@ -50,8 +50,8 @@ func Measure(ctx context.Context, h *head.Head, set *data.Set, predictions []mod
 	average := make([]float64, head.Habits+h.People.Axes)
 	for s := 0; s < t.Subjects() && t.Pairs == nil; s++ {
 		x := []float64{1, expected[0][s]}
-		for _, axis := range expected[1:] {
-			x = append(x, axis[s])
+		for k, axis := range expected[1:] {
+			x = append(x, axis[s]-h.People.Lean[k]*expected[0][s])
 		}
 		floats.AddScaled(average, 1/float64(t.Subjects()), x)
 	}
@@ -82,7 +82,9 @@ func Measure(ctx context.Context, h *head.Head, set *data.Set, predictions []mod
 	}
 	f, err := Place(ctx, t, *h.People, expected)
 	if err == nil {
-		f.apart(func(subject int) int { return int(stats.Hash(uint64(e.prompts[subject])) % folds) }, record)
+		f.apart(func(subject int) int { return int(stats.Hash(uint64(e.prompts[subject])) % folds) }, func(person int, vector []float64, entries []int) {
+			record(person, f.Scored(vector), entries)
+		})
 	}
 	return e, err
 }

@@ -45,8 +45,9 @@ func firstPrior(t *Table, expected [][]float64) head.People {
 }
 
 // Learn places a table's people around what a head expects, and fits the prior too.
-func Learn(ctx context.Context, t *Table, expected [][]float64) (*Fit, error) {
+func Learn(ctx context.Context, t *Table, expected [][]float64, lean []float64) (*Fit, error) {
 	f := newFit(t, firstPrior(t, expected), expected).begin()
+	f.Lean = lean
 	if err := f.sweep(ctx, f.learn); err != nil {
 		return nil, err
 	}
@@ -54,11 +55,18 @@ func Learn(ctx context.Context, t *Table, expected [][]float64) (*Fit, error) {
 	return f, nil
 }
 
+// Scored returns a copy of a person's vector for the axes as a head gives them, without Lean.
+func (f *Fit) Scored(vector []float64) []float64 {
+	vector = slices.Clone(vector)
+	vector[head.Slope] += dot(f.Lean, vector[head.Habits:])
+	return vector
+}
+
 // sumUp sets the parts of the prior that no sweep needs.
 func (f *Fit) sumUp() {
 	f.Placed = make([]float64, f.width()*f.width())
 	for a, p := range f.Persons {
-		addOuter(f.Placed, float64(f.Count(a))/float64(f.Len()), p.Vector)
+		addOuter(f.Placed, float64(f.Count(a))/float64(f.Len()), f.Scored(p.Vector))
 	}
 	f.Camps, f.Within = findCamps(f.sightings())
 }
