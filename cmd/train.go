@@ -17,6 +17,7 @@ import (
 	"pluralrm/data"
 	"pluralrm/internal/base/atomicfile"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/memory"
 	"pluralrm/internal/head"
 	"pluralrm/model"
 	"pluralrm/train"
@@ -62,6 +63,7 @@ func (f *trainFlags) run(c *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
+	memory.Holding(4 * int64(set.Len()) * int64(set.Dim()))
 	var honest *output
 	if f.outOfFold.path != "" {
 		if honest, err = f.outOfFold.open(c, inputs...); err != nil {

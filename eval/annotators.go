@@ -174,7 +174,7 @@ func placeAnnotators(ctx context.Context, m *model.Model, set *data.Set) (*peopl
 	if err := agreement.EachPrediction(ctx, m, set, func(_ int, p model.Prediction) { e.Add(p) }); err != nil {
 		return nil, nil, err
 	}
-	t, expected := e.Table(&h.Constants, set, nil)
+	t, expected := e.Table(&h.Constants, set)
 	switch {
 	case t.Len() == 0 && h.Likelihood().Traits().Votes:
 		return nil, nil, fault.Badf("this model places people by their votes: give votes that name their annotator, with --comparisons FILE")

@@ -22,10 +22,7 @@ func (t trainer) fitPeople(ctx context.Context, s split, d draft) (draft, error)
 	if !t.modelsPeople() {
 		return d, nil
 	}
-	s.train.usable = slices.Clone(s.train.usable)
-	for i, fold := range s.train.fold {
-		s.train.usable[i] = s.train.usable[i] && fold != everyFold
-	}
+	s.train = t.enoughForPeople(s.train)
 	table, expected, err := t.tabulate(ctx, d, s.train)
 	if err != nil || table.Blind() != "" {
 		return d, err
@@ -55,12 +52,28 @@ func (t trainer) fitPeople(ctx context.Context, s split, d draft) (draft, error)
 	d.People = new(found.People)
 	seen := marked(s.train.usable)
 	if len(seen) > maxHeld {
-		seen = sample(seen, places(t.set, t.recipe.SplitSeed), maxHeld)
+		seen = sample(seen, places(s.train.set, t.recipe.SplitSeed), maxHeld)
 	}
-	if table, expected, err = t.tabulate(ctx, d, side{set: t.set.Subset(seen), fold: slices.Repeat([]int8{noFold}, len(seen))}); err == nil {
+	if table, expected, err = t.tabulate(ctx, d, side{set: s.train.set.Subset(seen), fold: slices.Repeat([]int8{noFold}, len(seen))}); err == nil {
 		d.People.Seen = table.Slope(expected[0])
 	}
 	return d, err
+}
+
+// enoughForPeople returns the items that may train, or a sample of their prompts if they have very many judgements.
+func (t trainer) enoughForPeople(from side) side {
+	rows, judgements := slices.DeleteFunc(marked(from.usable), func(i int) bool { return from.fold[i] == everyFold }), len(from.set.Votes())
+	for _, i := range rows {
+		judgements += len(from.set.Scores(i))
+	}
+	if share := people.Enough(judgements, len(from.set.Annotators())); share < 1 {
+		rows = sample(rows, places(from.set, t.recipe.SplitSeed+1), int(math.Ceil(share*float64(len(rows)))))
+	}
+	some := side{set: from.set.Subset(rows), usable: slices.Repeat([]bool{true}, len(rows))}
+	for _, i := range rows {
+		some.fold = append(some.fold, from.fold[i])
+	}
+	return some
 }
 
 func (p plan) modelsPeople() bool {
@@ -79,7 +92,7 @@ func (t trainer) tabulate(ctx context.Context, d draft, from side) (*people.Tabl
 	if err != nil {
 		return nil, nil, err
 	}
-	table, expected := e.Table(&d.Constants, from.set, from.usable)
+	table, expected := e.Table(&d.Constants, from.set)
 	return table, expected, nil
 }
 
@@ -124,19 +137,19 @@ func (t trainer) fitAxes(ctx context.Context, s split, d draft, found *people.Fi
 // newGuide returns a ridge regression on the embeddings' leading principal
 // components. A large table with several judges to a subject needs none.
 func (t trainer) newGuide(table *people.Table, from side) (people.Guide, error) {
-	subjects := table.Subjects()
-	if subjects > 200_000 && table.Len() >= 5*subjects {
+	set, subjects := from.set, table.Subjects()
+	if subjects > 100_000 && table.Len() >= 5*subjects {
 		return nil, nil
 	}
-	basis, err := principalComponents(t.feed, t.set, evenly(marked(from.usable), 1024), min(64, t.set.Dim(), 1<<25/max(subjects, t.set.Len())))
+	basis, err := principalComponents(t.feed, set, evenly(marked(from.usable), 1024), min(64, set.Dim(), 1<<25/max(subjects, set.Len())))
 	if err != nil || basis.Out == 0 {
 		return nil, err
 	}
 	const block = 192
-	x, coordinates, packed := kernel.NewView(block, t.set.Dim()), kernel.NewView(t.set.Len(), basis.Out), basis.Pack()
-	rows, items := filler{feed: t.feed, set: t.set}, make([]int, 0, block)
-	for lo := 0; lo < t.set.Len(); lo += block {
-		for items = items[:0]; len(items) < min(block, t.set.Len()-lo); {
+	x, coordinates, packed := kernel.NewView(block, set.Dim()), kernel.NewView(set.Len(), basis.Out), basis.Pack()
+	rows, items := filler{feed: t.feed, set: set}, make([]int, 0, block)
+	for lo := 0; lo < set.Len(); lo += block {
+		for items = items[:0]; len(items) < min(block, set.Len()-lo); {
 			items = append(items, lo+len(items))
 		}
 		if err := rows.fill(x, items); err != nil {

@@ -31,7 +31,7 @@ type prediction struct {
 	familiar              value
 	groups                forecast
 	// These stay the pooled head's, whatever the audience. Each of the last two may be empty.
-	pooledMean, logits, axes value
+	pooledMean, pooledDisagreement, logits, axes value
 }
 
 const (
@@ -82,7 +82,7 @@ func (n *network) predict(embedding value) prediction {
 		curved := n.add(column(head.OutLogDisagreement), n.times(n.square(z), h.Curvature))
 		p.disagreement = n.op("Min", n.bounded(curved), p.variance)
 	}
-	if n.groupCount() == 0 {
+	if p.pooledDisagreement = p.disagreement; n.groupCount() == 0 {
 		return p
 	}
 	shifts := n.columns(out, firstShift, firstShift+n.groupCount())

@@ -22,14 +22,18 @@ func (n *network) viewpoint(p prediction) value {
 	if p.axes == "" {
 		return n.times(p.variance, 0)
 	}
-	return n.sum(n.square(p.axes), 1)
+	return n.op("Min", n.sum(n.square(n.mul(n.reached(p.pooledMean), p.axes)), 1), p.pooledDisagreement)
+}
+
+// reached is head.People.Reached.
+func (n *network) reached(mean value) value {
+	reach, z := n.head.People.Reach, n.clip(mean, -head.CurvatureReach, head.CurvatureReach)
+	return n.clip(n.add(n.scalar(1+reach[0]), n.mul(z, n.add(n.scalar(reach[1]), n.times(z, reach[2])))), 0, 2)
 }
 
 // forJury is head.Head.ForJury.
 func (n *network) forJury(p prediction, j *head.Jury) prediction {
-	people, q := n.head.People, p
-	z := n.clip(p.mean, -head.CurvatureReach, head.CurvatureReach)
-	reached := n.clip(n.add(n.scalar(1+people.Reach[0]), n.mul(z, n.add(n.scalar(people.Reach[1]), n.times(z, people.Reach[2])))), 0, 2)
+	people, q, reached := n.head.People, p, n.reached(p.mean)
 	parts := []value{reached, n.mul(reached, p.mean)}
 	if p.axes != "" {
 		parts = append(parts, n.mul(reached, p.axes))
@@ -58,7 +62,7 @@ func (n *network) bridge(p prediction, jury *scoring.Jury, direction float64) va
 		sides = model.JuryOf(jury.Audience).Sides
 	}
 	if p.axes != "" {
-		means = n.add(means, n.linear(p.axes, matrix(slices.Concat(sides...), n.head.People.Axes)))
+		means = n.add(means, n.linear(n.mul(n.reached(means), p.axes), matrix(slices.Concat(sides...), n.head.People.Axes)))
 	}
 	return n.reduce("ReduceMin", n.times(n.rating(means), direction))
 }

@@ -25,6 +25,14 @@ func Respect() {
 	}
 }
 
+// Holding tells the collector that the heap has so many bytes that stay. It would
+// otherwise let as much garbage gather again, and they are quick to pass over.
+func Holding(bytes int64) {
+	if os.Getenv("GOGC") == "" && bytes > 256<<20 {
+		debug.SetGCPercent(20)
+	}
+}
+
 // systemLimit reads Linux's files. Elsewhere it assumes a small laptop.
 func systemLimit(root fs.FS) int64 {
 	read := func(name string) string {

@@ -55,7 +55,7 @@ func (f *Fit) leadingAxis(guide Guide) []float64 {
 	for a := range u {
 		u[a] = random.NormFloat64()
 	}
-	for range min(25, max(6, 60_000_000/f.Len())) {
+	for range 25 {
 		f.each(len(scores), func(i int) {
 			sum := 0.0
 			for j, e := range f.bySubject.of(i) {

@@ -34,11 +34,11 @@ func (e *Expectation) Add(predictions ...model.Prediction) {
 func (e *Expectation) Axes() [][]float64 { return e.axes }
 
 // Table tabulates a set in a head's units, and returns what is expected of each
-// subject: a column for its mean, then one for each axis. Usable is as for Ratings.
+// subject: a column for its mean, then one for each axis.
 //
 // A vote becomes the difference of means that it argues for, to first order in
 // Thurstone's model, with the variance that goes with that.
-func (e *Expectation) Table(h *head.Constants, set *data.Set, usable []bool) (*Table, [][]float64) {
+func (e *Expectation) Table(h *head.Constants, set *data.Set) (*Table, [][]float64) {
 	expected := make([][]float64, 1+len(e.axes))
 	standard := func(x float64) float64 { return max(-10, min(10, x/h.ScoreScale)) } // an unfamiliar item may be far out
 	if !h.Likelihood().Traits().Votes {
@@ -48,9 +48,9 @@ func (e *Expectation) Table(h *head.Constants, set *data.Set, usable []bool) (*T
 				expected[1+k] = append(expected[1+k], standard(axis[i])+h.People.Lean[k]*expected[0][i])
 			}
 		}
-		return Ratings(set, h.ScoreCentre, h.ScoreScale, usable), expected
+		return Ratings(set, h.ScoreCentre, h.ScoreScale), expected
 	}
-	t := Votes(set, usable)
+	t := Votes(set)
 	for s, p := range t.Pairs {
 		gap, std := standard(e.means[p.A]-e.means[p.B]), math.Sqrt(e.variances[p.A]+e.variances[p.B])
 		lead := max(-1.5, min(1.5, gap/std)) // beyond that, one stray vote would count for too much

@@ -37,11 +37,11 @@ type miss struct {
 func Measure(ctx context.Context, h *head.Head, set *data.Set, predictions []model.Prediction, known func(person int) []float64) (*Errors, error) {
 	var all Expectation
 	all.Add(predictions...)
-	t, expected := all.Table(&h.Constants, set, nil)
+	t, expected := all.Table(&h.Constants, set)
 	e := &Errors{table: t, misses: make([]miss, t.Len()), prompts: agreement.Clusters(set)}
 	if t.Pairs != nil {
 		byItem := e.prompts
-		e.table, e.prompts = Votes(set, nil), make([]int, len(t.Pairs))
+		e.table, e.prompts = Votes(set), make([]int, len(t.Pairs))
 		for s, p := range t.Pairs {
 			e.prompts[s] = byItem[p.A]
 		}

@@ -13,7 +13,8 @@ import (
 
 // Find fits a table with as many axes as held-out judgements bear out. Means, if
 // not nil, is what a head expects of each subject. Guide may be nil.
-func Find(ctx context.Context, t *Table, means []float64, guide Guide) (*Fit, error) {
+func Find(ctx context.Context, whole *Table, means []float64, guide Guide) (*Fit, error) {
+	t := whole.enough()
 	if means == nil {
 		means = make([]float64, t.Subjects())
 	}
@@ -44,7 +45,7 @@ func Find(ctx context.Context, t *Table, means []float64, guide Guide) (*Fit, er
 		best, held = trials[0], next
 	}
 	best.trust, _ = trust(plain, held)
-	best.Table = t
+	best.Table = whole
 	if err := best.sweep(ctx, best.guided(guide)); err != nil {
 		return nil, err
 	}

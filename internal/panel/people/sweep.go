@@ -100,6 +100,17 @@ func (f *Fit) judge(person int) []float64 {
 	return f.judges[person*n:][:n]
 }
 
+// fetch reads the rows that some entries name. These loads overlap, where the
+// arithmetic that follows would wait for memory at each entry in turn.
+//
+//go:noinline
+func fetch(rows []float64, width int, entries []entry) (sum float64) {
+	for _, e := range entries {
+		sum += rows[int(e.other)*width] + rows[int(e.other)*width+width-1]
+	}
+	return sum
+}
+
 // inferSubjects sets every subject's belief from the persons as they stand.
 func (f *Fit) inferSubjects() {
 	f.judges = f.judges[:0]
@@ -115,6 +126,7 @@ func (f *Fit) inferSubjects() {
 		for k := range pull {
 			covariance[k*(n+1)], pull[k] = 1/f.Miss[k], f.expected[k][i]/f.Miss[k]
 		}
+		fetch(f.judges, len(f.judge(0)), f.bySubject.of(i))
 		for _, e := range f.bySubject.of(i) {
 			j := f.judge(int(e.other))
 			weight, loadings := 1/(scale*j[atNoise]+j[atDoubt]), j[atLoadings:]
@@ -171,6 +183,7 @@ func (f *Fit) placePersons(part float64) {
 		p, x, pull := &f.Persons[a], stores[0][:width], stores[1][:width]
 		copy(p.Covariance, precision)
 		var squares, freedom, fourths float64
+		fetch(f.beliefs, f.stride(), f.byPerson.of(a))
 		for _, e := range f.byPerson.of(a) {
 			noise := f.noiseOf(int(e.other)) * p.Noise
 			weight := 1 / (noise + f.others(x, a, e))
@@ -219,11 +232,11 @@ func (f *Fit) begin() *Fit {
 }
 
 // sweep improves the fit until it settles, and calls between after
-// each round. A large table gets fewer rounds, and needs fewer.
+// each round. A large table gets fewer rounds.
 func (f *Fit) sweep(ctx context.Context, between func()) error {
 	const damping, settled = 0.7, 5e-3 // undamped, two judges would trade places for ever
 	before := make([]float64, 0, len(f.Persons)*f.width())
-	rounds := min(20, max(3, 30_000_000/max(1, f.Len())))
+	rounds := min(20, max(8, 10_000_000/max(1, f.Len())))
 	for round := range rounds {
 		if err := progress.Report(ctx, "placing annotators", round, rounds); err != nil {
 			return err

@@ -75,8 +75,7 @@ func (l lists) transposed(others int) lists {
 }
 
 // Ratings tabulates a set's ratings. Persons are numbered as in set.Annotators.
-// Usable, if not nil, marks the items to take.
-func Ratings(set *data.Set, centre, unit float64, usable []bool) *Table {
+func Ratings(set *data.Set, centre, unit float64) *Table {
 	t, total := &Table{Centre: centre, Unit: unit}, 0
 	for i := range set.Len() {
 		total += len(set.AnnotatorsOf(i))
@@ -86,7 +85,7 @@ func Ratings(set *data.Set, centre, unit float64, usable []bool) *Table {
 	for i := range set.Len() {
 		entries = entries[:0]
 		for j, a := range set.AnnotatorsOf(i) {
-			if a >= 0 && (usable == nil || usable[i]) {
+			if a >= 0 {
 				entries = append(entries, entry{a, float32((set.Scores(i)[j] - centre) / unit)})
 			}
 		}
@@ -97,14 +96,14 @@ func Ratings(set *data.Set, centre, unit float64, usable []bool) *Table {
 }
 
 // Votes tabulates a set's votes, as 1 for a pair's first item and -1 for its second.
-func Votes(set *data.Set, usable []bool) *Table {
+func Votes(set *data.Set) *Table {
 	t := &Table{Unit: 1, Pairs: agreement.Pairs(set), bySubject: lists{start: []int{0}}}
 	entries := make([][]entry, len(t.Pairs))
 	for _, v := range set.Votes() {
 		if v.A > v.B {
 			v.A, v.B, v.Share = v.B, v.A, 1-v.Share
 		}
-		if a, named := slices.BinarySearch(set.Annotators(), v.Annotator); named && (usable == nil || usable[v.A] && usable[v.B]) {
+		if a, named := slices.BinarySearch(set.Annotators(), v.Annotator); named {
 			at, _ := slices.BinarySearchFunc(t.Pairs, v, func(p head.Pair, v data.Vote) int { return cmp.Or(p.A-v.A, p.B-v.B) })
 			entries[at] = append(entries[at], entry{int32(a), float32(2*v.Share - 1)})
 		}
@@ -119,7 +118,7 @@ func Votes(set *data.Set, usable []bool) *Table {
 // Of tabulates a set's votes if it has any, and otherwise its ratings in their own standard units.
 func Of(set *data.Set) *Table {
 	if len(set.Votes()) > 0 {
-		return Votes(set, nil)
+		return Votes(set)
 	}
 	var all stats.Moments
 	for i := range set.Len() {
@@ -128,7 +127,7 @@ func Of(set *data.Set) *Table {
 			all.Squares += y.Squares
 		}
 	}
-	return Ratings(set, all.Mean, cmp.Or(math.Sqrt(all.Squares/max(1, all.N)), 1), nil)
+	return Ratings(set, all.Mean, cmp.Or(math.Sqrt(all.Squares/max(1, all.N)), 1))
 }
 
 // Fingerprint is a hash of who gave which judgement.
@@ -178,19 +177,39 @@ func foldOf(subject int, person int32) int {
 
 // without returns the table less a fold, unless that is all of it.
 func (t *Table) without(fold int) *Table {
-	rest := *t
-	rest.bySubject = lists{make([]int, 1, t.Subjects()+1), make([]entry, 0, t.Len()*5/6)}
-	for i := range t.Subjects() {
-		for _, e := range t.bySubject.of(i) {
-			if foldOf(i, e.other) != fold {
-				rest.bySubject.entries = append(rest.bySubject.entries, e)
-			}
-		}
-		rest.bySubject.start = append(rest.bySubject.start, len(rest.bySubject.entries))
-	}
-	if rest.Len() == 0 {
+	return t.only(func(subject int, person int32) bool { return foldOf(subject, person) != fold })
+}
+
+// Enough is the share of so many judgements by so many people that is enough to
+// choose axes and fit a prior: two million of them, or twenty a person.
+func Enough(judgements, people int) float64 {
+	return min(1, float64(max(2_000_000, 20*people))/float64(judgements))
+}
+
+// enough returns the table of that share of the subjects.
+func (t *Table) enough() *Table {
+	share := Enough(t.Len(), t.byPerson.len())
+	if share > 0.9 {
 		return t
 	}
-	rest.byPerson = rest.bySubject.transposed(t.byPerson.len())
-	return &rest
+	return t.only(func(subject int, _ int32) bool { return float64(stats.Hash(uint64(subject))%1000) < 1000*share })
+}
+
+// only returns the table of some judgements, or of all if there are none such.
+func (t *Table) only(keep func(subject int, person int32) bool) *Table {
+	some := *t
+	some.bySubject = lists{start: make([]int, 1, t.Subjects()+1)}
+	for i := range t.Subjects() {
+		for _, e := range t.bySubject.of(i) {
+			if keep(i, e.other) {
+				some.bySubject.entries = append(some.bySubject.entries, e)
+			}
+		}
+		some.bySubject.start = append(some.bySubject.start, len(some.bySubject.entries))
+	}
+	if some.Len() == 0 {
+		return t
+	}
+	some.byPerson = some.bySubject.transposed(t.byPerson.len())
+	return &some
 }

@@ -230,12 +230,14 @@ class RewardModel(nn.Module):
             "std__": by_group.variance.sqrt(),
         }
         if self.sides is not None:
-            values["viewpoint"] = axes.norm(dim=1, keepdim=True)
+            views = self._reached(pooled.mean) * axes
+            most = (pooled.variance * self._disagreement_share(out, pooled)).sqrt()
+            values["viewpoint"] = views.norm(dim=1, keepdim=True).minimum(most)
             values["divides_viewpoints"] = torch.zeros_like(contested)
             if self.card["evidence"].get("divides_viewpoints", {}).get("shown"):
                 values["divides_viewpoints"] = above(values["viewpoint"] ** 2, "divides_viewpoints")
             sides = axes.new_tensor(self.sides if seats is None else seats.sides)
-            means = pooled.mean + (sides * axes[:, None]).sum(2)
+            means = pooled.mean + (sides * views[:, None]).sum(2)
             values["bridging"] = (-means if self.lower_is_better else means).amin(1, keepdim=True)
         if chosen.shares is not None:
             values["p__"] = shares = chosen.shares[:, 0]
@@ -303,14 +305,20 @@ class RewardModel(nn.Module):
         share = (between / pooled.variance).clamp(max=1)
         return pooled.variance * (narrowing * share + between.new_tensor(self._group_log_var)).exp()
 
+    def _reached(self, mean: Tensor) -> Tensor:
+        """Return how much of a person's departure shows on an item of that pooled mean."""
+        z = (mean - self._head["score_centre"]) / self._head["score_scale"]
+        z, reach = z.clamp(-CURVATURE_REACH, CURVATURE_REACH), self._head["people"]["reach"]
+        reached: Tensor = 1 + reach[0] + reach[1] * z + reach[2] * z.square()
+        return reached.clamp(0, 2)
+
     def _for_jury(
         self, logits: Tensor, pooled: Forecast, among: Tensor, axes: Tensor, seats: Seats
     ) -> tuple[Forecast, Tensor]:
         """Return the forecast for each row's people, and the variance among them."""
         prior, unit = self._head["people"], self._head["score_scale"]
         z = (pooled.mean - self._head["score_centre"]) / unit
-        near, reach = z.clamp(-CURVATURE_REACH, CURVATURE_REACH), prior["reach"]
-        reached = (1 + reach[0] + reach[1] * near + reach[2] * near.square()).clamp(0, 2)
+        reached = self._reached(pooled.mean)
         # What each element of a person's vector multiplies, in the units of the ratings.
         features = reached * torch.cat([torch.full_like(z, unit), unit * z, axes], 1)
         known = torch.tensor(seats.known, device=z.device)
