@@ -26,8 +26,9 @@ const (
 	formatResume  = "pluralrm-resume"
 )
 
-// version is the newest version of every kind that this build reads and writes.
-const version = 1
+// version is the newest that this build reads. A file is written in the oldest
+// that holds it, so that earlier releases read all that they can.
+const version = 2
 
 // A container is what the three kinds share: a safetensors file whose metadata
 // gives its kind, version and checksum.
@@ -37,7 +38,7 @@ type container struct {
 }
 
 func newContainer(format string) *container {
-	return &container{metadata: map[string]string{"format": format, "format_version": strconv.Itoa(version)}}
+	return &container{metadata: map[string]string{"format": format, "format_version": "1"}}
 }
 
 // checksum hashes the canonical encoding of everything but the checksum, so

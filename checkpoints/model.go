@@ -31,6 +31,12 @@ func Write(w io.Writer, m *model.Model) error {
 	for name, layer := range h.Layers() {
 		c.putLayer(name, layer)
 	}
+	if h.Labels != nil || h.Attributes != nil {
+		c.metadata["format_version"] = "2"
+	}
+	if err := c.putAttributes(h, parts.Card); err != nil {
+		return err
+	}
 	c.putVector("input.centre", h.Centre)
 	c.putVector("input.scale", h.Scale)
 	seen := make([]float64, len(h.Seen))
@@ -77,6 +83,9 @@ func parseModel(c *container) (*model.Model, error) {
 	}
 	parts := model.Parts{Head: h, Checksum: c.metadata["checksum"]}
 	if err := errors.Join(c.getJSON("head", &h.Constants), c.getJSON("card", &parts.Card)); err != nil {
+		return nil, err
+	}
+	if err := c.takeAttributes(h, parts.Card); err != nil {
 		return nil, err
 	}
 	if err := h.Check(); err != nil {

@@ -22,7 +22,10 @@ func figures(p model.Prediction) []float64 {
 	for _, g := range p.Groups {
 		all = append(all, g.Mean, g.Std)
 	}
-	if p.Shares != nil {
+	for _, own := range p.Attributes {
+		all = append(all, figures(own)...)
+	}
+	if p.Shares != nil && p.Label == "" {
 		all = append(all, p.Polarization)
 	}
 	return all
@@ -49,31 +52,30 @@ func resumed(t *testing.T, folder string, set *data.Set) *model.Model {
 }
 
 func TestFilesOfEveryReleasedVersionGiveWhatTheyGave(t *testing.T) {
-	folders := must(filepath.Glob("../testdata/formats/v*"))
-	if len(folders) == 0 {
-		t.Fatal("there are no files")
-	}
-	for _, folder := range folders {
-		set := must(data.Load(t.Context(), []string{filepath.Join(folder, "items.arrow")}, data.Options{}))
-		t.Cleanup(func() { _ = set.Close() })
-		models := map[string]*model.Model{"resume": resumed(t, folder, set)}
-		for _, name := range []string{"gaussian", "ordinal", "reference", "comparisons"} {
-			models[name] = must(checkpoints.Load(filepath.Join(folder, name+".safetensors")))
+	const folder = "../testdata/formats"
+	set := must(data.Load(t.Context(), []string{filepath.Join(folder, "v1/items.arrow")}, data.Options{}))
+	t.Cleanup(func() { _ = set.Close() })
+	models := map[string]*model.Model{"v1/resume": resumed(t, filepath.Join(folder, "v1"), set)}
+	for _, name := range []string{"v1/gaussian", "v1/ordinal", "v1/reference", "v1/comparisons", "v2/attributes", "v2/categorical"} {
+		models[name] = must(checkpoints.Load(filepath.Join(folder, name+".safetensors")))
+		var file bytes.Buffer
+		if err := checkpoints.Write(&file, models[name]); err != nil || !bytes.Contains(file.Bytes(), []byte(`"format_version":"`+name[1:2]+`"`)) {
+			t.Errorf("%s is written in another version, or not at all: %v", name, err)
 		}
-		models["adapter"] = must(models["gaussian"].WithAdapters(must(checkpoints.LoadAdapter(filepath.Join(folder, "adapter.safetensors")))))
-		for name, m := range models {
-			predictions := must(eval.Predict(t.Context(), m, set))
-			lines := bytes.TrimSpace(must(os.ReadFile(filepath.Join(folder, name+".scores.jsonl"))))
-			for row, line := range bytes.Split(lines, []byte("\n")) {
-				var want model.Prediction
-				if err := json.Unmarshal(line, &want); err != nil {
-					t.Fatal(err)
-				}
-				// CPU tiers differ in the last bits.
-				if got := predictions[row]; !floats.EqualApprox(figures(got), figures(want), 1e-4) || flags(got) != flags(want) {
-					t.Errorf("%s in %s gives %+v in row %d, and gave %+v", name, folder, got, row, want)
-					break
-				}
+	}
+	models["v1/adapter"] = must(models["v1/gaussian"].WithAdapters(must(checkpoints.LoadAdapter(filepath.Join(folder, "v1/adapter.safetensors")))))
+	for name, m := range models {
+		predictions := must(eval.Predict(t.Context(), m, set))
+		lines := bytes.TrimSpace(must(os.ReadFile(filepath.Join(folder, name+".scores.jsonl"))))
+		for row, line := range bytes.Split(lines, []byte("\n")) {
+			var want model.Prediction
+			if err := json.Unmarshal(line, &want); err != nil {
+				t.Fatal(err)
+			}
+			// CPU tiers differ in the last bits.
+			if got := predictions[row]; !floats.EqualApprox(figures(got), figures(want), 1e-4) || flags(got) != flags(want) {
+				t.Errorf("%s gives %+v in row %d, and gave %+v", name, got, row, want)
+				break
 			}
 		}
 	}

@@ -19,6 +19,7 @@ type audienceFlags struct {
 	adapters []string
 	features string
 	jury     string
+	mixModel string
 }
 
 func (f *audienceFlags) register(c *cobra.Command) {
@@ -31,14 +32,26 @@ func (f *audienceFlags) register(c *cobra.Command) {
 	registerStrict(c)
 }
 
+func (f *audienceFlags) registerMix(c *cobra.Command) {
+	c.Flags().StringVar(&f.mixModel, "mix-model", "", "score each row for the mixture of groups that this categorical `MODEL` guesses from it; a stated group is better")
+}
+
+// loadMix reads the model of --mix-model, or returns nil.
+func (f *audienceFlags) loadMix(c *cobra.Command, precision string, check *embeddingCheck) (*model.Model, error) {
+	switch {
+	case f.mixModel == "":
+		return nil, nil
+	case f.group != "" || len(f.mix) > 0 || f.jury != "":
+		return nil, fault.Badf("--mix-model guesses an audience, and --group, --mix or --jury states one; keep one")
+	}
+	return loadFurther(c, f.mixModel, precision, check)
+}
+
 // files returns the files that the flags name, which no output may overwrite.
 func (f *audienceFlags) files() []string { return slices.Concat(f.groupFiles(), []string{f.jury}) }
 
 func (f *audienceFlags) groupFiles() []string {
-	if f.features == "" {
-		return f.adapters
-	}
-	return append([]string{f.features}, f.adapters...)
+	return slices.DeleteFunc(append([]string{f.features, f.mixModel}, f.adapters...), func(path string) bool { return path == "" })
 }
 
 // weights returns the audience, which is empty for everybody.

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pluralrm/checkpoints"
 	"pluralrm/data"
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/table"
@@ -78,9 +77,12 @@ func (f *contestedFlags) run(c *cobra.Command, args []string) error {
 	if f.minGroupSize < 1 {
 		return fault.Badf("--min-group-size must be 1 or more")
 	}
-	m, err := checkpoints.Load(args[0])
+	m, err := openModel(c, args[0])
 	if err != nil {
 		return err
+	}
+	if m.Attributes() != nil {
+		return f.runAttributes(c, m, args)
 	}
 	if f.by == byGroups && len(m.Groups()) == 0 {
 		return fault.Badf("%s has no group heads to rank by: train it on ratings with groups", args[0])

@@ -17,7 +17,7 @@ import (
 func newEvalCommand() *cobra.Command {
 	var in inputFlags
 	var extra audienceFlags
-	var comparisons, against string
+	var comparisons, against, overall string
 	var asJSON bool
 	c := &cobra.Command{
 		Use:   "eval MODEL DATA...",
@@ -40,14 +40,26 @@ and for each group, and the items whose contested flag differs.`,
   pluralrm eval model.safetensors items.arrow --comparisons votes.csv`,
 		Args: modelAndData,
 		RunE: func(c *cobra.Command, args []string) error {
-			m, set, err := in.loadWithModel(c, args, func(o *data.Options) { o.Comparisons = comparisons })
+			m, err := extra.load(c, args[0], "", &in.check)
+			if err != nil {
+				return err
+			}
+			in.recall(m)
+			switch several := m.Attributes() != nil; {
+			case against != "" && (several || m.Labels() != nil):
+				return fault.Badf("--against compares heads of one rated attribute: for a model of several, add --attribute NAME")
+			case several && extra.jury != "":
+				return fault.Badf("a jury is placed on one attribute: name it with --attribute, one of %q", m.Attributes())
+			case several:
+				return evalAttributes(c, &in, m, args[1:], overall, comparisons, asJSON)
+			case overall != "":
+				return fault.Badf("--overall measures the weighted reward of a model of several attributes, and this is one head: use --column score=%s", overall)
+			}
+			set, err := in.load(c, args[1:], func(o *data.Options) { o.Comparisons = comparisons })
 			if err != nil {
 				return err
 			}
 			defer func() { _ = set.Close() }()
-			if m, err = extra.extend(c, m); err != nil {
-				return err
-			}
 			jury, err := extra.loadJury(c, m)
 			if err != nil {
 				return err
@@ -82,6 +94,8 @@ and for each group, and the items whose contested flag differs.`,
 	c.Flags().StringArrayVar(&extra.adapters, "adapter", nil, "measure the group of an adapter `FILE` too (repeatable)")
 	c.Flags().StringVar(&extra.features, "group-features", "", "measure the groups that a `FILE` of features describes too")
 	c.Flags().StringVar(&extra.jury, "jury", "", "measure the predictions for the people in a `FILE` made by annotators MODEL")
+	c.Flags().StringVar(&overall, "overall", "", "measure the picks of several attributes' weighted reward by the rating in this `COLUMN`")
+	registerWeights(c)
 	in.register(c)
 	return c
 }

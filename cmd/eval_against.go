@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pluralrm/checkpoints"
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/data"
 	"pluralrm/eval"
@@ -17,7 +16,7 @@ import (
 
 // evalAgainst compares m, which args name with set, and the model at path.
 func evalAgainst(c *cobra.Command, in *inputFlags, m *model.Model, set *data.Set, args []string, path string, asJSON bool) error {
-	other, err := checkpoints.Load(path)
+	other, err := openModel(c, path)
 	if err != nil {
 		return err
 	}

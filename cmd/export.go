@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pluralrm/checkpoints"
 	"pluralrm/cmd/internal/onnx"
 	"pluralrm/cmd/internal/scoring"
 	"pluralrm/internal/base/atomicfile"
@@ -50,6 +49,7 @@ The audience is fixed at export. --by or --unfamiliar adds the output reward.`,
 	c.Flags().StringVar(&f.reward.by, "by", "mean", "add the output reward, made by this `RULE`: mean, quantile=Q, worst-group or bridging")
 	c.Flags().StringVar(&f.reward.unfamiliar, "unfamiliar", "keep", "add the output reward, with this `REWARD` for an unfamiliar item: keep, last or a number")
 	completeWith(c, "by", "mean", "quantile=0.1", "worst-group", "bridging")
+	registerWeights(c)
 	completeWith(c, "unfamiliar", "keep", "last")
 	return c
 }
@@ -58,14 +58,15 @@ func (f *exportFlags) run(c *cobra.Command, modelPath string) error {
 	if err := guardOutput(f.path, append(f.audience.files(), modelPath)...); err != nil {
 		return err
 	}
-	m, err := checkpoints.Load(modelPath)
+	m, err := openModel(c, modelPath)
 	if err != nil {
 		return err
 	}
 	if m, err = f.audience.extend(c, m); err != nil {
 		return err
 	}
-	opts := onnx.Options{Reward: c.Flags().Changed("by") || c.Flags().Changed("unfamiliar"), Version: version}
+	weights, _ := m.Weights()
+	opts := onnx.Options{Reward: weights != nil || c.Flags().Changed("by") || c.Flags().Changed("unfamiliar"), Version: version}
 	if opts.Options, err = f.reward.options(c, "", nil); err != nil { // the other two serve a veto model
 		return err
 	}
@@ -76,6 +77,9 @@ func (f *exportFlags) run(c *cobra.Command, modelPath string) error {
 		return err
 	}
 	scorer, err := scoring.New(m, opts.Options) // refuses what rank would
+	if err == nil && opts.Reward {
+		err = scorer.CheckReward()
+	}
 	if err != nil {
 		return about([]string{modelPath}, err)
 	}

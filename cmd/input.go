@@ -23,6 +23,7 @@ type inputFlags struct {
 	where, itemColumns, counts, winnerMap    []string
 	scale                                    string
 	attributes                               []string
+	attribute                                string     // in place of --attribute
 	remembered                               model.Card // of the model that DATA is read for
 	check                                    embeddingCheck
 }
@@ -121,7 +122,7 @@ func (f *inputFlags) options(c *cobra.Command) (data.Options, error) {
 			return opts, fault.Badf("--scale %s: write the least rating and then the greatest, as in --scale 1:5", f.scale)
 		}
 	}
-	return f.withRecalled(opts), nil
+	return f.withRecalled(c, opts), nil
 }
 
 // splitPairs cuts "a=1,b=2" at its commas. A comma may also stand within the

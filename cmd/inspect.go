@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pluralrm/checkpoints"
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/data"
 	"pluralrm/internal/base/atomicfile"
@@ -97,7 +96,7 @@ type cardJSON struct {
 }
 
 func inspectModel(c *cobra.Command, path string, asJSON bool, out *outputFlags) error {
-	m, err := checkpoints.Load(path)
+	m, err := openModel(c, path)
 	if err != nil {
 		return err
 	}

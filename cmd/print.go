@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pluralrm/checkpoints"
 	"pluralrm/data"
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/table"
@@ -59,7 +58,7 @@ func (f *inputFlags) load(c *cobra.Command, paths []string, adjust func(*data.Op
 
 // loadWithModel reads the arguments MODEL DATA...
 func (f *inputFlags) loadWithModel(c *cobra.Command, args []string, adjust func(*data.Options)) (*model.Model, *data.Set, error) {
-	m, err := checkpoints.Load(args[0])
+	m, err := openModel(c, args[0])
 	if err != nil {
 		return nil, nil, err
 	}

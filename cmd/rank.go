@@ -55,6 +55,9 @@ func (f *rankFlags) run(c *cobra.Command, modelPath string, paths []string) erro
 	if err != nil {
 		return err
 	}
+	if err := j.scorer.CheckReward(); err != nil {
+		return about([]string{modelPath}, err)
+	}
 	j.others = append(j.others, f.reward.vetoModel)
 	ranker := scoring.NewRanker(f.top)
 	defer ranker.Close()

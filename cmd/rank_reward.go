@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -12,8 +13,8 @@ import (
 
 // rewardFlags say what the reward is, to rank and to serve alike.
 type rewardFlags struct {
-	by, unfamiliar, vetoModel string
-	vetoThreshold             float64
+	by, unfamiliar, vetoModel, vetoAttribute string
+	vetoThreshold                            float64
 }
 
 func (f *rewardFlags) register(c *cobra.Command) {
@@ -21,14 +22,17 @@ func (f *rewardFlags) register(c *cobra.Command) {
 	flags.StringVar(&f.by, "by", "mean", "`RULE` that makes the reward: mean, quantile=Q, worst-group or bridging")
 	flags.StringVar(&f.unfamiliar, "unfamiliar", "keep", "`REWARD` of an unfamiliar item: keep its own, last (a floor below the scale), or a number")
 	flags.StringVar(&f.vetoModel, "veto-model", "", "a second `MODEL` that vetoes candidates")
+	flags.StringVar(&f.vetoAttribute, "veto-attribute", "", "the attribute `NAME` that vetoes candidates: one of MODEL's, or of --veto-model's")
+	registerWeights(c)
 	flags.Float64Var(&f.vetoThreshold, "veto-threshold", 0, "veto a candidate whose mean under the veto model is worse than this `RATING`")
 	completeWith(c, "by", "mean", "quantile=0.1", "worst-group", "bridging")
 	completeWith(c, "unfamiliar", "keep", "last")
 }
 
 func (f *rewardFlags) options(c *cobra.Command, precision string, check *embeddingCheck) (opts scoring.Options, err error) {
-	if (f.vetoModel != "") != c.Flags().Changed("veto-threshold") {
-		return opts, fault.Badf("--veto-model and --veto-threshold go together; give both")
+	vetoes := f.vetoModel != "" || f.vetoAttribute != ""
+	if vetoes != c.Flags().Changed("veto-threshold") {
+		return opts, fault.Badf("--veto-model and --veto-threshold go together; give both, or --veto-attribute for the first")
 	}
 	if opts.Rule, err = model.ParseRule(f.by); err != nil {
 		return opts, fmt.Errorf("--by %w", err)
@@ -36,9 +40,21 @@ func (f *rewardFlags) options(c *cobra.Command, precision string, check *embeddi
 	if opts.Unfamiliar, err = scoring.ParseUnfamiliar(f.unfamiliar); err != nil {
 		return opts, fmt.Errorf("--unfamiliar %w", err)
 	}
-	if f.vetoModel != "" {
-		opts.VetoThreshold = f.vetoThreshold
-		opts.Veto, err = loadModel(c, f.vetoModel, precision, check)
+	if !vetoes {
+		return opts, nil
 	}
-	return opts, err
+	path := cmp.Or(f.vetoModel, c.Flags().Arg(0))
+	opts.VetoThreshold = f.vetoThreshold
+	switch opts.Veto, err = loadFurther(c, path, precision, check); {
+	case err != nil:
+		return opts, err
+	case f.vetoAttribute != "":
+		opts.Veto, err = opts.Veto.Attribute(f.vetoAttribute)
+	case opts.Veto.Attributes() != nil:
+		err = fault.Badf("say which of the attributes %q vetoes, with --veto-attribute NAME", opts.Veto.Attributes())
+	}
+	if err == nil {
+		err = opts.Veto.CheckReward()
+	}
+	return opts, about([]string{path}, err)
 }

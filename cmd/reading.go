@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -33,20 +34,33 @@ func reading(o data.Options) *model.Reading {
 }
 
 // recall makes the options fall back on how m's training data was read.
-func (f *inputFlags) recall(m *model.Model) { f.remembered = m.Card() }
+func (f *inputFlags) recall(m *model.Model) {
+	if f.remembered = m.Card(); m.Attributes() != nil {
+		f.remembered = m.Card().Attributes[0] // any one tells a long table
+	}
+}
 
-// withRecalled adds to the options what the model remembers.
-func (f *inputFlags) withRecalled(o data.Options) data.Options {
-	if r := f.remembered.Reading; r != nil {
+// withRecalled adds to the options --attribute, and what the model remembers.
+func (f *inputFlags) withRecalled(c *cobra.Command, o data.Options) data.Options {
+	card, name := &f.remembered, cmp.Or(f.attribute, attributeOf(c))
+	if given := o.Columns["score"]; name != "" {
+		// A model's data need not have ratings, so its column is only fallen back on.
+		o = o.For(name)
+		if o.PreferFallback = true; card.Dim > 0 && given == "" {
+			delete(o.Columns, "score")
+		}
+	}
+	if r := card.Reading; r != nil {
 		o.Fallback = &data.Options{Columns: r.Columns, ScoreColumns: r.ScoreColumns, Counts: r.Counts, GroupBy: r.GroupBy, ScoreMap: r.ScoreMap, Missing: r.Missing}
 	}
+	o.Nominal, o.Classes = card.Labels != nil, card.Labels
 	return o
 }
 
-// withoutRatings drops from a fallback what a command that reads no rating would only talk of.
-func withoutRatings(fallback *data.Options) *data.Options {
-	if fallback == nil {
-		return nil
+// withoutRatings drops from the fallback what a command that reads no rating would only talk of.
+func withoutRatings(o data.Options) data.Options {
+	if o.Fallback != nil {
+		o.Fallback, o.PreferFallback = &data.Options{Columns: o.Fallback.Columns}, true
 	}
-	return &data.Options{Columns: fallback.Columns}
+	return o
 }

@@ -115,6 +115,7 @@ and flags the prompts on which people disagree.`,
 	}
 	root.PersistentFlags().IntVar(&threads, "threads", 0, "use `N` threads (default: all that the machine or the container allows)")
 	root.PersistentFlags().String("config", "", "read flags from a YAML `FILE` whose keys are their names, or commands'; the command line wins")
+	root.PersistentFlags().String("attribute", "", "take the attribute `NAME` alone: that head of a model, or that column of ratings")
 	cobra.EnableCommandSorting = false
 	root.AddCommand(
 		newDemoCommand(),

@@ -32,7 +32,8 @@ In the units of the training ratings:
   contested_by  groups, individuals or unknown
 
 A model with groups adds between_groups, divides_groups, mean__G and std__G.
-An ordinal model adds p__LEVEL and polarization. A model trained on ratings that
+An ordinal model adds p__LEVEL and polarization. A categorical one has p__LABEL
+and label, and no mean. Several attributes each have their columns under NAME. A model trained on ratings that
 name their annotators adds:
   viewpoint           the part of disagreement that people's views explain
   divides_viewpoints  viewpoint is high, and held-out ratings bore such flags out`,

@@ -32,6 +32,7 @@ func (f *scoringFlags) register(c *cobra.Command) {
 	flags.StringSliceVar(&f.keep, "keep", nil, "copy these `COLUMNS` of DATA to the output; * and ? are wildcards")
 	f.audience.register(c)
 	registerAudienceColumns(c, &f.groupColumn, &f.annotatorColumn)
+	f.audience.registerMix(c)
 	flags.StringVar(&f.onBadRow, "on-bad-row", "stop", "`ACTION` at a bad row: stop, or null to keep it without scores and with an error column")
 	flags.StringVar(&f.precision, "precision", "f32", "`TYPE` of the first layer's arithmetic: f32, or bf16, which is faster and less exact")
 	f.input.register(c)
@@ -78,7 +79,8 @@ func (f *scoringFlags) prepare(c *cobra.Command, modelPath string, opts scoring.
 	if opts.ErrorColumn, err = keepsBadRows(f.onBadRow); err != nil {
 		return nil, err
 	}
-	j.read.Keep, j.read.KeepBadRows, j.read.Fallback = f.keep, opts.ErrorColumn, withoutRatings(j.read.Fallback)
+	j.read = withoutRatings(j.read)
+	j.read.Keep, j.read.KeepBadRows = f.keep, opts.ErrorColumn
 	if opts.Audience, err = f.audience.weights(); err != nil {
 		return nil, err
 	}
@@ -91,6 +93,9 @@ func (f *scoringFlags) prepare(c *cobra.Command, modelPath string, opts scoring.
 	}
 	if j.audienceColumn != "" {
 		j.read.Labels, j.read.EveryRow = []string{j.audienceColumn}, j.jury != nil
+	}
+	if opts.Mix, err = f.audience.loadMix(c, f.precision, &f.input.check); err != nil {
+		return nil, err
 	}
 	f.output.metadata = map[string]string{scoring.ModelKey: j.model.Checksum()}
 	j.scorer, err = scoring.New(j.model, opts)
@@ -105,6 +110,18 @@ func keepsBadRows(action string) (bool, error) {
 }
 
 func loadModel(c *cobra.Command, path, precision string, check *embeddingCheck) (*model.Model, error) {
+	m, err := openModel(c, path)
+	if err != nil {
+		return nil, err
+	}
+	if err := check.addModel(c, path, m); err != nil {
+		return nil, err
+	}
+	return m.WithPrecision(precision)
+}
+
+// loadFurther is loadModel for a model beside MODEL, to which --attribute and --weights do not apply.
+func loadFurther(c *cobra.Command, path, precision string, check *embeddingCheck) (*model.Model, error) {
 	m, err := checkpoints.Load(path)
 	if err != nil {
 		return nil, err

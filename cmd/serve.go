@@ -61,6 +61,7 @@ On SIGTERM the server finishes the requests under way, and then exits.`,
 	f.reward.register(c)
 	f.audience.register(c)
 	registerAudienceColumns(c, &f.config.GroupColumn, &f.config.AnnotatorColumn)
+	f.audience.registerMix(c)
 	flags.StringArrayVar(&f.input.columns, "column", nil, "read a standard column from another: `NAME=COLUMN`, as in embedding=vec (repeatable)")
 	flags.StringVar(&f.onBadRow, "on-bad-row", "stop", "`ACTION` at a bad row: stop to refuse the request, or null to answer it with an error, and in /get_reward with the floor")
 	flags.StringVar(&f.precision, "precision", "f32", "`TYPE` of the first layer's arithmetic: f32, or bf16, which is faster and less exact")
@@ -125,6 +126,10 @@ func (f *serveFlags) configure(c *cobra.Command, path string) (err error) {
 	if config.Scoring.Jury, err = f.audience.loadJury(c, config.Model); err != nil {
 		return err
 	}
+	if config.Scoring.Mix, err = f.audience.loadMix(c, f.precision, check); err != nil {
+		return err
+	}
+	f.input.recall(config.Model)
 	read, err := f.input.options(c)
 	if err != nil {
 		return err
@@ -134,6 +139,7 @@ func (f *serveFlags) configure(c *cobra.Command, path string) (err error) {
 		return fault.Badf("%s is set but empty; give it a token, or unset it to serve without one", tokenName)
 	}
 	config.Columns, config.MaxBody, config.Timeout = read.Columns, int64(f.maxBodyMB)<<20, f.endpoint.config.Timeout
+	config.Fallback = withoutRatings(read).Fallback
 	config.Log = func(text string) { warn(c, text) }
 	if !check.allow {
 		// Each request gets a check of its own, so that none binds the next.

@@ -36,6 +36,7 @@ DATA has a row for each item, with an embedding and a list of scores.`,
 		Example: `  pluralrm train items.arrow -o model.safetensors
   pluralrm train items.parquet --ratings ratings.csv --group-by country -o model.safetensors
   pluralrm train items.arrow --likelihood ordinal -o model.safetensors
+  pluralrm train items.arrow --attributes helpful,toxic --lower-is-better=toxic -o model.safetensors
   pluralrm train items.arrow --comparisons votes.csv -o model.safetensors
   pluralrm train 'shards/*.arrow' --config run.yaml --resume -o model.safetensors`,
 		Args: needs(1, "data", "items.arrow -o model.safetensors"),
@@ -143,7 +144,10 @@ func (f *trainFlags) read(c *cobra.Command, paths []string) (set *data.Set, err 
 	}
 	if set, err = f.input.load(c, paths, func(o *data.Options) {
 		o.NoText, o.Comparisons = true, f.comparisons
-		f.opts.Reading, f.opts.Attribute = reading(*o), cmp.Or(o.Columns["score"], o.Columns["scores"])
+		f.opts.Reading, f.opts.Attribute = reading(*o), cmp.Or(attributeOf(c), o.Columns["score"], o.Columns["scores"])
+		if o.Nominal = f.opts.Likelihood == head.KindCategorical; o.Nominal && f.opts.InitFrom != nil {
+			o.Classes = f.opts.InitFrom.Labels()
+		}
 	}); err != nil {
 		return nil, err
 	}
@@ -153,6 +157,9 @@ func (f *trainFlags) read(c *cobra.Command, paths []string) (set *data.Set, err 
 		}
 		f.opts.Validation, err = f.input.load(c, []string{f.val}, func(o *data.Options) {
 			o.NoText, o.Comparisons, o.Embeddings, o.Split = true, f.comparisons, nil, f.valSplit
+			if o.Nominal, o.Classes, o.Attributes = set.Classes() != nil, set.Classes(), set.Attributes(); o.Attributes != nil {
+				o.Comparisons = ""
+			}
 		})
 		if err != nil {
 			return set, err
@@ -198,7 +205,10 @@ func (f *trainFlags) summarise(c *cobra.Command, m *model.Model) error {
 	}
 	defer warn(c, card.Warnings...)
 	if f.json {
-		card.Prompts, card.Curve = nil, nil
+		card.Prompts, card.Curve, card.Attributes = nil, nil, slices.Clone(card.Attributes)
+		for k := range card.Attributes {
+			card.Attributes[k].Prompts, card.Attributes[k].Curve = nil, nil
+		}
 		return printJSON(c.OutOrStdout(), cardJSON{Checksum: m.Checksum(), Card: card})
 	}
 	if err := describe.Text(c.OutOrStdout(), describe.Summary(card)); err != nil {

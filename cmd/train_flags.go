@@ -53,11 +53,13 @@ func (f *trainFlags) register(c *cobra.Command) {
 	flags.StringVar(&f.outOfFold.path, "out-of-fold", "", "write each training item's held-out prediction to `FILE`")
 	flags.StringArrayVar(&f.about, "about", nil, "add `FIELD=TEXT` to the card, such as purpose=... or annotators=... (repeatable)")
 	f.input.register(c)
+	f.input.registerAttributes(c)
+	flags.StringVar(&o.Overall, "overall", "", "learn the attributes' weights from the overall rating in this `COLUMN`; votes serve too")
 
-	flags.StringVar(&o.Likelihood, "likelihood", "gaussian", "`NAME` of the likelihood: gaussian, or ordinal for a short scale")
+	flags.StringVar(&o.Likelihood, "likelihood", "gaussian", "`NAME` of the likelihood: gaussian, ordinal for a short scale, or categorical for unordered labels")
 	flags.IntVar(&o.Bins, "bins", 0, "round ratings to `N` evenly spaced levels, for the ordinal likelihood")
 	flags.StringVar(&f.comparisons, "comparisons", "", "train on the pairwise votes in a `FILE` of a, b, winner")
-	flags.BoolVar(&o.LowerIsBetter, "lower-is-better", false, "rank low ratings first, as for toxicity")
+	flags.VarPF(directions{&o.LowerIsBetter, &o.LowerIsBetterFor}, "lower-is-better", "", "rank low ratings first, as for toxicity; for some attributes, --lower-is-better=NAME,NAME").NoOptDefVal = "true"
 	flags.BoolVar(&o.NoGroups, "no-groups", false, "train no head for each group")
 	flags.BoolVar(&o.NoAnnotators, "no-annotators", false, "train no model of the annotators, though the ratings name them")
 	flags.BoolVar(&o.BalanceGroups, "balance-groups", false, "give each group the same weight in the pooled reward")
@@ -101,6 +103,12 @@ func (f *trainFlags) check(c *cobra.Command) error {
 		if value := flag.Value.String(); flag.Changed && (value == "0" || value == "0s" || value[0] == '-') {
 			return fault.Badf("--%s must be above 0", name)
 		}
+	}
+	switch several := len(f.input.attributes) > 0; {
+	case several && attributeOf(c) != "":
+		return fault.Badf("--attributes trains several and --attribute one; keep one")
+	case several && f.opts.Overall != "":
+		f.input.attributes = append(f.input.attributes, f.opts.Overall)
 	}
 	f.opts.About = map[string]string{}
 	for _, pair := range f.about {

@@ -42,18 +42,19 @@ func (f *file) fallBack() {
 		*to, taken = values, append(taken, flag+" "+strings.Join(values, ","))
 	}
 	located, standard := in.locatesRatings(), f.named(colScore) != nil || f.named(colScores) != nil
+	outranks := standard && !in.PreferFallback
 	for _, name := range slices.Sorted(maps.Keys(from.Columns)) {
 		spec, rating := from.Columns[name], name == colScore || name == colScores
 		switch {
 		case in.Columns[name] != "" || rating && located || !has(spec):
-		case rating && standard && f.named(spec) != nil && !slices.Contains([]string{colScore, colScores}, cell.Fold(spec)):
+		case rating && outranks && f.named(spec) != nil && !slices.Contains([]string{colScore, colScores}, cell.Fold(spec)):
 			in.warnf("%s: the model was trained on the column %q, but the standard column is read; to read that one, add --column %s=%s", f.Name, spec, name, spec)
-		case f.named(name) == nil && !(rating && standard):
+		case rating && !outranks && spec != name || !rating && f.named(name) == nil:
 			in.Columns[name], taken = spec, append(taken, "--column "+name+"="+spec)
 		}
 	}
 	switch {
-	case located || standard:
+	case located || outranks:
 	case has(from.ScoreColumns...):
 		take("--score-columns", &in.ScoreColumns, from.ScoreColumns)
 	case has(from.Counts...):

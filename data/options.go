@@ -81,6 +81,8 @@ type Options struct {
 	// GroupBy, ScoreMap and Missing apply, with a note, to a file that lacks the
 	// standard column and has theirs.
 	Fallback *Options
+	// PreferFallback takes its ratings even from a file that has the standard column too.
+	PreferFallback bool
 
 	// Labels names further columns to read as text, for the Label methods.
 	Labels []string

@@ -65,6 +65,12 @@ func Predictions(m *model.Model, set *data.Set, predictions []model.Prediction) 
 }
 
 func (g *gathered) checkScale() error {
+	switch {
+	case g.pairs != nil && g.model.CheckReward() != nil:
+		return g.model.CheckReward()
+	case g.pairs == nil && g.model.Attributes() != nil:
+		return fault.Badf("this model has several attributes: measure one of %q at a time", g.model.Attributes())
+	}
 	if g.pairs == nil && model.PartsOf(g.model).Head.Likelihood().Traits().Votes {
 		return fault.Badf("this model was trained on votes and has no rating scale: give it votes, with --comparisons FILE")
 	}
@@ -80,6 +86,8 @@ func (g *gathered) measure(ctx context.Context) (q *model.Quality, err error) {
 		q = g.measureVotes()
 	case len(g.panel.Scores) == 0:
 		return nil, fault.Badf("the data has no ratings to measure the model on: give a scores column, --score-columns or --ratings FILE")
+	case g.model.Labels() != nil:
+		return newRated(g).classes()
 	default:
 		r := newRated(g)
 		q = r.gaussian()

@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"pluralrm/internal/base/stats"
+	"pluralrm/internal/head"
 	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
 )
@@ -30,9 +31,13 @@ type repeated struct {
 func (r *rated) repeated() (v repeated) {
 	for i, y := range r.moments {
 		if p := &r.predictions[i]; y.N > 1 {
+			observed, predicted := y.Variance(), p.Disagreement*p.Disagreement
+			if p.Label != "" {
+				observed, predicted = head.Discord(r.set.Scores(i)), p.Disagreement
+			}
 			// Rounding makes equal variances equal, whatever the ratings' order.
-			v.observed = append(v.observed, float64(float32(y.Variance())))
-			v.predicted, v.means = append(v.predicted, p.Disagreement*p.Disagreement), append(v.means, p.Mean)
+			v.observed = append(v.observed, float64(float32(observed)))
+			v.predicted, v.means = append(v.predicted, predicted), append(v.means, p.Mean)
 			v.flagged, v.prompts = append(v.flagged, indicator(p.Contested)), append(v.prompts, r.prompts[i])
 		}
 	}

@@ -24,7 +24,11 @@ func (r *rated) ordinal() *model.OrdinalQuality {
 	ones := slices.Repeat([]float64{1}, r.set.Len())
 	q.Wasserstein = agreement.Estimate(stats.Ratio(distance, ones), r.prompts, "it is not finite")
 	q.ConstantWasserstein = plain(floats.Sum(constantDistance) / float64(r.set.Len()))
+	q.CalibrationError = r.calibrationError(levels)
+	return &q
+}
 
+func (r *rated) calibrationError(levels []float64) model.Figure {
 	var gaps [10]float64
 	for i, y := range r.moments {
 		counts := head.LevelCounts(levels, r.set.Scores(i))
@@ -32,6 +36,5 @@ func (r *rated) ordinal() *model.OrdinalQuality {
 			gaps[min(9, int(10*p))] += y.N*p - counts[l]
 		}
 	}
-	q.CalibrationError = plain(floats.Norm(gaps[:], 1) / (floats.Sum(r.counts()) * float64(len(levels))))
-	return &q
+	return plain(floats.Norm(gaps[:], 1) / (floats.Sum(r.counts()) * float64(len(levels))))
 }

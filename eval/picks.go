@@ -31,7 +31,7 @@ func Rewards(ctx context.Context, m *model.Model, set *data.Set, audience model.
 			names, rules, rewards = append(names, name), append(rules, rule), append(rewards, make([]float64, set.Len()))
 		}
 	}
-	if len(rules) == 0 {
+	if m.CheckReward() != nil {
 		return nil, nil, nil
 	}
 	stds := make([]float64, set.Len())

@@ -44,7 +44,15 @@ func (a *Adapter) Gain() Figure { return a.parts.Gain }
 func (m *Model) WithAdapters(adapters ...*Adapter) (*Model, error) {
 	with := *m
 	with.extras = slices.Clone(m.extras)
+	with.attributes = slices.Clone(m.attributes)
 	for _, a := range adapters {
+		if k := slices.IndexFunc(m.attributes, func(own *Model) bool { return own.checksum == a.parts.Base }); k >= 0 {
+			var err error
+			if with.attributes[k], err = with.attributes[k].WithAdapters(a); err != nil {
+				return nil, err
+			}
+			continue
+		}
 		if a.parts.Base != m.Checksum() || a.parts.Extra.Shift.In != m.head.Shared.Out {
 			return nil, fault.Badf("the adapter for %q was fitted to another model (%.19s, not %.19s): run adapt again on this one",
 				a.Group(), a.parts.Base, m.Checksum())
@@ -67,6 +75,9 @@ type GroupFeatures struct {
 // WithGroupFeatures returns a model that has a head for each of the described
 // groups that it did not know. It must have been trained with such features.
 func (m *Model) WithGroupFeatures(f GroupFeatures) (*Model, error) {
+	if m.attributes != nil {
+		return m.eachAttribute(func(own *Model) (*Model, error) { return own.WithGroupFeatures(f) })
+	}
 	if len(m.head.Features) == 0 {
 		return nil, fault.Badf("this model was trained without group features: train it with --group-features")
 	}

@@ -75,6 +75,9 @@ func (m *Model) For(p Prediction, a Audience) Prediction {
 	if len(a.members) == 0 {
 		return p
 	}
+	if m.attributes != nil {
+		return m.forEach(p, a)
+	}
 	var mean, within, between float64
 	for _, b := range a.members {
 		mean += b.weight * p.of(b.group).Mean

@@ -4,7 +4,7 @@ import "cmp"
 
 // A Card says what a model is, how it was made and how good it is.
 type Card struct {
-	// Likelihood is "gaussian", "ordinal" or "comparisons".
+	// Likelihood is "gaussian", "ordinal", "categorical" or "comparisons".
 	Likelihood    string `json:"likelihood"`
 	Dim           int    `json:"dim"`
 	Hidden        int    `json:"hidden"`
@@ -36,6 +36,16 @@ type Card struct {
 	// Prompts are the training prompts that are contested or divide groups or
 	// viewpoints, most contested first. Data counts them all; a very long list is cut.
 	Prompts []Prompt `json:"prompts"`
+
+	// Labels are a categorical model's, parallel to Scale.Shares.
+	Labels []string `json:"labels,omitempty"`
+	// Attributes has a card for each, in a model of several. Scale, Thresholds,
+	// Evidence and HeldOut are then theirs alone.
+	Attributes []Card `json:"attributes,omitempty"`
+	// Correlations are those between the attributes of one person's rating of an item.
+	Correlations [][]float64 `json:"correlations,omitempty"`
+	// Weighing is nil unless training learned how to weigh the attributes.
+	Weighing *Weighing `json:"weighing,omitempty"`
 }
 
 // A Reading holds the options of package data, of the same names, that found

@@ -63,6 +63,8 @@ func (m *Model) Jury(jurors []Juror, weights []float64) (Audience, error) {
 		weights = slices.Repeat([]float64{1}, len(jurors))
 	}
 	switch {
+	case m.attributes != nil:
+		return Audience{}, fault.Badf("a jury is placed on one attribute: name it with --attribute, one of %q", m.Attributes())
 	case people == nil:
 		return Audience{}, fault.Badf("this model knows nothing of annotators: train it on ratings that name theirs")
 	case len(jurors) == 0 || len(weights) != len(jurors):

@@ -28,6 +28,14 @@ type Model struct {
 	bf16     bool
 	sides    [][]float64 // that bridging must satisfy
 	scorer   func() *head.Scorer
+
+	// The rest is for a model of several attributes. ownGroups has the place of
+	// each of allGroups in each attribute.
+	attributes []*Model
+	weights    []float64
+	gate       [][]float64
+	allGroups  []string
+	ownGroups  [][]int
 }
 
 // Parts is what a Model is made of.
@@ -45,7 +53,7 @@ type Parts struct {
 
 // Model assembles the parts.
 func (p Parts) Model() *Model {
-	return Model{head: p.Head, card: p.Card, extras: p.Extras, checksum: p.Checksum}.repacked()
+	return Model{head: p.Head, card: p.Card, extras: p.Extras, checksum: p.Checksum}.withAttributes()
 }
 
 // PartsOf takes a model apart. The parts must not be changed.
@@ -60,7 +68,14 @@ func (m Model) repacked() *Model {
 	if m.head != nil && m.head.People != nil {
 		m.sides = m.head.People.Sides()
 	}
-	m.scorer = sync.OnceValue(func() *head.Scorer { return head.NewScorer(m.head, m.extras, m.bf16) })
+	m.joinGroups()
+	m.scorer = sync.OnceValue(func() *head.Scorer {
+		s := head.NewScorer(m.head, m.extras, m.bf16)
+		for _, own := range m.attributes {
+			s.AddAttribute(own.extras)
+		}
+		return s
+	})
 	return &m
 }
 
@@ -74,12 +89,20 @@ func (m *Model) Card() Card { return m.card }
 func (m *Model) Checksum() string { return m.checksum }
 
 // Levels are the points of an ordinal model's scale, lowest first; otherwise nil.
-func (m *Model) Levels() []float64 { return slices.Clone(m.head.Levels) }
+func (m *Model) Levels() []float64 {
+	if m.head.Labels != nil {
+		return nil
+	}
+	return slices.Clone(m.head.Levels)
+}
+
+// Labels are those of a categorical model; otherwise nil.
+func (m *Model) Labels() []string { return slices.Clone(m.head.Labels) }
 
 // Groups names the groups that the model was trained on, then those that
 // adapters and features added.
 func (m *Model) Groups() []string {
-	names := slices.Clone(m.head.Groups)
+	names := slices.Concat(m.head.Groups, m.allGroups)
 	for _, extra := range m.extras {
 		names = append(names, extra.Name)
 	}
@@ -94,7 +117,7 @@ func (m *Model) WithPrecision(precision string) (*Model, error) {
 	}
 	with := *m
 	with.bf16 = precision == "bf16" && kernel.HasBF16()
-	return with.repacked(), nil
+	return with.eachAttribute(func(own *Model) (*Model, error) { return own.WithPrecision(precision) })
 }
 
 // Precision is the precision that the model predicts in: "f32" or "bf16".

@@ -52,6 +52,15 @@ type Prediction struct {
 	// DividesViewpoints says that Viewpoint is above its threshold. It is never
 	// set unless held-out ratings bore such flags out.
 	DividesViewpoints bool
+
+	// Label is the likeliest of a categorical model's. Shares is then parallel to
+	// Model.Labels, Disagreement is the chance that two annotators choose
+	// differently, Std that chance with the model's own doubt, and Mean zero.
+	Label string `json:",omitempty"`
+
+	// Attributes is parallel to Model.Attributes.
+	Attributes []Prediction `json:",omitempty"`
+	weights    []float64
 }
 
 // A GroupPrediction describes the ratings that one group would give an item.
@@ -82,6 +91,10 @@ func (m *Model) Predict(ctx context.Context, embeddings []float32) ([]Prediction
 	predictions := make([]Prediction, rows)
 	groupStore, shareStore := make([]GroupPrediction, rows*groups), make([]float64, rows*levels)
 	err := m.scorer().Score(ctx, embeddings, func(row int, r *head.Result) {
+		if m.attributes != nil {
+			m.gather(&predictions[row], r)
+			return
+		}
 		predictions[row] = m.prediction(r, part(groupStore, row, groups), part(shareStore, row, levels))
 	})
 	if err != nil {
@@ -112,7 +125,12 @@ func (m *Model) prediction(r *head.Result, groups []GroupPrediction, shares []fl
 	p := Prediction{
 		Mean: r.Mean, Std: math.Sqrt(r.Variance), Disagreement: math.Sqrt(r.Disagreement),
 		Unfamiliar: !r.Familiar, Groups: groups, BetweenGroups: math.Sqrt(r.Between),
-		Shares: shares, Polarization: head.Polarization(shares, m.head.Levels),
+		Shares: shares, Polarization: math.NaN(),
+	}
+	if m.head.Labels != nil {
+		p.Label = m.head.Labels[floats.MaxIdx(shares)]
+	} else {
+		p.Polarization = head.Polarization(shares, m.head.Levels)
 	}
 	p.DividesGroups = m.card.Evidence.DividesGroups.Shown && p.BetweenGroups > m.card.Thresholds.DividesGroups
 	if len(r.Axes) > 0 {

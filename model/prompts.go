@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"pluralrm/internal/base/stats"
+	"pluralrm/internal/head"
 )
 
 // A Basis says what a figure rests on.
@@ -97,6 +98,10 @@ func (t *Tally) Add(promptID string, p Prediction, ratings []float64) {
 	blended := predicted
 	if len(ratings) > 1 {
 		observed := stats.Summarise(ratings)
+		if t.model.head.Labels != nil {
+			discord := head.Discord(ratings)
+			observed.Squares = discord * discord * (observed.N - 1)
+		}
 		s.observed += observed.Variance()
 		s.repeated++
 		if prior := t.model.card.Thresholds.PriorRatings; prior != nil {

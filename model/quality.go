@@ -34,6 +34,7 @@ type Quality struct {
 	Ordinal     *OrdinalQuality    `json:"ordinal,omitempty"`
 	Comparisons *ComparisonQuality `json:"comparisons,omitempty"`
 	Annotators  *AnnotatorQuality  `json:"annotators,omitempty"`
+	Classes     *ClassQuality      `json:"classes,omitempty"`
 	// Picks needs prompts with several judged candidates, and Length their text.
 	// The eval command sets them, from eval.Rewards.
 	Picks  *PickQuality   `json:"picks,omitempty"`
@@ -102,6 +103,16 @@ type OrdinalQuality struct {
 	ConstantWasserstein Figure `json:"constant_wasserstein"`
 	// CalibrationError is the mean gap between predicted and observed shares, in
 	// ten bins of the predicted share.
+	CalibrationError Figure `json:"calibration_error"`
+}
+
+// ClassQuality compares a categorical model's Shares with the labels given.
+// Quality.NLL is their log loss.
+type ClassQuality struct {
+	// Accuracy is the share of the labels given that were the likeliest one.
+	Accuracy         Figure `json:"accuracy"`
+	ConstantAccuracy Figure `json:"constant_accuracy"`
+	// CalibrationError is as in OrdinalQuality.
 	CalibrationError Figure `json:"calibration_error"`
 }
 

@@ -48,6 +48,9 @@ func (r Rule) NeedsPeople() bool { return r.bridging }
 // group is sought among the audience's groups, or for the zero audience among all.
 // Bridging takes the viewpoint that likes the item least, among a jury's or else among all.
 func (m *Model) Reward(p Prediction, a Audience, r Rule) float64 {
+	if r.bridging && p.Attributes != nil {
+		return m.bridgeEach(p)
+	}
 	if r.bridging {
 		return m.bridge(p, a)
 	}

@@ -29,6 +29,8 @@ import (
 func Adapt(ctx context.Context, m *model.Model, set *data.Set, group string) (*model.Adapter, error) {
 	h := model.PartsOf(m).Head
 	switch {
+	case m.Attributes() != nil || m.Labels() != nil:
+		return nil, fault.Badf("an adapter shifts one attribute's mean, so it needs a model of one, and not of labels")
 	case group == "":
 		return nil, fault.Badf("the new group needs a name: give --group NAME")
 	case slices.Contains(m.Groups(), group):

@@ -14,7 +14,7 @@ import (
 func describe(p plan, in inputs, d draft, h *head.Head) model.Card {
 	card := model.Card{
 		Likelihood: p.kind, Dim: h.Shared.In, Hidden: h.Shared.Out, LowerIsBetter: p.opts.LowerIsBetter,
-		Attribute: p.opts.Attribute, Reading: p.opts.Reading,
+		Labels: h.Labels, Attribute: p.opts.Attribute, Reading: p.opts.Reading,
 		About: p.opts.About, Embedding: embeddingNotes(p.set.Metadata()), Scale: model.Scale(in.setting.Scale), Recipe: d.recipe, People: describePeople(h, d.ratedAxes),
 		Data: model.Data{
 			Items: p.set.Len(), Ratings: len(p.given.Votes()), Annotators: len(p.set.Annotators()),
@@ -107,8 +107,9 @@ func warnings(p plan, in inputs, s split, h *head.Head, card *model.Card, copied
 			"Its groups differ no more than their annotators do when dealt into groups at random. The group heads describe these people, and may not hold for others of their groups.")
 		warn(q.Unfamiliar > 0.5, "Most held-out embeddings are unlike the training ones: check that both come from one backbone.")
 	}
-	warn(p.preset.refined && !votes && h.Blocks[head.DisagreementBlock].Out == 0,
+	warn(p.preset.refined && !votes && !p.nominal() && h.Blocks[head.DisagreementBlock].Out == 0,
 		"With one rating an item, disagreement cannot be told from the head's own error, so disagreement falls back to std.")
+	warn(p.nominal() && h.Blocks[head.AmongBlock].Out == 0, "With one label an item, disagreement cannot be told from the head's own doubt, and holds both.")
 	warn(votes, "Votes do not tell disagreement from the head's own error, so disagreement equals std.")
 	warn(card.Data.Outliers > 0, "%d of the embeddings lie far from all others and were left out of training; the first is that of item %s.",
 		card.Data.Outliers, p.set.ID(max(0, slices.Index(in.outliers, true))))

@@ -19,9 +19,14 @@ import (
 	"pluralrm/model"
 )
 
-// Fit trains a head on the ratings in set, or on its votes if it has any.
+// Fit trains a head on the ratings in set, or on its votes if it has any. A set
+// with attributes gives one model of them all, and its votes then weigh them.
 func Fit(ctx context.Context, set *data.Set, opts Options) (*model.Model, error) {
-	p, err := newPlan(set, opts)
+	plan, fit := newPlan, fit
+	if set.Attributes() != nil {
+		plan, fit = planAttributes, fitAttributes
+	}
+	p, err := plan(set, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -39,30 +44,41 @@ func Fit(ctx context.Context, set *data.Set, opts Options) (*model.Model, error)
 // fit is the pipeline. Each step makes a value of earlier ones and changes none
 // of them. Only the journal changes, as it follows the stages of training.
 func fit(ctx context.Context, p plan, j *journal) (*model.Model, error) {
-	in, err := prepare(ctx, p, kernel.NewTeam(runtime.GOMAXPROCS(0)))
+	t, s, err := begin(ctx, p, j)
 	if err != nil {
 		return nil, err
 	}
-	s, err := newSplit(p.recipe, in.training, in.validation)
-	if err != nil {
-		return nil, err
-	}
-	if in.blank.Basis, in.blank.Familiar, err = fitFamiliar(in, s.byItem, p.recipe.SplitSeed); err != nil {
-		return nil, err
-	}
-	t := trainer{p, in, j}
 	members, err := t.fitMembers(ctx, s)
 	if err != nil {
 		return nil, err
 	}
-	d := draft{members: members, Calibration: t.calibratePooled(s, members)}
-	if d, err = t.fitGroups(ctx, s, d); err != nil {
+	d, err := t.refine(ctx, s, members)
+	if err != nil {
 		return nil, err
 	}
-	if d, err = t.fitPeople(ctx, s, d); err != nil {
-		return nil, err
+	return measure(ctx, p, t.inputs, s, d, merge(t.inputs, d))
+}
+
+// begin measures the data and splits it.
+func begin(ctx context.Context, p plan, j *journal) (t trainer, s split, err error) {
+	in, err := prepare(ctx, p, kernel.NewTeam(runtime.GOMAXPROCS(0)))
+	if err != nil {
+		return t, s, err
 	}
-	return measure(ctx, p, in, s, d, merge(in, d))
+	if s, err = newSplit(p.recipe, in.training, in.validation); err != nil {
+		return t, s, err
+	}
+	in.blank.Basis, in.blank.Familiar, err = fitFamiliar(in, s.byItem, p.recipe.SplitSeed)
+	return trainer{p, in, j}, s, err
+}
+
+// refine calibrates the pooled head, and adds those of groups and of people.
+func (t trainer) refine(ctx context.Context, s split, members members) (draft, error) {
+	d, err := t.fitGroups(ctx, s, draft{members: members, Calibration: t.calibratePooled(s, members)})
+	if err != nil {
+		return d, err
+	}
+	return t.fitPeople(ctx, s, d)
 }
 
 // A trainer is what every stage of training needs.

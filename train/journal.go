@@ -61,7 +61,13 @@ func (p plan) settings() map[string]string {
 	if settings[settingAnnotators] = ""; p.modelsPeople() {
 		settings[settingAnnotators] = people.Of(p.set).Fingerprint()
 	}
-	if o.Validation != nil {
+	for k, own := range p.attributes {
+		for name, value := range own.settings() {
+			settings[name] += fmt.Sprintf(" %d:%x", k, sha256.Sum256([]byte(value)))
+		}
+		settings["--attributes"] += own.opts.Attribute + ","
+	}
+	if o.Validation != nil && p.attributes == nil {
 		settings["--val"] = o.Validation.Fingerprint()
 	}
 	if o.GroupFeatures != nil {
@@ -108,15 +114,15 @@ func (s *stage) networks() map[string]*network {
 var arrayNames = []string{"trunk.weight", "trunk.bias", "heads.weight", "heads.bias"}
 
 func (s *stage) arrayName(network string, array int) string {
-	return fmt.Sprintf("%s%d.%s.%s", s.name, s.tower+1, network, arrayNames[array])
+	return fmt.Sprintf("%s%s%d.%s.%s", s.scope, s.name, s.tower+1, network, arrayNames[array])
 }
 
 // begin adds a stage, puts it where the saved run left it, and reports whether that had begun it.
 func (j *journal) begin(s *stage) (bool, error) {
-	if j.stages = append(j.stages, s); s.number >= len(j.saved.Stages) {
+	if j.stages = append(j.stages, s); len(j.stages) > len(j.saved.Stages) {
 		return false, nil
 	}
-	s.position = j.saved.Stages[s.number]
+	s.position = j.saved.Stages[len(j.stages)-1]
 	whole := len(s.BestLoss) == len(s.best) && len(s.BestEpoch) == len(s.best) && min(s.Epoch, s.Batch, s.Step) >= 0
 	read := func(name string) weights {
 		w := s.optimiser.trained.unpack()

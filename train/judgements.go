@@ -104,6 +104,11 @@ func hasEvidence(set *data.Set) []bool {
 	for i := range has {
 		has[i] = len(set.Votes()) == 0 && len(set.Scores(i)) > 0
 	}
+	for _, name := range set.Attributes() {
+		for _, i := range marked(hasEvidence(set.Attribute(name))) {
+			has[i] = true
+		}
+	}
 	for _, v := range set.Votes() {
 		has[v.A], has[v.B] = true, true
 	}

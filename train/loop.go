@@ -3,6 +3,7 @@ package train
 import (
 	"context"
 	"math"
+	"math/bits"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -15,13 +16,15 @@ import (
 // A stage trains one network of members on one objective. All members share
 // each batch, and a member's loss skips the examples that it holds out.
 type stage struct {
-	name        string
+	name, scope string
 	tower       int
 	strength    model.Tower
 	train, held examples
 	start       weights
 	// number counts the stages before this one, and length the examples of an epoch.
 	number, length int
+	// joint counts the attributes that it trains together, if several.
+	joint int
 
 	position
 	optimiser *optimiser
@@ -187,7 +190,10 @@ func (t trainer) endEpoch(ctx context.Context, s *stage, batches int) error {
 		if !t.stopsEarly() {
 			terms = nil
 		}
-		s.keep(w, s.Epoch+1, terms)
+		// Each epoch that some term keeps widens the merged head, so attributes choose among few.
+		if s.joint == 0 || terms == nil || last || isRound(s.Epoch+1) {
+			s.keep(w, s.Epoch+1, terms)
+		}
 	}
 	s.Epoch, s.Batch, s.LossSum, s.Elapsed = s.Epoch+1, 0, 0, 0
 	p.Epochs = t.lastEpoch(s)
@@ -196,19 +202,28 @@ func (t trainer) endEpoch(ctx context.Context, s *stage, batches int) error {
 	return nil
 }
 
+// isRound reports whether n is 1, 2, 3, 4, 6, 8, 12, 16, 24 and so on.
+func isRound(n int) bool { return n>>bits.TrailingZeros(uint(n)) <= 3 }
+
 // keep stores w for each term on which it is the best yet, or for all given none.
 func (s *stage) keep(w weights, epoch int, terms []float64) {
+	gain := 0.0
 	for t := range s.best {
 		if terms != nil {
 			if !(terms[t] < s.BestLoss[t]) {
 				continue
 			}
-			if terms[t] < s.BestLoss[t]-leastGain {
+			if s.joint == 0 && terms[t] < s.BestLoss[t]-leastGain {
 				s.LastGain = epoch
 			}
+			gain += min(1, s.BestLoss[t]-terms[t])
 			s.BestLoss[t] = terms[t]
 		}
 		s.best[t], s.BestEpoch[t] = w, epoch
+	}
+	// Of many terms one is always creeping down, so attributes must gain on average.
+	if s.joint > 0 && gain > leastJointGain*float64(s.joint) {
+		s.LastGain = epoch
 	}
 }
 

@@ -66,17 +66,7 @@ func measure(ctx context.Context, p plan, in inputs, s split, d draft, models me
 				tally.Add(p.set.PromptID(i).String(), prediction, p.set.Scores(i))
 			}
 		}
-		if p.opts.OutOfFold == nil {
-			return nil
-		}
-		var rows []int
-		var honest []model.Prediction
-		for j, prediction := range block {
-			if s.train.fold[first+j] != noFold {
-				rows, honest = append(rows, first+j), append(honest, prediction)
-			}
-		}
-		return p.opts.OutOfFold(flagging, rows, honest)
+		return p.reportHeld(flagging, s, first, block)
 	}
 	if p.recipe.Holdout == holdNone && len(predictions) == p.set.Len() {
 		err = add(0, predictions) // they are the training items', so spare the pass
@@ -104,6 +94,21 @@ func measure(ctx context.Context, p plan, in inputs, s split, d draft, models me
 	}
 	card.Warnings = warnings(p, in, s, h, &card, copied)
 	return seal(h, card)
+}
+
+// reportHeld passes on the predictions for those of a block of training rows that were held out.
+func (p plan) reportHeld(m *model.Model, s split, first int, block []model.Prediction) error {
+	if p.opts.OutOfFold == nil {
+		return nil
+	}
+	var rows []int
+	var honest []model.Prediction
+	for j, prediction := range block {
+		if s.train.fold[first+j] != noFold {
+			rows, honest = append(rows, first+j), append(honest, prediction)
+		}
+	}
+	return p.opts.OutOfFold(m, rows, honest)
 }
 
 // quality returns that of the held-out predictions.

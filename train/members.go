@@ -53,12 +53,7 @@ func (t trainer) fitMembers(ctx context.Context, s split) (members, error) {
 	if len(train.list) == 0 || len(held.list) == 0 {
 		return members{}, fault.Badf("there are too few votes to hold any out: give more, or --val-share 0")
 	}
-	start := func(_ int, w weights) weights {
-		for m := range w.members() {
-			pooled.Start(w.member(m).heads.Bias)
-		}
-		return w
-	}
+	start := startAt(pooled.Start)
 	if from := t.opts.InitFrom; from != nil {
 		h, units, rows := model.PartsOf(from).Head, t.recipe.Members*t.recipe.Hidden, t.recipe.Members*pooled.Layout().Outputs()
 		if !slices.Equal(h.Levels, t.setting.Levels) {
@@ -72,7 +67,7 @@ func (t trainer) fitMembers(ctx context.Context, s split) (members, error) {
 		}
 	}
 	all, err := t.addTowers(ctx, members{recipe: t.recipe}, stagePooled, train, held, start)
-	if err != nil || !t.preset.refined || t.votes() {
+	if err != nil || !t.preset.refined || t.votes() || t.nominal() {
 		return all, err
 	}
 	return t.readSquares(ctx, all)
@@ -96,6 +91,16 @@ func (all members) held(s split, first *stage) calibrate.Held {
 	return calibrate.Held{Raw: all.raw, Prompts: s.heldPrompts(), Examples: first.held.list, Towers: towers}
 }
 
+// startAt starts each member with the biases that set gives it.
+func startAt(set func(bias []float32)) func(int, weights) weights {
+	return func(_ int, w weights) weights {
+		for m := range w.members() {
+			set(w.member(m).heads.Bias)
+		}
+		return w
+	}
+}
+
 // fromZero starts a tower with outputs of zero, so that it begins as the pooled head.
 func fromZero(_ int, w weights) weights {
 	clear(w.heads.Weight)
@@ -107,25 +112,37 @@ func fromZero(_ int, w weights) weights {
 // weights, and reads its outputs.
 func (t trainer) addTowers(ctx context.Context, all members, name string, train, held examples, start func(tower int, random weights) weights) (members, error) {
 	for tower := range all.recipe.Towers {
-		readouts := make([]readout, train.Layout().Outputs())
-		w := newWeights(t.set.Dim(), t.recipe.Members, t.recipe.Hidden, len(readouts))
-		w.randomise(stats.Hash(t.recipe.Seed, uint64(len(all.stages))), t.preset.trunkGain)
-		s := &stage{name: name, tower: tower, strength: all.recipe.Towers[tower], number: len(all.stages), train: train, held: held, start: start(tower, w)}
-		err := t.run(ctx, s)
-		if err != nil {
+		var err error
+		if all, err = t.addTower(ctx, all, name, tower, train, held, start); err != nil {
 			return all, err
 		}
-		if all.stages = append(slices.Clip(all.stages), s); s.number == 0 {
-			all.recipe.Towers = t.reconsider(s)
-		}
-		for k := range readouts {
-			readouts[k] = s.readout(k)
-		}
-		if all, err = t.read(ctx, all, s, readouts...); err != nil {
+		if all, err = t.readAll(ctx, all, all.stages[len(all.stages)-1]); err != nil {
 			return all, err
 		}
 	}
 	return all, nil
+}
+
+func (t trainer) addTower(ctx context.Context, all members, name string, tower int, train, held examples, start func(tower int, random weights) weights) (members, error) {
+	w := newWeights(t.set.Dim(), t.recipe.Members, t.recipe.Hidden, train.Layout().Outputs())
+	w.randomise(stats.Hash(t.recipe.Seed, uint64(len(all.stages))), t.preset.trunkGain)
+	s := &stage{name: name, scope: t.scope, joint: len(t.attributes), tower: tower, strength: all.recipe.Towers[tower], number: len(all.stages), train: train, held: held, start: start(tower, w)}
+	if err := t.run(ctx, s); err != nil {
+		return all, err
+	}
+	if all.stages = append(slices.Clip(all.stages), s); s.number == 0 {
+		all.recipe.Towers = t.reconsider(s)
+	}
+	return all, nil
+}
+
+// readAll reads each of a stage's outputs.
+func (t trainer) readAll(ctx context.Context, all members, s *stage) (members, error) {
+	readouts := make([]readout, s.train.Layout().Outputs())
+	for k := range readouts {
+		readouts[k] = s.readout(k)
+	}
+	return t.read(ctx, all, s, readouts...)
 }
 
 // read adds a stage's readouts, and their values to each held-out item's raw outputs.

@@ -19,7 +19,7 @@ type Options struct {
 	// Preset is "default" or "reference": one plain head of 1024 units on raw
 	// embeddings and ratings, for parity with PyTorch. Other fields override it.
 	Preset string
-	// Likelihood is "gaussian" or "ordinal". A set with votes is trained on those.
+	// Likelihood is "gaussian", "ordinal" or "categorical". A set with votes is trained on those.
 	Likelihood string
 	// Bins, for the ordinal likelihood, rounds ratings to that many evenly spaced levels.
 	Bins int
@@ -44,6 +44,11 @@ type Options struct {
 	SplitSeed uint64
 
 	LowerIsBetter bool
+	// LowerIsBetterFor says the same of some attributes alone.
+	LowerIsBetterFor []string
+	// Overall names one of the set's attributes, which gets no head: the others
+	// are weighed to predict it.
+	Overall string
 	// ContestedShare is the share of held-out items, and of prompts, to flag: 0.1.
 	ContestedShare *float64
 	// The thresholds, in the units of the ratings, replace those that

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/blas/blas32"
 	"gonum.org/v1/gonum/floats"
 
 	"pluralrm/internal/base/kernel"
@@ -77,7 +78,7 @@ func (t trainer) enoughForPeople(from side) side {
 }
 
 func (p plan) modelsPeople() bool {
-	return p.preset.refined && !p.opts.NoAnnotators && len(p.set.Annotators()) > 0
+	return p.preset.refined && !p.opts.NoAnnotators && !p.nominal() && len(p.set.Annotators()) > 0
 }
 
 // tabulate returns a side's judgements, and what the members that never saw them expect.
@@ -176,19 +177,14 @@ func (t trainer) newGuide(table *people.Table, from side) (people.Guide, error) 
 	for at := range features {
 		features[at] /= float32(math.Sqrt(squares[at%basis.Out]))
 	}
+	row := func(s int) blas32.Vector { return blas32.Vector{N: basis.Out, Inc: 1, Data: features[s*basis.Out:]} }
 	return func(scores []float64) []float64 {
-		slopes, like := make([]float32, basis.Out), make([]float64, subjects)
+		slopes, like := blas32.Vector{N: basis.Out, Inc: 1, Data: make([]float32, basis.Out)}, make([]float64, subjects)
 		for s, score := range scores {
-			for j, v := range features[s*len(slopes):][:len(slopes)] {
-				slopes[j] += float32(score) * v
-			}
+			blas32.Axpy(float32(score), row(s), slopes)
 		}
 		for s, score := range scores {
-			var sum float32
-			for j, v := range features[s*len(slopes):][:len(slopes)] {
-				sum += v * (slopes[j] - float32(score)*v)
-			}
-			like[s] = float64(sum)
+			like[s] = float64(blas32.Dot(row(s), slopes)) - score*float64(blas32.Dot(row(s), row(s)))
 		}
 		return like
 	}, nil

@@ -28,6 +28,9 @@ type plan struct {
 	// groups are those that get a head, and groupWeight weighs their ratings in the pooled one.
 	groups      head.Groups
 	groupWeight map[string]float64
+	// attributes has a plan for each of several, and scope starts the names of one's stages in a state file.
+	attributes []plan
+	scope      string
 }
 
 func newPlan(set *data.Set, opts Options) (p plan, err error) {
@@ -50,7 +53,7 @@ func newPlan(set *data.Set, opts Options) (p plan, err error) {
 	if err := p.checkData(counts); err != nil {
 		return p, err
 	}
-	if p.preset.refined && !opts.NoGroups && len(counts) > 1 {
+	if p.preset.refined && !opts.NoGroups && !p.nominal() && len(counts) > 1 {
 		p.groups.Names = slices.Sorted(maps.Keys(counts))
 		for _, name := range p.groups.Names {
 			p.groups.Sizes = append(p.groups.Sizes, float64(counts[name]))
@@ -59,7 +62,9 @@ func newPlan(set *data.Set, opts Options) (p plan, err error) {
 	if opts.BalanceGroups {
 		p.groupWeight = balance(counts)
 	}
-	p.recipe, err = opts.settle(p.preset.recipe(p.epochLength, set.Dim()), p.convex(), set.Dim())
+	recipe := p.preset.recipe(p.epochLength, set.Dim())
+	recipe.Hidden = max(recipe.Hidden, min(128, (2*p.convex()+15)/16*16)) // a solved output takes two units
+	p.recipe, err = opts.settle(recipe, p.convex(), set.Dim())
 	return p, err
 }
 
@@ -70,8 +75,10 @@ func (p plan) convex() int {
 	if p.votes() {
 		return 1
 	}
-	return 0
+	return len(p.set.Classes())
 }
+
+func (p plan) nominal() bool { return p.likelihood.Traits().Nominal }
 
 func (p plan) stopsEarly() bool { return p.preset.refined && p.recipe.Holdout != holdNone }
 
@@ -86,6 +93,17 @@ func (p plan) checkData(groups map[string]int) error {
 		return fault.Badf("there are no ratings to train on: give a scores column, --score-columns, --ratings FILE or --comparisons FILE; pluralrm inspect DATA suggests flags")
 	case votes && (cmp.Or(o.Likelihood, head.KindGaussian) != head.KindGaussian || !p.preset.refined || o.GroupFeatures != nil):
 		return fault.Badf("votes have a likelihood and a recipe of their own: leave out --likelihood, --preset and --group-features")
+	case o.Overall != "" || o.LowerIsBetterFor != nil:
+		return fault.Badf("--overall and --lower-is-better=NAMES need --attributes")
+	case p.set.Classes() != nil && !p.nominal():
+		return fault.Badf("the ratings were read as labels, so they need --likelihood categorical")
+	case p.nominal() && (o.Bins != 0 || o.LowerIsBetter || o.GroupFeatures != nil):
+		return fault.Badf("labels have no order and no group heads: leave out --bins, --lower-is-better and --group-features")
+	case p.nominal() && (o.Validation != nil && !slices.Equal(o.Validation.Classes(), p.set.Classes()) ||
+		o.InitFrom != nil && p.set.Classes() != nil && !slices.Equal(o.InitFrom.Labels(), p.set.Classes())):
+		return fault.Badf("--val and --init-from need the labels of the training data, %q", p.set.Classes())
+	case o.InitFrom != nil && o.InitFrom.Attributes() != nil:
+		return fault.Badf("--init-from: a model of several attributes does not keep its members")
 	case (o.BalanceGroups || o.GroupFeatures != nil) && len(groups) < 2:
 		return fault.Badf("--balance-groups and --group-features need ratings or votes from two groups or more: give a groups column or --group-by")
 	case o.Validation != nil && o.Validation.Dim() != p.set.Dim():

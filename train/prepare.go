@@ -1,9 +1,11 @@
 package train
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
+	"strconv"
 
 	"pluralrm/data"
 	"pluralrm/internal/base/fault"
@@ -55,8 +57,21 @@ func prepare(ctx context.Context, p plan, team *kernel.Team) (in inputs, err err
 			return in, fault.Badf("every item of --val has the embedding or the text of a training item: give other items, or leave --val out")
 		}
 	}
+	if p.attributes != nil {
+		return in, nil
+	}
+	return in.withScale(p)
+}
 
-	scale, err := p.likelihood.Scale(p.judgements(p.set), marked(in.training.usable), p.opts.Bins)
+// withScale measures the ratings.
+func (in inputs) withScale(p plan) (inputs, error) {
+	h := &in.blank
+	scale, err := p.likelihood.Scale(p.judgements(p.set), marked(in.training.usable), cmp.Or(p.opts.Bins, len(p.set.Classes())))
+	if h.Labels = p.set.Classes(); p.nominal() && h.Labels == nil {
+		for _, level := range scale.Levels {
+			h.Labels = append(h.Labels, strconv.FormatFloat(level, 'f', -1, 64))
+		}
+	}
 	in.setting = head.Setting{Scale: scale, Unit: 1, Floor: p.recipe.VarFloor, FloorWeight: p.recipe.VarFloorWeight, Plain: !p.preset.refined}
 	h.Kind, h.Levels, h.ScoreCentre, h.ScoreScale = p.kind, scale.Levels, scale.Mean, scale.Std
 	switch {

@@ -89,7 +89,8 @@ func (p plan) reconsider(first *stage) []model.Tower {
 }
 
 // leastGain is the fall in held-out loss that counts as a gain.
-const leastGain = 1e-4
+// An attribute's terms together must gain leastJointGain between round epochs.
+const leastGain, leastJointGain = 1e-4, 1e-3
 
 // patience is how many epochs a stage goes on after its last gain.
 func patience(lastGain int) int { return max(8, lastGain/2) }

@@ -16,7 +16,19 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import annotators, groups, ordinal, pairs, ratings, stress, timing, unseen
+from . import (
+    annotators,
+    attributes,
+    classes,
+    groups,
+    ordinal,
+    pairs,
+    ratings,
+    stress,
+    timing,
+    unfamiliar,
+    unseen,
+)
 from .backbones import BACKBONES, embedded
 from .product import CallError, Product
 from .study import ROOT, Study
@@ -39,6 +51,9 @@ PARTS = {
     "ordinal": ordinal.run,
     "pairs": pairs.run,
     "annotators": annotators.run,
+    "attributes": attributes.run,
+    "classes": classes.run,
+    "unfamiliar": unfamiliar.run,
 }
 PREPARATIONS = {"embed": embed, "peers": ratings.run_peers}
 

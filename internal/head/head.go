@@ -26,6 +26,8 @@ type Head struct {
 	Members Linear
 	// Seen holds the smallest hashes of the training embeddings, in order.
 	Seen []uint32
+	// Attributes, if any, are heads over the same Shared. This one then has no blocks.
+	Attributes []*Head
 	Constants
 }
 
@@ -48,6 +50,10 @@ type Constants struct {
 	Narrowing   float64   `json:"narrowing"`
 	Features    []Feature `json:"features,omitempty"`
 	Familiar    Familiar  `json:"familiar"`
+	// Labels names the Levels of a categorical head.
+	Labels []string `json:"labels,omitempty"`
+	// Gate has, for each attribute, the slope of its weight's factor along each row of Basis.
+	Gate [][]float64 `json:"gate,omitempty"`
 	// People is nil unless the ratings named their annotators.
 	People *People `json:"people,omitempty"`
 }
@@ -142,6 +148,8 @@ func (h *Head) Check() error {
 		return errors.New("the input tensors do not fit the shared layer")
 	case h.Likelihood().Traits().Levels != (len(h.Levels) > 0) || len(h.GroupLogVar) != len(h.Groups):
 		return errors.New("the levels or the groups do not fit the likelihood")
+	case h.Likelihood().Traits().Nominal != (len(h.Labels) > 0) || len(h.Labels) > 0 && len(h.Labels) != len(h.Levels):
+		return errors.New("the labels do not fit the likelihood")
 	case !(h.ScoreScale > 0) || !(h.LogVarBounds[0] < h.LogVarBounds[1]):
 		return errors.New("the score scale is empty")
 	case !Finite(h.Centre) || !Finite(h.Scale):
@@ -149,6 +157,9 @@ func (h *Head) Check() error {
 	}
 	if err := h.People.check(); err != nil {
 		return err
+	}
+	if len(h.Attributes) > 0 {
+		return h.checkAttributes()
 	}
 	for _, o := range h.Outputs() {
 		if l := h.Blocks[o.Name]; !fits(l, o.Rows, hidden) && (l.Out > 0 || !o.Optional) {

@@ -13,6 +13,7 @@ var Likelihoods = map[string]Likelihood{
 	KindGaussian:    gaussian{},
 	KindOrdinal:     ordinal{},
 	KindComparisons: comparison{},
+	KindCategorical: categorical{},
 }
 
 // RatingKinds names the likelihoods that learn from ratings, in order.
@@ -50,6 +51,9 @@ type Traits struct {
 	Votes bool
 	// Levels says that it gives a share to each level of the scale.
 	Levels bool
+	// Nominal says that those are labels without an order. Such a head has no
+	// mean, and so no reward, groups or annotators.
+	Nominal bool
 	// GroupVariances says that each group has a variance of its own to fit.
 	GroupVariances bool
 }

@@ -22,6 +22,8 @@ func TestGradientsMatchFiniteDifferences(t *testing.T) {
 		"reference":   plain,
 		"gaussian":    gaussian,
 		"ordinal":     ordinalLoss{gaussian, []float32{2, 0, 3, 1, 0, 0}},
+		"categorical": classLoss{setting.Scale, []float32{2, 0, 3, 1, 0, 0}, []float64{5, 1}, []float64{0.6, 0}, []float64{4, 0}},
+		"attributes":  NewJoint([]Pooled{gaussian, ordinalLoss{gaussian, []float32{2, 0, 3, 1, 0, 0}}}),
 		"comparisons": voteLoss{[]Pair{{ForA: 3.5, ForB: 1.5, Ties: 1}, {ForB: 2}}},
 		"groups' votes": voteContrast{
 			voteLoss: voteLoss{make([]Pair, 1)}, Sizes: make([]float64, 3), Pooled: []Forecast{{Mean: 0.3, Variance: 1.5}, {Mean: -1, Variance: 4}},

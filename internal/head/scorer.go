@@ -28,8 +28,11 @@ type Scorer struct {
 	groupScale []float64
 	// onlyVariance says that the head does not tell disagreement from its own error.
 	onlyVariance bool
-	workspaces   sync.Pool
-	crews        sync.Pool
+	// attributes score those of the head, and attribute is this one's place among them, from 1.
+	attributes []*Scorer
+	attribute  int
+	workspaces sync.Pool
+	crews      sync.Pool
 }
 
 // A workspace is one thread's memory for a block.
@@ -51,15 +54,20 @@ func (l Linear) Pack() *kernel.Weights {
 
 // NewScorer packs h, which must not change afterwards, with further groups.
 func NewScorer(h *Head, extras []Extra, bf16 bool) *Scorer {
-	trunk := h.Unfold(h.Shared)
-	s := &Scorer{head: h, likelihood: h.Likelihood(), first: map[string]int{}, inverse: h.Inverse(), trunk: trunk.Pack(), trunkBias: trunk.Bias}
-	if bf16 {
+	s, trunk := newScorer(h, extras), h.Unfold(h.Shared)
+	if s.inverse, s.trunk, s.trunkBias = h.Inverse(), trunk.Pack(), trunk.Bias; bf16 {
 		s.trunk.UseBF16()
 	}
+	return s
+}
+
+// newScorer packs what follows the shared layer.
+func newScorer(h *Head, extras []Extra) *Scorer {
+	s := &Scorer{head: h, likelihood: h.Likelihood(), first: map[string]int{}}
 	if h.Basis.Out > 0 {
 		s.basis = h.Basis.Pack()
 	}
-	s.onlyVariance = h.Blocks[DisagreementBlock].Out == 0
+	s.onlyVariance = h.Blocks[DisagreementBlock].Out+h.Blocks[AmongBlock].Out == 0
 	var layers []Linear
 	for _, o := range h.Outputs() {
 		if o.Stored {
@@ -67,7 +75,7 @@ func NewScorer(h *Head, extras []Extra, bf16 bool) *Scorer {
 		}
 		layer := h.Blocks[o.Name]
 		if layer.Out == 0 {
-			layer = NewLinear(o.Rows, trunk.Out)
+			layer = NewLinear(o.Rows, h.Shared.Out)
 		}
 		if o.Name == GroupBlock {
 			for _, extra := range extras {
@@ -109,6 +117,10 @@ type Result struct {
 	Axes     []float64
 	Hidden   []float32
 	Familiar bool
+	// Coordinates is the item's place in the basis.
+	Coordinates []float32
+	// Attribute counts from 1, and is 0 for the head itself.
+	Attribute int
 }
 
 // activations are the inputs and hidden units of some rows.
@@ -140,6 +152,11 @@ func (s *Scorer) standardise(a activations, embeddings []float32) {
 
 // finish takes at most Block rows, numbered from first, on from the hidden layer.
 func (s *Scorer) finish(w *workspace, a activations, first int, yield func(row int, r *Result)) {
+	for _, own := range s.attributes {
+		theirs := own.workspaces.Get().(*workspace)
+		own.finish(theirs, a, first, yield)
+		own.workspaces.Put(theirs)
+	}
 	rows := a.x.Rows
 	w.alone.Forward(w.outputs.Top(rows), a.hidden, s.outputs, nil, false)
 	if s.basis != nil {
@@ -155,6 +172,7 @@ func (s *Scorer) decode(w *workspace, a activations, row int) Result {
 	h, outputs := s.head, w.outputs.Row(row)
 	signature := NewSignature(a.squares[row][0], a.squares[row][1], w.coordinates.Row(row)[:h.Basis.Out])
 	r := Result{Hidden: a.hidden.Row(row), Familiar: h.Familiar.Holds(signature), Groups: w.groups}
+	r.Coordinates, r.Attribute = w.coordinates.Row(row)[:h.Basis.Out], s.attribute
 	// The bias is added in float64: ratings far from zero keep their digits.
 	for o, v := range outputs {
 		w.out[o] = float64(v) + float64(s.outputBias[o])

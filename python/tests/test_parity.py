@@ -117,7 +117,7 @@ def test_the_cases_reach_every_output_flag_and_label(panels, binary):
     for panel in map(panels.get, RECIPES):
         for name, column in scored(binary, panel.model, panel.items, *panel.flags).items():
             seen.setdefault("".join(name.partition("__")[:2]), set()).update(column.tolist())
-    for output in OUTPUTS:
+    for output in (o for o in OUTPUTS if o["name"] != "label"):  # test_attributes has that
         assert len(seen[output["name"]]) >= len(output.get("labels", [False, True])), output
 
 

@@ -1,10 +1,10 @@
 //go:build ignore
 
-// Make writes a small file of each kind in this build's format, from simulated
-// ratings, with what the models predict of the first items. Run it once for each
-// new format version, and never on the folder of a released one:
+// Make writes a small file of each kind that format version 1 has, from simulated
+// ratings, with what the models predict of the first items. Never run it on
+// the folder of a released version:
 //
-//	go run testdata/formats/make.go testdata/formats/v2
+//	go run testdata/formats/make.go FOLDER
 //
 // Release bf98465 wrote v1.
 package main

@@ -26,6 +26,9 @@ type Setting struct {
 // CardIn lays out a model's card for a setting.
 func CardIn(m *model.Model, in Setting) []Section {
 	card := m.Card()
+	if card.Attributes != nil {
+		return attributesCard(m)
+	}
 	sections := []Section{purpose(card)}
 	if len(card.Warnings) > 0 {
 		sections = append(sections, Section{Title: "Warnings", Sentences: card.Warnings})
@@ -71,11 +74,13 @@ func traits(card model.Card) (t head.Traits) {
 func purpose(card model.Card) Section {
 	s := Section{Title: "What it is for"}
 	predicts := traits(card).Predicts
-	better := "Higher"
+	better := "Higher is better."
 	if card.LowerIsBetter {
-		better = "Lower"
+		better = "Lower is better."
+	} else if card.Labels != nil {
+		better = "It has no reward."
 	}
-	s.say("From an embedding of %s, it predicts %s. %s is better.", Count(card.Dim, "dimension"), predicts, better)
+	s.say("From an embedding of %s, it predicts %s. %s", Count(card.Dim, "dimension"), predicts, better)
 	if card.Attribute != "" {
 		s.row("attribute", card.Attribute)
 	}
@@ -95,11 +100,16 @@ func trainingData(card model.Card) Section {
 	if traits(card).Votes {
 		s.row("votes", Count(d.Ratings, ""))
 		s.row("scale", "the average item has mean 0, and a typical one std 1")
+	} else if card.Labels != nil {
+		s.row("labels given", Count(d.Ratings, ""))
+		for l, label := range card.Labels {
+			s.row("  "+label, percent(card.Scale.Shares[l]))
+		}
 	} else {
 		s.row("ratings", Count(d.Ratings, ""))
 		s.row("scale", fmt.Sprintf("%.6g to %.6g, mean %.4g, std %.4g", card.Scale.Min, card.Scale.Max, card.Scale.Mean, card.Scale.Std))
 	}
-	if card.Scale.Levels != nil {
+	if card.Scale.Levels != nil && card.Labels == nil {
 		s.row("levels", strings.Trim(fmt.Sprintf("%.6g", card.Scale.Levels), "[]"))
 	}
 	if d.Annotators > 0 {

@@ -20,6 +20,9 @@ func unit(q *model.Quality) string {
 
 // Quality lays out every figure. The qualifier, such as "held-out ", goes before "items".
 func Quality(q *model.Quality, qualifier string) []Section {
+	if q.Classes != nil {
+		return classes(q, qualifier)
+	}
 	return slices.Concat(pooledAndGroups(q, qualifier), individuals(q), picks(q.Picks), length(q.Length))
 }
 
@@ -113,6 +116,12 @@ func knowsWhere(g *model.GroupQuality) string {
 // Summary is the few lines that end a training run.
 func Summary(card model.Card) []Section {
 	d, q := card.Data, card.HeldOut
+	switch {
+	case card.Attributes != nil:
+		return heldOutAttributes(card)
+	case q != nil && q.Classes != nil:
+		return classes(q, "held-out ")
+	}
 	things := "rating"
 	if traits(card).Votes {
 		things = "vote"

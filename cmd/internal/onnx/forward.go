@@ -14,6 +14,8 @@ type network struct {
 	graph
 	head   *head.Head
 	extras []head.Extra
+	// These are of the input, which all of a model's attributes share.
+	x, hidden, ordinary value
 }
 
 // A forecast is [batch, 1] for one audience, and [batch, groups] for the groups.
@@ -56,16 +58,27 @@ func (n *network) standard(ratings ...float64) []float64 {
 	return zs
 }
 
-func (n *network) predict(embedding value) prediction {
+// read lays out the shared layer.
+func (n *network) read(embedding value) {
 	h, dim := n.head, n.head.Shared.In
 	// The checkpoint's folded layer would lose digits to an embedding's outlying dimensions.
-	x := n.mul(n.sub(embedding, n.floats(h.Centre, dim)), n.floats(h.Inverse(), dim))
-	out := n.linear(n.op("Relu", n.linear(x, h.Unfold(h.Shared))), n.outputLayer())
+	n.x = n.mul(n.sub(embedding, n.floats(h.Centre, dim)), n.floats(h.Inverse(), dim))
+	n.hidden, n.ordinary = n.op("Relu", n.linear(n.x, h.Unfold(h.Shared))), n.familiar(embedding, n.x)
+}
+
+// blocks returns the head's outputs, and which rows are familiar.
+func (n *network) blocks() (out, familiar value) {
+	out = n.linear(n.hidden, n.outputLayer())
 	sane := n.atMost(n.sum(n.op("Abs", out), 1), largestOutput)
-	out = n.op("Where", sane, out, n.scalar(0))
+	return n.op("Where", sane, out, n.scalar(0)), n.op("And", sane, n.ordinary)
+}
+
+func (n *network) predict() prediction {
+	h := n.head
+	out, familiar := n.blocks()
 	column := func(i int) value { return n.columns(out, i, i+1) }
 
-	p := prediction{familiar: n.op("And", sane, n.familiar(embedding, x))}
+	p := prediction{familiar: familiar}
 	firstShift := head.OutLogits + len(h.Levels)
 	if len(h.Levels) > 0 {
 		p.logits = n.columns(out, head.OutLogits, firstShift)

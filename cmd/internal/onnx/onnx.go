@@ -41,24 +41,40 @@ func Encode(m *model.Model, opts Options) ([]byte, error) {
 	}
 	parts := model.PartsOf(m)
 	n := &network{head: parts.Head, extras: parts.Extras}
-	p := n.predict("embedding")
-	if weights != nil {
-		p = n.mix(p, weights)
+	n.read("embedding")
+	fields := scoring.Fields(m)
+	var scores []map[string]value // the model's own, and then each attribute's
+	var reward func() (own, familiar value)
+	switch {
+	case m.Labels() != nil:
+		scores = append(scores, n.classes(m.Card()))
+	case m.Attributes() != nil:
+		scores, reward = n.attributes(m, weights, opts.Rule)
+	default:
+		p := n.predict()
+		if weights != nil {
+			p = n.mix(p, weights)
+		}
+		if opts.Jury != nil {
+			p = n.forJury(p, model.JuryOf(opts.Jury.Audience))
+		}
+		scores = append(scores, n.scores(m.Card(), p))
+		reward = func() (value, value) { return n.reward(m, p, weights, opts.Options), p.familiar }
 	}
-	if opts.Jury != nil {
-		p = n.forJury(p, model.JuryOf(opts.Jury.Audience))
-	}
-	fields, scores := scoring.Fields(m), n.scores(m.Card(), p)
 	publish := func(late bool) {
 		for _, f := range fields {
 			if f.Defined && f.Late == late {
-				n.output(f.Column, elementTypes[f.Type], scores[f.Name], f.Member)
+				n.output(f.Column, elementTypes[f.Type], scores[f.Attribute][f.Name], f.Member)
 			}
 		}
 	}
 	publish(false)
 	if opts.Reward {
-		n.reward(m, p, weights, opts.Options)
+		own, familiar := reward()
+		if fixed := opts.Unfamiliar.Fixed(new(scoring.Floor(m, opts.Options))); fixed != nil {
+			own = n.op("Where", familiar, own, n.scalar(*fixed))
+		}
+		n.output("reward", typeFloat, own, 0)
 	}
 	publish(true)
 	metadata, err := metadataOf(m, fields, opts)
@@ -164,7 +180,7 @@ func (n *network) scores(card model.Card, p prediction) map[string]value {
 }
 
 // reward is model.Model.Reward.
-func (n *network) reward(m *model.Model, p prediction, weights []float64, r scoring.Options) {
+func (n *network) reward(m *model.Model, p prediction, weights []float64, r scoring.Options) value {
 	// A rule is linear in the mean and the std, so the model tells its two slopes.
 	direction := m.Reward(model.Prediction{Mean: 1}, model.Audience{}, r.Rule)
 	deviations := m.Reward(model.Prediction{Std: 1}, model.Audience{}, r.Rule)
@@ -183,10 +199,7 @@ func (n *network) reward(m *model.Model, p prediction, weights []float64, r scor
 		}
 		reward = n.reduce("ReduceMin", n.add(n.times(n.rating(p.groups.mean), direction), n.vector(outside)))
 	}
-	if fixed := r.Unfamiliar.Fixed(new(scoring.Floor(m, r))); fixed != nil {
-		reward = n.op("Where", p.familiar, reward, n.scalar(*fixed))
-	}
-	n.output("reward", typeFloat, reward, 0)
+	return reward
 }
 
 // metadataOf tells a server which checkpoint it has, and how to embed for it.
@@ -201,7 +214,7 @@ func metadataOf(m *model.Model, fields []scoring.Field, opts Options) (map[strin
 	}
 	for _, f := range fields {
 		if f.Labels != nil {
-			labels, _ := json.Marshal(f.Labels) // texts always encode
+			labels, _ := json.Marshal(slices.Concat(f.Labels, m.Labels())) // texts always encode
 			metadata["pluralrm.labels."+f.Column] = string(labels)
 		}
 	}

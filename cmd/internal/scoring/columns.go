@@ -16,7 +16,9 @@ func (b *Scored) Columns() []table.Column { return b.columns() }
 
 // WithRewards is Columns with first, the reward and any veto after the ids.
 func (b *Scored) WithRewards(first ...table.Column) []table.Column {
-	first = append(first, table.Floats("reward", b.Rewards))
+	if b.scorer.CheckReward() == nil {
+		first = append(first, table.Floats("reward", b.Rewards))
+	}
 	if b.scorer.opts.Veto != nil {
 		first = append(first, table.Bools("vetoed", b.Vetoed).WithNulls(b.bad), table.Floats("veto_mean", b.VetoMeans).WithNulls(b.bad))
 	}

@@ -39,20 +39,21 @@ type prediction = *model.Prediction
 //
 //go:generate go test -run PythonHasTheSameOutputs -update
 var outputs = []Output{
-	{Name: "mean", Values: numbers(func(p prediction, _ int) float64 { return p.Mean })},
-	{Name: "std", Values: numbers(func(p prediction, _ int) float64 { return p.Std })},
+	{Name: "mean", Of: "scale", Values: numbers(func(p prediction, _ int) float64 { return p.Mean })},
+	{Name: "std", Of: "scale", Values: numbers(func(p prediction, _ int) float64 { return p.Std })},
 	{Name: "disagreement", Values: numbers(func(p prediction, _ int) float64 { return p.Disagreement })},
 	{Name: "contested", Values: flags(func(p prediction, _ int) bool { return p.Contested })},
 	{Name: "unfamiliar", Values: flags(func(p prediction, _ int) bool { return p.Unfamiliar })},
-	{Name: "contested_by", Late: true, Values: labels(func(p prediction, _ int) string { return string(p.ContestedBy) }, "groups", "individuals", "unknown")},
+	{Name: "contested_by", Of: "scale", Late: true, Values: labels(func(p prediction, _ int) string { return string(p.ContestedBy) }, "groups", "individuals", "unknown")},
 	{Name: "between_groups", Of: "groups", Values: numbers(func(p prediction, _ int) float64 { return p.BetweenGroups })},
 	{Name: "divides_groups", Of: "groups", Values: flags(func(p prediction, _ int) bool { return p.DividesGroups })},
 	{Name: "mean__", Of: "groups", Each: true, Values: numbers(func(p prediction, g int) float64 { return p.Groups[g].Mean })},
 	{Name: "std__", Of: "groups", Each: true, Values: numbers(func(p prediction, g int) float64 { return p.Groups[g].Std })},
 	{Name: "p__", Of: "levels", Each: true, Values: numbers(func(p prediction, l int) float64 { return p.Shares[l] })},
-	{Name: "polarization", Of: "levels", Least: 3, Values: numbers(func(p prediction, _ int) float64 { return p.Polarization })},
+	{Name: "polarization", Of: "steps", Least: 3, Values: numbers(func(p prediction, _ int) float64 { return p.Polarization })},
 	{Name: "viewpoint", Of: "people", Late: true, Values: numbers(func(p prediction, _ int) float64 { return p.Viewpoint })},
 	{Name: "divides_viewpoints", Of: "people", Late: true, Values: flags(func(p prediction, _ int) bool { return p.DividesViewpoints })},
+	{Name: "label", Of: "labels", Late: true, Values: labels(func(p prediction, _ int) string { return p.Label })},
 }
 
 // A Field is one column of an output, for one model.
@@ -61,17 +62,27 @@ type Field struct {
 	Column  string
 	Member  int
 	Defined bool
+	// Attribute counts from 1, and is 0 for the model itself.
+	Attribute int
 }
 
 // Fields lists a model's columns in order.
 func Fields(m *model.Model) []Field {
-	parts := map[string][]string{"": {""}, "groups": m.Groups()}
+	if m.Attributes() != nil {
+		return attributeFields(m)
+	}
+	// Labels are levels too, but only a scale's levels are steps.
+	parts := map[string][]string{"": {""}, "groups": m.Groups(), "labels": m.Labels(), "levels": m.Labels()}
+	if m.Labels() == nil {
+		parts["scale"] = []string{""}
+	}
 	for _, level := range m.Levels() {
 		parts["levels"] = append(parts["levels"], strconv.FormatFloat(level, 'f', -1, 64))
 	}
 	if m.Card().People != nil {
 		parts["people"] = []string{""}
 	}
+	parts["steps"] = parts["levels"][len(m.Labels()):]
 	var fields []Field
 	for i := range outputs {
 		o := &outputs[i]
@@ -81,7 +92,7 @@ func Fields(m *model.Model) []Field {
 			members = []string{""}
 		}
 		for member, name := range members {
-			fields = append(fields, Field{o, o.Name + name, member, defined})
+			fields = append(fields, Field{Output: o, Column: o.Name + name, Member: member, Defined: defined})
 		}
 	}
 	return fields
@@ -104,7 +115,11 @@ func reader[T any](column func(string, []T) table.Column, get func(prediction, i
 		values := make([]T, len(b.Predictions))
 		for row := range values {
 			if b.bad == nil || !b.bad[row] {
-				values[row] = get(&b.Predictions[row], f.Member)
+				p := &b.Predictions[row]
+				if f.Attribute > 0 {
+					p = &p.Attributes[f.Attribute-1]
+				}
+				values[row] = get(p, f.Member)
 			}
 		}
 		c := column(f.Column, values)

@@ -75,6 +75,9 @@ func (u Unfamiliar) Fixed(floor *float64) *float64 {
 // scale is wide. For a jury or for bridging it is lower still, by as much as a
 // juror or a side departs on an item whose viewpoint is half the scale.
 func Floor(m *model.Model, opts Options) float64 {
+	if m.Attributes() != nil {
+		return weightedFloor(m, opts)
+	}
 	low, high := scaleOf(m)
 	width, floor := high-low, math.Inf(1)
 	for _, mean := range []float64{low - width, high + width} {
@@ -86,7 +89,7 @@ func Floor(m *model.Model, opts Options) float64 {
 	if opts.Jury != nil {
 		furthest = opts.Jury.furthest
 	}
-	if opts.Rule.NeedsPeople() {
+	if opts.Rule.NeedsPeople() && m.Card().People != nil {
 		for _, side := range model.PartsOf(m).Head.People.Sides() {
 			furthest = max(furthest, width*floats.Norm(side, 2)/2)
 		}

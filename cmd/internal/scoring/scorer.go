@@ -27,6 +27,10 @@ type Options struct {
 	Audience map[string]float64
 	// Jury, if set, is the audience instead, and rows name its people.
 	Jury *Jury
+	// Mix, if set, guesses each row's mixture of groups where there is no other audience.
+	Mix *model.Model
+	// Weights, if set, replace those of the model's attributes.
+	Weights map[string]float64
 	// Rule makes the reward, and Unfamiliar may replace it.
 	Rule       model.Rule
 	Unfamiliar Unfamiliar
@@ -62,6 +66,17 @@ const mostNamed = 8
 
 // New checks the options against the model.
 func New(m *model.Model, opts Options) (*Scorer, error) {
+	var strangers []string
+	var err error
+	if opts.Weights != nil {
+		m, err = m.WithWeights(opts.Weights)
+	}
+	if opts.Mix != nil && err == nil {
+		strangers, err = checkMix(m, opts.Mix)
+	}
+	if err != nil {
+		return nil, err
+	}
 	audience, err := m.Audience(opts.Audience)
 	switch {
 	case err != nil:
@@ -83,7 +98,7 @@ func New(m *model.Model, opts Options) (*Scorer, error) {
 	}
 	s := &Scorer{model: m, opts: opts, audience: audience, groups: map[string]model.Audience{}, floor: Floor(m, opts)}
 	s.counts.unknown = map[string]bool{}
-	for _, name := range audience.Unknown() {
+	for _, name := range append(audience.Unknown(), strangers...) {
 		s.counts.addUnknown(name)
 	}
 	for _, name := range m.Groups() {
@@ -155,6 +170,10 @@ func (s *Scorer) Score(ctx context.Context, rows Rows) (*Scored, error) {
 		out.VetoMeans, out.Vetoed = s.veto(vetoes)
 	}
 	var unknown []string
+	mixtures, err := s.mixtures(ctx, &rows, out.bad)
+	if err != nil {
+		return nil, err
+	}
 	for row, p := range out.Predictions {
 		audience, known := s.audienceOf(&rows, row)
 		if !known {
@@ -163,6 +182,9 @@ func (s *Scorer) Score(ctx context.Context, rows Rows) (*Scored, error) {
 		if rows.isBad(row) {
 			out.Rewards[row] = math.NaN()
 			continue
+		}
+		if mixtures != nil && (rows.Audiences == nil || rows.Audiences[row] == "") {
+			audience = mixtures[row]
 		}
 		out.merits[row] = s.model.Reward(p, audience, s.opts.Rule)
 		out.Rewards[row] = s.reward(out.merits[row], p.Unfamiliar, out.Vetoed != nil && out.Vetoed[row])
@@ -311,7 +333,7 @@ func (s *Scorer) Warnings() []string {
 	if len(c.unknown) > 0 {
 		warnings = append(warnings, s.describeUnknown("the model's pooled head stands in"))
 	}
-	if s.opts.Rule.NeedsPeople() && s.model.Card().People.Axes == 0 {
+	if s.opts.Rule.NeedsPeople() && !hasAxes(s.model) {
 		warnings = append(warnings, "this model found no axis of viewpoint, so bridging is the pooled mean")
 	}
 	good := c.rows - c.bad

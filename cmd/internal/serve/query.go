@@ -25,7 +25,7 @@ type query struct {
 }
 
 var (
-	rewardParameters = []string{"by", "unfamiliar", "group", "mix", "on-bad-row"}
+	rewardParameters = []string{"by", "unfamiliar", "group", "mix", "weights", "on-bad-row"}
 	scoreParameters  = slices.Concat(rewardParameters, []string{"group-column", "annotator-column", "keep"})
 	rankParameters   = slices.Concat(scoreParameters, []string{"top"})
 )
@@ -62,6 +62,8 @@ func (q *query) set(name, value string) (err error) {
 	switch name {
 	case "by":
 		q.Rule, err = model.ParseRule(value)
+	case "weights":
+		q.Weights, err = scoring.ParseWeights([]string{value})
 	case "unfamiliar":
 		q.Unfamiliar, err = scoring.ParseUnfamiliar(value)
 	case "on-bad-row":
@@ -85,7 +87,7 @@ func (q *query) set(name, value string) (err error) {
 // readOptions says how to read a request's rows.
 func (s *Server) readOptions(q query, rows []byte) data.Options {
 	opts := data.Options{
-		Stdin: data.Buffer("the request", rows), Columns: s.config.Columns, CheckMetadata: s.config.CheckEmbedding,
+		Stdin: data.Buffer("the request", rows), Columns: s.config.Columns, Fallback: s.config.Fallback, CheckMetadata: s.config.CheckEmbedding,
 		Keep: q.keep, KeepBadRows: q.ErrorColumn, EveryRow: q.annotatorColumn != "",
 	}
 	if q.audienceColumn != "" {

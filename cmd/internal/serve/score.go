@@ -68,6 +68,9 @@ func (s *Server) rank(w http.ResponseWriter, r *http.Request, body []byte) error
 	if err != nil {
 		return err
 	}
+	if err := c.scorer.CheckReward(); err != nil {
+		return err
+	}
 	c.ranking = true
 	ranker := scoring.NewRanker(c.top)
 	defer ranker.Close()

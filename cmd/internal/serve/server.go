@@ -29,6 +29,8 @@ type Config struct {
 	GroupColumn, AnnotatorColumn string
 	// Columns maps standard names to the requests' own, as in data.Options.
 	Columns map[string]string
+	// Fallback is data.Options.Fallback.
+	Fallback *data.Options
 	// CheckEmbedding may refuse an Arrow request by its metadata.
 	CheckEmbedding func(name string, metadata map[string]string) error
 	// Embedder, if set, lets requests hold text.

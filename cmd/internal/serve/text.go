@@ -118,6 +118,9 @@ func (s *Server) getReward(w http.ResponseWriter, r *http.Request, body []byte) 
 	if c.scorer, err = scoring.New(s.config.Model, c.Options); err != nil {
 		return err
 	}
+	if err := c.scorer.CheckReward(); err != nil {
+		return err
+	}
 	var batches []*data.TextBatch
 	err = s.work(r.Context(), func() (err error) {
 		batches, err = s.readQueries(body)
@@ -131,7 +134,7 @@ func (s *Server) getReward(w http.ResponseWriter, r *http.Request, body []byte) 
 		s.metrics.count(b)
 		for _, reward := range b.Rewards {
 			if math.IsNaN(reward) {
-				reward = scoring.Floor(s.config.Model, c.Options)
+				reward = c.scorer.Floor()
 			}
 			rewards = table.AppendNumber(append(rewards, ','), reward, 64)
 		}

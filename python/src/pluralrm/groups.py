@@ -28,6 +28,27 @@ class AddedGroup:
     log_var: float = 0.0
 
 
+def added(
+    model: Container, adapters: list[StrPath], features: GroupFeatures | None
+) -> list[AddedGroup]:
+    """Return the groups that adapters and then features add to a model."""
+    names = list(model.section("head").get("groups", []))
+    groups = []
+    for adapter in adapters:
+        group = from_adapter(adapter, model)
+        if group.name in names:
+            raise InputError(
+                f"{adapter}: there is a group {group.name!r} already: "
+                "give each adapter a name of its own"
+            )
+        names.append(group.name)
+        groups.append(group)
+    for name, values in (features or {}).items():
+        if name not in names:
+            groups.append(from_features(name, values, model))
+    return groups
+
+
 def from_adapter(path: StrPath, model: Container) -> AddedGroup:
     """Read the group of an adapter, which must have been fitted to this model."""
     adapter = checkpoint.read(path, checkpoint.ADAPTER)
@@ -74,7 +95,7 @@ def audience(group: str | None, mix: Mix | None) -> dict[str, float]:
         return {group: 1.0}
     if not mix:
         return {}
-    weights = _parse_mix(mix) if isinstance(mix, str) else dict(mix)
+    weights = parse_mix(mix) if isinstance(mix, str) else dict(mix)
     for name, weight in weights.items():
         if not 0 <= weight < math.inf:
             raise InputError(f"group {name!r} has the weight {weight}: use a number from zero up")
@@ -84,7 +105,8 @@ def audience(group: str | None, mix: Mix | None) -> dict[str, float]:
     return {name: weight / total for name, weight in weights.items() if weight > 0}
 
 
-def _parse_mix(text: str) -> dict[str, float]:
+def parse_mix(text: str) -> dict[str, float]:
+    """Read NAME=WEIGHT pairs."""
     weights: dict[str, float] = {}
     pair = ""
     for piece in text.split(","):

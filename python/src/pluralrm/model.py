@@ -28,24 +28,21 @@ def load(
     *,
     adapters: Iterable[StrPath] | StrPath = (),
     group_features: GroupFeatures | None = None,
+    attribute: str | None = None,
 ) -> "RewardModel":
-    """Load a checkpoint, with the groups that adapters and then features add to it."""
+    """Load a checkpoint, with the groups that adapters and then features add to it.
+
+    attribute picks one head of a checkpoint that has several.
+    """
+    from pluralrm import attributes, classes  # they extend this module's class
+
     file = checkpoint.read(path, checkpoint.MODEL)
-    names = list(file.section("head").get("groups", []))
-    added = []
-    for adapter in checkpoint.paths(adapters):
-        group = groups.from_adapter(adapter, file)
-        if group.name in names:
-            raise InputError(
-                f"{adapter}: there is a group {group.name!r} already: "
-                "give each adapter a name of its own"
-            )
-        names.append(group.name)
-        added.append(group)
-    for name, values in (group_features or {}).items():
-        if name not in names:
-            added.append(groups.from_features(name, values, file))
-    return RewardModel(file, added)
+    if attribute is not None:
+        file = attributes.pick(file, attribute)
+    if "attributes" in file.section("card"):
+        return attributes.AttributeModel(file, checkpoint.paths(adapters), group_features)
+    added = groups.added(file, checkpoint.paths(adapters), group_features)
+    return (classes.LabelModel if "labels" in file.section("head") else RewardModel)(file, added)
 
 
 class Forecast(NamedTuple):
@@ -79,7 +76,13 @@ class RewardModel(nn.Module):
         #: The texts of each column that holds an index into them. The first, "", is null.
         self.labels = {o["name"]: tuple(o["labels"]) for o in outputs.OUTPUTS if "labels" in o}
         levels = [np.format_float_positional(level, trim="-") for level in self.levels]
-        parts = {"groups": self.groups, "levels": levels, "people": [""] * ("people" in head)}
+        parts = {"groups": self.groups, "people": [""] * ("people" in head)}
+        if "labels" in head:
+            self.labels, self.levels = {"label": ("", *head["labels"])}, []
+            parts |= {"labels": head["labels"], "levels": head["labels"]}
+        else:
+            del self.labels["label"]
+            parts |= {"scale": [""], "levels": levels, "steps": levels}
         self._fields = list(outputs.fields(parts))
         #: The viewpoints that bridging must satisfy, as [sides, axes]. None without annotators.
         self.sides = people.sides(head["people"]) if "people" in head else None
@@ -96,7 +99,12 @@ class RewardModel(nn.Module):
         # The checkpoint's folded layer would lose digits to an embedding's outlying dimensions.
         weight = tensors["shared.weight"]
         self.trunk = _linear(weight * scale, tensors["shared.bias"] + weight @ centre.astype(float))
+        self._add_outputs(file, added)
+        self.requires_grad_(False)
+        self.eval()
 
+    def _add_outputs(self, file: Container, added: list[AddedGroup]) -> None:
+        tensors = file.tensors
         self._has_disagreement = "log_disagreement_head.weight" in tensors
         third = "log_disagreement_head" if self._has_disagreement else "log_var_head"
         layers = [
@@ -112,8 +120,6 @@ class RewardModel(nn.Module):
             np.concatenate([tensors[f"{n}.weight"] for n in layers] + [g.weight for g in added]),
             np.concatenate([tensors[f"{n}.bias"] for n in layers] + [g.bias for g in added]),
         )
-        self.requires_grad_(False)
-        self.eval()
 
     @property
     def lower_is_better(self) -> bool:
@@ -187,11 +193,15 @@ class RewardModel(nn.Module):
         return raw
 
     def _values(
-        self, raw: Tensor, audience: dict[str, float], seats: Seats | None
+        self,
+        raw: Tensor,
+        audience: dict[str, float],
+        seats: Seats | None,
+        hidden: Tensor | None = None,
     ) -> dict[str, Tensor]:
         """Return each output by name, as [batch, members]."""
         x = (raw - self.centre) * self.inverse_scale
-        out, finite = self._output_layers(x)
+        out, finite = self._output_layers(self.trunk(x).relu() if hidden is None else hidden)
         first_shift = len(self.levels) + (0 if self.sides is None else self.sides.shape[1])
         logits, axes, shifts = out[:, 3:].tensor_split([len(self.levels), first_shift], dim=1)
         if self.levels:
@@ -244,9 +254,9 @@ class RewardModel(nn.Module):
             values["polarization"] = _polarization(shares, shares.new_tensor(self.levels))[:, None]
         return values
 
-    def _output_layers(self, x: Tensor) -> tuple[Tensor, Tensor]:
+    def _output_layers(self, hidden: Tensor) -> tuple[Tensor, Tensor]:
         """Return the stacked outputs, and which rows did not overflow."""
-        out = self.trunk(x).relu() @ self.outputs.weight.T
+        out = hidden @ self.outputs.weight.T
         finite = out.isfinite().all(1)
         # From the bias on, float64 keeps the digits of ratings far from zero. MPS has none.
         out = out.to(out.dtype if out.device.type == "mps" else torch.float64) + self.outputs.bias

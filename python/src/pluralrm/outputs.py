@@ -11,7 +11,7 @@ OUTPUTS = sorted(map(json.loads, _LINES), key=lambda output: "late" in output)
 def fields(parts: dict[str, list[str]]) -> Iterator[tuple[str, str, int]]:
     """Yield each column's name, output and member, given the members of a model's parts."""
     for output in OUTPUTS:
-        members = parts[output["of"]] if "of" in output else [""]
+        members = parts.get(output["of"], []) if "of" in output else [""]
         if len(members) >= output.get("least", 1):
             for i, member in enumerate(members if "each" in output else [""]):
                 yield output["name"] + member, output["name"], i

@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from pluralrm import groups
+from pluralrm.attributes import AttributeModel, attribute_of, check_reward
 from pluralrm.checkpoint import StrPath
 from pluralrm.embedder import Embedder, mismatch
 from pluralrm.errors import InputError
@@ -64,6 +65,8 @@ class Rule:
         self, model: RewardModel, columns: dict[str, Tensor], audience: Iterable[str]
     ) -> Tensor:
         """Make the reward of the columns that the model gave for an audience."""
+        if isinstance(model, AttributeModel):
+            return self._weigh(model, columns, audience)
         if self.bridging:
             return columns["bridging"]
         direction = -1 if model.lower_is_better else 1
@@ -72,8 +75,22 @@ class Rule:
         means = [columns.get(f"mean__{name}", columns["mean"]) for name in audience or model.groups]
         return (direction * torch.stack(means)).amin(0)
 
+    def _weigh(
+        self, model: AttributeModel, columns: dict[str, Tensor], audience: Iterable[str]
+    ) -> Tensor:
+        def each(column: str) -> list[Tensor]:
+            return [columns.get(f"{n}.{column}", columns[f"{n}.mean"]) for n in model.attributes]
+
+        if self.worst_group:
+            means = (each(f"mean__{group}") for group in audience or model.groups)
+            return torch.stack([model.mean(columns, own) for own in means]).amin(0)
+        mean = model.mean(columns, each("bridged" if self.bridging else "mean"))
+        return mean + self.deviations * model.std(columns, each("std"))
+
     def floor(self, model: RewardModel, jury: Jury | None = None) -> float:
         """Return a reward below any that the rule gives on the model's scale."""
+        if isinstance(model, AttributeModel):
+            return model.floor([self.floor(own) for own in model.attributes.values()])
         low, high = model.card["scale"]["min"], model.card["scale"]["max"]
         if low == high:  # votes have no scale, and their means are in standard deviations
             low, high = low - 5, high + 5
@@ -87,6 +104,9 @@ class Rule:
 class Reward:
     """The weighted sum of checkpoints' rewards over one embedding. Higher is better.
 
+    For one checkpoint of several attributes, weights names them, as {"helpful": 1, "toxic": 0.5}.
+    attribute and veto_attribute each pick one.
+
     by, group, mix, jury, annotator_column, unfamiliar, veto_model and veto_threshold mean
     what the flags of `pluralrm rank` do. Several models need a list of juries, with None for
     everybody. Text is embedded as the checkpoints' cards say. embedding_model
@@ -97,8 +117,9 @@ class Reward:
     def __init__(
         self,
         models: Model | Iterable[Model],
-        weights: Iterable[float] | None = None,
+        weights: Iterable[float] | Mapping[str, float] | str | None = None,
         *,
+        attribute: str | None = None,
         by: str = "mean",
         group: str | None = None,
         mix: Mix | None = None,
@@ -106,6 +127,7 @@ class Reward:
         annotator_column: str | None = None,
         unfamiliar: str | float = "keep",
         veto_model: Model | None = None,
+        veto_attribute: str | None = None,
         veto_threshold: float | None = None,
         embedder: Embedder | None = None,
         embedding_model: StrPath | None = None,
@@ -117,8 +139,18 @@ class Reward:
         if isinstance(models, Mapping):
             raise InputError("give the models as a list, and their weights as a second list")
         given = [models] if isinstance(models, str | os.PathLike | RewardModel) else list(models)
-        self.models = [_loaded(model) for model in given]
+        whole = [_loaded(model) for model in given]
+        self.models = [m if attribute is None else attribute_of(m, attribute) for m in whole]
+        if isinstance(weights, Mapping | str):
+            if len(given) != 1 or not isinstance(self.models[0], AttributeModel):
+                raise InputError("weights by name are for one model of several attributes")
+            self.models, weights = [self.models[0].with_weights(weights)], None
         self.weights = _weights(weights, len(given))
+        if veto_attribute is not None:
+            vetoer = whole[0] if veto_model is None else _loaded(veto_model)
+            veto_model = attribute_of(vetoer, veto_attribute)
+        for model in self.models:
+            check_reward(model)
         self._rule, self._audience = Rule.parse(by), groups.audience(group, mix)
         self._juries, self.annotator_column = _juries(jury, self.models), annotator_column
         self._check_people()
@@ -133,6 +165,10 @@ class Reward:
         if (veto_model is None) != (veto_threshold is None):
             raise InputError("veto_model and veto_threshold go together; give both")
         self._veto = None if veto_model is None else _loaded(veto_model)
+        if isinstance(self._veto, AttributeModel):
+            raise InputError("say which of the veto model's attributes vetoes, with veto_attribute")
+        if self._veto is not None:
+            check_reward(self._veto)
         self._veto_threshold = _number(veto_threshold or 0)
         if not math.isfinite(self._veto_threshold):
             raise InputError(f"veto_threshold={veto_threshold!r} is not a rating")
@@ -157,7 +193,7 @@ class Reward:
             raise InputError("annotator_column needs the people that it names: give jury too")
         for model in self.models if self._rule.bridging else []:
             model.need_people("bridging")
-            if not model.card["people"]["axes"]:
+            if not isinstance(model, AttributeModel) and not model.card["people"]["axes"]:
                 warnings.warn(
                     f"{model.path} found no axis of viewpoint, so bridging is the pooled mean",
                     stacklevel=3,
@@ -212,7 +248,7 @@ class Reward:
         terms, flags = [], []
         for model, weight, jury in zip(self.models, self.weights, self._juries, strict=True):
             # Under worst-group, mean stays pooled: it stands in for a group the model lacks.
-            columns = model(
+            columns = (model.with_gate if isinstance(model, AttributeModel) else model)(
                 embeddings,
                 mix=None if self._rule.worst_group else self._audience,
                 jury=jury,

@@ -1,0 +1,161 @@
+package cmd
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"pluralrm/checkpoints"
+	"pluralrm/cmd/internal/describe"
+	"pluralrm/cmd/internal/scoring"
+	"pluralrm/data"
+	"pluralrm/eval"
+	"pluralrm/internal/base/fault"
+	"pluralrm/model"
+)
+
+// takeAnyModel lists the commands that take a model of labels, or of several attributes whole.
+var takeAnyModel = []string{"score", "rank", "serve", "export", "eval", "contested", "inspect", "embed"}
+
+func attributeOf(c *cobra.Command) string {
+	name, _ := c.Flags().GetString("attribute") // empty where there is no such flag
+	return name
+}
+
+func registerWeights(c *cobra.Command) {
+	c.Flags().StringArray("weights", nil, "make one reward of a model's attributes, with `WEIGHTS` such as helpful=1,toxic=0.5 (default: any that it learned)")
+}
+
+// openModel reads a command's MODEL as --attribute and --weights would have it.
+func openModel(c *cobra.Command, path string) (*model.Model, error) {
+	m, err := checkpoints.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	var lists []string
+	if c.Flags().Changed("weights") && slices.Contains(takeAnyModel, c.Name()) {
+		lists, _ = c.Flags().GetStringArray("weights")
+	}
+	weights, err := scoring.ParseWeights(lists)
+	switch name := attributeOf(c); {
+	case err != nil:
+		return nil, err
+	case name != "" && weights != nil:
+		return nil, fault.Badf("--attribute picks one attribute and --weights adds up several; keep one")
+	case name != "":
+		m, err = m.Attribute(name)
+	case weights != nil:
+		m, err = m.WithWeights(weights)
+	case m.Attributes() != nil && !slices.Contains(takeAnyModel, c.Name()):
+		err = fault.Badf("%s takes one attribute at a time: add --attribute NAME, one of %q", c.Name(), m.Attributes())
+	}
+	if err == nil && m.Labels() != nil && !slices.Contains(takeAnyModel, c.Name()) {
+		err = fault.Badf("%s needs a model of ratings or votes, and this one predicts labels: use score, eval or contested", c.Name())
+	}
+	return m, about([]string{path}, err)
+}
+
+// directions is --lower-is-better, for every attribute or for some.
+type directions struct {
+	all  *bool
+	some *[]string
+}
+
+func (directions) Type() string { return "bool" }
+
+func (d directions) String() string { return strconv.FormatBool(*d.all) }
+
+func (d directions) Set(text string) error {
+	var err error
+	if *d.all, err = strconv.ParseBool(text); err != nil {
+		*d.some = append(*d.some, strings.Split(text, ",")...)
+	}
+	return nil
+}
+
+// eachAttribute reads DATA for each of m's attributes in turn, as --attribute would.
+func (f *inputFlags) eachAttribute(c *cobra.Command, m *model.Model, paths []string, do func(own *model.Model, set *data.Set) error) error {
+	if slices.Contains(paths, "-") {
+		return fault.Badf("%s reads DATA once for each attribute, and stdin can be read once: name a file, or add --attribute NAME", c.Name())
+	}
+	for _, name := range m.Attributes() {
+		own, err := m.Attribute(name)
+		if err != nil {
+			return err
+		}
+		f.remembered, f.attribute = own.Card(), name
+		set, err := f.load(c, paths, func(*data.Options) {})
+		if err != nil {
+			return fmt.Errorf("attribute %q: %w", name, err)
+		}
+		err = do(own, set)
+		if _ = set.Close(); err != nil {
+			return about(paths, err)
+		}
+	}
+	return nil
+}
+
+// attributeQualities is what eval says of a model of several attributes.
+type attributeQualities struct {
+	Attributes map[string]*model.Quality `json:"attributes"`
+	// Picks and Length measure the weighted reward, against an overall rating or votes.
+	Picks  *model.PickQuality   `json:"picks,omitempty"`
+	Length *model.LengthQuality `json:"length,omitempty"`
+}
+
+func evalAttributes(c *cobra.Command, in *inputFlags, m *model.Model, paths []string, overall, comparisons string, asJSON bool) error {
+	all, overlap := attributeQualities{Attributes: map[string]*model.Quality{}}, 0.0
+	if overall != "" || comparisons != "" {
+		if err := m.CheckReward(); err != nil {
+			return err
+		}
+		set, err := in.load(c, paths, func(o *data.Options) {
+			if o.Comparisons = comparisons; overall != "" {
+				*o = o.For(overall)
+			}
+		})
+		if err != nil {
+			return err
+		}
+		defer func() { _ = set.Close() }()
+		if all.Picks, all.Length, err = eval.Rewards(c.Context(), m, set, model.Audience{}); err != nil {
+			return about(paths, err)
+		}
+	}
+	err := in.eachAttribute(c, m, paths, func(own *model.Model, set *data.Set) error {
+		if len(set.Votes()) > 0 && all.Picks == nil && m.CheckReward() == nil { // DATA itself holds pairs
+			var err error
+			all.Picks, all.Length, err = eval.Rewards(c.Context(), m, set, model.Audience{})
+			return err
+		}
+		if len(set.Votes()) > 0 && all.Picks != nil || !hasJudgements(set) {
+			return nil
+		}
+		q, err := watched(c, func(ctx context.Context) (*model.Quality, error) { return evaluate(ctx, own, set, nil) })
+		if err == nil {
+			all.Attributes[own.Card().Attribute], overlap = q, max(overlap, q.Overlap.Value)
+		}
+		return err
+	})
+	switch {
+	case err != nil:
+		return err
+	case len(all.Attributes) == 0 && all.Picks == nil:
+		return fault.Badf("%s has no ratings of %q: give them with --ratings FILE, or write {} for their name in --column or --score-columns", paths[0], m.Attributes())
+	case overlap > 0.01:
+		warn(c, fmt.Sprintf("%.0f%% of these items were in the training data, so the figures are too good; inspect MODEL has the held-out ones", 100*overlap))
+	}
+	for _, q := range all.Attributes {
+		warnIfUnfamiliar(c, q.Unfamiliar)
+		break // they share it
+	}
+	if asJSON {
+		return printJSON(c.OutOrStdout(), all)
+	}
+	return describe.Text(c.OutOrStdout(), describe.Attributes(m.Attributes(), all.Attributes, all.Picks, all.Length))
+}
