@@ -176,7 +176,11 @@ func (f *explainFlags) writeGlossary(c *cobra.Command, out *output, m *model.Mod
 	thing, tests := "term", 0
 	var g *explain.Glossary
 	findings, err := watched(c, func(ctx context.Context) (findings []explain.Finding, err error) {
-		if g, err = explain.NewGlossary(ctx, m, set, explain.Options{MinGroupSize: f.minGroupSize}); err != nil {
+		sides, err := viewpointSides(ctx, m, set)
+		if err != nil {
+			return nil, err
+		}
+		if g, err = explain.NewGlossary(ctx, m, set, explain.Options{MinGroupSize: f.minGroupSize, Sides: sides}); err != nil {
 			return nil, err
 		}
 		if f.topics {

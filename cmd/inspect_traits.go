@@ -11,6 +11,7 @@ import (
 
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/data"
+	"pluralrm/eval"
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/table"
 	"pluralrm/internal/panel/agreement"
@@ -38,7 +39,15 @@ func inspectTraits(c *cobra.Command, in *inputFlags, paths []string, asJSON bool
 		return fault.Badf("%s has no column beside the annotators' ids; add one for each trait", in.annotators)
 	}
 	effects, err := watched(c, func(ctx context.Context) ([]agreement.TraitEffect, error) {
-		return agreement.Traits(ctx, set, nil, model.DefaultMinGroupSize)
+		all, err := placeIfPossible(ctx, nil, set)
+		if err != nil {
+			return nil, err
+		}
+		var places [][]float64
+		for k := range all.Axes {
+			places = append(places, each(all.People, func(p *eval.Annotator) float64 { return p.Axes[k] }))
+		}
+		return agreement.Traits(ctx, set, places, model.DefaultMinGroupSize)
 	})
 	if err != nil {
 		return err

@@ -57,11 +57,22 @@ func Predictions(m *model.Model, set *data.Set, predictions []model.Prediction) 
 	if len(predictions) != set.Len() {
 		return nil, fault.Badf("there are %d predictions for %d items", len(predictions), set.Len())
 	}
+	return Stream(context.Background(), m, set, func(add func(int, model.Prediction)) error {
+		for i, p := range predictions {
+			add(i, p)
+		}
+		return nil
+	})
+}
+
+// Stream is Predictions for more of them than memory holds. Predict must call add
+// once for each item of set.
+func Stream(ctx context.Context, m *model.Model, set *data.Set, predict func(add func(item int, p model.Prediction)) error) (*model.Quality, error) {
 	g := newGathered(m, set)
-	for i, p := range predictions {
-		g.add(i, p)
+	if err := predict(g.add); err != nil {
+		return nil, err
 	}
-	return g.measure(context.Background())
+	return g.measure(ctx)
 }
 
 func (g *gathered) checkScale() error {

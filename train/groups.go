@@ -70,21 +70,29 @@ func (t trainer) fitGroups(ctx context.Context, s split, d draft) (draft, error)
 		return d, nil
 	}
 
-	predictions, err := merge(t.inputs, d).predictAll(ctx, s.held)
+	cells := make([][]groupCell, s.held.set.Len())
+	t.judgements(s.held.set).EachCell(d.Groups, func(i, group int, y stats.Moments) { cells[i] = append(cells[i], groupCell{group, y}) })
+	var misses []calibrate.Miss
+	prompts := s.heldPrompts()
+	err = merge(t.inputs, d).each(ctx, s.held, func(i int, p model.Prediction) {
+		for _, y := range cells[i] {
+			misses = append(misses, calibrate.Miss{
+				Group: y.group, Prompt: prompts[i], Ratings: y.N, Ratio: float64(float32(y.Error(p.Groups[y.group].Mean) / (y.N * p.Std * p.Std))),
+				Explained: min(1, p.BetweenGroups*p.BetweenGroups/(p.Std*p.Std)),
+			})
+		}
+	})
 	if err != nil {
 		return d, err
 	}
-	var misses []calibrate.Miss
-	prompts := s.heldPrompts()
-	t.judgements(s.held.set).EachCell(d.Groups, func(i, group int, y stats.Moments) {
-		p := &predictions[i]
-		misses = append(misses, calibrate.Miss{
-			Group: group, Prompt: prompts[i], Ratings: y.N, Ratio: float64(float32(y.Error(p.Groups[group].Mean) / (y.N * p.Std * p.Std))),
-			Explained: min(1, p.BetweenGroups*p.BetweenGroups/(p.Std*p.Std)),
-		})
-	})
 	d.GroupLogVar, d.Narrowing = calibrate.GroupVariances(misses, len(d.Groups))
 	return d, nil
+}
+
+// A groupCell is one group's ratings of an item.
+type groupCell struct {
+	group int
+	stats.Moments
 }
 
 func checkFeatures(f *model.GroupFeatures, ratings map[string]int) error {

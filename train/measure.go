@@ -68,7 +68,7 @@ func measure(ctx context.Context, p plan, in inputs, s split, d draft, models me
 		}
 		return p.reportHeld(flagging, s, first, block)
 	}
-	if p.recipe.Holdout == holdNone && len(predictions) == p.set.Len() {
+	if p.recipe.Holdout == holdNone && len(predictions) == p.set.Len() && len(h.Groups) == 0 {
 		err = add(0, predictions) // they are the training items', so spare the pass
 	} else {
 		err = models.predict(ctx, s.train, add)
@@ -113,11 +113,7 @@ func (p plan) reportHeld(m *model.Model, s split, first int, block []model.Predi
 
 // quality returns that of the held-out predictions.
 func quality(ctx context.Context, models merged, held side, crossFitted bool) (*model.Quality, error) {
-	predictions, err := models.predictAll(ctx, held)
-	if err != nil {
-		return nil, err
-	}
-	q, err := eval.Predictions(models.whole(), held.set, predictions)
+	q, err := eval.Stream(ctx, models.whole(), held.set, func(add func(int, model.Prediction)) error { return models.each(ctx, held, add) })
 	if err != nil {
 		return nil, err
 	}

@@ -107,7 +107,7 @@ func (m merged) with(card model.Card) merged {
 
 // predict calls yield with the predictions for blocks of a side's rows, in order.
 func (m merged) predict(ctx context.Context, s side, yield func(first int, block []model.Prediction) error) error {
-	const size = 8192
+	size := min(8192, max(256, 1<<20/(1+len(m.whole().Groups()))))
 	set, fold := s.set, s.fold
 	for first := 0; first < set.Len(); first += size {
 		block := make([]model.Prediction, min(size, set.Len()-first))
@@ -131,14 +131,23 @@ func (m merged) predict(ctx context.Context, s side, yield func(first int, block
 	return nil
 }
 
-// predictAll returns the predictions for all of a side.
-func (m merged) predictAll(ctx context.Context, s side) ([]model.Prediction, error) {
-	var all []model.Prediction
-	err := m.predict(ctx, s, func(_ int, block []model.Prediction) error {
-		all = append(all, block...)
+// each calls f with the prediction for each item of a side.
+func (m merged) each(ctx context.Context, s side, f func(item int, p model.Prediction)) error {
+	return m.predict(ctx, s, func(first int, block []model.Prediction) error {
+		for j, p := range block {
+			f(first+j, p)
+		}
 		return nil
 	})
-	return all, err
+}
+
+// predictAll returns the predictions for all of a side, without their Groups.
+func (m merged) predictAll(ctx context.Context, s side) ([]model.Prediction, error) {
+	all := make([]model.Prediction, s.set.Len())
+	return all, m.each(ctx, s, func(i int, p model.Prediction) {
+		p.Groups = nil
+		all[i] = p
+	})
 }
 
 // forecasts returns the pooled forecast for each item of a side.

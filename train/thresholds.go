@@ -1,6 +1,7 @@
 package train
 
 import (
+	"cmp"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -50,6 +51,12 @@ func thresholds(p plan, whole *head.Head, held *data.Set, predictions []model.Pr
 	t.RatedPrompt = or(p.opts.PromptThreshold, top(prompts, share, func(p *model.Prompt) float64 { return p.Disagreement }))
 	t.PromptDividesGroups = top(prompts, share, func(p *model.Prompt) float64 { return p.BetweenGroups })
 	t.PromptDividesViewpoints = top(prompts, share, func(p *model.Prompt) float64 { return p.Viewpoint })
+	// Votes show a variance only through the lead that it blurs. Where no item
+	// leads, the variances are arbitrary, and the thresholds go far above them.
+	if p.votes() && !slices.ContainsFunc(predictions, func(p model.Prediction) bool { return math.Abs(p.Mean) > 1e-4*p.Std }) {
+		beyond := 10 * slices.MaxFunc(predictions, func(a, b model.Prediction) int { return cmp.Compare(a.Std, b.Std) }).Std
+		t.Contested, t.Prompt, t.RatedPrompt = or(p.opts.ContestedThreshold, beyond), or(p.opts.PromptThreshold, beyond), or(p.opts.PromptThreshold, beyond)
+	}
 	return t
 }
 

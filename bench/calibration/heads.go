@@ -116,7 +116,7 @@ func peopleWorlds(changes ...func(*world)) []world {
 func tryHeads(w world) func(*rand.Rand, *tally) {
 	taught := world{seating: "sparse", groups: w.groups, size: 300, items: 1500, offset: 0.4, side: 0.4}
 	set := taught.draw(stream(1), stream(2)).set()
-	m, pooled := fit(set, train.Options{}), fit(set, train.Options{NoGroups: true, Epochs: 3})
+	m, pooled := fit(set, train.Options{NoAnnotators: true}), fit(set, train.Options{NoAnnotators: true, NoGroups: true, Epochs: 3})
 	return func(rng *rand.Rand, t *tally) {
 		ctx, set := context.Background(), w.draw(rng, rng).set()
 		g, c := must(eval.Model(ctx, m, set)).Groups, must(eval.Against(ctx, m, pooled, set))
@@ -138,9 +138,9 @@ func tryWorstServed(w world) func(*rand.Rand, *tally) {
 
 // tryTraining trains on each panel, and counts what the card says of its groups.
 func tryTraining(w world) func(*rand.Rand, *tally) {
-	w.items = int(math.Max(300, float64(w.items)))
+	w.items = max(300, w.items)
 	return func(rng *rand.Rand, t *tally) {
-		card := fit(w.draw(rng, rng).set(), train.Options{Epochs: 10}).Card()
+		card := fit(w.draw(rng, rng).set(), train.Options{Epochs: 10, NoAnnotators: true}).Card()
 		g := card.HeldOut.Groups
 		t.finds("card: group heads gain", g.Gain.Low > 0, w.null())
 		t.finds("card: knows where groups differ", g.Where.Low > 0, w.null())

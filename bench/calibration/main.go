@@ -40,6 +40,9 @@ func trials() []trial {
 		{name: "heads", worlds: peopleWorlds(func(w *world) { w.offset, w.side = 0.4, 0.4 }), prepare: tryHeads},
 		{name: "worst", worlds: peopleWorlds(alike, noisy), thrift: 2, prepare: tryWorstServed},
 		{name: "training", worlds: peopleWorlds(alike, farSides), thrift: 8, prepare: tryTraining},
+		{name: "people", worlds: peopleWorlds(alike, viewless, farSides), thrift: 2, prepare: tryPeople},
+		{name: "individuals", worlds: peopleWorlds(alike), thrift: 2, prepare: tryIndividuals},
+		{name: "flags", worlds: peopleWorlds(alike, viewless), thrift: 8, prepare: tryViewpointFlags},
 	}
 }
 

@@ -22,6 +22,7 @@ type world struct {
 	items        int
 	offset, side float64 // standard deviations over the groups
 	noisy        bool    // the first group has half as much noise again
+	viewless     bool    // people have habits alone
 	binary       bool    // ratings are 1 above zero, and else 0
 }
 
@@ -35,6 +36,9 @@ func (w world) String() string {
 	s := fmt.Sprintf("%s, %d groups of %d", w.seating, w.groups, w.size)
 	if w.binary {
 		s += ", binary"
+	}
+	if w.viewless {
+		s += ", no views"
 	}
 	if w.noisy {
 		s += ", one noisier"
@@ -121,7 +125,7 @@ func (w world) draw(crowd, rng *rand.Rand) panel {
 		item.PromptID = data.IntID(int64(i / perPrompt))
 		for _, a := range w.seats(rng, i, order) {
 			g := a % w.groups
-			y := p.mean[i] + habitSD*habits[a] + w.shift(g, p.v[i]) + viewSD*views[a]*p.v[i] + noiseSD*(1+indicator(w.noisy && g == 0)/2)*rng.NormFloat64()
+			y := p.mean[i] + habitSD*habits[a] + w.shift(g, p.v[i]) + viewSD*indicator(!w.viewless)*views[a]*p.v[i] + noiseSD*(1+indicator(w.noisy && g == 0)/2)*rng.NormFloat64()
 			if w.binary {
 				y = indicator(y > 0)
 			}

@@ -8,8 +8,10 @@ import (
 	"strings"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
+
 	"pluralrm/data"
-	"pluralrm/internal/panel/agreement"
+	"pluralrm/internal/panel/simulate"
 )
 
 func must[T any](value T, err error) T {
@@ -156,10 +158,10 @@ func TestNeighboursAreOfOneKind(t *testing.T) {
 func TestSpreadsAddUpAndNameTheCause(t *testing.T) {
 	items := scripts[0].items(6, 1200)
 	set := must(data.New(items))
-	forecasts := slices.Repeat([]Forecast{{groups: math.NaN()}}, len(items))
+	forecasts := slices.Repeat([]Forecast{{groups: math.NaN(), viewpoints: math.NaN()}}, len(items))
 	var groups, rest, counts [4]float64
-	for i, s := range Spreads(set, forecasts, &People{Habits: agreement.NewPanel(set).Habits()}) {
-		if sum := s.Implied + s.Habits + orZero(s.Groups) + s.Rest; !(math.Abs(sum-s.Variance) < 1e-9) || !math.IsNaN(s.Viewpoints) {
+	for i, s := range must(Spreads(t.Context(), set, forecasts)) {
+		if sum := s.Implied + s.Habits + orZero(s.Viewpoints) + orZero(s.Groups) + s.Rest; !(math.Abs(sum-s.Variance) < 1e-9) {
 			t.Fatalf("item %d: %+v", i, s)
 		}
 		kind := largest(items[i].Embedding)
@@ -167,5 +169,17 @@ func TestSpreadsAddUpAndNameTheCause(t *testing.T) {
 	}
 	if rest[0]/counts[0] < 0.7 || rest[3]/counts[3] > 0.2 || groups[1]/counts[1] < 3*groups[3]/counts[3] {
 		t.Errorf("by kind, groups sum to %.1f and the rest to %.1f, of %v items", groups, rest, counts)
+	}
+}
+
+func TestViewpointsAreToldFromNoise(t *testing.T) {
+	p, _ := simulate.People(simulate.Config{Items: 600, Dim: 1}, simulate.Crowd{People: 60, Habits: 1, Camp: 0.3})
+	shares := map[simulate.Kind]*[3]float64{simulate.Divided: {}, simulate.Individual: {}, simulate.Calm: {}}
+	for i, s := range must(Spreads(t.Context(), must(p.Set()), slices.Repeat([]Forecast{{groups: math.NaN(), viewpoints: math.NaN()}}, 600))) {
+		floats.Add(shares[p.Truth[i].Kind][:], []float64{s.Variance, s.Viewpoints, s.Habits})
+	}
+	divided, noisy, calm := shares[simulate.Divided], shares[simulate.Individual], shares[simulate.Calm]
+	if divided[1] < 0.6*divided[0] || noisy[1] > 0.15*noisy[0] || calm[2] < 0.3*calm[0] {
+		t.Errorf("variance, viewpoints and habits sum to %.0f if divided, %.0f if noisy and %.0f if calm", *divided, *noisy, *calm)
 	}
 }

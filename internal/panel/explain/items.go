@@ -102,10 +102,6 @@ func split(ctx context.Context, m *model.Model, set *data.Set, offsets []float64
 	if s.forecasts, err = Forecasts(ctx, m, set, offsets); err != nil {
 		return s, err
 	}
-	var people *People
-	if p := agreement.NewPanel(set); p.Named() {
-		people = &People{Habits: p.Habits()}
-	}
-	s.spreads = Spreads(set, s.forecasts, people)
-	return s, nil
+	s.spreads, err = Spreads(ctx, set, s.forecasts)
+	return s, err
 }

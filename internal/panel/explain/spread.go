@@ -9,7 +9,9 @@ import (
 
 	"pluralrm/data"
 	"pluralrm/internal/base/stats"
+	"pluralrm/internal/head"
 	"pluralrm/internal/panel/agreement"
+	"pluralrm/internal/panel/people"
 	"pluralrm/model"
 )
 
@@ -47,37 +49,48 @@ func Forecasts(ctx context.Context, m *model.Model, set *data.Set, offsets []flo
 			means.Add(own.Mean, 1)
 		}
 		forecasts[i] = Forecast{p.Mean, p.Disagreement, p.Contested, means.Squares / means.N, math.NaN()}
+		if p.Axes != nil {
+			forecasts[i].viewpoints = p.Viewpoint * p.Viewpoint
+		}
 	})
 }
 
-// People holds what is known of those who rated a set, for each rating in order.
-type People struct {
-	// Habits is what its person would give any item with that mean, beyond the mean.
-	Habits []float64
-	// Views is what their view of this item adds. It is nil without viewpoints.
-	Views []float64
-}
-
-// Spreads splits each rated item of set. People is nil where ratings have no ids.
-func Spreads(set *data.Set, forecasts []Forecast, people *People) []Spread {
-	p, none := agreement.NewPanel(set), math.NaN()
-	spreads, residuals := make([]Spread, set.Len()), slices.Clone(p.Scores)
-	if people != nil {
-		floats.Sub(residuals, people.Habits)
+// Spreads splits each rated item of set. Habits and viewpoints are those that the
+// ratings alone bear out; where they show no viewpoint, the predicted one stands.
+func Spreads(ctx context.Context, set *data.Set, forecasts []Forecast) ([]Spread, error) {
+	p := agreement.NewPanel(set)
+	spreads, groups := make([]Spread, set.Len()), groupVariances(p.With(floats.SubTo(make([]float64, len(p.Scores)), p.Scores, p.Habits())), forecasts)
+	for i, f := range forecasts {
+		y := stats.Summarise(set.Scores(i))
+		spreads[i] = Spread{Basis: model.Observed, Mean: y.Mean, Variance: y.Variance(), Habits: math.NaN(), Viewpoints: f.viewpoints, Groups: groups[i]}
 	}
-	groups := groupVariances(p.With(residuals), forecasts)
-	for i := range spreads {
-		y, variance := stats.Summarise(set.Scores(i)), func(x []float64) float64 { return stats.Summarise(x[p.Starts[i]:p.Starts[i+1]]).Variance() }
-		s := Spread{Basis: model.Observed, Mean: y.Mean, Variance: y.Variance(), Habits: none, Viewpoints: none, Groups: groups[i]}
-		if people != nil {
-			if s.Habits = variance(people.Habits); people.Views != nil {
-				s.Viewpoints = variance(people.Views)
+	if t := people.Of(set); p.Named() && t.Lonely() == "" {
+		fit, err := people.Find(ctx, t, nil, nil)
+		if err != nil {
+			return nil, err
+		}
+		for i, habits := range fit.Habits() {
+			if fit.Judges(i) < 2 {
+				continue
+			}
+			if spreads[i].Habits = habits; fit.Axes > 0 {
+				spreads[i].Viewpoints = viewpoints(fit, i, set.AnnotatorsOf(i))
 			}
 		}
-		spreads[i] = s
 	}
 	complete(spreads, len(spreads))
-	return spreads
+	return spreads, nil
+}
+
+// viewpoints returns the variance among an item's raters of what their views add.
+func viewpoints(fit *people.Fit, item int, annotators []int32) float64 {
+	var views []float64
+	for _, a := range annotators {
+		if a >= 0 {
+			views = append(views, fit.Unit*floats.Dot(fit.Persons[a].Vector[head.Habits:], fit.Subject(item)[1:]))
+		}
+	}
+	return stats.Summarise(views).Variance()
 }
 
 // groupVariances weighs each item's observed variance between groups against the

@@ -1,0 +1,54 @@
+package main
+
+import (
+	"context"
+	"math/rand/v2"
+
+	"pluralrm/eval"
+	"pluralrm/train"
+)
+
+func viewless(w *world) { w.viewless = true }
+
+// tryPeople tries what the ratings alone show of people. Groups with far sides are camps.
+func tryPeople(w world) func(*rand.Rand, *tally) {
+	views := viewSD * viewSD * indicator(!w.viewless)
+	total := habitSD*habitSD + views + noiseSD*noiseSD
+	return func(rng *rand.Rand, t *tally) {
+		all := must(eval.PlaceAnnotators(context.Background(), nil, w.draw(rng, rng).set()))
+		if w.null() {
+			t.covers("within_item_shares: harshness", all.Shares.Harshness, habitSD*habitSD/total)
+			t.covers("within_item_shares: rest", all.Shares.Rest, noiseSD*noiseSD/total)
+			t.finds("annotators: an axis", len(all.Axes) > 0, w.viewless)
+		}
+		if w.null() && !w.viewless {
+			t.covers("within_item_shares: viewpoint", all.Shares.Viewpoint, views/total)
+		}
+		t.finds("annotators: camps", all.Camps > 0, w.null())
+	}
+}
+
+// tryIndividuals measures one head on new people, each placed from their own ratings.
+func tryIndividuals(w world) func(*rand.Rand, *tally) {
+	m := fit(world{seating: "sparse", groups: 2, size: 100, items: 1500}.draw(stream(1), stream(2)).set(), train.Options{NoGroups: true})
+	return func(rng *rand.Rand, t *tally) {
+		p := w.draw(rng, rng)
+		for _, item := range p.items {
+			for j := range item.Ratings {
+				item.Ratings[j].Group = ""
+			}
+		}
+		q := must(eval.Model(context.Background(), m, p.set())).Annotators
+		t.coversMean("eval: annotators' mse", q.MSE)
+		t.coversMean("eval: annotators' gain", q.Gain)
+		t.coversMean("eval: gain_over_offsets", q.GainOverOffsets)
+	}
+}
+
+func tryViewpointFlags(w world) func(*rand.Rand, *tally) {
+	w.items = max(300, w.items)
+	return func(rng *rand.Rand, t *tally) {
+		card := fit(w.draw(rng, rng).set(), train.Options{NoGroups: true, Epochs: 10}).Card()
+		t.finds("card: divides_viewpoints", card.Evidence.DividesViewpoints.Shown, w.viewless)
+	}
+}
