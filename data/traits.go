@@ -48,7 +48,8 @@ func (in *input) readTraits() (*traitTable, error) {
 		}
 	}
 	f.read(others)
-	return t, f.eachRow(func(row int) error {
+	clashes, repeaters := make([]clash, len(others)), map[int]bool{}
+	err = f.eachRow(func(row int) error {
 		id, err := f.needID(annotator, row)
 		if err != nil {
 			return err
@@ -59,19 +60,55 @@ func (in *input) readTraits() (*traitTable, error) {
 			text, number := traitOf(f.value(c, row), f.Header().Style)
 			if !repeated {
 				column.texts, column.numbers = append(column.texts, text), append(column.numbers, number)
-			} else if text != column.texts[earlier] {
-				return f.bad(row, field{c}, fmt.Errorf("the annotator %s is listed as %s here and as %s before; keep one row for each annotator",
-					cell.Quote(id.String()), cell.Quote(text), cell.Quote(column.texts[earlier])))
+			} else if column.texts[earlier] == "" {
+				column.texts[earlier], column.numbers[earlier] = text, number
+			} else if text != "" && text != column.texts[earlier] {
+				clashes[k].add(earlier, func() error {
+					return f.bad(row, field{c}, fmt.Errorf("the annotator %s is listed as %s here and as %s before; keep one row for each annotator",
+						cell.Quote(id.String()), cell.Quote(text), cell.Quote(column.texts[earlier])))
+				})
 			}
-			if math.IsNaN(number) && !slices.Contains(noScore, foldWord(text)) {
+			if !repeated && math.IsNaN(number) && !slices.Contains(noScore, foldWord(text)) {
 				column.words++
 			}
 		}
-		if !repeated {
+		if repeated {
+			repeaters[earlier] = true
+		} else {
 			t.rows[id.Key()] = len(t.rows)
 		}
 		return nil
 	})
+	if err != nil {
+		return nil, err
+	}
+	// A table of ratings may serve too: what changes for most people is no trait of theirs.
+	var kept []featureColumn
+	for k, c := range clashes {
+		switch {
+		case c.first == nil:
+			kept = append(kept, t.columns[k])
+		case len(c.people) > 1 && 2*len(c.people) > len(repeaters):
+			in.notef("%s: the column %q changes from row to row of one annotator, so it is not taken for a trait", t.name, t.columns[k].name)
+		default:
+			return nil, c.first
+		}
+	}
+	t.columns = kept
+	return t, nil
+}
+
+// A clash holds the annotators whose rows disagree in a column.
+type clash struct {
+	people map[int]bool
+	first  error
+}
+
+func (c *clash) add(person int, describe func() error) {
+	if c.first == nil {
+		c.people, c.first = map[int]bool{}, describe()
+	}
+	c.people[person] = true
 }
 
 // traitOf reads a cell as a name, and as a number or NaN.

@@ -30,6 +30,9 @@ func TestTraitsFollowTheAnnotatorsWhoRated(t *testing.T) {
 			t.Errorf("traits = %s with groups %q, want %s", got, set.Groups(), want)
 		}
 	}
+	if set, err := load("id,annotator,age\n1,a,30\n2,a,30\n1,b,40\n2,b,40\n"); err != nil || len(set.Traits()) != 1 || set.Traits()[0].Name != "age" {
+		t.Errorf("a table of ratings: %v", err)
+	}
 	for text, want := range map[string]string{"annotator,age\na,1\na,2\n": "keep one row", "annotator,age\nz,1\n": "lists none"} {
 		if _, err := load(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: %v", text, err)

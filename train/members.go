@@ -152,6 +152,9 @@ func (t trainer) read(ctx context.Context, all members, s *stage, readouts ...re
 	}
 	raw := make([][]float64, s.held.set.Len())
 	copy(raw, all.raw)
+	for i := range raw { // at once, since a row of many groups would double again and again
+		raw[i] = slices.Grow(raw[i], len(readouts))
+	}
 	outputs := map[snapshot][][]float64{}
 	for _, from := range readouts {
 		if outputs[from.snapshot] == nil {

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat/distuv"
 
 	"pluralrm/internal/head"
 	"pluralrm/internal/panel/agreement"
@@ -133,7 +134,8 @@ func (f *Fit) Shares() (harshness, viewpoint, rest model.Figure) {
 		viewpoint.Low, viewpoint.High = viewpoint.Value-math.Hypot(viewpoint.Value-viewpoint.Low, doubt), viewpoint.Value+math.Hypot(viewpoint.High-viewpoint.Value, doubt)
 	}
 	// An axis that was not borne out may yet be there.
-	viewpoint.High = viewpoint.Value + math.Hypot(viewpoint.High-viewpoint.Value, f.unproven*counts.sum/total.sum)
+	_, most := counts.varianceRatios()
+	viewpoint.High = viewpoint.Value + math.Hypot(viewpoint.High-viewpoint.Value, timesOdds(f.unproven*counts.sum/total.sum, most))
 	if f.Pairs != nil {
 		harshness = model.Figure{}
 	}
@@ -203,5 +205,19 @@ func (p *parts) share(total, counts *parts, sure float64) model.Figure {
 	if half > value {
 		low = 0
 	}
-	return model.Figure{Value: value, Low: low, High: min(math.Pow(root+step, 2), value+1.5*half)}
+	high := min(math.Pow(root+step, 2), value+1.5*half)
+	// A few people's own spread says little of how far theirs may be off, so normal theory has a say.
+	least, most := counts.varianceRatios()
+	return model.Figure{Value: value, Low: min(low, timesOdds(value, least)), High: max(high, timesOdds(value, most))}
+}
+
+// varianceRatios bounds, at 95%, the variance of all people over that of the ones counted.
+func (p *parts) varianceRatios() (least, most float64) {
+	chi := distuv.ChiSquared{K: max(1, p.sum*p.sum/floats.Dot(p.byPerson, p.byPerson)-1)}
+	return chi.K / chi.Quantile(0.975), chi.K / chi.Quantile(0.025)
+}
+
+func timesOdds(share, factor float64) float64 {
+	share = min(share, 1)
+	return share * factor / (1 - share + share*factor)
 }
