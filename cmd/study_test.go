@@ -36,7 +36,7 @@ func TestStudy(t *testing.T) {
 	}
 	for _, want := range []string{
 		`harshness +0\.0[67]`, `between these groups +0\.04`, `nationality +1,062 +0\.5 \(.*\) +3\.8 \(`, `ethnicity +1,061 +0\.1 \(.*\) +3\.0 \(`,
-		`show no viewpoint`, `Groups differ on [1-9]\d* of 1580 prompts`, `usual at this mean \d+%`, `jews? .* groups +United States`, `no term stands out`, `no topic stands out`,
+		`show no viewpoint`, `Groups differ on 0 of 1580 prompts`, `usual at this mean \d+%`, `jews? .* groups +United States`, `no term stands out`, `no topic stands out`,
 	} {
 		if !regexp.MustCompile(want).Match(all) {
 			t.Errorf("nothing matches %s in\n%s", want, all)

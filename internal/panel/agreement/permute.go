@@ -1,6 +1,7 @@
 package agreement
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/bits"
@@ -28,9 +29,10 @@ const (
 //
 // A test stops once enough permutations have matched the data (Besag and
 // Clifford 1991), so a dull prompt costs little. Those that run out of draws
-// get ten times as many while a round's budget allows. It does not when they are
-// many, and then their p values are small enough already: the more discoveries,
-// the less each must show. So the time is linear in the ratings.
+// get ten times as many, the smallest p values first, as far as a round's budget
+// goes. If it cannot take even those at the floor, they are so many that their p
+// is small enough already: the more discoveries, the less each must show. So the
+// time is linear in the ratings.
 func testPrompts(ctx context.Context, set *data.Set, gaps []Gap) error {
 	var open []int
 	for p := range gaps {
@@ -60,10 +62,18 @@ func testPrompts(ctx context.Context, set *data.Set, gaps []Gap) error {
 			})
 		}
 		wg.Wait()
-		open = slices.DeleteFunc(open, func(p int) bool { return settled[p] })
-		fine := draws >= min(mostDraws, max(2000, 50*tests))
-		if ctx.Err() != nil || fine || ratings()*int64(10*draws) > budget {
+		if ctx.Err() != nil {
 			return ctx.Err()
+		}
+		open = slices.DeleteFunc(open, func(p int) bool { return settled[p] })
+		slices.SortStableFunc(open, func(a, b int) int { return cmp.Compare(gaps[a].P, gaps[b].P) })
+		for left := ratings(); left*int64(10*draws) > budget; {
+			for largest := gaps[open[len(open)-1]].P; len(open) > 0 && gaps[open[len(open)-1]].P == largest; open = open[:len(open)-1] {
+				left -= int64(gaps[open[len(open)-1]].ratings)
+			}
+		}
+		if len(open) == 0 || draws >= min(mostDraws, max(2000, 50*tests)) {
+			return nil
 		}
 	}
 }

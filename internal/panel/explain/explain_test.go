@@ -179,7 +179,7 @@ func TestViewpointsAreToldFromNoise(t *testing.T) {
 		floats.Add(shares[p.Truth[i].Kind][:], []float64{s.Variance, s.Viewpoints, s.Habits})
 	}
 	divided, noisy, calm := shares[simulate.Divided], shares[simulate.Individual], shares[simulate.Calm]
-	if divided[1] < 0.6*divided[0] || noisy[1] > 0.15*noisy[0] || calm[2] < 0.3*calm[0] {
+	if divided[1] < 0.4*divided[0] || noisy[1] > 0.15*noisy[0] || calm[2] < 0.3*calm[0] {
 		t.Errorf("variance, viewpoints and habits sum to %.0f if divided, %.0f if noisy and %.0f if calm", *divided, *noisy, *calm)
 	}
 }

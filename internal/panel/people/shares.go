@@ -136,6 +136,9 @@ func (f *Fit) Shares() (harshness, viewpoint, rest model.Figure) {
 	// An axis that was not borne out may yet be there.
 	_, most := counts.varianceRatios()
 	viewpoint.High = viewpoint.Value + math.Hypot(viewpoint.High-viewpoint.Value, timesOdds(f.unproven*counts.sum/total.sum, most))
+	if f.Axes == 0 {
+		viewpoint.High = max(viewpoint.High, (1-harshness.Value)*counts.unseen())
+	}
 	if f.Pairs != nil {
 		harshness = model.Figure{}
 	}
@@ -209,6 +212,16 @@ func (p *parts) share(total, counts *parts, sure float64) model.Figure {
 	// A few people's own spread says little of how far theirs may be off, so normal theory has a say.
 	least, most := counts.varianceRatios()
 	return model.Figure{Value: value, Low: min(low, timesOdds(value, least)), High: max(high, timesOdds(value, most))}
+}
+
+// unseen is the share of the variance beyond habits that one axis could hold and
+// not be found. No method finds it while its ratio to the noise is under
+// 1/√(judgements a person × other judges a subject), and held-out judgements
+// bear it out only at a few times that.
+func (p *parts) unseen() float64 {
+	const times = 3.5
+	ratio := times / math.Sqrt(floats.Dot(p.byPerson, p.byPerson)/p.sum*(floats.Dot(p.bySubject, p.bySubject)/p.sum-1))
+	return ratio / (1 + ratio)
 }
 
 // varianceRatios bounds, at 95%, the variance of all people over that of the ones counted.
