@@ -2,7 +2,10 @@ package train_test
 
 import (
 	"bytes"
+	"encoding/json"
+	"errors"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -151,5 +154,38 @@ func TestAnnotatorsWithOneRatingEachGiveAReason(t *testing.T) {
 	_, err := m.Jury([]model.Juror{{Noise: 1}}, nil)
 	if refused(t, err, "knows nothing of annotators"); !warns(m, "has no jury") {
 		t.Errorf("the warnings are %q", m.Card().Warnings)
+	}
+}
+
+func TestTinyAndOddPanelsGiveFiniteFiguresOrAReason(t *testing.T) {
+	for seed := range uint64(60) {
+		random := rand.New(rand.NewPCG(seed, 1))
+		c := simulate.Config{Seed: seed, Items: 6 + random.IntN(30), Ratings: 1 + random.IntN(5), Dim: 4}
+		crowd := simulate.Crowd{People: 2 + random.IntN(9), Habits: float64(random.IntN(3)), Camp: 0.4, Levels: []int{0, 1, 2}[random.IntN(3)], Votes: seed%4 == 0}
+		panel, _ := simulate.People(c, crowd)
+		set := must(altered(panel, func(i int, item *data.Item) {
+			if i%3 == 0 && len(item.Ratings) > 0 { // one is nameless, and one is given twice
+				item.Ratings = append(item.Ratings, data.Rating{Score: 1}, item.Ratings[0])
+			}
+		}).Set())
+		m, err := train.Fit(t.Context(), set, train.Options{Epochs: 1})
+		if err != nil {
+			t.Fatalf("seed %d: %v", seed, err)
+		}
+		for _, by := range []*model.Model{nil, m} {
+			all, err := eval.PlaceAnnotators(t.Context(), by, set)
+			if errors.Is(err, model.ErrBadInput) {
+				continue
+			}
+			if _, err := json.Marshal(must(all, err)); err != nil { // it refuses what is not finite
+				t.Fatalf("seed %d: %v", seed, err)
+			}
+			if by != nil {
+				_, err = m.Jury([]model.Juror{all.People[0].Juror}, nil)
+			}
+			if err != nil {
+				t.Fatalf("seed %d: %v", seed, err)
+			}
+		}
 	}
 }
