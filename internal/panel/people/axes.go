@@ -39,16 +39,23 @@ func (f *Fit) withAxis(guide Guide) *Fit {
 }
 
 // leadingAxis is the first singular vector of the residuals, by power iteration.
-// Each person's are scaled down by their own length plus the average one, or the
-// vector would settle on a few people with many, or very few, judgements.
+// Each subject's are scaled down by their own size plus the typical one, and so are
+// each person's, or the vector would settle on a few noisy subjects or busy people.
 func (f *Fit) leadingAxis(guide Guide) []float64 {
 	residuals, lengths := make([]float32, f.Len()), make([]float64, len(f.Persons))
 	for i := range f.Subjects() {
-		for j, e := range f.bySubject.of(i) {
-			r := (float64(e.y) - f.predict(i, int(e.other))) / math.Sqrt(f.noiseOf(i))
-			residuals[f.bySubject.start[i]+j], lengths[e.other] = float32(r), lengths[e.other]+r*r
+		judges, squares := f.bySubject.of(i), 2*f.Noise
+		own := residuals[f.bySubject.start[i]:][:len(judges)]
+		for j, e := range judges {
+			own[j] = float32((float64(e.y) - f.predict(i, int(e.other))) / math.Sqrt(f.noiseOf(i)))
+			squares += squared(own[j])
+		}
+		for j, e := range judges {
+			own[j] /= float32(math.Sqrt(squares / float64(len(judges)+2)))
+			lengths[e.other] += squared(own[j])
 		}
 	}
+	diagonal := slices.Clone(lengths)
 	floats.AddConst(stat.Mean(lengths, nil)+none, lengths)
 	random := rand.New(rand.NewPCG(uint64(f.Axes), 0))
 	u, scores := make([]float64, len(lengths)), make([]float64, f.Subjects())
@@ -66,7 +73,10 @@ func (f *Fit) leadingAxis(guide Guide) []float64 {
 		if guide != nil { // what similar subjects share is far less noisy than one subject's score
 			floats.AddScaled(scores, 10, guide(scores))
 		}
-		clear(u)
+		// A person agrees with themselves whatever the axis. Taking half of that out speeds the
+		// search; with more, it could settle on the weakest axis.
+		floats.Mul(u, diagonal)
+		floats.Scale(-0.5, u)
 		for i, score := range scores {
 			for j, e := range f.bySubject.of(i) {
 				u[e.other] += score * float64(residuals[f.bySubject.start[i]+j])

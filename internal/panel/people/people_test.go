@@ -184,3 +184,23 @@ func TestThinDesignsSayWhatTheyCannotTell(t *testing.T) {
 		t.Errorf("the panels are %v", panel)
 	}
 }
+
+// An axis that starts astray settles slowly, and a second is then credited with the rest of it.
+func TestAnAxisStartsWellAmongManyPeopleAndNoisyItems(t *testing.T) {
+	random, items := rand.New(rand.NewPCG(1, 2)), make([]data.Item, 4000)
+	for i := range items {
+		quality, noise, pull := random.NormFloat64(), 0.6*math.Exp(0.4*random.NormFloat64()), random.NormFloat64()
+		for range 10 {
+			a := random.IntN(2000)
+			y := quality + noise*random.NormFloat64() + pull*float64(a%3/2)
+			items[i].Ratings = append(items[i].Ratings, data.Rating{Score: y, Annotator: fmt.Sprintf("%04d", a)})
+		}
+	}
+	table := Of(must(data.New(items)))
+	start := must(Learn(t.Context(), table, [][]float64{make([]float64, len(items))}, nil)).leadingAxis(nil)
+	camp := make([]float64, len(start))
+	for a := range camp {
+		camp[a] = float64(a % 3 / 2)
+	}
+	within(t, "the start's correlation with the camp", math.Abs(stat.Correlation(start, camp, nil)), 0.7, 1)
+}
