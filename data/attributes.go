@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/seq"
 )
 
 // placeholder stands for an attribute's name in the options.
@@ -59,10 +60,7 @@ func (s *Set) Attribute(name string) *Set {
 func (s *Set) view(all *content, votes []Vote) *Set {
 	rows := s.rows
 	if rows == nil {
-		rows = make([]int, s.Len())
-		for i := range rows {
-			rows[i] = i
-		}
+		rows = seq.Indices(s.Len())
 	}
 	return &Set{all: all, rows: rows, votes: votes}
 }
@@ -92,25 +90,20 @@ func (s *Set) WithAttributes(names []string, ratings []*Set) (*Set, error) {
 // none for -1. Keep, if set, chooses them by their annotator.
 func (c *content) rerated(from *content, row func(item int) int, keep func(annotator string) bool) *content {
 	to := *c
-	to.starts, to.scores, to.groups, to.annotators, to.attributes, to.attributeNames = make([]int, c.ids.n+1), nil, nil, nil, nil, nil
+	to.starts, to.attributes, to.attributeNames = make([]int, c.ids.n+1), nil, nil
 	to.groupNames, to.annotatorNames, to.traits, to.classes = from.groupNames, from.annotatorNames, from.traits, from.classes
+	var kept []int
 	for item := range c.ids.n {
 		if r := row(item); r >= 0 {
 			for j := from.starts[r]; j < from.starts[r+1]; j++ {
-				if keep != nil && (from.annotators == nil || from.annotators[j] < 0 || !keep(from.annotatorNames[from.annotators[j]])) {
-					continue
-				}
-				to.scores = append(to.scores, from.scores[j])
-				if from.groups != nil {
-					to.groups = append(to.groups, from.groups[j])
-				}
-				if from.annotators != nil {
-					to.annotators = append(to.annotators, from.annotators[j])
+				if keep == nil || from.annotators != nil && from.annotators[j] >= 0 && keep(from.annotatorNames[from.annotators[j]]) {
+					kept = append(kept, j)
 				}
 			}
 		}
-		to.starts[item+1] = len(to.scores)
+		to.starts[item+1] = len(kept)
 	}
+	to.scores, to.groups, to.annotators = pick(from.scores, kept), pick(from.groups, kept), pick(from.annotators, kept)
 	return &to
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"pluralrm/data/internal/cell"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/seq"
 )
 
 // countColumns reads how many chose each level: from one column of mappings or
@@ -58,12 +59,7 @@ func levelWords(names []string, s *scale) []string {
 	} else {
 		start = digits
 	}
-	cut := func() (words []string) {
-		for _, name := range names {
-			words = append(words, name[len(start):])
-		}
-		return words
-	}
+	cut := func() []string { return seq.Map(names, func(name string) string { return name[len(start):] }) }
 	if slices.ContainsFunc(cut(), func(word string) bool { _, err := (cell.Style{}).Number(word); return err != nil }) {
 		start = strings.TrimRightFunc(strings.ToValidUTF8(start, ""), unicode.IsLetter)
 	}
@@ -81,10 +77,7 @@ func levelWords(names []string, s *scale) []string {
 // read returns a rating for each level of a row, with how often it was given.
 func (c *countColumns) read(row int) ([]Rating, []int, error) {
 	f, levels := c.f, c.levels
-	var cells []cell.Value
-	for _, column := range c.columns {
-		cells = append(cells, f.value(column, row))
-	}
+	cells := seq.Map(c.columns, func(column int) cell.Value { return f.value(column, row) })
 	var err error
 	if levels == nil {
 		if levels, cells, err = c.mapping(opened(cells[0])); err != nil {

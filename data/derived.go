@@ -83,11 +83,7 @@ func (d *derived) Vector(dst []float32, row int) ([]float32, int, error) {
 }
 
 func (d *derived) Keep(name string) (table.Column, error) {
-	values := make([]string, d.f.chunk.Rows)
-	for row := range values {
-		values[row] = string(d.Value(row).AppendJSON(nil))
-	}
-	return sink.KeepJSON(name, values), nil
+	return sink.KeepJSON(name, cell.JSON(d, d.f.chunk.Rows)), nil
 }
 
 // opened reads text that spells a list or a record, as a CSV file holds JSON.

@@ -1,6 +1,7 @@
 package data
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,8 @@ import (
 	"pluralrm/data/internal/cell"
 	"pluralrm/data/internal/source"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/seq"
+	"pluralrm/internal/base/table"
 )
 
 // file is an open table, with the means to find its columns by name and to say
@@ -145,19 +148,9 @@ func (f *file) bad(row int, columns field, err error) error {
 	return fault.Badf("%s, column %q: %w", f.position(row), strings.Join(f.names(columns), "+"), err)
 }
 
-func (f *file) names(columns field) []string {
-	names := make([]string, len(columns))
-	for i, c := range columns {
-		names[i] = f.columns[c]
-	}
-	return names
-}
+func (f *file) names(columns field) []string { return seq.Pick(f.columns, columns) }
 
-func (f *file) fail(err error) {
-	if f.err == nil {
-		f.err = err
-	}
-}
+func (f *file) fail(err error) { f.err = cmp.Or(f.err, err) }
 
 // lacks records that a column is missing.
 func (f *file) lacks(name, mend string) {
@@ -189,11 +182,7 @@ func (f *file) named(name string) field {
 func (f *file) matching(pattern string) field {
 	found := f.named(pattern)
 	if found == nil && strings.ContainsAny(pattern, "*?[") {
-		for i, column := range f.storedColumns() {
-			if column != "" && matches(pattern, column) {
-				found = append(found, i)
-			}
-		}
+		found = seq.Where(f.stored, func(c int) bool { return f.columns[c] != "" && matches(pattern, f.columns[c]) })
 	}
 	if found == nil && !strings.ContainsAny(pattern, "*?+") {
 		return f.derive(pattern)
@@ -305,6 +294,29 @@ func (f *file) read(columns field) field {
 		f.use[c] = cell.Cells
 	}
 	return columns
+}
+
+// findKept finds the columns of Options.Keep.
+func (f *file) findKept() (kept field) {
+	for _, name := range f.in.Keep {
+		columns := f.read(f.matching(name))
+		if kept = append(kept, columns...); columns == nil {
+			f.lacks(name, "correct --keep")
+		}
+	}
+	return kept
+}
+
+// keep copies columns of the current chunk for the output.
+func (f *file) keep(columns field) (kept []table.Column, err error) {
+	for _, c := range columns {
+		column, err := f.chunk.Columns[c].Keep(f.columns[c])
+		if err != nil {
+			return nil, fault.Badf("%s: %w", f.Name, err)
+		}
+		kept = append(kept, column)
+	}
+	return kept, nil
 }
 
 func (f *file) value(column, row int) cell.Value {

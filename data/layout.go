@@ -54,12 +54,7 @@ func findLayout(f *file, withRatings bool) (*layout, error) {
 		}
 	}
 	if !withRatings {
-		for _, name := range in.Keep {
-			columns := f.read(f.matching(name))
-			if l.kept = append(l.kept, columns...); columns == nil {
-				f.lacks(name, "correct --keep")
-			}
-		}
+		l.kept = f.findKept()
 	}
 
 	scores, long := findScores(f)
@@ -168,11 +163,7 @@ type entry struct {
 // entry reads all of a row but its embedding. Number counts rows over all files.
 func (l *layout) entry(row, number int) entry {
 	e := entry{position: l.position(row), repeat: l.long, labels: make([]string, len(l.labels))}
-	keep := func(err error) {
-		if e.err == nil {
-			e.err = err
-		}
-	}
+	keep := func(err error) { e.err = cmp.Or(e.err, err) }
 	keep(l.rowErr(row))
 	var err error
 	if e.ID = IntID(int64(number)); l.ids != nil {

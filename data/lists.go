@@ -7,6 +7,7 @@ import (
 	"pluralrm/data/internal/cell"
 	"pluralrm/data/internal/sink"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/table"
 )
 
@@ -135,19 +136,11 @@ func (c listedColumn) Vector(dst []float32, row int) ([]float32, int, error) {
 
 func (c listedColumn) Keep(name string) (table.Column, error) {
 	if _, listed := c.sides[c.column]; listed || slices.Contains(c.id, c.column) {
-		values := make([]string, len(c.pairs))
-		for row := range values {
-			values[row] = string(c.Value(row).AppendJSON(nil))
-		}
-		return sink.KeepJSON(name, values), nil
+		return sink.KeepJSON(name, cell.JSON(c, len(c.pairs))), nil
 	}
 	all, err := c.chunk.Columns[c.column].Keep(name)
 	if err != nil {
 		return all, err
 	}
-	kept := all.Empty()
-	for _, p := range c.pairs {
-		kept.Append(&all, p.row)
-	}
-	return kept, nil
+	return all.Pick(seq.Map(c.pairs, func(p listedPair) int { return p.row })), nil
 }

@@ -17,6 +17,7 @@ import (
 	"pluralrm/data/internal/vectors"
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/memory"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/table"
 )
 
@@ -254,11 +255,7 @@ func (l *loader) report(s *Set, first *layout) {
 				lastItem[a] = i + 1
 			}
 		}
-		for _, g := range s.GroupsOf(i) {
-			if g < 0 {
-				groupless++
-			}
-		}
+		groupless += seq.Count(s.GroupsOf(i), func(g int32) bool { return g < 0 })
 	}
 	say := func(n int, noun, rest string) {
 		if n > 0 {

@@ -3,12 +3,14 @@ package data
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
 
 	"pluralrm/data/internal/cell"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/seq"
 )
 
 // raters reads who gave a row's ratings, or its vote, and their groups.
@@ -221,11 +223,8 @@ func (in *input) readPeople() (*people, error) {
 	defer f.Close()
 	p := &people{name: f.Name, columns: f.storedColumns(), traits: map[string][]string{}, absent: map[string]bool{}}
 	annotator := f.read(f.need(colAnnotator, "annotator_id", colID))
-	var fields []field
-	for _, name := range in.GroupBy {
-		fields = append(fields, f.single(name))
-	}
-	if fields == nil {
+	fields := seq.Map(in.GroupBy, f.single)
+	if len(fields) == 0 {
 		fields = []field{f.find(colGroup)}
 	}
 	for _, columns := range fields {
@@ -274,11 +273,7 @@ func (p *people) values(trait int, ratings []Rating) []string {
 
 // report says whom the table lacks, or refuses it if it lists nobody who rated.
 func (p *people) report(in *input) error {
-	var absent []string
-	for name := range p.absent {
-		absent = append(absent, name)
-	}
-	slices.Sort(absent)
+	absent := slices.Sorted(maps.Keys(p.absent))
 	switch {
 	case !p.found && absent == nil:
 		return fault.Badf("%s cannot be joined: the ratings name no annotators; name their column with --column annotator=NAME", p.name)

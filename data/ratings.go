@@ -11,6 +11,7 @@ import (
 
 	"pluralrm/data/internal/cell"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/seq"
 )
 
 // ratingColumns reads a row's ratings in any of their layouts: a list, a list
@@ -255,11 +256,7 @@ func transpose(record cell.Value) ([]cell.Value, error) {
 }
 
 func itemNames(items []cell.Value) []string {
-	names := make([]string, len(items))
-	for i, item := range items {
-		names[i] = item.Name
-	}
-	return names
+	return seq.Map(items, func(item cell.Value) string { return item.Name })
 }
 
 // member finds the field of a record that plays one of the standard parts.

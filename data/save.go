@@ -1,6 +1,7 @@
 package data
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"maps"
@@ -8,10 +9,10 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
-	"github.com/apache/arrow/go/v17/arrow/ipc"
 	"github.com/apache/arrow/go/v17/arrow/memory"
 
 	"pluralrm/data/internal/sink"
+	"pluralrm/internal/base/seq"
 )
 
 // A savedColumn appends item i's cell to a builder of its type.
@@ -60,14 +61,10 @@ func (s *Set) WriteWhole(w io.Writer) error {
 }
 
 func (s *Set) save(w io.Writer, metadata *arrow.Metadata, columns []savedColumn) error {
-	var fields []arrow.Field
-	for _, column := range columns {
-		fields = append(fields, column.Field)
-	}
+	fields := seq.Map(columns, func(column savedColumn) arrow.Field { return column.Field })
 	builder := array.NewRecordBuilder(memory.DefaultAllocator, arrow.NewSchema(fields, metadata))
 	defer builder.Release()
-	positioned, writeError := sink.Positioned(w)
-	file, err := ipc.NewFileWriter(positioned, ipc.WithSchema(builder.Schema()))
+	file, err := sink.OpenArrowFile(w, builder.Schema())
 	if err != nil {
 		return err
 	}
@@ -82,7 +79,7 @@ func (s *Set) save(w io.Writer, metadata *arrow.Metadata, columns []savedColumn)
 			record.Release()
 		}
 	}
-	return errors.Join(err, file.Close(), writeError())
+	return cmp.Or(err, file.Close())
 }
 
 func savedText(name string, text func(i int) string) savedColumn {
@@ -143,11 +140,8 @@ func (s *Set) ratingParts() []savedColumn {
 	}}, named(colAnnotator, s.Annotators(), s.AnnotatorsOf), named(colGroup, s.Groups(), s.GroupsOf)}
 }
 
-func (s *Set) savedRatings() (columns []savedColumn) {
-	for _, part := range s.ratingParts() {
-		columns = append(columns, savedList(part.Name+"s", part.Type, part.add))
-	}
-	return columns
+func (s *Set) savedRatings() []savedColumn {
+	return seq.Map(s.ratingParts(), func(part savedColumn) savedColumn { return savedList(part.Name+"s", part.Type, part.add) })
 }
 
 func (s *Set) savedRecords(name string) savedColumn {

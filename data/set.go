@@ -18,6 +18,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"pluralrm/data/internal/vectors"
+	"pluralrm/internal/base/seq"
 )
 
 // Vote is one person's comparison of two items.
@@ -57,10 +58,10 @@ type content struct {
 	attributes     []*content
 	attributeNames []string
 
-	textHashes, vectorHashes hashes // the latter only where embeddings are not held
-	twins, leaders           forest // nil unless some items repeat others, and do so across prompts
-	few                      bool   // they repeat so few that they are not led at all
-	chained                  bool   // such items link most prompts, so only they themselves are led
+	textHashes, vectorHashes hashes     // the latter only where embeddings are not held
+	twins, leaders           seq.Forest // nil unless some items repeat others, and do so across prompts
+	few                      bool       // they repeat so few that they are not led at all
+	chained                  bool       // such items link most prompts, so only they themselves are led
 
 	vectors *vectors.Store // nil without embeddings
 	dim     int
@@ -169,10 +170,7 @@ func (s *Set) Place(i int, seed uint64) float64 {
 // Subset returns a view of the given rows, in that order, with the votes whose
 // items are both among them. It is valid until s is closed.
 func (s *Set) Subset(rows []int) *Set {
-	view := &Set{all: s.all, rows: make([]int, len(rows))}
-	for k, i := range rows {
-		view.rows[k] = s.row(i)
-	}
+	view := &Set{all: s.all, rows: seq.Map(rows, s.row)}
 	if len(s.votes) == 0 {
 		return view
 	}

@@ -8,6 +8,7 @@ import (
 
 	"pluralrm/data/internal/cell"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/seq"
 )
 
 // openSide opens a table that is read apart from any data.
@@ -54,13 +55,7 @@ type featureColumn struct {
 
 // numeric reports whether most of the filled cells are numbers.
 func (c *featureColumn) numeric() bool {
-	numbers := 0
-	for _, x := range c.numbers {
-		if !math.IsNaN(x) {
-			numbers++
-		}
-	}
-	return numbers > c.words
+	return len(c.numbers)-seq.Count(c.numbers, math.IsNaN) > c.words
 }
 
 // LoadFeatures reads a table with a row of numbers for each group. A gap is
@@ -134,12 +129,7 @@ func keyColumn(table []*featureColumn, wanted []string) (key *featureColumn) {
 		if cell.Fold(c.name) == colGroup {
 			return c
 		}
-		hits := 0
-		for _, name := range wanted {
-			if slices.Contains(c.texts, name) {
-				hits++
-			}
-		}
+		hits := seq.Count(wanted, func(name string) bool { return slices.Contains(c.texts, name) })
 		if !c.numeric() && c.words > 0 && hits > most {
 			key, most = c, hits
 		}

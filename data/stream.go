@@ -17,7 +17,7 @@ import (
 	"pluralrm/data/internal/source"
 	"pluralrm/data/internal/vectors"
 	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/base/seq"
 )
 
 // Stream reads items in input order and in bounded memory, without their
@@ -79,13 +79,8 @@ func (in *input) stream(paths []string, withRatings bool) (*Stream, error) {
 // checkPaths speaks up where the paths do not mean what they seem to.
 func (s *Stream) checkPaths(paths []string) error {
 	in := s.in
-	piped := 0
-	for _, path := range slices.Concat(s.files, in.Embeddings, []string{in.Ratings, in.Annotators, in.Comparisons}) {
-		if path == "-" {
-			piped++
-		}
-	}
-	if piped > 1 {
+	named := slices.Concat(s.files, in.Embeddings, []string{in.Ratings, in.Annotators, in.Comparisons})
+	if seq.Count(named, func(path string) bool { return path == "-" }) > 1 {
 		return fault.Badf("standard input is named twice; only one input can come from it")
 	}
 	for _, path := range s.files {
@@ -303,9 +298,12 @@ func (s *Stream) add(b *Batch) error {
 		return err
 	}
 	s.pairs = d.shape.parts == 2 || d.shape.parts == 0 && s.in.NoEmbeddings && l.pairTexts[0] != nil
-	kept, err := s.keep(b)
+	kept, err := l.keep(l.kept)
 	if err != nil {
 		return err
+	}
+	for k := len(b.kept); k < len(kept); k++ {
+		b.kept = append(b.kept, kept[k].Empty())
 	}
 	b.bytes += l.chunk.Bytes
 	dim, from := d.shape.dim, b.Len()
@@ -409,22 +407,6 @@ func (s *Stream) outOfEmbeddings() error {
 			return err
 		}
 	}
-}
-
-// keep returns the current chunk's kept columns, and readies the batch's.
-func (s *Stream) keep(b *Batch) ([]table.Column, error) {
-	l := s.current
-	kept := make([]table.Column, len(l.kept))
-	for k, c := range l.kept {
-		var err error
-		if kept[k], err = l.chunk.Columns[c].Keep(l.columns[c]); err != nil {
-			return nil, fault.Badf("%s: %w", l.Name, err)
-		}
-		if len(b.kept) == k {
-			b.kept = append(b.kept, kept[k].Empty())
-		}
-	}
-	return kept, nil
 }
 
 // seen reports whether an item with this id and embedding has come before. To

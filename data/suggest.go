@@ -12,6 +12,7 @@ import (
 
 	"pluralrm/data/internal/cell"
 	"pluralrm/data/internal/source"
+	"pluralrm/internal/base/seq"
 )
 
 // What columns tend to be called.
@@ -163,11 +164,7 @@ func Suggest(ctx context.Context, paths []string, opts Options) (lines, flags []
 		return flag(idWord.MatchString(p.path) && !p.inList() && !slices.Contains(people, p) && (len(p.values) > 1 || ps.rows == 1), 1+flag(len(p.values) < p.n == perPerson, 2)+flag(cell.Fold(p.path) == colID, 1))
 	})
 	for k, found := range [][]*profile{ratings, ids, people} {
-		var names []string
-		for _, p := range found {
-			names = append(names, p.path)
-		}
-		if names != nil {
+		if names := seq.Map(found, func(p *profile) string { return p.path }); len(names) > 0 {
 			lines = append(lines, fmt.Sprintf("these look like %s: %s", [...]string{"ratings", "ids", "annotators"}[k], listed(names)))
 		}
 	}

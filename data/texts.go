@@ -11,6 +11,7 @@ import (
 	"pluralrm/data/internal/cell"
 	"pluralrm/internal/base/chat"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/table"
 )
 
@@ -177,40 +178,29 @@ func findTexts(f *file) *textLayout {
 			f.lacks(name, "name one of them")
 		}
 	}
-	for _, name := range f.in.Keep {
-		if l.kept = append(l.kept, f.matching(name)...); f.matching(name) == nil {
-			f.lacks(name, "correct --keep")
-		}
-	}
+	l.kept = f.findKept()
 	for _, name := range slices.Sorted(maps.Keys(f.in.Columns)) { // to be copied under their standard names
 		if columns := f.mappedTo(name); len(columns) == 1 && columns[0] >= f.stored {
 			f.read(columns)
 		}
 	}
-	f.read(slices.Concat(l.ids, l.promptIDs, l.prompts, l.kept, slices.Concat(l.sides...), slices.Concat(l.labels...)))
+	f.read(slices.Concat(l.ids, l.promptIDs, l.prompts, slices.Concat(l.sides...), slices.Concat(l.labels...)))
 	return l
 }
 
 // batch reads the current chunk, which follows so many rows over all files.
 func (l *textLayout) batch(before int) (*TextBatch, error) {
-	b := &TextBatch{Rows: make([]TextRow, l.chunk.Rows)}
-	for row := range b.Rows {
-		b.Rows[row] = l.row(row, before+row)
-	}
+	b := &TextBatch{Rows: seq.Of(l.chunk.Rows, func(row int) TextRow { return l.row(row, before+row) })}
 	b.HasPrompts = l.promptIDs != nil || l.hasPromptText()
-	for _, c := range l.kept {
-		kept, err := l.chunk.Columns[c].Keep(l.columns[c])
-		if err != nil {
-			return nil, fault.Badf("%s: %w", l.Name, err)
-		}
-		b.Kept = append(b.Kept, kept)
+	var err error
+	if b.Kept, err = l.keep(l.kept); err != nil {
+		return nil, err
 	}
 	if l.standard == nil {
 		l.standard, l.spelled = l.findStandard(), l.findSpelled(b.Kept)
 	}
 	for k, c := range l.kept {
 		if part, ok := l.spelled[k]; ok {
-			var err error
 			if b.Kept[k], err = l.lists(part, c); err != nil {
 				return nil, err
 			}
@@ -227,19 +217,11 @@ func (l *textLayout) batch(before int) (*TextBatch, error) {
 
 // pick leaves only the rows that are admitted.
 func (b *TextBatch) pick(admits func(row int) bool) {
-	var rows []int
-	for row := range b.Rows {
-		if admits(row) {
-			b.Rows[len(rows)], rows = b.Rows[row], append(rows, row)
-		}
-	}
-	b.Rows = b.Rows[:len(rows)]
+	rows := seq.Where(len(b.Rows), admits)
+	b.Rows = seq.Pick(b.Rows, rows)
 	for _, columns := range [][]table.Column{b.Kept, b.Standard} {
 		for k, all := range columns {
-			columns[k] = all.Empty()
-			for _, row := range rows {
-				columns[k].Append(&all, row)
-			}
+			columns[k] = all.Pick(rows)
 		}
 	}
 }
@@ -264,11 +246,7 @@ func (l *textLayout) holdsChat(columns field) bool {
 
 func (l *textLayout) row(row, number int) TextRow {
 	r := TextRow{Place: l.position(row).String(), ID: IntID(int64(number)), Err: l.rowErr(row)}
-	keep := func(err error) {
-		if r.Err == nil {
-			r.Err = err
-		}
-	}
+	keep := func(err error) { r.Err = cmp.Or(r.Err, err) }
 	var err error
 	if l.ids != nil {
 		r.ID, err = l.needID(l.ids, row)
@@ -279,10 +257,7 @@ func (l *textLayout) row(row, number int) TextRow {
 		r.Exchanges = append(r.Exchanges, exchange)
 		keep(err)
 	}
-	var responses []string
-	for _, x := range r.Exchanges {
-		responses = append(responses, x.Response)
-	}
+	responses := seq.Map(r.Exchanges, func(x chat.Exchange) string { return x.Response })
 	if split, ok := chat.Transcripts(responses...); ok && l.prompts == nil && r.Exchanges[0].Prompt == "" {
 		r.Exchanges = split
 	}

@@ -11,6 +11,7 @@ import (
 
 	"pluralrm/data/internal/cell"
 	"pluralrm/data/internal/sink"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/table"
 )
 
@@ -23,11 +24,7 @@ func (l *textLayout) findStandard() []standardColumn {
 	standard := []standardColumn{}
 	text := func(name string, get func(*TextRow) string) {
 		standard = append(standard, func(b *TextBatch) table.Column {
-			values := make([]string, len(b.Rows))
-			for row := range values {
-				values[row] = get(&b.Rows[row])
-			}
-			return table.Texts(name, values)
+			return table.Texts(name, seq.Of(len(b.Rows), func(row int) string { return get(&b.Rows[row]) }))
 		})
 	}
 	plain := func(name string, columns field) bool {

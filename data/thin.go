@@ -3,6 +3,8 @@ package data
 import (
 	"cmp"
 	"slices"
+
+	"pluralrm/internal/base/seq"
 )
 
 // Thin returns a view in which no item has more than most ratings, and no pair
@@ -23,11 +25,7 @@ func (s *Set) Thin(most int) *Set {
 		})...)
 	}
 	slices.Sort(kept)
-	view := &Set{all: s.all.thinned(most), rows: s.rows, votes: pick(s.votes, kept)}
-	if view.rows == nil {
-		view.rows = indices(0, s.Len())
-	}
-	return view
+	return s.view(s.all.thinned(most), pick(s.votes, kept))
 }
 
 func (c *content) thinned(most int) *content {
@@ -36,7 +34,8 @@ func (c *content) thinned(most int) *content {
 	var kept []int
 	for item := range all.ids.n {
 		start, end := c.starts[item], c.starts[item+1]
-		kept = append(kept, spaced(indices(start, end), most, func(a, b int) int {
+		ratings := seq.Of(end-start, func(k int) int { return start + k })
+		kept = append(kept, spaced(ratings, most, func(a, b int) int {
 			return cmp.Or(compareAt(all.groups, a, b), compareAt(all.scores, a, b), compareAt(all.annotators, a, b))
 		})...)
 		all.starts[item+1] = len(kept)
@@ -49,25 +48,13 @@ func (c *content) thinned(most int) *content {
 	return &all
 }
 
-func indices(from, to int) []int {
-	list := make([]int, to-from)
-	for k := range list {
-		list[k] = from + k
-	}
-	return list
-}
-
 // spaced returns the middles of most equal parts of the sorted list, or all of a shorter one.
 func spaced(list []int, most int, compare func(a, b int) int) []int {
 	if len(list) <= most {
 		return list
 	}
 	slices.SortStableFunc(list, compare)
-	some := make([]int, most)
-	for k := range some {
-		some[k] = list[(2*k+1)*len(list)/(2*most)]
-	}
-	return some
+	return seq.Of(most, func(k int) int { return list[(2*k+1)*len(list)/(2*most)] })
 }
 
 func compareAt[T cmp.Ordered](column []T, a, b int) int {
@@ -77,12 +64,10 @@ func compareAt[T cmp.Ordered](column []T, a, b int) int {
 	return cmp.Compare(column[a], column[b])
 }
 
-func pick[T any](column []T, at []int) (picked []T) {
-	if column == nil {
+// pick keeps a column nil if it is, or if nothing is left of it.
+func pick[T any](column []T, at []int) []T {
+	if column == nil || len(at) == 0 {
 		return nil
 	}
-	for _, k := range at {
-		picked = append(picked, column[k])
-	}
-	return picked
+	return seq.Pick(column, at)
 }

@@ -2,9 +2,12 @@ package data
 
 import (
 	"math/bits"
+	"slices"
 	"strings"
 
 	"github.com/zeebo/xxh3"
+
+	"pluralrm/internal/base/seq"
 )
 
 // Twins are items with the same embedding, or the same prompt and response. A
@@ -70,29 +73,11 @@ func eachRepeat(n int, key func(item int) uint64, do func(first, item int)) {
 	}
 }
 
-// forest joins items into trees. Each item holds its parent.
-type forest []int32
-
-func newForest(n int) forest {
-	f := make(forest, n)
-	for i := range f {
-		f[i] = int32(i)
-	}
-	return f
-}
-
-func (f forest) root(i int) int {
-	for int(f[i]) != i {
-		i, f[i] = int(f[i]), f[f[i]]
-	}
-	return i
-}
-
-// flatten points every item at its root, and returns the size of the largest tree.
-func (f forest) flatten() (largest int32) {
+// pointAtRoots points every item at its root, and returns the size of the largest tree.
+func pointAtRoots(f seq.Forest) (largest int32) {
 	sizes := make([]int32, len(f))
 	for i := range f {
-		f[i] = int32(f.root(i))
+		f[i] = int32(f.Root(i))
 		sizes[f[i]]++
 		largest = max(largest, sizes[f[i]])
 	}
@@ -104,8 +89,8 @@ func (f forest) flatten() (largest int32) {
 func (c *content) findTwins() {
 	n := c.ids.n
 	prompt := func(item int) string { return c.promptIDs.at(item).Key() }
-	join := func(f forest, a, b int) {
-		if a, b = f.root(a), f.root(b); prompt(b) < prompt(a) || prompt(b) == prompt(a) && b < a {
+	join := func(f seq.Forest, a, b int) {
+		if a, b = f.Root(a), f.Root(b); prompt(b) < prompt(a) || prompt(b) == prompt(a) && b < a {
 			a, b = b, a
 		}
 		f[b] = int32(a)
@@ -114,13 +99,13 @@ func (c *content) findTwins() {
 	for _, key := range c.keys() {
 		eachRepeat(n, key, func(first, item int) {
 			if c.twins == nil {
-				c.twins = newForest(n)
+				c.twins = seq.NewForest(n)
 			}
 			apart = apart || prompt(first) != prompt(item)
 			join(c.twins, first, item)
 		})
 	}
-	c.twins.flatten()
+	pointAtRoots(c.twins)
 	distinct := 0
 	for item, root := range c.twins {
 		if item == int(root) {
@@ -131,10 +116,10 @@ func (c *content) findTwins() {
 	if c.few = c.twins != nil && distinct < 5 && n > 3*distinct; c.few || !apart {
 		return
 	}
-	c.leaders = append(forest{}, c.twins...)
+	c.leaders = slices.Clone(c.twins)
 	eachRepeat(n, func(item int) uint64 { return xxh3.HashString(prompt(item)) | 1<<63 }, func(first, item int) { join(c.leaders, first, item) })
 	// A stock response can chain most prompts together, and leave nothing to hold out.
-	if c.chained = int(c.leaders.flatten()) > max(n/2, 20) && c.hasPrompts; c.chained {
+	if c.chained = int(pointAtRoots(c.leaders)) > max(n/2, 20) && c.hasPrompts; c.chained {
 		c.leaders = c.twins
 	}
 }

@@ -4,6 +4,7 @@
 package cell
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +15,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"pluralrm/data/internal/vectors"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/table"
 )
 
@@ -92,6 +94,11 @@ type Column interface {
 	Keep(name string) (table.Column, error)
 }
 
+// JSON spells the first rows of a column.
+func JSON(c Column, rows int) []string {
+	return seq.Of(rows, func(row int) string { return string(c.Value(row).AppendJSON(nil)) })
+}
+
 // Dense is a column whose cells have one shape and lie end to end, so that it
 // can be read straight into the caller's memory. It must be read in order,
 // before the next chunk.
@@ -116,6 +123,20 @@ func ReadAt(r io.ReaderAt, p []byte, offset int64) error {
 		return nil
 	}
 	return Cut(err)
+}
+
+// Footer finds the footer of a file that ends in its size and then the magic
+// with which the file starts, as Arrow's and Parquet's do.
+func Footer(r *io.SectionReader, magic string) (offset, size int64, err error) {
+	tail := make([]byte, 4+len(magic))
+	end, padded := r.Size()-int64(len(tail)), int64(len(magic)+3)&^3
+	if end < padded || ReadAt(r, tail, end) != nil || string(tail[4:]) != magic {
+		return 0, 0, ErrCut
+	}
+	if size = int64(binary.LittleEndian.Uint32(tail)); size > min(end, MaxHeader) {
+		return 0, 0, Damagedf("its footer claims %d bytes", size)
+	}
+	return end - size, size, nil
 }
 
 // Cut turns an end of file, where more had to follow, into ErrCut.

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"pluralrm/internal/base/seq"
 )
 
 // Kind says what a Value holds.
@@ -130,10 +132,7 @@ func (v Value) Vector(dst []float32) (out []float32, parts int, err error) {
 		return TextVector(dst, v.S)
 	case v.Kind == Record && len(v.Items) == 2 && v.Items[0].Name == "data" && v.Items[1].Name == "shape":
 		// Arrow's variable-shape tensor.
-		var shape []int
-		for _, n := range v.Items[1].Items {
-			shape = append(shape, int(n.N))
-		}
+		shape := seq.Map(v.Items[1].Items, func(n Value) int { return int(n.N) })
 		out, _, err = v.Items[0].Vector(dst)
 		return out, Parts(shape), err
 	case v.Kind != List:

@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/ipc"
 
 	"pluralrm/data/internal/cell"
+	"pluralrm/internal/base/seq"
 )
 
 var le = binary.LittleEndian
@@ -88,11 +89,7 @@ func (t flat) vector(slot, size int) []byte {
 }
 
 func (t flat) tables(slot int) []flat {
-	tables := make([]flat, len(t.vector(slot, 4))/4)
-	for i := range tables {
-		tables[i] = t.follow(t.table(slot).pos + 4 + 4*i)
-	}
-	return tables
+	return seq.Of(len(t.vector(slot, 4))/4, func(i int) flat { return t.follow(t.table(slot).pos + 4 + 4*i) })
 }
 
 // tooNew reports whether a field is a number of a width that the library does

@@ -44,17 +44,12 @@ type dictionary struct {
 
 // OpenFile reads the file format, by its footer.
 func OpenFile(r *io.SectionReader) (*Reader, error) {
-	tail := make([]byte, 4+len(Magic))
-	end := r.Size() - int64(len(tail))
-	if end < 8 || cell.ReadAt(r, tail, end) != nil || string(tail[4:]) != Magic {
-		return nil, cell.ErrCut
-	}
-	size := int64(le.Uint32(tail))
-	if size > min(end, cell.MaxHeader) {
-		return nil, cell.Damagedf("its footer claims %d bytes", size)
+	offset, size, err := cell.Footer(r, Magic)
+	if err != nil {
+		return nil, err
 	}
 	buf := make([]byte, size)
-	if err := cell.ReadAt(r, buf, end-size); err != nil {
+	if err := cell.ReadAt(r, buf, offset); err != nil {
 		return nil, err
 	}
 	footer := root(buf)

@@ -19,18 +19,6 @@ import (
 // The library allocates by the sizes that a file states, so they are held
 // against each other and against the file first.
 
-func checkFooter(content *io.SectionReader) error {
-	var tail [8]byte
-	end := content.Size() - int64(len(tail))
-	if end < int64(len(Magic)) || cell.ReadAt(content, tail[:], end) != nil || string(tail[4:]) != Magic {
-		return cell.ErrCut
-	}
-	if size := int64(binary.LittleEndian.Uint32(tail[:])); size > min(end, cell.MaxHeader) {
-		return cell.Damagedf("its footer claims %d bytes", size)
-	}
-	return nil
-}
-
 // checkPages returns about how many bytes a column's values take.
 func checkPages(content *io.SectionReader, column *format.ColumnMetaData) (unpacked int64, err error) {
 	const maxRatio, smallestThatPacks = 1 << 16, 1 << 20

@@ -39,7 +39,7 @@ type Reader struct {
 
 // Open reads the footer.
 func Open(content *io.SectionReader) (*Reader, error) {
-	if err := checkFooter(content); err != nil {
+	if _, _, err := cell.Footer(content, Magic); err != nil {
 		return nil, err
 	}
 	file, err := parquet.OpenFile(content, content.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true),

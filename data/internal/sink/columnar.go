@@ -1,13 +1,14 @@
 package sink
 
 import (
+	"cmp"
 	"io"
-	"maps"
 	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/table"
 )
 
@@ -18,7 +19,8 @@ const (
 	blockBytes = 8 << 20
 )
 
-type recordWriter interface {
+// A RecordWriter takes the blocks of a file.
+type RecordWriter interface {
 	Write(arrow.Record) error
 	Close() error
 }
@@ -28,9 +30,9 @@ type recordWriter interface {
 type columnar struct {
 	metadata map[string]string
 	retype   func(arrow.DataType) arrow.DataType // to what the format can store; may be nil
-	open     func(*arrow.Schema) (recordWriter, error)
+	open     func(*arrow.Schema) (RecordWriter, error)
 
-	out         recordWriter
+	out         RecordWriter
 	schema      *arrow.Schema
 	block       []table.Column
 	rows, bytes int
@@ -67,10 +69,7 @@ func (c *columnar) Write(cols []table.Column) error {
 // written, columns that differ meet in JSON, which holds any value.
 func (c *columnar) match(cols []table.Column) (err error) {
 	if c.out == nil && c.rows == 0 {
-		c.block = make([]table.Column, len(cols))
-		for i := range cols {
-			c.block[i] = cols[i].Empty()
-		}
+		c.block = seq.Of(len(cols), func(i int) table.Column { return cols[i].Empty() })
 	}
 	for i := range cols {
 		switch held := &c.block[i]; {
@@ -105,12 +104,7 @@ func (c *columnar) start() (err error) {
 		}
 		fields[i] = arrow.Field{Name: c.block[i].Name, Type: typ, Nullable: true}
 	}
-	keys := slices.Sorted(maps.Keys(c.metadata))
-	values := make([]string, len(keys))
-	for i, key := range keys {
-		values[i] = c.metadata[key]
-	}
-	metadata := arrow.NewMetadata(keys, values)
+	metadata := arrow.MetadataFrom(c.metadata) // in the order of its keys
 	c.schema = arrow.NewSchema(fields, &metadata)
 	c.out, err = c.open(c.schema)
 	return err
@@ -185,20 +179,16 @@ func (t *tracked) Seek(int64, int) (int64, error) { return t.position, nil }
 
 // checked reports the errors that its tracked writer kept.
 type checked struct {
-	recordWriter
+	RecordWriter
 	w *tracked
 }
 
 func (c checked) Write(record arrow.Record) error {
-	if err := c.recordWriter.Write(record); err != nil {
-		return err
-	}
-	return c.w.err
+	err := c.RecordWriter.Write(record)
+	return cmp.Or(err, c.w.err)
 }
 
 func (c checked) Close() error {
-	if err := c.recordWriter.Close(); err != nil {
-		return err
-	}
-	return c.w.err
+	err := c.RecordWriter.Close()
+	return cmp.Or(err, c.w.err)
 }

@@ -19,7 +19,7 @@ import (
 
 // Parquet returns a sink that writes Parquet, compressed with Snappy.
 func Parquet(w io.Writer, metadata map[string]string) Sink {
-	return &columnar{metadata: metadata, retype: parquetType, open: func(schema *arrow.Schema) (recordWriter, error) {
+	return &columnar{metadata: metadata, retype: parquetType, open: func(schema *arrow.Schema) (RecordWriter, error) {
 		var stored bytes.Buffer // from which Arrow's readers restore time zones
 		p := &parquetWriter{}
 		root := p.node(arrow.StructOf(schema.Fields()...), nil)

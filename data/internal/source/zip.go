@@ -15,6 +15,7 @@ import (
 	"pluralrm/data/internal/cell"
 	"pluralrm/data/internal/tensorfile"
 	"pluralrm/data/internal/textfile"
+	"pluralrm/internal/base/seq"
 )
 
 // openZip reads an xlsx workbook, an .npz file, or an archive of one table.
@@ -49,13 +50,8 @@ func membersOf(archive *zip.Reader) ([]*zip.File, func(suffix string) int) {
 	members := slices.DeleteFunc(slices.Clone(archive.File), func(m *zip.File) bool {
 		return m.FileInfo().IsDir() || strings.HasPrefix(m.Name, "__MACOSX/") || path.Base(m.Name) == ".DS_Store"
 	})
-	return members, func(suffix string) (n int) {
-		for _, m := range members {
-			if strings.HasSuffix(m.Name, suffix) {
-				n++
-			}
-		}
-		return n
+	return members, func(suffix string) int {
+		return seq.Count(members, func(m *zip.File) bool { return strings.HasSuffix(m.Name, suffix) })
 	}
 }
 

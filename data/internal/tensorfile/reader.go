@@ -13,6 +13,7 @@ import (
 	"pluralrm/data/internal/sink"
 	"pluralrm/data/internal/vectors"
 	"pluralrm/internal/base/safetensors"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/table"
 )
 
@@ -230,11 +231,7 @@ func (w window) Value(row int) cell.Value {
 	if w.attribute >= 0 || len(w.shape) == 1 {
 		return w.number(row, max(w.attribute, 0))
 	}
-	v := cell.Value{Kind: cell.List, Items: make([]cell.Value, w.width())}
-	for k := range v.Items {
-		v.Items[k] = w.number(row, k)
-	}
-	return v
+	return cell.Value{Kind: cell.List, Items: seq.Of(w.width(), func(k int) cell.Value { return w.number(row, k) })}
 }
 
 func (w window) Vector(dst []float32, row int) ([]float32, int, error) {
@@ -248,9 +245,5 @@ func (w window) Vector(dst []float32, row int) ([]float32, int, error) {
 }
 
 func (w window) Keep(name string) (table.Column, error) {
-	values := make([]string, len(w.bytes)/w.width()/w.format.Size())
-	for row := range values {
-		values[row] = string(w.Value(row).AppendJSON(nil))
-	}
-	return sink.KeepJSON(name, values), nil
+	return sink.KeepJSON(name, cell.JSON(w, len(w.bytes)/w.width()/w.format.Size())), nil
 }

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"pluralrm/data/internal/cell"
+	"pluralrm/internal/base/seq"
 )
 
 // separators are tried in this order. A space stands for any run of blanks.
@@ -65,12 +66,8 @@ func sniff(sample string, known func(string) bool) byte {
 		if len(rows) == 0 || len(rows[at].cells) < 2 {
 			continue
 		}
-		width, even := len(rows[at].cells), 0
-		for _, r := range rows[at:] {
-			if len(r.cells) == width && r.err == nil {
-				even++
-			}
-		}
+		width := len(rows[at].cells)
+		even := seq.Count(rows[at:], func(r row) bool { return len(r.cells) == width && r.err == nil })
 		// Text is full of the rarer ones, so they need more evidence.
 		if strings.IndexByte(",\t;|", candidate) < 0 && hits < 2 && (even < len(rows)-at || best[1] > 0) {
 			continue

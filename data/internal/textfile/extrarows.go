@@ -78,7 +78,7 @@ func (g *grid) doubtSummaries() {
 	column, rows := -1, g.last
 	for g.last = nil; len(rows) > 1; rows = rows[:len(rows)-1] {
 		r := rows[len(rows)-1]
-		c := slices.IndexFunc(r.cells, func(text string) bool { return strings.TrimSpace(text) != "" })
+		c := slices.IndexFunc(r.cells, hasText)
 		if c < 0 || c >= len(g.header.Columns) || column >= 0 && c != column || !statistic.MatchString(r.cells[c]) || slices.Contains(labels, strings.TrimSpace(r.cells[c])) {
 			break
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"pluralrm/data/internal/cell"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/table"
 )
 
@@ -32,14 +33,9 @@ const (
 	uncomputed
 )
 
-func (r row) filled() (n int) {
-	for _, c := range r.cells {
-		if strings.TrimSpace(c) != "" {
-			n++
-		}
-	}
-	return n
-}
+func hasText(c string) bool { return strings.TrimSpace(c) != "" }
+
+func (r row) filled() int { return seq.Count(r.cells, hasText) }
 
 func (r row) blank() bool {
 	if r.marks != nil {
@@ -48,7 +44,7 @@ func (r row) blank() bool {
 	if len(r.cells) == 1 && strings.HasPrefix(r.cells[0], fence) && len(r.cells[0]) < 10 {
 		return true
 	}
-	return !slices.ContainsFunc(r.cells, func(c string) bool { return strings.TrimSpace(c) != "" })
+	return !slices.ContainsFunc(r.cells, hasText)
 }
 
 // sampleRows returns the first rows that are not blank, and what ended them.
@@ -69,10 +65,7 @@ func sampleRows(next func() (row, error), most int) (rows []row, err error) {
 // many. If none names any, it is the first that is about as full as the rest.
 // Rows above it are a title.
 func findHeader(rows []row, known func(string) bool) (at, hits int) {
-	var fills []int
-	for _, r := range rows {
-		fills = append(fills, r.filled())
-	}
+	fills := seq.Map(rows, row.filled)
 	if len(rows) == 0 {
 		return 0, 0
 	}
@@ -135,9 +128,7 @@ func newGrid(next func() (row, error), hints cell.Hints, delimited bool) (*grid,
 	if g.names.err != nil {
 		return nil, fmt.Errorf("line %d: %w", g.names.line, g.names.err)
 	}
-	for _, name := range g.names.cells {
-		g.header.Columns = append(g.header.Columns, strings.TrimSpace(name))
-	}
+	g.header.Columns = seq.Map(g.names.cells, strings.TrimSpace)
 	g.headers = rows[at : last+1 : last+1]
 	if isSurvey {
 		hints.Note(fmt.Sprintf("the header goes on to line %d, as a survey tool writes it", rows[last].line))
@@ -159,15 +150,9 @@ func newGrid(next func() (row, error), hints cell.Hints, delimited bool) (*grid,
 	for len(g.header.Columns) > 1 && g.header.Columns[len(g.header.Columns)-1] == "" && g.unused(len(g.header.Columns)-1) {
 		g.header.Columns = g.header.Columns[:len(g.header.Columns)-1]
 	}
-	short := 0
-	for _, r := range g.ahead {
-		if len(r.cells) < len(g.header.Columns) {
-			short++
-		}
-	}
 	g.observeStyle()
 	// Some writers drop the empty cells at the end of each row.
-	g.strict = short == 0
+	g.strict = !slices.ContainsFunc(g.ahead, func(r row) bool { return len(r.cells) < len(g.header.Columns) })
 	return g, nil
 }
 
@@ -295,9 +280,5 @@ func (t *texts) Vector(dst []float32, row int) ([]float32, int, error) {
 }
 
 func (t *texts) Keep(name string) (table.Column, error) {
-	cells := make([]string, len(t.cells))
-	for i, c := range t.cells {
-		cells[i] = strings.Clone(c)
-	}
-	return table.OptionalTexts(name, cells), nil
+	return table.OptionalTexts(name, seq.Map(t.cells, strings.Clone)), nil
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"pluralrm/data/internal/cell"
+	"pluralrm/internal/base/seq"
 )
 
 // isKeyed reports whether the sample starts one object whose keys are ids, each
@@ -15,18 +16,13 @@ func isKeyed(sample string, known func(string) bool) bool {
 	if len(members) == 0 || err != nil && !errors.Is(err, errOpenObject) {
 		return false
 	}
-	opening, columns, tables := members[0].raw[0], 0, 0
-	for _, m := range members {
-		if m.raw[0] != opening {
-			return false
-		}
-		if m.name != "a" && m.name != "b" && known(m.name) { // those two name columns only among votes
-			columns++
-		}
-		if looksLikeJSON(m.raw) {
-			tables++
-		}
+	opening := members[0].raw[0]
+	if slices.ContainsFunc(members, func(m member) bool { return m.raw[0] != opening }) {
+		return false
 	}
+	// The keys a and b name columns only among votes.
+	columns := seq.Count(members, func(m member) bool { return m.name != "a" && m.name != "b" && known(m.name) })
+	tables := seq.Count(members, func(m member) bool { return looksLikeJSON(m.raw) })
 	if opening == '[' {
 		return columns == 0 && len(members) > 1 && tables != 1 // not a row, nor a wrapper around one table
 	}

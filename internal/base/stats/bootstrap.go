@@ -22,6 +22,17 @@ func Clusters[K comparable](n int, key func(i int) K) []int {
 	return cluster
 }
 
+// Members returns the observations of each cluster that Clusters numbered.
+func Members(cluster []int) (members [][]int) {
+	for i, c := range cluster {
+		if c == len(members) {
+			members = append(members, nil)
+		}
+		members[c] = append(members[c], i)
+	}
+	return members
+}
+
 // Interval is the 95% percentile interval of s when whole clusters are drawn
 // with replacement, expanded as a t interval is where they are few (Hesterberg
 // 2015). It is a function of its arguments alone, and NaN with fewer than five

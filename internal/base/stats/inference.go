@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/stat/distuv"
+
+	"pluralrm/internal/base/seq"
 )
 
 // StudentQuantile is the quantile of Student's t. Below one degree of freedom it is that of one.
@@ -39,14 +41,8 @@ func Unskew(z, skewness float64) float64 {
 // FalseDiscoveries returns the q values of Benjamini and Hochberg (1995). A NaN is no test.
 func FalseDiscoveries(p []float64) []float64 {
 	q := slices.Clone(p)
-	var tests []int
-	var values []float64
-	for j, v := range p {
-		if !math.IsNaN(v) {
-			tests, values = append(tests, j), append(values, v)
-		}
-	}
-	least := 1.0
+	tests := seq.Where(len(p), func(j int) bool { return !math.IsNaN(p[j]) })
+	values, least := seq.Pick(p, tests), 1.0
 	for rank, j := range slices.Backward(Order(values)) {
 		least = min(least, values[j]*float64(len(values))/float64(rank+1))
 		q[tests[j]] = least

@@ -8,14 +8,13 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/stat"
+
+	"pluralrm/internal/base/seq"
 )
 
 // Order returns the indices that sort x upwards, ties in their given order.
 func Order(x []float64) []int {
-	order := make([]int, len(x))
-	for i := range order {
-		order[i] = i
-	}
+	order := seq.Indices(len(x))
 	slices.SortFunc(order, func(a, b int) int { return cmp.Or(cmp.Compare(x[a], x[b]), a-b) })
 	return order
 }

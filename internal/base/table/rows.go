@@ -149,3 +149,12 @@ func (c *Column) Slice(from, to int) Column {
 	}
 	return part
 }
+
+// Pick returns a copy of some rows.
+func (c *Column) Pick(rows []int) Column {
+	picked := c.Empty()
+	for _, row := range rows {
+		picked.Append(c, row)
+	}
+	return picked
+}

@@ -5,6 +5,8 @@ package table
 import (
 	"math"
 	"strconv"
+
+	"pluralrm/internal/base/seq"
 )
 
 // Kind says which of a column's slices holds its values.
@@ -55,10 +57,7 @@ func Floats(name string, values []float64) Column {
 func Ints[T int | int32 | int64](name string, values []T) Column {
 	ints, ok := any(values).([]int64)
 	if !ok {
-		ints = make([]int64, len(values))
-		for i, v := range values {
-			ints[i] = int64(v)
-		}
+		ints = seq.Map(values, func(v T) int64 { return int64(v) })
 	}
 	return Column{Name: name, Kind: Int, Ints: ints}
 }
@@ -75,11 +74,7 @@ func Texts(name string, values []string) Column {
 
 // OptionalTexts returns a column of text in which the empty string is null.
 func OptionalTexts(name string, values []string) Column {
-	null := make([]bool, len(values))
-	for i, v := range values {
-		null[i] = v == ""
-	}
-	return Texts(name, values).WithNulls(null)
+	return Texts(name, values).WithNulls(seq.Map(values, func(v string) bool { return v == "" }))
 }
 
 // IDs returns a column of ids: integers if integer is set and each id is one

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"pluralrm/internal/base/seq"
 )
 
 // JSON is the type of an opaque column whose cells are compact JSON values,
@@ -111,11 +113,7 @@ type Objects struct{ keys [][]byte }
 
 // NewObjects prepares for batches that have the names of cols.
 func NewObjects(cols []Column) *Objects {
-	keys := make([][]byte, len(cols))
-	for i := range cols {
-		keys[i] = append(AppendString(nil, cols[i].Name), ':')
-	}
-	return &Objects{keys}
+	return &Objects{seq.Map(cols, func(c Column) []byte { return append(AppendString(nil, c.Name), ':') })}
 }
 
 // Append appends one row's object.
