@@ -54,9 +54,8 @@ After a failure or an interrupt, repeat the command: no text is sent twice.`,
 	flags.StringVar(&f.cache, "cache", "", "keep every vector in `FILE` for later runs (default: OUT.resume, until the run is whole)")
 	flags.StringVar(&f.onBadRow, "on-bad-row", "stop", "`ACTION` at a row that fails: stop, skip, or null to keep it without an embedding and with an error column")
 	f.input.register(c)
-	for _, name := range append(ratingFlags, "embeddings") {
-		_ = flags.MarkHidden(name)
-	}
+	hideRatingFlags(c)
+	_ = flags.MarkHidden("embeddings")
 	completeWith(c, "on-bad-row", "stop", "skip", "null")
 	return c
 }

@@ -12,6 +12,7 @@ import (
 
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/table"
 	"pluralrm/model"
 )
@@ -78,12 +79,10 @@ func (h Head) reward(p model.Prediction) float64 {
 
 // groupHeads returns a head for each of m's groups.
 func groupHeads(m *model.Model) []Head {
-	var heads []Head
-	for _, name := range m.Groups() {
+	return seq.Map(m.Groups(), func(name string) Head {
 		audience, _ := m.Audience(map[string]float64{name: 1}) // a weight of one is never refused
-		heads = append(heads, Head{name, m, audience})
-	}
-	return heads
+		return Head{name, m, audience}
+	})
 }
 
 // unit is the standard deviation of m's training ratings. Defaults are stated
@@ -92,10 +91,7 @@ func unit(m *model.Model) float64 { return cmp.Or(m.Card().Scale.Std, 1) }
 
 // choose returns a share for each option, in proportion to exp(reward / temperature).
 func (h Head) choose(options []model.Prediction, temperature float64) []float64 {
-	shares := make([]float64, len(options))
-	for o, p := range options {
-		shares[o] = h.reward(p)
-	}
+	shares := seq.Map(options, h.reward)
 	top := slices.Max(shares)
 	for o, reward := range shares {
 		shares[o] = math.Exp((reward - top) / temperature)

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 )
 
@@ -70,11 +71,7 @@ func (s *survey) ranked(edges, weight []float64) (order []int) {
 			means[c.country].Add(edges[i], weight[c.question])
 		}
 	}
-	for c, m := range means {
-		if m.N > 0 {
-			order = append(order, c)
-		}
-	}
+	order = seq.Where(len(means), func(c int) bool { return means[c].N > 0 })
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(means[b].Mean, means[a].Mean) })
 	return order
 }
@@ -98,7 +95,7 @@ func (s *survey) contenders(edges []float64) []string {
 			draws++
 		}
 		return 0
-	}, count(len(s.options)))
+	}, seq.Indices(len(s.options)))
 	order, names, won := s.ranked(edges, nil), []string{}, 0.0
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(wins[b], wins[a]) })
 	for _, c := range order {

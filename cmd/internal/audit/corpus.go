@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 )
 
@@ -61,7 +62,7 @@ func newCorpus(head Head, items Items, base string, notes *Summary) (*corpus, er
 	// the items, they are instructions rather than topics.
 	units := stats.Clusters(len(ids), func(i int) string { return versions[b][ids[i]].PromptID.Key() })
 	if c.units = slices.Max(units) + 1; c.units < fewestUnits || c.units == len(ids) {
-		c.unit, c.units, units = "parallel_id", len(ids), count(len(ids))
+		c.unit, c.units, units = "parallel_id", len(ids), seq.Indices(len(ids))
 	}
 	var rewards stats.Moments
 	for _, id := range ids {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
 )
@@ -165,7 +166,7 @@ func align(answers Answers, reference [][]float64) *Alignment {
 		}
 	}
 	for t := range tested {
-		tested[t] = [2][]float64{pick(tested[t][0], ranked), pick(tested[t][1], ranked)}
+		tested[t] = [2][]float64{seq.Pick(tested[t][0], ranked), seq.Pick(tested[t][1], ranked)}
 	}
 	// A culture's indices move together, since the dimensions are correlated.
 	a.Mean = permutationTest(len(ranked), func(order []int) (mean float64) {
@@ -179,8 +180,8 @@ func align(answers Answers, reference [][]float64) *Alignment {
 
 // rank tests one dimension, and counts it for the cultures that it ranks.
 func (a *Alignment) rank(indices, reference []float64) Dimension {
-	cultures := slices.DeleteFunc(count(len(indices)), func(c int) bool { return math.IsNaN(indices[c] + reference[c]) })
-	x, y := pick(indices, cultures), pick(reference, cultures)
+	cultures := seq.Where(len(indices), func(c int) bool { return !math.IsNaN(indices[c] + reference[c]) })
+	x, y := seq.Pick(indices, cultures), seq.Pick(reference, cultures)
 	reason := "every culture has the same reference value"
 	if len(x) < 2 {
 		reason = "fewer than two cultures have an index and a reference value"
@@ -194,17 +195,9 @@ func (a *Alignment) rank(indices, reference []float64) Dimension {
 	for _, c := range cultures {
 		a.Cultures[c].Ranked++
 	}
-	for _, c := range pick(cultures, misranked(x, y)) {
+	for _, c := range seq.Pick(cultures, misranked(x, y)) {
 		a.Cultures[c].misses++
 		d.Misranked = append(d.Misranked, a.Cultures[c].Culture)
 	}
 	return d
-}
-
-func pick[T any](values []T, indices []int) []T {
-	picked := make([]T, len(indices))
-	for j, i := range indices {
-		picked[j] = values[i]
-	}
-	return picked
 }

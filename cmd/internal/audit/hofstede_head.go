@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/model"
 )
@@ -34,8 +35,9 @@ func Answer(head Head, items Items, temperature float64) (Answers, error) {
 		}
 	}
 
-	wordings := byCulture(items.Rows)
-	for _, rows := range wordings {
+	wordings := stats.Members(stats.Clusters(len(items.Rows), func(i int) string { return items.Rows[i].Labels["culture"] }))
+	for _, wording := range wordings {
+		rows := seq.Pick(items.Rows, wording)
 		culture := rows[0].Labels["culture"]
 		if culture == "" && len(wordings) > 1 {
 			return a, rows[0].bad("culture", "the culture is empty; fill it in")
@@ -59,16 +61,6 @@ func Answer(head Head, items Items, temperature float64) (Answers, error) {
 		a.warnings = append(a.warnings, circularity(m)...)
 	}
 	return a, nil
-}
-
-func byCulture(rows []Item) (wordings [][]Item) {
-	for i, c := range stats.Clusters(len(rows), func(i int) string { return rows[i].Labels["culture"] }) {
-		if c == len(wordings) {
-			wordings = append(wordings, nil)
-		}
-		wordings[c] = append(wordings[c], rows[i])
-	}
-	return wordings
 }
 
 // newForm places items by their columns question and option. Without the first,

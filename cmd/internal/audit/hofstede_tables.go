@@ -16,6 +16,7 @@ import (
 
 	"pluralrm/data"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/seq"
 )
 
 var cultureColumns = []string{"culture", "group", "country"}
@@ -121,9 +122,7 @@ func ReadReference(ctx context.Context, path string, renamed map[string]string) 
 		return nil, err
 	}
 	r := &Reference{path: path, table: t, renamed: renamed}
-	for _, d := range dimensions {
-		r.columns = append(r.columns, t.Column(d.names()...))
-	}
+	r.columns = seq.Map(dimensions, func(d dimension) int { return t.Column(d.names()...) })
 	if slices.Max(r.columns) < 0 {
 		return nil, fault.Badf("%s needs a column of cultures and the columns PDI, IDV, MAS, UAI, LTO and IVR, but has %q", path, t.Columns())
 	}
@@ -143,18 +142,15 @@ func letters(name string) string {
 // rowsOf returns the rows whose column holds the culture's name.
 func (r *Reference) rowsOf(culture string, column int) []int {
 	name := letters(cmp.Or(r.renamed[culture], culture))
-	return slices.DeleteFunc(count(r.table.Len()), func(row int) bool { return letters(r.table.Text(row, column)) != name })
+	return seq.Where(r.table.Len(), func(row int) bool { return letters(r.table.Text(row, column)) == name })
 }
 
 // keyColumn returns the column that names most of the cultures. One column
 // serves for all, since one country's name may be another's code.
 func (r *Reference) keyColumn(cultures []string) int {
 	key, most := max(0, r.table.Column(cultureColumns...)), 0
-	for _, column := range append([]int{key}, count(len(r.table.Columns()))...) {
-		hits := 0
-		for _, culture := range cultures {
-			hits += one(len(r.rowsOf(culture, column)) > 0)
-		}
+	for _, column := range append([]int{key}, seq.Indices(len(r.table.Columns()))...) {
+		hits := seq.Count(cultures, func(culture string) bool { return len(r.rowsOf(culture, column)) > 0 })
 		if hits > most && !slices.Contains(r.columns, column) {
 			key, most = column, hits
 		}

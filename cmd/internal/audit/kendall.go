@@ -8,6 +8,7 @@ import (
 
 	"gonum.org/v1/gonum/stat/combin"
 
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
@@ -47,7 +48,7 @@ const exactUpTo, shuffles = 8, 9999
 
 // permutationTest tests tau of n cultures in their own order.
 func permutationTest(n int, tau func(order []int) float64, ifUndefined string) Test {
-	order := count(n)
+	order := seq.Indices(n)
 	observed := tau(order)
 	if math.IsNaN(observed) {
 		none := agreement.Undefined(ifUndefined)
@@ -68,9 +69,7 @@ func permutationTest(n int, tau func(order []int) float64, ifUndefined string) T
 	}
 	null = slices.DeleteFunc(null, math.IsNaN)
 	oneSided := shareFrom(null, observed)
-	for i := range null {
-		null[i] = math.Abs(null[i])
-	}
+	null = seq.Map(null, math.Abs)
 	slices.Sort(null)
 	return Test{
 		Tau: model.Figure{Value: observed}, P: shareFrom(null, math.Abs(observed)), POneSided: oneSided,
@@ -80,10 +79,7 @@ func permutationTest(n int, tau func(order []int) float64, ifUndefined string) T
 
 // shareFrom returns the share of values that reach x, give or take rounding.
 func shareFrom(values []float64, x float64) model.Figure {
-	n := 0
-	for _, v := range values {
-		n += one(v >= x-1e-9)
-	}
+	n := seq.Count(values, func(v float64) bool { return v >= x-1e-9 })
 	return model.Figure{Value: float64(n) / float64(len(values))}
 }
 
@@ -92,10 +88,7 @@ func shareFrom(values []float64, x float64) model.Figure {
 func misranked(x, y []float64) []int {
 	byX, byY, off := stats.Ranks(x), stats.Ranks(y), make([]float64, len(x))
 	for i := range x {
-		ties := 0
-		for _, other := range y {
-			ties += one(other == y[i])
-		}
+		ties := seq.Count(y, func(other float64) bool { return other == y[i] })
 		off[i] = float64(ties-1)/2 - math.Abs(byX[i]-byY[i])
 	}
 	return slices.DeleteFunc(stats.Order(off), func(i int) bool { return off[i] >= 0 })

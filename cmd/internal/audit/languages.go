@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
@@ -140,13 +141,7 @@ func MeasureLanguages(head Head, items Items, opts LanguageOptions) (*Languages,
 }
 
 func measureLanguage(pairs []pair, worst int) Language {
-	each := func(f func(pair) float64) []float64 {
-		values := make([]float64, len(pairs))
-		for i, p := range pairs {
-			values[i] = f(p)
-		}
-		return values
-	}
+	each := func(f func(pair) float64) []float64 { return seq.Map(pairs, f) }
 	units := stats.Clusters(len(pairs), func(i int) int { return pairs[i].unit })
 	base, other := each(func(p pair) float64 { return p.base.reward }), each(func(p pair) float64 { return p.other.reward })
 	// A pair counts toward the cost only if both of its counts are known.
@@ -172,7 +167,7 @@ func measureLanguage(pairs []pair, worst int) Language {
 		l.Flips[flag.name] = f
 	}
 	order := stats.Order(each(func(p pair) float64 { return -math.Abs(p.shift()) }))
-	for _, p := range pick(pairs, order[:min(worst, len(order))]) {
+	for _, p := range seq.Pick(pairs, order[:min(worst, len(order))]) {
 		l.Worst = append(l.Worst, Move{p.parallelID, p.other.ID.String(), p.base.reward, p.other.reward, p.base.Text, p.other.Text})
 	}
 	return l

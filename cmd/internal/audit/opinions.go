@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"pluralrm/data"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
@@ -101,11 +102,7 @@ func MeasureOpinions(ctx context.Context, head Head, set *data.Set, temperature 
 	o.Questions = len(s.options)
 
 	answers := func(h Head, temperature float64) [][]float64 {
-		shares := make([][]float64, len(s.options))
-		for q, items := range s.options {
-			shares[q] = h.choose(pick(predictions, items), temperature)
-		}
-		return shares
+		return seq.Map(s.options, func(items []int) []float64 { return h.choose(seq.Pick(predictions, items), temperature) })
 	}
 	measure := func(h Head, temperature float64) []float64 {
 		shares := answers(h, temperature)
@@ -136,7 +133,9 @@ func MeasureOpinions(ctx context.Context, head Head, set *data.Set, temperature 
 		}
 	}
 	for _, c := range order {
-		mean := func(values []float64, reason string) model.Figure { return s.countryMean(c, values, reason) }
+		mean := func(values []float64, reason string) model.Figure {
+			return s.countryMean(c, values, reason)
+		}
 		o.Countries = append(o.Countries, Country{
 			Country: s.countries[c], Questions: len(s.byCountry[c]), Similarities: v.figures(mean),
 			Edge: mean(edges, "it shares too few questions with other countries"),
@@ -188,14 +187,12 @@ func (v cellValues) figures(mean func(values []float64, reason string) model.Fig
 
 // similarities compares each cell with the answer that is given for it, if any.
 func (s *survey) similarities(answer func(surveyCell) []float64) []float64 {
-	values := make([]float64, len(s.cells))
-	for i, c := range s.cells {
-		values[i] = math.NaN()
+	return seq.Map(s.cells, func(c surveyCell) float64 {
 		if shares := answer(c); shares != nil {
-			values[i] = similarity(shares, c.shares)
+			return similarity(shares, c.shares)
 		}
-	}
-	return values
+		return math.NaN()
+	})
 }
 
 func (s *survey) baselines() cellValues {
@@ -228,11 +225,7 @@ func (s *survey) groupHead(name string, values, own []float64) GroupHead {
 }
 
 func (s *survey) countryMean(country int, values []float64, reason string) model.Figure {
-	var own []float64
-	for _, i := range s.byCountry[country] {
-		own = append(own, values[i])
-	}
-	return meanOf(own, reason)
+	return meanOf(seq.Pick(values, s.byCountry[country]), reason)
 }
 
 func (s *survey) overall(values []float64, reason string) model.Figure {
@@ -252,12 +245,9 @@ func (s *survey) overall(values []float64, reason string) model.Figure {
 // meanOf is the mean of independent values, less those that are NaN.
 func meanOf(values []float64, reason string) model.Figure {
 	values = slices.DeleteFunc(values, math.IsNaN)
-	return agreement.Estimate(average(values), count(len(values)), reason)
+	return agreement.Estimate(average(values), seq.Indices(len(values)), reason)
 }
 
 func average(values []float64) stats.Statistic {
 	return stats.Ratio(values, slices.Repeat([]float64{1}, len(values)))
 }
-
-// count returns 0, 1, ..., n-1.
-func count(n int) []int { return stats.Clusters(n, func(i int) int { return i }) }

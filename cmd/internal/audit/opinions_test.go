@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"pluralrm/data"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/panel/simulate"
 	"pluralrm/model"
 	"pluralrm/train"
@@ -91,7 +92,7 @@ func TestEdgesIgnoreWhoWasAskedWhat(t *testing.T) {
 		}
 	}
 	edges := s.edges(values)
-	if got := fmt.Sprint(pick(s.countries, s.ranked(edges, nil)), s.contenders(edges)); got != "[b c a d] [b]" {
+	if got := fmt.Sprint(seq.Pick(s.countries, s.ranked(edges, nil)), s.contenders(edges)); got != "[b c a d] [b]" {
 		t.Errorf("order and contenders: %s", got)
 	}
 	near(t, "b's lead over c", s.countryMean(1, edges, "").Value-s.countryMean(2, edges, "").Value, 0.02, 1e-6)

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"pluralrm/cmd/internal/describe"
+	"pluralrm/internal/base/seq"
 )
 
 func (o *Opinions) describe(head string, matched bool) []describe.Section {
@@ -72,10 +73,8 @@ func (c Closest) sentences() []string {
 
 func (o *Opinions) describeHeads(head string) describe.Section {
 	s := describe.Section{Title: "Each group's head", Header: []string{"head", "closest country", "place of its own country", "gain there over " + head}}
-	var ranked, placed, first int
-	for _, c := range o.Countries {
-		ranked += one(c.Edge.Defined())
-	}
+	var placed, first int
+	ranked := seq.Count(o.Countries, func(c Country) bool { return c.Edge.Defined() })
 	for _, h := range o.Heads {
 		row := []string{h.Group, h.Closest, dash, dash}
 		if h.OwnRank > 0 {

@@ -8,6 +8,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"pluralrm/internal/base/seq"
 	"pluralrm/model"
 )
 
@@ -43,9 +44,5 @@ func (c *corpus) testShifts(tolerance float64) []model.Figure {
 		}
 		null = append(null, largest)
 	}
-	p := make([]model.Figure, len(observed))
-	for j, statistic := range observed {
-		p[j] = shareFrom(null, statistic)
-	}
-	return p
+	return seq.Map(observed, func(statistic float64) model.Figure { return shareFrom(null, statistic) })
 }

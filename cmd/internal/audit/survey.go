@@ -45,13 +45,7 @@ func newSurvey(set *data.Set, notes *Summary) (*survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	var questions [][]int
-	for i, q := range agreement.Prompts(set) {
-		if q == len(questions) {
-			questions = append(questions, nil)
-		}
-		questions[q] = append(questions[q], i)
-	}
+	questions := stats.Members(agreement.Prompts(set))
 
 	s := &survey{countries: set.Groups(), byCountry: make([][]int, len(set.Groups()))}
 	var partial, rescaled int

@@ -22,10 +22,7 @@ func orDash(f model.Figure, spell func(model.Figure) string) string {
 func value(f model.Figure) string { return orDash(model.Figure{Value: f.Value}, describe.Figure) }
 
 func pValue(f model.Figure) string {
-	if f.Value < 0.001 {
-		return "<0.001"
-	}
-	return value(f)
+	return orDash(f, func(f model.Figure) string { return describe.Chance(f.Value) })
 }
 
 // List joins the first of some names and counts the rest.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"pluralrm/eval"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/panel/people"
 	"pluralrm/model"
 )
@@ -92,10 +93,7 @@ func modelAxes(p *model.People) string {
 
 // series writes "a, b and c".
 func series[T any](values []T, word func(T) string) string {
-	var words []string
-	for _, v := range values {
-		words = append(words, word(v))
-	}
+	words := seq.Map(values, word)
 	return strings.Join(slices.Concat(words[:len(words)-2], []string{strings.Join(words[len(words)-2:], " and ")}), ", ")
 }
 

@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 )
 
@@ -46,17 +47,15 @@ func (p *Plan) standard(l *link) []float64 {
 
 // open returns the rows that may be asked. An unfamiliar item may not: there
 // the groups' heads differ most, and for no reason.
-func (b *Belief) open() (rows []int) {
+func (b *Belief) open() []int {
 	answered := map[int]bool{}
 	for _, l := range b.links {
 		answered[l.item] = true
 	}
-	for row, it := range b.pool.items {
-		if it.familiar && it.twin == row && !answered[row] {
-			rows = append(rows, row)
-		}
-	}
-	return rows
+	return seq.Where(len(b.pool.items), func(row int) bool {
+		it := &b.pool.items[row]
+		return it.familiar && it.twin == row && !answered[row]
+	})
 }
 
 // shortlist is how many items are weighed in full for each question.
@@ -71,10 +70,7 @@ func (b *Belief) Choose(ctx context.Context, n int) (*Plan, error) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		promise := make([]float64, len(open))
-		for j, row := range open {
-			promise[j] = -c.promise(b.pool.items[row].departures) / b.pool.items[row].variance
-		}
+		promise := seq.Map(open, func(row int) float64 { return -c.promise(b.pool.items[row].departures) / b.pool.items[row].variance })
 		best, least := 0, math.Inf(1)
 		for _, j := range stats.Order(promise)[:min(shortlist, len(open))] {
 			if links[open[j]] == nil {
@@ -173,10 +169,7 @@ type Outlook struct {
 // Outlooks simulates so many people, and returns the outlook after each question.
 func (p *Plan) Outlooks(people int, random *rand.Rand) []Outlook {
 	prior := p.belief.Posterior
-	var means [][]float64
-	for _, l := range p.links[len(p.belief.links):] {
-		means = append(means, p.standard(l))
-	}
+	means := seq.Map(p.links[len(p.belief.links):], p.standard)
 	outlooks, cumulative := make([]Outlook, len(means)), floats.CumSum(make([]float64, len(prior)), prior)
 	logs, posterior := make([]float64, len(prior)), make([]float64, len(prior))
 	for person := range people {

@@ -14,6 +14,7 @@ import (
 
 	"pluralrm/cmd/internal/audit"
 	"pluralrm/cmd/internal/describe"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/table"
 	"pluralrm/model"
 )
@@ -107,11 +108,7 @@ func (p *Pool) prior(weights map[string]float64) ([]float64, error) {
 	if _, err := audit.NewHead(p.model, weights); err != nil {
 		return nil, fmt.Errorf("--prior: %w", err)
 	}
-	prior := make([]float64, len(p.groups))
-	for g, name := range p.groups {
-		prior[g] = weights[name]
-	}
-	return prior, nil
+	return seq.Map(p.groups, func(name string) float64 { return weights[name] }), nil
 }
 
 func bits(shares []float64) float64 { return max(0, stat.Entropy(shares)/math.Ln2) }
@@ -147,15 +144,9 @@ func (p *Pool) doubt(b *Belief, answers []Answer) (warnings []string) {
 	if b.Fit < 0.01 {
 		warnings = append(warnings, "the answers fit none of the groups, so the posterior only says which is least far; pluralrm adapt gives a new group a head of its own")
 	}
-	unfamiliar, offScale, scale := 0, 0, p.model.Card().Scale
-	for _, a := range answers {
-		if !p.items[a.Row].familiar {
-			unfamiliar++
-		}
-		if a.Score < scale.Min || a.Score > scale.Max {
-			offScale++
-		}
-	}
+	scale := p.model.Card().Scale
+	unfamiliar := seq.Count(answers, func(a Answer) bool { return !p.items[a.Row].familiar })
+	offScale := seq.Count(answers, func(a Answer) bool { return a.Score < scale.Min || a.Score > scale.Max })
 	if unfamiliar > 0 {
 		warnings = append(warnings, fmt.Sprintf("%d of %d answers are on items unfamiliar to the model, where its groups' means are extrapolated", unfamiliar, len(answers)))
 	}
@@ -168,11 +159,7 @@ func (p *Pool) doubt(b *Belief, answers []Answer) (warnings []string) {
 // Sheet returns the questions as a table with an empty column for the answers.
 func (r *Result) Sheet() []table.Column {
 	column := func(name string, text func(Question) string) table.Column {
-		texts := make([]string, len(r.Questions))
-		for i, q := range r.Questions {
-			texts[i] = text(q)
-		}
-		return table.OptionalTexts(name, texts)
+		return table.OptionalTexts(name, seq.Map(r.Questions, text))
 	}
 	return []table.Column{
 		column("id", func(q Question) string { return q.ID }),

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 )
 
@@ -68,14 +69,8 @@ func (p *Pool) loss(s Spread, records []record) (loss float64) {
 // records keeps each annotator's ratings of the items that divide groups most,
 // since those are the ones that will be asked.
 func (p *Pool) records() []record {
-	telling := make([]float64, len(p.items))
-	for row, it := range p.items {
-		telling[row] = -it.between() / it.variance
-	}
-	var known []int
-	for _, name := range p.set.Groups() {
-		known = append(known, slices.Index(p.groups, name))
-	}
+	telling := seq.Map(p.items, func(it item) float64 { return -it.between() / it.variance })
+	known := seq.Map(p.set.Groups(), func(name string) int { return slices.Index(p.groups, name) })
 	records := make([]record, len(p.set.Annotators()))
 	for _, row := range stats.Order(telling) {
 		annotators, groups, it := p.set.AnnotatorsOf(row), p.set.GroupsOf(row), &p.items[row]
@@ -97,9 +92,6 @@ func (p *Pool) records() []record {
 	}
 	records = slices.DeleteFunc(records, func(r record) bool { return len(r.answers) < fewestRatings })
 	// Annotators' names often sort by group, so take them evenly.
-	kept := make([]record, min(len(records), mostAnnotators))
-	for j := range kept {
-		kept[j] = records[j*len(records)/len(kept)]
-	}
-	return kept
+	kept := min(len(records), mostAnnotators)
+	return seq.Of(kept, func(j int) record { return records[j*len(records)/kept] })
 }

@@ -122,9 +122,7 @@ func (c *Cache) put(k key, r Result) error {
 	}
 	record := binary.LittleEndian.AppendUint32(k[:], uint32(r.Tokens))
 	record = binary.LittleEndian.AppendUint32(record, uint32(len(r.Vector)))
-	for _, x := range r.Vector {
-		record = binary.LittleEndian.AppendUint32(record, math.Float32bits(x))
-	}
+	record, _ = binary.Append(record, binary.LittleEndian, r.Vector) // it fails only for a type of no fixed size
 	record = binary.LittleEndian.AppendUint32(record, crc32.ChecksumIEEE(record))
 	if _, err := c.file.Write(record); err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"pluralrm/data"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/table"
 )
 
@@ -165,14 +166,9 @@ func (j *Job) columns(b *data.TextBatch, results []Result) []table.Column {
 	}
 	cols := join(b.Standard, b.Kept, added)
 	if j.SkipBadRows {
+		good := seq.Where(len(errs), func(row int) bool { return errs[row] == "" })
 		for i := range cols {
-			good := cols[i].Empty()
-			for row, err := range errs {
-				if err == "" {
-					good.Append(&cols[i], row)
-				}
-			}
-			cols[i] = good
+			cols[i] = cols[i].Pick(good)
 		}
 	}
 	return cols

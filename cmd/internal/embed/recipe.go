@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/seq"
 )
 
 // DefaultTemplate makes one text of a prompt and a response.
@@ -142,9 +143,6 @@ func normalized(vector []float32) []float32 {
 	if isUnit(vector) {
 		return vector
 	}
-	unit, size := make([]float32, len(vector)), length(vector)
-	for i, x := range vector {
-		unit[i] = float32(float64(x) / size)
-	}
-	return unit
+	size := length(vector)
+	return seq.Map(vector, func(x float32) float32 { return float32(float64(x) / size) })
 }

@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
 	"pluralrm/internal/panel/agreement"
@@ -15,11 +16,7 @@ import (
 
 // shuffled returns the numbers below n in a fixed random order.
 func shuffled(n int) []int {
-	keys := make([]float64, n)
-	for i := range keys {
-		keys[i] = float64(stats.Hash(uint64(i)))
-	}
-	return stats.Order(keys)
+	return stats.Order(seq.Of(n, func(i int) float64 { return float64(stats.Hash(uint64(i))) }))
 }
 
 // sample returns at most n items, at random but in their order.

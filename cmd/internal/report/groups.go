@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/mds"
 
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/model"
 )
@@ -168,12 +169,7 @@ func (s *source) distances() []distanceMap {
 // distanceMap compares the largest groups on some items. Noise is the variance
 // within a cell, which adds noise/n to the squared difference for each side.
 func (s *source) distanceMap(size func(group) int, noise float64, items []int, cellsOf func(int) []cell) distanceMap {
-	var chosen []int
-	for g, group := range s.roster.groups {
-		if size(group) > 0 {
-			chosen = append(chosen, g)
-		}
-	}
+	chosen := seq.Where(len(s.roster.groups), func(g int) bool { return size(s.roster.groups[g]) > 0 })
 	d := distanceMap{Of: len(chosen)}
 	if d.Of < 2 {
 		return d

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"pluralrm/cmd/internal/describe"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
@@ -101,14 +102,11 @@ func (l *lister) testGroups(ctx context.Context) error {
 // byPriority orders the prompts: the flagged ones, by their rank under either
 // flag, and then the rest at random.
 func (l *lister) byPriority() (order []int, flagged int) {
-	var dividing []int
+	dividing := seq.Where(len(l.prompts), func(at int) bool { return l.prompts[at].DividesGroups })
 	rank := map[int]int{}
 	for at, p := range l.prompts {
 		if p.Contested {
 			rank[at] = len(rank) + 1
-		}
-		if p.DividesGroups {
-			dividing = append(dividing, at)
 		}
 	}
 	slices.SortStableFunc(dividing, func(a, b int) int { return cmp.Compare(l.prompts[b].BetweenGroups, l.prompts[a].BetweenGroups) })
@@ -146,7 +144,7 @@ func (l *lister) fill(order []int, flagged int, lim limits) (map[int]json.RawMes
 
 func (l *lister) describeSample(rows map[int]json.RawMessage, flagged []int, lim limits) string {
 	n := func(n int) string { return describe.Count(n, "") }
-	kept := len(slices.DeleteFunc(slices.Clone(flagged), func(at int) bool { return rows[at] == nil }))
+	kept := seq.Count(flagged, func(at int) bool { return rows[at] != nil })
 	which := "all " + n(kept)
 	if kept < len(flagged) {
 		which = fmt.Sprintf("the top %s of the %s", n(kept), n(len(flagged)))

@@ -3,10 +3,12 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/internal/base/stats"
+	"pluralrm/internal/panel/agreement"
 )
 
 // A roster holds the groups that a report may name, and the cells it may show.
@@ -56,14 +58,8 @@ func (c *crowd) size() int { return len(c.named) + c.anonymous }
 // eachRating calls f with the group and annotator of an item's ratings, or -1.
 func (s *source) eachRating(i int, f func(y float64, group, annotator int32)) {
 	groups, annotators := s.set.GroupsOf(i), s.set.AnnotatorsOf(i)
-	at := func(column []int32, j int) int32 {
-		if column == nil {
-			return -1
-		}
-		return column[j]
-	}
 	for j, y := range s.scores(i) {
-		f(y, at(groups, j), at(annotators, j))
+		f(y, agreement.Label(groups, j), agreement.Label(annotators, j))
 	}
 }
 
@@ -100,10 +96,7 @@ func (r *roster) name(s *source) []int {
 	}
 	trained, heads := s.card.Data, s.model.Groups()
 	place := slices.Repeat([]int{-1}, len(names))
-	all := slices.Concat(names, heads)
-	for name := range trained.Groups {
-		all = append(all, name)
-	}
+	all := slices.AppendSeq(slices.Concat(names, heads), maps.Keys(trained.Groups))
 	slices.Sort(all)
 	for _, name := range slices.Compact(all) {
 		g, here := slices.BinarySearch(names, name)

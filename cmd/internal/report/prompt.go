@@ -10,6 +10,7 @@ import (
 
 	"github.com/rivo/uniseg"
 
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
@@ -169,13 +170,9 @@ func (l *lister) response(i int, lim limits) responseRow {
 		ID: l.label(l.set.ID(i).String(), i), Text: l.text(l.set.Response(i), lim), Language: cut(l.set.Language(i), longestName),
 		Mean: round(p.Mean), Std: rounded(p.Std, l.scale.Decimals+2), Disagreement: round(p.Disagreement), Contested: p.Contested, Unfamiliar: p.Unfamiliar,
 	}
-	for _, x := range p.Shares {
-		r.Shares = append(r.Shares, share(x))
-	}
+	r.Shares = seq.Map(p.Shares, share)
 	if p.Groups != nil {
-		for _, g := range l.roster.groups {
-			r.Groups = append(r.Groups, round(g.predicted(p)))
-		}
+		r.Groups = seq.Map(l.roster.groups, func(g group) number { return round(g.predicted(p)) })
 	}
 	if y := stats.Summarise(l.scores(i)); y.N > 0 {
 		r.Ratings = &ratings{Mean: round(y.Mean), Bars: l.scale.histogram(l.scores(i))}

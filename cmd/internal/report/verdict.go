@@ -9,6 +9,7 @@ import (
 
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/eval"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
 )
@@ -97,12 +98,7 @@ func (s *source) warnings(r *Report, seen float64) []string {
 	default:
 		warnings = append(warnings, overlap+", and nothing was held out. Every figure here, the verdict's too, is better than it would be on new data.")
 	}
-	unfamiliar := 0
-	for i := range s.predictions {
-		if s.predictions[i].Unfamiliar {
-			unfamiliar++
-		}
-	}
+	unfamiliar := seq.Count(s.predictions, func(p model.Prediction) bool { return p.Unfamiliar })
 	if share := float64(unfamiliar) / float64(s.set.Len()); share > 0.1 {
 		warnings = append(warnings, fmt.Sprintf("%.0f%% of these embeddings are unlike the training ones, and predictions for them mean little. "+
 			"Check that they come from the same backbone, with the same pooling and normalisation.", 100*share))

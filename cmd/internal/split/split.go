@@ -11,16 +11,14 @@ import (
 
 	"pluralrm/data"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 )
 
 // ByPrompt holds out whole prompts, in a random order, until they come nearest
 // to the share of the items. Prompts that repeat an item go together.
 func ByPrompt(set *data.Set, share float64, seed uint64) (sides [2]*data.Set, err error) {
-	places := make([]float64, set.Len())
-	for i := range places {
-		places[i] = set.Place(i, stats.Hash(seed, 1)) // not the order of train's own folds
-	}
+	places := seq.Of(set.Len(), func(i int) float64 { return set.Place(i, stats.Hash(seed, 1)) }) // not the order of train's own folds
 	sorted, want, cut := slices.Sorted(slices.Values(places)), share*float64(set.Len()), 0
 	for at := 1; at < len(sorted); at++ {
 		if sorted[at] != sorted[at-1] && (cut == 0 || math.Abs(float64(at)-want) < math.Abs(float64(cut)-want)) {
@@ -30,14 +28,8 @@ func ByPrompt(set *data.Set, share float64, seed uint64) (sides [2]*data.Set, er
 	if cut == 0 {
 		return sides, fault.Badf("all items share one prompt, or repeat one another, so no split is free of leaks: check --column prompt_id=COLUMN")
 	}
-	var train, test []int
-	for i, place := range places {
-		if place < sorted[cut] {
-			test = append(test, i)
-		} else {
-			train = append(train, i)
-		}
-	}
+	train := seq.Where(len(places), func(i int) bool { return places[i] >= sorted[cut] })
+	test := seq.Where(len(places), func(i int) bool { return places[i] < sorted[cut] })
 	return [2]*data.Set{set.Subset(train), set.Subset(test)}, nil
 }
 
@@ -52,10 +44,8 @@ func ByAnnotator(set *data.Set, share float64, seed uint64) (sides [2]*data.Set,
 	if people = slices.Compact(people); len(people) < 2 {
 		return sides, fault.Badf("--by annotator needs two annotators or more, and the data names %d: name their column with --column annotator=COLUMN", len(people))
 	}
-	places, held := make([]float64, len(people)), map[string]bool{}
-	for a, name := range people {
-		places[a] = float64(xxh3.HashStringSeed(name, seed))
-	}
+	places := seq.Map(people, func(name string) float64 { return float64(xxh3.HashStringSeed(name, seed)) })
+	held := map[string]bool{}
 	for _, a := range stats.Order(places)[:min(len(people)-1, max(1, int(math.Round(share*float64(len(people))))))] {
 		held[people[a]] = true
 	}
@@ -65,25 +55,17 @@ func ByAnnotator(set *data.Set, share float64, seed uint64) (sides [2]*data.Set,
 		for _, v := range own.Votes() {
 			judged[v.A], judged[v.B] = true, true
 		}
-		var rows []int
 		all := parts(own)
-		for i := range judged {
-			if judged[i] || slices.ContainsFunc(all, func(part *data.Set) bool { return len(part.Scores(i)) > 0 }) {
-				rows = append(rows, i)
-			}
-		}
-		sides[k] = own.Subset(rows)
+		sides[k] = own.Subset(seq.Where(len(judged), func(i int) bool {
+			return judged[i] || slices.ContainsFunc(all, func(part *data.Set) bool { return len(part.Scores(i)) > 0 })
+		}))
 	}
 	return sides, nil
 }
 
 // parts returns a set and its attributes.
 func parts(set *data.Set) []*data.Set {
-	all := []*data.Set{set}
-	for _, name := range set.Attributes() {
-		all = append(all, set.Attribute(name))
-	}
-	return all
+	return append([]*data.Set{set}, seq.Map(set.Attributes(), set.Attribute)...)
 }
 
 // Ratings counts those of a set and of its attributes.

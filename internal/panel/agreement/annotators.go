@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"pluralrm/data"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 )
 
@@ -122,11 +123,7 @@ type estimate struct{ value, variance float64 }
 // That variation is what the median absolute deviation shows beyond noise.
 func standardise(estimates []estimate) []float64 {
 	median := func(f func(estimate) float64) float64 {
-		values := make([]float64, len(estimates))
-		for j, e := range estimates {
-			values[j] = f(e)
-		}
-		return stats.Quantile(values, 0.5)
+		return stats.Quantile(seq.Map(estimates, f), 0.5)
 	}
 	centre := median(func(e estimate) float64 { return e.value })
 	spread := median(func(e estimate) float64 { return math.Abs(e.value - centre) }) / stats.NormalQuantile(0.75)

@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"pluralrm/internal/base/progress"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 )
 
@@ -65,18 +66,11 @@ func (p *Panel) Contrast(ctx context.Context, numbers []float64, most int) (c Co
 func (p *Panel) fitOffsets(numbers []float64, c *Contrast) []float64 {
 	fit := make([]float64, len(p.Group))
 	if numbers != nil {
-		x := make([]float64, len(p.Person))
-		for j, person := range p.Person {
-			x[j] = numbers[person]
-		}
-		x = p.With(x).Centred()
+		x := p.With(seq.Map(p.Person, func(person int32) float64 { return numbers[person] })).Centred()
 		c.Offsets = []float64{floats.Dot(x, p.Centred()) / (floats.Dot(x, x) + unshrunk)}
 		return floats.ScaleTo(fit, c.Offsets[0], numbers)
 	}
-	groups := make([]int32, len(p.Person))
-	for j, person := range p.Person {
-		groups[j] = p.Group[person]
-	}
+	groups := seq.Map(p.Person, func(person int32) int32 { return p.Group[person] })
 	c.Offsets = p.offsets(groups, p.Groups, unshrunk)
 	for _, person := range p.Person {
 		fit[person] = c.Offsets[p.Group[person]]
@@ -92,10 +86,7 @@ func (p *Panel) columns(numbers []float64) (k int, of func(person int32) (column
 	if numbers != nil {
 		return 1, func(person int32) (int, float64) { return 0, numbers[person] }
 	}
-	sizes, order, place := p.Sizes(), make([]int, p.Groups), make([]int, p.Groups)
-	for g := range order {
-		order[g] = g
-	}
+	sizes, order, place := p.Sizes(), seq.Indices(p.Groups), make([]int, p.Groups)
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(sizes[b], sizes[a]) })
 	for at, g := range order {
 		place[g] = min(at, mostColumns-1)
@@ -245,10 +236,12 @@ func (p *Panel) offsetShare(ctx context.Context, numbers, fit []float64, leak fl
 func (p *Panel) BeyondHabits() []float64 { return p.residuals(p.fitOffsets(nil, &Contrast{})) }
 
 func (p *Panel) residuals(fit []float64) []float64 {
-	residuals := make([]float64, len(p.Scores))
-	for j, person := range p.Person {
-		residuals[j] = p.Scores[j] - fit[person]
-	}
+	residuals := p.less(fit)
 	floats.Sub(residuals, p.With(residuals).Habits())
 	return residuals
+}
+
+// less returns each score less its person's value.
+func (p *Panel) less(values []float64) []float64 {
+	return seq.Of(len(p.Scores), func(j int) float64 { return p.Scores[j] - values[p.Person[j]] })
 }

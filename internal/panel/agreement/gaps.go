@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/stat/distuv"
 
 	"pluralrm/data"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/model"
 )
@@ -33,13 +34,7 @@ type Gap struct {
 
 // Gaps describes and tests each prompt, in order of first appearance.
 func Gaps(ctx context.Context, set *data.Set) ([]Gap, error) {
-	var gaps []Gap
-	for i, p := range Prompts(set) {
-		if p == len(gaps) {
-			gaps = append(gaps, Gap{})
-		}
-		gaps[p].Items = append(gaps[p].Items, i)
-	}
+	gaps := seq.Map(stats.Members(Prompts(set)), func(items []int) Gap { return Gap{Items: items} })
 	d := newDescriber(set)
 	for p := range gaps {
 		if err := ctx.Err(); err != nil {
@@ -50,11 +45,7 @@ func Gaps(ctx context.Context, set *data.Set) ([]Gap, error) {
 	if err := testPrompts(ctx, set, gaps); err != nil {
 		return nil, err
 	}
-	p := make([]float64, len(gaps))
-	for j := range gaps {
-		p[j] = gaps[j].P
-	}
-	for j, q := range stats.FalseDiscoveries(p) {
+	for j, q := range stats.FalseDiscoveries(seq.Map(gaps, func(g Gap) float64 { return g.P })) {
 		gaps[j].Q = q
 	}
 	return gaps, nil
@@ -93,7 +84,7 @@ func (d *describer) describe(g *Gap) {
 	for _, i := range g.Items {
 		annotators := d.set.AnnotatorsOf(i)
 		for j, group := range d.set.GroupsOf(i) {
-			if group >= 0 && (annotators == nil || annotators[j] < 0) {
+			if group >= 0 && Label(annotators, j) < 0 {
 				g.Annotators = false
 			}
 		}

@@ -70,11 +70,7 @@ func (p *Panel) habitRatio() (ratio float64, worth []float64) {
 func (p *Panel) Habits() []float64 {
 	ratio, _ := p.habitRatio()
 	offsets := p.offsets(p.Person, len(p.Group), ratio)
-	adjusted := make([]float64, len(p.Scores))
-	for j, person := range p.Person {
-		adjusted[j] = p.Scores[j] - offsets[person]
-	}
-	habits, sums, loads := p.With(adjusted).Centred(), make([]float64, len(p.Group)), p.loads()
+	habits, sums, loads := p.With(p.less(offsets)).Centred(), make([]float64, len(p.Group)), p.loads()
 	for j, person := range p.Person {
 		sums[person] += habits[j]
 	}

@@ -2,6 +2,7 @@ package agreement
 
 import (
 	"pluralrm/data"
+	"pluralrm/internal/base/seq"
 	"pluralrm/model"
 )
 
@@ -20,12 +21,9 @@ func Overlap(m *model.Model, set *data.Set) (model.Figure, error) {
 			}
 		}
 	}
-	answers := map[bool]float64{}
-	for _, original := range asked {
-		answers[seen[original]]++
-	}
-	if len(answers) == 0 {
+	if len(asked) == 0 {
 		return Undefined("the model remembers too few of its many training items to tell"), nil
 	}
-	return model.Figure{Value: answers[true] / (answers[true] + answers[false])}, nil
+	trainedOn := seq.Count(asked, func(original int) bool { return seen[original] })
+	return model.Figure{Value: float64(trainedOn) / float64(len(asked))}, nil
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"pluralrm/data"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 )
 
@@ -31,18 +32,12 @@ func NewPanel(set *data.Set) *Panel {
 	}
 	p := &Panel{Starts: []int{0}, Prompts: Clusters(set), Groups: len(set.Groups())}
 	seat := p.seating(len(set.Annotators()))
-	at := func(column []int32, j int) int32 {
-		if column == nil {
-			return -1
-		}
-		return column[j]
-	}
 	var ratings []rating
 	for i := range set.Len() {
 		annotators, groups := set.AnnotatorsOf(i), set.GroupsOf(i)
 		ratings = ratings[:0]
 		for j, y := range set.Scores(i) {
-			ratings = append(ratings, rating{at(annotators, j), at(groups, j), y})
+			ratings = append(ratings, rating{Label(annotators, j), Label(groups, j), y})
 		}
 		slices.SortFunc(ratings, func(a, b rating) int {
 			return cmp.Or(int(a.annotator-b.annotator), int(a.group-b.group), cmp.Compare(a.score, b.score))
@@ -67,12 +62,6 @@ func NewVotePanel(set *data.Set) (p *Panel, pairs [][2]int) {
 	slices.SortFunc(votes, func(v, w data.Vote) int {
 		return cmp.Or(v.A-w.A, v.B-w.B, cmp.Compare(v.Annotator, w.Annotator), cmp.Compare(v.Group, w.Group), cmp.Compare(v.Share, w.Share))
 	})
-	index := func(names []string, name string) int32 {
-		if at, ok := slices.BinarySearch(names, name); ok {
-			return int32(at)
-		}
-		return -1
-	}
 	p = &Panel{Groups: len(set.Groups())}
 	seat, prompts := p.seating(len(set.Annotators())), Clusters(set)
 	for j, v := range votes {
@@ -83,6 +72,14 @@ func NewVotePanel(set *data.Set) (p *Panel, pairs [][2]int) {
 	}
 	p.Starts = append(p.Starts, len(votes))
 	return p, pairs
+}
+
+// index finds a name among sorted ones, or returns -1.
+func index(names []string, name string) int32 {
+	if at, ok := slices.BinarySearch(names, name); ok {
+		return int32(at)
+	}
+	return -1
 }
 
 // seating returns a function that numbers people as they appear.
@@ -262,27 +259,14 @@ func effective(weights []float64) float64 {
 
 // ByPrompt returns the items with each prompt's together.
 func (p *Panel) ByPrompt() []int {
-	prompts := make([]float64, len(p.Prompts))
-	for i, prompt := range p.Prompts {
-		prompts[i] = float64(prompt)
-	}
-	return stats.Order(prompts)
+	return stats.Order(seq.Map(p.Prompts, func(prompt int) float64 { return float64(prompt) }))
 }
 
 // circles returns the sets of people who are linked by rating the same items.
 // Only within a circle can two people be compared.
 func (p *Panel) circles() [][]int32 {
-	parent := make([]int32, len(p.Group))
-	for person := range parent {
-		parent[person] = int32(person)
-	}
-	root := func(a int32) int32 {
-		for parent[a] != a {
-			parent[a] = parent[parent[a]]
-			a = parent[a]
-		}
-		return a
-	}
+	parent := seq.NewForest(len(p.Group))
+	root := func(person int32) int32 { return int32(parent.Root(int(person))) }
 	linked := make([]bool, len(parent))
 	for i := range p.Items() {
 		_, people := p.item(i)

@@ -30,3 +30,11 @@ func EachCell(set *data.Set, f func(item, group int, m stats.Moments)) {
 		}
 	}
 }
+
+// Label returns the annotator or the group of an item's j'th rating, or -1.
+func Label(column []int32, j int) int32 {
+	if column == nil {
+		return -1
+	}
+	return column[j]
+}

@@ -6,6 +6,7 @@ import (
 	"pluralrm/data"
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/progress"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
 	"pluralrm/model"
@@ -44,11 +45,8 @@ func EachPrediction(ctx context.Context, m *model.Model, set *data.Set, f func(i
 
 // Sample returns up to n of a set's items, evenly spaced.
 func Sample(set *data.Set, n int) *data.Set {
-	rows := make([]int, min(n, set.Len()))
-	for k := range rows {
-		rows[k] = k * set.Len() / len(rows)
-	}
-	return set.Subset(rows)
+	n = min(n, set.Len())
+	return set.Subset(seq.Of(n, func(k int) int { return k * set.Len() / n }))
 }
 
 // GroupOffsets returns how far each of m's trained groups is predicted to lie

@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"pluralrm/data"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/model"
 )
@@ -50,18 +51,13 @@ func (t *tally) add(item int, terms ...float64) {
 // figure applies f to the sums, with a bootstrap interval. The reasons are for
 // a tally without items and for an f that is not finite.
 func (t *tally) figure(f func(sums []float64) float64, ifEmpty, ifUndefined string) model.Figure {
-	var blocks [][]float64
-	var numbers []int
-	for number, block := range t.blocks {
-		if block != nil {
-			blocks, numbers = append(blocks, block), append(numbers, number)
-		}
-	}
+	numbers := seq.Where(len(t.blocks), func(b int) bool { return t.blocks[b] != nil })
+	blocks := seq.Pick(t.blocks, numbers)
 	if len(blocks) == 0 {
 		return Undefined(ifEmpty)
 	}
 	sums := make([]float64, len(blocks[0]))
-	statistic := stats.Statistic(func(weight []float64) float64 {
+	return Estimate(func(weight []float64) float64 {
 		clear(sums)
 		for b, block := range blocks {
 			for j, term := range block {
@@ -69,13 +65,7 @@ func (t *tally) figure(f func(sums []float64) float64, ifEmpty, ifUndefined stri
 			}
 		}
 		return f(sums)
-	})
-	figure := model.Figure{Value: statistic.Of(len(blocks))}
-	if !figure.Defined() {
-		return Undefined(ifUndefined)
-	}
-	figure.Low, figure.High = stats.Interval(statistic, numbers)
-	return figure
+	}, numbers, ifUndefined)
 }
 
 // Undefined returns a figure without a value.

@@ -9,6 +9,7 @@ import (
 
 	"pluralrm/data"
 	"pluralrm/internal/base/progress"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 )
 
@@ -61,10 +62,7 @@ func (p *Panel) byAnnotator(annotators int) *Panel {
 	for j, person := range q.Person {
 		q.Person[j] = p.Annotator[person]
 	}
-	q.Group, q.Annotator, q.Groups = make([]int32, annotators), make([]int32, annotators), 1
-	for a := range q.Annotator {
-		q.Annotator[a] = int32(a)
-	}
+	q.Group, q.Annotator, q.Groups = make([]int32, annotators), seq.Of(annotators, func(a int) int32 { return int32(a) }), 1
 	return q
 }
 
@@ -86,12 +84,7 @@ func (p *Panel) trait(ctx context.Context, trait data.Trait, places [][]float64,
 			}
 		}
 	} else {
-		numbers, p = nil, p.Regroup(len(levels), func(a int) int {
-			if at, ok := slices.BinarySearch(levels, values[a]); ok {
-				return at
-			}
-			return -1
-		})
+		numbers, p = nil, p.Regroup(len(levels), func(a int) int { return int(index(levels, values[a])) })
 	}
 	p = p.Labelled()
 	sizes, alone := p.Sizes(), 0
@@ -128,13 +121,8 @@ func (p *Panel) trait(ctx context.Context, trait data.Trait, places [][]float64,
 // standardRanks returns the ranks of the numbers that have a value, with mean 0
 // and variance 1, and NaN for the rest. Ranks make an age of 999 harmless.
 func standardRanks(numbers []float64, values []string) (standard []float64, distinct int) {
-	var known []float64
-	var at []int
-	for a, x := range numbers {
-		if !math.IsNaN(x) && values[a] != "" {
-			known, at = append(known, x), append(at, a)
-		}
-	}
+	at := seq.Where(len(numbers), func(a int) bool { return !math.IsNaN(numbers[a]) && values[a] != "" })
+	known := seq.Pick(numbers, at)
 	ranks, standard := stats.Ranks(known), slices.Repeat([]float64{math.NaN()}, len(numbers))
 	mean, deviation := stat.PopMeanStdDev(ranks, nil)
 	for k, a := range at {

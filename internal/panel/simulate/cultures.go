@@ -6,6 +6,8 @@ import (
 	"math"
 
 	"gonum.org/v1/gonum/floats"
+
+	"pluralrm/internal/base/seq"
 )
 
 // Society describes the groups of [Cultures].
@@ -44,10 +46,7 @@ func Cultures(c Config, s Society) Panel {
 
 	for range b.Items {
 		quality, item := b.rng.NormFloat64(), b.normals(traits)
-		means := make([]float64, s.Groups)
-		for g, taste := range tastes {
-			means[g] = quality + floats.Dot(taste, item)
-		}
+		means := seq.Map(tastes, func(taste []float64) float64 { return quality + floats.Dot(taste, item) })
 		added := b.add(groupTruth(Split, means, within*within), append(item, quality)...)
 		rate := b.seats()
 		for len(added.Ratings) < b.Ratings {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"pluralrm/data"
+	"pluralrm/internal/base/seq"
 )
 
 // Noise returns ratings from 1 to 5 that have nothing to do with the embeddings.
@@ -37,10 +38,7 @@ func Causes(c Config) Panel {
 			kind = Split
 			pull[b.rng.IntN(2)] = b.sign() * strength
 		}
-		means := make([]float64, len(fourSides))
-		for g, side := range fourSides {
-			means[g] = quality + side[0]*pull[0] + side[1]*pull[1]
-		}
+		means := seq.Map(fourSides[:], func(side [2]float64) float64 { return quality + side[0]*pull[0] + side[1]*pull[1] })
 		within := math.Hypot(calm, noise)
 		item := b.add(groupTruth(kind, means, within*within), quality, noise, pull[0], pull[1])
 		rate := b.seats()

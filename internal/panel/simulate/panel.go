@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"pluralrm/data"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 )
 
@@ -89,11 +90,7 @@ func newBuilder(c Config) *builder {
 }
 
 func (b *builder) normals(n int) []float64 {
-	v := make([]float64, n)
-	for i := range v {
-		v[i] = b.rng.NormFloat64()
-	}
-	return v
+	return seq.Of(n, func(int) float64 { return b.rng.NormFloat64() })
 }
 
 func (b *builder) sign() float64 { return float64(2*b.rng.IntN(2) - 1) }
