@@ -43,7 +43,9 @@ func (o Options) ReadJury(ctx context.Context, path, checksum string, axes int, 
 	rows := map[string]int{}
 	err = f.eachRow(func(row int) error {
 		// This comes first, since another model's jury may well lack an axis.
-		if made := strings.TrimSpace(f.value(model[0], row).String()); made != checksum {
+		if made := strings.TrimSpace(f.value(model[0], row).String()); made == "" {
+			return f.bad(row, model, errors.New("the cell is empty, so the row is no person that a model placed; drop it, or "+again))
+		} else if made != checksum {
 			return f.bad(row, model, fmt.Errorf("the jury was placed by another model (%.19q, not %.19q); with this one, %s", made, checksum, again))
 		}
 		for k, name := range names {

@@ -1,6 +1,8 @@
 """Simulated panels, models trained on them by the binary, and tiny language models."""
 
+import contextlib
 import functools
+import http.client
 import json
 import subprocess
 from dataclasses import dataclass, field
@@ -37,6 +39,21 @@ class Binary:
 
     def table(self, *args):
         return pa.ipc.open_stream(self.run(*args, "--format=arrow")).read_all()
+
+    def served(self, route, items, *args):
+        """Return the answer of a new server to an Arrow file."""
+        command = [self.path, "--threads=1", "serve", "--listen=127.0.0.1:0", *map(str, args)]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+            try:
+                ready = next(line for line in server.stderr if line.startswith("listening on"))
+                address = ready.strip().rpartition("/")[2]
+                with contextlib.closing(http.client.HTTPConnection(address)) as connection:
+                    connection.request("POST", route, items.read_bytes())
+                    reply = connection.getresponse()
+                    assert reply.status == 200, reply.read()
+                    return pa.ipc.open_stream(reply.read()).read_all()
+            finally:
+                server.kill()
 
 
 @dataclass
@@ -79,7 +96,7 @@ RECIPES = {
     "bent-ordinal": Recipe(groups=True, levels=3, bent=True),
     "people-habits": Recipe(people="habits"),
     "people-cloud": Recipe(("--lower-is-better",), people="cloud", scale=1000, offset=50000),
-    "people-camps": Recipe(people="camps", groups=True, adapter=True, bent=True),
+    "people-bent": Recipe(people="camps", groups=True, adapter=True, bent=True),
     "people-ordinal": Recipe(people="camps", levels=5),
     "people-votes": Recipe(people="cloud", votes=True),
 }

@@ -1,4 +1,4 @@
-"""The module and the exported graph give what `pluralrm score` and `rank` give."""
+"""The module, the exported graph and the server give what `pluralrm score` and `rank` give."""
 
 import functools
 import json
@@ -27,6 +27,8 @@ AUDIENCES = {
     "adapter": (lambda r: r.adapter and not r.groups, {"group": "NZ"}),
     "adapter-mix": (lambda r: r.adapter and r.groups, {"mix": "NZ=1,US=2,KR=0"}),
     "features": (lambda r: r.features, {"mix": "far=1,KR=1,US=0"}),
+    "jury": (lambda r: r.people, {"jury": "the panel's"}),
+    "persons": (lambda r: r.people, {"jury": "the panel's", "annotator-column": "who"}),
 }
 RULES = {
     "mean": (lambda r: not r.groups, {"by": "mean"}),
@@ -34,13 +36,14 @@ RULES = {
     "high": (lambda r: r.levels and not r.groups, {"by": "quantile=0.9", "unfamiliar": "last"}),
     "worst": (lambda r: r.groups, {"by": "worst-group", "unfamiliar": 0}),
     "worst-fixed": (lambda r: r.adapter, {"by": "worst-group", "unfamiliar": -2.5}),
+    "bridging": (lambda r: r.people, {"by": "bridging", "unfamiliar": "last"}),
 }
 CASES = [
     pytest.param(name, audience, rule, id=f"{name}-{who}-{how}")
     for name, recipe in RECIPES.items()
     for who, (serves, audience) in AUDIENCES.items()
     for how, (applies, rule) in RULES.items()
-    if serves(recipe) and applies(recipe)
+    if serves(recipe) and applies(recipe) and not ("jury" in audience and "worst" in how)
 ]
 
 
@@ -50,8 +53,12 @@ def as_flags(options):
 
 @functools.cache
 def scored(binary, *args):
-    """Return score's columns as the other two give them: no ids, no nulls, labels as indices."""
-    table = binary.table("score", *args).drop_columns(["id", "prompt_id"])
+    return as_arrays(binary.table("score", *args))
+
+
+def as_arrays(table):
+    """Return score's columns as ONNX and Python give them: no ids, no nulls, labels as indices."""
+    table = table.drop_columns(["id", "prompt_id"])
     columns = {}
     for name in sorted(table.column_names, key=LATE.__contains__):
         column = table[name]
@@ -95,21 +102,41 @@ def assert_same(got, want, ratings_std):
     print(f"largest difference: {worst:.1e}")
 
 
+@pytest.mark.filterwarnings("ignore:unknown annotator", "ignore:.*found no axis")
 @pytest.mark.parametrize(("name", "audience", "rule"), CASES)
-def test_all_three_agree(name, audience, rule, panels, binary, tmp_path):
-    panel, options = panels.get(name), audience | rule
+def test_all_four_agree(name, audience, rule, panels, binary, tmp_path):
+    panel = panels.get(name)
+    audience = audience | ({"jury": panel.jury} if "jury" in audience else {})
+    options = audience | rule
     want = scored(binary, panel.model, panel.items, *panel.flags, *as_flags(audience))
     assert 10 <= want["unfamiliar"].sum() < 100
-    model = pluralrm.load(panel.model, **panel.options)
-    assert_same(model(panel.embeddings, **audience), want, panel.ratings_std)
-
-    graph = run(export(binary, panel, tmp_path, *as_flags(options)), panel.embeddings)
-    assert list(graph).index("reward") == len(set(want) - set(LATE))
-    rewards = graph.pop("reward"), pluralrm.Reward(model, **options).of_embeddings(panel.embeddings)
-    assert_same(graph, want, panel.ratings_std)
     ranked = ranked_rewards(binary, panel, tmp_path, options)
-    for got in rewards[0], rewards[1].reward:
+
+    served = binary.served("/v1/score", panel.items, panel.model, *panel.flags, *as_flags(options))
+    assert_same(as_arrays(served.drop_columns("reward")), want, panel.ratings_std)
+    rewards = [served["reward"].to_numpy()]
+
+    who = panel.who if audience.pop("annotator-column", None) else None
+    model = pluralrm.load(panel.model, **panel.options)
+    assert_same(model(panel.embeddings, **audience, annotator=who), want, panel.ratings_std)
+    reward = pluralrm.Reward(model, **audience, **rule)
+    rewards.append(reward.of_embeddings(panel.embeddings, who).reward)
+
+    if who is None:  # a graph has one audience
+        graph = run(export(binary, panel, tmp_path, *as_flags(options)), panel.embeddings)
+        assert list(graph).index("reward") == len(set(want) - set(LATE))
+        rewards.append(graph.pop("reward"))
+        assert_same(graph, want, panel.ratings_std)
+    for got in rewards:
         np.testing.assert_allclose(got, ranked, rtol=0, atol=TOLERANCE * panel.ratings_std)
+    if rule.get("unfamiliar") == "last":
+        assert ranked[~want["unfamiliar"]].min() > ranked[want["unfamiliar"]].max()
+
+
+def test_the_cases_reach_every_shape_of_a_crowd(panels):
+    models = [pluralrm.load(panels.get(name).model) for name, r in RECIPES.items() if r.people]
+    shapes = {(m.card["people"]["axes"] > 0, bool(m.card["people"]["camps"])) for m in models}
+    assert shapes == {(False, False), (True, False), (True, True)}
 
 
 def test_the_cases_reach_every_output_flag_and_label(panels, binary):
@@ -178,7 +205,11 @@ def test_vetoes_match_rank(veto, panels, binary, tmp_path):
 
 
 def ranked_rewards(binary, panel, folder, options):
-    columns = {"prompt_id": ["p"] * len(panel.embeddings), "embedding": vectors(panel.embeddings)}
+    columns = {
+        "prompt_id": ["p"] * len(panel.embeddings),
+        "embedding": vectors(panel.embeddings),
+        "who": panel.who,
+    }
     items = write_arrow(folder / "candidates.arrow", columns)
     ranked = binary.table("rank", panel.model, items, *panel.flags, *as_flags(options))
     return ranked.sort_by("id")["reward"].to_numpy()

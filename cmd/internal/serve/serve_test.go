@@ -15,6 +15,7 @@ import (
 
 	"pluralrm/cmd/internal/embed"
 	"pluralrm/cmd/internal/embed/embedtest"
+	"pluralrm/cmd/internal/scoring"
 	"pluralrm/data"
 	"pluralrm/internal/base/table"
 	"pluralrm/internal/head"
@@ -127,6 +128,31 @@ func TestRewards(t *testing.T) {
 	}
 	if got := ask(s, "POST /v1/score?group=%0D%0Anone", three).Header().Get("Pluralrm-Warning"); !strings.Contains(got, "unknown group") || strings.Contains(got, "\n") {
 		t.Errorf("the warning is %q", got)
+	}
+}
+
+func TestAJuryIsTheOnlyAudience(t *testing.T) {
+	s, _ := newServer(t, func(c *Config) {
+		parts := model.PartsOf(c.Model)
+		parts.Head.People, parts.Card.People = &head.People{Placed: make([]float64, 4), Noise: 1}, &model.People{}
+		c.Model = parts.Model()
+		file := strings.NewReader("annotator,offset,slope,noise,model\nup,1,0,1,toy\n7,3,0,1,toy\n")
+		c.Scoring.Jury = must(scoring.LoadJury(t.Context(), c.Model, "-", data.Options{Stdin: file}))
+	}, nil)
+	for _, body := range []string{
+		`{"items":[{"response":"abc","user":7},{"response":"abc"},{"response":"abc","user":"x"}]}`,
+		`{"items":[{"embedding":[4,1],"user":7},{"embedding":[4,1]},{"embedding":[4,1],"user":"x"}]}`,
+	} {
+		reply := ask(s, "POST /v1/score?annotator-column=user", body)
+		items, warning := itemsOf(t, reply), reply.Header().Get("Pluralrm-Warning")
+		if got := fmt.Sprint(items[0]["reward"], items[1]["reward"], items[2]["reward"]); got != "7 6 4" || !strings.Contains(warning, "unknown annotator") {
+			t.Errorf("%s: got %s, and the warning %q", body, got, warning)
+		}
+	}
+	for _, query := range []string{"group=up", "mix=up=1", "group-column=land", "by=worst-group"} {
+		if reply := ask(s, "POST /v1/score?"+query, three); reply.Code != http.StatusBadRequest || !strings.Contains(reply.Body.String(), "jury") {
+			t.Errorf("%s: %d %s", query, reply.Code, reply.Body)
+		}
 	}
 }
 
