@@ -205,11 +205,9 @@ def test_vetoes_match_rank(veto, panels, binary, tmp_path):
 
 
 def ranked_rewards(binary, panel, folder, options):
-    columns = {
-        "prompt_id": ["p"] * len(panel.embeddings),
-        "embedding": vectors(panel.embeddings),
-        "who": panel.who,
-    }
+    columns = {"prompt_id": ["p"] * len(panel.embeddings), "embedding": vectors(panel.embeddings)}
+    if "annotator-column" in options:
+        columns["who"] = panel.who
     items = write_arrow(folder / "candidates.arrow", columns)
     ranked = binary.table("rank", panel.model, items, *panel.flags, *as_flags(options))
     return ranked.sort_by("id")["reward"].to_numpy()
