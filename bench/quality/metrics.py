@@ -82,21 +82,13 @@ def gaussian_nll(y: Array, mean: Array, std: Array) -> Array:
     return np.asarray(-norm.logpdf(y, mean, std))
 
 
-def top_quarter(values: np.ndarray, among: np.ndarray) -> np.ndarray:
-    """Above the 75th percentile, with its ties if that comes nearer to a quarter, as in eval."""
-    values = values.astype(np.float32)
-    bar = np.quantile(values[among], 0.75)
-    above, with_ties = np.mean(values[among] > bar), np.mean(values[among] >= bar)
-    return values >= bar if with_ties < 1 and above * with_ties < 1 / 16 else values > bar
-
-
 def gaussian_figures(items: Items, predicted: Columns, boot: Bootstrap) -> Columns:
     mean, std = predicted["mean"][items.item], predicted["std"][items.item]
     z = (items.y - mean) / std
     crps = std * (z * (2 * norm.cdf(z) - 1) + 2 * norm.pdf(z) - 1 / np.sqrt(np.pi))
     several = items.count > 1
     observed = np.nan_to_num(items.variance)
-    contested = top_quarter(observed, several)
+    contested = observed > np.quantile(observed[several], 0.75)
     figures = {
         "NLL": boot.per_rating(items, gaussian_nll(items.y, mean, std)),
         "CRPS": boot.per_rating(items, crps),

@@ -236,7 +236,7 @@ func (f *Fit) begin() *Fit {
 func (f *Fit) sweep(ctx context.Context, between func()) error {
 	const damping, settled = 0.7, 5e-3 // undamped, two judges would trade places for ever
 	before := make([]float64, 0, len(f.Persons)*f.width())
-	rounds := min(20, max(8, 10_000_000/max(1, f.Len())))
+	rounds := min(20, max(6, 10_000_000/max(1, f.Len())))
 	for round := range rounds {
 		if err := progress.Report(ctx, "placing annotators", round, rounds); err != nil {
 			return err

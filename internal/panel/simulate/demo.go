@@ -18,9 +18,8 @@ type stance struct {
 }
 
 const (
-	demoNoise     = 0.4 // of one rating, before it is rounded
-	demoPerGroup  = 5   // ratings of an item by each group: enough for a report to show them
-	demoCampEvery = 5   // every fifth annotator of each group is in the hidden camp
+	demoNoise    = 0.4 // of one rating, before it is rounded
+	demoPerGroup = 5   // ratings of an item by each group: enough for a report to show them
 )
 
 // Demo returns 320 prompts with four responses each, rated from 1 to 5 by five
@@ -52,7 +51,7 @@ func Demo() Panel {
 				for range demoPerGroup {
 					x := s.centre(g) + s.taste*b.sign() + demoNoise*b.rng.NormFloat64()
 					rating := rate(g, 0)
-					if InDemoCamp(rating.Annotator) {
+					if inDemoCamp(rating.Annotator) {
 						x += s.camp - s.pull[0]*fourSides[g][0] - s.pull[1]*fourSides[g][1]
 					}
 					rating.Score = min(max(math.Round(x), 1), 5)
@@ -64,10 +63,14 @@ func Demo() Panel {
 	return b.panel
 }
 
-// InDemoCamp reports whether an annotator of Demo is in its hidden camp. Those take no group's side.
-func InDemoCamp(annotator string) bool {
+// demoCamp has each group's seats in the hidden camp. They are spaced so that a
+// run of five seats holds as varied a number of them as a random draw would.
+var demoCamp = []int{0, 1, 3, 9, 13}
+
+// inDemoCamp reports whether an annotator of Demo is in its hidden camp. Those take no group's side.
+func inDemoCamp(annotator string) bool {
 	seat, _ := strconv.Atoi(annotator[strings.LastIndex(annotator, "-")+1:])
-	return seat%demoCampEvery == 0
+	return slices.Contains(demoCamp, seat)
 }
 
 func (s stance) centre(group int) float64 {
@@ -90,7 +93,8 @@ func (s stance) truth() Truth {
 				above := centre - (level - 0.5)
 				return (stats.NormalCDF((above+s.taste)/demoNoise) + stats.NormalCDF((above-s.taste)/demoNoise)) / 2
 			}
-			reached := (reaches(s.quality+s.camp) + (demoCampEvery-1)*reaches(s.centre(g))) / demoCampEvery
+			camp := float64(len(demoCamp)) / annotatorsPerGroup
+			reached := camp*reaches(s.quality+s.camp) + (1-camp)*reaches(s.centre(g))
 			mean += reached
 			square += (2*level - 1) * reached
 		}
