@@ -110,7 +110,8 @@ class AttributeModel(RewardModel):
         hidden: Tensor | None = None,
     ) -> dict[str, Tensor]:
         x = (raw - self.centre) * self.inverse_scale
-        hidden, values = self.trunk(x).relu(), {}
+        hidden = self.trunk(x).relu()
+        values: dict[str, Tensor] = {}
         if unknown := [name for name in audience if name not in self.groups]:
             warnings.warn(f"unknown group {unknown}: the pooled heads stand in", stacklevel=1)
         for name, own in self.attributes.items():

@@ -170,10 +170,10 @@ def _read(given: StrPath | Frame, checksum: str, axes: int) -> tuple[dict[str, i
     # Nobody's noise is a whole number, so it shows how the file marks decimals.
     comma = any(isinstance(cell, str) and "," in cell for cell in columns["noise"])
     places = np.array([[_number(cell, comma) for cell in columns[name]] for name in figures]).T
-    for row in np.flatnonzero(~(np.isfinite(places).all(1) & (places[:, 2] > 0))):
+    for row in np.flatnonzero(~(np.isfinite(places).all(1) & (places[:, 2] > 0))).tolist():
         raise InputError(f"row {row + 1} lacks a figure, or has no noise: drop it, or {_AGAIN}")
     weights = np.array([_number(cell, comma) for cell in columns.get("weight", [1] * len(index))])
-    for row in np.flatnonzero(~(np.isfinite(weights) & (weights >= 0))):
+    for row in np.flatnonzero(~(np.isfinite(weights) & (weights >= 0))).tolist():
         raise InputError(
             f"row {row + 1} has the weight {columns['weight'][row]!r}: write a number from zero "
             "up, or drop the row"
