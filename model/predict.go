@@ -144,7 +144,8 @@ func (m *Model) prediction(r *head.Result, groups []GroupPrediction, shares []fl
 // flag sets Contested and ContestedBy, for an audience whose groups' means have
 // the standard deviation between.
 func (m *Model) flag(p *Prediction, between float64) {
-	p.Contested = p.Disagreement > m.card.Thresholds.Contested
+	// A threshold is a quantile of predictions, so items may sit on it, and mixing them must not flag them by rounding.
+	p.Contested = p.Disagreement > m.card.Thresholds.Contested*(1+1e-12)
 	p.ContestedBy = ""
 	if p.Contested {
 		p.ContestedBy = m.cause(p.Disagreement, between)
