@@ -225,7 +225,7 @@ func TestWaysToHoldOut(t *testing.T) {
 }
 
 func TestThresholdOptions(t *testing.T) {
-	p, opts := simulate.Causes(simulate.Config{Items: 600}), train.Options{Epochs: 20, NoGroups: true, ContestedShare: new(0.3)}
+	p, opts := simulate.Causes(simulate.Config{Items: 600}), train.Options{Epochs: 20, NoGroups: true, NoAnnotators: true, ContestedShare: new(0.3)}
 	within(t, "the share of held-out items flagged", fit(t, p, opts).Card().HeldOut.Flags.Share, 0.29, 0.31)
 	opts.ContestedThreshold, opts.PromptThreshold = new(0.8), new(100.0)
 	m := fit(t, p, opts)
