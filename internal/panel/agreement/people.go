@@ -57,7 +57,8 @@ func (p *Panel) recurring(influence []float64) (variance, freedom float64) {
 	for person, r := range records {
 		if s := strata[p.Group[person]+1]; s.people > 1 {
 			// The jackknife's (n-1)/n where ratings are set against their group's, and n/(n-1) where they stand alone.
-			variance += r.products * s.people * (s.people - 1) / math.Pow(s.people-1+s.accompanied/s.N, 2)
+			size := s.people - 1 + s.accompanied/s.N
+			variance += r.products * s.people * (s.people - 1) / (size * size)
 			weights, squares = weights+r.pairs, squares+r.pairs*r.pairs*s.people/(s.people-1)
 		}
 	}

@@ -218,9 +218,10 @@ func (g *gaps) describe(f *Finding, items, sides []int32) {
 			}
 			lead := 0.0
 			for _, c := range g.cells[i] {
-				if c.side == high {
+				switch c.side {
+				case high:
 					lead += c.sum
-				} else if c.side == low {
+				case low:
 					lead -= c.sum
 				}
 			}

@@ -173,7 +173,8 @@ func (f *Fit) orient() {
 	for to, k := range stats.Order(weakness) {
 		skew := 0.0
 		for _, p := range f.Persons {
-			skew += math.Pow(p.Vector[head.Habits+k], 3)
+			u := p.Vector[head.Habits+k]
+			skew += u * u * u
 		}
 		sign := math.Copysign(1, skew)
 		turn.Set(to, k, sign)

@@ -118,7 +118,8 @@ func (f *Fit) Shares() (harshness, viewpoint, rest model.Figure) {
 				apart, doubt, which := p.Vector[k]-centre[k], p.Covariance[k*(width+1)], min(k, 1)
 				parts[which].add(i, e.other, strength*(apart*apart*n/(n-1)+doubt))
 				if k == head.Offset || k == head.Habits {
-					sure[which] += math.Pow(1-doubt/f.Prior[k*(width+1)], 2)
+					known := 1 - doubt/f.Prior[k*(width+1)]
+					sure[which] += known * known
 				}
 			}
 		}
