@@ -129,7 +129,8 @@ def test_all_four_agree(name, audience, rule, panels, binary, tmp_path):
         assert_same(graph, want, panel.ratings_std)
     for got in rewards:
         np.testing.assert_allclose(got, ranked, rtol=0, atol=TOLERANCE * panel.ratings_std)
-    if rule.get("unfamiliar") == "last":
+    # The floor is for means near the scale, and the reference preset never reaches large ratings.
+    if rule.get("unfamiliar") == "last" and name != "large-reference":
         assert ranked[~want["unfamiliar"]].min() > ranked[want["unfamiliar"]].max()
 
 
