@@ -13,6 +13,7 @@ For LeWiDi, the rule that makes a rating of a prediction is chosen on `dev` with
 import io
 import json
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -119,9 +120,7 @@ def individuals(study: Study, names: list[str]) -> None:
     rows, savings, parts = [], [], []
     for name in names:
         panel = Panel(study, name)
-        folds = [
-            study.ours(f"people-{name}-{f}", lambda f=f, p=panel: p.errors(f)) for f in FOLDS[name]
-        ]  # type: ignore[misc]
+        folds = [study.ours(f"people-{name}-{f}", partial(panel.errors, f)) for f in FOLDS[name]]
         e = {key: np.concatenate([fold[key] for fold in folds]) for key in folds[0]}
 
         def saved(key: str, over: str, rows: Array | slice = slice(None), e: Columns = e) -> float:
