@@ -209,7 +209,7 @@ func (p *parts) share(total, counts *parts, sure float64) model.Figure {
 	if half > value {
 		low = 0
 	}
-	high := min(math.Pow(root+step, 2), value+1.5*half)
+	high := min((root+step)*(root+step), value+1.5*half)
 	// A few people's own spread says little of how far theirs may be off, so normal theory has a say.
 	least, most := counts.varianceRatios()
 	return model.Figure{Value: value, Low: min(low, timesOdds(value, least)), High: max(high, timesOdds(value, most))}
