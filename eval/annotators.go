@@ -107,8 +107,8 @@ func PlaceAnnotators(ctx context.Context, m *model.Model, set *data.Set) (*Annot
 	if err != nil {
 		return nil, err
 	}
-	all := &Annotators{People: make([]Annotator, len(f.Persons)), Camps: len(f.Camps)}
-	if _, all.Panels = f.Panels(); m == nil {
+	all := &Annotators{People: make([]Annotator, len(f.Persons)), Camps: len(f.Camps), Panels: f.Panels()}
+	if m == nil {
 		all.Shares = sharesOf(f)
 	}
 	juror := func(name string, vector []float64, noise float64) model.Juror {

@@ -120,7 +120,7 @@ func (f *Fit) Evidence(axis int) (targets, weights []float64) {
 	targets, weights = make([]float64, f.Subjects()), make([]float64, f.Subjects())
 	for i := range targets {
 		mean, covariance := f.belief(i)
-		if weight := 1 - covariance[k*(len(mean)+1)]/f.Miss[k]; weight > 1e-9 {
+		if weight := 1 - covariance[corner(k)]/f.Miss[k]; weight > 1e-9 {
 			targets[i], weights[i] = f.expected[k][i]+(mean[k]-f.expected[k][i])/weight, weight
 		}
 	}

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/stat/distuv"
 
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
 )
@@ -191,15 +191,23 @@ func findCamps(all []sighting) ([]head.Camp, []float64) {
 	if len(all) < parts {
 		return nil, nil
 	}
-	// The last of each is for all the people.
-	rest, mixtures := make([][]sighting, parts+1), make([]mixture, parts+1)
-	for part := range rest {
-		for a, s := range all {
-			if a%parts != part {
-				rest[part] = append(rest[part], s)
-			}
+	cloud := func(some []sighting) mixture {
+		return fitMixture(some, [][]float64{make([]float64, len(all[0].place))})
+	}
+	grown := []mixture{cloud(all).grow(all)}
+	for len(grown) < mostCamps-1 {
+		grown = append(grown, grown[len(grown)-1].grow(all))
+	}
+	// Nobody need be held out for more camps than are distinct.
+	for !grown[len(grown)-1].distinct(len(all)) {
+		if grown = grown[:len(grown)-1]; len(grown) == 0 {
+			return nil, nil
 		}
-		mixtures[part] = fitMixture(rest[part], [][]float64{make([]float64, len(all[0].place))})
+	}
+	rest, mixtures := make([][]sighting, parts), make([]mixture, parts)
+	for part := range rest {
+		rest[part] = seq.Pick(all, seq.Where(len(all), func(a int) bool { return a%parts != part }))
+		mixtures[part] = cloud(rest[part])
 	}
 	heldOut := func() (densities []float64) {
 		var precision square
@@ -210,15 +218,15 @@ func findCamps(all []sighting) ([]head.Camp, []float64) {
 		return densities
 	}
 	var best mixture
-	before, bar := heldOut(), distuv.StudentsT{Sigma: 1, Nu: float64(len(all) - 1)}.Quantile(0.975)
-	for range mostCamps - 1 {
+	before, bar := heldOut(), stats.StudentQuantile(0.975, float64(len(all)-1))
+	for _, whole := range grown {
 		for part, m := range mixtures {
 			mixtures[part] = m.grow(rest[part])
 		}
 		after := heldOut()
 		gain := stats.Summarise(floats.SubTo(make([]float64, len(all)), after, before))
-		if mixtures[parts].distinct(len(all)) && gain.Mean > bar*math.Sqrt(gain.Variance()/gain.N) {
-			best, before = mixtures[parts], after
+		if whole.distinct(len(all)) && gain.Mean > bar*math.Sqrt(gain.Variance()/gain.N) {
+			best, before = whole, after
 		}
 	}
 	slices.SortStableFunc(best.camps, func(a, b head.Camp) int { return cmp.Compare(b.Share, a.Share) })

@@ -21,8 +21,8 @@ const (
 // FewestMarked is the fewest judgements that can earn a person a mark.
 const FewestMarked = 10
 
-// OneAnswer reports whether a person gave one rating to everything.
-func (t *Table) OneAnswer(person int) bool {
+// oneAnswer reports whether a person gave one rating to everything.
+func (t *Table) oneAnswer(person int) bool {
 	own := t.byPerson.of(person)
 	return t.Pairs == nil && len(own) >= FewestMarked && !slices.ContainsFunc(own, func(e entry) bool { return e.y != own[0].y })
 }
@@ -33,7 +33,7 @@ func (f *Fit) Mark(person int) string {
 	if f.Count(person) < FewestMarked {
 		return ""
 	}
-	if f.OneAnswer(person) {
+	if f.oneAnswer(person) {
 		return Constant
 	}
 	// With that many degrees of freedom, the log of a variance has this standard error.
@@ -56,7 +56,7 @@ func (f *Fit) follows(person int) (slope, doubt float64) {
 	var x vector
 	var theirs, own, sum stats.Moments
 	for _, e := range f.byPerson.of(person) {
-		f.others(x[:f.width()], person, e)
+		f.others(&x, person, e)
 		theirs.Add(x[head.Slope], 1)
 		own.Add(float64(e.y), 1)
 		sum.Add(x[head.Slope]+float64(e.y), 1)

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/stat/distuv"
 
 	"pluralrm/data"
 	"pluralrm/internal/base/stats"
@@ -144,7 +143,7 @@ func halfWidth(influences []float64) float64 {
 	if n < 2 {
 		return math.NaN()
 	}
-	return distuv.StudentsT{Sigma: 1, Nu: n - 1}.Quantile(0.975) * floats.Norm(influences, 2) * math.Sqrt(n/(n-1))
+	return stats.StudentQuantile(0.975, n-1) * floats.Norm(influences, 2) * math.Sqrt(n/(n-1))
 }
 
 func squared(x float32) float64 { return float64(x) * float64(x) }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 
@@ -58,11 +59,48 @@ func TestInvertMatchesGonum(t *testing.T) {
 	}
 }
 
+func TestATriangleMatchesTheWholeMatrix(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for n := 1; n <= widest; n++ {
+		var half triangle
+		var x, product vector
+		whole, spread := make([]float64, n*n), make([]float64, n*n)
+		for range 20 {
+			for k := range x {
+				x[k] = random.NormFloat64()
+			}
+			half.addOuter(0.3, &x, n)
+			addOuter(whole, 0.3, x[:n])
+		}
+		half.invert(n)
+		invert(whole, n)
+		if half.addTo(spread, n); !floats.EqualApprox(spread, whole, 1e-9) {
+			t.Errorf("the inverse of %d rows is %v, want %v", n, spread, whole)
+		}
+		want := apply(make([]float64, n), whole, x[:n])
+		if form := half.times(&product, &x, n); n < widest && !floats.EqualApprox(append(product[:n], form), append(want, dot(want, x[:])), 1e-9) {
+			t.Errorf("the product of %d rows is %v and %v, want %v", n, product, form, want)
+		}
+	}
+}
+
+func BenchmarkFind(b *testing.B) {
+	for _, camp := range []float64{0, 0.3} {
+		p, _ := simulate.People(simulate.Config{Items: 3000, Ratings: 5, Dim: 1}, simulate.Crowd{Habits: 1, Camp: camp, People: 100})
+		table := Of(must(p.Set()))
+		b.Run(fmt.Sprint("camp=", camp), func(b *testing.B) {
+			for b.Loop() {
+				must(Find(b.Context(), table, nil, nil))
+			}
+		})
+	}
+}
+
 func TestLeavingAJudgeOutEqualsNeverHavingThem(t *testing.T) {
 	p, _ := simulate.People(modest, simulate.Crowd{Habits: 1, Camp: 0.3, People: 40})
 	f := find(t, p)
 	f.inferSubjects()
-	judge, x := f.bySubject.of(0)[0], make([]float64, f.width())
+	judge, x := f.bySubject.of(0)[0], new(vector)
 	f.others(x, int(judge.other), entry{0, judge.y})
 	f.bySubject.start[0]++
 	f.inferSubjects()
@@ -180,8 +218,8 @@ func TestThinDesignsSayWhatTheyCannotTell(t *testing.T) {
 	if harshness, viewpoint, _ := twoPeople.Shares(); !(harshness.Value > 0.1) || viewpoint.Defined() {
 		t.Errorf("two people have a harshness of %+v and a viewpoint of %+v", harshness, viewpoint)
 	}
-	if panel, count := design(func(i int) []int { return []int{i % 2 * 2, i%2*2 + 1} }).Panels(); count != 2 || !slices.Equal(panel, []int{0, 0, 1, 1}) {
-		t.Errorf("the panels are %v", panel)
+	if count := design(func(i int) []int { return []int{i % 2 * 2, i%2*2 + 1} }).Panels(); count != 2 {
+		t.Errorf("there are %d panels", count)
 	}
 }
 

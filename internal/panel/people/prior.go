@@ -48,7 +48,7 @@ func firstPrior(t *Table, expected [][]float64) head.People {
 func Learn(ctx context.Context, t *Table, expected [][]float64, lean []float64) (*Fit, error) {
 	f := newFit(t, firstPrior(t, expected), expected).begin()
 	f.Lean = lean
-	if err := f.sweep(ctx, f.learn); err != nil {
+	if err := f.sweep(ctx, t.rounds(), f.learn); err != nil {
 		return nil, err
 	}
 	f.sumUp()
@@ -121,9 +121,9 @@ func (f *Fit) learnSubjects() {
 	var squares, determined vector
 	for i := range f.Subjects() {
 		mean, covariance := f.belief(i)
-		for k, v := range mean {
+		for k, v := range mean[:n] {
 			d := v - f.expected[k][i]
-			squares[k], determined[k] = squares[k]+d*d, determined[k]+1-covariance[k*(n+1)]/f.Miss[k]
+			squares[k], determined[k] = squares[k]+d*d, determined[k]+1-covariance[corner(k)]/f.Miss[k]
 		}
 	}
 	f.Miss = slices.Clone(f.Miss)

@@ -23,7 +23,7 @@ func Find(ctx context.Context, whole *Table, means []float64, guide Guide) (*Fit
 	for fold := range trials {
 		rest, expected := t.without(fold), [][]float64{means}
 		trials[fold] = newFit(rest, firstPrior(rest, expected), expected).begin()
-		if err := trials[fold].sweep(ctx, trials[fold].learn); err != nil {
+		if err := trials[fold].sweep(ctx, rest.rounds(), trials[fold].learn); err != nil {
 			return nil, err
 		}
 	}
@@ -32,12 +32,23 @@ func Find(ctx context.Context, whole *Table, means []float64, guide Guide) (*Fit
 	for best.Axes < min(head.MaxAxes, t.Repeaters()-2) {
 		for fold, f := range trials {
 			trials[fold] = f.withAxis(guide)
-			if err := trials[fold].sweep(ctx, trials[fold].guided(guide)); err != nil {
-				return nil, err
-			}
 		}
-		next := tryOn(t, trials, plain)
-		if !bearsOut(t, held, next) {
+		// An axis that is not there never settles, so one that has gained nothing early gets no more rounds.
+		var next []tried
+		var gain, bar float64
+		for _, rounds := range []int{fewestRounds, trials[0].rounds() - fewestRounds} {
+			if rounds == 0 || gain < 0 {
+				break
+			}
+			for _, f := range trials {
+				if err := f.sweep(ctx, rounds, f.guided(guide)); err != nil {
+					return nil, err
+				}
+			}
+			next = tryOn(t, trials, plain)
+			gain, bar = gainOf(t, held, next)
+		}
+		if !(gain > bar) {
 			_, high := trust(held, next)
 			best.unproven = high * trials[0].Strength(best.Axes)
 			break
@@ -46,7 +57,7 @@ func Find(ctx context.Context, whole *Table, means []float64, guide Guide) (*Fit
 	}
 	best.trust, _ = trust(plain, held)
 	best.Table = whole
-	if err := best.sweep(ctx, best.guided(guide)); err != nil {
+	if err := best.sweep(ctx, whole.rounds(), best.guided(guide)); err != nil {
 		return nil, err
 	}
 	best.orient()
@@ -71,29 +82,38 @@ func tryOn(t *Table, trials []*Fit, plain []tried) (all []tried) {
 		f := *trial
 		f.Table, f.beliefs, f.judges = t, make([]float64, len(f.beliefs)), nil
 		f.inferSubjects()
-		x, own, centre := make([]float64, f.width()), make([]float64, f.width()), make([]float64, f.width())
+		var x vector
+		own, centre := make([]float64, f.width()), make([]float64, f.width())
 		for i := range t.Subjects() {
 			judges := t.bySubject.of(i)
-			clear(centre)
-			for _, e := range judges {
-				floats.AddScaled(centre, 1/float64(len(judges)), f.Persons[e.other].Vector)
-			}
+			f.centreOf(centre, judges)
 			for _, e := range judges {
 				if foldOf(i, e.other) != fold {
 					continue
 				}
-				f.others(x, int(e.other), entry{int32(i), e.y})
-				level := x[head.Slope] + dot(x, centre)
+				f.others(&x, int(e.other), entry{int32(i), e.y})
+				level := x[head.Slope] + dot(centre, x[:])
 				if plain != nil && len(judges) > 1 {
 					level = float64(plain[len(all)].level)
 				}
 				floats.SubTo(own, f.Persons[e.other].Vector, centre)
-				miss := float64(e.y) - level - dot(x, own)
+				miss := float64(e.y) - level - dot(own, x[:])
 				all = append(all, tried{int32(i), e.other, float32(level), float32(miss / math.Sqrt(t.noiseOf(i))), float32(own[len(own)-1])})
 			}
 		}
 	}
 	return all
+}
+
+// centreOf sets centre to the mean of some judges' vectors.
+func (f *Fit) centreOf(centre []float64, judges []entry) {
+	clear(centre)
+	for _, e := range judges {
+		for k, v := range f.Persons[e.other].Vector {
+			centre[k] += v
+		}
+	}
+	floats.Scale(1/float64(len(judges)), centre)
 }
 
 // beyondMean returns the misses less what the last axis of after explains of them
@@ -129,13 +149,13 @@ func beyondMean(all, after []tried) []float64 {
 	return misses
 }
 
-// bearsOut reports whether the squared errors fell by 0.8%, and beyond
-// chance whether the subjects or the people are taken as the sample. It tries half
+// gainOf returns how far the squared errors fell, and the bar for an axis: 0.8% of them, and
+// beyond chance whether the subjects or the people are taken as the sample. It tries half
 // of the change in predictions, which a weak but true axis does not overshoot.
-func bearsOut(t *Table, before, after []tried) bool {
+func gainOf(t *Table, before, after []tried) (gain, bar float64) {
 	const least = 0.008
 	bySubject, byPerson := make([]stats.Moments, t.Subjects()), make([]stats.Moments, t.byPerson.len())
-	var gain, total float64
+	var total float64
 	changed := beyondMean(after, after)
 	for at, miss := range beyondMean(before, after) {
 		g := miss*miss - (miss+changed[at])*(miss+changed[at])/4
@@ -151,7 +171,7 @@ func bearsOut(t *Table, before, after []tried) bool {
 		}
 		return math.Sqrt(squares * n / (n - 1))
 	}
-	return gain > least*total && gain > 2*standardError(bySubject) && gain > 2*standardError(byPerson)
+	return gain, max(least*total, 2*standardError(bySubject), 2*standardError(byPerson))
 }
 
 // trust returns the part of a change in predictions, from 0 to 1, that lowers the

@@ -6,6 +6,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat/distuv"
 
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/head"
 	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
@@ -48,35 +49,15 @@ func (t *Table) Sparse() string {
 	return ""
 }
 
-// Panels numbers the sets of people that no chain of shared subjects joins, from 0
-// in order of first appearance, and returns each person's number and how many
-// there are. A person with no judgement has -1.
-func (t *Table) Panels() (panel []int, count int) {
-	panel, seen := make([]int, t.byPerson.len()), make([]bool, t.Subjects())
-	for a := range panel {
-		panel[a] = -1
-	}
-	for first := range panel {
-		if panel[first] >= 0 || t.Count(first) == 0 {
-			continue
+// Panels counts the sets of people that no chain of shared subjects joins.
+func (t *Table) Panels() int {
+	forest := seq.NewForest(t.byPerson.len())
+	for i := range t.Subjects() {
+		for _, e := range t.bySubject.of(i) {
+			forest[forest.Root(int(e.other))] = int32(forest.Root(int(t.bySubject.of(i)[0].other)))
 		}
-		panel[first] = count
-		for queue := []int32{int32(first)}; len(queue) > 0; queue = queue[1:] {
-			for _, e := range t.byPerson.of(int(queue[0])) {
-				if seen[e.other] {
-					continue
-				}
-				seen[e.other] = true
-				for _, other := range t.bySubject.of(int(e.other)) {
-					if panel[other.other] < 0 {
-						panel[other.other], queue = count, append(queue, other.other)
-					}
-				}
-			}
-		}
-		count++
 	}
-	return panel, count
+	return len(seq.Where(len(forest), func(a int) bool { return forest.Root(a) == a && t.Count(a) > 0 }))
 }
 
 // Shares splits the variance within subjects, for a fit from Find. Harshness is
@@ -103,11 +84,11 @@ func (f *Fit) Shares() (harshness, viewpoint, rest model.Figure) {
 	for i := range f.Subjects() {
 		judges := f.bySubject.of(i)
 		n, level := float64(len(judges)), 0.0
-		if clear(centre); n < 2 {
+		if n < 2 {
 			continue
 		}
+		f.centreOf(centre, judges)
 		for _, e := range judges {
-			floats.AddScaled(centre, 1/n, f.Persons[e.other].Vector)
 			level += float64(e.y) / n
 		}
 		for _, e := range judges {

@@ -28,9 +28,8 @@ type Fit struct {
 	expected [][]float64
 	// beliefs holds each subject's posterior mean and covariance.
 	beliefs []float64
-	// judges holds what a sweep over subjects reads of each person, close
-	// together: offset, noise, doubt and loadings.
-	judges []float64
+	// judges is parallel to Persons, or nil while beliefs are priors.
+	judges []judge
 	team   *kernel.Team
 	// trust is how much of the axes' predictions held-out judgements bore out, up
 	// to 1. Unproven is the most variance that the axis tried last may hold.
@@ -57,25 +56,21 @@ func newFit(t *Table, prior head.People, expected [][]float64) *Fit {
 		own := store[a*width*(1+width):]
 		f.Persons[a] = Person{Vector: own[:width:width], Covariance: own[width:][: width*width : width*width], Noise: prior.Noise}
 	}
-	f.beliefs = make([]float64, t.Subjects()*f.stride())
+	f.beliefs = make([]float64, t.Subjects()*f.stride()+len(triangle{}))
 	return f
 }
 
 func (f *Fit) width() int  { return head.Habits + f.Axes }
-func (f *Fit) stride() int { return (1 + f.Axes) * (2 + f.Axes) }
+func (f *Fit) stride() int { return (1 + f.Axes) * (4 + f.Axes) / 2 }
 
-// belief returns a subject's posterior mean and covariance.
-func (f *Fit) belief(subject int) (mean, covariance []float64) {
-	n := 1 + f.Axes
+// belief returns a subject's posterior mean and covariance. Beyond 1+Axes rows lie other subjects'.
+func (f *Fit) belief(subject int) (mean *vector, covariance *triangle) {
 	own := f.beliefs[subject*f.stride():]
-	return own[:n], own[n:][:n*n]
+	return (*vector)(own), (*triangle)(own[1+f.Axes:])
 }
 
 // Subject returns a subject's posterior mean, then its place on each axis.
-func (f *Fit) Subject(subject int) []float64 {
-	mean, _ := f.belief(subject)
-	return mean
-}
+func (f *Fit) Subject(subject int) []float64 { return f.beliefs[subject*f.stride():][:1+f.Axes] }
 
 // each calls do for 0 to n on all threads. No call may read what another writes.
 func (f *Fit) each(n int, do func(i int)) {
@@ -87,26 +82,27 @@ func (f *Fit) each(n int, do func(i int)) {
 	})
 }
 
-// The places in a row of judges.
-const (
-	atOffset = iota
-	atNoise
-	atDoubt
-	atLoadings
-)
-
-func (f *Fit) judge(person int) []float64 {
-	n := atLoadings + 1 + f.Axes
-	return f.judges[person*n:][:n]
+// A judge is what a sweep over subjects reads of a person, close together.
+type judge struct {
+	offset, noise, doubt float64
+	loadings             vector
 }
 
-// fetch reads the rows that some entries name. These loads overlap, where the
-// arithmetic that follows would wait for memory at each entry in turn.
+// cached is the most subjects or people whose rows stay in the processor's cache.
+const cached = 1 << 14
+
+// fetch reads the rows that some entries name, if they are more than that. These loads
+// overlap, where the arithmetic that follows would wait for memory at each entry in turn.
 //
 //go:noinline
-func fetch(rows []float64, width int, entries []entry) (sum float64) {
-	for _, e := range entries {
-		sum += rows[int(e.other)*width] + rows[int(e.other)*width+width-1]
+func (f *Fit) fetch(subjects, people []entry) (sum float64) {
+	for stride := f.stride(); f.Subjects() > cached && len(subjects) > 0; subjects = subjects[1:] {
+		row := f.beliefs[int(subjects[0].other)*stride:]
+		sum += row[0] + row[stride-1]
+	}
+	for ; len(f.judges) > cached && len(people) > 0; people = people[1:] {
+		j := &f.judges[people[0].other]
+		sum += j.offset + j.loadings[f.Axes]
 	}
 	return sum
 }
@@ -115,62 +111,68 @@ func fetch(rows []float64, width int, entries []entry) (sum float64) {
 func (f *Fit) inferSubjects() {
 	f.judges = f.judges[:0]
 	for _, p := range f.Persons {
-		f.judges = append(append(f.judges, p.Vector[head.Offset], p.Noise, p.doubt, 1+p.Vector[head.Slope]), p.Vector[head.Habits:]...)
+		j := judge{offset: p.Vector[head.Offset], noise: p.Noise, doubt: p.doubt}
+		copy(j.loadings[:], p.Vector[head.Slope:])
+		j.loadings[0]++
+		f.judges = append(f.judges, j)
+	}
+	var prior triangle
+	for k, miss := range f.Miss {
+		prior[corner(k)] = 1 / miss
 	}
 	n := 1 + f.Axes
 	f.each(f.Subjects(), func(i int) {
-		var store vector
-		mean, covariance := f.belief(i)
-		clear(covariance)
-		pull, scale := store[:n], f.noiseOf(i)
-		for k := range pull {
-			covariance[k*(n+1)], pull[k] = 1/f.Miss[k], f.expected[k][i]/f.Miss[k]
+		var pull, mean vector
+		information, scale, entries := prior, f.noiseOf(i), f.bySubject.of(i)
+		for k := range n {
+			pull[k] = f.expected[k][i] * prior[corner(k)]
 		}
-		fetch(f.judges, len(f.judge(0)), f.bySubject.of(i))
-		for _, e := range f.bySubject.of(i) {
-			j := f.judge(int(e.other))
-			weight, loadings := 1/(scale*j[atNoise]+j[atDoubt]), j[atLoadings:]
-			addOuter(covariance, weight, loadings)
-			y := weight * (float64(e.y) - j[atOffset])
-			for k, w := range loadings {
+		f.fetch(nil, entries)
+		for _, e := range entries {
+			j := &f.judges[e.other]
+			weight := 1 / (scale*j.noise + j.doubt)
+			information.addOuter(weight, &j.loadings, n)
+			y := weight * (float64(e.y) - j.offset)
+			for k, w := range j.loadings[:n] {
 				pull[k] += y * w
 			}
 		}
-		invert(covariance, n)
-		apply(mean, covariance, pull)
+		information.invert(n)
+		information.times(&mean, &pull, n)
+		own := f.beliefs[i*f.stride():][:f.stride()]
+		copy(own[copy(own, mean[:n]):], information[:])
 	})
 }
 
 // expectSubjects sets every subject's belief to its prior.
 func (f *Fit) expectSubjects() {
 	f.judges = nil
+	clear(f.beliefs)
 	for i := range f.Subjects() {
 		mean, covariance := f.belief(i)
-		clear(covariance)
-		for k := range mean {
-			mean[k], covariance[k*(len(mean)+1)] = f.expected[k][i], f.Miss[k]
+		for k, miss := range f.Miss {
+			mean[k], covariance[corner(k)] = f.expected[k][i], miss
 		}
 	}
 }
 
 // others sets x to what each element of a person's vector multiplies, by what the
 // subject's other judges imply. It returns the variance that is left in that.
-func (f *Fit) others(x []float64, person int, e entry) float64 {
+func (f *Fit) others(x *vector, person int, e entry) float64 {
 	mean, covariance := f.belief(int(e.other))
-	x[head.Offset] = 1
-	copy(x[head.Slope:], mean)
-	if f.judges == nil {
+	n := 1 + f.Axes
+	if x[head.Offset] = 1; f.judges == nil {
+		copy(x[head.Slope:], mean[:n])
 		return covariance[0]
 	}
 	// Take the person's judgement back out of the belief, by Sherman and Morrison.
-	var store [1 + head.MaxAxes]float64
-	j := f.judge(person)
-	reach := apply(store[:], covariance, j[atLoadings:])
-	variance, own := dot(reach, j[atLoadings:]), f.noiseOf(int(e.other))*j[atNoise]+j[atDoubt]
+	var reach vector
+	j := &f.judges[person]
+	variance, own := covariance.times(&reach, &j.loadings, n), f.noiseOf(int(e.other))*j.noise+j.doubt
 	free := 1 / max(own-variance, 1e-6*own)
-	step := free * (float64(e.y) - j[atOffset] - dot(mean, j[atLoadings:]))
-	for k, r := range reach {
-		x[head.Slope+k] -= step * r
+	step := free * (float64(e.y) - j.offset - dot(mean[:n], j.loadings[:]))
+	for k, r := range reach[:n] {
+		x[head.Slope+k] = mean[k] - step*r
 	}
 	return variance * own * free
 }
@@ -179,25 +181,27 @@ func (f *Fit) others(x []float64, person int, e entry) float64 {
 func (f *Fit) placePersons(part float64) {
 	width, precision := f.width(), f.precision()
 	f.each(len(f.Persons), func(a int) {
-		var stores [3]vector
-		p, x, pull := &f.Persons[a], stores[0][:width], stores[1][:width]
-		copy(p.Covariance, precision)
+		var x, pull vector
+		var information triangle
 		var squares, freedom, fourths float64
-		fetch(f.beliefs, f.stride(), f.byPerson.of(a))
-		for _, e := range f.byPerson.of(a) {
+		p, entries := &f.Persons[a], f.byPerson.of(a)
+		f.fetch(entries, nil)
+		for _, e := range entries {
 			noise := f.noiseOf(int(e.other)) * p.Noise
-			weight := 1 / (noise + f.others(x, a, e))
+			weight := 1 / (noise + f.others(&x, a, e))
+			information.addOuter(weight, &x, width)
 			y := float64(e.y) - x[head.Slope]
-			addOuter(p.Covariance, weight, x)
-			for k, v := range x {
-				pull[k] += weight * y * v
+			miss := y
+			for k, v := range p.Vector {
+				pull[k], miss = pull[k]+weight*y*x[k], miss-v*x[k]
 			}
-			miss := y - dot(x, p.Vector)
 			square := p.Noise * noise * weight * weight * miss * miss
 			squares, freedom, fourths = squares+square, freedom+noise*weight, fourths+square*square
 		}
+		copy(p.Covariance, precision)
+		information.addTo(p.Covariance, width)
 		invert(p.Covariance, width)
-		for k, v := range apply(stores[2][:], p.Covariance, pull) {
+		for k, v := range apply(x[:], p.Covariance, pull[:width]) {
 			p.Vector[k] += part * (v - p.Vector[k])
 		}
 		// What was fitted to the judgements is missing from their residuals.
@@ -231,12 +235,16 @@ func (f *Fit) begin() *Fit {
 	return f
 }
 
-// sweep improves the fit until it settles, and calls between after
-// each round. A large table gets fewer rounds.
-func (f *Fit) sweep(ctx context.Context, between func()) error {
+// fewestRounds is enough for a fit to show what it will come to.
+const fewestRounds = 6
+
+// rounds is the most that a fit gets. A large table gets fewer.
+func (t *Table) rounds() int { return min(20, max(fewestRounds, 10_000_000/max(1, t.Len()))) }
+
+// sweep improves the fit until it settles, and calls between after each round.
+func (f *Fit) sweep(ctx context.Context, rounds int, between func()) error {
 	const damping, settled = 0.7, 5e-3 // undamped, two judges would trade places for ever
 	before := make([]float64, 0, len(f.Persons)*f.width())
-	rounds := min(20, max(6, 10_000_000/max(1, f.Len())))
 	for round := range rounds {
 		if err := progress.Report(ctx, "placing annotators", round, rounds); err != nil {
 			return err
@@ -268,14 +276,13 @@ func Place(ctx context.Context, t *Table, prior head.People, expected [][]float6
 	f := newFit(t, prior, expected).begin()
 	// What all these people share is best told by the head, which is what they will be scored by.
 	shared := f.mean()
-	return f, f.sweep(ctx, func() { f.centre(shared) })
+	return f, f.sweep(ctx, t.rounds(), func() { f.centre(shared) })
 }
 
 // predict returns what a person is expected to say of a subject, given all judgements.
 func (f *Fit) predict(subject, person int) float64 {
-	mean, _ := f.belief(subject)
-	j := f.judge(person)
-	return j[atOffset] + dot(mean, j[atLoadings:])
+	j := &f.judges[person]
+	return j.offset + dot(f.Subject(subject), j.loadings[:])
 }
 
 // apart calls yield, from several goroutines, with each person placed without each
@@ -292,7 +299,7 @@ func (f *Fit) apart(fold func(subject int) int, yield func(person int, vector []
 		var parts [folds]sums
 		for at, e := range f.byPerson.of(a) {
 			k := fold(int(e.other))
-			weight := 1 / (f.noiseOf(int(e.other))*f.Persons[a].Noise + f.others(x[:width], a, e))
+			weight := 1 / (f.noiseOf(int(e.other))*f.Persons[a].Noise + f.others(&x, a, e))
 			addOuter(parts[k].information[:], weight, x[:width])
 			for j, v := range x[:width] {
 				parts[k].pull[j] += weight * (float64(e.y) - x[head.Slope]) * v
