@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pluralrm/cmd/internal/crowd"
 	"pluralrm/data"
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/head"
@@ -176,11 +177,11 @@ func (f *explainFlags) writeGlossary(c *cobra.Command, out *output, m *model.Mod
 	thing, tests := "term", 0
 	var g *explain.Glossary
 	findings, err := watched(c, func(ctx context.Context) (findings []explain.Finding, err error) {
-		sides, err := viewpointSides(ctx, m, set)
+		all, err := crowd.Place(ctx, crowd.Placer(m), set)
 		if err != nil {
 			return nil, err
 		}
-		if g, err = explain.NewGlossary(ctx, m, set, explain.Options{MinGroupSize: f.minGroupSize, Sides: sides}); err != nil {
+		if g, err = explain.NewGlossary(ctx, m, set, explain.Options{MinGroupSize: f.minGroupSize, Sides: crowd.Sides(all, set)}); err != nil {
 			return nil, err
 		}
 		if f.topics {

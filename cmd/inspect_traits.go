@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pluralrm/cmd/internal/crowd"
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/data"
-	"pluralrm/eval"
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/table"
 	"pluralrm/internal/panel/agreement"
@@ -39,25 +39,15 @@ func inspectTraits(c *cobra.Command, in *inputFlags, paths []string, asJSON bool
 		return fault.Badf("%s has no column beside the annotators' ids; add one for each trait", in.annotators)
 	}
 	effects, err := watched(c, func(ctx context.Context) ([]agreement.TraitEffect, error) {
-		all, err := placeIfPossible(ctx, nil, set)
+		all, err := crowd.Place(ctx, nil, set)
 		if err != nil {
 			return nil, err
 		}
-		var places [][]float64
-		for k := range all.Axes {
-			places = append(places, each(all.People, func(p *eval.Annotator) float64 { return p.Axes[k] }))
-		}
-		return agreement.Traits(ctx, set, places, model.DefaultMinGroupSize)
+		return crowd.Traits(ctx, set, all, model.DefaultMinGroupSize)
 	})
 	if err != nil {
 		return err
 	}
-	size := func(e *agreement.TraitEffect) float64 {
-		return orElse(e.Offset.Share.Value, 0) + orElse(e.Item.Share.Value, 0)
-	}
-	slices.SortStableFunc(effects, func(a, b agreement.TraitEffect) int {
-		return cmp.Or(cmp.Compare(orElse(a.Q, 2), orElse(b.Q, 2)), cmp.Compare(size(&b), size(&a)))
-	})
 	if n := len(set.Annotators()); n < 8 {
 		note(c, "%d annotators can be dealt into two groups in too few ways for any trait to reach p = 0.05", n)
 	}
@@ -72,13 +62,6 @@ func inspectTraits(c *cobra.Command, in *inputFlags, paths []string, asJSON bool
 		}
 	}
 	return printJSON(c.OutOrStdout(), map[string]any{"traits": each(effects, newTraitJSON)})
-}
-
-func orElse(x, fallback float64) float64 {
-	if math.IsNaN(x) {
-		return fallback
-	}
-	return x
 }
 
 func traitKind(e *agreement.TraitEffect) string {

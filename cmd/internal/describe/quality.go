@@ -103,11 +103,14 @@ func groupQuality(g *model.GroupQuality) []Section {
 	return []Section{overall, each}
 }
 
+// KnowsWhere reports whether a model has shown that it knows on which items groups differ.
+func KnowsWhere(g *model.GroupQuality) bool { return g != nil && above(g.Where, 0) }
+
 func knowsWhere(g *model.GroupQuality) string {
 	if !g.Where.Defined() && above(g.Gain, 0) {
 		return "The groups' own heads beat the pooled one."
 	}
-	if above(g.Where, 0) {
+	if KnowsWhere(g) {
 		return "The model knows something of where groups differ."
 	}
 	return "The model has not shown that it knows where groups differ."

@@ -36,6 +36,8 @@ type Finding struct {
 	Highest, Lowest string
 	// Example is the item that shows the effect most.
 	Example int
+	// Rows are all the items that hold the term, or lie in the topic.
+	Rows []int32
 }
 
 // Options says what a glossary is made from.
@@ -162,7 +164,7 @@ func (g *Glossary) testAll(ctx context.Context, terms []term) ([]result, error) 
 		first := len(results)
 		for k := range 1 + len(g.gaps) {
 			if f := g.test(k, terms[t].items); !math.IsNaN(f.P) {
-				f.Term = terms[t].text
+				f.Term, f.Rows = terms[t].text, terms[t].items
 				results, p = append(results, result{f, &terms[t], k}), append(p, f.P)
 			}
 		}
