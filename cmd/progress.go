@@ -19,6 +19,7 @@ const patience = 2 * time.Second
 func watched[T any](c *cobra.Command, job func(context.Context) (T, error)) (T, error) {
 	w := c.ErrOrStderr()
 	_, terminal := terminalColumns(w)
+	terminal = terminal || supervised()
 	var mutex sync.Mutex
 	next, drawn := time.Now().Add(patience), false
 	result, err := job(progress.With(c.Context(), func(task string, done float64) {

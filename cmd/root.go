@@ -38,8 +38,21 @@ func Main() int {
 	context.AfterFunc(ctx, stop)   // a second signal ends the process at once
 	signal.Ignore(syscall.SIGPIPE) // a closed pipe is an error to return, so that files are cleaned up
 	memory.Respect()
-	return execute(ctx, newRootCommand(), os.Stderr)
+	run, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if supervised() {
+		go func() {
+			_, _ = os.Stdin.Read(make([]byte, 1))
+			cancel()
+		}()
+	}
+	return execute(run, newRootCommand(), os.Stderr)
 }
+
+// supervised reports whether a program, such as the Python package, stands in
+// for the terminal. It draws the progress, and interrupts by writing to stdin
+// or closing it. That works on every system, and also when the program is killed.
+func supervised() bool { return os.Getenv("PLURALRM_SUPERVISED") != "" }
 
 // execute turns every way that a command can end into an exit code.
 func execute(ctx context.Context, root *cobra.Command, stderr io.Writer) (code int) {

@@ -31,6 +31,7 @@ type trainWatcher struct {
 func newTrainWatcher(c *cobra.Command, logPath string) *trainWatcher {
 	w := &trainWatcher{stderr: c.ErrOrStderr(), logPath: logPath, shown: time.Now()}
 	w.width, w.terminal = terminalColumns(w.stderr)
+	w.terminal = w.terminal || supervised()
 	return w
 }
 
