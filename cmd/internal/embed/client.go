@@ -2,6 +2,7 @@ package embed
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -18,8 +19,11 @@ import (
 // Config says which server to ask, and how hard.
 type Config struct {
 	Endpoint, Model string
-	// Key is sent as a bearer token, unless it is empty. Errors name KeyName,
-	// the variable that it came from.
+	// Dimensions, if positive, asks the server to shorten its vectors.
+	Dimensions int
+	// AllowTruncation accepts the vector of a text whose end the server dropped.
+	AllowTruncation bool
+	// Key is sent unless it is empty. Errors name KeyName, the variable that it came from.
 	Key, KeyName string
 	// BatchSize bounds the texts in a request, and Concurrency the requests under way.
 	BatchSize, Concurrency int
@@ -35,6 +39,7 @@ type Config struct {
 type Client struct {
 	config  Config
 	url     *url.URL
+	dialect dialect
 	http    *http.Client
 	slots   chan struct{}
 	backoff time.Duration // before the first retry
@@ -42,6 +47,9 @@ type Client struct {
 	reached    atomic.Bool
 	tokens     atomic.Int64
 	otherModel sync.Once
+	// countsCharacters is nil until a count has given cause to ask.
+	countsCharacters atomic.Pointer[bool]
+	reach            reach
 
 	mu        sync.Mutex
 	notBefore time.Time // what Retry-After asked for holds for every request
@@ -63,6 +71,8 @@ func NewClient(config Config) (*Client, error) {
 		return nil, err
 	case config.BatchSize < 1 || config.Concurrency < 1 || config.Concurrency > 1024:
 		return nil, fault.Badf("--batch-size must be 1 or more, and --concurrency from 1 to 1024")
+	case config.Dimensions < 0:
+		return nil, fault.Badf("--dimensions must be 1 or more")
 	case config.Retries < 0 || config.Timeout <= 0:
 		return nil, fault.Badf("--retries must be 0 or more, and --timeout more than 0")
 	case strings.ContainsFunc(config.Key, func(r rune) bool { return r < ' ' || r > '~' }):
@@ -74,8 +84,9 @@ func NewClient(config Config) (*Client, error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = config.Concurrency, config.Concurrency
 	return &Client{
-		config: config, url: u, http: &http.Client{Transport: transport, CheckRedirect: sameOriginOnly},
+		config: config, url: u, dialect: dialectOf(u.Path), http: &http.Client{Transport: transport, CheckRedirect: sameOriginOnly},
 		slots: make(chan struct{}, config.Concurrency), backoff: time.Second / 4,
+		reach: reach{turn: make(chan struct{}, 1), whole: leastReach},
 	}, nil
 }
 
@@ -96,6 +107,7 @@ func (r Result) settled() bool { return r.Vector != nil || r.Err != nil }
 type call struct {
 	*Client
 	texts []string
+	whole bool // a text that the server cuts must fail
 	// Requests are bound to ctx. Once going has ended no other starts, but those
 	// under way finish, since they are paid for.
 	ctx, going context.Context
@@ -110,7 +122,7 @@ type call struct {
 func (c *Client) embed(ctx context.Context, texts []string, done func(text int, r Result) error) error {
 	going, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	k := &call{Client: c, texts: texts, ctx: ctx, going: going, done: done}
+	k := &call{Client: c, texts: texts, whole: !c.config.AllowTruncation, ctx: ctx, going: going, done: done}
 	var requests sync.WaitGroup
 	for from := 0; from < len(texts) && going.Err() == nil; {
 		first, end := from, from+1
@@ -137,13 +149,26 @@ func (c *Client) embed(ctx context.Context, texts []string, done func(text int, 
 // what may be one text's sake, it halves the run until that text is alone.
 func (k *call) settle(first, end, blindRetries int) error {
 	results, f := k.persist(k.texts[first:end], blindRetries)
+	if f != nil && f.cause > throttled && end-first == 1 {
+		if err := k.checkServer(f); err != nil {
+			return err
+		}
+		if f.cause == refused { // an outage may have ended just now
+			results, f = k.persist(k.texts[first:end], 0)
+		}
+	}
 	switch {
 	case f == nil:
-		return k.deliver(first, results, false)
+		if k.whole {
+			if err := k.failCuts(k.texts[first:end], results); err != nil {
+				return err
+			}
+		}
+		return k.deliver(first, results)
 	case f.cause <= throttled:
 		return f.error
 	case end-first == 1:
-		return k.deliver(first, []Result{{Err: f.error}}, f.cause == tooLong)
+		return k.deliver(first, []Result{{Err: f.error}})
 	}
 	middle := (first + end) / 2
 	if err := k.settle(first, middle, min(blindRetries, 1)); err != nil {
@@ -152,7 +177,22 @@ func (k *call) settle(first, end, blindRetries int) error {
 	return k.settle(middle, end, min(blindRetries, 1))
 }
 
-func (k *call) deliver(first int, results []Result, blameShown bool) (err error) {
+// testText is one that every server can embed, and that no proxy has in its cache.
+func testText() string { return fmt.Sprintf("This is a test, number %06d.", rand.N(1_000_000)) }
+
+// checkServer tells an outage from a bad text, which may get the same answer.
+func (k *call) checkServer(alone *failure) error {
+	_, f := k.persist([]string{testText()}, min(k.config.Retries, 1))
+	switch {
+	case f == nil:
+		return nil
+	case f.cause <= throttled:
+		return f.error
+	}
+	return fmt.Errorf("the embedding server fails on a short test text too, so no row is to blame: %w", alone.error)
+}
+
+func (k *call) deliver(first int, results []Result) (err error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for i, r := range results {
@@ -161,7 +201,7 @@ func (k *call) deliver(first int, results []Result, blameShown bool) (err error)
 		}
 		if r.Err == nil {
 			k.failures = 0
-		} else if !blameShown {
+		} else if !errors.Is(r.Err, errTooLong) {
 			k.failures++
 		}
 		if k.failures >= mostFailures && err == nil {

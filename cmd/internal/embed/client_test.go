@@ -76,6 +76,7 @@ func TestEachRowGetsItsOwnVectorWhateverTheServerDoes(t *testing.T) {
 		"reordered": nil,
 		"429":       early(func(x *embedtest.Exchange) { x.Fail(429, "slow down") }),
 		"500":       early(func(x *embedtest.Exchange) { x.Fail(500, "oops") }),
+		"TEI's 424": early(func(x *embedtest.Exchange) { x.Fail(424, "Inference failed") }),
 		"503":       early(func(x *embedtest.Exchange) { x.Fail(503, "loading model") }),
 		"cut off":   early(func(x *embedtest.Exchange) { x.Data = nil; _, _ = x.Write([]byte(`{"data":[{"ind`)) }),
 		"dropped": func(x *embedtest.Exchange) {
@@ -119,6 +120,7 @@ func TestAFailedRowIsNamedAndTheRestAreKept(t *testing.T) {
 		"400":          {failing(400, "invalid input"), true},
 		"500 too long": {failing(500, "input is too large to process. increase the physical batch size"), true},
 		"500":          {failing(500, "oops"), false},
+		"TEI's 424":    {failing(424, "CUDA out of memory"), false},
 		"left out":     {func(x *embedtest.Exchange, at int) { x.Data = slices.Delete(x.Data, at, at+1) }, false},
 		"zeros":        {giving(make([]float32, embedtest.Dim)), false},
 		"null":         {giving(nil), false},
@@ -143,7 +145,7 @@ func TestAFailedRowIsNamedAndTheRestAreKept(t *testing.T) {
 }
 
 func TestAFaultOfTheServersEndsTheRunSoon(t *testing.T) {
-	for status, mostRequests := range map[int]int{401: 3, 404: 3, 429: 15, 503: 15, 400: 200, 500: 400} {
+	for status, mostRequests := range map[int]int{401: 3, 404: 3, 429: 15, 503: 15, 400: 15, 424: 40, 500: 40} {
 		e, server := mocked(t, func(x *embedtest.Exchange) { x.Fail(status, "not with "+x.Request.Header.Get("Authorization")) })
 		e.KeepBadRows = true
 		_, err := e.Embed(t.Context(), numbered(900))
@@ -215,7 +217,7 @@ func TestNothingFollowsARedirectToAnotherServer(t *testing.T) {
 func TestEndpoints(t *testing.T) {
 	for given, want := range map[string]string{
 		"http://h:1": "http://h:1/v1/embeddings", "http://h/v1/": "http://h/v1/embeddings", "https://h/x/embeddings?v=2": "https://h/x/embeddings?v=2",
-		"h:8080": "", "file:///v1": "", "http://me:word@h": "",
+		"http://h/embed": "http://h/embed", "http://h/api/embed/": "http://h/api/embed", "h:8080": "", "file:///v1": "", "http://me:word@h": "",
 	} {
 		if u, err := parseEndpoint(given); want == "" && !fault.IsBad(err) || want != "" && u.String() != want {
 			t.Errorf("%s: got %v, %v", given, u, err)

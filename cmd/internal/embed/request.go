@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/table"
@@ -28,7 +29,7 @@ func parseEndpoint(endpoint string) (*url.URL, error) {
 	case u.User != nil:
 		return nil, fault.Badf("--endpoint holds a name or a password, which others on this machine can see: put the key in the environment (see --api-key-env)")
 	}
-	if u.Path = cmp.Or(strings.TrimRight(u.Path, "/"), "/v1"); !strings.HasSuffix(u.Path, "/embeddings") {
+	if u.Path = cmp.Or(strings.TrimRight(u.Path, "/"), "/v1"); !strings.HasSuffix(u.Path, "/embeddings") && dialectOf(u.Path) == openAI {
 		u.Path += "/embeddings"
 	}
 	return u, nil
@@ -70,27 +71,65 @@ type failure struct {
 
 // post makes one request, and returns a result for each text, in order.
 func (c *Client) post(ctx context.Context, texts []string) ([]Result, *failure) {
+	header, reply, f := c.send(ctx, texts)
+	if f != nil {
+		return nil, f
+	}
+	a := c.dialect.answer(header, reply)
+	results, f := c.parse(a, reply, len(texts))
+	if f != nil || c.areCharacters(ctx, a.tokens, texts) {
+		return results, f
+	}
+	if c.tokens.Add(int64(a.tokens)); len(texts) == 1 { // the count is the whole request's
+		results[0].Tokens = a.tokens
+	}
+	return results, nil
+}
+
+// areCharacters finds a count that is not of tokens, as Infinity's is by default.
+// Chinese may have a token for each character, so a test text decides.
+func (c *Client) areCharacters(ctx context.Context, count int, texts []string) bool {
+	characters := 0
+	for _, text := range texts {
+		characters += utf8.RuneCountInString(strings.TrimSpace(text))
+	}
+	if count == characters && c.countsCharacters.Load() == nil {
+		text := testText()
+		header, reply, f := c.send(ctx, []string{text})
+		if f != nil {
+			return true // better no count than a wrong one
+		}
+		does := c.dialect.answer(header, reply).tokens == len(text)
+		if c.countsCharacters.CompareAndSwap(nil, &does) && does {
+			c.config.Note("the server counts characters as tokens, so its counts are left out; start Infinity with --lengths-via-tokenize")
+		}
+	}
+	does := c.countsCharacters.Load()
+	return does != nil && *does
+}
+
+func (c *Client) send(ctx context.Context, texts []string) (http.Header, []byte, *failure) {
 	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
 	defer cancel()
 	var body bytes.Buffer
 	encoder := json.NewEncoder(&body)
 	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(map[string]any{"model": c.config.Model, "input": texts})
+	err := encoder.Encode(c.dialect.request(c.config, texts))
 	if err != nil {
-		return nil, &failure{error: err}
+		return nil, nil, &failure{error: err}
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url.String(), &body)
 	if err != nil {
-		return nil, c.unreachable(err)
+		return nil, nil, c.unreachable(err)
 	}
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", "pluralrm")
 	if c.config.Key != "" {
-		request.Header.Set("Authorization", "Bearer "+c.config.Key)
+		request.Header.Set(authorisation(c.url, c.config.Key))
 	}
 	response, err := c.http.Do(request)
 	if err != nil {
-		return nil, c.unreachable(err)
+		return nil, nil, c.unreachable(err)
 	}
 	defer response.Body.Close()
 	c.reached.Store(true)
@@ -98,11 +137,11 @@ func (c *Client) post(ctx context.Context, texts []string) ([]Result, *failure) 
 	reply, err := io.ReadAll(io.LimitReader(response.Body, int64(len(texts))*mostPerText))
 	switch {
 	case err != nil:
-		return nil, c.unreachable(err)
+		return nil, nil, c.unreachable(err)
 	case response.StatusCode != http.StatusOK:
-		return nil, c.refusal(response, reply)
+		return nil, nil, c.refusal(response, reply)
 	}
-	return c.parse(reply, len(texts))
+	return response.Header, reply, nil
 }
 
 func (c *Client) unreachable(err error) *failure {
@@ -115,7 +154,9 @@ func (c *Client) unreachable(err error) *failure {
 	return &failure{cause: unavailable, error: fmt.Errorf("cannot reach %s: %s", shown(c.url), c.quote(err.Error()))}
 }
 
-var saysTooLong = regexp.MustCompile(`(?i)too (large|long|many tokens)|context (length|size)|maximum (context|input|allowed|sequence)|less than \d+ tokens`)
+var errTooLong = errors.New("shorten prompts with --max-chars, or raise the server's limit")
+
+var saysTooLong = regexp.MustCompile(`(?i)too (large|long|many tokens)|context (length|size)|maximum (context|input|allowed|sequence)|less than \d+ (tokens|characters)|at most \d+ characters`)
 
 func (c *Client) refusal(response *http.Response, reply []byte) *failure {
 	status, message := response.StatusCode, messageIn(reply)
@@ -133,8 +174,8 @@ func (c *Client) refusal(response *http.Response, reply []byte) *failure {
 	case status == http.StatusRequestTimeout || status > http.StatusNotImplemented:
 		f.cause = unavailable
 	case saysTooLong.MatchString(message): // llama.cpp says so with a 500
-		f.cause, f.error = tooLong, fault.Badf("%s; shorten prompts with --max-chars, or raise the server's limit", said)
-	case status == http.StatusInternalServerError:
+		f.cause, f.error = tooLong, fault.Badf("%s; %w", said, errTooLong)
+	case status == http.StatusInternalServerError || status == http.StatusFailedDependency: // TEI's model failed
 		f.cause = crashed
 	case status == http.StatusBadRequest || status == http.StatusRequestEntityTooLarge || status == http.StatusUnprocessableEntity:
 		f.cause, f.error = refused, fault.Badf("%s", said)
@@ -185,29 +226,18 @@ func retryAfter(header http.Header, now time.Time) (wait time.Duration, asked bo
 
 // parse puts a reply's vectors in the order of the texts. A reply that is short
 // is dropped whole: its server may have numbered the rest anew.
-func (c *Client) parse(reply []byte, texts int) ([]Result, *failure) {
+func (c *Client) parse(a answer, reply []byte, texts int) ([]Result, *failure) {
 	garble := func(format string, args ...any) *failure {
 		return &failure{cause: garbled, error: fmt.Errorf("%s answered with %s", shown(c.url), fmt.Sprintf(format, args...))}
 	}
-	var body struct {
-		Model string
-		Data  []struct {
-			Index     *int
-			Embedding json.RawMessage
-		}
-		Usage struct {
-			PromptTokens int `json:"prompt_tokens"`
-			TotalTokens  int `json:"total_tokens"`
-		}
+	if a.entries == nil {
+		return nil, garble("something other than a list of embeddings: %s", c.quote(messageIn(reply)))
 	}
-	if err := json.Unmarshal(reply, &body); err != nil || body.Data == nil {
-		return nil, garble("something other than OpenAI's list of embeddings: %s", c.quote(messageIn(reply)))
-	}
-	if len(body.Data) != texts {
-		return nil, garble("%d embeddings for %d texts", len(body.Data), texts)
+	if len(a.entries) != texts {
+		return nil, garble("%d embeddings for %d texts", len(a.entries), texts)
 	}
 	results := make([]Result, texts)
-	for index, entry := range body.Data {
+	for index, entry := range a.entries {
 		if entry.Index != nil {
 			index = *entry.Index
 		}
@@ -217,15 +247,13 @@ func (c *Client) parse(reply []byte, texts int) ([]Result, *failure) {
 		vector, problem := vectorIn(entry.Embedding)
 		if results[index].Vector = vector; problem != "" {
 			results[index].Err = garble("%s", problem).error
+		} else if asked := c.config.Dimensions; asked > 0 && len(vector) != asked {
+			return nil, &failure{error: fault.Badf("%w: %s gave %d values where %d were asked for; leave --dimensions out", ErrOtherKind, shown(c.url), len(vector), asked)}
 		}
 	}
-	tokens := max(cmp.Or(body.Usage.PromptTokens, body.Usage.TotalTokens), 0)
-	if c.tokens.Add(int64(tokens)); texts == 1 { // the count is the whole request's
-		results[0].Tokens = tokens
-	}
-	if !strings.Contains(strings.ToLower(body.Model), strings.ToLower(c.config.Model)) && body.Model != "" && !sameModel(body.Model, c.config.Model) {
+	if !strings.Contains(strings.ToLower(a.model), strings.ToLower(c.config.Model)) && a.model != "" && !sameModel(a.model, c.config.Model) {
 		c.otherModel.Do(func() {
-			c.config.Note(fmt.Sprintf("the server calls its model %q, not %q; some servers answer to any name", c.quote(body.Model), c.config.Model))
+			c.config.Note(fmt.Sprintf("the server calls its model %q, not %q; some servers answer to any name", c.quote(a.model), c.config.Model))
 		})
 	}
 	return results, nil

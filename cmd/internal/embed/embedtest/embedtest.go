@@ -6,10 +6,13 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 )
+
+var testText = regexp.MustCompile(`^This is a test, number |^(the ){256}`)
 
 // Dim is the length of the mock's vectors.
 const Dim = 8
@@ -104,9 +107,10 @@ func (s *Server) Requests() int {
 	return s.requests
 }
 
-// Paid returns the texts of the requests that were answered with a 200, sorted.
+// Paid returns the texts of the requests that were answered with a 200, sorted,
+// without those by which the client tests a server.
 func (s *Server) Paid() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.Sorted(slices.Values(s.paid))
+	return slices.DeleteFunc(slices.Sorted(slices.Values(s.paid)), testText.MatchString)
 }
