@@ -70,7 +70,7 @@ func load(ctx context.Context, paths []string, opts Options, budget int64) (set 
 			return nil, err
 		}
 	}
-	if opts.Annotators != "" && (!opts.Traits || len(opts.GroupBy) > 0) {
+	if opts.Annotators != "" && (!opts.Traits || len(in.GroupBy) > 0 || traits.grouped) {
 		if in.people, err = in.readPeople(); err != nil {
 			return nil, err
 		}

@@ -34,8 +34,8 @@ type Options struct {
 	Ratings string
 	// Annotators names a table with a row for each annotator, for GroupBy.
 	Annotators string
-	// Traits reads all of that table's columns, for [Set.Traits]. It then gives
-	// groups only with GroupBy.
+	// Traits reads all of that table's columns, for [Set.Traits]. It then need
+	// not give groups.
 	Traits bool
 	// Comparisons names a table of a, b, winner and optionally annotator and
 	// group.

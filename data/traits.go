@@ -27,6 +27,7 @@ type traitTable struct {
 	name    string
 	rows    map[string]int // by annotator
 	columns []featureColumn
+	grouped bool // one of them is the standard column of groups
 }
 
 func (in *input) readTraits() (*traitTable, error) {
@@ -87,7 +88,7 @@ func (in *input) readTraits() (*traitTable, error) {
 	for k, c := range clashes {
 		switch {
 		case c.first == nil:
-			kept = append(kept, t.columns[k])
+			kept, t.grouped = append(kept, t.columns[k]), t.grouped || slices.Contains(f.find(colGroup), others[k])
 		case len(c.people) > 1 && 2*len(c.people) > len(repeaters):
 			in.notef("%s: the column %q changes from row to row of one annotator, so it is not taken for a trait", t.name, t.columns[k].name)
 		default:
