@@ -158,6 +158,20 @@ func (s *Set) Embedding(dst []float32, i int) error {
 	return s.all.vectors.Row(dst[:s.all.dim], s.row(i))
 }
 
+// EmbeddingView returns item i's embedding, which must not be changed. It is the
+// set's own where that is in memory, and else read into buffer.
+func (s *Set) EmbeddingView(buffer []float32, i int) ([]float32, error) {
+	if s.all.vectors != nil {
+		if row := s.all.vectors.Held(s.row(i)); row != nil {
+			return row, nil
+		}
+	}
+	if err := s.Embedding(buffer, i); err != nil {
+		return nil, err
+	}
+	return buffer[:s.all.dim], nil
+}
+
 // Place returns a number in [0, 1) that depends only on item i's [Set.Cluster]
 // and on seed. A split that cuts this range keeps a prompt's items together, and
 // keeps them where they are when the data grows.

@@ -132,13 +132,25 @@ func (m *Model) prediction(r *head.Result, groups []GroupPrediction, shares []fl
 	} else {
 		p.Polarization = head.Polarization(shares, m.head.Levels)
 	}
-	p.DividesGroups = m.card.Evidence.DividesGroups.Shown && p.BetweenGroups > m.card.Thresholds.DividesGroups
 	if len(r.Axes) > 0 {
 		p.Axes, p.Viewpoint = slices.Clone(r.Axes), min(m.head.Reached(p.Mean)*floats.Norm(r.Axes, 2), p.Disagreement)
-		p.DividesViewpoints = m.card.Evidence.DividesViewpoints.Shown && p.Viewpoint > m.card.Thresholds.DividesViewpoints
 	}
-	m.flag(&p, p.BetweenGroups)
+	m.flagAll(&p)
 	return p
+}
+
+// Flag sets the flags of predictions that the head made under another card.
+func (p Parts) Flag(predictions []Prediction) {
+	m := p.Model()
+	for i := range predictions {
+		m.flagAll(&predictions[i])
+	}
+}
+
+func (m *Model) flagAll(p *Prediction) {
+	p.DividesGroups = m.card.Evidence.DividesGroups.Shown && p.BetweenGroups > m.card.Thresholds.DividesGroups
+	p.DividesViewpoints = m.card.Evidence.DividesViewpoints.Shown && p.Viewpoint > m.card.Thresholds.DividesViewpoints
+	m.flag(p, p.BetweenGroups)
 }
 
 // flag sets Contested and ContestedBy, for an audience whose groups' means have

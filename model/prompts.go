@@ -1,10 +1,10 @@
 package model
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
 )
@@ -170,6 +170,5 @@ func (t *Tally) Prompts() []Prompt {
 		p.DividesViewpoints = card.Evidence.DividesViewpoints.Shown && p.Viewpoint > card.Thresholds.PromptDividesViewpoints
 		prompts[i] = p
 	}
-	slices.SortStableFunc(prompts, func(a, b Prompt) int { return cmp.Compare(b.Disagreement, a.Disagreement) })
-	return prompts
+	return seq.Pick(prompts, stats.Order(seq.Map(prompts, func(p Prompt) float64 { return -p.Disagreement })))
 }

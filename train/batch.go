@@ -1,7 +1,12 @@
 package train
 
 import (
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
 	"pluralrm/internal/base/kernel"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/head"
 )
 
@@ -24,32 +29,46 @@ func (e *examples) trains(member, example, rows int) bool {
 
 // A batch gathers examples into the graph's input and takes their loss.
 type batch struct {
-	from      *examples
-	layout    head.Layout
-	capacity  int // in rows
-	list      []int
-	items     []int
-	out, grad []float64
-	terms     []float64
+	from     *examples
+	layout   head.Layout
+	capacity int // in rows
+	list     []int
+	items    []int
+	// The loss reads each example's weight, and the folds of its rows, once for each member.
+	weights   []float64
+	folds     []int8
+	out, grad kernel.View
+	members   []memberLoss
+	task      func(member int)
 	filler    filler
 }
 
-func newBatch(f feed, from *examples, size int, dropout float64) *batch {
+// memberLoss is the memory for one member's part of the loss.
+type memberLoss struct{ out, grad, terms []float64 }
+
+// apart returns n zeros that share no cache line with another thread's.
+func apart(n int) []float64 { return make([]float64, n+16)[8 : 8+n] }
+
+func newBatch(f feed, from *examples, size, members int, dropout float64) *batch {
 	layout := from.Layout()
-	width := layout.Rows * layout.Outputs()
-	return &batch{
+	b := &batch{
 		from: from, layout: layout, capacity: min(size, len(from.list)) * layout.Rows,
-		out: make([]float64, width), grad: make([]float64, width), terms: make([]float64, layout.Terms()),
 		filler: filler{feed: f, set: from.set, dropout: float32(dropout)},
 	}
+	width := layout.Rows * layout.Outputs()
+	b.members = seq.Of(members, func(int) memberLoss { return memberLoss{apart(width), apart(width), apart(layout.Terms())} })
+	b.task = b.memberLoss
+	return b
 }
 
 // gather puts the rows of the listed examples in x and returns their number.
 func (b *batch) gather(x kernel.View, list []int, key uint64) (int, error) {
-	b.list, b.items = list, b.items[:0]
+	b.list, b.items, b.weights, b.folds = list, b.items[:0], b.weights[:0], b.folds[:0]
 	for _, example := range list {
+		b.weights = append(b.weights, b.from.Weight(example))
 		for row := range b.layout.Rows {
-			b.items = append(b.items, b.from.Item(example, row))
+			item := b.from.Item(example, row)
+			b.items, b.folds = append(b.items, item), append(b.folds, b.from.fold[item])
 		}
 	}
 	b.filler.key, b.filler.examples = key, list
@@ -57,57 +76,70 @@ func (b *batch) gather(x kernel.View, list []int, key uint64) (int, error) {
 }
 
 // loss is the sum over members of the mean loss of the examples each learns from.
-func (b *batch) loss(out, grad kernel.View) float64 {
-	rows, width := b.layout.Rows, b.layout.Outputs()
-	clear(b.terms)
-	for member := range out.Cols / width {
-		var ratings, count float64
-		for _, example := range b.list {
-			if b.from.trains(member, example, rows) {
-				ratings, count = ratings+b.from.Weight(example), count+1
-			}
-		}
-		for e, example := range b.list {
-			clear(b.grad)
-			if b.from.trains(member, example, rows) {
-				for row := range rows {
-					for k, v := range out.Row(e*rows + row)[member*width:][:width] {
-						b.out[row*width+k] = float64(v)
-					}
-				}
-				b.from.Loss(example, b.out, b.grad, b.terms, head.Per{Rating: 1 / ratings, Example: 1 / count})
-			}
-			for row := range rows {
-				dst := grad.Row(e*rows + row)[member*width:]
-				for k, g := range b.grad[row*width:][:width] {
-					dst[k] = float32(g)
-				}
-			}
-		}
-	}
-	total := 0.0
-	for _, term := range b.terms {
-		total += term
+func (b *batch) loss(out, grad kernel.View) (total float64) {
+	b.out, b.grad = out, grad
+	b.filler.team.Run(len(b.members), b.task)
+	for _, m := range b.members {
+		total += floats.Sum(m.terms)
 	}
 	return total
 }
 
+func (b *batch) memberLoss(member int) {
+	rows, width, m := b.layout.Rows, b.layout.Outputs(), b.members[member]
+	trains := func(e int) bool { return !slices.Contains(b.folds[e*rows:][:rows], int8(member)) }
+	var ratings, count float64
+	for e, weight := range b.weights {
+		if trains(e) {
+			ratings, count = ratings+weight, count+1
+		}
+	}
+	per := head.Per{Rating: 1 / ratings, Example: 1 / count}
+	clear(m.terms)
+	for e, example := range b.list {
+		clear(m.grad)
+		if trains(e) {
+			for row := range rows {
+				for k, v := range b.out.Row(e*rows + row)[member*width:][:width] {
+					m.out[row*width+k] = float64(v)
+				}
+			}
+			b.from.Loss(example, m.out, m.grad, m.terms, per)
+		}
+		for row := range rows {
+			dst := b.grad.Row(e*rows + row)[member*width:]
+			for k, g := range m.grad[row*width:][:width] {
+				dst[k] = float32(g)
+			}
+		}
+	}
+}
+
 // loss returns the mean of each term, given the outputs of each item.
-func (e *examples) loss(out [][]float64) []float64 {
-	layout := e.Layout()
-	ratings := 0.0
+func (e *examples) loss(team *kernel.Team, out [][]float64) []float64 {
+	const run = 512 // examples that one thread sums
+	layout, ratings := e.Layout(), 0.0
 	for _, example := range e.list {
 		ratings += e.Weight(example)
 	}
 	per := head.Per{Rating: 1 / ratings, Example: 1 / float64(len(e.list))}
-	terms, grad := make([]float64, layout.Terms()), make([]float64, layout.Rows*layout.Outputs())
-	var rows []float64
-	for _, example := range e.list {
-		rows = rows[:0]
-		for row := range layout.Rows {
-			rows = append(rows, out[e.Item(example, row)]...)
+	runs := slices.Collect(slices.Chunk(e.list, run))
+	sums := make([][]float64, len(runs))
+	team.Run(len(runs), func(r int) {
+		terms, grad := apart(layout.Terms()), apart(layout.Rows*layout.Outputs())
+		var rows []float64
+		for _, example := range runs[r] {
+			rows = rows[:0]
+			for row := range layout.Rows {
+				rows = append(rows, out[e.Item(example, row)]...)
+			}
+			e.Loss(example, rows, grad, terms, per)
 		}
-		e.Loss(example, rows, grad, terms, per)
+		sums[r] = terms
+	})
+	terms := make([]float64, layout.Terms())
+	for _, sum := range sums {
+		floats.Add(terms, sum)
 	}
 	return terms
 }

@@ -16,7 +16,7 @@ import (
 // fitFamiliar finds the leading principal components on some prompts, and on
 // the others how far a new embedding of the same kind may be expected to stray.
 func fitFamiliar(in inputs, byItem bool, seed uint64) (head.Linear, head.Familiar, error) {
-	f, set, rows := feed{in.feed.team, in.blank.Input, in.blank.Inverse()}, in.training.set, in.ordinary
+	f, set, rows := in.standardised(), in.training.set, in.ordinary
 	var fit, check []int
 	for j, i := range rows {
 		first := set.Place(i, seed+2) < 0.5

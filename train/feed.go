@@ -1,11 +1,13 @@
 package train
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"sync"
 
 	"pluralrm/data"
 	"pluralrm/internal/base/kernel"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
 )
@@ -66,59 +68,114 @@ func (f *filler) fill(x kernel.View, items []int) error {
 	}
 	f.x, f.items, f.errs = x, items, append(f.errs[:0], make([]error, tasks)...)
 	f.team.Run(tasks, f.task)
-	return errors.Join(f.errs...)
+	return cmp.Or(f.errs...)
 }
 
 func (f *filler) fillSome(task int) {
-	for i := task * rowsPerTask; i < min(len(f.items), (task+1)*rowsPerTask) && f.errs[task] == nil; i++ {
-		row := f.x.Row(i)
-		f.errs[task] = f.set.Embedding(row, f.items[i])
-		if f.inverse == nil {
-			continue
+	lo, hi := task*rowsPerTask, min(len(f.items), (task+1)*rowsPerTask)
+	f.errs[task] = f.read(f.x.Band(lo, hi), f.set, f.items[lo:hi])
+	for i := lo; i < hi && f.dropout > 0 && f.inverse != nil; i++ {
+		kernel.Dropout(f.x.Row(i), f.dropout, stats.Hash(f.key, uint64(f.examples[i*len(f.examples)/len(f.items)])))
+	}
+}
+
+// read sets the rows of x to what the network reads of the items. Each is on its
+// way from memory while the one before is worked on.
+func (f feed) read(x kernel.View, set *data.Set, items []int) (err error) {
+	var row, next []float32
+	for i := 0; i <= len(items); i, row = i+1, next {
+		if i < len(items) {
+			if next, err = set.EmbeddingView(x.Row(i), items[i]); err != nil {
+				return err
+			}
+			kernel.Fetch(next)
 		}
-		kernel.Standardise(row, row, f.input.Centre, f.inverse)
-		if f.dropout > 0 {
-			kernel.Dropout(row, f.dropout, stats.Hash(f.key, uint64(f.examples[i*len(f.examples)/len(f.items)])))
+		switch {
+		case i == 0:
+		case f.inverse == nil:
+			copy(x.Row(i-1), row)
+		default:
+			kernel.Standardise(x.Row(i-1), row, f.input.Centre, f.inverse)
 		}
 	}
+	return nil
+}
+
+// A desk is one thread's memory for a block of items.
+type desk struct {
+	alone *kernel.Team
+	views [3]kernel.View
+}
+
+// view returns the k-th matrix in the given shape, with whatever it held.
+func (d *desk) view(k, rows, cols int) kernel.View {
+	if d.views[k].Cols != cols {
+		d.views[k] = kernel.NewView(deskRows, cols)
+	}
+	return d.views[k].Top(rows)
+}
+
+const deskRows = 48
+
+var desks = sync.Pool{New: func() any { return &desk{alone: kernel.NewTeam(1)} }}
+
+// eachBlock calls visit with what the network reads of items[first:][:x.Rows],
+// for all the items. Each thread takes whole blocks, so none waits for another.
+func (f feed) eachBlock(ctx context.Context, set *data.Set, items []int, visit func(d *desk, first int, x kernel.View)) error {
+	errs := make([]error, (len(items)+deskRows-1)/deskRows)
+	f.team.Run(len(errs), func(block int) {
+		d, first := desks.Get().(*desk), block*deskRows
+		defer desks.Put(d)
+		if errs[block] = ctx.Err(); errs[block] != nil {
+			return
+		}
+		x := d.view(0, min(deskRows, len(items)-first), set.Dim())
+		if errs[block] = f.read(x, set, items[first:][:x.Rows]); errs[block] == nil {
+			visit(d, first, x)
+		}
+	})
+	return cmp.Or(errs...)
+}
+
+// project returns the listed items' values of a layer without bias.
+func (f feed) project(ctx context.Context, set *data.Set, items []int, l head.Linear) (kernel.View, error) {
+	y, packed := kernel.NewView(len(items), l.Out), l.Pack()
+	return y, f.eachBlock(ctx, set, items, func(d *desk, first int, x kernel.View) {
+		d.alone.Forward(y.Band(first, first+x.Rows), x, packed, nil, false)
+	})
+}
+
+// newRows returns n rows of zeros that lie end to end.
+func newRows(n, width int) [][]float64 {
+	store := make([]float64, n*width)
+	return seq.Of(n, func(i int) []float64 { return store[i*width : (i+1)*width : (i+1)*width] })
 }
 
 // outputs returns, for each item of the held-out set, the outputs of the member
 // that holds it out; for an item that all do, their mean.
 func (f feed) outputs(ctx context.Context, w weights, held side) ([][]float64, error) {
-	const block = 192
 	members, width := w.members(), w.heads.Out/w.members()
-	x, hidden, y := kernel.NewView(block, w.trunk.In), kernel.NewView(block, w.heads.In), kernel.NewView(block, width)
-	store, out := make([]float64, held.set.Len()*width), make([][]float64, held.set.Len())
-	for i := range out {
-		out[i] = store[i*width : (i+1)*width]
-	}
-	rows := filler{feed: f, set: held.set}
+	out := newRows(held.set.Len(), width)
 	for m := range members {
 		member := w.member(m)
 		trunk, heads := member.trunk.Pack(), member.heads.Pack()
-		var items []int
-		for i, fold := range held.fold {
-			if int(fold) == m || fold == everyFold {
-				items = append(items, i)
-			}
-		}
-		for ; len(items) > 0; items = items[min(block, len(items)):] {
-			some := items[:min(block, len(items))]
-			if err := errors.Join(ctx.Err(), rows.fill(x, some)); err != nil {
-				return nil, err
-			}
-			f.team.Forward(hidden.Top(len(some)), x.Top(len(some)), trunk, member.trunk.Bias, true)
-			f.team.Forward(y.Top(len(some)), hidden.Top(len(some)), heads, member.heads.Bias, false)
-			for row, i := range some {
-				share := 1.0
+		items := seq.Where(len(held.fold), func(i int) bool { return int(held.fold[i]) == m || held.fold[i] == everyFold })
+		err := f.eachBlock(ctx, held.set, items, func(d *desk, first int, x kernel.View) {
+			hidden, y := d.view(1, x.Rows, w.heads.In), d.view(2, x.Rows, width)
+			d.alone.Forward(hidden, x, trunk, member.trunk.Bias, true)
+			d.alone.Forward(y, hidden, heads, member.heads.Bias, false)
+			for row, i := range items[first:][:x.Rows] {
+				share, sums := 1.0, out[i]
 				if held.fold[i] == everyFold {
 					share /= float64(members)
 				}
 				for k, v := range y.Row(row) {
-					out[i][k] += share * float64(v)
+					sums[k] += share * float64(v)
 				}
 			}
+		})
+		if err != nil {
+			return out, err
 		}
 	}
 	return out, nil

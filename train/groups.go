@@ -67,7 +67,7 @@ func (t trainer) fitGroups(ctx context.Context, s split, d draft) (draft, error)
 			for _, row := range out { // the residuals have the offsets taken out
 				floats.Sub(row, offsets)
 			}
-			return held.loss(out)[0]
+			return held.loss(t.feed.team, out)[0]
 		})
 		d.Features = features
 		d.Calibration = d.With(head.FeatureBlock, byFeature...)

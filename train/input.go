@@ -1,12 +1,16 @@
 package train
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"pluralrm/data"
 	"pluralrm/internal/base/kernel"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
 )
@@ -14,6 +18,7 @@ import (
 // A gate tells the embeddings that lie so far from all others that they would
 // flatten the rest when standardised, and swamp any gradient they had a part in.
 type gate struct {
+	team         *kernel.Team
 	median, ones []float32
 	limit        float32 // on the squared distance from median
 }
@@ -23,11 +28,7 @@ func evenly(rows []int, n int) []int {
 	if len(rows) <= n {
 		return rows
 	}
-	some := make([]int, n)
-	for j := range some {
-		some[j] = rows[j*len(rows)/n]
-	}
-	return some
+	return seq.Of(n, func(j int) int { return rows[j*len(rows)/n] })
 }
 
 func gatherRows(set *data.Set, rows []int) (kernel.View, error) {
@@ -42,20 +43,17 @@ func gatherRows(set *data.Set, rows []int) (kernel.View, error) {
 
 // newGate sets the limit at ten times the median distance from the median
 // embedding, or three times the 90th percentile if the data has a far-flung part.
-func newGate(set *data.Set, rows []int) (gate, error) {
+func newGate(team *kernel.Team, set *data.Set, rows []int) (gate, error) {
 	x, err := gatherRows(set, evenly(rows, 255))
 	if err != nil {
 		return gate{}, err
 	}
-	g := gate{median: make([]float32, x.Cols), ones: slices.Repeat([]float32{1}, x.Cols), limit: math.MaxFloat32}
-	column := make([]float32, x.Rows)
-	for d := range g.median {
-		for i := range column {
-			column[i] = x.Row(i)[d]
-		}
+	g := gate{team: team, median: make([]float32, x.Cols), ones: slices.Repeat([]float32{1}, x.Cols), limit: math.MaxFloat32}
+	team.Run(x.Cols, func(d int) {
+		column := seq.Of(x.Rows, func(i int) float32 { return x.Row(i)[d] })
 		slices.Sort(column)
 		g.median[d] = column[x.Rows/2]
-	}
+	})
 	var distances []float64
 	for i := range x.Rows {
 		if _, squares := kernel.Standardise(x.Row(i), x.Row(i), g.median, g.ones); squares > 0 {
@@ -70,24 +68,29 @@ func newGate(set *data.Set, rows []int) (gate, error) {
 	return g, nil
 }
 
+// scanParts is how many runs of items scan divides among the threads.
+const scanParts = 64
+
 // scan passes over a set once. It returns which items are outliers, and calls
-// visit, if given, with each other embedding and that less the median.
-func (g gate) scan(ctx context.Context, set *data.Set, visit func(item int, x, centred []float32)) ([]bool, error) {
-	outlier := make([]bool, set.Len())
-	x, centred := make([]float32, set.Dim()), make([]float32, set.Dim())
-	for i := range outlier {
-		if i%1024 == 0 && ctx.Err() != nil {
-			return nil, ctx.Err()
+// visit with each other embedding and that less the median: in order within a part.
+func (g gate) scan(ctx context.Context, set *data.Set, visit func(part, item int, x, centred []float32)) ([]bool, error) {
+	outlier, errs := make([]bool, set.Len()), make([]error, scanParts)
+	g.team.Run(scanParts, func(part int) {
+		centred := make([]float32, 2*set.Dim())
+		buffer, centred := centred[:set.Dim()], centred[set.Dim():]
+		for i := part * len(outlier) / scanParts; i < (part+1)*len(outlier)/scanParts; i++ {
+			x, err := set.EmbeddingView(buffer, i)
+			if err = cmp.Or(err, ctx.Err()); err != nil {
+				errs[part] = err
+				return
+			}
+			_, squares := kernel.Standardise(centred, x, g.median, g.ones)
+			if outlier[i] = !(squares <= g.limit); !outlier[i] {
+				visit(part, i, x, centred)
+			}
 		}
-		if err := set.Embedding(x, i); err != nil {
-			return nil, err
-		}
-		_, squares := kernel.Standardise(centred, x, g.median, g.ones)
-		if outlier[i] = !(squares <= g.limit); !outlier[i] && visit != nil {
-			visit(i, x, centred)
-		}
-	}
-	return outlier, nil
+	})
+	return outlier, cmp.Or(errs...)
 }
 
 // measureEmbeddings returns the centre and scale of each dimension and the
@@ -95,19 +98,24 @@ func (g gate) scan(ctx context.Context, set *data.Set, visit func(item int, x, c
 // KeepFaint keeps the dimensions that vary, however little. In a normalised
 // embedding those can be all that is left of the text's length.
 func measureEmbeddings(ctx context.Context, g gate, set *data.Set, wanted []bool, keepFaint bool) (input head.Input, seen []uint32, outlier []bool, err error) {
-	dim, n := set.Dim(), 0.0
-	sums, squares := make([]float64, dim), make([]float64, dim)
-	outlier, err = g.scan(ctx, set, func(item int, x, centred []float32) {
+	dim, hashes := set.Dim(), make([]uint32, set.Len())
+	parts := newRows(scanParts, 2*dim)
+	outlier, err = g.scan(ctx, set, func(part, item int, x, centred []float32) {
 		if !wanted[item] {
 			return
 		}
-		n, seen = n+1, append(seen, head.HashEmbedding(x))
-		sums, squares := sums[:len(centred)], squares[:len(centred)]
+		hashes[item] = head.HashEmbedding(x)
+		sums, squares := parts[part][:len(centred)], parts[part][dim:][:len(centred)]
 		for d, v := range centred {
 			sums[d] += float64(v)
 			squares[d] += float64(v) * float64(v)
 		}
 	})
+	for _, part := range parts[1:] {
+		floats.Add(parts[0], part)
+	}
+	seen = seq.Pick(hashes, marked(without(wanted, outlier)))
+	n, sums, squares := float64(len(seen)), parts[0][:dim], parts[0][dim:]
 	slices.Sort(seen)
 	seen = slices.Compact(seen)
 	seen = slices.Clone(seen[:min(len(seen), head.SeenLimit)])
@@ -136,12 +144,4 @@ func measureEmbeddings(ctx context.Context, g gate, set *data.Set, wanted []bool
 }
 
 // marked lists the indices that are marked.
-func marked(marks []bool) []int {
-	var rows []int
-	for i, mark := range marks {
-		if mark {
-			rows = append(rows, i)
-		}
-	}
-	return rows
-}
+func marked(marks []bool) []int { return seq.Where(len(marks), func(i int) bool { return marks[i] }) }

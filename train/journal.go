@@ -108,7 +108,7 @@ func (j *journal) misfit() error {
 
 // networks names the packed networks that a stage needs to go on.
 func (s *stage) networks() map[string]*network {
-	return map[string]*network{"trained": &s.optimiser.trained, "first": &s.optimiser.first, "second": &s.optimiser.second, "averaged": &s.averaged}
+	return map[string]*network{"trained": &s.optimiser.trained, "first": &s.optimiser.first, "second": &s.optimiser.second, "averaged": &s.optimiser.averaged}
 }
 
 var arrayNames = []string{"trunk.weight", "trunk.bias", "heads.weight", "heads.bias"}

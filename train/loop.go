@@ -28,7 +28,6 @@ type stage struct {
 
 	position
 	optimiser *optimiser
-	averaged  network
 	// best holds, for each term of the loss, the weights that did best on it.
 	best []weights
 }
@@ -68,7 +67,7 @@ func (t trainer) run(ctx context.Context, s *stage) error {
 	terms := s.train.Layout().Terms()
 	s.length = min(t.epochLength, len(s.train.list))
 	s.optimiser = newOptimiser(t.feed.team, s.start, t.recipe.LearningRate, s.strength.WeightDecay)
-	s.averaged, s.best = s.start.pack(), slices.Repeat([]weights{s.start}, terms)
+	s.best = slices.Repeat([]weights{s.start}, terms)
 	s.BestLoss, s.BestEpoch = slices.Repeat([]float64{math.MaxFloat64}, terms), make([]int, terms)
 	resumed, err := t.journal.begin(s)
 	if err != nil {
@@ -83,7 +82,7 @@ func (t trainer) run(ctx context.Context, s *stage) error {
 		if err != nil {
 			return err
 		}
-		s.keep(s.start, 0, s.held.loss(out))
+		s.keep(s.start, 0, s.held.loss(t.feed.team, out))
 	}
 	for _, p := range s.History {
 		t.report(p)
@@ -96,7 +95,7 @@ func (t trainer) run(ctx context.Context, s *stage) error {
 
 // loop trains a stage from wherever it stands to its end.
 func (t trainer) loop(ctx context.Context, s *stage) error {
-	b := newBatch(t.feed, &s.train, t.recipe.BatchSize, s.strength.Dropout)
+	b := newBatch(t.feed, &s.train, t.recipe.BatchSize, t.recipe.Members, s.strength.Dropout)
 	g, err := graph.New(graph.Config{
 		Team: t.feed.team, Trunk: s.optimiser.trained.trunk, Heads: s.optimiser.trained.heads,
 		Linear: t.isLinear(s), Rows: b.capacity, Loss: b.loss, SpendTrunkGradient: s.optimiser.updateTrunk,
@@ -116,7 +115,7 @@ func (t trainer) loop(ctx context.Context, s *stage) error {
 			if err != nil {
 				return err
 			}
-			s.optimiser.Step = s.Step + 1
+			s.optimiser.Step, s.optimiser.averaging = s.Step+1, t.preset.averaging(s.Step+1)
 			loss, err := g.Run(rows)
 			if err != nil {
 				return err
@@ -126,9 +125,6 @@ func (t trainer) loop(ctx context.Context, s *stage) error {
 			}
 			s.optimiser.update(g)
 			s.Step, s.Batch, s.LossSum = s.Step+1, s.Batch+1, s.LossSum+loss/float64(t.recipe.Members)
-			if rate := t.preset.averaging(s.Step); rate > 0 {
-				s.averaged.blend(s.optimiser.trained, rate)
-			}
 			s.Elapsed += time.Since(began)
 			if s.Batch < len(batches) {
 				t.report(t.progress(s, len(batches)))
@@ -161,7 +157,7 @@ func (t trainer) shuffled(s *stage) []int {
 func (t trainer) endEpoch(ctx context.Context, s *stage, batches int) error {
 	p, last := t.progress(s, batches), s.Epoch+1 == t.recipe.Epochs
 	if measured := t.recipe.Holdout != holdNone; measured || last {
-		current := s.averaged
+		current := s.optimiser.averaged
 		if t.preset.averaging(averageEvery) == 0 || s.Step < averageEvery {
 			current = s.optimiser.trained
 		}
@@ -178,7 +174,7 @@ func (t trainer) endEpoch(ctx context.Context, s *stage, batches int) error {
 			if err != nil {
 				return err
 			}
-			terms = s.held.loss(out)
+			terms = s.held.loss(t.feed.team, out)
 			total := 0.0
 			for _, term := range terms {
 				total += term

@@ -7,6 +7,7 @@ import (
 	"math"
 
 	"pluralrm/checkpoints"
+	"pluralrm/data"
 	"pluralrm/eval"
 	"pluralrm/internal/head"
 	"pluralrm/internal/panel/agreement"
@@ -46,13 +47,18 @@ func measure(ctx context.Context, p plan, in inputs, s split, d draft, models me
 	}
 	models = models.with(card)
 	flagging := models.whole()
+	onHeld := func(yield func(int, []model.Prediction) error) error { return models.predict(ctx, s.held, yield) }
+	if len(h.Groups) == 0 { // the predictions lack nothing but their flags, so spare further passes
+		model.PartsOf(flagging).Flag(predictions)
+		onHeld = func(yield func(int, []model.Prediction) error) error { return yield(0, predictions) }
+	}
 
 	var copied float64
 	if p.recipe.Holdout != holdNone {
-		if copied, err = nearCopies(ctx, in.blank.Input, s); err != nil {
+		if copied, err = nearCopies(ctx, in.standardised(), s); err != nil {
 			return nil, err
 		}
-		if card.HeldOut, err = quality(ctx, models, s.held, p.recipe.Holdout == holdFolds); err != nil {
+		if card.HeldOut, err = quality(ctx, flagging, s.held.set, onHeld, p.recipe.Holdout == holdFolds); err != nil {
 			return nil, err
 		}
 	}
@@ -68,8 +74,8 @@ func measure(ctx context.Context, p plan, in inputs, s split, d draft, models me
 		}
 		return p.reportHeld(flagging, s, first, block)
 	}
-	if p.recipe.Holdout == holdNone && len(predictions) == p.set.Len() && len(h.Groups) == 0 {
-		err = add(0, predictions) // they are the training items', so spare the pass
+	if p.recipe.Holdout != holdData && len(predictions) == p.set.Len() {
+		err = onHeld(add)
 	} else {
 		err = models.predict(ctx, s.train, add)
 	}
@@ -112,8 +118,8 @@ func (p plan) reportHeld(m *model.Model, s split, first int, block []model.Predi
 }
 
 // quality returns that of the held-out predictions.
-func quality(ctx context.Context, models merged, held side, crossFitted bool) (*model.Quality, error) {
-	q, err := eval.Stream(ctx, models.whole(), held.set, func(add func(int, model.Prediction)) error { return models.each(ctx, held, add) })
+func quality(ctx context.Context, m *model.Model, held *data.Set, predict func(yield func(int, []model.Prediction) error) error, crossFitted bool) (*model.Quality, error) {
+	q, err := eval.Stream(ctx, m, held, func(add func(int, model.Prediction)) error { return predict(oneByOne(add)) })
 	if err != nil {
 		return nil, err
 	}

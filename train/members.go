@@ -150,11 +150,6 @@ func (t trainer) read(ctx context.Context, all members, s *stage, readouts ...re
 	if all.readouts = slices.Concat(all.readouts, readouts); !t.preset.refined {
 		return all, nil
 	}
-	raw := make([][]float64, s.held.set.Len())
-	copy(raw, all.raw)
-	for i := range raw { // at once, since a row of many groups would double again and again
-		raw[i] = slices.Grow(raw[i], len(readouts))
-	}
 	outputs := map[snapshot][][]float64{}
 	for _, from := range readouts {
 		if outputs[from.snapshot] == nil {
@@ -163,8 +158,15 @@ func (t trainer) read(ctx context.Context, all members, s *stage, readouts ...re
 				return all, err
 			}
 		}
+	}
+	raw, known := newRows(s.held.set.Len(), len(all.readouts)), len(all.readouts)-len(readouts)
+	for i, before := range all.raw {
+		copy(raw[i], before)
+	}
+	for k, from := range readouts {
 		for i, out := range outputs[from.snapshot] {
-			if raw[i] = append(raw[i], out[from.row]); math.IsNaN(out[from.row]) || math.IsInf(out[from.row], 0) {
+			v := out[from.row]
+			if raw[i][known+k] = v; math.IsNaN(v) || math.IsInf(v, 0) {
 				return all, t.diverged(s)
 			}
 		}

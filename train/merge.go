@@ -131,14 +131,19 @@ func (m merged) predict(ctx context.Context, s side, yield func(first int, block
 	return nil
 }
 
-// each calls f with the prediction for each item of a side.
-func (m merged) each(ctx context.Context, s side, f func(item int, p model.Prediction)) error {
-	return m.predict(ctx, s, func(first int, block []model.Prediction) error {
+// oneByOne returns a yield for predict that calls f with each item's prediction.
+func oneByOne(f func(item int, p model.Prediction)) func(int, []model.Prediction) error {
+	return func(first int, block []model.Prediction) error {
 		for j, p := range block {
 			f(first+j, p)
 		}
 		return nil
-	})
+	}
+}
+
+// each calls f with the prediction for each item of a side.
+func (m merged) each(ctx context.Context, s side, f func(item int, p model.Prediction)) error {
+	return m.predict(ctx, s, oneByOne(f))
 }
 
 // predictAll returns the predictions for all of a side, without their Groups.

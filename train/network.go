@@ -100,47 +100,43 @@ func (n network) unpack() weights {
 
 func (n network) zeros() network { return network{n.trunk.Like(), n.heads.Like()} }
 
-// blend moves n towards to.
-func (n network) blend(to network, rate float32) {
-	for _, pair := range [][2]graph.Layer{{n.trunk, to.trunk}, {n.heads, to.heads}} {
-		for m, block := range pair[0].Blocks {
-			block.Blend(pair[1].Blocks[m], rate)
-		}
-		for i, b := range pair[1].Bias {
-			pair[0].Bias[i] += rate * (b - pair[0].Bias[i])
-		}
-	}
-}
-
-// optimiser is AdamW over a network.
+// optimiser is AdamW over a network, with a running average of its weights.
 type optimiser struct {
 	kernel.AdamW
-	team                   *kernel.Team
-	trained, first, second network // the weights and their two moments
+	// averaging is how far the average moves towards the weights at this step.
+	averaging                        float32
+	team                             *kernel.Team
+	trained, first, second, averaged network // first and second are the moments
 }
 
 func newOptimiser(team *kernel.Team, start weights, rate, decay float64) *optimiser {
 	trained := start.pack()
 	return &optimiser{
 		AdamW: kernel.AdamW{Rate: rate, Beta1: 0.9, Beta2: 0.999, Epsilon: 1e-8, Decay: decay},
-		team:  team, trained: trained, first: trained.zeros(), second: trained.zeros(),
+		team:  team, trained: trained, first: trained.zeros(), second: trained.zeros(), averaged: start.pack(),
 	}
 }
 
 // updateTrunk is the graph's way to spend the trunk's weight gradient, by far
 // the largest, without storing it.
 func (o *optimiser) updateTrunk(dy, x kernel.View) {
-	o.team.Update(o.trained.trunk.Blocks[0], o.first.trunk.Blocks[0], o.second.trunk.Blocks[0], dy, x, o.AdamW)
+	running := kernel.Running{First: o.first.trunk.Blocks[0], Second: o.second.trunk.Blocks[0], Average: o.averaged.trunk.Blocks[0], Rate: o.averaging}
+	o.team.Update(o.trained.trunk.Blocks[0], running, dy, x, o.AdamW)
 }
 
 // update applies the gradients that the graph stored.
 func (o *optimiser) update(g *graph.Graph) {
-	apply := func(w, first, second, gradient graph.Layer) {
+	apply := func(w, first, second, averaged, gradient graph.Layer) {
 		for m, block := range gradient.Blocks {
-			o.ApplyWeights(w.Blocks[m], first.Blocks[m], second.Blocks[m], block)
+			if o.ApplyWeights(w.Blocks[m], first.Blocks[m], second.Blocks[m], block); o.averaging > 0 {
+				averaged.Blocks[m].Blend(w.Blocks[m], o.averaging)
+			}
 		}
 		o.Apply(w.Bias, first.Bias, second.Bias, gradient.Bias)
+		for i, b := range w.Bias {
+			averaged.Bias[i] += o.averaging * (b - averaged.Bias[i])
+		}
 	}
-	apply(o.trained.trunk, o.first.trunk, o.second.trunk, g.Trunk)
-	apply(o.trained.heads, o.first.heads, o.second.heads, g.Heads)
+	apply(o.trained.trunk, o.first.trunk, o.second.trunk, o.averaged.trunk, g.Trunk)
+	apply(o.trained.heads, o.first.heads, o.second.heads, o.averaged.heads, g.Heads)
 }

@@ -8,7 +8,7 @@ import (
 	"gonum.org/v1/gonum/blas/blas32"
 	"gonum.org/v1/gonum/floats"
 
-	"pluralrm/internal/base/kernel"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/head"
 	"pluralrm/internal/head/calibrate"
 	"pluralrm/internal/panel/agreement"
@@ -28,7 +28,7 @@ func (t trainer) fitPeople(ctx context.Context, s split, d draft) (draft, error)
 	if err != nil || table.Blind() != "" {
 		return d, err
 	}
-	guide, err := t.newGuide(table, s.train)
+	guide, err := t.newGuide(ctx, table, s.train)
 	if err != nil {
 		return d, err
 	}
@@ -137,7 +137,7 @@ func (t trainer) fitAxes(ctx context.Context, s split, d draft, found *people.Fi
 
 // newGuide returns a ridge regression on the embeddings' leading principal
 // components. A large table with several judges to a subject needs none.
-func (t trainer) newGuide(table *people.Table, from side) (people.Guide, error) {
+func (t trainer) newGuide(ctx context.Context, table *people.Table, from side) (people.Guide, error) {
 	set, subjects := from.set, table.Subjects()
 	if subjects > 100_000 && table.Len() >= 5*subjects {
 		return nil, nil
@@ -146,17 +146,9 @@ func (t trainer) newGuide(table *people.Table, from side) (people.Guide, error) 
 	if err != nil || basis.Out == 0 {
 		return nil, err
 	}
-	const block = 192
-	x, coordinates, packed := kernel.NewView(block, set.Dim()), kernel.NewView(set.Len(), basis.Out), basis.Pack()
-	rows, items := filler{feed: t.feed, set: set}, make([]int, 0, block)
-	for lo := 0; lo < set.Len(); lo += block {
-		for items = items[:0]; len(items) < min(block, set.Len()-lo); {
-			items = append(items, lo+len(items))
-		}
-		if err := rows.fill(x, items); err != nil {
-			return nil, err
-		}
-		t.feed.team.Forward(coordinates.Band(lo, lo+len(items)), x.Top(len(items)), packed, nil, false)
+	coordinates, err := t.feed.project(ctx, set, seq.Indices(set.Len()), basis)
+	if err != nil {
+		return nil, err
 	}
 	features, squares := make([]float32, 0, subjects*basis.Out), make([]float64, basis.Out)
 	for s := range subjects {

@@ -32,7 +32,7 @@ type inputs struct {
 // prepare measures the embeddings and the ratings, and settles the units that the network works in.
 func prepare(ctx context.Context, p plan, team *kernel.Team) (in inputs, err error) {
 	judged := hasEvidence(p.set)
-	g, err := newGate(p.set, marked(judged))
+	g, err := newGate(team, p.set, marked(judged))
 	if err != nil {
 		return in, err
 	}
@@ -62,6 +62,9 @@ func prepare(ctx context.Context, p plan, team *kernel.Team) (in inputs, err err
 	}
 	return in.withScale(p)
 }
+
+// standardised is the feed of every preset that is not raw.
+func (in inputs) standardised() feed { return feed{in.feed.team, in.blank.Input, in.blank.Inverse()} }
 
 // withScale measures the ratings.
 func (in inputs) withScale(p plan) (inputs, error) {
@@ -97,7 +100,7 @@ func screen(ctx context.Context, g gate, set *data.Set, keepAll bool) (side, err
 	if keepAll {
 		return side{set: set, usable: hasEvidence(set)}, nil
 	}
-	outliers, err := g.scan(ctx, set, nil)
+	outliers, err := g.scan(ctx, set, func(int, int, []float32, []float32) {})
 	return side{set: set, usable: without(hasEvidence(set), outliers)}, err
 }
 

@@ -46,7 +46,7 @@ func (t trainer) solve(ctx context.Context, s *stage) error {
 		if err != nil {
 			return err
 		}
-		gain, terms := bestGain(&s.held, out, r.width)
+		gain, terms := bestGain(t.feed.team, &s.held, out, r.width)
 		work.keep(r.weights(p, gain), work.Epoch+1, terms)
 		work.Batch, work.Elapsed = 1, time.Since(began)
 		progress := t.progress(&work, 1)
@@ -65,13 +65,13 @@ func (t trainer) solve(ctx context.Context, s *stage) error {
 // bestGain returns the factor on the first width outputs that does best on the
 // held-out examples, and the terms there. A penalty shrinks the outputs, which
 // calibration undoes, so only their direction should choose it.
-func bestGain(held *examples, out [][]float64, width int) (best float64, terms []float64) {
+func bestGain(team *kernel.Team, held *examples, out [][]float64, width int) (best float64, terms []float64) {
 	previous := 1.0
 	for _, gain := range []float64{1, 1.25, 1.6, 2, 2.5, 3.2, 4, 6, 9} {
 		for _, row := range out {
 			floats.Scale(gain/previous, row[:width])
 		}
-		tried := held.loss(out)
+		tried := held.loss(team, out)
 		if terms != nil && !(tried[0] < terms[0]) {
 			break
 		}

@@ -5,6 +5,7 @@ import (
 
 	"pluralrm/data"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
 	"pluralrm/internal/panel/agreement"
@@ -124,23 +125,14 @@ func places(set *data.Set, seed uint64) []float64 {
 		return place
 	}
 	prompt := agreement.Clusters(set)
-	parent := make([]int, len(place))
-	for i := range parent {
-		parent[i] = i
-	}
-	root := func(p int) int {
-		for parent[p] != p {
-			p, parent[p] = parent[p], parent[parent[p]]
-		}
-		return p
-	}
+	forest := seq.NewForest(len(place))
 	for _, v := range set.Votes() {
-		a, b := root(prompt[v.A]), root(prompt[v.B])
-		parent[max(a, b)] = min(a, b)
+		a, b := forest.Root(prompt[v.A]), forest.Root(prompt[v.B])
+		forest[max(a, b)] = int32(min(a, b))
 	}
 	size, joined, first := map[int]int{}, make([]float64, len(place)), map[int]float64{}
 	for i := range place {
-		p := root(prompt[i])
+		p := forest.Root(prompt[i])
 		if size[p]++; size[p] == 1 {
 			first[p] = place[i]
 		}

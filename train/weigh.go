@@ -1,8 +1,8 @@
 package train
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"math"
 	"slices"
 
@@ -12,6 +12,7 @@ import (
 
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/kernel"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
 	"pluralrm/internal/panel/agreement"
@@ -186,7 +187,7 @@ func (t trainer) fitGate(ctx context.Context, w weighing, slopes []float64, resi
 		return nil, nil
 	}
 	var some, someLeft []verdict
-	for _, j := range evenly(marked(slices.Repeat([]bool{true}, len(left))), max(2*width, min(20_000, 500_000_000/(width*width)))) {
+	for _, j := range evenly(seq.Indices(len(left)), max(2*width, min(20_000, 500_000_000/(width*width)))) {
 		some, someLeft = append(some, residuals[j]), append(someLeft, left[j])
 	}
 	known, predicted := make([][]float64, t.set.Len()), make([][]float64, t.set.Len())
@@ -196,7 +197,7 @@ func (t trainer) fitGate(ctx context.Context, w weighing, slopes []float64, resi
 			if i < 0 || known[i] != nil {
 				continue
 			}
-			if err := errors.Join(ctx.Err(), (&filler{feed: t.feed, set: t.set}).fill(x, []int{i})); err != nil {
+			if err := cmp.Or(ctx.Err(), t.feed.read(x, t.set, []int{i})); err != nil {
 				return nil, err
 			}
 			t.feed.team.Forward(coordinates, x, packed, nil, false)

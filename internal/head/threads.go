@@ -10,9 +10,8 @@ import (
 // Threads divide either a call's rows or the shared layer's outputs. By rows
 // they need not wait for each other, but each must read all the weights.
 const (
-	fewRows     = 12      // a thread's share that does not repay reading them
-	manyWeights = 1 << 19 // more than stay in a core's cache
-	crewRows    = 264     // most rows that a crew takes at once
+	fewRows  = 12  // a thread's share that does not repay reading them
+	crewRows = 264 // most rows that a crew takes at once
 )
 
 // A crew is the threads of one call, and the memory that they share.
@@ -29,9 +28,9 @@ func (s *Scorer) Score(ctx context.Context, embeddings []float32, yield func(row
 		c = &crew{Team: kernel.NewTeam(threads)}
 	}
 	defer s.crews.Put(c)
-	hidden, dim := s.trunk.Shape()
+	_, dim := s.trunk.Shape()
 	rows := len(embeddings) / dim
-	if rows >= c.Threads()*fewRows && hidden*dim < manyWeights {
+	if rows >= c.Threads()*fewRows && s.trunk.Resident() {
 		c.eachBlock(rows, func(lo, hi int) {
 			if ctx.Err() == nil {
 				s.byRows(embeddings[lo*dim:hi*dim], lo, yield)

@@ -8,12 +8,16 @@ import (
 	"sort"
 
 	"pluralrm/data/internal/spill"
+	"pluralrm/internal/base/kernel"
 )
 
 const (
 	// chunkValues is the size of the pieces in which a Store grows, so that
 	// growing hardly copies.
 	chunkValues = 1 << 18
+	// slabChunks is the most chunks that are allocated at once. Training reads
+	// rows at random, which is several times faster from huge pages.
+	slabChunks = 32
 	// maxOpen is the most input files that a Store reads in place.
 	maxOpen = 200
 )
@@ -45,6 +49,7 @@ type Store struct {
 	budget        int64
 	hashes        []uint64
 	chunks        [][]float32 // nil once the rows are on disk
+	slab          []float32   // memory for the next chunks
 	onDisk        bool
 	runs          []run
 	inputs        map[string]*os.File
@@ -78,7 +83,11 @@ func (s *Store) Append(row []float32, place Place) error {
 		return s.store(n, row, place)
 	}
 	if n%s.perChunk == 0 {
-		s.chunks = append(s.chunks, make([]float32, 0, min(n, s.perChunk)*s.dim)) // the first grows
+		size := min(n, s.perChunk) * s.dim // the first grows
+		if len(s.slab) < size {
+			s.slab = kernel.Zeros(size * min(n/s.perChunk, slabChunks))
+		}
+		s.chunks, s.slab = append(s.chunks, s.slab[:0:size]), s.slab[size:]
 	}
 	last := &s.chunks[len(s.chunks)-1]
 	*last = append(*last, row...)
@@ -108,7 +117,7 @@ func (s *Store) moveToDisk() error {
 			return err
 		}
 	}
-	s.chunks = nil
+	s.chunks, s.slab = nil, nil
 	return nil
 }
 
@@ -153,6 +162,14 @@ func (s *Store) Flush() error {
 // Hash returns the [Hash] of row i.
 func (s *Store) Hash(i int) uint64 { return s.hashes[i] }
 
+// Held returns row i itself if it is in memory, and else nil.
+func (s *Store) Held(i int) []float32 {
+	if s.chunks == nil {
+		return nil
+	}
+	return s.held(i)
+}
+
 // Row copies row i to dst, which has a row's length.
 func (s *Store) Row(dst []float32, i int) error {
 	if s.runs == nil {
@@ -183,6 +200,6 @@ func (s *Store) Close() (err error) {
 		}
 	}
 	clear(s.inputs)
-	s.chunks, s.runs, s.spill, s.writer = nil, nil, nil, nil
+	s.chunks, s.slab, s.runs, s.spill, s.writer = nil, nil, nil, nil, nil
 	return err
 }

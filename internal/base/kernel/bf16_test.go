@@ -44,7 +44,7 @@ func TestBF16UpdateEqualsGradientThenAdamW(t *testing.T) { testUpdate(t, (*Weigh
 
 func TestBF16RowDependsOnNeitherBatchNorThreads(t *testing.T) {
 	eachTier(t, func(t *testing.T, rng *rand.Rand) {
-		s := shape{9, 70, 2*blockDepth + 37}
+		s := shape{9, 70, 2*blocks.depth + 37}
 		x, all, one := fenced(t, rng, s.rows, s.in), NewView(s.rows, s.out), NewView(1, s.out)
 		w := pack(s.out, s.in, random(rng, s.out*s.in))
 		w.UseBF16()

@@ -1,14 +1,43 @@
 package kernel
 
-// Block sizes. The products keep a group's weights for blockDepth inputs, and
-// blockRows rows of those inputs, in the second-level cache.
+import "github.com/klauspost/cpuid/v2"
+
 const (
 	taskRows   = 44 * tileRows // most rows of a task of Forward
 	blockRows  = 8 * tileRows
-	blockDepth = 512
 	taskInputs = 128 * tileRows // most inputs of a task of the weight gradient
-	unitInputs = 8 * tileRows   // inputs whose gradient is held at once
 )
+
+// blockSizes are those that follow a core's caches. No result depends on them.
+type blockSizes struct {
+	// depth is how many inputs Forward takes at once. A group's weights for
+	// them and for the next, with blockRows rows, fill about a third of the second level.
+	depth int
+	// unit is how many inputs' gradient Update holds at once. With the weights
+	// and moments that it meets, it fills the first level.
+	unit int
+	// resident is the most weights that each thread may read again and again.
+	resident int
+}
+
+var blocks = blocksFor(cpuid.CPU.Cache.L1D, cpuid.CPU.Cache.L2)
+
+// blocksFor takes sizes in bytes. A CPU that does not tell them gets those of a common server.
+func blocksFor(first, second int) blockSizes {
+	if first <= 0 || second <= 0 {
+		first, second = 32<<10, 1<<20
+	}
+	const groupBytes = 4 * lanes * tilePanels // of one input
+	return blockSizes{
+		depth:    min(1024, max(128, second/8/groupBytes)),
+		unit:     min(16, max(4, first/4/groupBytes/tileRows)) * tileRows,
+		resident: second / 2,
+	}
+}
+
+// Resident reports whether w is small enough for each thread to read all of it,
+// from its own cache and the nearer part of the shared one.
+func (w *Weights) Resident() bool { return len(w.data) < blocks.resident }
 
 // grid cuts a matrix of panels by rows into tasks: groups of panels, each cut
 // into bands of whole tiles. A group's tasks are consecutive, so a thread

@@ -38,7 +38,7 @@ func (j *forwardJob) do(task int, s *scratch) {
 	if j.bias != nil {
 		copy(s.start[:], j.bias[panels.lo*lanes:])
 	}
-	depth := roundUp(ceilDiv(j.w.in, ceilDiv(j.w.in, blockDepth)), lanes)
+	depth := roundUp(ceilDiv(j.w.in, ceilDiv(j.w.in, blocks.depth)), lanes)
 	if rows.len() <= tileRows {
 		depth = j.w.in // no weight is used twice, so there is nothing to keep in cache
 	}

@@ -24,6 +24,7 @@ var avx2 = tier{
 	add:         avx2Add,
 	standardise: avx2Standardise,
 	dropout:     avx2Dropout,
+	fetch:       avx2Fetch,
 }
 
 //go:noescape
@@ -79,3 +80,6 @@ func avx2Standardise(dst, x, centre, inverse []float32) (rawSquares, squares flo
 
 //go:noescape
 func avx2Dropout(x []float32, d dropMask)
+
+//go:noescape
+func avx2Fetch(x []float32)

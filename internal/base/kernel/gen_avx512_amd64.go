@@ -24,6 +24,7 @@ var avx512 = tier{
 	add:         avx512Add,
 	standardise: avx512Standardise,
 	dropout:     avx512Dropout,
+	fetch:       avx512Fetch,
 }
 
 //go:noescape
@@ -127,3 +128,6 @@ func avx512Standardise(dst, x, centre, inverse []float32) (rawSquares, squares f
 
 //go:noescape
 func avx512Dropout(x []float32, d dropMask)
+
+//go:noescape
+func avx512Fetch(x []float32)

@@ -24,6 +24,7 @@ var neon = tier{
 	add:         neonAdd,
 	standardise: neonStandardise,
 	dropout:     neonDropout,
+	fetch:       neonFetch,
 }
 
 //go:noescape
@@ -79,3 +80,6 @@ func neonStandardise(dst, x, centre, inverse []float32) (rawSquares, squares flo
 
 //go:noescape
 func neonDropout(x []float32, d dropMask)
+
+//go:noescape
+func neonFetch(x []float32)

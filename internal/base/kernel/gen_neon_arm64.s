@@ -3534,8 +3534,6 @@ TEXT ·neonOuter6x16(SB), NOSPLIT, $0-8
 	MOVD p+0(FP), R0
 	MOVD outer_bStride(R0), R6
 	LSL $2, R6
-	MOVD outer_a(R0), R1
-	MOVD outer_c(R0), R11
 	MOVD (outer_ahead+0)(R0), R8
 	MOVD (outer_ahead+24)(R0), R2
 	MOVD (outer_ahead+48)(R0), R3
@@ -3571,6 +3569,13 @@ tile:
 	MOVD outer_depth(R0), R7
 	MOVD outer_aheadStride(R0), R12
 	LSL $2, R12
+	MOVD outer_aTile(R0), R13
+	LSL $2, R13
+	MUL R10, R13
+	MOVD outer_a(R0), R1
+	ADD R13, R1, R1
+	MOVD outer_aStride(R0), R11
+	LSL $2, R11
 	CMP $4, R7
 	BLT done2
 	PCALIGN $16
@@ -3612,113 +3617,116 @@ loop1:
 	WORD $0x4f9d1377 // fmla (by lane 0) v23, v27, v29
 	PRFM 0(R8), PLDL1KEEP
 	ADD R9, R8, R8
+	ADD R11, R1, R1
 	FMOVQ 64(R4), F24
 	FMOVQ 80(R4), F25
 	FMOVQ 96(R4), F26
 	FMOVQ 112(R4), F27
-	FMOVS 24(R1), F28
+	FMOVS 0(R1), F28
 	WORD $0x4f9c1300 // fmla (by lane 0) v0, v24, v28
 	WORD $0x4f9c1321 // fmla (by lane 0) v1, v25, v28
 	WORD $0x4f9c1342 // fmla (by lane 0) v2, v26, v28
 	WORD $0x4f9c1363 // fmla (by lane 0) v3, v27, v28
-	FMOVS 28(R1), F29
+	FMOVS 4(R1), F29
 	WORD $0x4f9d1304 // fmla (by lane 0) v4, v24, v29
 	WORD $0x4f9d1325 // fmla (by lane 0) v5, v25, v29
 	WORD $0x4f9d1346 // fmla (by lane 0) v6, v26, v29
 	WORD $0x4f9d1367 // fmla (by lane 0) v7, v27, v29
-	FMOVS 32(R1), F30
+	FMOVS 8(R1), F30
 	WORD $0x4f9e1308 // fmla (by lane 0) v8, v24, v30
 	WORD $0x4f9e1329 // fmla (by lane 0) v9, v25, v30
 	WORD $0x4f9e134a // fmla (by lane 0) v10, v26, v30
 	WORD $0x4f9e136b // fmla (by lane 0) v11, v27, v30
-	FMOVS 36(R1), F31
+	FMOVS 12(R1), F31
 	WORD $0x4f9f130c // fmla (by lane 0) v12, v24, v31
 	WORD $0x4f9f132d // fmla (by lane 0) v13, v25, v31
 	WORD $0x4f9f134e // fmla (by lane 0) v14, v26, v31
 	WORD $0x4f9f136f // fmla (by lane 0) v15, v27, v31
-	FMOVS 40(R1), F28
+	FMOVS 16(R1), F28
 	WORD $0x4f9c1310 // fmla (by lane 0) v16, v24, v28
 	WORD $0x4f9c1331 // fmla (by lane 0) v17, v25, v28
 	WORD $0x4f9c1352 // fmla (by lane 0) v18, v26, v28
 	WORD $0x4f9c1373 // fmla (by lane 0) v19, v27, v28
-	FMOVS 44(R1), F29
+	FMOVS 20(R1), F29
 	WORD $0x4f9d1314 // fmla (by lane 0) v20, v24, v29
 	WORD $0x4f9d1335 // fmla (by lane 0) v21, v25, v29
 	WORD $0x4f9d1356 // fmla (by lane 0) v22, v26, v29
 	WORD $0x4f9d1377 // fmla (by lane 0) v23, v27, v29
 	PRFM 0(R2), PLDL1KEEP
 	ADD R9, R2, R2
+	ADD R11, R1, R1
 	FMOVQ 128(R4), F24
 	FMOVQ 144(R4), F25
 	FMOVQ 160(R4), F26
 	FMOVQ 176(R4), F27
-	FMOVS 48(R1), F28
+	FMOVS 0(R1), F28
 	WORD $0x4f9c1300 // fmla (by lane 0) v0, v24, v28
 	WORD $0x4f9c1321 // fmla (by lane 0) v1, v25, v28
 	WORD $0x4f9c1342 // fmla (by lane 0) v2, v26, v28
 	WORD $0x4f9c1363 // fmla (by lane 0) v3, v27, v28
-	FMOVS 52(R1), F29
+	FMOVS 4(R1), F29
 	WORD $0x4f9d1304 // fmla (by lane 0) v4, v24, v29
 	WORD $0x4f9d1325 // fmla (by lane 0) v5, v25, v29
 	WORD $0x4f9d1346 // fmla (by lane 0) v6, v26, v29
 	WORD $0x4f9d1367 // fmla (by lane 0) v7, v27, v29
-	FMOVS 56(R1), F30
+	FMOVS 8(R1), F30
 	WORD $0x4f9e1308 // fmla (by lane 0) v8, v24, v30
 	WORD $0x4f9e1329 // fmla (by lane 0) v9, v25, v30
 	WORD $0x4f9e134a // fmla (by lane 0) v10, v26, v30
 	WORD $0x4f9e136b // fmla (by lane 0) v11, v27, v30
-	FMOVS 60(R1), F31
+	FMOVS 12(R1), F31
 	WORD $0x4f9f130c // fmla (by lane 0) v12, v24, v31
 	WORD $0x4f9f132d // fmla (by lane 0) v13, v25, v31
 	WORD $0x4f9f134e // fmla (by lane 0) v14, v26, v31
 	WORD $0x4f9f136f // fmla (by lane 0) v15, v27, v31
-	FMOVS 64(R1), F28
+	FMOVS 16(R1), F28
 	WORD $0x4f9c1310 // fmla (by lane 0) v16, v24, v28
 	WORD $0x4f9c1331 // fmla (by lane 0) v17, v25, v28
 	WORD $0x4f9c1352 // fmla (by lane 0) v18, v26, v28
 	WORD $0x4f9c1373 // fmla (by lane 0) v19, v27, v28
-	FMOVS 68(R1), F29
+	FMOVS 20(R1), F29
 	WORD $0x4f9d1314 // fmla (by lane 0) v20, v24, v29
 	WORD $0x4f9d1335 // fmla (by lane 0) v21, v25, v29
 	WORD $0x4f9d1356 // fmla (by lane 0) v22, v26, v29
 	WORD $0x4f9d1377 // fmla (by lane 0) v23, v27, v29
 	PRFM 0(R3), PLDL1KEEP
 	ADD R9, R3, R3
+	ADD R11, R1, R1
 	FMOVQ 192(R4), F24
 	FMOVQ 208(R4), F25
 	FMOVQ 224(R4), F26
 	FMOVQ 240(R4), F27
-	FMOVS 72(R1), F28
+	FMOVS 0(R1), F28
 	WORD $0x4f9c1300 // fmla (by lane 0) v0, v24, v28
 	WORD $0x4f9c1321 // fmla (by lane 0) v1, v25, v28
 	WORD $0x4f9c1342 // fmla (by lane 0) v2, v26, v28
 	WORD $0x4f9c1363 // fmla (by lane 0) v3, v27, v28
-	FMOVS 76(R1), F29
+	FMOVS 4(R1), F29
 	WORD $0x4f9d1304 // fmla (by lane 0) v4, v24, v29
 	WORD $0x4f9d1325 // fmla (by lane 0) v5, v25, v29
 	WORD $0x4f9d1346 // fmla (by lane 0) v6, v26, v29
 	WORD $0x4f9d1367 // fmla (by lane 0) v7, v27, v29
-	FMOVS 80(R1), F30
+	FMOVS 8(R1), F30
 	WORD $0x4f9e1308 // fmla (by lane 0) v8, v24, v30
 	WORD $0x4f9e1329 // fmla (by lane 0) v9, v25, v30
 	WORD $0x4f9e134a // fmla (by lane 0) v10, v26, v30
 	WORD $0x4f9e136b // fmla (by lane 0) v11, v27, v30
-	FMOVS 84(R1), F31
+	FMOVS 12(R1), F31
 	WORD $0x4f9f130c // fmla (by lane 0) v12, v24, v31
 	WORD $0x4f9f132d // fmla (by lane 0) v13, v25, v31
 	WORD $0x4f9f134e // fmla (by lane 0) v14, v26, v31
 	WORD $0x4f9f136f // fmla (by lane 0) v15, v27, v31
-	FMOVS 88(R1), F28
+	FMOVS 16(R1), F28
 	WORD $0x4f9c1310 // fmla (by lane 0) v16, v24, v28
 	WORD $0x4f9c1331 // fmla (by lane 0) v17, v25, v28
 	WORD $0x4f9c1352 // fmla (by lane 0) v18, v26, v28
 	WORD $0x4f9c1373 // fmla (by lane 0) v19, v27, v28
-	FMOVS 92(R1), F29
+	FMOVS 20(R1), F29
 	WORD $0x4f9d1314 // fmla (by lane 0) v20, v24, v29
 	WORD $0x4f9d1335 // fmla (by lane 0) v21, v25, v29
 	WORD $0x4f9d1356 // fmla (by lane 0) v22, v26, v29
 	WORD $0x4f9d1377 // fmla (by lane 0) v23, v27, v29
-	ADD $96, R1
+	ADD R11, R1, R1
 	ADD $256, R4
 	ADD $-4, R7
 	CMP $4, R7
@@ -3763,7 +3771,7 @@ loop3:
 	WORD $0x4f9d1335 // fmla (by lane 0) v21, v25, v29
 	WORD $0x4f9d1356 // fmla (by lane 0) v22, v26, v29
 	WORD $0x4f9d1377 // fmla (by lane 0) v23, v27, v29
-	ADD $24, R1
+	ADD R11, R1, R1
 	ADD $64, R4
 	ADD $-1, R7
 	CMP $1, R7
@@ -3772,7 +3780,10 @@ loop3:
 done4:
 	MOVD outer_cStride(R0), R12
 	LSL $2, R12
-	MOVD R11, R13
+	MOVD $384, R11
+	MUL R10, R11
+	MOVD outer_c(R0), R13
+	ADD R11, R13, R13
 	FMOVQ F0, 0(R13)
 	FMOVQ F4, 64(R13)
 	FMOVQ F8, 128(R13)
@@ -3797,7 +3808,6 @@ done4:
 	FMOVQ F15, 240(R13)
 	FMOVQ F19, 304(R13)
 	FMOVQ F23, 368(R13)
-	ADD $384, R11
 	ADD $1, R10
 	MOVD outer_tiles(R0), R13
 	SUB R10, R13
@@ -4287,6 +4297,24 @@ loop1:
 	WORD $0x4e691d08 // bic v8, v8, v9
 	FMOVQ F8, 48(R0)
 	WORD $0x4ea48400 // add v0, v0, v4
+	ADD $64, R0
+	ADD $-16, R1
+	CMP $16, R1
+	BGE loop1
+
+done2:
+	RET
+
+// func neonFetch(x []float32)
+TEXT ·neonFetch(SB), NOSPLIT, $0-24
+	MOVD x_base+0(FP), R0
+	MOVD x_len+8(FP), R1
+	CMP $16, R1
+	BLT done2
+	PCALIGN $16
+
+loop1:
+	PRFM 0(R0), PLDL1KEEP
 	ADD $64, R0
 	ADD $-16, R1
 	CMP $16, R1

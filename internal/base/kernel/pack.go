@@ -5,6 +5,9 @@ import "unsafe"
 // packColumns is how many columns are packed at once: whole tiles, and whole panels.
 const packColumns = 96
 
+// narrowLayer is the most outputs for which packing x costs more than it saves.
+const narrowLayer = 512
+
 // packJob copies a batch into the order in which the gradient routines read
 // it, padded with zeros to whole tiles and panels.
 type packJob struct {
@@ -12,6 +15,7 @@ type packJob struct {
 	bf16     bool
 	parts    int
 	depth    int // rows of the batch, or pairs of them; at least one
+	inPlace  int // columns of x that are read where they are; xTiles has the rest
 	xTiles   []float32
 	dyPanels []float32
 	dyStride int
@@ -19,12 +23,14 @@ type packJob struct {
 
 func (t *Team) pack(dy, x View, bf16 bool, threads int) *packJob {
 	j := &t.packing
-	j.dy, j.x, j.bf16, j.parts, j.depth = dy, x, bf16, threads, max(x.Rows, 1)
+	j.dy, j.x, j.bf16, j.parts, j.depth, j.inPlace = dy, x, bf16, threads, max(x.Rows, 1), 0
 	if bf16 {
 		j.depth = ceilDiv(j.depth, 2)
+	} else if dy.Cols <= narrowLayer && x.Rows > 0 {
+		j.inPlace = x.Cols / tileRows * tileRows
 	}
 	j.dyStride = spread(j.depth * lanes)
-	j.xTiles = grow(j.xTiles, roundUp(x.Cols, tileRows)*j.depth)
+	j.xTiles = grow(j.xTiles, roundUp(x.Cols-j.inPlace, tileRows)*j.depth)
 	j.dyPanels = grow(j.dyPanels, ceilDiv(dy.Cols, lanes)*j.dyStride)
 	if x.Rows == 0 {
 		clear(j.xTiles)
@@ -35,8 +41,17 @@ func (t *Team) pack(dy, x View, bf16 bool, threads int) *packJob {
 	return j
 }
 
+// point sets p to as many tiles of the inputs, from the first on, as lie alike.
+func (j *packJob) point(p *outer, inputs span) {
+	if inputs.lo < j.inPlace {
+		p.tiles, p.a, p.aStride, p.aTile = (min(inputs.hi, j.inPlace)-inputs.lo)/tileRows, j.x.Data[inputs.lo:], j.x.Stride, tileRows
+		return
+	}
+	p.tiles, p.a, p.aStride, p.aTile = inputs.len()/tileRows, j.xTiles[(inputs.lo-j.inPlace)*j.depth:], tileRows, tileRows*j.depth
+}
+
 func (j *packJob) do(part int, s *scratch) {
-	j.strips(j.xTiles, tileRows*j.depth, j.x, tileRows, part, s)
+	j.strips(j.xTiles, tileRows*j.depth, j.x.Columns(j.inPlace, j.x.Cols), tileRows, part, s)
 	j.strips(j.dyPanels, j.dyStride, j.dy, lanes, part, s)
 }
 

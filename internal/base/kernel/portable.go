@@ -13,6 +13,7 @@ var portable = tier{
 	add:         addGo,
 	standardise: standardiseGo,
 	dropout:     dropoutGo,
+	fetch:       func([]float32) {},
 }
 
 // accumulator is [accumulate] or [accumulatePairs].
@@ -49,7 +50,7 @@ func outerGo(p *outer, accumulate accumulator) {
 	for r := range p.tiles * tileRows {
 		sums := (*[lanes]float32)(p.c[r*lanes:])
 		clear(sums[:])
-		accumulate(sums, p.a[r/tileRows*tileRows*p.depth+r%tileRows:], tileRows, p.b, p.depth)
+		accumulate(sums, p.a[r/tileRows*p.aTile+r%tileRows:], p.aStride, p.b, p.depth)
 	}
 }
 

@@ -17,9 +17,9 @@ func (s shape) String() string { return fmt.Sprintf("D%d_H%d_B%d", s.in, s.out, 
 // than one block and task in each direction.
 func shapes() []shape {
 	all := []shape{
-		{0, 3, 5}, {1, 1, 1}, {64, 3, 64}, {13, 200, 33}, {1, 130, 1100},
-		{75, 17, 2*blockDepth + 5}, {taskRows + 7, 66, 19}, {9, 81, taskInputs + unitInputs + 1},
-		{33, 48, unitInputs + 7}, {70, 64, 2*unitInputs + 20},
+		{0, 3, 5}, {1, 1, 1}, {5, narrowLayer + 1, 20}, {64, 3, 64}, {13, 200, 33}, {1, 130, 1100},
+		{75, 17, 2*blocks.depth + 5}, {taskRows + 7, 66, 19}, {9, 81, taskInputs + blocks.unit + 1},
+		{33, 48, blocks.unit + 7}, {70, 64, 2*blocks.unit + 20},
 	}
 	for rows := 1; rows <= 2*tileRows+2; rows++ {
 		for panels := 1; panels <= tilePanels; panels++ {
@@ -92,17 +92,20 @@ func testUpdate(t *testing.T, prepare func(*Weights)) {
 		start := random(rng, s.out*s.in)
 		w, m, v := pack(s.out, s.in, start), NewWeights(s.out, s.in), NewWeights(s.out, s.in)
 		w2, m2, v2, g := pack(s.out, s.in, start), NewWeights(s.out, s.in), NewWeights(s.out, s.in), NewWeights(s.out, s.in)
+		average, average2 := pack(s.out, s.in, start), pack(s.out, s.in, start)
 		prepare(w)
 		prepare(w2)
 		prepare(g)
 		for opt := testStep; opt.Step <= 2; opt.Step++ {
 			x, dy := fenced(t, rng, s.rows, s.in), fenced(t, rng, s.rows, s.out)
-			team.Update(w, m, v, dy, x, opt)
+			team.Update(w, Running{m, v, average, 0.25}, dy, x, opt)
 			team.WeightGradient(g, dy, x)
 			opt.ApplyWeights(w2, m2, v2, g)
+			average2.Blend(w2, 0.25)
 		}
 		wantSameBits(t, "w", w.data, w2.data)
 		wantSameBits(t, "w in bf16", w.pairs, w2.pairs)
+		wantSameBits(t, "average", average.data, average2.data)
 		wantSameBits(t, "m", m.data, m2.data)
 		wantSameBits(t, "v", v.data, v2.data)
 	})
@@ -116,8 +119,29 @@ func trainStep(team *Team, s shape) []float32 {
 	y, dx := NewView(s.rows, s.out), NewView(s.rows, s.in)
 	team.Forward(y, x, w, random(rng, s.out), true)
 	team.InputGradient(dx, y, w, x)
-	team.Update(w, m, v, y, x, testStep)
+	team.Update(w, Running{First: m, Second: v}, y, x, testStep)
 	return slices.Concat(flatten(y), flatten(dx), unpack(w), unpack(m), unpack(v))
+}
+
+func TestBlocksFollowTheCachesAndChangeNoBits(t *testing.T) {
+	defer func(own blockSizes) { blocks = own }(blocks)
+	eachTier(t, func(t *testing.T, _ *rand.Rand) {
+		s := shape{14, 70, 1100}
+		want := trainStep(NewTeam(2), s)
+		for _, cpu := range []struct {
+			name          string
+			first, second int // kilobytes
+			depth, unit   int
+		}{
+			{"Haswell", 32, 256, 128, 30}, {"Zen 3", 32, 512, 256, 30}, {"Skylake server", 32, 1024, 512, 30},
+			{"Zen 5", 48, 1024, 512, 48}, {"Sapphire Rapids", 48, 2048, 1024, 48}, {"unknown", -1, -1, 512, 30},
+		} {
+			if blocks = blocksFor(cpu.first<<10, cpu.second<<10); blocks.depth != cpu.depth || blocks.unit != cpu.unit {
+				t.Errorf("%s gets the blocks %+v", cpu.name, blocks)
+			}
+			wantSameBits(t, cpu.name, trainStep(NewTeam(2), s), want)
+		}
+	})
 }
 
 func TestThreadsDoNotChangeBits(t *testing.T) {
@@ -146,7 +170,7 @@ func TestVectorTiersAgreeExactly(t *testing.T) {
 
 func TestRowDoesNotDependOnItsBatch(t *testing.T) {
 	eachTier(t, func(t *testing.T, rng *rand.Rand) {
-		s := shape{29, 70, blockDepth + 37}
+		s := shape{29, 70, blocks.depth + 37}
 		x, want := fenced(t, rng, s.rows, s.in), NewView(s.rows, s.out)
 		w, bias := pack(s.out, s.in, random(rng, s.out*s.in)), random(rng, s.out)
 		NewTeam(1).Forward(want, x, w, bias, true)
@@ -191,7 +215,7 @@ func TestSteadyStateDoesNotAllocate(t *testing.T) {
 			team.Forward(y, x, w, bias, true)
 			team.InputGradient(dx, y, w, x)
 			team.WeightGradient(m, y, x)
-			team.Update(w, m, v, y, x, testStep)
+			team.Update(w, Running{First: m, Second: v}, y, x, testStep)
 			team.Run(4, task)
 			ColumnSums(bias, y)
 			Dropout(bias, 0.5, 1)
@@ -212,7 +236,7 @@ func TestWrongShapesPanic(t *testing.T) {
 		"output rows": func() { team.Forward(y.Top(1), x, w, nil, false) },
 		"bias":        func() { team.Forward(y, x, w, make([]float32, 2), false) },
 		"gradient":    func() { team.WeightGradient(w, x, y) },
-		"moments":     func() { team.Update(w, w, NewWeights(3, 6), y, x, testStep) },
+		"moments":     func() { team.Update(w, Running{First: w, Second: NewWeights(3, 6)}, y, x, testStep) },
 		"step zero":   func() { AdamW{}.Apply(nil, nil, nil, nil) },
 		"mask":        func() { team.InputGradient(x, y, w, y) },
 		"set":         func() { w.Set(make([]float32, 14)) },

@@ -66,7 +66,7 @@ func timeLayer(b *testing.B, shapes []shape, products int, operation func(l *lay
 func (l *layer) forward() { l.Forward(l.y, l.x, l.w, nil, true) }
 
 func (l *layer) update() {
-	l.Update(l.w, l.m, l.v, l.y, l.x, AdamW{Rate: 1e-7, Beta1: 0.9, Beta2: 0.999, Epsilon: 1e-8, Step: 1000})
+	l.Update(l.w, Running{First: l.m, Second: l.v}, l.y, l.x, AdamW{Rate: 1e-7, Beta1: 0.9, Beta2: 0.999, Epsilon: 1e-8, Step: 1000})
 }
 
 func BenchmarkForward(b *testing.B) {

@@ -54,7 +54,10 @@ type product struct {
 type outer struct {
 	tiles, depth int
 
-	a       []float32 // for each tile, depth groups of tileRows values
+	// A tile has tileRows values of a for each term. Terms lie aStride apart, and tiles aTile.
+	a              []float32
+	aStride, aTile int
+
 	b       []float32 // panels of depth lines
 	bStride int
 	c       []float32 // panels of tiles*tileRows lines
@@ -88,6 +91,7 @@ type tier struct {
 	add         func(dst, src []float32)
 	standardise func(dst, x, centre, inverse []float32) (rawSquares, squares float32)
 	dropout     func(x []float32, d dropMask)
+	fetch       func(x []float32)
 }
 
 var (

@@ -30,6 +30,10 @@ func Standardise(dst, x, centre, inverse []float32) (rawSquares, squares float32
 	return rawSquares + rawRest, squares + rest
 }
 
+// Fetch starts to bring x into the cache. It takes the first few kilobytes, by
+// when the CPU has seen a stream and fetches the rest by itself.
+func Fetch(x []float32) { current.fetch(x[:whole(min(len(x), 1024))]) }
+
 // The hash behind dropout: a Weyl sequence through two rounds of xorshift and
 // multiplication, with half of the key added before each round.
 const (

@@ -93,6 +93,9 @@ func ceilDiv(a, b int) int { return (a + b - 1) / b }
 
 func roundUp(a, b int) int { return ceilDiv(a, b) * b }
 
+// Zeros returns n zeros, in huge pages where they are many and the system has those.
+func Zeros(n int) []float32 { return aligned(n) }
+
 // aligned returns n zeros that start on a cache line.
 func aligned(n int) []float32 {
 	buf := make([]float32, n+lanes)

@@ -3,6 +3,7 @@ package stats
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 )
 
 // Clusters numbers the distinct keys of n observations from zero, in order of
@@ -51,10 +52,7 @@ func Interval(s Statistic, cluster []int) (low, high float64) {
 	count, weight := make([]float64, clusters), make([]float64, len(cluster))
 	var values []float64
 	for range draws {
-		clear(count)
-		for range clusters {
-			count[random.IntN(clusters)]++
-		}
+		resample(count, random)
 		for i, c := range cluster {
 			weight[i] = count[c]
 		}
@@ -70,6 +68,25 @@ func Interval(s Statistic, cluster []int) (low, high float64) {
 	// The k-th of the draws estimates the quantile k/(draws+1).
 	tail = max(0, (tail*float64(len(values)+1)-1)/float64(len(values)-1))
 	return Quantile(values, tail), Quantile(values, 1-tail)
+}
+
+// resample sets how often each cluster is drawn. From very many it takes a random
+// half twice: that has the same variance, for one random bit a cluster.
+func resample(count []float64, random *rand.Rand) {
+	const many = 4000
+	if len(count) < many {
+		clear(count)
+		for range count {
+			count[random.IntN(len(count))]++
+		}
+		return
+	}
+	for some := range slices.Chunk(count, 64) {
+		bits := random.Uint64()
+		for c := range some {
+			some[c], bits = [2]float64{0, 2}[bits&1], bits>>1
+		}
+	}
 }
 
 // Wilson is the 95% score interval of a share of n independent trials.

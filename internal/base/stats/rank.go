@@ -7,16 +7,25 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/stat"
+	"gonum.org/v1/gonum/floats"
 
 	"pluralrm/internal/base/seq"
 )
 
 // Order returns the indices that sort x upwards, ties in their given order.
 func Order(x []float64) []int {
-	order := seq.Indices(len(x))
-	slices.SortFunc(order, func(a, b int) int { return cmp.Or(cmp.Compare(x[a], x[b]), a-b) })
-	return order
+	type entry struct {
+		value float64
+		at    int
+	}
+	entries := seq.Of(len(x), func(i int) entry { return entry{x[i], i} })
+	slices.SortFunc(entries, func(a, b entry) int {
+		if c := cmp.Compare(a.value, b.value); c != 0 {
+			return c
+		}
+		return a.at - b.at
+	})
+	return seq.Map(entries, func(e entry) int { return e.at })
 }
 
 // ties returns the runs of equal values of x, lowest first.
@@ -58,6 +67,7 @@ func Quantile(x []float64, q float64) float64 {
 
 // A Statistic computes a figure from observations that each count weight[i]
 // times. Building one does the sorting, so that a bootstrap need not repeat it.
+// It serves one goroutine.
 type Statistic func(weight []float64) float64
 
 // Spearman is the correlation of the ranks of x and y.
@@ -66,42 +76,58 @@ func Spearman(x, y []float64) Statistic {
 		return func([]float64) float64 { return math.NaN() }
 	}
 	rx, ry := Ranks(x), Ranks(y)
-	return func(weight []float64) float64 { return stat.Correlation(rx, ry, weight) }
+	floats.AddConst(-float64(len(x)+1)/2, rx)
+	floats.AddConst(-float64(len(x)+1)/2, ry)
+	return func(weight []float64) float64 {
+		var n, sx, sy, xx, xy, yy float64
+		for i, w := range weight {
+			wx, wy := w*rx[i], w*ry[i]
+			n, sx, sy, xx, xy, yy = n+w, sx+wx, sy+wy, xx+wx*rx[i], xy+wx*ry[i], yy+wy*ry[i]
+		}
+		return (n*xy - sx*sy) / math.Sqrt((n*xx-sx*sx)*(n*yy-sy*sy))
+	}
 }
 
 // AUROC is the chance that a positive outscores a negative, a tie counting half.
 func AUROC(score []float64, positive []bool) Statistic {
-	runs := ties(score)
-	return func(weight []float64) float64 {
-		var wins, positives, negatives float64
-		for _, run := range runs {
-			var p, n float64
-			for _, i := range run {
-				if positive[i] {
-					p += weight[i]
-				} else {
-					n += weight[i]
-				}
+	// A positive beats the negatives before its run of ties, and half of those within.
+	type place struct{ at, lo, hi int32 }
+	var positives []place
+	var negatives []int32
+	for _, run := range ties(score) {
+		lo := len(negatives)
+		for _, i := range run {
+			if !positive[i] {
+				negatives = append(negatives, int32(i))
 			}
-			wins += p * (negatives + n/2)
-			positives, negatives = positives+p, negatives+n
 		}
-		return wins / (positives * negatives)
+		for _, i := range run {
+			if positive[i] {
+				positives = append(positives, place{int32(i), int32(lo), int32(len(negatives))})
+			}
+		}
+	}
+	below := make([]float64, len(negatives)+1)
+	return func(weight []float64) float64 {
+		var wins, p, n float64
+		for k, i := range negatives {
+			n += weight[i]
+			below[k+1] = n
+		}
+		for _, own := range positives {
+			wins, p = wins+weight[own.at]*(below[own.lo]+below[own.hi])/2, p+weight[own.at]
+		}
+		return wins / (p * n)
 	}
 }
 
 // Ratio is the sum of top over the sum of bottom.
 func Ratio(top, bottom []float64) Statistic {
 	return func(weight []float64) float64 {
-		var t, b float64
-		for i, w := range weight {
-			t += w * top[i]
-			b += w * bottom[i]
+		if b := floats.Dot(weight, bottom[:len(weight)]); b != 0 {
+			return floats.Dot(weight, top[:len(weight)]) / b
 		}
-		if b == 0 {
-			return math.NaN()
-		}
-		return t / b
+		return math.NaN()
 	}
 }
 

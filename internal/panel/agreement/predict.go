@@ -2,6 +2,7 @@ package agreement
 
 import (
 	"context"
+	"runtime"
 
 	"pluralrm/data"
 	"pluralrm/internal/base/fault"
@@ -20,7 +21,7 @@ func EachPrediction(ctx context.Context, m *model.Model, set *data.Set, f func(i
 	if set.Dim() != dim {
 		return fault.Badf("the embeddings have %d dimensions, but the model was trained on %d: embed the data with the same backbone", set.Dim(), dim)
 	}
-	block := min(set.Len(), max(head.Block, 1<<21/(dim+6*len(m.Groups()))))
+	block := min(set.Len(), max(head.Block*runtime.GOMAXPROCS(0), 1<<18/(dim+6*len(m.Groups()))))
 	embeddings := make([]float32, block*dim)
 	for first := 0; first < set.Len(); first += block {
 		rows := min(block, set.Len()-first)

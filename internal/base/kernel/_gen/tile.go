@@ -117,10 +117,10 @@ func (t tile) term(k int, a func(row, k int) address) {
 	}
 }
 
-// terms adds rDepth terms to the sums. a addresses the left operand, whose
-// pointers move by aBytes for each term. In a full turn of the loop, after
-// writes other work to follow term k.
-func (t tile) terms(a func(row, k int) address, aBytes int, aPointers []reg, after func(k int)) {
+// terms adds rDepth terms to the sums. a addresses the left operand, and step
+// moves its pointers after term k of a turn of n. In a full turn of the loop,
+// after writes other work to follow term k.
+func (t tile) terms(a func(row, k int) address, step func(k, n int), after func(k int)) {
 	bPointers := []reg{rB}
 	if t.panels > 3 {
 		t.sum(rB2, rB, rBStride)
@@ -134,9 +134,7 @@ func (t tile) terms(a func(row, k int) address, aBytes int, aPointers []reg, aft
 				if n == unroll {
 					after(k)
 				}
-			}
-			for _, r := range aPointers {
-				t.advance(r, n*aBytes)
+				step(k, n)
 			}
 			for _, r := range bPointers {
 				t.advance(r, n*lineBytes)
@@ -223,7 +221,14 @@ func (t tile) product() string {
 			t.skipRows(rStride, rPointer)
 			aPointers = append(aPointers, rPointer, rStride)
 		}
-		t.terms(a, 4, aPointers, func(k int) {
+		step := func(k, n int) {
+			for _, r := range aPointers {
+				if k == n-1 {
+					t.advance(r, 4*n)
+				}
+			}
+		}
+		t.terms(a, step, func(k int) {
 			if k == 1 {
 				t.fetchPanels(rAhead, rBStride)
 				t.sum(rAhead, rAhead, rAheadStep)
@@ -269,8 +274,6 @@ func (t tile) finish() {
 func (t tile) outer() string {
 	ahead := []reg{rAhead, rA3, rAStride}
 	name := t.start("Outer", "outer")
-	t.set(rA, t.field("outer_a"))
-	t.set(rPointer, t.field("outer_c"))
 	for i, r := range ahead {
 		t.set(r, t.field(fmt.Sprintf("(outer_ahead+%d)", 24*i)))
 	}
@@ -282,15 +285,23 @@ func (t tile) outer() string {
 		t.set(rB, t.field("outer_b"))
 		t.set(rDepth, t.field("outer_depth"))
 		t.setStride(rStride, "outer_aheadStride")
-		a := func(row, k int) address { return at(rA, 4*(k*t.rows+row)) }
-		t.terms(a, 4*t.rows, []reg{rA}, func(k int) {
+		t.setStride(rTemp, "outer_aTile")
+		t.scale(rTemp, rTile)
+		t.set(rA, t.field("outer_a"))
+		t.sum(rA, rA, rTemp)
+		t.setStride(rPointer, "outer_aStride")
+		a := func(row, _ int) address { return at(rA, 4*row) }
+		t.terms(a, func(int, int) { t.sum(rA, rA, rPointer) }, func(k int) {
 			if k < len(ahead) {
 				t.fetchPanels(ahead[k], rStride)
 				t.sum(ahead[k], ahead[k], rAheadStep)
 			}
 		})
 		t.setStride(rStride, "outer_cStride")
-		t.set(rTemp, t.name(rPointer))
+		t.set(rPointer, fmt.Sprint("$", t.rows*lineBytes))
+		t.scale(rPointer, rTile)
+		t.set(rTemp, t.field("outer_c"))
+		t.sum(rTemp, rTemp, rPointer)
 		for column := range t.columns() {
 			part := column % t.vectorsPerLine()
 			if column > 0 && part == 0 {
@@ -300,7 +311,6 @@ func (t tile) outer() string {
 				t.store(at(rTemp, row*lineBytes+part*t.vectorBytes()), t.cell(row, column))
 			}
 		}
-		t.advance(rPointer, t.rows*lineBytes)
 	})
 	return name
 }

@@ -8,8 +8,8 @@ import (
 // vectors writes the routines over slices, and returns their entries in the
 // tier. Each follows its twin in portable.go, operation for operation.
 func (g generator) vectors() string {
-	return fmt.Sprintf("adam: %s,\nblend: %s,\nadd: %s,\nstandardise: %s,\ndropout: %s,\n",
-		g.adam(), g.blend(), g.add(), g.standardise(), g.dropout())
+	return fmt.Sprintf("adam: %s,\nblend: %s,\nadd: %s,\nstandardise: %s,\ndropout: %s,\nfetch: %s,\n",
+		g.adam(), g.blend(), g.add(), g.standardise(), g.dropout(), g.fetch())
 }
 
 const sliceBytes = 24
@@ -71,6 +71,17 @@ func (g generator) add() string {
 		g.load(src, in[1])
 		g.apply(add, dst, dst, src)
 		g.store(in[0], dst)
+	})
+	g.ret()
+	return name
+}
+
+func (g generator) fetch() string {
+	name := g.begin("Fetch", "(x []float32)", sliceBytes)
+	g.sweep([]string{"x"}, func(in []address, part int) {
+		if part == 0 {
+			g.prefetch(in[0])
+		}
 	})
 	g.ret()
 	return name
