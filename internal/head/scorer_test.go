@@ -30,7 +30,7 @@ func randomHead(rng *rand.Rand, dim, hidden int) *Head {
 
 // The counts of rows fall on both sides of each way of dividing the work.
 func TestAScoreDependsOnNeitherThreadsNorBatch(t *testing.T) {
-	for _, hidden := range []int{200, manyWeights/700 + 1} {
+	for _, hidden := range []int{200, 1600} {
 		t.Run(fmt.Sprint(hidden), func(t *testing.T) { compareDivisions(t, 700, hidden) })
 	}
 }
