@@ -14,6 +14,7 @@ import (
 
 	"pluralrm/cmd/internal/embed"
 	"pluralrm/cmd/internal/serve"
+	"pluralrm/internal/base/chat"
 	"pluralrm/internal/base/fault"
 )
 
@@ -25,6 +26,8 @@ type serveFlags struct {
 	config   serve.Config
 
 	listen, onBadRow, precision string
+	chatTemplate                string
+	strip                       []string
 	maxBodyMB                   uint16
 }
 
@@ -39,7 +42,7 @@ func newServeCommand() *cobra.Command {
 
   POST /v1/score    {"items": [rows]} or an Arrow table: score's rows, with reward
   POST /v1/rank     the same, ordered within each prompt
-  POST /get_reward  OpenRLHF's remote reward model
+  POST /get_reward  the remote reward model of OpenRLHF and of slime
   GET  /healthz, /metrics, /openapi.json
 
 Rows hold embeddings or, with --endpoint, text, which is embedded as the model's
@@ -59,6 +62,9 @@ On SIGTERM the server finishes the requests under way, and then exits.`,
 	flags.SortFlags = false
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:8700", "`ADDRESS` to listen on; 0.0.0.0:8700 is open to other machines, and port 0 picks a free one")
 	f.reward.register(c)
+	flags.BoolVar(&f.config.Standardize, "standardize", false, "give rewards in standard deviations of the training ratings, from their mean")
+	flags.StringVar(&f.chatTemplate, "chat-template", "auto", "the policy's `TEMPLATE`, for /get_reward to undo: "+strings.Join(chat.TemplateNames(), ", ")+", or text with {prompt} and {response}")
+	flags.StringSliceVar(&f.strip, "strip", nil, "`PARTS` of a rollout that raters never saw, and /get_reward leaves out: system, reasoning")
 	f.audience.register(c)
 	registerAudienceColumns(c, &f.config.GroupColumn, &f.config.AnnotatorColumn)
 	f.audience.registerMix(c)
@@ -71,6 +77,8 @@ On SIGTERM the server finishes the requests under way, and then exits.`,
 	f.endpoint.register(c, 16, 3)
 	f.input.check.register(c)
 	completeWith(c, "on-bad-row", "stop", "null")
+	completeWith(c, "chat-template", chat.TemplateNames()...)
+	completeWith(c, "strip", "system", "reasoning")
 	completeWith(c, "precision", "f32", "bf16")
 	return c
 }
@@ -109,12 +117,28 @@ func (f *serveFlags) run(c *cobra.Command, path string) error {
 	return nil
 }
 
+func (f *serveFlags) policy() (p chat.Policy, err error) {
+	for _, part := range f.strip {
+		if part != "system" && part != "reasoning" {
+			return p, fault.Badf("--strip %q is neither system nor reasoning", part)
+		}
+	}
+	p.StripSystem, p.StripReasoning = slices.Contains(f.strip, "system"), slices.Contains(f.strip, "reasoning")
+	if p.Template, err = chat.ParseTemplate(strings.ReplaceAll(f.chatTemplate, `\n`, "\n")); err != nil {
+		return p, fmt.Errorf("--chat-template: %w", err)
+	}
+	return p, nil
+}
+
 func (f *serveFlags) configure(c *cobra.Command, path string) (err error) {
 	config, check := &f.config, &f.input.check
 	if config.Scoring, err = f.reward.options(c, f.precision, check); err != nil {
 		return err
 	}
 	if config.Scoring.ErrorColumn, err = keepsBadRows(f.onBadRow); err != nil {
+		return err
+	}
+	if config.Policy, err = f.policy(); err != nil {
 		return err
 	}
 	if config.Scoring.Audience, err = f.audience.weights(); err != nil {

@@ -19,6 +19,8 @@ type reach struct {
 	// whole is a length in tokens that the server reads or else refuses. No text has
 	// more tokens than bytes.
 	whole int
+	// cut, if positive, is a number of words that it does not read.
+	cut   int
 	final bool // test texts can show no more
 }
 
@@ -51,11 +53,12 @@ func (k *call) failCuts(texts []string, results []Result) error {
 		if len(text) <= leastReach || results[i].Err != nil {
 			continue
 		}
-		whole, err := k.readsWhole(len(text))
-		if err != nil {
+		switch known, err := k.reachFor(len(text)); {
+		case err != nil:
 			return err
-		}
-		if !whole {
+		case known.cut > 0 && len(strings.Fields(text)) >= known.cut:
+			results[i] = k.dropped()
+		case len(text) > known.whole:
 			suspects, longer = append(suspects, i), append(longer, withTail(text))
 		}
 	}
@@ -65,32 +68,36 @@ func (k *call) failCuts(texts []string, results []Result) error {
 	}
 	for n, i := range suspects {
 		switch r := tried[n]; {
-		case fault.IsBad(r.Err): // it refuses what it cannot read
+		case fault.IsBad(r.Err): // with the same beginning, a text that was cut would not be refused
 		case r.Err != nil:
 			results[i] = Result{Err: fmt.Errorf("cannot tell whether the text was read to its end: %w", r.Err)}
 		case unmoved(results[i].Vector, r.Vector):
-			results[i] = Result{Err: fault.Badf("%s drops the end of this text, and so the response; %w (--allow-truncation accepts it)", shown(k.url), errTooLong)}
+			results[i] = k.dropped()
 		}
 	}
 	return nil
 }
 
-// readsWhole reports whether every text of so many bytes is safe. It finds out with
-// test texts of doubling length, so that a server which cuts nothing is sent no text twice.
-func (k *call) readsWhole(size int) (bool, error) {
+func (k *call) dropped() Result {
+	return Result{Err: fault.Badf("%s drops the end of this text, and so the response; %w (--allow-truncation accepts it)", shown(k.url), errTooLong)}
+}
+
+// reachFor learns what it can for texts of so many bytes, from test texts of doubling
+// length, so that a server which cuts nothing is sent no text twice.
+func (k *call) reachFor(size int) (reach, error) {
 	r := &k.reach
 	select {
 	case r.turn <- struct{}{}:
 		defer func() { <-r.turn }()
 	case <-k.going.Done():
-		return false, context.Cause(k.going)
+		return reach{}, context.Cause(k.going)
 	}
 	for r.whole < size && !r.final {
 		words := 2 * max(r.whole, 128)
 		text := strings.Repeat("the ", words)
 		tried, err := k.try(text, withTail(text))
 		if err != nil {
-			return false, err
+			return reach{}, err
 		}
 		switch plain, tailed := tried[0], tried[1]; {
 		case fault.IsBad(tailed.Err):
@@ -98,14 +105,14 @@ func (k *call) readsWhole(size int) (bool, error) {
 		case plain.Err != nil || tailed.Err != nil:
 			r.final = true
 		case unmoved(plain.Vector, tailed.Vector):
-			r.final = true
+			r.cut, r.final = words+words/4, true // a few words of the tail may have been read
 			k.config.Note(fmt.Sprintf("%s cuts a text of %d words without saying so: each text of over %d bytes is sent twice, to find those that it cuts. "+
 				"To spare that, give --endpoint a route that refuses them: TEI's /embed or Ollama's /api/embed", shown(k.url), words, r.whole))
 		default:
 			r.whole, r.final = words, words >= mostTested
 		}
 	}
-	return size <= r.whole, nil
+	return *r, nil
 }
 
 // try embeds texts of the client's own, within the slot that its caller holds.

@@ -19,7 +19,7 @@ type metrics struct {
 	seconds  *prometheus.HistogramVec
 	rewards  prometheus.Summary
 
-	items, bad, unfamiliar, contested, vetoed prometheus.Counter
+	items, bad, unfamiliar, contested, vetoed, marked prometheus.Counter
 }
 
 func newMetrics(s *Server) *metrics {
@@ -49,6 +49,7 @@ func newMetrics(s *Server) *metrics {
 		bad:        counter("bad_items_total", "Items that could not be scored, in requests that went on."),
 		unfamiliar: counter("unfamiliar_items_total", "Items unlike those trained on. A rising share means that the policy has left the data."),
 		contested:  counter("contested_items_total", "Items that people would disagree on."),
+		marked:     counter("marked_items_total", "Texts that hold what looks like a special token."),
 		vetoed:     counter("vetoed_items_total", "Items that the veto model vetoed."),
 	}
 }

@@ -22,10 +22,11 @@ type query struct {
 	audienceColumn               string // the one of them that applies
 	keep                         []string
 	top                          int
+	standardize                  bool
 }
 
 var (
-	rewardParameters = []string{"by", "unfamiliar", "group", "mix", "weights", "on-bad-row"}
+	rewardParameters = []string{"by", "unfamiliar", "group", "mix", "weights", "on-bad-row", "standardize"}
 	scoreParameters  = slices.Concat(rewardParameters, []string{"group-column", "annotator-column", "keep"})
 	rankParameters   = slices.Concat(scoreParameters, []string{"top"})
 )
@@ -33,7 +34,7 @@ var (
 // parseQuery reads the parameters, which are named and spelled as the flags are.
 // One that is not known is refused: ignoring it would serve another reward.
 func (s *Server) parseQuery(r *http.Request, known []string) (query, error) {
-	q := query{Options: s.config.Scoring, groupColumn: s.config.GroupColumn, annotatorColumn: s.config.AnnotatorColumn}
+	q := query{Options: s.config.Scoring, groupColumn: s.config.GroupColumn, annotatorColumn: s.config.AnnotatorColumn, standardize: s.config.Standardize}
 	values, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
 		return q, fault.Badf("the query cannot be read: %w", err)
@@ -69,6 +70,10 @@ func (q *query) set(name, value string) (err error) {
 	case "on-bad-row":
 		if q.ErrorColumn = value == "null"; !q.ErrorColumn && value != "stop" {
 			return fault.Badf("%q is neither stop nor null", value)
+		}
+	case "standardize":
+		if q.standardize, err = strconv.ParseBool(value); err != nil {
+			return fault.Badf("%q is neither true nor false", value)
 		}
 	case "group-column":
 		q.groupColumn = value

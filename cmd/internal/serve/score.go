@@ -17,28 +17,54 @@ import (
 	"pluralrm/internal/base/table"
 )
 
-// A call is a request to /v1/score or /v1/rank.
+// A call is a request for scores.
 type call struct {
 	*Server
 	query
 	scorer *scoring.Scorer
+	span   span // set only to standardize
 	body   []byte
 	rows   []byte // the part of body that package data reads; nil for no items
 	// ranking makes one prompt of rows that name none.
 	ranking bool
 	reply   reply
+	doubts  map[string]string // by kind
 }
 
-func (s *Server) newCall(r *http.Request, body []byte, parameters []string) (*call, error) {
-	c := &call{Server: s, body: body, rows: body}
-	var err error
+func (s *Server) newCall(r *http.Request, parameters []string) (c *call, err error) {
+	c = &call{Server: s}
 	if c.query, err = s.parseQuery(r, parameters); err != nil {
 		return nil, err
 	}
-	if c.scorer, err = scoring.New(s.config.Model, c.Options); err != nil {
+	if c.scorer, err = scoring.New(s.config.Model, c.Options); err == nil && c.standardize {
+		c.span = spanOf(s.config.Model, c.Weights)
+	}
+	return c, err
+}
+
+// final gives a reward in the units that were asked for.
+func (c *call) final(reward float64) float64 {
+	if c.standardize {
+		return c.span.standard(reward)
+	}
+	return reward
+}
+
+// finish makes a batch's rewards final, and counts them.
+func (c *call) finish(b *scoring.Scored) {
+	for row, reward := range b.Rewards {
+		b.Rewards[row] = c.final(reward)
+	}
+	c.metrics.count(b)
+}
+
+// newRowsCall starts a request to /v1/score or /v1/rank.
+func (s *Server) newRowsCall(r *http.Request, body []byte, parameters []string) (*call, error) {
+	c, err := s.newCall(r, parameters)
+	if err != nil {
 		return nil, err
 	}
-	if !isArrow(body) {
+	if c.body, c.rows = body, body; !isArrow(body) {
 		if c.rows, err = itemsIn(body); err != nil {
 			return nil, err
 		}
@@ -53,18 +79,18 @@ func (s *Server) newCall(r *http.Request, body []byte, parameters []string) (*ca
 }
 
 func (s *Server) score(w http.ResponseWriter, r *http.Request, body []byte) error {
-	c, err := s.newCall(r, body, scoreParameters)
+	c, err := s.newRowsCall(r, body, scoreParameters)
 	if err != nil {
 		return err
 	}
 	if err := c.run(r.Context(), func(b *scoring.Scored) error { return c.reply.write(b.WithRewards()...) }); err != nil {
 		return err
 	}
-	return c.reply.send(w, c.scorer.Warnings())
+	return c.reply.send(w, c.warnings())
 }
 
 func (s *Server) rank(w http.ResponseWriter, r *http.Request, body []byte) error {
-	c, err := s.newCall(r, body, rankParameters)
+	c, err := s.newRowsCall(r, body, rankParameters)
 	if err != nil {
 		return err
 	}
@@ -80,7 +106,7 @@ func (s *Server) rank(w http.ResponseWriter, r *http.Request, body []byte) error
 	if err := ranker.Emit(r.Context(), c.reply.write); err != nil {
 		return err
 	}
-	return c.reply.send(w, append(c.scorer.Warnings(), ranker.Warnings()...))
+	return c.reply.send(w, append(c.warnings(), ranker.Warnings()...))
 }
 
 // run scores the rows by their embeddings or, if they have none, by their text.
@@ -92,7 +118,7 @@ func (c *call) run(ctx context.Context, emit func(*scoring.Scored) error) error 
 		if err := c.checkItems(c.scorer.Rows()); err != nil {
 			return err
 		}
-		c.metrics.count(b)
+		c.finish(b)
 		return emit(b)
 	}
 	var texts []*data.TextBatch

@@ -11,11 +11,13 @@ import (
 	"net/http"
 	"runtime"
 	"strings"
+	"sync"
 	"time"
 
 	"pluralrm/cmd/internal/embed"
 	"pluralrm/cmd/internal/scoring"
 	"pluralrm/data"
+	"pluralrm/internal/base/chat"
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/table"
 	"pluralrm/model"
@@ -27,6 +29,10 @@ type Config struct {
 	// Scoring and the two columns hold for a request that does not say otherwise.
 	Scoring                      scoring.Options
 	GroupColumn, AnnotatorColumn string
+	// Standardize gives rewards in standard deviations of the training ratings, from their mean.
+	Standardize bool
+	// Policy says how to read a trainer's text.
+	Policy chat.Policy
 	// Columns maps standard names to the requests' own, as in data.Options.
 	Columns map[string]string
 	// Fallback is data.Options.Fallback.
@@ -44,7 +50,7 @@ type Config struct {
 	MaxItems, MaxRequests int
 	// Timeout bounds a request from its first byte to its answer, and so the drain.
 	Timeout time.Duration
-	// Log receives failures that are not the client's, from any goroutine.
+	// Log receives failures that are not the client's, and doubts that it may not see, from any goroutine.
 	Log func(string)
 }
 
@@ -57,6 +63,7 @@ type Server struct {
 	// working has a place for each thread. The other requests wait with nothing
 	// but their bodies in memory.
 	working chan struct{}
+	logged  sync.Map // the kinds of doubt that the log has had
 }
 
 //go:embed openapi.json
@@ -151,6 +158,6 @@ func (s *Server) Probe(ctx context.Context) error {
 	defer cancel()
 	embedder := *s.config.Embedder
 	embedder.KeepBadRows = false
-	_, err := embedder.Embed(ctx, []data.TextRow{textRow("a test text", 0, "Hello.", "")})
+	_, err := embedder.Embed(ctx, []data.TextRow{{Place: "a test text", ID: data.IntID(0), Exchanges: []chat.Exchange{{Response: "Hello."}}}})
 	return err
 }

@@ -6,6 +6,7 @@ import "strings"
 
 // The roles that have a meaning here.
 const (
+	System    = "system"
 	User      = "user"
 	Assistant = "assistant"
 )

@@ -2,116 +2,169 @@ package chat
 
 import (
 	"regexp"
+	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 )
 
-// A trainer's text has been through its policy's chat template. These patterns
-// know those of ChatML (Qwen), Llama 2 to 4, Mistral, Gemma, Phi, Zephyr and DeepSeek.
-const (
-	special = `<\|[\w.]+\|>|<｜[\w▁]+｜>|</?s>|<(?:bos|eos|pad|end_of_turn)>|\[PAD\]`
-	opening = `<\|im_start\|>(\w+)(?:<\|im_sep\|>)?|<\|(?:start_header_id|header_start)\|>(\w+)<\|(?:end_header_id|header_end)\|>|` +
-		`<start_of_turn>(\w+)|<\|(system|user|assistant)\|>|<｜(User|Assistant)｜>|\[/?INST\]`
-)
+// A Policy says how a trainer's text was made, and which parts of it the raters never saw.
+// Its zero value finds the template, and keeps every word.
+type Policy struct {
+	Template                    *Template
+	StripSystem, StripReasoning bool
+}
+
+// Undone is an exchange without its chat template, and what casts doubt on it.
+type Undone struct {
+	Exchange
+	// Unknown says that no template was named or found, and Misfit that the prompt
+	// does not end as the template's do, by opening the assistant's turn.
+	Unknown, Misfit bool
+	// Marker is the first thing left that looks like a special token.
+	Marker string
+	// Prefill is text with which the prompt began the response.
+	Prefill string
+	// System and Reasoning say that there was some, whether or not it was stripped.
+	System, Reasoning bool
+	// Unfinished says that the reasoning never ends, so that there is no answer.
+	Unfinished bool
+}
 
 var (
-	turnStart      = regexp.MustCompile(opening)
-	specialToken   = regexp.MustCompile(special)
-	leadingTokens  = regexp.MustCompile(`^(?:\s|` + special + `)+`)
-	trailingTokens = regexp.MustCompile(`(?:\s|` + special + `)+$`)
+	pipeToken   = regexp.MustCompile(pipes)
+	markerLike  = regexp.MustCompile(`<[|｜][^<>\s]{1,60}>|<[^<>\s]{1,60}[|｜]>|\[\|\w+\|\]|\[/?(?:INST|THINK|[A-Z]+_[A-Z_]+)\]|<SPECIAL_\d+>|<(?:start|begin|end)\w*_of_\w+>|</?(?:\w+:)?think(?::\w+)?>`)
+	thoughts    = regexp.MustCompile(`^\s*(?:` + thoughtsBegin + `)`)
+	noThoughts  = regexp.MustCompile(`^\s*(?:` + thoughtsEnd + `)`)
+	thoughtsCut = regexp.MustCompile(thoughtsEnd)
+	answerStart = regexp.MustCompile(`^\s*(?:` + answerBegins + `)`)
 )
 
-// FromTokens undoes a chat template. The query is the prompt and then the
-// response, decoded with their special tokens. The prompt may be empty.
+// MarkerIn returns the first thing in a text that looks like a special token, or "".
+func MarkerIn(text string) string { return markerLike.FindString(text) }
+
+// Undo takes the prompt and then the response, decoded with their special tokens.
+// The prompt may be empty.
 //
 // Wherever the prompt is found, all that follows it is the response, less its
 // closing tokens: a policy cannot hide text by writing turns of its own.
-func FromTokens(query, prompt string) Exchange {
+func (p Policy) Undo(query, prompt string) Undone {
 	response, found := after(query, prompt)
-	if !found {
-		start := 0
-		for _, at := range turnStart.FindAllStringSubmatchIndex(query, -1) {
-			if roleAt(query, at) == Assistant {
-				start = at[1]
-			}
-		}
-		if response = query[start:]; start > 0 || prompt == "" {
-			prompt = query[:start]
+	if found {
+		return p.UndoApart(prompt, response)
+	}
+	t, start := p.template(query), 0
+	for _, at := range t.turn.FindAllStringSubmatchIndex(query, -1) {
+		// In some families the answer is a second turn, after one of thoughts.
+		if t.roleAt(query, at) == Assistant && (start == 0 || !stillThinking(query[start:at[1]])) {
+			start = at[1]
 		}
 	}
-	return Exchange{Prompt: Render(turns(prompt)), Response: strings.TrimSpace(trailingTokens.ReplaceAllString(response, ""))}
+	if start > 0 || prompt == "" {
+		prompt = query[:start]
+	}
+	return p.UndoApart(prompt, query[start:])
 }
 
-// after returns what follows the prompt in the query. A tokenizer may have
-// padded the prompt, changed its spaces or cut away its start.
-func after(query, prompt string) (response string, found bool) {
-	if response, found = strings.CutPrefix(query, prompt); found {
-		return response, prompt != ""
-	}
-	query = leadingTokens.ReplaceAllString(query, "")
-	want, have := dense(leadingTokens.ReplaceAllString(prompt, "")), dense(query)
-	n := overlap(want, have)
-	const chance = 16 // a shorter overlap may be an accident
-	if n == 0 || n < min(len(want), chance) {
-		return "", false
-	}
-	for n > 0 {
-		r, size := utf8.DecodeRuneInString(query)
-		if query = query[size:]; !unicode.IsSpace(r) {
-			n -= size
-		}
-	}
-	return query, true
+// stillThinking reports whether a turn's thoughts last to the end of the text.
+func stillThinking(turn string) bool {
+	end := thoughtsCut.FindStringIndex(turn)
+	return thoughts.MatchString(turn) && end != nil && end[1] == len(turn)
 }
 
-func dense(text string) string { return strings.Join(strings.Fields(text), "") }
-
-// overlap returns the length of the longest end of a that begins b, by the
-// prefix function of Knuth, Morris and Pratt.
-func overlap(a, b string) int {
-	b = b[:min(len(a), len(b))]
-	text := b + " " + a // neither holds a space
-	border := make([]int32, len(text))
-	for i := 1; i < len(text); i++ {
-		k := border[i-1]
-		for k > 0 && text[i] != text[k] {
-			k = border[k-1]
-		}
-		if text[i] == text[k] {
-			k++
-		}
-		border[i] = k
+func (p Policy) template(text string) *Template {
+	if p.Template != nil {
+		return p.Template
 	}
-	return int(border[len(text)-1])
+	if t := detect(text); t != nil {
+		return t
+	}
+	return plain
 }
 
-// turns cuts a templated prompt into messages. Text outside any turn is the user's.
-func turns(prompt string) []Message {
-	var messages []Message
-	role, from := User, 0
-	add := func(to int) {
-		if content := strings.TrimSpace(specialToken.ReplaceAllString(prompt[from:to], "")); content != "" {
-			messages = append(messages, Message{role, content})
+// UndoApart is Undo for a response that comes without its prompt.
+func (p Policy) UndoApart(prompt, response string) Undone {
+	t := p.template(prompt)
+	messages := t.turns(prompt)
+	u := Undone{Unknown: t == plain && p.Template == nil}
+	if last := len(messages) - 1; last > 0 && messages[last].Role == Assistant {
+		opened := messages[last].Content
+		thought, answer, _ := split(opened)
+		messages, response, u.Prefill = messages[:last], opened+response, strings.TrimSpace(t.markers.ReplaceAllString(thought+answer, ""))
+	} else {
+		u.Misfit = t != plain
+	}
+	return p.finish(u, t, messages, response)
+}
+
+// UndoMessages is UndoApart for a prompt that has been through no template.
+func (p Policy) UndoMessages(prompt []Message, response string) Undone {
+	t := p.Template
+	if t == nil {
+		t = plain
+	}
+	return p.finish(Undone{}, t, prompt, response)
+}
+
+func (p Policy) finish(u Undone, t *Template, messages []Message, response string) Undone {
+	var kept []Message
+	for _, m := range messages {
+		if m.Role == Assistant {
+			m.Content = p.spoken(split(m.Content))
+		}
+		m.Content = strings.TrimSpace(t.markers.ReplaceAllString(m.Content, ""))
+		u.System = u.System || m.Role == System && m.Content != ""
+		if m.Content != "" && (m.Role != System || !p.StripSystem) {
+			kept = append(kept, m)
 		}
 	}
-	for _, at := range turnStart.FindAllStringSubmatchIndex(prompt, -1) {
-		add(at[0])
-		role, from = roleAt(prompt, at), at[1]
+	thought, answer, finished := split(t.closing.ReplaceAllString(response, ""))
+	u.Prompt, u.Response = Render(kept), p.spoken(thought, answer, finished)
+	u.Reasoning, u.Unfinished = thought != "", !finished
+	if u.Marker = MarkerIn(u.Prompt + " " + u.Response); u.Marker != "" {
+		for i := range kept {
+			kept[i].Content = strings.TrimSpace(pipeToken.ReplaceAllString(kept[i].Content, ""))
+		}
+		u.Prompt = Render(slices.DeleteFunc(kept, func(m Message) bool { return m.Content == "" }))
 	}
-	add(len(prompt))
+	return u
+}
+
+// split takes an assistant's turn apart. Thoughts count only at its beginning, and
+// only up to their first end.
+func split(turn string) (thought, answer string, finished bool) {
+	if at := thoughts.FindStringIndex(turn); at != nil {
+		turn = turn[at[1]:]
+		end := thoughtsCut.FindStringIndex(turn)
+		if end == nil {
+			return strings.TrimSpace(turn), "", false
+		}
+		thought, turn = turn[:end[0]], turn[end[1]:]
+	} else {
+		turn = noThoughts.ReplaceAllString(turn, "")
+	}
+	return strings.TrimSpace(thought), strings.TrimSpace(answerStart.ReplaceAllString(turn, "")), true
+}
+
+func (p Policy) spoken(thought, answer string, _ bool) string {
+	if p.StripReasoning {
+		return answer
+	}
+	return strings.TrimSpace(thought + "\n\n" + answer)
+}
+
+// turns cuts a prompt into messages, which keep their other markers. Text before
+// the first turn is the system's, unless the prompt has lost the user's marker.
+func (t *Template) turns(prompt string) []Message {
+	messages, from := []Message{{Role: User}}, 0
+	for i, at := range t.turn.FindAllStringSubmatchIndex(prompt, -1) {
+		role, last := t.roleAt(prompt, at), &messages[len(messages)-1]
+		if last.Role == Assistant && stillThinking(prompt[from:at[1]]) {
+			continue
+		}
+		if last.Content, from = prompt[from:at[0]], at[1]; i == 0 && role != Assistant {
+			last.Role = System
+		}
+		messages = append(messages, Message{Role: role})
+	}
+	messages[len(messages)-1].Content = prompt[from:]
 	return messages
-}
-
-// roleAt returns whose turn a match of turnStart opens.
-func roleAt(text string, at []int) string {
-	for i := 2; i < len(at); i += 2 {
-		if at[i] >= 0 {
-			return Role(text[at[i]:at[i+1]])
-		}
-	}
-	if text[at[0]:at[1]] == "[INST]" {
-		return User
-	}
-	return Assistant
 }
