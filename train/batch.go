@@ -143,3 +143,12 @@ func (e *examples) loss(team *kernel.Team, out [][]float64) []float64 {
 	}
 	return terms
 }
+
+// constantLoss returns the whole loss if every item had the mean of the outputs.
+func (e *examples) constantLoss(team *kernel.Team, out [][]float64) float64 {
+	mean := make([]float64, len(out[0]))
+	for _, row := range out {
+		floats.AddScaled(mean, 1/float64(len(out)), row)
+	}
+	return floats.Sum(e.loss(team, slices.Repeat([][]float64{mean}, len(out))))
+}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"gonum.org/v1/gonum/floats"
+
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head/graph"
 	"pluralrm/model"
@@ -48,15 +50,19 @@ type position struct {
 	BestLoss           []float64
 	BestEpoch          []int
 	LastGain           int
-	History            []Progress
+	// Calm counts the epochs since the held-out terms, now at LastLoss, last fell.
+	Calm     int
+	LastLoss []float64
+	History  []Progress
 }
 
 // lastEpoch is where the stage ends unless a term improves.
 func (t trainer) lastEpoch(s *stage) int {
-	if t.stopsEarly() {
-		return min(t.recipe.Epochs, s.LastGain+patience(s.LastGain))
+	if !t.stopsEarly() {
+		return t.recipe.Epochs
 	}
-	return t.recipe.Epochs
+	lastFall, steps := s.Epoch-s.Calm, (s.length+t.recipe.BatchSize-1)/t.recipe.BatchSize
+	return min(t.recipe.Epochs, s.LastGain+patience(s.LastGain), lastFall+calmEpochs(lastFall, steps))
 }
 
 // stageCount is the number of stages that are sure to run.
@@ -169,16 +175,17 @@ func (t trainer) endEpoch(ctx context.Context, s *stage, batches int) error {
 			return t.diverged(s)
 		}
 		var terms []float64
+		searching := false
 		if measured {
 			out, err := t.feed.outputs(context.WithoutCancel(ctx), w, s.held.side)
 			if err != nil {
 				return err
 			}
 			terms = s.held.loss(t.feed.team, out)
-			total := 0.0
-			for _, term := range terms {
-				total += term
-			}
+			total := floats.Sum(terms)
+			// A signal that no linear model sees shows only after a long plateau, so the
+			// last tower keeps all its patience while it is no better than a constant.
+			searching = s.name == stagePooled && s.tower > 0 && total > s.held.constantLoss(t.feed.team, out)-leastSignal
 			if !math.IsNaN(total) && !math.IsInf(total, 0) {
 				p.HeldOutLoss = &total
 			}
@@ -186,6 +193,7 @@ func (t trainer) endEpoch(ctx context.Context, s *stage, batches int) error {
 		if !t.stopsEarly() {
 			terms = nil
 		}
+		s.follow(terms, searching)
 		// Each epoch that some term keeps widens the merged head, so attributes choose among few.
 		if s.joint == 0 || terms == nil || last || isRound(s.Epoch+1) {
 			s.keep(w, s.Epoch+1, terms)
@@ -200,6 +208,20 @@ func (t trainer) endEpoch(ctx context.Context, s *stage, batches int) error {
 
 // isRound reports whether n is 1, 2, 3, 4, 6, 8, 12, 16, 24 and so on.
 func isRound(n int) bool { return n>>bits.TrailingZeros(uint(n)) <= 3 }
+
+// follow counts an epoch as calm unless terms fell in it, to a new low or not.
+func (s *stage) follow(terms []float64, searching bool) {
+	fall := 0.0
+	for t, before := range s.LastLoss[:min(len(terms), len(s.LastLoss))] {
+		fall += max(0, before-terms[t])
+	}
+	if s.Calm++; searching || s.LastLoss == nil || !(fall <= leastFall*float64(max(1, s.joint))) {
+		s.Calm = 0
+	}
+	if s.LastLoss = nil; !math.IsNaN(floats.Sum(terms) * 0) { // a state file holds only finite numbers
+		s.LastLoss = terms
+	}
+}
 
 // keep stores w for each term on which it is the best yet, or for all given none.
 func (s *stage) keep(w weights, epoch int, terms []float64) {

@@ -79,7 +79,8 @@ func defaultRecipe(examples, dim int) model.Recipe {
 // reconsider makes the second tower light if the first did not overfit. Then it
 // is regularisation, not the data, that holds the head back.
 func (p plan) reconsider(first *stage) []model.Tower {
-	const overfit = 0.03 // held-out less training loss, for each term
+	// The bar is on held-out less training loss, for each term. That gap widens past the best epoch.
+	overfit := 0.014 + 0.002*float64(min(8, first.Epoch-slices.Min(first.BestEpoch)))
 	towers, last := slices.Clone(p.recipe.Towers), first.History[len(first.History)-1]
 	if len(towers) > 1 && p.opts.InitFrom == nil && last.HeldOutLoss != nil && *last.HeldOutLoss-last.Loss < overfit*float64(len(first.best)) {
 		towers[1] = light.tower(p.recipe, first.length)
@@ -94,6 +95,16 @@ const leastGain, leastJointGain = 1e-4, 1e-3
 
 // patience is how many epochs a stage goes on after its last gain.
 func patience(lastGain int) int { return max(8, lastGain/2) }
+
+// leastSignal is the lead over a constant at which a tower has found something.
+const leastSignal = 0.005
+
+// A curve that rises or lies flat, with no fall of leastFall, will not turn down
+// again, and needs less patience than one that jumps about.
+const leastFall = 4e-4
+
+// calmEpochs is how many such epochs end a stage: 200 steps' worth, and more late in a long run.
+func calmEpochs(lastFall, steps int) int { return max(2, min(8, (199+steps)/steps), lastFall/4) }
 
 // quarterAverage looks back over a quarter of the run so far, so it is as quick
 // to follow a short run as it is steady in a long one.
