@@ -25,8 +25,8 @@ type stage struct {
 	start       weights
 	// number counts the stages before this one, and length the examples of an epoch.
 	number, length int
-	// joint counts the attributes that it trains together, if several.
-	joint int
+	// joint says that it trains several attributes together.
+	joint bool
 
 	position
 	optimiser *optimiser
@@ -195,7 +195,7 @@ func (t trainer) endEpoch(ctx context.Context, s *stage, batches int) error {
 		}
 		s.follow(terms, searching)
 		// Each epoch that some term keeps widens the merged head, so attributes choose among few.
-		if s.joint == 0 || terms == nil || last || isRound(s.Epoch+1) {
+		if !s.joint || terms == nil || last || isRound(s.Epoch+1) {
 			s.keep(w, s.Epoch+1, terms)
 		}
 	}
@@ -215,7 +215,7 @@ func (s *stage) follow(terms []float64, searching bool) {
 	for t, before := range s.LastLoss[:min(len(terms), len(s.LastLoss))] {
 		fall += max(0, before-terms[t])
 	}
-	if s.Calm++; searching || s.LastLoss == nil || !(fall <= leastFall*float64(max(1, s.joint))) {
+	if s.Calm++; searching || s.LastLoss == nil || !(fall <= leastFall(s.Epoch+1)) {
 		s.Calm = 0
 	}
 	if s.LastLoss = nil; !math.IsNaN(floats.Sum(terms) * 0) { // a state file holds only finite numbers
@@ -225,23 +225,17 @@ func (s *stage) follow(terms []float64, searching bool) {
 
 // keep stores w for each term on which it is the best yet, or for all given none.
 func (s *stage) keep(w weights, epoch int, terms []float64) {
-	gain := 0.0
 	for t := range s.best {
 		if terms != nil {
 			if !(terms[t] < s.BestLoss[t]) {
 				continue
 			}
-			if s.joint == 0 && terms[t] < s.BestLoss[t]-leastGain {
+			if terms[t] < s.BestLoss[t]-leastGain {
 				s.LastGain = epoch
 			}
-			gain += min(1, s.BestLoss[t]-terms[t])
 			s.BestLoss[t] = terms[t]
 		}
 		s.best[t], s.BestEpoch[t] = w, epoch
-	}
-	// Of many terms one is always creeping down, so attributes must gain on average.
-	if s.joint > 0 && gain > leastJointGain*float64(s.joint) {
-		s.LastGain = epoch
 	}
 }
 

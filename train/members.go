@@ -126,7 +126,7 @@ func (t trainer) addTowers(ctx context.Context, all members, name string, train,
 func (t trainer) addTower(ctx context.Context, all members, name string, tower int, train, held examples, start func(tower int, random weights) weights) (members, error) {
 	w := newWeights(t.set.Dim(), t.recipe.Members, t.recipe.Hidden, train.Layout().Outputs())
 	w.randomise(stats.Hash(t.recipe.Seed, uint64(len(all.stages))), t.preset.trunkGain)
-	s := &stage{name: name, scope: t.scope, joint: len(t.attributes), tower: tower, strength: all.recipe.Towers[tower], number: len(all.stages), train: train, held: held, start: start(tower, w)}
+	s := &stage{name: name, scope: t.scope, joint: t.attributes != nil, tower: tower, strength: all.recipe.Towers[tower], number: len(all.stages), train: train, held: held, start: start(tower, w)}
 	if err := t.run(ctx, s); err != nil {
 		return all, err
 	}
