@@ -148,7 +148,7 @@ func (t trainer) attribute(own plan, s split) (trainer, split, error) {
 }
 
 // share returns one attribute's part of the joint towers, as if it had trained them alone.
-func (t trainer) share(ctx context.Context, s split, joint members, objective head.Joint, k int) (all members, err error) {
+func (t trainer) share(ctx context.Context, s split, joint members, objective *head.Joint, k int) (all members, err error) {
 	train, held := s.examples(objective.Parts[k], t.likelihood.Pooled(t.judgements(s.held.set), t.setting))
 	layout, output, term := train.Layout(), objective.FirstOutput[k], objective.FirstTerm[k]
 	all.recipe = joint.recipe

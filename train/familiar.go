@@ -87,19 +87,24 @@ func leaveOwnPromptOut(x kernel.View, squares []float32, set *data.Set, all, row
 		}
 	}
 	centre, inverse := make([]float32, x.Cols), make([]float32, x.Cols)
+	mean, square := make([]float32, x.Cols), make([]float32, x.Cols)
 	for key, own := range members {
 		share := sizes[key] / float64(len(all))
 		if share == 1 {
 			continue
 		}
-		for d := range centre {
-			var mean, square float64
-			for _, j := range own {
-				z := float64(x.Row(j)[d])
-				mean, square = mean+z/float64(len(own)), square+z*z/float64(len(own))
+		clear(mean)
+		clear(square)
+		part := 1 / float32(len(own))
+		for _, j := range own {
+			for d, z := range x.Row(j) {
+				mean[d], square[d] = mean[d]+part*z, square[d]+part*z*z
 			}
-			others := -share * mean / (1 - share)
-			centre[d], inverse[d] = float32(others), float32(1/math.Sqrt(max(leastVariance, (1-share*square)/(1-share)-others*others)))
+		}
+		rest := float32(1 / (1 - share))
+		for d := range centre {
+			centre[d] = (1 - rest) * mean[d]
+			inverse[d] = 1 / float32(math.Sqrt(float64(max(leastVariance, rest+(1-rest)*square[d]-centre[d]*centre[d]))))
 		}
 		for _, j := range own {
 			_, squares[j] = kernel.Standardise(x.Row(j), x.Row(j), centre, inverse)

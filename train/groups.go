@@ -10,7 +10,6 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/memory"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
 	"pluralrm/internal/head/calibrate"
@@ -23,11 +22,6 @@ import (
 func (t trainer) fitGroups(ctx context.Context, s split, d draft) (draft, error) {
 	if len(t.groups.Names) == 0 {
 		return d, nil
-	}
-	// Calibration holds every tower's output for each held-out item and group, and two more such tables for a while.
-	if bytes := 8 * int64(len(d.recipe.Towers)+2) * int64(s.held.set.Len()) * int64(len(t.groups.Names)); bytes > memory.Limit() {
-		return d, fault.Badf("heads for %d groups on %d held-out items need %d MB, and there are %d: group by a coarser column, hold out less with --val-share, or give --no-groups",
-			len(t.groups.Names), s.held.set.Len(), bytes>>20, memory.Limit()>>20)
 	}
 	pooled, departures := merge(t.inputs, d), make([]head.Departures, 2)
 	for k, from := range []side{s.train, s.held} {

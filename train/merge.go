@@ -2,8 +2,6 @@ package train
 
 import (
 	"context"
-	"maps"
-	"slices"
 
 	"pluralrm/eval"
 	"pluralrm/internal/head"
@@ -11,65 +9,78 @@ import (
 	"pluralrm/model"
 )
 
-// widened lays the given members side by side as one wide network whose outputs
-// are their averages, one for each readout. The units of the pooled towers' means
-// come first, for a later run to start from; others are left out unless needed.
-func (all members) widened(members []int, needed func(output int) bool) (trunk, outputs head.Linear) {
+// A widened network has some members side by side, for each snapshot that a head reads.
+type widened struct {
+	trunk     head.Linear
+	members   []int
+	firstUnit map[snapshot]int
+}
+
+// widen puts the units of the pooled towers' means first, for a later run to start from.
+func (d draft) widen(members []int) widened {
 	var trunks []head.Linear
-	firstUnit, units := map[snapshot]int{}, 0
+	w, units := widened{members: members, firstUnit: map[snapshot]int{}}, 0
 	place := func(from readout) {
-		if _, ok := firstUnit[from.snapshot]; !ok {
-			firstUnit[from.snapshot] = units
+		if _, ok := w.firstUnit[from.snapshot]; !ok {
+			w.firstUnit[from.snapshot] = units
 			units += len(members) * from.heads.In
 			for _, m := range members {
 				trunks = append(trunks, from.member(m).trunk)
 			}
 		}
 	}
-	for _, s := range all.stages[:len(all.recipe.Towers)] {
+	for _, s := range d.stages[:len(d.recipe.Towers)] {
 		place(s.readout(head.OutMean))
 	}
-	for output, from := range all.readouts {
-		if needed(output) {
-			place(from)
-		}
-	}
-	trunk = head.Stack(trunks...)
-	outputs = head.NewLinear(len(all.readouts), trunk.Out)
-	for output, from := range all.readouts {
-		if !needed(output) {
-			continue
-		}
-		for j, m := range members {
-			heads, row := from.member(m).heads, outputs.Row(output)[firstUnit[from.snapshot]+j*from.heads.In:]
-			for unit, w := range heads.Row(from.row) {
-				row[unit] = w / float32(len(members))
+	needed := make([]bool, len(d.readouts))
+	for _, block := range d.Blocks {
+		for _, a := range block {
+			for _, t := range a.Terms {
+				needed[t.Output] = true
 			}
-			outputs.Bias[output] += heads.Bias[from.row] / float32(len(members))
 		}
 	}
-	return trunk, outputs
+	for _, output := range marked(needed) {
+		place(d.readouts[output])
+	}
+	w.trunk = head.Stack(trunks...)
+	return w
+}
+
+// set makes row o of a layer give a of the members' average readouts.
+func (w widened) set(l head.Linear, o int, a calibrate.Affine, readouts []readout) {
+	row, bias := make([]float64, l.In), a.Bias
+	for _, t := range a.Terms {
+		from, share := readouts[t.Output], t.Slope/float64(len(w.members))
+		for j, m := range w.members {
+			heads, units := from.member(m).heads, row[w.firstUnit[from.snapshot]+j*from.heads.In:]
+			for unit, weight := range heads.Row(from.row) {
+				units[unit] += share * float64(weight)
+			}
+			bias += share * float64(heads.Bias[from.row])
+		}
+	}
+	for unit, weight := range row {
+		l.Row(o)[unit] = float32(weight)
+	}
+	l.Bias[o] = float32(bias)
 }
 
 // assemble returns the calibrated head of the given members, over raw
 // embeddings and in the units of the ratings.
 func assemble(in inputs, d draft, members []int) *head.Head {
-	rows := slices.Concat(slices.Collect(maps.Values(d.Blocks))...)
-	trunk, outputs := d.widened(members, func(k int) bool {
-		return slices.ContainsFunc(rows, func(a calibrate.Affine) bool { return k < len(a.Slopes) && a.Slopes[k] != 0 })
-	})
-	h := in.blank
-	h.Shared, h.Constants, h.Blocks = in.feed.fold(trunk, h.Input), d.Constants, map[string]head.Linear{}
+	h, wide := in.blank, d.widen(members)
+	h.Shared, h.Constants, h.Blocks = in.feed.fold(wide.trunk, h.Input), d.Constants, map[string]head.Linear{}
 	for _, o := range h.Outputs() {
 		factor, origin := o.Unit.From(in.setting.Centre, in.setting.Unit)
-		var layers []head.Linear
-		for _, a := range d.Blocks[o.Name] {
-			a = calibrate.Combine(origin, []float64{factor}, a)
-			row := outputs.Mix(a.Slopes)
-			row.Bias[0] = float32(float64(row.Bias[0]) + a.Bias)
-			layers = append(layers, row)
+		var layer head.Linear
+		if rows := len(d.Blocks[o.Name]); rows > 0 {
+			layer = head.NewLinear(rows, h.Shared.Out)
 		}
-		h.Blocks[o.Name] = head.Stack(layers...)
+		for row, a := range d.Blocks[o.Name] {
+			wide.set(layer, row, calibrate.Combine(origin, []float64{factor}, a), d.readouts)
+		}
+		h.Blocks[o.Name] = layer
 	}
 	for _, s := range d.stages[:len(d.recipe.Towers)] {
 		h.Members = head.Stack(h.Members, s.best[0].heads)

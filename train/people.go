@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas32"
 	"gonum.org/v1/gonum/floats"
 
@@ -169,16 +170,17 @@ func (t trainer) newGuide(ctx context.Context, table *people.Table, from side) (
 	for at := range features {
 		features[at] /= float32(math.Sqrt(squares[at%basis.Out]))
 	}
-	row := func(s int) blas32.Vector { return blas32.Vector{N: basis.Out, Inc: 1, Data: features[s*basis.Out:]} }
+	x := blas32.General{Rows: subjects, Cols: basis.Out, Stride: basis.Out, Data: features}
+	vector := func(values []float32) blas32.Vector { return blas32.Vector{N: len(values), Inc: 1, Data: values} }
+	leverage := seq.Of(subjects, func(s int) float64 {
+		row := vector(features[s*basis.Out:][:basis.Out])
+		return float64(blas32.Dot(row, row))
+	})
 	return func(scores []float64) []float64 {
-		slopes, like := blas32.Vector{N: basis.Out, Inc: 1, Data: make([]float32, basis.Out)}, make([]float64, subjects)
-		for s, score := range scores {
-			blas32.Axpy(float32(score), row(s), slopes)
-		}
-		for s, score := range scores {
-			like[s] = float64(blas32.Dot(row(s), slopes)) - score*float64(blas32.Dot(row(s), row(s)))
-		}
-		return like
+		y, slopes := vector(seq.Map(scores, func(v float64) float32 { return float32(v) })), vector(make([]float32, basis.Out))
+		blas32.Gemv(blas.Trans, 1, x, y, 0, slopes)
+		blas32.Gemv(blas.NoTrans, 1, x, slopes, 0, y)
+		return seq.Of(subjects, func(s int) float64 { return float64(y.Data[s]) - scores[s]*leverage[s] })
 	}, nil
 }
 

@@ -22,6 +22,9 @@ const (
 // held-out figures are worked out on; more would add only time.
 const maxHeld = 50_000
 
+// maxHeldCells bounds those items times the groups, since calibration holds an output for each.
+const maxHeldCells = 4_000_000
+
 // A side is the items of a set that may be used, and the fold of each.
 type side struct {
 	set    *data.Set
@@ -62,8 +65,14 @@ func newSplit(recipe model.Recipe, training, validation side) (split, error) {
 	if len(rows) == 0 {
 		return s, fault.Badf("--val has no rated item that is like the training data: give it ratings, and embed it with the same backbone")
 	}
-	limit := min(maxHeld, 4_000_000/max(1, len(training.set.Groups())))
-	if len(rows) > limit && recipe.Holdout != holdNone {
+	limit := len(rows)
+	if recipe.Holdout != holdNone {
+		limit = maxHeld
+	}
+	if groups := len(training.set.Groups()); groups > 0 && (recipe.Holdout != holdNone || presets[recipe.Preset].refined) {
+		limit = min(limit, maxHeldCells/groups)
+	}
+	if len(rows) > limit {
 		rows = sample(rows, places(from.set, recipe.SplitSeed+1), limit)
 	}
 	s.held = side{set: from.set.Subset(rows), fold: slices.Repeat([]int8{everyFold}, len(rows))}

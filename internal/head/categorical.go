@@ -90,7 +90,7 @@ type classLoss struct {
 
 func (categorical) Pooled(j Judgements, s Setting) Pooled {
 	n := j.Len()
-	c := classLoss{s.Scale, make([]float32, n*len(s.Levels)), make([]float64, n), make([]float64, n), make([]float64, n)}
+	c := &classLoss{s.Scale, make([]float32, n*len(s.Levels)), make([]float64, n), make([]float64, n), make([]float64, n)}
 	for i := range n {
 		var labels []float64
 		j.EachRating(i, func(y, weight float64) {
@@ -104,28 +104,28 @@ func (categorical) Pooled(j Judgements, s Setting) Pooled {
 	return c
 }
 
-func (c classLoss) countsOf(item int) []float32 {
+func (c *classLoss) countsOf(item int) []float32 {
 	return c.counts[item*len(c.Levels):][:len(c.Levels)]
 }
 
-func (c classLoss) Layout() Layout {
+func (c *classLoss) Layout() Layout {
 	return Layout{Rows: 1, Term: append(make([]int, len(c.Levels)), 1), Convex: len(c.Levels)}
 }
 
-func (c classLoss) Len() int { return len(c.ratings) }
+func (c *classLoss) Len() int { return len(c.ratings) }
 
-func (classLoss) Item(example, _ int) int { return example }
+func (*classLoss) Item(example, _ int) int { return example }
 
-func (c classLoss) Weight(example int) float64 { return c.ratings[example] }
+func (c *classLoss) Weight(example int) float64 { return c.ratings[example] }
 
-func (c classLoss) Start(bias []float32) {
+func (c *classLoss) Start(bias []float32) {
 	for l, share := range c.Shares {
 		bias[l] = float32(math.Log(share))
 	}
 	bias[len(c.Shares)] = 0
 }
 
-func (c classLoss) Loss(example int, out, grad, terms []float64, per Per) {
+func (c *classLoss) Loss(example int, out, grad, terms []float64, per Per) {
 	among := len(c.Levels)
 	if grad[among] = 0; c.freedom[example] > 0 {
 		softmax(grad[:among], out[:among])
@@ -139,7 +139,7 @@ func (c classLoss) Loss(example int, out, grad, terms []float64, per Per) {
 
 // Calibrate refits the logits as a[l] + sum of t*raw[l] over the towers, and
 // then regresses the discord on their impurity.
-func (c classLoss) Calibrate(to Calibration, held calibrate.Held, _ calibrate.Affine) Calibration {
+func (c *classLoss) Calibrate(to Calibration, held calibrate.Held, _ calibrate.Affine) Calibration {
 	raw, labels, ratings := held.Raw, len(c.Levels), floats.Sum(c.ratings)
 	// Each tower's logits are taken less the constant's, to which no signal then shrinks.
 	prior, logits, slope := make([]float64, labels), make([]float64, labels), make([]float64, labels)

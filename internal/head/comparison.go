@@ -201,7 +201,7 @@ func (c voteContrast) Calibrate(held calibrate.Held, _ []float64, _ calibrate.Af
 	shares := floats.ScaleTo(make([]float64, groups), 1/floats.Sum(c.Sizes), c.Sizes)
 	outputs, values := make([][]calibrate.Affine, groups), make([][][]float64, groups)
 	for t := range own.Count {
-		common := calibrate.Affine{Slopes: append(make([]float64, own.Index(t, 0)), shares...)}
+		common := calibrate.Combine(0, shares, calibrate.Towers{First: own.Index(t, 0), Count: len(shares), Width: 1}.Pick(0)...)
 		for g := range outputs {
 			output := calibrate.Centred(raw, calibrate.Combine(0, []float64{1, -1}, own.Pick(g)[t], common))[0]
 			outputs[g], values[g] = append(outputs[g], output), append(values[g], output.Over(raw))

@@ -82,7 +82,7 @@ func (gaussian) Departures(j Judgements, groups Groups, pooled []Forecast, unit 
 
 func (gaussian) Pooled(j Judgements, s Setting) Pooled { return newGaussianLoss(j, s) }
 
-func newGaussianLoss(j Judgements, s Setting) gaussianLoss {
+func newGaussianLoss(j Judgements, s Setting) *gaussianLoss {
 	targets := make([]Target, j.Len())
 	for i := range targets {
 		t, ratings, squaredWeights := &targets[i], 0, 0.0
@@ -95,7 +95,7 @@ func newGaussianLoss(j Judgements, s Setting) gaussianLoss {
 			t.Spread = t.Squares / t.Freedom
 		}
 	}
-	return gaussianLoss{s, targets}
+	return &gaussianLoss{s, targets}
 }
 
 // Target summarises the ratings of one item for the Gaussian loss.
@@ -121,20 +121,20 @@ type gaussianLoss struct {
 // is too weak to stop it collapsing on unanimous items.
 const trainingBound = 7
 
-func (g gaussianLoss) Layout() Layout {
+func (g *gaussianLoss) Layout() Layout {
 	if g.Plain {
 		return Layout{Rows: 1, Term: []int{0, 0}}
 	}
 	return Layout{Rows: 1, Term: []int{0, 1, 2}}
 }
 
-func (g gaussianLoss) Len() int { return len(g.Targets) }
+func (g *gaussianLoss) Len() int { return len(g.Targets) }
 
-func (gaussianLoss) Item(example, _ int) int { return example }
+func (*gaussianLoss) Item(example, _ int) int { return example }
 
-func (g gaussianLoss) Weight(example int) float64 { return g.Targets[example].N }
+func (g *gaussianLoss) Weight(example int) float64 { return g.Targets[example].N }
 
-func (g gaussianLoss) Loss(example int, out, grad, terms []float64, per Per) {
+func (g *gaussianLoss) Loss(example int, out, grad, terms []float64, per Per) {
 	t, mean := g.Targets[example], out[OutMean]
 	pull := per.Rating * t.N * (mean - t.Mean)
 	if g.Plain {
@@ -160,7 +160,7 @@ func (g gaussianLoss) Loss(example int, out, grad, terms []float64, per Per) {
 }
 
 // nll returns an item's share of the loss and its derivative by logVar.
-func (g gaussianLoss) nll(t Target, mean, logVar float64, per Per) (loss, slope float64) {
+func (g *gaussianLoss) nll(t Target, mean, logVar float64, per Per) (loss, slope float64) {
 	variance := math.Exp(logVar)
 	scaled := t.Error(mean) / variance
 	loss = per.Rating * (t.N*(logVar+math.Log(2*math.Pi)) + scaled) / 2
@@ -183,11 +183,11 @@ func soften(x float64) (y, slope float64) {
 	return math.Copysign(trainingBound+excess/(1+excess), x), 1 / ((1 + excess) * (1 + excess))
 }
 
-func (gaussianLoss) Start([]float32) {}
+func (*gaussianLoss) Start([]float32) {}
 
 // Calibrate makes three regressions: of the items' means, of the squared errors
 // that those leave, and of the variances among annotators.
-func (g gaussianLoss) Calibrate(c Calibration, held calibrate.Held, square calibrate.Affine) Calibration {
+func (g *gaussianLoss) Calibrate(c Calibration, held calibrate.Held, square calibrate.Affine) Calibration {
 	raw, all := held.Raw, stats.Regression{Family: stats.Squares, Cluster: held.Prompts}
 	for _, t := range g.Targets {
 		all.Y, all.Weight = append(all.Y, t.Mean), append(all.Weight, t.N)

@@ -12,8 +12,8 @@ type Joint struct {
 }
 
 // NewJoint joins objectives whose examples are the same items.
-func NewJoint(parts []Pooled) Joint {
-	j := Joint{Parts: parts, FirstOutput: []int{0}, FirstTerm: []int{0}, layout: Layout{Rows: 1}, weights: make([]float64, parts[0].Len())}
+func NewJoint(parts []Pooled) *Joint {
+	j := &Joint{Parts: parts, FirstOutput: []int{0}, FirstTerm: []int{0}, layout: Layout{Rows: 1}, weights: make([]float64, parts[0].Len())}
 	var all Per
 	for k, part := range parts {
 		for _, term := range part.Layout().Term {
@@ -38,26 +38,26 @@ func NewJoint(parts []Pooled) Joint {
 }
 
 // Layout implements Objective.
-func (j Joint) Layout() Layout { return j.layout }
+func (j *Joint) Layout() Layout { return j.layout }
 
 // Len implements Objective.
-func (j Joint) Len() int { return len(j.weights) }
+func (j *Joint) Len() int { return len(j.weights) }
 
 // Item implements Objective.
-func (Joint) Item(example, _ int) int { return example }
+func (*Joint) Item(example, _ int) int { return example }
 
 // Weight implements Objective.
-func (j Joint) Weight(example int) float64 { return j.weights[example] }
+func (j *Joint) Weight(example int) float64 { return j.weights[example] }
 
 // Start is each part's.
-func (j Joint) Start(bias []float32) {
+func (j *Joint) Start(bias []float32) {
 	for k, part := range j.Parts {
 		part.Start(bias[j.FirstOutput[k]:j.FirstOutput[k+1]])
 	}
 }
 
 // Loss implements Objective.
-func (j Joint) Loss(example int, out, grad, terms []float64, per Per) {
+func (j *Joint) Loss(example int, out, grad, terms []float64, per Per) {
 	clear(grad)
 	for k, part := range j.Parts {
 		if lo, hi := j.FirstOutput[k], j.FirstOutput[k+1]; part.Weight(example) > 0 {

@@ -12,8 +12,8 @@ import (
 func TestGradientsMatchFiniteDifferences(t *testing.T) {
 	target := Target{Moments: stats.Moments{N: 5, Mean: 0.4, Squares: 3}, Spread: 0.75, Freedom: 4}
 	setting := Setting{Floor: 1, FloorWeight: 0.3, Scale: Scale{Levels: []float64{1, 2, 3}}}
-	gaussian := gaussianLoss{setting, []Target{target, {Moments: stats.Moments{N: 1, Mean: -1}}}}
-	plain := gaussian
+	gaussian := &gaussianLoss{setting, []Target{target, {Moments: stats.Moments{N: 1, Mean: -1}}}}
+	plain := new(*gaussian)
 	plain.Plain = true
 	cell := func(group int, weight, residual float64) calibrate.Cell {
 		return calibrate.Cell{Group: group, Weight: weight, Residual: residual}
@@ -22,7 +22,7 @@ func TestGradientsMatchFiniteDifferences(t *testing.T) {
 		"reference":   plain,
 		"gaussian":    gaussian,
 		"ordinal":     ordinalLoss{gaussian, []float32{2, 0, 3, 1, 0, 0}},
-		"categorical": classLoss{setting.Scale, []float32{2, 0, 3, 1, 0, 0}, []float64{5, 1}, []float64{0.6, 0}, []float64{4, 0}},
+		"categorical": &classLoss{setting.Scale, []float32{2, 0, 3, 1, 0, 0}, []float64{5, 1}, []float64{0.6, 0}, []float64{4, 0}},
 		"attributes":  NewJoint([]Pooled{gaussian, ordinalLoss{gaussian, []float32{2, 0, 3, 1, 0, 0}}}),
 		"comparisons": voteLoss{[]Pair{{ForA: 3.5, ForB: 1.5, Ties: 1}, {ForB: 2}}},
 		"groups' votes": voteContrast{

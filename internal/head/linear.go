@@ -1,6 +1,9 @@
 package head
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // Linear is a layer in PyTorch's nn.Linear layout. One with no outputs is absent.
 type Linear struct {
@@ -24,11 +27,12 @@ func (l Linear) Rows(lo, hi int) Linear {
 // Stack joins layers of one input into a new layer with all their outputs.
 func Stack(layers ...Linear) Linear {
 	var all Linear
-	for _, l := range layers {
-		all.Out, all.In = all.Out+l.Out, max(all.In, l.In)
-		all.Weight = append(all.Weight, l.Weight...)
+	weights := make([][]float32, len(layers))
+	for k, l := range layers {
+		all.Out, all.In, weights[k] = all.Out+l.Out, max(all.In, l.In), l.Weight
 		all.Bias = append(all.Bias, l.Bias...)
 	}
+	all.Weight = slices.Concat(weights...)
 	return all
 }
 

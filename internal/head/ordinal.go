@@ -122,7 +122,7 @@ func LogLoss(shares, counts []float64) (loss float64) {
 
 // ordinalLoss adds to the Gaussian terms the cross-entropy of the shares.
 type ordinalLoss struct {
-	gaussianLoss
+	*gaussianLoss
 	// counts holds each item's number of ratings at each level.
 	counts []float32
 }

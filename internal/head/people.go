@@ -249,5 +249,5 @@ func (p Places) Calibrate(axis int, held calibrate.Held) (calibrate.Affine, bool
 		return calibrate.Affine{}, false
 	}
 	place, _ := calibrate.Stack(fit, raw, rivals, nil)
-	return calibrate.Centred(held.Raw, place)[0], slices.ContainsFunc(place.Slopes, func(s float64) bool { return s != 0 })
+	return calibrate.Centred(held.Raw, place)[0], len(place.Terms) > 0
 }

@@ -60,7 +60,11 @@ func Encode(w io.Writer, tensors []Tensor, metadata map[string]string) error {
 			}
 		}
 		for part := range slices.Chunk(t.F32, chunk) {
-			if err := binary.Write(w, binary.LittleEndian, part); err != nil {
+			buf = buf[:0]
+			for _, v := range part { // several times as fast as binary.Write
+				buf = binary.LittleEndian.AppendUint32(buf, math.Float32bits(v))
+			}
+			if _, err := w.Write(buf); err != nil {
 				return err
 			}
 		}

@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"pluralrm/internal/base/seq"
+
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
@@ -121,59 +123,81 @@ func (r Regression) intercept(fit []float64) float64 {
 // slopes and their cluster-robust covariance.
 func (r Regression) solve(columns [][]float64) ([]float64, *mat.SymDense) {
 	n, p := len(r.Y), len(columns)+1
-	x := mat.NewDense(n, p, nil)
-	for j, column := range append(slices.Clone(columns), slices.Repeat([]float64{1}, n)) {
-		x.SetCol(j, column)
-	}
-	loss := func(beta []float64) (total float64) {
-		for i, y := range r.Y {
-			l, _, _ := r.Family.at(floats.Dot(x.RawRowView(i), beta), y)
-			total += r.Weight[i] * l
+	columns = append(slices.Clone(columns), slices.Repeat([]float64{1}, n))
+	slope, curvature, work := make([]float64, n), make([]float64, n), make([]float64, n)
+	evaluate := func(beta []float64) (total float64) {
+		for i, fit := range combine(work, beta, columns) {
+			l, s, c := r.Family.at(fit, r.Y[i])
+			total, slope[i], curvature[i] = total+r.Weight[i]*l, r.Weight[i]*s, r.Weight[i]*c
 		}
 		return total
 	}
-	beta := make([]float64, p)
-	beta[p-1] = r.intercept(make([]float64, n))
+	beta, next := make([]float64, p), make([]float64, p)
+	beta[p-1] = r.intercept(work)
 	var inverse mat.Dense
-	scores := mat.NewDense(slices.Max(r.Cluster)+1, p, nil)
-	for range 50 {
-		information, gradient := mat.NewDense(p, p, nil), make([]float64, p)
-		scores.Zero()
-		for i, y := range r.Y {
-			row := x.RawRowView(i)
-			_, slope, curvature := r.Family.at(floats.Dot(row, beta), y)
-			floats.AddScaled(gradient, r.Weight[i]*slope, row)
-			floats.AddScaled(scores.RawRowView(r.Cluster[i]), r.Weight[i]*slope, row)
-			for j, v := range row {
-				floats.AddScaled(information.RawRowView(j), r.Weight[i]*curvature*v, row)
+	for round, loss := 0, evaluate(beta); round < 50; round++ {
+		if round == 0 || r.Family == Poisson { // the others' curvature is constant
+			information := gram(columns, curvature)
+			for j := range p { // lets equal columns share a slope
+				information.SetSym(j, j, information.At(j, j)*(1+1e-9))
 			}
-		}
-		for j := range p { // lets equal columns share a slope
-			information.Set(j, j, information.At(j, j)*(1+1e-9))
-		}
-		if inverse.Inverse(information) != nil {
-			return slices.Repeat([]float64{math.NaN()}, p-1), mat.NewSymDense(p-1, nil)
+			if inverse.Inverse(information) != nil {
+				return slices.Repeat([]float64{math.NaN()}, p-1), mat.NewSymDense(p-1, nil)
+			}
 		}
 		var step mat.VecDense
-		step.MulVec(&inverse, mat.NewVecDense(p, gradient))
-		next, before := make([]float64, p), loss(beta)
-		for size := 1.0; size > 1e-4; size /= 2 {
-			if floats.AddScaledTo(next, beta, -size, step.RawVector().Data); loss(next) <= before {
-				copy(beta, next)
-				break
-			}
-		}
-		if mat.Norm(&step, 2) < 1e-7 {
+		step.MulVec(&inverse, mat.NewVecDense(p, seq.Map(columns, func(column []float64) float64 { return floats.Dot(column, slope) })))
+		if mat.Norm(&step, 2) < 1e-6 {
 			break
 		}
+		size, tried := 1.0, math.NaN()
+		for ; size > 1e-4 && !(tried <= loss); size /= 2 {
+			tried = evaluate(floats.AddScaledTo(next, beta, -size, step.RawVector().Data))
+		}
+		if !(tried <= loss) {
+			evaluate(beta)
+			break
+		}
+		beta, next, loss = next, beta, tried
 	}
-	var influence mat.Dense
-	influence.Mul(&inverse, scores.T())
-	var covariance mat.SymDense
+	numbers := slices.Max(r.Cluster) + 1
+	influence := seq.Of(p-1, func(j int) []float64 {
+		sums := make([]float64, numbers)
+		for i, v := range combine(work, inverse.RawRowView(j), columns) {
+			sums[r.Cluster[i]] += v * slope[i]
+		}
+		return sums
+	})
+	present := make([]float64, numbers)
+	for _, c := range r.Cluster {
+		present[c] = 1
+	}
 	// The sandwich is too small with few clusters; this is about the jackknife's correction.
-	clusters := float64(len(slices.Compact(slices.Sorted(slices.Values(r.Cluster)))))
-	covariance.SymOuterK(math.Pow(clusters/max(0.5, clusters-float64(p)), 2), &influence)
-	return beta[:p-1], covariance.SliceSym(0, p-1).(*mat.SymDense)
+	clusters, covariance := floats.Sum(present), gram(influence, present)
+	inflation := clusters / max(0.5, clusters-float64(p))
+	covariance.ScaleSym(inflation*inflation, covariance)
+	return beta[:p-1], covariance
+}
+
+// combine sets dst to the sum of the columns, each times its factor.
+func combine(dst, factors []float64, columns [][]float64) []float64 {
+	clear(dst)
+	for j, column := range columns {
+		floats.AddScaled(dst, factors[j], column)
+	}
+	return dst
+}
+
+// gram returns the weighted products of the columns with each other.
+func gram(columns [][]float64, weight []float64) *mat.SymDense {
+	products, weighted := mat.NewSymDense(len(columns), nil), make([]float64, len(weight))
+	for j, column := range columns {
+		floats.MulTo(weighted, weight, column)
+		for k, other := range columns[:j+1] {
+			products.SetSym(k, j, floats.Dot(weighted, other))
+		}
+	}
+	return products
 }
 
 // wald is betaᵀ covariance⁻¹ beta. A singular covariance comes of an exact fit.

@@ -4,20 +4,27 @@
 package calibrate
 
 import (
+	"maps"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 )
 
-// An Affine is Bias + Slopes · raw, for an item's raw outputs.
+// An Affine is Bias plus some of an item's raw outputs, each times a slope.
 type Affine struct {
-	Slopes []float64
-	Bias   float64
+	// Terms rise by output and have no slope of zero. Each of thousands of groups has only a few.
+	Terms []Term
+	Bias  float64
+}
+
+// A Term is the slope on one raw output.
+type Term struct {
+	Output int
+	Slope  float64
 }
 
 // Pick passes output k through.
-func Pick(k int) Affine { return Affine{Slopes: append(make([]float64, k), 1)} }
+func Pick(k int) Affine { return Affine{Terms: []Term{{k, 1}}} }
 
 // Towers locates the raw outputs of Count towers. Each has Width of them, and
 // they lie one after another from First.
@@ -39,7 +46,10 @@ func (t Towers) Pick(k int) []Affine {
 func (a Affine) Over(raw [][]float64) []float64 {
 	values := make([]float64, len(raw))
 	for i, row := range raw {
-		values[i] = a.Bias + floats.Dot(a.Slopes, row[:len(a.Slopes)])
+		values[i] = a.Bias
+		for _, t := range a.Terms {
+			values[i] += t.Slope * row[t.Output]
+		}
 	}
 	return values
 }
@@ -55,11 +65,17 @@ func Centred(raw [][]float64, parts ...Affine) []Affine {
 
 // Combine returns bias plus the weighted sum of the parts.
 func Combine(bias float64, weights []float64, parts ...Affine) Affine {
-	sum := Affine{Bias: bias}
+	sum, slopes := Affine{Bias: bias}, map[int]float64{}
 	for j, part := range parts {
-		sum.Slopes = append(sum.Slopes, make([]float64, max(0, len(part.Slopes)-len(sum.Slopes)))...)
-		floats.AddScaled(sum.Slopes[:len(part.Slopes)], weights[j], part.Slopes)
+		for _, t := range part.Terms {
+			slopes[t.Output] += weights[j] * t.Slope
+		}
 		sum.Bias += weights[j] * part.Bias
+	}
+	for _, k := range slices.Sorted(maps.Keys(slopes)) {
+		if slopes[k] != 0 {
+			sum.Terms = append(sum.Terms, Term{k, slopes[k]})
+		}
 	}
 	return sum
 }

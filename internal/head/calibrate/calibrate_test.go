@@ -28,8 +28,8 @@ func TestStackKeepsSignalAndDropsNoise(t *testing.T) {
 		}
 		got, _ := Stack(fit, raw, Towers{Count: 1, Width: 2}.Pick(0), []Affine{Pick(1)})
 		near(t, "the bias", got.Bias, 3, 0.05)
-		near(t, "the slope, which may not be negative,", got.Slopes[0], max(0, slope), 0.03)
-		near(t, "the slope of noise", got.Slopes[1], 0, 0.03)
+		near(t, "the slope, which may not be negative,", got.Over([][]float64{{1, 0}})[0]-got.Bias, max(0, slope), 0.03)
+		near(t, "the slope of noise", got.Over([][]float64{{0, 1}})[0]-got.Bias, 0, 0.03)
 	}
 }
 
