@@ -25,7 +25,6 @@ from . import (
     pairs,
     ratings,
     stress,
-    timing,
     unfamiliar,
     unseen,
 )
@@ -45,7 +44,6 @@ def embed(study: Study) -> None:
 PARTS = {
     "ratings": ratings.run,
     "stress": stress.run,
-    "timing": timing.run,
     "groups": groups.run,
     "unseen": unseen.run,
     "ordinal": ordinal.run,

@@ -86,7 +86,7 @@ def ngboost(train: Items, test: Items) -> Columns:
     return {"mean": mean, "std": std, "disagreement": std}
 
 
-def reference(train: Items, test: Items, fused: bool = True) -> Columns:
+def reference(train: Items, test: Items) -> Columns:
     import torch
 
     torch.manual_seed(0)
@@ -98,7 +98,7 @@ def reference(train: Items, test: Items, fused: bool = True) -> Columns:
     head = torch.nn.Sequential(
         torch.nn.Linear(x.shape[1], 1024), torch.nn.ReLU(), torch.nn.Linear(1024, 2)
     )
-    adam = torch.optim.Adam(head.parameters(), lr=1e-3, fused=fused)
+    adam = torch.optim.Adam(head.parameters(), lr=1e-3, fused=True)
     for _ in range(30):
         for rows in torch.split(torch.randperm(len(x)), 64):
             mu, log_var = head(x[rows]).unbind(1)

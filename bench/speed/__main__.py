@@ -1,8 +1,8 @@
-"""Time pluralrm beside PyTorch and ONNX Runtime, and print Markdown tables.
+"""Time pluralrm beside scikit-learn, PyTorch and ONNX Runtime, and print Markdown tables.
 
 From the root of the repository, with Go and bench/requirements.txt installed:
 
-    python -m bench.speed [--quick]
+    python -m bench.speed [--quick] [--only PART] [--against BINARY] [--million]
 
 Contestants take turns, so that a slow spell of the machine falls on all of them.
 The exit status is 1 if a run fails.
@@ -20,6 +20,7 @@ from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 
+from . import default
 from .runs import AVX2, Bench, Contestant, RunError, Sample, Shape
 from .tables import Rounds, best, markdown, median, race, ratio, show
 
@@ -125,6 +126,13 @@ class Study:
         for shape in (self.plan.large, self.plan.small):
             self.score(replace(shape, batch=1))
 
+    def default_head(self, shape: Shape) -> None:
+        steady, whole = self.score(shape)
+        what = f"Scoring the default head of {shape.rows:,} x {shape.dim}, to ONNX Runtime"
+        self.versus(what, steady, OURS, [ONNX])
+        seconds = (median(whole[who], "seconds") for who in (ONNX, OURS))
+        self.ratios[f"{what}, from file to file"] = ratio(*seconds)
+
     def summary(self) -> None:
         rows = [[what, show(value, "{:.2f}")] for what, value in self.ratios.items()]
         markdown("Ratios", ["", "Ratio"], rows)
@@ -153,7 +161,9 @@ def main() -> int:
     raw = argparse.RawDescriptionHelpFormatter
     parser = argparse.ArgumentParser("python -m bench.speed", None, __doc__, formatter_class=raw)
     parser.add_argument("--quick", action="store_true", help="one short round, no torch.compile")
-    parser.add_argument("--only", choices=["training", "scoring"])
+    parser.add_argument("--only", choices=["default", "training", "scoring"])
+    parser.add_argument("--against", type=Path, help="another pluralrm to time the default run of")
+    parser.add_argument("--million", action="store_true", help="time a million rows too")
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
     parser.add_argument("--threads", type=int, default=cores)
     args = parser.parse_args()
@@ -162,9 +172,12 @@ def main() -> int:
         with tempfile.TemporaryDirectory(prefix="pluralrm-speed-") as folder:
             study = Study(Bench(Path(folder), args.threads, plan.seconds), plan)
             describe(study.bench, plan)
-            if args.only != "scoring":
+            if args.only in (None, "default"):
+                sizes = default.SIZES + [default.MILLION] * args.million
+                default.study(study.bench, sizes, plan.rounds, args.against, study.default_head)
+            if args.only in (None, "training"):
                 study.training()
-            if args.only != "training":
+            if args.only in (None, "scoring"):
                 study.scoring()
             study.summary()
     except RunError as error:

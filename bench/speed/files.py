@@ -30,6 +30,42 @@ def write_panel(path: str, rows: str, dim: str) -> None:
             writer.write_batch(pa.record_batch(columns, schema=schema))
 
 
+def write_crowd(path: str, long_path: str, rows: str, dim: str) -> None:
+    """Write embeddings with a falling spectrum, and simulated ratings that are partly nonlinear.
+
+    The long file has those ratings and two more attributes, by 500 people in four groups who
+    differ in harshness and on one axis.
+    """
+    import pyarrow.parquet  # here, so as not to slow the start of the peers
+
+    rng, total, width, factors = np.random.default_rng(0), int(rows), int(dim), 256
+    spectrum = np.arange(1, factors + 1) ** -0.5
+    spectrum /= np.linalg.norm(spectrum)
+    loadings = (spectrum[:, None] * rng.standard_normal((factors, width))).astype(np.float32)
+    directions = np.sqrt(spectrum)[:, None] * rng.standard_normal((factors, 8))
+    directions /= np.linalg.norm(directions, axis=0)
+    harshness, view = 0.3 * rng.standard_normal((2, 500))
+    types = {"embedding": pa.list_(pa.float32(), width), "scores": pa.list_(pa.float64(), RATINGS)}
+    schema, long = pa.schema({"id": pa.int64()} | types), []
+    with pa.ipc.new_file(path, schema) as writer:
+        for first in range(0, total, RECORD_ROWS):
+            ids = np.arange(first, min(total, first + RECORD_ROWS))
+            z = rng.standard_normal((len(ids), factors), dtype=np.float32)
+            x = z @ loadings + rng.standard_normal((len(z), width), dtype=np.float32) / 2
+            f = (z @ directions).T[:, :, None]
+            who = (rng.integers(500, size=(len(z), 1)) + np.arange(RATINGS) * 97) % 500
+            mean = 0.6 * f[0] + 0.3 * np.abs(f[1]) + 0.2 * f[2] * f[3]
+            mean = mean + 0.6 * rng.standard_normal(mean.shape) + harshness[who] + view[who] * f[4]
+            noise = np.exp(0.2 * f[5]) * rng.standard_normal((3, *who.shape))
+            y, b, c = mean + noise[0], mean / 2 + f[6] + noise[1], f[7] + noise[2]
+            lists = [pa.FixedSizeListArray.from_arrays(a.ravel(), a.shape[1]) for a in (x, y)]
+            writer.write_batch(pa.record_batch([ids, *lists], schema=schema))
+            ratings = {"id": ids.repeat(RATINGS), "annotator": who, "group": who % 4}
+            ratings |= {"score": y, "b": b, "c": c}
+            long.append(pa.table({name: a.ravel() for name, a in ratings.items()}))
+    pyarrow.parquet.write_table(pa.concat_tables(long), long_path)
+
+
 def records(path: Path, column: str) -> list[Floats]:
     """Map a column of lists into memory, as one matrix for each record batch."""
     chunks = pa.ipc.open_file(pa.memory_map(str(path))).read_all()[column].chunks
@@ -65,5 +101,5 @@ def compare(*paths: str) -> None:
 
 
 if __name__ == "__main__":
-    command = {"panel": write_panel, "onnx": write_onnx, "compare": compare}[sys.argv[1]]
-    command(*sys.argv[2:])  # type: ignore[operator]
+    commands = {"panel": write_panel, "crowd": write_crowd, "onnx": write_onnx, "compare": compare}
+    commands[sys.argv[1]](*sys.argv[2:])  # type: ignore[operator]

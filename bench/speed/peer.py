@@ -6,6 +6,7 @@ import statistics
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -49,10 +50,30 @@ def score_file(score: Scorer, data: Path, out: Path) -> None:
             writer.write_batch(pa.record_batch([mean[:, 0], np.exp(log_var[:, 0] / 2)], schema))
 
 
+def time_default(variant: str, data: Path, recipe: dict[str, Any]) -> float:
+    """Return the seconds to read, standardise and fit, once the library is loaded."""
+    if variant == "ridge":
+        from sklearn.linear_model import RidgeCV
+    else:
+        from .torch_recipe import fit
+    began = time.perf_counter()
+    x, y = (np.concatenate(records(data, column)) for column in ("embedding", "scores"))
+    x -= x.mean(0)
+    x /= np.sqrt(np.einsum("ij,ij->j", x, x) / len(x))
+    y = ((y - y.mean()) / y.std()).astype(np.float32)
+    if variant == "ridge":
+        targets = np.column_stack([y.mean(1), y.var(1, ddof=1)])
+        RidgeCV(np.logspace(1, 6, 6), alpha_per_target=True).fit(x, targets)
+    else:
+        fit(x, y, recipe, bf16=variant == "bf16")
+    return time.perf_counter() - began
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("job", choices=["train", "steady", "score"])
-    parser.add_argument("variant", choices=["default", "fused", "compile", "bf16", "onnx"])
+    parser.add_argument("job", choices=["default", "train", "steady", "score"])
+    parser.add_argument("variant", choices=["default", "fused", "compile", "bf16", "onnx", "ridge"])
+    parser.add_argument("--recipe", type=json.loads)
     for name in ("--data", "--model", "--out"):
         parser.add_argument(name, type=Path)
     for name in ("--hidden", "--batch", "--epochs", "--rows", "--threads"):
@@ -60,6 +81,9 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=float("inf"))
     a = parser.parse_args()
 
+    if a.job == "default":
+        print(json.dumps({"seconds": time_default(a.variant, a.data, a.recipe)}))
+        return
     finished = True
     if a.job == "train":
         from .torch_peer import train

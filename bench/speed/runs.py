@@ -32,6 +32,7 @@ class Shape:
     hidden: int
     batch: int
     rows: int = 0  # of the training file
+    model: Path | None = None  # one to score with, if not the reference preset's
 
     def __str__(self) -> str:
         return f"D {self.dim}, hidden {self.hidden}, batch {self.batch}"
@@ -58,7 +59,7 @@ class Bench:
     def __init__(self, folder: Path, threads: int, seconds: float) -> None:
         self.folder, self.threads, self.seconds = folder, threads, seconds
         self.binary, self.steady_binary = folder / "pluralrm", folder / "steady"
-        self.run("go", "build", "-o", folder, "./cmd/pluralrm", "./bench/speed/steady")
+        self.run("go", "build", "-o", folder, "./cmd/pluralrm", "./bench/speed/...")
         self.run("go", "test", "-c", "-o", folder / "kernel.test", "./internal/base/kernel")
         cpu = json.loads(self.run(self.steady_binary)[0])
         self.tier: str = cpu["tier"]
@@ -98,7 +99,7 @@ class Bench:
 
     def model(self, shape: Shape) -> Path:
         """Return a checkpoint for all to score with, which has an ONNX file beside it."""
-        path = self.folder / f"{shape.hidden}x{shape.dim}.safetensors"
+        path = shape.model or self.folder / f"{shape.hidden}x{shape.dim}.safetensors"
         if not path.exists():
             self.run(*self.train_command(shape, 1), "-o", path)
             self.files("onnx", path, path.with_suffix(".onnx"))
@@ -140,7 +141,7 @@ class Bench:
             words = (f"-{name}={value}" for name, value in flags.items())
             text, _ = self.run(self.steady_binary, "-precision", who.variant, *words)
         else:
-            text, _ = self.peer("steady", who, data=self.panel(shape.dim, shape.rows), **flags)
+            text, _ = self.peer("steady", who, data=self.panel(shape.dim, rows), **flags)
         return Sample(json.loads(text)["rate"])
 
     def score(self, who: Contestant, shape: Shape, rows: int) -> Sample:
