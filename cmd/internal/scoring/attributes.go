@@ -93,7 +93,7 @@ func (s *Scorer) mixtures(ctx context.Context, rows *Rows, bad []bool) ([]model.
 	if s.opts.Mix == nil || len(s.opts.Audience) > 0 {
 		return nil, nil
 	}
-	guesses, err := predict(ctx, s.opts.Mix, rows, bad)
+	guesses, err := s.predict(ctx, s.opts.Mix, rows, bad)
 	audiences, labels, shares := make([]model.Audience, len(guesses)), s.opts.Mix.Labels(), map[string]float64{}
 	for row, guess := range guesses {
 		if guess.Shares == nil || guess.Unfamiliar || err != nil {

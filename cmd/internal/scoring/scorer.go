@@ -40,6 +40,8 @@ type Options struct {
 	VetoThreshold float64
 	// ErrorColumn adds the column that says why a bad row has no scores.
 	ErrorColumn bool
+	// Predict, if set, stands in for Model.Predict, as where callers share a pass.
+	Predict func(*model.Model, context.Context, []float32) ([]model.Prediction, error)
 }
 
 // A Scorer scores batches, and counts what deserves a warning. It is safe for
@@ -95,6 +97,9 @@ func New(m *model.Model, opts Options) (*Scorer, error) {
 	}
 	if opts.Jury != nil {
 		audience = opts.Jury.Audience
+	}
+	if opts.Predict == nil {
+		opts.Predict = (*model.Model).Predict
 	}
 	s := &Scorer{model: m, opts: opts, audience: audience, groups: map[string]model.Audience{}, floor: Floor(m, opts)}
 	s.counts.unknown = map[string]bool{}
@@ -159,12 +164,12 @@ func (s *Scorer) Score(ctx context.Context, rows Rows) (*Scored, error) {
 		}
 	}
 	var err error
-	if out.Predictions, err = predict(ctx, s.model, &rows, out.bad); err != nil {
+	if out.Predictions, err = s.predict(ctx, s.model, &rows, out.bad); err != nil {
 		return nil, err
 	}
 	var vetoes []model.Prediction
 	if s.opts.Veto != nil {
-		if vetoes, err = predict(ctx, s.opts.Veto, &rows, out.bad); err != nil {
+		if vetoes, err = s.predict(ctx, s.opts.Veto, &rows, out.bad); err != nil {
 			return nil, err
 		}
 		out.VetoMeans, out.Vetoed = s.veto(vetoes)
@@ -207,7 +212,7 @@ func (s *Scorer) audienceOf(rows *Rows, row int) (audience model.Audience, known
 }
 
 // predict leaves out the bad rows, whose embeddings may hold anything.
-func predict(ctx context.Context, m *model.Model, rows *Rows, bad []bool) ([]model.Prediction, error) {
+func (s *Scorer) predict(ctx context.Context, m *model.Model, rows *Rows, bad []bool) ([]model.Prediction, error) {
 	n := len(rows.IDs)
 	if n == 0 || bad != nil && !slices.Contains(bad, false) {
 		return make([]model.Prediction, n), nil
@@ -219,7 +224,7 @@ func predict(ctx context.Context, m *model.Model, rows *Rows, bad []bool) ([]mod
 		return nil, errors.New("a batch's embeddings and ids differ in number")
 	}
 	if bad == nil {
-		return m.Predict(ctx, rows.Embeddings)
+		return s.opts.Predict(m, ctx, rows.Embeddings)
 	}
 	good := make([]float32, 0, len(rows.Embeddings))
 	for row := range n {
@@ -227,7 +232,7 @@ func predict(ctx context.Context, m *model.Model, rows *Rows, bad []bool) ([]mod
 			good = append(good, rows.Embeddings[row*rows.Dim:][:rows.Dim]...)
 		}
 	}
-	some, err := m.Predict(ctx, good)
+	some, err := s.opts.Predict(m, ctx, good)
 	if err != nil {
 		return nil, err
 	}
