@@ -9,7 +9,7 @@ import (
 // The benchmarks use the tier that PLURALRM_CPU allows and, where they are
 // threaded, as many threads as -cpu gives.
 
-var timedShapes = []shape{{256, 1024, 4096}, {64, 256, 384}, {32, 320, 300}, {64, 640, 4096}, {64, 3, 64}, {256, 2, 1024}}
+var timedShapes = []shape{{256, 1024, 4096}, {64, 256, 384}, {64, 160, 768}, {256, 320, 768}, {192, 160, 4096}, {32, 320, 300}, {64, 640, 4096}, {64, 3, 64}, {256, 2, 1024}}
 
 func reportFlops(b *testing.B, perCall int) {
 	b.ReportMetric(float64(perCall)*float64(b.N)/b.Elapsed().Seconds()/1e9, "GFLOP/s")
@@ -88,7 +88,7 @@ func BenchmarkBF16(b *testing.B) {
 	}
 	for name, operation := range map[string]func(*layer){"Forward": (*layer).forward, "Update": (*layer).update} {
 		b.Run(name, func(b *testing.B) {
-			timeLayer(b, timedShapes[:2], 1, func(l *layer) {
+			timeLayer(b, timedShapes[:5], 1, func(l *layer) {
 				l.w.UseBF16()
 				operation(l)
 			})
@@ -97,7 +97,7 @@ func BenchmarkBF16(b *testing.B) {
 }
 
 func BenchmarkInputGradient(b *testing.B) {
-	timeLayer(b, timedShapes[4:], 1, func(l *layer) { l.InputGradient(l.dx, l.y, l.w, l.x) })
+	timeLayer(b, timedShapes[7:], 1, func(l *layer) { l.InputGradient(l.dx, l.y, l.w, l.x) })
 }
 
 func BenchmarkRow(b *testing.B) {
