@@ -21,7 +21,7 @@ type embedFlags struct {
 	endpoint endpointFlags
 
 	like, cache, onBadRow string
-	normalize             bool
+	normalize, textOnly   bool
 }
 
 func newEmbedCommand() *cobra.Command {
@@ -53,6 +53,7 @@ After a failure or an interrupt, repeat the command: no text is sent twice.`,
 	flags.BoolVar(&f.normalize, "normalize", false, "scale each vector to length 1, if the server does not")
 	flags.StringVar(&f.cache, "cache", "", "keep every vector in `FILE` for later runs (default: OUT.resume, until the run is whole)")
 	flags.StringVar(&f.onBadRow, "on-bad-row", "stop", "`ACTION` at a row that fails: stop, skip, or null to keep it without an embedding and with an error column")
+	flags.BoolVar(&f.textOnly, "text-only", false, "send nothing, and write the prompt and response that were found in place of each embedding")
 	f.input.register(c)
 	hideRatingFlags(c)
 	_ = flags.MarkHidden("embeddings")
@@ -75,6 +76,9 @@ func (f *embedFlags) run(c *cobra.Command, paths []string) error {
 		return err
 	}
 	defer src.Close()
+	if f.textOnly {
+		return f.writeTexts(c, src, inputs)
+	}
 	if src.Has("parallel_id") && !src.Has("tokens") && !c.Flags().Changed("batch-size") {
 		note(c, "the rows have a parallel_id, so each text is sent alone to count its tokens for audit languages; --batch-size 32 is faster")
 		f.endpoint.config.BatchSize = 1
@@ -110,7 +114,7 @@ func (f *embedFlags) run(c *cobra.Command, paths []string) error {
 func (f *embedFlags) check(c *cobra.Command, inputs []string) error {
 	format, err := f.output.resolve(c)
 	switch {
-	case f.endpoint.config.Endpoint == "":
+	case f.endpoint.config.Endpoint == "" && !f.textOnly:
 		return fault.Badf("name the embedding server with --endpoint URL; there is no default, so that text goes only where you send it")
 	case !slices.Contains([]string{"stop", "skip", "null"}, f.onBadRow):
 		return fault.Badf("--on-bad-row %q is not stop, skip or null", f.onBadRow)
@@ -118,6 +122,7 @@ func (f *embedFlags) check(c *cobra.Command, inputs []string) error {
 		return fault.Badf("--embeddings reads embeddings, and embed makes them; leave it out")
 	case err != nil:
 		return err
+	case f.textOnly:
 	case format == data.FormatTable:
 		return fault.Badf("embeddings are not for reading: give -o FILE.arrow")
 	case format == data.FormatJSONLines || format == data.FormatCSV:
@@ -148,8 +153,27 @@ func (f *embedFlags) job(c *cobra.Command) (*embed.Job, error) {
 		f.endpoint.recipe.Normalized = "true"
 	}
 	embedder, err := f.endpoint.embedder(c, &f.input.check, trained)
-	embedder.Dim, embedder.KeepBadRows = dim, f.onBadRow != "stop"
-	return &embed.Job{Embedder: embedder, SkipBadRows: f.onBadRow == "skip", Failed: func(err error) { warn(c, err.Error()) }}, err
+	embedder.Dim = dim
+	return f.jobOf(c, embedder), err
+}
+
+func (f *embedFlags) jobOf(c *cobra.Command, embedder embed.Embedder) *embed.Job {
+	embedder.KeepBadRows = f.onBadRow != "stop"
+	return &embed.Job{Embedder: embedder, SkipBadRows: f.onBadRow == "skip", Failed: func(err error) { warn(c, err.Error()) }}
+}
+
+func (f *embedFlags) writeTexts(c *cobra.Command, src *data.Texts, inputs []string) error {
+	out, err := f.output.open(c, inputs...)
+	if err != nil {
+		return err
+	}
+	defer out.Abort()
+	job := f.jobOf(c, embed.Embedder{Recipe: embed.Recipe{Template: embed.DefaultTemplate}})
+	if err := job.RunTextOnly(src, out.Write); err != nil {
+		return err
+	}
+	warn(c, job.Warnings()...)
+	return out.Commit()
 }
 
 // cachePath returns "" where the output has no place beside it.

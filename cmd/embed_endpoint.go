@@ -25,7 +25,7 @@ func (f *endpointFlags) register(c *cobra.Command, concurrency, retries int) {
 	flags.StringVar(&f.config.Endpoint, "endpoint", "", "`URL` of an OpenAI-compatible embedding server, such as http://localhost:8080/v1")
 	flags.StringVar(&f.recipe.Model, "embedding-model", "", "`NAME` of the embedding model at that server")
 	flags.StringVar(&f.config.KeyName, "api-key-env", defaultKeyName, "environment `VARIABLE` that holds the server's key")
-	flags.StringVar(&f.recipe.Template, "template", "", "`TEXT` to embed, with {prompt}, {response} and \\n (default \"{prompt}\\n\\n{response}\")")
+	flags.StringVar(&f.recipe.Template, "template", "", "`TEXT` to embed, with {prompt}, {response}, \\n, and {+} between parts to embed apart; or the word apart (default \"{prompt}\\n\\n{response}\")")
 	flags.StringVar(&f.recipe.Pooling, "pooling", "", "record the `POOLING` that the server was set to: mean, last-token or cls")
 	flags.IntVar(&f.recipe.MaxChars, "max-chars", 0, "cut the start of a prompt until the text has `N` characters; never the response")
 	flags.IntVar(&f.config.BatchSize, "batch-size", 32, "send up to `N` texts in a request; with 1, embed adds each row's tokens")
@@ -37,6 +37,9 @@ func (f *endpointFlags) register(c *cobra.Command, concurrency, retries int) {
 
 // embedder follows the flags, and where they are silent the recipe of a model.
 func (f *endpointFlags) embedder(c *cobra.Command, check *embeddingCheck, trained embed.Recipe) (embed.Embedder, error) {
+	if f.recipe.Template == "apart" {
+		f.recipe.Template = embed.ApartTemplate
+	}
 	r := embed.Recipe{
 		Model: cmp.Or(f.recipe.Model, trained.Model), Pooling: cmp.Or(f.recipe.Pooling, trained.Pooling),
 		Template:   cmp.Or(strings.ReplaceAll(f.recipe.Template, `\n`, "\n"), trained.Template, embed.DefaultTemplate),
@@ -53,6 +56,9 @@ func (f *endpointFlags) embedder(c *cobra.Command, check *embeddingCheck, traine
 		return embed.Embedder{}, fault.Badf("name the server's model with --embedding-model")
 	case pooling != "" && pooling != "mean" && pooling != "last-token" && pooling != "cls":
 		return embed.Embedder{}, fault.Badf("--pooling %q is not mean, last-token or cls", pooling)
+	case r.Layer() != "" && !check.allow:
+		return embed.Embedder{}, fault.Badf("the model was trained on layer %s of %s, and a server gives the last: embed with pluralrm-embed --like, "+
+			"or give --%s if the server's model is cut there", r.Layer(), r.Model, allowMismatchFlag)
 	case config.Key == "" && config.KeyName != defaultKeyName: // the value is not shown: it may be the key itself
 		return embed.Embedder{}, fault.Badf("the variable that --api-key-env names is not set; give its name, without a $")
 	}

@@ -149,7 +149,7 @@ const (
 
 var standardNames = []string{
 	colID, colPromptID, colPrompt, colResponse, colLanguage, colEmbedding, colScores, colAnnotators, colGroups,
-	colScore, colAnnotator, colGroup, colChosen, colRejected, colA, colB, colWinner, colMessages,
+	colScore, colAnnotator, colGroup, colChosen, colRejected, colA, colB, colWinner, colMessages, colSystem,
 }
 
 // input is the state that the files of one Load or Open share.

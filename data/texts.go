@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 
 	"pluralrm/data/internal/cell"
 	"pluralrm/internal/base/chat"
@@ -139,18 +140,24 @@ func (t *Texts) openNext() error {
 	return f.err
 }
 
-// Other data sets' names for response and messages.
 const (
+	// Other data sets' names for response and messages.
 	colCompletion    = "completion"
 	colConversations = "conversations"
+
+	// colSystem is read only where Options.Columns names it, since a column of
+	// this name as often says which system wrote the response.
+	colSystem = "system"
 )
 
 // textLayout says which columns of a file hold its text.
 type textLayout struct {
 	*file
 	ids, promptIDs, prompts field
-	sides                   []field // the response, or the two of a pair
-	messages                bool    // the one side is a whole conversation
+	system                  field
+	unused                  []unusedColumn // those that no warning has named yet
+	sides                   []field        // the response, or the two of a pair
+	messages                bool           // the one side is a whole conversation
 	labels                  []field
 	kept                    field
 	standard                []standardColumn // nil until the first rows have shown them
@@ -173,6 +180,10 @@ func findTexts(f *file) *textLayout {
 	default:
 		f.lacks(colResponse, "name the text to embed with --column response=NAME, or chat messages with --column messages=NAME")
 	}
+	if _, named := f.in.Columns[colSystem]; named {
+		l.system = f.read(f.findHere(colSystem))
+	}
+	l.unused = l.findUnused()
 	for _, name := range f.in.Labels {
 		if l.labels = append(l.labels, f.described(name)); f.described(name) == nil {
 			f.lacks(name, "name one of them")
@@ -191,6 +202,7 @@ func findTexts(f *file) *textLayout {
 // batch reads the current chunk, which follows so many rows over all files.
 func (l *textLayout) batch(before int) (*TextBatch, error) {
 	b := &TextBatch{Rows: seq.Of(l.chunk.Rows, func(row int) TextRow { return l.row(row, before+row) })}
+	l.warnOfUnused(b.Rows)
 	b.HasPrompts = l.promptIDs != nil || l.hasPromptText()
 	var err error
 	if b.Kept, err = l.keep(l.kept); err != nil {
@@ -227,7 +239,7 @@ func (b *TextBatch) pick(admits func(row int) bool) {
 }
 
 func (l *textLayout) hasPromptText() bool {
-	return l.prompts != nil || l.messages || l.holdsChat(l.sides[0])
+	return l.prompts != nil || l.system != nil || l.messages || l.holdsChat(l.sides[0])
 }
 
 // holdsChat reports whether a field has chat messages in the current chunk.
@@ -252,15 +264,8 @@ func (l *textLayout) row(row, number int) TextRow {
 		r.ID, err = l.needID(l.ids, row)
 		keep(err)
 	}
-	for _, side := range l.sides {
-		exchange, err := l.exchange(l.prompts, side, l.messages, row)
-		r.Exchanges = append(r.Exchanges, exchange)
-		keep(err)
-	}
-	responses := seq.Map(r.Exchanges, func(x chat.Exchange) string { return x.Response })
-	if split, ok := chat.Transcripts(responses...); ok && l.prompts == nil && r.Exchanges[0].Prompt == "" {
-		r.Exchanges = split
-	}
+	r.Exchanges, err = l.exchanges(row)
+	keep(err)
 	if r.PromptID, err = l.id(l.promptIDs, row); r.PromptID == (ID{}) {
 		r.PromptID = defaultPromptID(r.Exchanges[0].Prompt, r.ID)
 	}
@@ -271,4 +276,38 @@ func (l *textLayout) row(row, number int) TextRow {
 		keep(err)
 	}
 	return r
+}
+
+// exchanges returns one for each side, also where there is an error.
+func (l *textLayout) exchanges(row int) ([]chat.Exchange, error) {
+	// A conversation that stands beside the response may be spelled in text, and may end with it.
+	beside := len(l.prompts) == 1 && slices.Contains(conversationNames, cell.Fold(l.columns[l.prompts[0]]))
+	before, failure := l.promptTurns(l.prompts, beside, row)
+	sides := make([][]chat.Message, len(l.sides))
+	for k, side := range l.sides {
+		var err error
+		sides[k], err = l.turns(before, side, l.messages, row)
+		failure = cmp.Or(failure, err)
+	}
+	split := func(turns []chat.Message) chat.Exchange {
+		x, _ := chat.Split(turns)
+		return x
+	}
+	responses := seq.Map(sides, func(turns []chat.Message) string { return split(turns).Response })
+	if last := len(before) - 1; beside && last >= 0 && before[last].Role == chat.Assistant && slices.Contains(responses, before[last].Content) {
+		for k, side := range l.sides {
+			sides[k], _ = l.turns(before[:last], side, l.messages, row) // it was read above
+		}
+	}
+	if cut, ok := chat.Transcripts(responses...); ok && l.prompts == nil && split(sides[0]).Prompt == "" {
+		sides = seq.Map(cut, turnsOf)
+	}
+	system, err := l.text(l.system, row)
+	opening := chat.Message{Role: colSystem, Content: system}
+	return seq.Map(sides, func(turns []chat.Message) chat.Exchange {
+		if strings.TrimSpace(system) != "" && !slices.Contains(turns, opening) {
+			turns = append([]chat.Message{opening}, turns...)
+		}
+		return split(turns)
+	}), cmp.Or(failure, err)
 }

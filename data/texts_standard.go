@@ -36,7 +36,7 @@ func (l *textLayout) findStandard() []standardColumn {
 	if len(l.promptIDs) > 1 {
 		text(colPromptID, func(r *TextRow) string { return r.PromptID.String() })
 	}
-	if l.hasPromptText() && !plain(colPrompt, l.prompts) {
+	if l.hasPromptText() && (!plain(colPrompt, l.prompts) || l.system != nil) {
 		text(colPrompt, func(r *TextRow) string { return r.Exchanges[0].Prompt })
 	}
 	for side, name := range [][]string{{colResponse}, {colChosen, colRejected}}[len(l.sides)-1] {
@@ -47,7 +47,7 @@ func (l *textLayout) findStandard() []standardColumn {
 
 	for _, name := range slices.Sorted(maps.Keys(l.in.Columns)) {
 		columns := l.mappedTo(name)
-		if len(columns) != 1 || plain(name, columns) || slices.Contains([]string{colPrompt, colResponse, colChosen, colRejected, colMessages, colEmbedding}, name) {
+		if len(columns) != 1 || plain(name, columns) || slices.Contains([]string{colPrompt, colResponse, colChosen, colRejected, colMessages, colSystem, colEmbedding}, name) {
 			continue
 		}
 		if k := slices.Index(l.kept, columns[0]); k >= 0 {

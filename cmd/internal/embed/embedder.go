@@ -7,7 +7,9 @@ import (
 	"slices"
 
 	"pluralrm/data"
+	"pluralrm/internal/base/chat"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/table"
 )
 
@@ -17,7 +19,7 @@ type Embedder struct {
 	// Where the Recipe's Normalized is "true" vectors are scaled to length 1, and
 	// where it is "false" a server that scales them is refused.
 	Recipe Recipe
-	// Dim, if set, is the length that every vector must have.
+	// Dim, if set, is the length that every embedding must have, with all its parts.
 	Dim   int
 	Cache *Cache
 	// KeepBadRows reports a failed row in its results, and goes on.
@@ -37,29 +39,41 @@ var ErrOtherKind = errors.New("the server's embeddings are of another kind")
 // Embed returns a result for each exchange of each row, in order. A text that
 // occurs twice is sent once.
 func (e *Embedder) Embed(ctx context.Context, rows []data.TextRow) ([]Result, error) {
+	parts, err := e.embedParts(ctx, rows)
+	if err != nil {
+		return nil, err
+	}
+	return e.join(parts), nil
+}
+
+// embedParts returns a result for each part of each exchange. That of a blank
+// part has neither a vector nor an error.
+func (e *Embedder) embedParts(ctx context.Context, rows []data.TextRow) ([]Result, error) {
 	var results []Result
 	var owners []*data.TextRow
 	var texts []string
 	waiting := map[string][]int{} // the results that each of texts will fill
+	parts := len(e.Recipe.parts())
 	for i := range rows {
 		row := &rows[i]
 		for _, x := range row.Exchanges {
-			var r Result
-			text, err := e.Recipe.Text(x.Prompt, x.Response)
-			if row.Err != nil {
-				r.Err = RowError{row.Err}
-			} else if err != nil {
-				r.Err = blame(row, err)
-			} else if r, _ = e.Cache.get(keyOf(e.Recipe, text)); r.Vector == nil {
-				if waiting[text] == nil {
-					texts = append(texts, text)
+			filled, err := e.texts(row, x)
+			if err != nil && !e.KeepBadRows {
+				return nil, err
+			}
+			for part := range parts {
+				r := Result{Err: err}
+				if err == nil && filled[part] != "" {
+					text := filled[part]
+					if r, _ = e.Cache.get(keyOf(e.Recipe, text)); r.Vector == nil {
+						if waiting[text] == nil {
+							texts = append(texts, text)
+						}
+						waiting[text] = append(waiting[text], len(results))
+					}
 				}
-				waiting[text] = append(waiting[text], len(results))
+				results, owners = append(results, r), append(owners, row)
 			}
-			if r.Err != nil && !e.KeepBadRows {
-				return nil, r.Err
-			}
-			results, owners = append(results, r), append(owners, row)
 		}
 	}
 	err := e.Client.embed(ctx, texts, func(t int, r Result) error {
@@ -76,8 +90,8 @@ func (e *Embedder) Embed(ctx context.Context, rows []data.TextRow) ([]Result, er
 		if e.Progress != nil {
 			e.Progress()
 		}
-		if e.Dim > 0 && len(r.Vector) != e.Dim { // before it is kept for a later run
-			return otherLength(owners[waiting[texts[t]][0]], len(r.Vector), e.Dim)
+		if e.Dim > 0 && parts*len(r.Vector) != e.Dim { // before it is kept for a later run
+			return otherLength(owners[waiting[texts[t]][0]], parts*len(r.Vector), e.Dim)
 		}
 		return e.Cache.put(keyOf(e.Recipe, texts[t]), r)
 	})
@@ -88,6 +102,40 @@ func (e *Embedder) Embed(ctx context.Context, rows []data.TextRow) ([]Result, er
 		return nil, err
 	}
 	return results, e.conform(results, owners)
+}
+
+// texts returns what is embedded for one of a row's exchanges, or a RowError.
+func (e *Embedder) texts(row *data.TextRow, x chat.Exchange) ([]string, error) {
+	if row.Err != nil {
+		return nil, RowError{row.Err}
+	}
+	texts, err := e.Recipe.Texts(x.Prompt, x.Response)
+	if err != nil {
+		return nil, blame(row, err)
+	}
+	return texts, nil
+}
+
+// join sets each exchange's parts side by side. One that failed fails the whole.
+func (e *Embedder) join(results []Result) []Result {
+	var joined []Result
+	for parts := range slices.Chunk(results, len(e.Recipe.parts())) {
+		if failed := slices.IndexFunc(parts, func(r Result) bool { return r.Err != nil }); failed >= 0 || len(parts) == 1 {
+			joined = append(joined, parts[max(failed, 0)])
+			continue
+		}
+		dim := slices.Max(seq.Map(parts, func(r Result) int { return len(r.Vector) }))
+		whole, counted := Result{Vector: make([]float32, len(parts)*dim)}, true
+		for i, part := range parts {
+			copy(whole.Vector[i*dim:], part.Vector)
+			whole.Tokens, counted = whole.Tokens+part.Tokens, counted && (part.Tokens > 0 || part.Vector == nil)
+		}
+		if !counted {
+			whole.Tokens = 0
+		}
+		joined = append(joined, whole)
+	}
+	return joined
 }
 
 func blame(row *data.TextRow, err error) error {
@@ -103,17 +151,17 @@ func otherLength(row *data.TextRow, got, want int) error {
 
 // conform holds vectors to one length, and to the recipe's normalisation.
 func (e *Embedder) conform(results []Result, owners []*data.TextRow) error {
-	dim := e.Dim
+	dim, parts := e.Dim, len(e.Recipe.parts())
 	for i := range results {
 		r := &results[i]
-		if r.Err != nil {
+		if r.Vector == nil {
 			continue
 		}
 		if dim == 0 {
-			dim = len(r.Vector)
+			dim = parts * len(r.Vector)
 		}
-		if len(r.Vector) != dim {
-			return otherLength(owners[i], len(r.Vector), dim)
+		if parts*len(r.Vector) != dim {
+			return otherLength(owners[i], parts*len(r.Vector), dim)
 		}
 		if e.Recipe.Normalized == "true" {
 			r.Vector = normalized(r.Vector)

@@ -46,11 +46,12 @@ func (j *Job) Run(ctx context.Context, src *data.Texts, write func(...table.Colu
 		if err != nil || len(rows) == 0 {
 			return err
 		}
-		results, err := j.Embed(ctx, rows)
-		if err == nil {
-			err = j.learn(rows, results)
-		}
+		parts, err := j.embedParts(ctx, rows)
 		if err != nil {
+			return err
+		}
+		results := j.join(parts)
+		if err := j.learn(rows, parts, results); err != nil {
 			return err
 		}
 		for _, b := range batches {
@@ -62,6 +63,37 @@ func (j *Job) Run(ctx context.Context, src *data.Texts, write func(...table.Colu
 				return err
 			}
 			results = results[n:]
+		}
+	}
+}
+
+// RunTextOnly is Run with the prompt and the response of each row in place of
+// its embedding. It needs no Client.
+func (j *Job) RunTextOnly(src *data.Texts, write func(...table.Column) error) error {
+	for {
+		b, err := src.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		var results []Result
+		for i, row := range b.Rows {
+			for _, x := range row.Exchanges {
+				_, err := j.texts(&b.Rows[i], x)
+				if results = append(results, Result{Err: err}); err != nil && !j.KeepBadRows {
+					return err
+				}
+			}
+		}
+		var added []table.Column
+		for side, prefix := range sides(b) {
+			added = append(added,
+				table.Texts(prefix+"embedded_prompt", seq.Map(b.Rows, func(row data.TextRow) string { return row.Exchanges[side].Prompt })),
+				table.Texts(prefix+"embedded_response", seq.Map(b.Rows, func(row data.TextRow) string { return row.Exchanges[side].Response })))
+		}
+		if err := write(j.layOut(b, added, j.count(b.Rows, results))...); err != nil {
+			return err
 		}
 	}
 }
@@ -87,45 +119,46 @@ func (j *Job) gather(src *data.Texts) (batches []*data.TextBatch, rows []data.Te
 }
 
 // learn takes the output's shape from the first vectors, and holds later ones to it.
-func (j *Job) learn(rows []data.TextRow, results []Result) error {
+func (j *Job) learn(rows []data.TextRow, parts, results []Result) error {
 	good := slices.IndexFunc(results, func(r Result) bool { return r.Err == nil })
 	switch {
 	case j.Rows == 0 && good < 0:
 		return fmt.Errorf("none of the first %d rows could be embedded: %w", len(rows), results[0].Err)
 	case j.Rows == 0:
-		j.Dim, j.unit = len(results[good].Vector), allUnit(results)
-	case j.unit && good >= 0 && !allUnit(results):
+		j.Dim, j.unit = len(results[good].Vector), allUnit(parts)
+	case j.unit && good >= 0 && !allUnit(parts):
 		return fmt.Errorf("%w after %s: they no longer have length 1; give --normalize if the model is the same", ErrOtherKind, rows[0].Place)
 	}
-	j.lookForCuts(rows, results)
+	j.lookForCuts(rows, parts)
 	return nil
 }
 
 // lookForCuts finds a server that drops the end of long text without a word,
 // as TEI does: two texts that begin alike get the same vector.
-func (j *Job) lookForCuts(rows []data.TextRow, results []Result) {
+func (j *Job) lookForCuts(rows []data.TextRow, parts []Result) {
 	const start = 500 // bytes; no model reads fewer
 	type seen struct {
 		text   string
 		vector []float32
 	}
-	byStart := map[string]seen{}
+	byStart, each := map[string]seen{}, len(j.Recipe.parts())
 	for _, row := range rows {
 		for _, x := range row.Exchanges {
-			r := results[0]
-			results = results[1:]
-			text, _ := j.Recipe.Text(x.Prompt, x.Response)
-			if r.Err != nil || len(text) <= start {
-				continue
-			}
-			text = strings.ToLower(strings.Join(strings.Fields(text), "")) // as a tokenizer may see it
-			key := text[:min(len(text), start*3/4)]
-			if other, ok := byStart[key]; ok && other.text != text && nearly(other.vector, r.Vector) {
-				if j.cut++; j.cut == 1 {
-					j.firstCut = row.Place
+			texts, _ := j.Recipe.Texts(x.Prompt, x.Response)
+			for i, text := range texts {
+				if parts[i].Err != nil || len(text) <= start {
+					continue
 				}
+				text = strings.ToLower(strings.Join(strings.Fields(text), "")) // as a tokenizer may see it
+				key := text[:min(len(text), start*3/4)]
+				if other, ok := byStart[key]; ok && other.text != text && nearly(other.vector, parts[i].Vector) {
+					if j.cut++; j.cut == 1 {
+						j.firstCut = row.Place
+					}
+				}
+				byStart[key] = seen{text, parts[i].Vector}
 			}
-			byStart[key] = seen{text, r.Vector}
+			parts = parts[each:]
 		}
 	}
 }
@@ -139,13 +172,9 @@ func nearly(a, b []float32) bool {
 	return math.Sqrt(gap) < 1e-3*length(a)
 }
 
-// columns lays a batch out: the standard columns that were made for it, its own,
-// and then the embeddings.
+// columns lays a batch out with its embeddings.
 func (j *Job) columns(b *data.TextBatch, results []Result) []table.Column {
-	prefixes := []string{""}
-	if len(b.Rows[0].Exchanges) == 2 {
-		prefixes = []string{"chosen_", "rejected_"}
-	}
+	prefixes := sides(b)
 	errs := j.count(b.Rows, results)
 	var added []table.Column
 	for side, prefix := range prefixes {
@@ -161,6 +190,20 @@ func (j *Job) columns(b *data.TextBatch, results []Result) []table.Column {
 			added = append(added, table.Ints(prefix+"tokens", tokens).WithNulls(uncounted))
 		}
 	}
+	return j.layOut(b, added, errs)
+}
+
+// sides returns what the names of added columns begin with, for each of a row's exchanges.
+func sides(b *data.TextBatch) []string {
+	if len(b.Rows[0].Exchanges) == 2 {
+		return []string{"chosen_", "rejected_"}
+	}
+	return []string{""}
+}
+
+// layOut puts the standard columns that were made for a batch, its own, and
+// the added ones in a row, and deals with the rows that have an error.
+func (j *Job) layOut(b *data.TextBatch, added []table.Column, errs []string) []table.Column {
 	if j.KeepBadRows && !j.SkipBadRows {
 		added = append(added, table.OptionalTexts("error", errs))
 	}
@@ -175,7 +218,7 @@ func (j *Job) columns(b *data.TextBatch, results []Result) []table.Column {
 }
 
 // countsTokens holds where a request's count is one text's.
-func (j *Job) countsTokens() bool { return j.Client.config.BatchSize == 1 }
+func (j *Job) countsTokens() bool { return j.Client != nil && j.Client.config.BatchSize == 1 }
 
 // count tallies rows, and returns each one's error or "".
 func (j *Job) count(rows []data.TextRow, results []Result) []string {

@@ -5,6 +5,7 @@ package embed
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -16,15 +17,25 @@ import (
 // DefaultTemplate makes one text of a prompt and a response.
 const DefaultTemplate = "{prompt}\n\n{response}"
 
+// ApartTemplate embeds the prompt and the response each alone.
+const ApartTemplate = "{prompt}" + partMark + "{response}"
+
+// partMark cuts a template into parts, whose vectors stand side by side in an embedding.
+const partMark = "{+}"
+
 // A Recipe says how embeddings were made. An empty field is unknown.
 type Recipe struct {
-	Model    string
+	Model string
+	// Pooling may end in "@K", for a model that was cut after K layers, or in
+	// "+modules", for a sentence encoder that ran with all its modules.
 	Pooling  string
 	Template string
-	// Normalized is "true" where every vector has length 1, or else "false".
+	// Normalized is "true" where every part's vector has length 1, or else "false".
 	Normalized string
 	// MaxChars, if positive, is the length beyond which a prompt loses its start.
 	MaxChars int
+
+	local bool // made by the Python embedder, which alone records max_tokens
 }
 
 // metadataPrefix begins a recipe's keys in a file. A model's card has them bare.
@@ -41,6 +52,7 @@ func parseRecipe(notes map[string]string, prefix string) Recipe {
 	return Recipe{
 		Model: notes[prefix+"model"], Pooling: notes[prefix+"pooling"], Template: notes[prefix+"template"],
 		Normalized: strings.ToLower(notes[prefix+"normalized"]), MaxChars: max(maxChars, 0),
+		local: notes[prefix+"max_tokens"] != "",
 	}
 }
 
@@ -74,6 +86,9 @@ type Origin struct {
 
 // Mismatch describes where two origins contradict each other, or returns "".
 func Mismatch(a, b Origin) string {
+	if !a.local || !b.local { // a server runs an encoder's modules without a word
+		a.Pooling, b.Pooling = strings.TrimSuffix(a.Pooling, "+modules"), strings.TrimSuffix(b.Pooling, "+modules")
+	}
 	var ours, theirs []string
 	other := b.settings()
 	for i, s := range a.settings() {
@@ -99,21 +114,53 @@ func (r Recipe) Check() error {
 	switch {
 	case !strings.Contains(r.Template, "{response}"):
 		return fault.Badf("the template %q lacks {response}, so every response to a prompt would get one embedding", r.Template)
+	case slices.ContainsFunc(r.parts(), func(part string) bool {
+		return !strings.Contains(part, "{prompt}") && !strings.Contains(part, "{response}")
+	}):
+		return fault.Badf("a part of the template %q has neither {prompt} nor {response}; write it as {prompt}%s{response}", r.Template, partMark)
 	case r.MaxChars < 0:
 		return fault.Badf("--max-chars must be 1 or more")
 	}
 	return nil
 }
 
-// Text fills in the template. Braces in the prompt and the response stay text.
-func (r Recipe) Text(prompt, response string) (string, error) {
+// Layer returns the layer after which the model was cut, or "" if it ran whole.
+func (r Recipe) Layer() string {
+	_, layer, _ := strings.Cut(r.Pooling, "@")
+	return layer
+}
+
+func (r Recipe) parts() []string { return strings.Split(r.Template, partMark) }
+
+// Texts fills in each part of the template. A part that comes out blank is "",
+// and has zeros for a vector.
+func (r Recipe) Texts(prompt, response string) ([]string, error) {
+	if strings.TrimSpace(response) == "" && (!strings.Contains(r.Template, "{prompt}") || strings.TrimSpace(prompt) == "") {
+		return nil, errNoText
+	}
+	texts := r.parts()
+	for i, part := range texts {
+		var err error
+		if texts[i], err = r.fill(part, prompt, response); err != nil {
+			return nil, err
+		} else if len(texts) > 1 && strings.TrimSpace(texts[i]) == "" {
+			texts[i] = ""
+		}
+	}
+	if !slices.ContainsFunc(texts, func(text string) bool { return text != "" }) { // MaxChars left nothing
+		return nil, errNoText
+	}
+	return texts, nil
+}
+
+var errNoText = fault.Badf("there is no text to embed; fill it in or drop the row")
+
+// fill makes one text. Braces in the prompt and the response stay text.
+func (r Recipe) fill(template, prompt, response string) (string, error) {
 	fill := func(prompt string) string {
-		return strings.NewReplacer("{prompt}", prompt, "{response}", response).Replace(r.Template)
+		return strings.NewReplacer("{prompt}", prompt, "{response}", response).Replace(template)
 	}
-	uses := strings.Count(r.Template, "{prompt}")
-	if strings.TrimSpace(response) == "" && (uses == 0 || strings.TrimSpace(prompt) == "") {
-		return "", fault.Badf("there is no text to embed; fill it in or drop the row")
-	}
+	uses := strings.Count(template, "{prompt}")
 	text := fill(prompt)
 	over := utf8.RuneCountInString(text) - r.MaxChars
 	if r.MaxChars == 0 || over <= 0 {

@@ -1,6 +1,9 @@
 package embed
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestText(t *testing.T) {
 	for _, c := range []struct {
@@ -15,8 +18,13 @@ func TestText(t *testing.T) {
 		{Recipe{Template: "{prompt}{response}{prompt}", MaxChars: 6}, "abcd", "yes", "dyesd"},
 		{Recipe{Template: DefaultTemplate, MaxChars: 5}, "abc", "yes", "\n\nyes"},
 		{Recipe{Template: DefaultTemplate, MaxChars: 4}, "abc", "yes", ""},
+		{Recipe{Template: "{prompt}{+}{response}"}, "a{+}b", "c", "a{+}b|c"},
+		{Recipe{Template: "{prompt}{+}{response}"}, " ", "c", "|c"},
+		{Recipe{Template: "{prompt}{+}{response}", MaxChars: 3}, "abcde", "yes", "cde|yes"},
+		{Recipe{Template: "{prompt}{+}{response}", MaxChars: 2}, "a", "yes", ""},
+		{Recipe{Template: "{prompt}{+}{response}", MaxChars: 1}, "a ", "", ""},
 	} {
-		if got, err := c.recipe.Text(c.prompt, c.response); got != c.want || (err != nil) != (c.want == "") {
+		if got, err := c.recipe.Texts(c.prompt, c.response); strings.Join(got, "|") != c.want || (err != nil) != (c.want == "") {
 			t.Errorf("%+v: got %q, %v", c, got, err)
 		}
 	}
@@ -37,6 +45,20 @@ func TestMismatch(t *testing.T) {
 	} {
 		if got := Mismatch(Origin{"a", given}, Origin{"b", trained}); got != want {
 			t.Errorf("%+v: got %s", given, got)
+		}
+	}
+}
+
+func TestModulesMatterOnlyBetweenLocalRecipes(t *testing.T) {
+	card := func(pooling, maxTokens string) Origin {
+		return Origin{pooling, FromCard(map[string]string{"pooling": pooling, "max_tokens": maxTokens})}
+	}
+	if got := Mismatch(card("mean+modules", "256"), card("mean", "")); got != "" {
+		t.Errorf("beside a server's: %s", got)
+	}
+	for _, other := range []Origin{card("mean", "256"), card("mean@3", "256"), card("cls", "")} {
+		if Mismatch(card("mean+modules", "256"), other) == "" {
+			t.Errorf("%+v passed for mean+modules", other)
 		}
 	}
 }

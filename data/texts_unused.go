@@ -1,0 +1,84 @@
+package data
+
+import (
+	"slices"
+	"strings"
+
+	"pluralrm/data/internal/cell"
+	"pluralrm/internal/base/chat"
+	"pluralrm/internal/base/seq"
+)
+
+// What data sets call the columns that a rater saw beside the response, folded.
+var (
+	conversationNames = seq.Map([]string{colMessages, colConversations, "conversation", "history", "chat_history", "context"}, cell.Fold)
+	instructionNames  = seq.Map([]string{colPrompt, "instruction", "instructions", "question", "query", "input"}, cell.Fold)
+	systemNames       = seq.Map([]string{colSystem, "system_prompt", "system_message", "tools"}, cell.Fold)
+	callNames         = seq.Map([]string{"tool_calls", "function_call"}, cell.Fold)
+)
+
+// An unusedColumn may hold text that belongs to an item and is not embedded.
+// It is named, not read: a head that was trained without it would misjudge
+// rows that have it.
+type unusedColumn struct {
+	column int
+	mend   string
+}
+
+func (l *textLayout) findUnused() []unusedColumn {
+	var unused []unusedColumn
+	spec := func(columns ...int) string { return strings.Join(l.names(columns), "+") }
+	// The prompt's own column is looked at too, since a whole conversation displaces it.
+	used := slices.Concat(l.system, slices.Concat(l.sides...), l.ids, l.promptIDs)
+	for c, name := range l.storedColumns() {
+		var mend string
+		switch name = cell.Fold(name); {
+		case slices.Contains(used, c):
+			continue
+		case slices.Contains(callNames, name) && len(l.sides) == 1 && !l.messages:
+			mend = "to add it to the response, give --column response=" + spec(append(slices.Clone(l.sides[0]), c)...)
+		case !slices.Contains(slices.Concat(conversationNames, instructionNames, systemNames), name):
+			continue
+		case slices.Contains(systemNames, name) || l.messages || slices.Contains(l.prompts, c):
+			mend = "if it is what the model was told first, give --column system=" + spec(append(slices.Clone(l.system), c)...)
+		case l.prompts == nil:
+			mend = "to read it as the prompt, give --column prompt=" + spec(c)
+		case slices.Contains(conversationNames, name) && name != "context":
+			mend = "to read it in place of the prompt, give --column prompt=" + spec(c)
+		default:
+			mend = "to add it to the prompt, give --column prompt=" + spec(append(slices.Clone(l.prompts), c)...)
+		}
+		unused = append(unused, unusedColumn{l.read(field{c})[0], mend})
+	}
+	return unused
+}
+
+// warnOfUnused names a column at the first row where it says something that
+// the embedded text does not.
+func (l *textLayout) warnOfUnused(rows []TextRow) {
+	l.unused = slices.DeleteFunc(l.unused, func(u unusedColumn) bool {
+		for row, r := range rows {
+			if r.Err == nil && !l.isEmbedded(u.column, row, r.Exchanges) {
+				l.in.warnf("%s: the column %s is not embedded; %s", l.Name, cell.Quote(l.columns[u.column]), u.mend)
+				return true
+			}
+		}
+		return false
+	})
+}
+
+// isEmbedded reports whether the exchanges hold all of a cell's text.
+func (l *textLayout) isEmbedded(column, row int, exchanges []chat.Exchange) bool {
+	v := l.value(column, row)
+	holds := func(text string) bool {
+		text = strings.TrimSpace(text)
+		return slices.ContainsFunc(exchanges, func(x chat.Exchange) bool {
+			return strings.Contains(x.Prompt, text) || strings.Contains(x.Response, text)
+		})
+	}
+	if v.Absent() || holds(v.String()) {
+		return true
+	}
+	turns, err := messagesOf(parsed(v, true))
+	return err == nil && !slices.ContainsFunc(turns, func(m chat.Message) bool { return !holds(m.Content) })
+}
