@@ -28,6 +28,8 @@ func (f *endpointFlags) register(c *cobra.Command, concurrency, retries int) {
 	flags.StringVar(&f.recipe.Template, "template", "", "`TEXT` to embed, with {prompt}, {response}, \\n, and {+} between parts to embed apart; or the word apart (default \"{prompt}\\n\\n{response}\")")
 	flags.StringVar(&f.recipe.Pooling, "pooling", "", "record the `POOLING` that the server was set to: mean, last-token or cls")
 	flags.IntVar(&f.recipe.MaxChars, "max-chars", 0, "cut the start of a prompt until the text has `N` characters; never the response")
+	flags.BoolVar(&f.config.AllowTruncation, "allow-truncation", false, "accept text that the server cuts short, though the response is lost")
+	flags.IntVar(&f.recipe.Dimensions, "dimensions", 0, "ask the server for vectors of `N` values, from a model that can shorten them")
 	flags.IntVar(&f.config.BatchSize, "batch-size", 32, "send up to `N` texts in a request; with 1, embed adds each row's tokens")
 	flags.IntVar(&f.config.Concurrency, "concurrency", concurrency, "keep up to `N` requests to the embedding server under way")
 	flags.IntVar(&f.config.Retries, "retries", retries, "repeat a failed request to the embedding server up to `N` times")
@@ -44,12 +46,13 @@ func (f *endpointFlags) embedder(c *cobra.Command, check *embeddingCheck, traine
 		Model: cmp.Or(f.recipe.Model, trained.Model), Pooling: cmp.Or(f.recipe.Pooling, trained.Pooling),
 		Template:   cmp.Or(strings.ReplaceAll(f.recipe.Template, `\n`, "\n"), trained.Template, embed.DefaultTemplate),
 		Normalized: cmp.Or(f.recipe.Normalized, trained.Normalized), MaxChars: cmp.Or(f.recipe.MaxChars, trained.MaxChars),
+		Dimensions: cmp.Or(f.recipe.Dimensions, trained.Dimensions),
 	}
 	if check.allow && r.Normalized == "false" {
 		r.Normalized = "" // take what the server gives
 	}
 	config := f.config
-	config.Model, config.Key = r.Model, os.Getenv(config.KeyName)
+	config.Model, config.Dimensions, config.Key = r.Model, r.Dimensions, os.Getenv(config.KeyName)
 	config.Note = func(text string) { note(c, "%s", text) }
 	switch pooling := f.recipe.Pooling; {
 	case r.Model == "":

@@ -35,7 +35,11 @@ const (
 )
 
 func keyOf(r Recipe, text string) key {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %s", r.Model, r.Pooling, text))
+	var made []byte
+	if r.Dimensions > 0 { // without it the key is that of older caches
+		made = fmt.Appendf(nil, "%d ", r.Dimensions)
+	}
+	sum := sha256.Sum256(fmt.Appendf(made, "%q %q %s", r.Model, r.Pooling, text))
 	return key(sum[:])
 }
 

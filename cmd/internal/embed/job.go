@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,10 +25,8 @@ type Job struct {
 	// Rows counts the rows that are done, and BadRows the failed among them.
 	Rows, BadRows int
 
-	unit           bool // the first vectors all had length 1
-	noResponse     int
-	cut, uncounted int
-	firstCut       string
+	unit                  bool // the first vectors all had length 1
+	noResponse, uncounted int
 }
 
 // Made returns the recipe as it was followed. It is whole by the first write.
@@ -129,47 +126,7 @@ func (j *Job) learn(rows []data.TextRow, parts, results []Result) error {
 	case j.unit && good >= 0 && !allUnit(parts):
 		return fmt.Errorf("%w after %s: they no longer have length 1; give --normalize if the model is the same", ErrOtherKind, rows[0].Place)
 	}
-	j.lookForCuts(rows, parts)
 	return nil
-}
-
-// lookForCuts finds a server that drops the end of long text without a word,
-// as TEI does: two texts that begin alike get the same vector.
-func (j *Job) lookForCuts(rows []data.TextRow, parts []Result) {
-	const start = 500 // bytes; no model reads fewer
-	type seen struct {
-		text   string
-		vector []float32
-	}
-	byStart, each := map[string]seen{}, len(j.Recipe.parts())
-	for _, row := range rows {
-		for _, x := range row.Exchanges {
-			texts, _ := j.Recipe.Texts(x.Prompt, x.Response)
-			for i, text := range texts {
-				if parts[i].Err != nil || len(text) <= start {
-					continue
-				}
-				text = strings.ToLower(strings.Join(strings.Fields(text), "")) // as a tokenizer may see it
-				key := text[:min(len(text), start*3/4)]
-				if other, ok := byStart[key]; ok && other.text != text && nearly(other.vector, parts[i].Vector) {
-					if j.cut++; j.cut == 1 {
-						j.firstCut = row.Place
-					}
-				}
-				byStart[key] = seen{text, parts[i].Vector}
-			}
-			parts = parts[each:]
-		}
-	}
-}
-
-// nearly allows for the rounding by which a text's vector differs from batch to batch.
-func nearly(a, b []float32) bool {
-	var gap float64
-	for i := range a {
-		gap += float64(a[i]-b[i]) * float64(a[i]-b[i])
-	}
-	return math.Sqrt(gap) < 1e-3*length(a)
 }
 
 // columns lays a batch out with its embeddings.
@@ -268,10 +225,6 @@ func join(before, kept, after []table.Column) []table.Column {
 // Warnings says what a user should know of the output.
 func (j *Job) Warnings() []string {
 	var warnings []string
-	if j.cut > 0 {
-		warnings = append(warnings, fmt.Sprintf("%d long texts, the first at %s, got the embedding of another that only begins alike: "+
-			"the server drops the end of long text, and so the response; set --max-chars within the model's limit", j.cut, j.firstCut))
-	}
 	if j.noResponse > 0 {
 		warnings = append(warnings, fmt.Sprintf("%d responses are empty, so their prompts alone were embedded", j.noResponse))
 	}

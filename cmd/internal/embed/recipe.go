@@ -34,6 +34,8 @@ type Recipe struct {
 	Normalized string
 	// MaxChars, if positive, is the length beyond which a prompt loses its start.
 	MaxChars int
+	// Dimensions, if positive, is the length to which the server shortens its vectors.
+	Dimensions int
 
 	local bool // made by the Python embedder, which alone records max_tokens
 }
@@ -49,17 +51,18 @@ func FromMetadata(metadata map[string]string) Recipe { return parseRecipe(metada
 
 func parseRecipe(notes map[string]string, prefix string) Recipe {
 	maxChars, _ := strconv.Atoi(notes[prefix+"max_chars"])
+	dimensions, _ := strconv.Atoi(notes[prefix+"dimensions"])
 	return Recipe{
 		Model: notes[prefix+"model"], Pooling: notes[prefix+"pooling"], Template: notes[prefix+"template"],
 		Normalized: strings.ToLower(notes[prefix+"normalized"]), MaxChars: max(maxChars, 0),
-		local: notes[prefix+"max_tokens"] != "",
+		Dimensions: max(dimensions, 0), local: notes[prefix+"max_tokens"] != "",
 	}
 }
 
 type setting struct{ key, value string }
 
 // settings are the parts that two recipes must share. MaxChars is not one,
-// since it leaves most texts as they are.
+// since it leaves most texts as they are, and Dimensions shows in the vectors.
 func (r Recipe) settings() []setting {
 	return []setting{{"model", r.Model}, {"pooling", r.Pooling}, {"template", r.Template}, {"normalized", r.Normalized}}
 }
@@ -72,8 +75,10 @@ func (r Recipe) Metadata() map[string]string {
 			metadata[metadataPrefix+s.key] = s.value
 		}
 	}
-	if r.MaxChars > 0 {
-		metadata[metadataPrefix+"max_chars"] = strconv.Itoa(r.MaxChars)
+	for key, limit := range map[string]int{"max_chars": r.MaxChars, "dimensions": r.Dimensions} {
+		if limit > 0 {
+			metadata[metadataPrefix+key] = strconv.Itoa(limit)
+		}
 	}
 	return metadata
 }

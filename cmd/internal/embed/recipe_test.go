@@ -31,7 +31,7 @@ func TestText(t *testing.T) {
 }
 
 func TestMismatch(t *testing.T) {
-	trained := Recipe{Model: "org/Mini-L6", Pooling: "mean", Template: DefaultTemplate, Normalized: "true", MaxChars: 9}
+	trained := Recipe{Model: "org/Mini-L6", Pooling: "mean", Template: DefaultTemplate, Normalized: "true", MaxChars: 9, Dimensions: 4}
 	if got := FromMetadata(trained.Metadata()); got != trained {
 		t.Errorf("metadata gave back %+v", got)
 	}
@@ -60,5 +60,11 @@ func TestModulesMatterOnlyBetweenLocalRecipes(t *testing.T) {
 		if Mismatch(card("mean+modules", "256"), other) == "" {
 			t.Errorf("%+v passed for mean+modules", other)
 		}
+	}
+}
+
+func TestShortenedVectorsAreKeptApart(t *testing.T) {
+	if keyOf(Recipe{Model: "m"}, "text") == keyOf(Recipe{Model: "m", Dimensions: 4}, "text") {
+		t.Error("a cache would give a vector of another length")
 	}
 }
