@@ -1,13 +1,15 @@
+import gzip
 import json
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from helpers import write_arrow
+from helpers import WORDS, write_arrow
 
 import pluralrm
-from pluralrm import cli
+from pluralrm import cli, resume
+from pluralrm.backbone import Backbone
 
 ROWS = [
     {"id": "007", "prompt": "why; tea", "response": 'thanks,\n"gladly"'},
@@ -21,7 +23,7 @@ SEMICOLONS = (
 
 
 @pytest.fixture
-def embed(tiny, tmp_path, capsys):
+def embed(binary, tiny, tmp_path, capsys):
     """Run the command on a file's content, and return the output or the message."""
 
     def run(content, *flags, code=0):
@@ -58,11 +60,12 @@ def lines(rows):
         CSV.encode("utf-16"),
         SEMICOLONS.encode("cp1252"),
         lines(ROWS),
+        gzip.compress(CSV.encode()),
         json.dumps(ROWS, indent=1),
         lambda path: pq.write_table(pa.Table.from_pylist(ROWS), path),
         lambda path: write_arrow(path, pa.Table.from_pylist(ROWS)),
     ],
-    ids=["csv", "bom", "utf-16", "spreadsheet", "jsonl", "json", "parquet", "arrow"],
+    ids=["csv", "bom", "utf-16", "spreadsheet", "jsonl", "gzip", "json", "parquet", "arrow"],
 )
 def test_every_format_keeps_its_columns(content, embed, want):
     table = embed(content)
@@ -127,17 +130,13 @@ def test_the_settings_reach_the_card_and_come_back(embed, text_models):
 @pytest.mark.parametrize(
     ("content", "flags", "message"),
     [
-        ("", [], "has no rows"),
-        ("question,answer\na,b\n", [], "['question', 'answer']: name the text"),
-        (CSV, ["--column", "prompt=question"], "name the text"),
-        (CSV, ["--column", "score=x"], "when you train"),
-        (CSV + "009,,\n", [], "row 3, response: there is no text"),
-        (CSV + "009,a,b,c\n", [], "row 3 has 4 cells"),
-        (CSV + '009,a,"b\n', [], "check the quotes"),
-        ("response\n" + "tea\n" * 1100 + "a,b\n", [], "row 1101"),
-        (lines([{"response": "a"}] * 1100 + [{"response": None}]), [], "row 1101, response"),
-        (lines(ROWS) + "{oops\n", [], "line 3 is not JSON"),
-        (b"PAR1 and no more", [], "damaged"),
+        ("", [], "empty"),
+        ("question,answer\na,b\n", [], "name the text"),
+        (CSV, ["--column", "prompt=question"], 'no column "question"'),
+        (CSV + "009,,\n", [], "there is no text"),
+        (lines([{"response": "a"}] * 1100 + [{"response": None}]), [], "row 1101"),
+        (b"PAR1 and no more", [], "cut short"),
+        ("instruction,response\nwhy,tea\n", ["--strict"], "--column prompt=instruction"),
         (CSV, ["--like", "model.safetensors", "--pooling=mean"], "drop them"),
         (CSV, ["-o", "out.csv"], "end its name in .arrow"),
     ],
@@ -151,3 +150,78 @@ def test_an_input_is_never_overwritten(tmp_path, capsys):
     path = str(write_arrow(tmp_path / "rows.arrow", pa.Table.from_pylist(ROWS)))
     assert cli.main([path, "-o", path, "--embedding-model", str(tmp_path)]) == 2
     assert "also an input" in capsys.readouterr().err
+    for holder in (tmp_path, tmp_path / "*.arrow"):
+        assert cli.main([str(holder), "-o", path, "--embedding-model", str(tmp_path)]) == 2
+        assert "also an input" in capsys.readouterr().err
+
+
+def test_the_binary_s_flags_and_warnings_pass_through(embed, capsys):
+    content = "instruction,response,keep\nwhy,tea,1\nhow,no,0\n,,1\n"
+    table = embed(content, "--where", "keep=1", "--on-bad-row", "skip")
+    assert table["response"].to_pylist() == ["tea"]
+    said = capsys.readouterr().err
+    assert '"instruction" is not embedded' in said
+    assert "row 3" in said
+
+
+@pytest.fixture
+def passes(monkeypatch):
+    """The token sequences that have gone through the network. Setting stop interrupts it."""
+
+    class Passes(list):
+        stop = None
+
+    seen, pool = Passes(), Backbone.pool
+
+    def counted(self, sequences):
+        if seen.stop is not None and len(seen) >= seen.stop:
+            raise KeyboardInterrupt
+        seen.extend(map(tuple, sequences))
+        return pool(self, sequences)
+
+    monkeypatch.setattr(Backbone, "pool", counted)
+    return seen
+
+
+# Each of 225 texts ten times, further apart than the rows that are read at once.
+LONG = "prompt,response\n" + "".join(f"{p},{r}\n" for p in WORDS for r in WORDS) * 10
+
+
+@pytest.mark.parametrize(("flags", "distinct"), [([], 225), (["--template=apart"], 30)])
+def test_each_text_is_embedded_once(flags, distinct, embed, passes, capsys, monkeypatch):
+    monkeypatch.setattr(resume.Progress, "EVERY", 0)
+    vectors = np.stack(embed(LONG, "--batch-tokens=40", *flags)["embedding"].to_pylist())
+    assert len(passes) == distinct
+    assert (vectors.reshape(10, 225, -1) == vectors[:225]).all()
+    assert len(np.unique(vectors, axis=0)) == 225
+    assert f"embedded {distinct} of {distinct} texts, 0:00 left" in capsys.readouterr().err
+
+
+def test_an_interrupted_run_goes_on(embed, passes, tiny, tmp_path, capsys):
+    whole = embed(LONG, "--batch-tokens=40")
+    output, kept = tmp_path / "again.parquet", tmp_path / "again.parquet.resume"
+    call = [f"{tmp_path}/data", f"-o{output}", f"--embedding-model={tiny}/encoder"]
+    passes.clear()
+    passes.stop = 100
+    assert cli.main([*call, "--batch-tokens=40"]) == 130
+    assert "100 vectors are kept" in capsys.readouterr().err
+    assert not output.exists()
+    assert b"thanks" not in kept.read_bytes()
+
+    passes.stop = None
+    assert cli.main([*call, "--batch-tokens=40"]) == 0
+    assert len(passes) == len(set(passes)) == 225
+    assert pq.read_table(output) == whole
+    assert not kept.exists()
+
+
+def test_a_cache_serves_only_its_own_recipe(embed, passes, tmp_path_factory):
+    cache = tmp_path_factory.mktemp("cache") / "kept"
+    for flags, total in [([], 2), ([], 2), (["--pooling=cls"], 4), (["--dtype=bfloat16"], 6)]:
+        embed(CSV, "--cache", cache, *flags)
+        assert len(passes) == total
+
+
+def test_another_file_is_not_taken_for_a_cache(embed, tmp_path):
+    assert "cannot keep vectors" in embed(CSV, "--cache", tmp_path / "data", code=2)
+    assert (tmp_path / "data").read_text(encoding="utf-8") == CSV

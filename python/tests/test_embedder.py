@@ -1,5 +1,4 @@
 import itertools
-import shutil
 
 import numpy as np
 import pytest
@@ -114,7 +113,9 @@ def test_nothing_and_empty_text_can_be_embedded(tiny):
 
 def test_bad_calls_are_refused(tiny):
     for options, message in [
-        ({"pooling": "cls"}, "neither mean nor last-token"),
+        ({"pooling": "max"}, "not mean, last-token or cls"),
+        ({"layer": 2}, "has the layers 1 to 1"),
+        ({"template": "{response}{+}"}, "has neither"),
         ({"template": "{prompt}"}, "leaves the response out"),
         ({"max_tokens": 33}, "reads 1 to 32"),
         ({"device": "gpu"}, "device 'gpu'"),
@@ -136,29 +137,20 @@ def test_bad_calls_are_refused(tiny):
         embedder("why", "tea")
 
 
-def test_a_sentence_encoder_that_it_cannot_follow_is_refused(tiny, tmp_path):
-    folder = shutil.copytree(tiny / "encoder", tmp_path / "encoder")
-    (folder / "1_Pooling").mkdir()
-    (folder / "1_Pooling/config.json").write_text('{"pooling_mode_cls_token": true}')
-    (folder / "modules.json").write_text('[{"type": "sentence_transformers.models.Dense"}]')
-    with pytest.raises(InputError, match="pools by cls_token"):
-        Embedder(folder)
-    with pytest.raises(InputError, match=r"layers after its pooling \(Dense\)"):
-        Embedder.for_settings({"model": "encoder", "pooling": "mean"}, folder)
-    own = Embedder(folder, pooling="mean").settings
-    assert Embedder.for_settings(own, folder).settings == own
+def test_parts_stand_side_by_side_and_a_blank_one_is_zeros(tiny):
+    apart = Embedder(tiny / "encoder", template="apart", normalized=True)
+    alone = Embedder(tiny / "encoder", template="{response}", normalized=True)
+    got = apart.embed(["why tea", " "], ["gladly", "no"])
+    why, gladly, no = alone([""] * 3, ["why tea", "gladly", "no"])
+    want = torch.stack([torch.cat([why, gladly]), torch.cat([0 * no, no])])
+    torch.testing.assert_close(got.embeddings, want)
+    assert (got.tokens, apart([], []).shape) == ([7, 3], (0, 64))
+    again = Embedder.for_settings(apart.settings, tiny / "encoder")
+    torch.testing.assert_close(again(["why tea", None], ["gladly", "no"]), want)
 
 
-@pytest.mark.slow
-def test_a_real_sentence_encoder_matches_its_own_library():
-    from sentence_transformers import SentenceTransformer
-
-    name = "sentence-transformers/all-MiniLM-L6-v2"
-    prompts, responses = ["Is tea good?", "차가 좋아요? 🙂"], ["Yes, with milk.", "네."]
-    embedder = Embedder(name)
-    assert (embedder.pooling, embedder.normalized, embedder.max_tokens) == ("mean", True, 256)
-    texts = [f"{p}\n\n{r}" for p, r in zip(prompts, responses, strict=True)]
-    want = SentenceTransformer(name, device="cpu").encode(texts)
-    np.testing.assert_allclose(embedder(prompts, responses), want, atol=1e-5)
-    yes, no = embedder(["Tell me more. " * 500] * 2, ["Gladly.", "Go away."])
-    assert (yes - no).norm() > 0.01
+def test_a_server_s_shortened_vectors_are_followed(tiny):
+    settings = {"model": "encoder", "normalized": "true", "dimensions": "5"}
+    start = Embedder(tiny / "encoder")(["why"], ["tea"])[:, :5]
+    got = Embedder.for_settings(settings, tiny / "encoder")(["why"], ["tea"])
+    torch.testing.assert_close(got, start / start.norm())

@@ -1,23 +1,29 @@
-"""Loading a Hugging Face model, and what its files say of how to embed with it."""
+"""Loading a Hugging Face model, and running it from tokens to a vector."""
 
-import json
-from pathlib import Path
+import contextlib
+import itertools
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 import transformers
-from transformers.utils.hub import cached_file
+from torch import Tensor
 
 from pluralrm.errors import InputError
-
-# Tokenizers without a limit report 1e30 in its place.
-_NO_LIMIT = 10**9
+from pluralrm.modelfiles import NO_LIMIT, ModelFiles, loading
 
 
 class Backbone:
-    """A tokenizer and a network, with the defaults that the model's authors gave."""
+    """A tokenizer and a network, which is cut after a layer if one is given."""
 
-    def __init__(self, model: str, device: str | torch.device | None, dtype: str) -> None:
+    def __init__(
+        self,
+        files: ModelFiles,
+        pooling: str,
+        layer: int | None,
+        device: str | torch.device | None,
+        dtype: str,
+    ) -> None:
         if dtype not in ("float32", "bfloat16", "float16"):
             raise InputError(f"dtype {dtype!r} is not float32, bfloat16 or float16")
         try:
@@ -25,33 +31,81 @@ class Backbone:
             torch.empty(0, device=self.device)
         except (RuntimeError, AssertionError) as error:
             raise InputError(f"the device {device!r} cannot be used: {error}") from None
-        try:
-            self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(model)
-            network = transformers.AutoModel.from_pretrained(model, dtype=getattr(torch, dtype))
-        except (OSError, ValueError) as error:
+        self.files, self.pooling = files, pooling
+        self.tokenizer: Any
+        self.network: Any
+        with loading(files.model):
+            self._load(layer, getattr(torch, dtype))
+        if not getattr(self.tokenizer, "is_fast", False):
             raise InputError(
-                f"cannot load the embedding model {model!r}: name a Hugging Face model or its "
-                f"folder ({str(error).strip().splitlines()[0]})"
-            ) from error
-        if not self.tokenizer.is_fast:
-            raise InputError(f"{model} has no fast tokenizer, which finding the response needs")
-        config = network.config
-        self.network = network.get_encoder() if config.is_encoder_decoder else network
+                f"{files.model} has no fast tokenizer, which finding the response needs"
+            )
         self.network.to(self.device).eval().requires_grad_(False)
-        self.network.config.use_cache = False
+        config = self.network.config.get_text_config()
+        self.network.config.use_cache = config.use_cache = False
 
-        positions = getattr(config.get_text_config(), "max_position_embeddings", None)
-        self.context: int = min(self.tokenizer.model_max_length, positions or _NO_LIMIT)
-        # Sentence encoders say how long a text they were trained on, and how they pool.
-        trained_on = _settings(model, "sentence_bert_config.json").get("max_seq_length")
-        self.max_tokens: int = min(self.context, trained_on or _NO_LIMIT)
-        steps = [step["type"].rpartition(".")[2] for step in _settings(model, "modules.json")]
-        self.normalized = "Normalize" in steps
-        self.pooling = _pooling(_settings(model, "1_Pooling/config.json"), config)
-        #: Layers after the pooling, which a server applies and this does not.
-        self.left_out = sorted(set(steps) - {"Transformer", "Pooling", "Normalize"})
+        # RoBERTa and MPNet count positions from the one after their padding's.
+        table = getattr(getattr(self.network, "embeddings", None), "position_embeddings", None)
+        padding = getattr(table, "padding_idx", None)
+        positions = getattr(config, "max_position_embeddings", None) or NO_LIMIT
+        positions -= 0 if padding is None else padding + 1
+        self.context: int = min(self.tokenizer.model_max_length, positions)
+        self._segments = (
+            pooling == "cls"
+            and files.classifier
+            and any(self.tokenizer("a", "b").get("token_type_ids", ()))
+        )
 
-    def pool(self, sequences: list[list[int]], pooling: str) -> torch.Tensor:
+    def _load(self, layer: int | None, dtype: torch.dtype) -> None:
+        model = self.files.model
+        config = transformers.AutoConfig.from_pretrained(model)
+        if layer is not None:
+            cut = config.get_text_config() if not config.is_encoder_decoder else config
+            cut.num_hidden_layers = layer
+            if getattr(cut, "layer_types", None):
+                cut.layer_types = cut.layer_types[:layer]
+        # A sentence encoder on T5 has no decoder's weights, and no T5 needs them here.
+        t5 = config.model_type in ("t5", "mt5", "umt5")
+        auto = transformers.AutoModelForTextEncoding if t5 else transformers.AutoModel
+        with _quiet():  # it would list each weight of the head, and of the layers that are cut
+            network, report = auto.from_pretrained(
+                model, config=config, dtype=dtype, output_loading_info=True
+            )
+        unused = ("pooler.", "decoder.")
+        if missing := sorted(key for key in report["missing_keys"] if not key.startswith(unused)):
+            raise ValueError(f"it lacks {len(missing)} weights, such as {missing[0]}")
+        self.tokenizer = transformers.AutoTokenizer.from_pretrained(model)
+        self.network = network.get_encoder() if network.config.is_encoder_decoder else network
+
+    def chat_template(self) -> str:
+        """Return the text that the model's chat template makes of one exchange."""
+        tokenizer = self.tokenizer
+        turns = [("user", "{prompt}"), ("assistant", "{response}")]
+        messages = [{"role": role, "content": content} for role, content in turns]
+        try:
+            text: str = tokenizer.apply_chat_template(messages, tokenize=False)
+        except Exception as error:  # a template raises whatever it likes
+            raise InputError(
+                f"{self.files.model} has no chat template for a prompt and a response "
+                f"({str(error).split('. ')[0]}): write the template out"
+            ) from error
+        if tokenizer.bos_token and tokenizer("a")["input_ids"][0] == tokenizer.bos_token_id:
+            text = text.removeprefix(tokenizer.bos_token)  # the tokenizer adds it again
+        # A classifier reads the last token that is not its padding.
+        padding = getattr(self.network.config.get_text_config(), "pad_token_id", None)
+        if self.files.classifier and padding is not None:
+            text = text.removesuffix(tokenizer.convert_ids_to_tokens(padding) or "")
+        return text
+
+    def pair_template(self) -> str:
+        """Return the text of a prompt and a response as a cross-encoder reads a pair."""
+        pair = self.tokenizer("a", "b", return_special_tokens_mask=True)
+        marked = zip(pair["special_tokens_mask"], pair.tokens(), strict=True)
+        runs = [list(run) for _, run in itertools.groupby(marked, lambda token: token[0])]
+        between = "".join(token for run in runs[1:-1] for special, token in run if special)
+        return "{prompt}" + (between or "\n\n") + "{response}"
+
+    def pool(self, sequences: list[list[int]]) -> Tensor:
         """Return a float32 vector on the CPU for each sequence of tokens."""
         # Padding on the right leaves every model's positions as they are without it.
         ids = torch.nn.utils.rnn.pad_sequence(
@@ -62,31 +116,61 @@ class Backbone:
         lengths = torch.tensor([len(sequence) for sequence in sequences], device=self.device)
         mask = torch.arange(ids.shape[1], device=self.device) < lengths[:, None]
         with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
-            states = self.network(input_ids=ids, attention_mask=mask.long()).last_hidden_state
-        if pooling == "mean":
-            pooled = states.float().masked_fill(~mask[..., None], 0).sum(1) / lengths[:, None]
-        else:
-            pooled = states[torch.arange(len(sequences), device=self.device), lengths - 1].float()
-        return torch.as_tensor(pooled, device="cpu")
+            return self._pool(ids, mask).float().cpu()
+
+    def _pool(self, ids: Tensor, mask: Tensor) -> Tensor:
+        inputs = {"input_ids": ids, "attention_mask": mask.long()}
+        if self._segments:
+            ends = (ids == self.tokenizer.sep_token_id).long()
+            inputs["token_type_ids"] = (ends.cumsum(1) - ends).clamp(max=1)
+        states: Tensor = self.network(**inputs).last_hidden_state
+        lengths = mask.sum(1)
+        if self.pooling == "mean":
+            return states.float().masked_fill(~mask[..., None], 0).sum(1) / lengths[:, None]
+        if self.pooling == "cls":
+            return states[:, 0]
+        return states[torch.arange(len(ids), device=self.device), lengths - 1]
 
 
-def _settings(model: str, name: str) -> Any:
-    """Return one of the model's JSON files, or an empty object if it has none such."""
-    path = cached_file(model, name, _raise_exceptions_for_missing_entries=False)
-    return json.loads(Path(path).read_text(encoding="utf-8")) if path else {}
+class SentenceBackbone(Backbone):
+    """A sentence encoder that does more than pool, which its own library runs."""
 
+    def _load(self, layer: int | None, dtype: torch.dtype) -> None:
+        from sentence_transformers import SentenceTransformer
 
-def _pooling(stated: dict[str, Any], config: Any) -> str:
-    """Return the model's own pooling, which may be one that pool cannot do."""
-    if not stated:  # in a causal model only the last token has seen the whole text
-        causal = any(
-            name.endswith(("CausalLM", "LMHeadModel")) for name in config.architectures or []
+        self._encoder: Any = SentenceTransformer(
+            self.files.model, device=str(self.device), model_kwargs={"dtype": dtype}
         )
-        return "last-token" if causal else "mean"
-    flags = [
-        key.removeprefix("pooling_mode_")
-        for key, on in stated.items()
-        if on is True and key.startswith("pooling_mode_")
-    ]
-    mode = str(stated.get("pooling_mode") or "+".join(flags))
-    return {"mean_tokens": "mean", "lasttoken": "last-token"}.get(mode, mode)
+        self._encoder.to(dtype).eval().requires_grad_(False)
+        if not hasattr(self._encoder[0], "auto_model"):
+            raise ValueError("its first module is no transformer; embed through a server")
+        self.tokenizer, self.network = self._encoder.tokenizer, self._encoder[0].auto_model
+        if self.files.normalized:
+            del self._encoder[-1]  # the embedder does that, after it has averaged windows
+
+        ids = self.tokenizer(self.files.prompt)["input_ids"] if self.files.prompt else []
+        #: The tokens up to the end of the default prompt, which some encoders do not pool.
+        self.prompt_length = len(ids) - sum(i in self.tokenizer.all_special_ids for i in ids[-1:])
+
+        # The library may prepare text in ways that the tokenizer alone does not.
+        probe = "Why tea?"
+        theirs = self._encoder.encode([probe], convert_to_tensor=True, show_progress_bar=False)
+        ours = self.pool([self.tokenizer(self.files.prompt + probe)["input_ids"]])
+        if (ours - theirs.float().cpu()).norm() > 0.01 * ours.norm():
+            raise ValueError("it prepares text in a way of its own; embed through a server")
+
+    def _pool(self, ids: Tensor, mask: Tensor) -> Tensor:
+        features = {"input_ids": ids, "attention_mask": mask.long()}
+        output = self._encoder(features | {"prompt_length": self.prompt_length})
+        pooled: Tensor = output["sentence_embedding"]
+        return pooled[:, : self._encoder.truncate_dim]
+
+
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
+    verbosity = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        transformers.logging.set_verbosity(verbosity)

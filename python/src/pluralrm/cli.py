@@ -1,34 +1,42 @@
 """pluralrm-embed: a table of text to a table that pluralrm trains on or scores."""
 
 import argparse
-import itertools
+import glob
 import os
+import sqlite3
+import subprocess
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, NamedTuple
 
 import pyarrow as pa
 
-from pluralrm import checkpoint, exchanges, tables
+from pluralrm import binary, checkpoint, tables
 from pluralrm.errors import InputError
 
 if TYPE_CHECKING:
     from pluralrm.embedder import Embedder
+    from pluralrm.resume import Cache
 
 DESCRIPTION = """\
 Embed each row's prompt and response with a local Hugging Face model.
 
-DATA is Arrow, Parquet, JSON Lines or CSV. It has a column response, or messages,
+DATA is whatever `pluralrm embed` reads. It has a column response, or messages,
 or chosen and rejected, and may have prompt. The output keeps every column, adds
 embedding and tokens, and records the settings, which train puts in the model's card.
+
+After a failure or an interrupt, repeat the command: no text is embedded twice.
 """
 EXAMPLES = """\
 examples:
   pluralrm-embed rated.csv --embedding-model sentence-transformers/all-MiniLM-L6-v2 -o rated.arrow
   pluralrm-embed candidates.jsonl --like model.safetensors -o candidates.arrow
 """
-SETTINGS = ("pooling", "template", "normalized", "max_tokens")
+SETTINGS = ("pooling", "template", "layer", "normalized", "max_tokens")
+# The flags that the binary gets, since it reads the files.
+READING = ("column", "where", "split", "encoding", "on_bad_row")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -39,16 +47,18 @@ def _parser() -> argparse.ArgumentParser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add, own = parser.add_argument, " (default: as the model's files say)"
-    add("data", metavar="DATA", type=Path)
+    add("data", metavar="DATA", nargs="+")
     add("-o", "--output", metavar="FILE", type=Path, required=True, help=".arrow or .parquet")
     add("--embedding-model", metavar="NAME", help="a model on the hub, or its folder")
     add("--like", metavar="MODEL", help="embed as this checkpoint's training data was")
-    add("--pooling", choices=["mean", "last-token"], help="how tokens become one vector" + own)
+    add("--pooling", choices=["mean", "last-token", "cls"], help="how tokens become a vector" + own)
+    add("--layer", metavar="K", type=int, help="run only the first K layers (default: all)")
     add(
         "--template",
         metavar="TEXT",
         type=lambda template: template.replace("\\n", "\n"),
-        help=r"with {prompt} and {response}; \n is a new line (default: {prompt}\n\n{response})",
+        help=r"with {prompt}, {response}, \n, and {+} between parts to embed apart; or the word "
+        r"apart, or chat (default: the model's own, or {prompt}\n\n{response})",
     )
     add(
         "--normalize",
@@ -57,13 +67,18 @@ def _parser() -> argparse.ArgumentParser:
         help="scale to length 1" + own,
     )
     add("--max-tokens", metavar="N", type=int, help="the most tokens to read at once" + own)
-    add(
-        "--column",
-        metavar="NAME=COLUMN",
-        action="append",
-        default=[],
-        help="read a column of text from another, as in response=answer (repeatable)",
-    )
+    for flag, value, meaning in [
+        ("--column", "NAME=COLUMN", "read a column from another, as in response=answer"),
+        ("--where", "CONDITION", "read only the rows that meet COLUMN=V[,V] or COLUMN!=V"),
+        ("--split", "NAME", "a folder's split (default: train), or a workbook's sheet"),
+        ("--encoding", "NAME", "of text files that are not UTF-8, such as shift_jis"),
+    ]:
+        add(flag, metavar=value, action="append", default=[], help=meaning)
+    bad = "at a row without text (default: stop)"
+    add("--on-bad-row", choices=["stop", "skip"], action="append", default=[], help=bad)
+    add("--strict", action="store_true", help="stop at a doubtful reading, instead of warning")
+    kept = "keep every vector for later runs (default: OUT.resume, until the run is whole)"
+    add("--cache", metavar="FILE", type=Path, help=kept)
     add("--device", help="such as cuda:1 or mps (default: cuda if there is one, else cpu)")
     add("--dtype", default="float32", help="float32 (default), bfloat16 or float16")
     add("--batch-tokens", metavar="N", type=int, default=4096, help="in a batch (default: 4096)")
@@ -73,50 +88,82 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command and return its exit code, which means what the binary's does."""
-    args = _parser().parse_args(argv)
     try:
-        _run(args)
+        run(argv)
     except KeyboardInterrupt:
         print("pluralrm-embed: interrupted", file=sys.stderr)
         return 130
-    except (InputError, OSError, RuntimeError, MemoryError, pa.ArrowException) as error:
+    except (
+        InputError,
+        OSError,
+        RuntimeError,
+        MemoryError,
+        pa.ArrowException,
+        sqlite3.Error,
+    ) as error:
         print(f"pluralrm-embed: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     return 0
 
 
-def _run(args: argparse.Namespace) -> None:
-    _check_output(args.output, [args.data, args.like])
-    mapping = _mapping(args.column)
-    batches = exchanges.read(args.data, mapping)
-    first = next(batches, None)  # a wrong file is refused before a model is fetched
-    if first is None:
-        raise InputError(f"{args.data} has no rows")
-    tables.write(args.output, _embedded(itertools.chain([first], batches), _embedder(args)))
+def run(argv: Sequence[str] | None = None) -> None:
+    """Run the command, and raise what main turns into an exit code."""
+    args = _parser().parse_args(argv)
+    cache_path = args.cache or args.output.with_name(args.output.name + ".resume")
+    _check_output(args.output, [*args.data, args.like])
+    if cache_path.resolve() == args.output.resolve():
+        raise InputError(f"{cache_path} is named for two outputs; give each a file of its own")
+    with tempfile.TemporaryFile(dir=args.output.parent) as table:
+        _read(args, table)  # a wrong file is refused before a model is fetched
+        embedder = _embedder(args)
+
+        from pluralrm.resume import Cache
+
+        cache, whole = Cache(cache_path, _maker(args, embedder)), False
+        try:
+            _fill(cache, table, embedder)
+            tables.write(args.output, _embedded(table, embedder, cache))
+            whole = True
+        finally:
+            kept = len(cache)
+            cache.close()
+            if not kept or (whole and not args.cache):
+                cache_path.unlink()
+            elif not whole:
+                _note(f"{kept} vectors are kept in {cache_path}; repeat the command for the rest")
 
 
-def _check_output(output: Path, inputs: list[Path | str | None]) -> None:
+def _note(text: str) -> None:
+    print("note:", text, file=sys.stderr)
+
+
+def _check_output(output: Path, inputs: list[str | None]) -> None:
     if output.suffix.lower() not in tables.OUTPUT_SUFFIXES:
         raise InputError(f"{output} cannot hold embeddings: end its name in .arrow or .parquet")
     if output.is_dir() or not os.access(output.parent, os.W_OK):
         raise InputError(f"cannot write {output}: name a file in a folder that exists")
-    for path in filter(None, inputs):
-        if output.exists() and os.path.exists(path) and output.samefile(path):
-            raise InputError(f"the output {output} is also an input; write to another file")
+    if not output.exists():
+        return
+    holders = [output, *output.resolve().parents]
+    for given in filter(None, inputs):
+        for path in filter(os.path.exists, [given, *glob.glob(given)]):
+            if any(holder.samefile(path) for holder in holders):
+                raise InputError(f"the output {output} is also an input; write to another file")
 
 
-def _mapping(pairs: list[str]) -> dict[str, str]:
-    mapping = {}
-    for pair in pairs:
-        name, _, column = pair.partition("=")
-        if name not in exchanges.TEXT_COLUMNS or not column:
-            names = ", ".join(exchanges.TEXT_COLUMNS)
-            raise InputError(
-                f"--column {pair}: write NAME=COLUMN with a NAME of {names}; "
-                "other columns are copied, so map them when you train"
-            )
-        mapping[name] = column
-    return mapping
+def _read(args: argparse.Namespace, table: IO[bytes]) -> None:
+    """Have the binary write the rows to table, with the text that it finds in them."""
+    flags = [f"--{key.replace('_', '-')}={v}" for key in READING for v in getattr(args, key)]
+    flags += ["--strict"] * args.strict
+    command = [binary.find(), "embed", "--text-only", "--format=arrow", *flags, "--", *args.data]
+    done = subprocess.run(command, stdout=table, stderr=subprocess.PIPE, check=False)
+    said = done.stderr.decode(errors="replace")
+    if not done.returncode:
+        print(said, end="", file=sys.stderr)
+        return
+    warnings, _, reason = ("\n" + said).rpartition("\npluralrm: ")
+    print(warnings.lstrip(), end="\n" if warnings else "", file=sys.stderr)
+    raise (InputError if done.returncode == 2 else RuntimeError)(reason.strip())
 
 
 def _embedder(args: argparse.Namespace) -> "Embedder":
@@ -145,27 +192,87 @@ def _embedder(args: argparse.Namespace) -> "Embedder":
     return Embedder.for_settings(card.get("embedding", {}), args.embedding_model, **options)
 
 
-def _embedded(batches: Iterable[exchanges.Batch], embedder: "Embedder") -> Iterator[pa.RecordBatch]:
-    rows = long = 0
-    for out, sides in batches:
-        for side, (prompts, responses) in sides.items():
-            vectors, tokens = embedder.embed(prompts, responses, rows + 1)
-            long += sum(count > embedder.max_tokens for count in tokens)
-            prefix = f"{side}_" if len(sides) > 1 else ""
+def _maker(args: argparse.Namespace, embedder: "Embedder") -> str:
+    """Return all that a vector depends on but its text. A folder's files may be replaced."""
+    folder = Path(args.embedding_model or embedder.name)
+    files = sorted(folder.glob("*.safetensors")) + sorted(folder.glob("*.bin"))
+    weights = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    return repr((embedder.settings, args.dtype, weights))
+
+
+class _Side(NamedTuple):
+    """The text of some rows, or of one side of their pairs, whose columns have a prefix."""
+
+    prefix: str
+    prompts: list[str]
+    responses: list[str]
+    first_row: int
+
+
+def _batches(table: IO[bytes]) -> Iterator[tuple[pa.RecordBatch, list[_Side]]]:
+    """Yield the rows that _read wrote, and apart from them their text."""
+    table.seek(0)
+    first_row = 1
+    for batch in pa.ipc.open_stream(table):
+        if not len(batch):
+            continue
+        pairs = batch.schema.names[-1].startswith("rejected_")
+        sides = []
+        for prefix in ("chosen_", "rejected_") if pairs else ("",):
+            names = [prefix + "embedded_prompt", prefix + "embedded_response"]
+            prompts, responses = (batch[name].to_pylist() for name in names)
+            sides.append(_Side(prefix, prompts, responses, first_row))
+            batch = batch.drop_columns(names)
+        yield batch, sides
+        first_row += len(batch)
+
+
+def _fill(cache: "Cache", table: IO[bytes], embedder: "Embedder") -> None:
+    """Embed the texts that the cache lacks, and say what was done."""
+    from pluralrm.resume import Progress
+
+    keys: set[bytes] = set()
+    rows = 0
+    for batch, sides in _batches(table):
+        rows += len(batch)
+        for side in sides:
+            keys.update(map(cache.key, embedder.texts(side.prompts, side.responses)))
+    if not rows:
+        raise InputError("no row has text to embed")
+    if kept := len(cache.tokens(keys)):
+        _note(f"{kept} of the {len(keys)} texts are kept from an earlier run")
+    cache.progress = Progress(len(keys) - kept)
+    try:
+        for _, sides in _batches(table):
+            for side in sides:
+                embedder.embed(side.prompts, side.responses, side.first_row, store=cache)
+    finally:
+        cache.progress.clear()
+    print(
+        f"embedded {rows} rows with {embedder.name}, {embedder.settings['pooling']} pooling; "
+        f"{cache.progress.done} texts were new",
+        file=sys.stderr,
+    )
+    if long := sum(tokens > embedder.max_tokens for tokens in cache.tokens(keys)):
+        _note(
+            f"{long} texts have more than {embedder.max_tokens} tokens: their prompts lost "
+            "the beginning, and responses that still did not fit were embedded in pieces"
+        )
+
+
+def _embedded(table: IO[bytes], embedder: "Embedder", cache: "Cache") -> Iterator[pa.RecordBatch]:
+    for batch, sides in _batches(table):
+        # An Arrow file holds one dictionary for a column, and each batch may bring its own.
+        out = {
+            name: column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+            for name, column in zip(batch.schema.names, batch.columns, strict=True)
+        }
+        for prefix, prompts, responses, _ in sides:
+            vectors, tokens = embedder.embed(prompts, responses, store=cache)
             flat = pa.array(vectors.numpy().ravel())
             out[prefix + "embedding"] = pa.FixedSizeListArray.from_arrays(flat, vectors.shape[1])
             out[prefix + "tokens"] = pa.array(tokens, pa.int64())
-        rows += len(tokens)
-        if sys.stderr.isatty():
-            print(f"embedded {rows} rows", end="\r", file=sys.stderr)
         yield pa.record_batch(out, metadata=embedder.metadata)
-    print(f"embedded {rows} rows with {embedder.name}, {embedder.pooling} pooling", file=sys.stderr)
-    if long:
-        print(
-            f"note: {long} texts have more than {embedder.max_tokens} tokens: their prompts lost "
-            "the beginning, and responses that still did not fit were embedded in pieces",
-            file=sys.stderr,
-        )
 
 
 if __name__ == "__main__":

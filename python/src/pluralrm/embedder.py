@@ -2,21 +2,26 @@
 
 import os
 import threading
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch import Tensor
 
 from pluralrm import text
-from pluralrm.backbone import Backbone
+from pluralrm.backbone import Backbone, SentenceBackbone
 from pluralrm.checkpoint import StrPath
 from pluralrm.errors import InputError
+from pluralrm.modelfiles import POOLINGS, ModelFiles
 from pluralrm.text import Rendered, Turns
 from pluralrm.windows import windows
 
 METADATA_PREFIX = "pluralrm.embedding."
-POOLINGS = ("mean", "last-token")
+
+# The layer and the modules are recorded within the pooling, so that a release
+# that knows neither refuses the recipe.
+_LAYER, _MODULES = "@", "+modules"
 
 # A fast tokenizer is not safe to share between threads, and verl calls from many.
 _LOCK = threading.Lock()
@@ -27,8 +32,12 @@ def mismatch(a: Mapping[str, str], b: Mapping[str, str]) -> str | None:
 
     Limits on length do not count, since they leave most texts as they are.
     """
+    # A server runs an encoder's modules without a word.
+    unsaid = "" if _is_local(a) and _is_local(b) else _MODULES
     for key in ("model", "pooling", "template", "normalized"):
-        ours, theirs = a.get(key), b.get(key)
+        ours, theirs = a.get(key, ""), b.get(key, "")
+        if key == "pooling":
+            ours, theirs = ours.removesuffix(unsaid), theirs.removesuffix(unsaid)
         if (
             ours
             and theirs
@@ -37,6 +46,11 @@ def mismatch(a: Mapping[str, str], b: Mapping[str, str]) -> str | None:
         ):
             return key
     return None
+
+
+def _is_local(settings: Mapping[str, str]) -> bool:
+    """Only this embedder records max_tokens, so without it a server made the embeddings."""
+    return "max_tokens" in settings
 
 
 def _same_model(a: str, b: str) -> bool:
@@ -52,12 +66,28 @@ class Embedded(NamedTuple):
     tokens: list[int]
 
 
+class Vector(NamedTuple):
+    """One text's part of an embedding, and its length in tokens."""
+
+    values: Tensor
+    tokens: int
+
+
+class Store(Protocol):
+    """Where vectors are kept from one call to the next, as by a dict."""
+
+    def get(self, text: Rendered, /) -> Vector | None: ...
+    def update(self, vectors: dict[Rendered, Vector], /) -> None: ...
+
+
 class Embedder:
     """Embeds prompts with their responses.
 
     model is a name on the Hugging Face hub or a folder. name is what the metadata
-    calls it: by default that name, or the folder's last part. pooling, normalized and
-    max_tokens default to what the model's own files say. max_chars is as for `pluralrm embed`.
+    calls it: by default that name, or the folder's last part. pooling, template, normalized
+    and max_tokens default to what the model's own files say. template may also be "apart", or
+    "chat" for the model's chat template. layer cuts the model after so many layers. max_chars
+    and dimensions are as for `pluralrm embed`.
     """
 
     def __init__(
@@ -66,19 +96,32 @@ class Embedder:
         *,
         name: str | None = None,
         pooling: str | None = None,
-        template: str = text.DEFAULT_TEMPLATE,
+        template: str | None = None,
+        layer: int | None = None,
         normalized: bool | None = None,
         max_tokens: int | None = None,
         max_chars: int | None = None,
+        dimensions: int | None = None,
         device: str | torch.device | None = None,
         dtype: str = "float32",
         batch_tokens: int = 4096,
     ) -> None:
         if pooling not in (None, *POOLINGS):
-            raise InputError(f"pooling {pooling!r} is neither mean nor last-token")
-        text.check_template(template)
+            raise InputError(f"pooling {pooling!r} is not mean, last-token or cls")
+        if template not in (None, "apart", "chat"):
+            text.check_template(template)
         model = os.fspath(model)
-        self._backbone = backbone = Backbone(model, device, dtype)
+        files = ModelFiles(model)
+        if layer is not None and not 0 < layer <= files.layers:
+            raise InputError(f"layer is {layer}, but {model} has the layers 1 to {files.layers}")
+        self.layer = None if layer == files.layers else layer
+        self.pooling = pooling or files.pooling
+        #: Whether sentence-transformers runs the model, with its dense layers and the like.
+        self.modules = files.needs_modules and pooling is None and self.layer is None
+        if not self.modules and self.pooling not in POOLINGS:
+            raise InputError(f"with a layer, choose the pooling: {model}'s own is {self.pooling}")
+        kind = SentenceBackbone if self.modules else Backbone
+        self._backbone = backbone = kind(files, self.pooling, self.layer, device, dtype)
         if max_tokens is not None and not 0 < max_tokens <= backbone.context:
             raise InputError(
                 f"max_tokens is {max_tokens}, but {model} reads 1 to {backbone.context}"
@@ -86,16 +129,16 @@ class Embedder:
         self.name = name or (
             os.path.basename(os.path.abspath(model)) if os.path.isdir(model) else model
         )
-        self.pooling = pooling or backbone.pooling
-        if self.pooling not in POOLINGS:
-            raise InputError(
-                f"{model} pools by {self.pooling}, which this embedder does not: "
-                "choose mean or last-token pooling, or embed through a server"
-            )
-        self.template = template
-        self.normalized = backbone.normalized if normalized is None else normalized
-        self.max_tokens = max_tokens or backbone.max_tokens
+        self.template = _spelled_out(template, backbone)
+        text.check_template(self.template)
+        if isinstance(backbone, SentenceBackbone) and not all(
+            part.startswith(files.prompt) for part in self.parts
+        ):
+            backbone.prompt_length = 0
+        self.normalized = files.normalized if normalized is None else normalized
+        self.max_tokens = max_tokens or min(backbone.context, files.max_tokens)
         self.max_chars = max_chars
+        self.dimensions = dimensions
         self.batch_tokens = batch_tokens
 
     @classmethod
@@ -118,36 +161,56 @@ class Embedder:
                 f"the checkpoint was trained on embeddings of {settings['model']!r}, not of "
                 f"{model!r}: name that model, or a folder that holds it"
             )
+        recorded = settings.get("pooling", "")
+        pooling, _, layer = recorded.removesuffix(_MODULES).partition(_LAYER)
+        served = not _is_local(settings) and not layer
+        own = recorded.endswith(_MODULES) or (
+            served and pooling == ModelFiles(os.fspath(model)).pooling
+        )
+        numbers = {
+            key: int(settings[key]) for key in ("max_chars", "dimensions") if key in settings
+        }
         embedder = cls(
             model,
             name=settings.get("model"),
-            pooling=settings.get("pooling"),
+            pooling=None if own else pooling or None,
+            layer=int(layer) if layer else None,
             template=settings.get("template", text.DEFAULT_TEMPLATE),
             normalized=settings["normalized"].lower() == "true"
             if "normalized" in settings
             else None,
-            max_tokens=int(settings["max_tokens"]) if "max_tokens" in settings else None,
-            max_chars=int(settings["max_chars"]) if "max_chars" in settings else None,
-            **options,
+            **numbers | options,
         )
-        # Only this embedder records max_tokens, so without it a server made the training data.
-        if embedder._backbone.left_out and "max_tokens" not in settings:
+        if _is_local(settings):
+            # Some recipes have RoBERTa's 514 positions here, of which it reads 512.
+            limit, context = int(settings["max_tokens"]), embedder._backbone.context
+            if not 0 < limit <= context + 2:
+                raise InputError(f"max_tokens is {limit}, but {model} reads 1 to {context}")
+            embedder.max_tokens = min(limit, context)
+        if mismatch(settings, embedder.settings) == "pooling":
             raise InputError(
-                f"{model} has layers after its pooling ({', '.join(embedder._backbone.left_out)}) "
-                "that this embedder leaves out: embed through a server, as the training data was"
+                f"the checkpoint was trained with the pooling {recorded!r}, and {model} gives "
+                f"{embedder.settings['pooling']!r}: name the model that it was trained on"
             )
         return embedder
 
     @property
+    def parts(self) -> list[str]:
+        """The parts of the template, whose vectors stand side by side in an embedding."""
+        return self.template.split(text.PART_MARK)
+
+    @property
     def settings(self) -> dict[str, str]:
         """What a card's `embedding` holds after training on this embedder's output."""
+        more = f"{_LAYER}{self.layer}" if self.layer else _MODULES if self.modules else ""
+        limits = {"max_chars": self.max_chars, "dimensions": self.dimensions}
         return {
             "model": self.name,
-            "pooling": self.pooling,
+            "pooling": self.pooling + more,
             "template": self.template,
             "normalized": str(self.normalized).lower(),
             "max_tokens": str(self.max_tokens),
-        } | ({"max_chars": str(self.max_chars)} if self.max_chars else {})
+        } | {key: str(limit) for key, limit in limits.items() if limit}
 
     @property
     def metadata(self) -> dict[str, str]:
@@ -158,10 +221,10 @@ class Embedder:
         """Return a float32 row on the CPU for each prompt and response."""
         return self.embed(prompts, responses).embeddings
 
-    def embed(
+    def texts(
         self, prompts: Sequence[Turns | None], responses: Sequence[Turns], first_row: int = 1
-    ) -> Embedded:
-        """Embed and count tokens. Errors number the rows from first_row."""
+    ) -> list[Rendered]:
+        """Return what the model reads: a text for each part of each row."""
         if isinstance(prompts, str) or isinstance(responses, str) or len(prompts) != len(responses):
             raise InputError("give a list of prompts and a list of responses, of one length")
         texts = []
@@ -170,40 +233,76 @@ class Embedder:
                 plain = text.split(prompt, response)
             except InputError as error:
                 raise InputError(f"row {row}: {error}") from None
-            texts.append(text.render(self.template, *plain, self.max_chars))
-        places = {rendered: at for at, rendered in enumerate(dict.fromkeys(texts))}
+            texts += [text.render(part, *plain, self.max_chars) for part in self.parts]
+        return texts
+
+    def embed(
+        self,
+        prompts: Sequence[Turns | None],
+        responses: Sequence[Turns],
+        first_row: int = 1,
+        *,
+        store: Store | None = None,
+    ) -> Embedded:
+        """Embed each distinct text once, and count tokens. Errors number the rows from first_row.
+
+        A text that is in the store is not embedded, and a new one is put there at once.
+        """
+        texts, parts = self.texts(prompts, responses, first_row), len(self.parts)
+        kept: Store = {} if store is None else store
+        distinct = dict.fromkeys(texts or self.texts([""], [""]))  # which shows the width
+        found = {t: vector for t in distinct if (vector := kept.get(t)) is not None}
         with _LOCK:
-            distinct = self._embed(list(places) or [text.render(self.template, "", "")])
-        order = [places[rendered] for rendered in texts]
-        embeddings = distinct.embeddings[order]
+            for vectors in self._vectors([t for t in distinct if t not in found]):
+                found |= vectors
+                kept.update({t: v for t, v in vectors.items() if v.values.isfinite().all()})
+        places = {t: at for at, t in enumerate(found)}
+        stacked = torch.stack([vector.values for vector in found.values()])
+        embeddings = stacked[[places[t] for t in texts]].reshape(-1, parts * stacked.shape[1])
         bad = ~embeddings.isfinite().all(1)
         if bad.any():
             raise InputError(
                 f"row {first_row + int(bad.nonzero()[0])}: the model gave a NaN or an infinity: "
                 "run it in float32 or bfloat16"
             )
-        return Embedded(embeddings, [distinct.tokens[at] for at in order])
+        tokens = [found[t].tokens for t in texts]
+        return Embedded(
+            embeddings, [sum(tokens[at : at + parts]) for at in range(0, len(tokens), parts)]
+        )
 
-    def _embed(self, texts: list[Rendered]) -> Embedded:
+    def _vectors(self, texts: list[Rendered]) -> Iterator[dict[Rendered, Vector]]:
+        """Yield the texts that each pass of the network completes."""
+        if not texts:
+            return
         tokenizer = self._backbone.tokenizer
         encoded = tokenizer([t.text for t in texts], return_offsets_mapping=True, verbose=False)
-        sequences, owners = [], []
+        sequences, owners, tokens = [], [], []
         for at, rendered in enumerate(texts):
             # A policy may answer with nothing, and a network cannot read no tokens.
             ids = encoded["input_ids"][at] or [tokenizer.eos_token_id or 0]
             pieces = windows(ids, encoded["offset_mapping"][at], rendered, self.max_tokens)
             sequences += pieces
             owners += [at] * len(pieces)
+            tokens.append(len(encoded["input_ids"][at]))
 
-        batches = list(self._batches(sequences))
-        pooled = torch.cat(
-            [self._backbone.pool([sequences[i] for i in batch], self.pooling) for batch in batches]
-        )
-        owner = torch.tensor([owners[i] for batch in batches for i in batch])
-        sums = pooled.new_zeros(len(texts), pooled.shape[1]).index_add_(0, owner, pooled)
-        means = sums / owner.bincount()[:, None]
-        embeddings = torch.nn.functional.normalize(means) if self.normalized else means
-        return Embedded(embeddings, [len(ids) for ids in encoded["input_ids"]])
+        wanted = Counter(owners)
+        waiting: dict[int, list[Tensor]] = {}
+        for batch in self._batches(sequences):
+            done = {}
+            pooled = self._backbone.pool([sequences[i] for i in batch])[:, : self.dimensions]
+            for i, piece in zip(batch, pooled, strict=True):
+                at = owners[i]
+                waiting.setdefault(at, []).append(piece)
+                if len(waiting[at]) == wanted[at]:
+                    done[texts[at]] = self._vector(texts[at], waiting.pop(at), tokens[at])
+            yield done
+
+    def _vector(self, rendered: Rendered, pieces: list[Tensor], tokens: int) -> Vector:
+        mean = torch.stack(pieces).mean(0)
+        if len(self.parts) > 1 and not rendered.text.strip():  # a server would refuse it
+            return Vector(torch.zeros_like(mean), 0)
+        unit = torch.nn.functional.normalize
+        return Vector(unit(mean, dim=0) if self.normalized else mean, tokens)
 
     def _batches(self, sequences: list[list[int]]) -> Iterator[list[int]]:
         """Group sequences of like length. The longest go first, so memory fails early."""
@@ -213,3 +312,18 @@ class Embedder:
             count = max(1, self.batch_tokens // len(sequences[order[start]]))
             yield order[start : start + count]
             start += count
+
+
+def _spelled_out(template: str | None, backbone: Backbone) -> str:
+    """Return the template that a name stands for, or the model's own for none."""
+    files = backbone.files
+    if template == "chat" or (
+        template is None and files.reads_chats and backbone.tokenizer.chat_template
+    ):
+        return backbone.chat_template()
+    if template == "apart":
+        return text.PART_MARK.join(files.prompt + part for part in text.APART)
+    if template is None:
+        own = files.prompt + text.DEFAULT_TEMPLATE
+        return backbone.pair_template() if files.reads_pairs else own
+    return template

@@ -1,13 +1,21 @@
 """The text that is embedded for a prompt and a response, as `pluralrm embed` makes it."""
 
+import contextlib
+import json
 import math
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, cast
 
+import numpy as np
+
 from pluralrm.errors import InputError
 
 DEFAULT_TEMPLATE = "{prompt}\n\n{response}"
+#: Cuts a template into parts, whose vectors stand side by side in an embedding.
+PART_MARK = "{+}"
+#: The parts of the template that is called "apart".
+APART = ("{prompt}", "{response}")
 
 # What ShareGPT and Gemma call the roles.
 _ROLES = {"human": "user", "gpt": "assistant", "model": "assistant"}
@@ -35,6 +43,11 @@ def check_template(template: str) -> None:
     """Refuse a template that would give every response the same embedding."""
     if "{response}" not in template:
         raise InputError(f"the template {template!r} leaves the response out: add {{response}}")
+    if not all("{prompt}" in part or "{response}" in part for part in template.split(PART_MARK)):
+        raise InputError(
+            f"a part of the template {template!r} has neither {{prompt}} nor {{response}}: "
+            "write it as {prompt}{+}{response}"
+        )
 
 
 def render(template: str, prompt: str, response: str, max_chars: int | None = None) -> Rendered:
@@ -74,18 +87,6 @@ def split(prompt: Turns | None, response: Turns) -> tuple[str, str]:
     return _transcript(turns[: answers[-1]]), turns[answers[-1]].content
 
 
-def split_transcripts(texts: list[str]) -> tuple[str, list[str]] | None:
-    """Cut "Human: ... Assistant: ..." texts after the last "Assistant:" that they share."""
-    mark = "\nAssistant:"
-    at = texts[0].rfind(mark) if texts[0].lstrip().startswith("Human:") else -1
-    while at >= 0 and not all(text.startswith(texts[0][: at + len(mark)]) for text in texts):
-        at = texts[0].rfind(mark, 0, at)
-    if at < 0:
-        return None
-    end = at + len(mark)
-    return texts[0][:end].strip(), [text[end:].strip() for text in texts]
-
-
 def _transcript(messages: list[Message]) -> str:
     if len(messages) == 1 and messages[0].role == "user":
         return messages[0].content
@@ -108,10 +109,68 @@ def _message(turn: Mapping[str, Any]) -> Message:
     """Read a role and a content, or ShareGPT's from and value."""
     role = turn.get("role") or turn.get("from")
     content = turn.get("value") if turn.get("content") is None else turn["content"]
-    if content is not None and not isinstance(content, str):
-        parts = [part if isinstance(part, str) else part.get("text") for part in content]
-        if None in parts:
-            raise InputError("a message holds something other than text, which cannot be embedded")
-        content = "\n".join(parts)
+    said = _content(content)
+    calls = _decoded(_member(turn, "tool_calls", "function_call"))
+    if isinstance(calls, Mapping | str):
+        calls = [calls] if str(calls).strip() and calls else []
+    for call in () if calls is None else calls:
+        said += ("\n" if said else "") + _call(call)
     role = str.lower(cast(str, role))
-    return Message(_ROLES.get(role, role), content or "")
+    return Message(_ROLES.get(role, role), said)
+
+
+def _content(content: Any) -> str:
+    """Read text, or a list of parts such as {"type": "text", "text": "..."}."""
+    if content is None or isinstance(content, str):
+        return content or ""
+    parts = []
+    for part in content:
+        if isinstance(part, str):
+            parts.append(part)
+        elif part.get("type") == "tool_use":
+            parts.append(_call(part))
+        elif part.get("type") == "tool_result":
+            parts.append(_content(part.get("content")))
+        elif part.get("text") is None:
+            raise InputError("a message holds something other than text, which cannot be embedded")
+        else:
+            parts.append(part["text"])
+    return "\n".join(parts)
+
+
+def _call(call: Any) -> str:
+    """Write a call of a tool as name(key=value, ...)."""
+    if isinstance(_member(call, "function"), Mapping):
+        call = call["function"]
+    if not (name := _member(call, "name")):
+        return _argument(call)
+    arguments = _decoded(_member(call, "arguments", "input"))
+    written = _argument(arguments)
+    return f"{name}({written[1:-1] if isinstance(arguments, Mapping | list) else written})"
+
+
+def _argument(value: Any) -> str:
+    """Sort keys and leave nulls out, since Arrow gives every record the keys of all."""
+    if isinstance(value, Mapping):
+        members = [f"{k}={_argument(value[k])}" for k in sorted(value) if value[k] is not None]
+        return "{" + ", ".join(members) + "}" if members else "[]"
+    if isinstance(value, list | tuple | np.ndarray):
+        return "[" + ", ".join(map(_argument, value)) + "]"
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float) and abs(value) < 1e21:
+        return np.format_float_positional(value, trim="-")
+    return "" if value is None else str(value)
+
+
+def _member(record: Any, *names: str) -> Any:
+    found = (record.get(name) for name in names) if isinstance(record, Mapping) else ()
+    return next((value for value in found if value is not None), None)
+
+
+def _decoded(value: Any) -> Any:
+    """Read a list or a record that is spelled in JSON, as OpenAI's arguments are."""
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        with contextlib.suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value
