@@ -59,7 +59,7 @@ type filler struct {
 	task  func(int)
 }
 
-const rowsPerTask = 8
+const rowsPerTask = 16
 
 func (f *filler) fill(x kernel.View, items []int) error {
 	tasks := (len(items) + rowsPerTask - 1) / rowsPerTask
@@ -88,14 +88,13 @@ func (f feed) read(x kernel.View, set *data.Set, items []int) (err error) {
 			if next, err = set.EmbeddingView(x.Row(i), items[i]); err != nil {
 				return err
 			}
-			kernel.Fetch(next)
 		}
 		switch {
 		case i == 0:
 		case f.inverse == nil:
 			copy(x.Row(i-1), row)
 		default:
-			kernel.Standardise(x.Row(i-1), row, f.input.Centre, f.inverse)
+			kernel.StandardiseBefore(x.Row(i-1), row, f.input.Centre, f.inverse, next)
 		}
 	}
 	return nil

@@ -24,7 +24,6 @@ var avx2 = tier{
 	add:         avx2Add,
 	standardise: avx2Standardise,
 	dropout:     avx2Dropout,
-	fetch:       avx2Fetch,
 }
 
 //go:noescape
@@ -76,10 +75,7 @@ func avx2Blend(dst, src []float32, rate float32)
 func avx2Add(dst, src []float32)
 
 //go:noescape
-func avx2Standardise(dst, x, centre, inverse []float32) (rawSquares, squares float32)
+func avx2Standardise(dst, x, centre, inverse, next []float32) (rawSquares, squares float32)
 
 //go:noescape
 func avx2Dropout(x []float32, d dropMask)
-
-//go:noescape
-func avx2Fetch(x []float32)

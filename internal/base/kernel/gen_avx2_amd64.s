@@ -2649,8 +2649,8 @@ done2:
 	VZEROUPPER
 	RET
 
-// func avx2Standardise(dst, x, centre, inverse []float32) (rawSquares, squares float32)
-TEXT ·avx2Standardise(SB), NOSPLIT, $0-104
+// func avx2Standardise(dst, x, centre, inverse, next []float32) (rawSquares, squares float32)
+TEXT ·avx2Standardise(SB), NOSPLIT, $0-128
 	VXORPS Y2, Y2, Y2
 	VXORPS Y6, Y6, Y6
 	VXORPS Y3, Y3, Y3
@@ -2659,12 +2659,14 @@ TEXT ·avx2Standardise(SB), NOSPLIT, $0-104
 	MOVQ x_base+24(FP), BX
 	MOVQ centre_base+48(FP), CX
 	MOVQ inverse_base+72(FP), DX
-	MOVQ dst_len+8(FP), SI
-	CMPQ SI, $16
+	MOVQ next_base+96(FP), SI
+	MOVQ dst_len+8(FP), DI
+	CMPQ DI, $16
 	JLT done2
 	PCALIGN $32
 
 loop1:
+	PREFETCHT0 (SI)
 	VMOVUPS (BX), Y0
 	VFMADD231PS Y0, Y0, Y2
 	VMOVUPS (CX), Y1
@@ -2685,8 +2687,9 @@ loop1:
 	ADDQ $64, BX
 	ADDQ $64, CX
 	ADDQ $64, DX
-	ADDQ $-16, SI
-	CMPQ SI, $16
+	ADDQ $64, SI
+	ADDQ $-16, DI
+	CMPQ DI, $16
 	JGE loop1
 
 done2:
@@ -2696,12 +2699,12 @@ done2:
 	VADDPS X1, X2, X2
 	VHADDPS X2, X2, X2
 	VHADDPS X2, X2, X2
-	VMOVSS X2, rawSquares+96(FP)
+	VMOVSS X2, rawSquares+120(FP)
 	VEXTRACTF128 $1, Y6, X1
 	VADDPS X1, X6, X6
 	VHADDPS X6, X6, X6
 	VHADDPS X6, X6, X6
-	VMOVSS X6, squares+100(FP)
+	VMOVSS X6, squares+124(FP)
 	VZEROUPPER
 	RET
 
@@ -2758,25 +2761,6 @@ loop1:
 	VANDNPS Y8, Y9, Y8
 	VMOVUPS Y8, 32(AX)
 	VPADDD Y4, Y0, Y0
-	ADDQ $64, AX
-	ADDQ $-16, BX
-	CMPQ BX, $16
-	JGE loop1
-
-done2:
-	VZEROUPPER
-	RET
-
-// func avx2Fetch(x []float32)
-TEXT ·avx2Fetch(SB), NOSPLIT, $0-24
-	MOVQ x_base+0(FP), AX
-	MOVQ x_len+8(FP), BX
-	CMPQ BX, $16
-	JLT done2
-	PCALIGN $32
-
-loop1:
-	PREFETCHT0 (AX)
 	ADDQ $64, AX
 	ADDQ $-16, BX
 	CMPQ BX, $16

@@ -24,7 +24,6 @@ var avx512 = tier{
 	add:         avx512Add,
 	standardise: avx512Standardise,
 	dropout:     avx512Dropout,
-	fetch:       avx512Fetch,
 }
 
 //go:noescape
@@ -124,10 +123,7 @@ func avx512Blend(dst, src []float32, rate float32)
 func avx512Add(dst, src []float32)
 
 //go:noescape
-func avx512Standardise(dst, x, centre, inverse []float32) (rawSquares, squares float32)
+func avx512Standardise(dst, x, centre, inverse, next []float32) (rawSquares, squares float32)
 
 //go:noescape
 func avx512Dropout(x []float32, d dropMask)
-
-//go:noescape
-func avx512Fetch(x []float32)

@@ -6504,20 +6504,22 @@ done2:
 	VZEROUPPER
 	RET
 
-// func avx512Standardise(dst, x, centre, inverse []float32) (rawSquares, squares float32)
-TEXT ·avx512Standardise(SB), NOSPLIT, $0-104
+// func avx512Standardise(dst, x, centre, inverse, next []float32) (rawSquares, squares float32)
+TEXT ·avx512Standardise(SB), NOSPLIT, $0-128
 	VXORPS Z2, Z2, Z2
 	VXORPS Z6, Z6, Z6
 	MOVQ dst_base+0(FP), AX
 	MOVQ x_base+24(FP), BX
 	MOVQ centre_base+48(FP), CX
 	MOVQ inverse_base+72(FP), DX
-	MOVQ dst_len+8(FP), SI
-	CMPQ SI, $16
+	MOVQ next_base+96(FP), SI
+	MOVQ dst_len+8(FP), DI
+	CMPQ DI, $16
 	JLT done2
 	PCALIGN $32
 
 loop1:
+	PREFETCHT0 (SI)
 	VMOVUPS (BX), Z0
 	VFMADD231PS Z0, Z0, Z2
 	VMOVUPS (CX), Z1
@@ -6530,8 +6532,9 @@ loop1:
 	ADDQ $64, BX
 	ADDQ $64, CX
 	ADDQ $64, DX
-	ADDQ $-16, SI
-	CMPQ SI, $16
+	ADDQ $64, SI
+	ADDQ $-16, DI
+	CMPQ DI, $16
 	JGE loop1
 
 done2:
@@ -6541,14 +6544,14 @@ done2:
 	VADDPS X1, X2, X2
 	VHADDPS X2, X2, X2
 	VHADDPS X2, X2, X2
-	VMOVSS X2, rawSquares+96(FP)
+	VMOVSS X2, rawSquares+120(FP)
 	VEXTRACTF32X8 $1, Z6, Y1
 	VADDPS Y1, Y6, Y6
 	VEXTRACTF128 $1, Y6, X1
 	VADDPS X1, X6, X6
 	VHADDPS X6, X6, X6
 	VHADDPS X6, X6, X6
-	VMOVSS X6, squares+100(FP)
+	VMOVSS X6, squares+124(FP)
 	VZEROUPPER
 	RET
 
@@ -6591,25 +6594,6 @@ loop1:
 	VMOVAPS.Z Z8, K1, Z8
 	VMOVUPS Z8, (AX)
 	VPADDD Z4, Z0, Z0
-	ADDQ $64, AX
-	ADDQ $-16, BX
-	CMPQ BX, $16
-	JGE loop1
-
-done2:
-	VZEROUPPER
-	RET
-
-// func avx512Fetch(x []float32)
-TEXT ·avx512Fetch(SB), NOSPLIT, $0-24
-	MOVQ x_base+0(FP), AX
-	MOVQ x_len+8(FP), BX
-	CMPQ BX, $16
-	JLT done2
-	PCALIGN $32
-
-loop1:
-	PREFETCHT0 (AX)
 	ADDQ $64, AX
 	ADDQ $-16, BX
 	CMPQ BX, $16

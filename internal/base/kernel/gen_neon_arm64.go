@@ -24,7 +24,6 @@ var neon = tier{
 	add:         neonAdd,
 	standardise: neonStandardise,
 	dropout:     neonDropout,
-	fetch:       neonFetch,
 }
 
 //go:noescape
@@ -76,10 +75,7 @@ func neonBlend(dst, src []float32, rate float32)
 func neonAdd(dst, src []float32)
 
 //go:noescape
-func neonStandardise(dst, x, centre, inverse []float32) (rawSquares, squares float32)
+func neonStandardise(dst, x, centre, inverse, next []float32) (rawSquares, squares float32)
 
 //go:noescape
 func neonDropout(x []float32, d dropMask)
-
-//go:noescape
-func neonFetch(x []float32)

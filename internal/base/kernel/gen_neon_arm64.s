@@ -4140,8 +4140,8 @@ loop1:
 done2:
 	RET
 
-// func neonStandardise(dst, x, centre, inverse []float32) (rawSquares, squares float32)
-TEXT ·neonStandardise(SB), NOSPLIT, $0-104
+// func neonStandardise(dst, x, centre, inverse, next []float32) (rawSquares, squares float32)
+TEXT ·neonStandardise(SB), NOSPLIT, $0-128
 	WORD $0x6e221c42 // eor v2, v2, v2
 	WORD $0x6e261cc6 // eor v6, v6, v6
 	WORD $0x6e231c63 // eor v3, v3, v3
@@ -4154,12 +4154,14 @@ TEXT ·neonStandardise(SB), NOSPLIT, $0-104
 	MOVD x_base+24(FP), R1
 	MOVD centre_base+48(FP), R2
 	MOVD inverse_base+72(FP), R3
-	MOVD dst_len+8(FP), R4
-	CMP $16, R4
+	MOVD next_base+96(FP), R4
+	MOVD dst_len+8(FP), R5
+	CMP $16, R5
 	BLT done2
 	PCALIGN $16
 
 loop1:
+	PRFM 0(R4), PLDL1KEEP
 	FMOVQ 0(R1), F0
 	WORD $0x4e20cc02 // fmla v2, v0, v0
 	FMOVQ 0(R2), F1
@@ -4196,8 +4198,9 @@ loop1:
 	ADD $64, R1
 	ADD $64, R2
 	ADD $64, R3
-	ADD $-16, R4
-	CMP $16, R4
+	ADD $64, R4
+	ADD $-16, R5
+	CMP $16, R5
 	BGE loop1
 
 done2:
@@ -4209,10 +4212,10 @@ done2:
 	WORD $0x4e29d4c6 // fadd v6, v6, v9
 	WORD $0x6e22d442 // faddp v2, v2, v2
 	WORD $0x6e22d442 // faddp v2, v2, v2
-	FMOVS F2, rawSquares+96(FP)
+	FMOVS F2, rawSquares+120(FP)
 	WORD $0x6e26d4c6 // faddp v6, v6, v6
 	WORD $0x6e26d4c6 // faddp v6, v6, v6
-	FMOVS F6, squares+100(FP)
+	FMOVS F6, squares+124(FP)
 	RET
 
 // func neonDropout(x []float32, d dropMask)
@@ -4297,24 +4300,6 @@ loop1:
 	WORD $0x4e691d08 // bic v8, v8, v9
 	FMOVQ F8, 48(R0)
 	WORD $0x4ea48400 // add v0, v0, v4
-	ADD $64, R0
-	ADD $-16, R1
-	CMP $16, R1
-	BGE loop1
-
-done2:
-	RET
-
-// func neonFetch(x []float32)
-TEXT ·neonFetch(SB), NOSPLIT, $0-24
-	MOVD x_base+0(FP), R0
-	MOVD x_len+8(FP), R1
-	CMP $16, R1
-	BLT done2
-	PCALIGN $16
-
-loop1:
-	PRFM 0(R0), PLDL1KEEP
 	ADD $64, R0
 	ADD $-16, R1
 	CMP $16, R1

@@ -13,7 +13,6 @@ var portable = tier{
 	add:         addGo,
 	standardise: standardiseGo,
 	dropout:     dropoutGo,
-	fetch:       func([]float32) {},
 }
 
 // accumulator is [accumulate] or [accumulatePairs].
@@ -103,7 +102,7 @@ func addGo(dst, src []float32) {
 	}
 }
 
-func standardiseGo(dst, x, centre, inverse []float32) (rawSquares, squares float32) {
+func standardiseGo(dst, x, centre, inverse, _ []float32) (rawSquares, squares float32) {
 	var raw, scaled float64
 	for i, value := range x {
 		z := (value - centre[i]) * inverse[i]

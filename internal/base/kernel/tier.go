@@ -89,9 +89,8 @@ type tier struct {
 	adam        func(w, m, v, g []float32, c adamStep)
 	blend       func(dst, src []float32, rate float32)
 	add         func(dst, src []float32)
-	standardise func(dst, x, centre, inverse []float32) (rawSquares, squares float32)
+	standardise func(dst, x, centre, inverse, next []float32) (rawSquares, squares float32)
 	dropout     func(x []float32, d dropMask)
-	fetch       func(x []float32)
 }
 
 var (

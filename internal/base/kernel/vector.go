@@ -23,16 +23,18 @@ func ColumnSums(dst []float32, x View) {
 // Standardise sets dst = (x - centre) * inverse, and returns the sums of the
 // squares of x and of dst. dst may be x.
 func Standardise(dst, x, centre, inverse []float32) (rawSquares, squares float32) {
-	sameLength(len(x), dst, centre, inverse)
-	n := whole(len(x))
-	rawSquares, squares = current.standardise(dst[:n], x[:n], centre[:n], inverse[:n])
-	rawRest, rest := standardiseGo(dst[n:], x[n:], centre[n:], inverse[n:])
-	return rawSquares + rawRest, squares + rest
+	return StandardiseBefore(dst, x, centre, inverse, x)
 }
 
-// Fetch starts to bring x into the cache. It takes the first few kilobytes, by
-// when the CPU has seen a stream and fetches the rest by itself.
-func Fetch(x []float32) { current.fetch(x[:whole(min(len(x), 1024))]) }
+// StandardiseBefore is [Standardise], while next is fetched into the cache. Rows
+// that lie apart in memory then come twice as fast.
+func StandardiseBefore(dst, x, centre, inverse, next []float32) (rawSquares, squares float32) {
+	sameLength(len(x), dst, centre, inverse, next)
+	n := whole(len(x))
+	rawSquares, squares = current.standardise(dst[:n], x[:n], centre[:n], inverse[:n], next)
+	rawRest, rest := standardiseGo(dst[n:], x[n:], centre[n:], inverse[n:], nil)
+	return rawSquares + rawRest, squares + rest
+}
 
 // The hash behind dropout: a Weyl sequence through two rounds of xorshift and
 // multiplication, with half of the key added before each round.

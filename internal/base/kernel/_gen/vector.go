@@ -8,8 +8,8 @@ import (
 // vectors writes the routines over slices, and returns their entries in the
 // tier. Each follows its twin in portable.go, operation for operation.
 func (g generator) vectors() string {
-	return fmt.Sprintf("adam: %s,\nblend: %s,\nadd: %s,\nstandardise: %s,\ndropout: %s,\nfetch: %s,\n",
-		g.adam(), g.blend(), g.add(), g.standardise(), g.dropout(), g.fetch())
+	return fmt.Sprintf("adam: %s,\nblend: %s,\nadd: %s,\nstandardise: %s,\ndropout: %s,\n",
+		g.adam(), g.blend(), g.add(), g.standardise(), g.dropout())
 }
 
 const sliceBytes = 24
@@ -76,27 +76,19 @@ func (g generator) add() string {
 	return name
 }
 
-func (g generator) fetch() string {
-	name := g.begin("Fetch", "(x []float32)", sliceBytes)
-	g.sweep([]string{"x"}, func(in []address, part int) {
-		if part == 0 {
-			g.prefetch(in[0])
-		}
-	})
-	g.ret()
-	return name
-}
-
 func (g generator) standardise() string {
 	// raw and scaled are each the first of a line's worth of sums.
 	const x, tmp, raw, scaled vec = 0, 1, 2, 6
-	name := g.begin("Standardise", "(dst, x, centre, inverse []float32) (rawSquares, squares float32)", 4*sliceBytes+8)
+	name := g.begin("Standardise", "(dst, x, centre, inverse, next []float32) (rawSquares, squares float32)", 5*sliceBytes+8)
 	parts := vec(g.vectorsPerLine())
 	for part := range parts {
 		g.zero(raw + part)
 		g.zero(scaled + part)
 	}
-	g.sweep([]string{"dst", "x", "centre", "inverse"}, func(in []address, part int) {
+	g.sweep([]string{"dst", "x", "centre", "inverse", "next"}, func(in []address, part int) {
+		if part == 0 {
+			g.prefetch(in[4])
+		}
 		g.load(x, in[1])
 		g.multiplyAdd(raw+vec(part), x, x)
 		g.load(tmp, in[2])
@@ -110,8 +102,8 @@ func (g generator) standardise() string {
 		g.apply(add, raw, raw, raw+part)
 		g.apply(add, scaled, scaled, scaled+part)
 	}
-	g.total("rawSquares+96(FP)", raw, tmp)
-	g.total("squares+100(FP)", scaled, tmp)
+	g.total("rawSquares+120(FP)", raw, tmp)
+	g.total("squares+124(FP)", scaled, tmp)
 	g.ret()
 	return name
 }
