@@ -7,6 +7,7 @@ package eval
 import (
 	"context"
 	"math"
+	"sync"
 
 	"pluralrm/data"
 	"pluralrm/internal/base/fault"
@@ -101,9 +102,12 @@ func (g *gathered) measure(ctx context.Context) (q *model.Quality, err error) {
 		return newRated(g).classes()
 	default:
 		r := newRated(g)
-		q = r.gaussian()
-		q.VarianceRatio, q.Flags = r.flags()
-		q.Ordinal = r.ordinal()
+		var beside sync.WaitGroup
+		beside.Go(func() { q = r.gaussian() })
+		ratio, flags := r.flags()
+		ordinal := r.ordinal()
+		beside.Wait()
+		q.VarianceRatio, q.Flags, q.Ordinal = ratio, flags, ordinal
 	}
 	if q.Groups, err = g.groups(ctx); err != nil {
 		return nil, err

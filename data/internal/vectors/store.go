@@ -17,7 +17,7 @@ const (
 	chunkValues = 1 << 18
 	// slabChunks is the most chunks that are allocated at once. Training reads
 	// rows at random, which is several times faster from huge pages.
-	slabChunks = 32
+	slabChunks = 16
 	// maxOpen is the most input files that a Store reads in place.
 	maxOpen = 200
 )

@@ -3,3 +3,5 @@
 package kernel
 
 func preferHugePages([]float32) {}
+
+func populate([]float32) {}

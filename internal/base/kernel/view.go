@@ -93,8 +93,13 @@ func ceilDiv(a, b int) int { return (a + b - 1) / b }
 
 func roundUp(a, b int) int { return ceilDiv(a, b) * b }
 
-// Zeros returns n zeros, in huge pages where they are many and the system has those.
-func Zeros(n int) []float32 { return aligned(n) }
+// Zeros returns n zeros that are about to be filled. Where they are many, another
+// thread has the system ready their pages meanwhile, and huge ones if it can.
+func Zeros(n int) []float32 {
+	zeros := aligned(n)
+	go populate(zeros)
+	return zeros
+}
 
 // aligned returns n zeros that start on a cache line.
 func aligned(n int) []float32 {

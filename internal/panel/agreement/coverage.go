@@ -53,7 +53,8 @@ func quantiles(p *model.Prediction, levels []float64, y float64) (low, high floa
 	below := func(x float64) float64 { return stats.NormalCDF((x - p.Mean) / p.Std) }
 	switch {
 	case levels == nil:
-		return below(y), below(y)
+		low = below(y)
+		return low, low
 	case p.Shares != nil:
 		level := head.NearestLevel(levels, y)
 		for _, share := range p.Shares[:level] {
