@@ -2,6 +2,7 @@ package train
 
 import (
 	"context"
+	"maps"
 	"math"
 	"math/bits"
 	"math/rand/v2"
@@ -32,6 +33,8 @@ type stage struct {
 	optimiser *optimiser
 	// best holds, for each term of the loss, the weights that did best on it.
 	best []weights
+	// seen spares passes: it has the held-out outputs of some epochs among the best.
+	seen map[int][][]float64
 }
 
 // The names of stages, as model.Epoch gives them.
@@ -73,7 +76,7 @@ func (t trainer) run(ctx context.Context, s *stage) error {
 	terms := s.train.Layout().Terms()
 	s.length = min(t.epochLength, len(s.train.list))
 	s.optimiser = newOptimiser(t.feed.team, s.start, t.recipe.LearningRate, s.strength.WeightDecay)
-	s.best = slices.Repeat([]weights{s.start}, terms)
+	s.best, s.seen = slices.Repeat([]weights{s.start}, terms), map[int][][]float64{}
 	s.BestLoss, s.BestEpoch = slices.Repeat([]float64{math.MaxFloat64}, terms), make([]int, terms)
 	resumed, err := t.journal.begin(s)
 	if err != nil {
@@ -181,7 +184,7 @@ func (t trainer) endEpoch(ctx context.Context, s *stage, batches int) error {
 			if err != nil {
 				return err
 			}
-			terms = s.held.loss(t.feed.team, out)
+			terms, s.seen[s.Epoch+1] = s.held.loss(t.feed.team, out), out
 			total := floats.Sum(terms)
 			// A signal that no linear model sees shows only after a long plateau, so the
 			// last tower keeps all its patience while it is no better than a constant.
@@ -198,6 +201,7 @@ func (t trainer) endEpoch(ctx context.Context, s *stage, batches int) error {
 		if !s.joint || terms == nil || last || isRound(s.Epoch+1) {
 			s.keep(w, s.Epoch+1, terms)
 		}
+		maps.DeleteFunc(s.seen, func(epoch int, _ [][]float64) bool { return s.joint || !slices.Contains(s.BestEpoch, epoch) })
 	}
 	s.Epoch, s.Batch, s.LossSum, s.Elapsed = s.Epoch+1, 0, 0, 0
 	p.Epochs = t.lastEpoch(s)

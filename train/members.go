@@ -151,6 +151,10 @@ func (t trainer) read(ctx context.Context, all members, s *stage, readouts ...re
 		return all, nil
 	}
 	outputs := map[snapshot][][]float64{}
+	for epoch, out := range s.seen {
+		outputs[snapshot{s.number, epoch}] = out
+	}
+	s.seen = nil // later readouts have other output layers
 	for _, from := range readouts {
 		if outputs[from.snapshot] == nil {
 			var err error

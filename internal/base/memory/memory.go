@@ -28,7 +28,7 @@ func Respect() {
 // Holding tells the collector that the heap has so many bytes that stay. It would
 // otherwise let as much garbage gather again, and they are quick to pass over.
 func Holding(bytes int64) {
-	if os.Getenv("GOGC") == "" && bytes > 256<<20 {
+	if os.Getenv("GOGC") == "" && bytes > 64<<20 {
 		debug.SetGCPercent(20)
 	}
 }
