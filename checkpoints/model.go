@@ -11,6 +11,7 @@ import (
 	"pluralrm/internal/base/atomicfile"
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/safetensors"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/head"
 	"pluralrm/model"
 )
@@ -39,10 +40,7 @@ func Write(w io.Writer, m *model.Model) error {
 	}
 	c.putVector("input.centre", h.Centre)
 	c.putVector("input.scale", h.Scale)
-	seen := make([]float64, len(h.Seen))
-	for i, hash := range h.Seen {
-		seen[i] = float64(hash)
-	}
+	seen := seq.Map(h.Seen, func(hash uint32) float64 { return float64(hash) })
 	c.tensors = append(c.tensors, safetensors.Tensor{Name: "input.seen", Shape: []int{len(seen)}, F64: seen})
 	if err := errors.Join(c.putJSON("head", h.Constants), c.putJSON("card", parts.Card)); err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 
 	"pluralrm/data"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/table"
 	"pluralrm/model"
 )
@@ -84,9 +85,5 @@ func needs(n int, what, example string) cobra.PositionalArgs {
 
 // each returns a column's values.
 func each[Row, T any](rows []Row, get func(*Row) T) []T {
-	values := make([]T, len(rows))
-	for i := range rows {
-		values[i] = get(&rows[i])
-	}
-	return values
+	return seq.Of(len(rows), func(i int) T { return get(&rows[i]) })
 }

@@ -13,6 +13,7 @@ import (
 	"pluralrm/cmd/internal/scoring"
 	"pluralrm/data"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/table"
 )
 
@@ -27,10 +28,7 @@ func (j *scoringJob) scoreShards(paths []string, dir string) error {
 		return err
 	}
 	scored, busy := 0, map[int]bool{}
-	order := make([]int, len(shards))
-	for i := range order {
-		order[i] = i
-	}
+	order := seq.Indices(len(shards))
 	// A shard that another job is writing goes to the end of the queue, once.
 	for queue := order; len(queue) > 0; queue = queue[1:] {
 		i, shard := queue[0], shards[queue[0]]

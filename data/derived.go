@@ -8,6 +8,7 @@ import (
 
 	"pluralrm/data/internal/cell"
 	"pluralrm/data/internal/sink"
+	"pluralrm/internal/base/atomicfile"
 	"pluralrm/internal/base/table"
 )
 
@@ -195,7 +196,7 @@ func (in *input) nameFiles(paths []string) {
 		}
 		distinct[stems[i]] = true
 	}
-	for i, below := range belowCommonFolder(paths) {
+	for i, below := range atomicfile.BelowCommonFolder(paths) {
 		if folder := filepath.ToSlash(filepath.Dir(below)); folder != "." && len(distinct) == 1 {
 			stems[i] = folder
 		} else if folder != "." && len(distinct) < len(paths) {

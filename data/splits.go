@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode"
 
+	"pluralrm/internal/base/atomicfile"
 	"pluralrm/internal/base/fault"
 )
 
@@ -71,7 +72,7 @@ func pickSplit(where string, splits []string, want string) (string, error) {
 // namedSplit applies Options.Split to files that were named, or matched by a
 // pattern. Without it they are all read, as was asked, but not in silence.
 func namedSplit(files []string, opts Options) ([]string, error) {
-	groups, splits := bySplit(files, belowCommonFolder(files))
+	groups, splits := bySplit(files, atomicfile.BelowCommonFolder(files))
 	switch {
 	case len(files) < 2 || len(splits) == 0 || slices.ContainsFunc(files, isWorkbook):
 	case opts.Split != "":
@@ -84,20 +85,3 @@ func namedSplit(files []string, opts Options) ([]string, error) {
 }
 
 func isWorkbook(path string) bool { return strings.EqualFold(filepath.Ext(path), ".xlsx") }
-
-// belowCommonFolder returns paths without the folder that holds them all.
-func belowCommonFolder(paths []string) []string {
-	names, common := make([]string, len(paths)), ""
-	for i, path := range paths {
-		if names[i], _ = filepath.Abs(path); i == 0 {
-			common, _ = filepath.Split(names[i])
-		}
-		for !strings.HasPrefix(names[i], common) {
-			common, _ = filepath.Split(common[:len(common)-1])
-		}
-	}
-	for i := range names {
-		names[i] = strings.TrimPrefix(names[i], common)
-	}
-	return names
-}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/head"
 )
 
@@ -99,10 +100,7 @@ func (m *Model) WithGroupFeatures(f GroupFeatures) (*Model, error) {
 		if slices.Contains(with.Groups(), name) {
 			continue
 		}
-		values := make([]float64, len(columns))
-		for j, column := range columns {
-			values[j] = f.Values[g][column]
-		}
+		values := seq.Pick(f.Values[g], columns)
 		with.extras = append(with.extras, m.head.FromFeatures(name, values))
 	}
 	return with.repacked(), nil

@@ -9,6 +9,7 @@ import (
 
 	"pluralrm/data"
 	"pluralrm/internal/base/kernel"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
 )
@@ -165,9 +166,5 @@ func orthonormalise(l head.Linear) {
 }
 
 func widen(x []float32) []float64 {
-	wide := make([]float64, len(x))
-	for i, v := range x {
-		wide[i] = float64(v)
-	}
-	return wide
+	return seq.Map(x, func(v float32) float64 { return float64(v) })
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"pluralrm/data"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
 	"pluralrm/internal/panel/agreement"
@@ -100,10 +101,7 @@ func groupCounts(set *data.Set) map[string]int {
 
 // hasEvidence marks the items that have a vote or, in a set without votes, a rating.
 func hasEvidence(set *data.Set) []bool {
-	has := make([]bool, set.Len())
-	for i := range has {
-		has[i] = len(set.Votes()) == 0 && len(set.Scores(i)) > 0
-	}
+	has := seq.Of(set.Len(), func(i int) bool { return len(set.Votes()) == 0 && len(set.Scores(i)) > 0 })
 	for _, name := range set.Attributes() {
 		for _, i := range marked(hasEvidence(set.Attribute(name))) {
 			has[i] = true

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
 	"pluralrm/internal/head/calibrate"
@@ -138,10 +139,7 @@ func (t trainer) addTower(ctx context.Context, all members, name string, tower i
 
 // readAll reads each of a stage's outputs.
 func (t trainer) readAll(ctx context.Context, all members, s *stage) (members, error) {
-	readouts := make([]readout, s.train.Layout().Outputs())
-	for k := range readouts {
-		readouts[k] = s.readout(k)
-	}
+	readouts := seq.Of(s.train.Layout().Outputs(), s.readout)
 	return t.read(ctx, all, s, readouts...)
 }
 

@@ -126,10 +126,7 @@ func (s side) sound() bool {
 // together too, unless that would put a large part of the data in one place;
 // then a vote across two folds is held out from both and measured by neither.
 func places(set *data.Set, seed uint64) []float64 {
-	place := make([]float64, set.Len())
-	for i := range place {
-		place[i] = set.Place(i, seed)
-	}
+	place := seq.Of(set.Len(), func(i int) float64 { return set.Place(i, seed) })
 	if len(set.Votes()) == 0 {
 		return place
 	}
@@ -166,10 +163,7 @@ func spread(place []float64) []float64 {
 
 // sample returns the n rows of lowest place, in their order.
 func sample(rows []int, place []float64, n int) []int {
-	keys := make([]float64, len(rows))
-	for j, i := range rows {
-		keys[j] = place[i]
-	}
+	keys := seq.Pick(place, rows)
 	chosen := stats.Order(keys)[:n]
 	slices.Sort(chosen)
 	for k, j := range chosen {

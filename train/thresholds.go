@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"pluralrm/data"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
 	"pluralrm/model"
@@ -16,10 +17,7 @@ import (
 
 // top returns the threshold that the given share of the values lies above.
 func top[T any](values []T, share float64, figure func(*T) float64) float64 {
-	figures := make([]float64, len(values))
-	for i := range values {
-		figures[i] = figure(&values[i])
-	}
+	figures := seq.Of(len(values), func(i int) float64 { return figure(&values[i]) })
 	if share == 1 {
 		return 0
 	}

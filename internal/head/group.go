@@ -5,6 +5,7 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head/calibrate"
 )
@@ -25,10 +26,7 @@ const (
 type contrast struct{ calibrate.Residuals }
 
 func newContrast(j Judgements, groups Groups, pooled []Forecast, unit float64) contrast {
-	ratios := make([]float64, len(pooled))
-	for i, f := range pooled {
-		ratios[i] = f.Variance/f.Disagreement - 1
-	}
+	ratios := seq.Map(pooled, func(f Forecast) float64 { return f.Variance/f.Disagreement - 1 })
 	c := calibrate.Residuals{Groups: len(groups.Names), Cells: make([][]calibrate.Cell, j.Len()), ItemVariance: clamp(stats.Quantile(ratios, 0.5), 0.05, 10)}
 	j.EachCell(groups.Names, func(i, group int, y stats.Moments) {
 		// Rounding keeps the order of a file's ratings out of the model.

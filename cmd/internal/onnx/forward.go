@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/head"
 )
 
@@ -51,11 +52,7 @@ func (n *network) logUnit() float64 { return 2 * math.Log(n.head.ScoreScale) }
 
 // standard converts ratings to standard units.
 func (n *network) standard(ratings ...float64) []float64 {
-	zs := make([]float64, len(ratings))
-	for i, y := range ratings {
-		zs[i] = (y - n.head.ScoreCentre) / n.head.ScoreScale
-	}
-	return zs
+	return seq.Map(ratings, func(y float64) float64 { return (y - n.head.ScoreCentre) / n.head.ScoreScale })
 }
 
 // read lays out the shared layer.
@@ -225,10 +222,7 @@ func (n *network) polarization(shares value) value {
 		if gap > 2 {
 			valleys = n.op("Min", n.columns(valleys, 0, pairs), n.columns(shares, gap-1, count-1))
 		}
-		spans := make([]float64, pairs)
-		for lo := range spans {
-			spans[lo] = 2 * (levels[lo+gap] - levels[lo]) / (levels[count-1] - levels[0])
-		}
+		spans := seq.Of(pairs, func(lo int) float64 { return 2 * (levels[lo+gap] - levels[lo]) / (levels[count-1] - levels[0]) })
 		rims := n.op("Min", n.columns(shares, 0, pairs), n.columns(shares, gap, count))
 		depths = append(depths, n.mul(n.sub(rims, valleys), n.vector(spans)))
 	}

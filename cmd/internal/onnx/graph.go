@@ -5,6 +5,7 @@ import (
 	"math"
 	"strconv"
 
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/head"
 )
 
@@ -60,10 +61,7 @@ func (g *graph) scalar(x float64) value { return g.floats([]float32{float32(x)})
 
 // vector returns a constant that broadcasts along the last axis.
 func (g *graph) vector(xs []float64) value {
-	narrow := make([]float32, len(xs))
-	for i, x := range xs {
-		narrow[i] = float32(x)
-	}
+	narrow := seq.Map(xs, func(x float64) float32 { return float32(x) })
 	return g.floats(narrow, len(xs))
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"pluralrm/data"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/table"
 	"pluralrm/model"
 )
@@ -60,23 +61,15 @@ func (s *Scorer) Pairs(ctx context.Context, set *data.Set, source string) ([]tab
 	}
 	shareOfA := func(p pair) float64 { return s.model.Prefer(predictions[p.a], predictions[p.b]) }
 	return []table.Column{
-		idColumn("a", each(pairs, func(p pair) data.ID { return set.ID(p.a) })),
-		idColumn("b", each(pairs, func(p pair) data.ID { return set.ID(p.b) })),
-		table.Floats("p_a", each(pairs, shareOfA)),
-		table.Floats("p_split", each(pairs, func(p pair) float64 { share := shareOfA(p); return 2 * share * (1 - share) })),
-		table.Bools("unfamiliar", each(pairs, func(p pair) bool { return predictions[p.a].Unfamiliar || predictions[p.b].Unfamiliar })),
-		table.Ints("votes_a", each(pairs, func(p pair) int { return p.forA })),
-		table.Ints("votes_b", each(pairs, func(p pair) int { return p.forB })),
-		table.Ints("ties", each(pairs, func(p pair) int { return p.ties })),
+		idColumn("a", seq.Map(pairs, func(p pair) data.ID { return set.ID(p.a) })),
+		idColumn("b", seq.Map(pairs, func(p pair) data.ID { return set.ID(p.b) })),
+		table.Floats("p_a", seq.Map(pairs, shareOfA)),
+		table.Floats("p_split", seq.Map(pairs, func(p pair) float64 { share := shareOfA(p); return 2 * share * (1 - share) })),
+		table.Bools("unfamiliar", seq.Map(pairs, func(p pair) bool { return predictions[p.a].Unfamiliar || predictions[p.b].Unfamiliar })),
+		table.Ints("votes_a", seq.Map(pairs, func(p pair) int { return p.forA })),
+		table.Ints("votes_b", seq.Map(pairs, func(p pair) int { return p.forB })),
+		table.Ints("ties", seq.Map(pairs, func(p pair) int { return p.ties })),
 	}, nil
-}
-
-func each[T any](pairs []pair, get func(pair) T) []T {
-	values := make([]T, len(pairs))
-	for i, p := range pairs {
-		values[i] = get(p)
-	}
-	return values
 }
 
 // predictRows returns a prediction for each item of the set, filled in for rows.

@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/table"
 )
 
@@ -87,11 +88,7 @@ func (r *Ranker) layoutOf(cols []table.Column) int {
 }
 
 func emptied(cols []table.Column) []table.Column {
-	empty := make([]table.Column, len(cols))
-	for i := range cols {
-		empty[i] = cols[i].Empty()
-	}
-	return empty
+	return seq.Of(len(cols), func(i int) table.Column { return cols[i].Empty() })
 }
 
 func tierOf(b *Scored, row int) byte {

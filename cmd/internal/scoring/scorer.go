@@ -16,6 +16,7 @@ import (
 
 	"pluralrm/data"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/table"
 	"pluralrm/model"
 )
@@ -355,10 +356,7 @@ func (s *Scorer) Warnings() []string {
 }
 
 func listNames(names []string, more bool) string {
-	quoted := make([]string, len(names))
-	for i, name := range names {
-		quoted[i] = `"` + table.Cut(table.Printable(name), 40) + `"`
-	}
+	quoted := seq.Map(names, func(name string) string { return `"` + table.Cut(table.Printable(name), 40) + `"` })
 	if more {
 		return strings.Join(quoted, ", ") + " and more"
 	}

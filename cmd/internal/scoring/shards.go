@@ -12,6 +12,7 @@ import (
 
 	"pluralrm/internal/base/atomicfile"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/seq"
 )
 
 // A Shard is one input of a batch job and the file that its scores go to.
@@ -28,10 +29,7 @@ func PlanShards(inputs []string, dir string, extension func(input string) string
 		taken[names[i]] = true
 	}
 	if clash {
-		var err error
-		if names, err = belowCommonFolder(inputs); err != nil {
-			return nil, err
-		}
+		names = seq.Map(atomicfile.BelowCommonFolder(inputs), func(name string) string { return strings.ReplaceAll(name, ":", "") })
 	}
 	shards, inputOf := make([]Shard, len(inputs)), map[string]string{}
 	for i, name := range names {
@@ -47,26 +45,6 @@ func PlanShards(inputs []string, dir string, extension func(input string) string
 		shards[i], inputOf[strings.ToLower(output)] = Shard{inputs[i], output}, inputs[i]
 	}
 	return shards, nil
-}
-
-func belowCommonFolder(paths []string) ([]string, error) {
-	names, common := make([]string, len(paths)), ""
-	for i, path := range paths {
-		var err error
-		if names[i], err = filepath.Abs(path); err != nil {
-			return nil, err
-		}
-		if i == 0 {
-			common, _ = filepath.Split(names[i])
-		}
-		for !strings.HasPrefix(names[i], common) {
-			common, _ = filepath.Split(common[:len(common)-1])
-		}
-	}
-	for i := range names {
-		names[i] = strings.ReplaceAll(strings.TrimPrefix(names[i], common), ":", "")
-	}
-	return names, nil
 }
 
 // A Stamp tells whether a file has changed, without reading it.

@@ -7,6 +7,7 @@ import (
 
 	"pluralrm/data"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/table"
 )
 
@@ -155,9 +156,5 @@ func (p *splitter) advance() error {
 }
 
 func perRow[T any](p *splitter, get func(row int) T) []T {
-	values := make([]T, p.to-p.from)
-	for i := range values {
-		values[i] = get(p.from + i)
-	}
-	return values
+	return seq.Of(p.to-p.from, func(i int) T { return get(p.from + i) })
 }

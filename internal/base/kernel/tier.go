@@ -5,6 +5,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"pluralrm/internal/base/seq"
 )
 
 const (
@@ -117,11 +119,7 @@ func Tier() string { return current.name }
 
 // Tiers lists the tiers that this CPU runs, slowest first.
 func Tiers() []string {
-	names := make([]string, len(available))
-	for i, t := range available {
-		names[i] = t.name
-	}
-	return names
+	return seq.Map(available, func(t *tier) string { return t.name })
 }
 
 // UseTier switches to one of [Tiers] until restore is called. It is for tests:

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 
+	"pluralrm/internal/base/seq"
+
 	"gonum.org/v1/gonum/stat"
 )
 
@@ -35,11 +37,7 @@ func (t Towers) Index(tower, k int) int { return t.First + tower*t.Width + k }
 
 // Pick returns each tower's output k.
 func (t Towers) Pick(k int) []Affine {
-	picks := make([]Affine, t.Count)
-	for tower := range picks {
-		picks[tower] = Pick(t.Index(tower, k))
-	}
-	return picks
+	return seq.Of(t.Count, func(tower int) Affine { return Pick(t.Index(tower, k)) })
 }
 
 // Over returns a's value on each row.

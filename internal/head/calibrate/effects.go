@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 )
 
@@ -52,10 +53,9 @@ func Shifts(c Residuals, held Held, offsets []float64, mean Affine) []Affine {
 			}
 		}
 	}
-	features := make([]feature, own.Count)
-	for t := range features {
-		features[t] = func(item, g int) float64 { return raw[item][own.Index(t, g)] + outputs[g][t].Bias }
-	}
+	features := seq.Of(own.Count, func(t int) feature {
+		return func(item, g int) float64 { return raw[item][own.Index(t, g)] + outputs[g][t].Bias }
+	})
 	e := newEffects(c, held.Examples)
 	common := e.fitCommon(features, held.Prompts)
 
@@ -157,10 +157,7 @@ func weighted(weights []float64, features []feature) feature {
 // the spread of the slopes over groups asks, so that a rare group gets little.
 func (e *effects) fit(features ...feature) [][]float64 {
 	groups := len(e.byGroup)
-	slopes := make([][]float64, len(features))
-	for f := range slopes {
-		slopes[f] = make([]float64, groups)
-	}
+	slopes := seq.Of(len(features), func(int) []float64 { return make([]float64, groups) })
 	estimates, variances := make([]float64, groups), make([]float64, groups)
 	for range 12 {
 		noise := e.noise()

@@ -5,6 +5,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 )
 
@@ -31,10 +32,7 @@ func Features(values *mat.Dense, counts []float64, own []Affine, raw [][]float64
 	loss := func(mix mat.Matrix) float64 {
 		var mixed mat.Dense
 		mixed.Mul(shifts, mix.T())
-		out := make([][]float64, len(raw))
-		for i := range out {
-			out[i] = mixed.RawRowView(i)
-		}
+		out := seq.Of(len(raw), mixed.RawRowView)
 		return lossOf(out)
 	}
 	scaled := func(factor float64, m mat.Matrix) *mat.Dense {

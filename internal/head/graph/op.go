@@ -5,6 +5,8 @@ import (
 	"hash"
 	"hash/fnv"
 
+	"pluralrm/internal/base/seq"
+
 	"github.com/chewxy/hm"
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
@@ -62,11 +64,7 @@ func (o *op) Do(inputs ...gorgonia.Value) (result gorgonia.Value, err error) {
 }
 
 func (o *op) DiffWRT(inputs int) []bool {
-	wrt := make([]bool, inputs)
-	for i := range wrt {
-		wrt[i] = o.derive != nil && i >= o.constants
-	}
-	return wrt
+	return seq.Of(inputs, func(i int) bool { return o.derive != nil && i >= o.constants })
 }
 
 func (o *op) SymDiff(inputs gorgonia.Nodes, result, grad *gorgonia.Node) (gorgonia.Nodes, error) {
