@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -10,10 +11,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pluralrm/checkpoints"
 	"pluralrm/cmd/internal/report"
 	"pluralrm/data"
 	"pluralrm/internal/base/atomicfile"
 	"pluralrm/internal/base/fault"
+	"pluralrm/model"
 )
 
 type reportFlags struct {
@@ -23,7 +26,11 @@ type reportFlags struct {
 	opts        report.Options
 	audits      []string
 	comparisons string
+	listSize    int
 }
+
+// largestList, in MiB, keeps a page within the longest string that browsers hold.
+const largestList = 400
 
 func newReportCommand() *cobra.Command {
 	var f reportFlags
@@ -31,12 +38,18 @@ func newReportCommand() *cobra.Command {
 		Use:   "report MODEL DATA... -o FILE.html",
 		Short: "Write a page that shows where people disagree",
 		Long: `Report writes one self-contained page: a verdict on the model, the contested
-prompts to search and open, where the groups stand, checks, and the model's card.
-DATA needs only embeddings; ratings, groups and text each add to the page.
+prompts to search, open and rank by any two groups, the people and their camps,
+loaded terms and topics, the picks, checks, and the model's card. DATA needs only
+embeddings; ratings, groups, annotators' ids and traits, and text each add to it.
+
+Of a model of several attributes it shows the first in depth, and all side by
+side. --attribute NAME shows another alone.
 
 The page works offline and is made to be passed on. It holds no annotator ids
-and no group's ratings from fewer than --min-group-size people.`,
+unless asked, no one person's traits, and no group's ratings from fewer than
+--min-group-size people.`,
 		Example: `  pluralrm report model.safetensors test.arrow -o report.html
+  pluralrm report model.safetensors test.arrow --annotators people.csv -o report.html
   pluralrm report model.safetensors test.arrow --no-text --min-group-size 10 -o public.html
   pluralrm report model.safetensors test.arrow --audit audit.json -o report.html
   pluralrm report model.safetensors test.arrow -o REPORT.md`,
@@ -48,12 +61,15 @@ and no group's ratings from fewer than --min-group-size people.`,
 	flags.StringVar(&f.output.format, "format", "", "`FORMAT` of the output: html, or markdown without the charts (default: by extension, else html)")
 	flags.StringVar(&f.opts.Title, "title", "", "the page's heading `TEXT` (default: from the files' names)")
 	flags.IntVar(&f.opts.MinGroupSize, "min-group-size", report.DefaultMinGroupSize, "show a group's ratings only where at least `N` people gave them")
-	flags.BoolVar(&f.opts.NoText, "no-text", false, "leave out the text of prompts and responses")
+	flags.BoolVar(&f.opts.NoText, "no-text", false, "leave out the text of prompts and responses, and the terms and topics")
+	flags.BoolVar(&f.opts.AnnotatorIDs, "annotator-ids", false, "name the annotators on the map, which is then not coloured by groups or traits")
+	flags.IntVar(&f.listSize, "list-size", report.DefaultListBytes>>20, "list as many prompts as fit in `N` MiB, the flagged ones first")
 	flags.StringArrayVar(&f.audits, "audit", nil, "show an audit: a `FILE` that audit printed with --json (repeatable)")
 	flags.StringVar(&f.comparisons, "comparisons", "", "measure on the pairwise votes in a `FILE` of a, b, winner")
 	flags.StringArrayVar(&f.extra.adapters, "adapter", nil, "show the group of an adapter `FILE` too (repeatable)")
 	flags.StringVar(&f.extra.features, "group-features", "", "show the groups that a `FILE` of features describes too")
 	f.input.register(c)
+	flags.Lookup("annotators").Usage = "take traits, and the columns of --group-by, from a `FILE` with a row for each annotator"
 	completeWith(c, "format", "html", "markdown")
 	return c
 }
@@ -79,6 +95,9 @@ func (f *reportFlags) run(c *cobra.Command, args []string) error {
 	if f.opts.MinGroupSize < 1 {
 		return fault.Badf("--min-group-size must be 1 or more; 1 shows every group's ratings")
 	}
+	if f.listSize < 1 || f.listSize > largestList {
+		return fault.Badf("--list-size must be from 1 to %d; a browser cannot read a longer list", largestList)
+	}
 	if !f.output.toStdout() {
 		if err := guardOutput(f.output.path, slices.Concat(args, f.input.files(), f.extra.files(), f.audits, []string{f.comparisons})...); err != nil {
 			return err
@@ -95,7 +114,8 @@ func (f *reportFlags) run(c *cobra.Command, args []string) error {
 		}
 		f.opts.Audits = append(f.opts.Audits, sections...)
 	}
-	m, set, err := f.input.loadWithModel(c, args, func(o *data.Options) { o.Comparisons = f.comparisons })
+	f.opts.Title, f.opts.ListBytes = cmp.Or(f.opts.Title, reportTitle(args)), f.listSize<<20
+	m, set, err := f.load(c, args)
 	if err != nil {
 		return err
 	}
@@ -103,8 +123,7 @@ func (f *reportFlags) run(c *cobra.Command, args []string) error {
 	if m, err = f.extra.extend(c, m); err != nil {
 		return err
 	}
-	f.opts.Title = cmp.Or(f.opts.Title, reportTitle(args))
-	r, err := report.New(c.Context(), m, set, f.opts)
+	r, err := watched(c, func(ctx context.Context) (*report.Report, error) { return report.New(ctx, m, set, f.opts) })
 	if err != nil {
 		return about(args[1:], err)
 	}
@@ -120,6 +139,58 @@ func (f *reportFlags) run(c *cobra.Command, args []string) error {
 	}
 	fmt.Fprintf(c.ErrOrStderr(), "%s\nSaved %s\n", r.Headline, f.output.path)
 	return nil
+}
+
+// load reads MODEL DATA... Of a model of several attributes it sums each up in the options, and returns the first.
+func (f *reportFlags) load(c *cobra.Command, args []string) (*model.Model, *data.Set, error) {
+	noted := map[string]bool{} // most of what is said of one attribute is said of all
+	adjust := func(o *data.Options) {
+		say := o.Note
+		o.Comparisons, o.Traits, o.Note = f.comparisons, f.input.annotators != "", func(text string) {
+			if !noted[text] {
+				noted[text] = true
+				say(text)
+			}
+		}
+	}
+	whole, err := checkpoints.Load(args[0])
+	if err != nil || whole.Attributes() == nil || attributeOf(c) != "" {
+		return f.input.loadWithModel(c, args, adjust)
+	}
+	if f.comparisons != "" || len(f.extra.groupFiles()) > 0 {
+		return nil, nil, fault.Badf("--comparisons, --adapter and --group-features go with one attribute: add --attribute NAME, one of %q", whole.Attributes())
+	}
+	if err := f.input.check.addModel(c, args[0], whole); err != nil {
+		return nil, nil, err
+	}
+	f.opts.Whole = whole.Card()
+	if slices.Contains(args[1:], "-") {
+		return nil, nil, fault.Badf("report reads DATA once for each attribute, and stdin can be read once: name a file, or add --attribute NAME")
+	}
+	// The last to be read is the first attribute, whose ratings stay open.
+	var own *model.Model
+	var set *data.Set
+	for _, name := range slices.Backward(whole.Attributes()) {
+		if set != nil {
+			_ = set.Close()
+		}
+		if own, err = whole.Attribute(name); err != nil {
+			return nil, nil, err
+		}
+		f.input.remembered, f.input.attribute = own.Card(), name
+		if set, err = f.input.load(c, args[1:], adjust); err != nil {
+			return nil, nil, fmt.Errorf("attribute %q: %w", name, err)
+		}
+		a, err := watched(c, func(ctx context.Context) (*report.Attribute, error) {
+			return report.NewAttribute(ctx, own, set, f.opts)
+		})
+		if err != nil {
+			_ = set.Close()
+			return nil, nil, about(args[1:], err)
+		}
+		f.opts.Attributes = slices.Insert(f.opts.Attributes, 0, a)
+	}
+	return own, set, nil
 }
 
 // reportTitle names the files without their folders, which are nobody else's business.

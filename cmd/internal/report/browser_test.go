@@ -1,148 +1,174 @@
 package report
 
 import (
+	"bufio"
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
-	"net/url"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
+	"regexp"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
-	"github.com/chromedp/cdproto/log"
-	"github.com/chromedp/cdproto/network"
-	"github.com/chromedp/cdproto/runtime"
-	"github.com/chromedp/chromedp"
+	"github.com/coder/websocket"
+	"github.com/coder/websocket/wsjson"
 )
 
-// startBrowser returns the context of a headless Chromium, or skips the test.
-func startBrowser(tb testing.TB) context.Context {
-	tb.Helper()
-	path := os.Getenv("PLURALRM_BROWSER")
-	for _, name := range []string{"chromium", "chromium-browser", "google-chrome", "chrome"} {
-		found, _ := exec.LookPath(name)
-		path = cmp.Or(path, found)
-	}
-	if path == "" {
-		tb.Skip("no browser: put chromium on PATH, or name one in PLURALRM_BROWSER")
-	}
-	options := append(slices.Clone(chromedp.DefaultExecAllocatorOptions[:]),
-		chromedp.ExecPath(path), chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.WSURLReadTimeout(time.Minute))
-	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
-	browser, closeBrowser := chromedp.NewContext(allocator)
-	tb.Cleanup(func() { closeBrowser(); stop() })
-	if err := chromedp.Do(browser); err != nil {
-		tb.Fatal(err)
-	}
-	return browser
+type object = map[string]any
+
+// A browser is one headless process with one tab, driven by WebDriver BiDi.
+type browser struct {
+	socket  *websocket.Conn
+	calls   int
+	context string
+	// faults holds what the page wrote to the console, threw or asked for.
+	faults []string
 }
 
-// A tab shows a report. It fails its test if the page writes to the console,
-// throws, or asks for anything but its own file.
-type tab struct {
-	testing.TB
-	ctx context.Context
+// launchers start each browser, or skip where it is absent.
+var launchers = map[string]func(testing.TB) *browser{"chromium": startChromium, "firefox": startFirefox}
+
+func findProgram(tb testing.TB, names ...string) string {
+	tb.Helper()
+	for _, name := range names {
+		if path, err := exec.LookPath(name); err == nil {
+			return path
+		}
+	}
+	tb.Skipf("none of %q is on PATH", names)
+	return ""
 }
 
-func openTab(tb testing.TB, browser context.Context, page string, width int64) tab {
-	tb.Helper()
-	path := filepath.Join(tb.TempDir(), "report.html")
-	if err := os.WriteFile(path, []byte(page), 0o600); err != nil {
+func startChromium(tb testing.TB) *browser {
+	args := []string{
+		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update",
+		"--disable-sync", "--disable-features=BackForwardCache,RenderDocument,SpareRendererForSitePerProcess,WebUIOmniboxPopup,WebUIOmniboxAimPopup",
+		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1",
+	}
+	if os.Geteuid() == 0 {
+		args = append(args, "--no-sandbox")
+	}
+	binary := findProgram(tb, cmp.Or(os.Getenv("PLURALRM_BROWSER"), "chromium"), "chromium-browser", "google-chrome", "chrome")
+	driver := exec.Command(findProgram(tb, "chromedriver"), "--port=0")
+	return connect(tb, driver, `successfully on port (\d+)`, object{"goog:chromeOptions": object{"binary": binary, "args": args}})
+}
+
+// firefoxPreferences turn off what the remote agent leaves on of the background networking, and every look-up of a name.
+const firefoxPreferences = `
+user_pref("network.dns.disabled", true);
+user_pref("network.proxy.type", 0);
+user_pref("network.captive-portal-service.enabled", false);
+user_pref("network.connectivity-service.enabled", false);
+user_pref("app.normandy.enabled", false);
+user_pref("browser.region.update.enabled", false);
+user_pref("browser.newtabpage.enabled", false);
+user_pref("browser.download.alwaysOpenPanel", false);
+user_pref("browser.download.panel.shown", true);
+user_pref("dom.ipc.processPrelaunch.enabled", false);
+user_pref("dom.push.connection.enabled", false);
+user_pref("media.gmp-manager.updateEnabled", false);
+`
+
+func startFirefox(tb testing.TB) *browser {
+	binary, profile := findProgram(tb, "firefox-esr", "firefox"), tb.TempDir()
+	if err := os.WriteFile(filepath.Join(profile, "user.js"), []byte(firefoxPreferences), 0o600); err != nil {
 		tb.Fatal(err)
 	}
-	address := (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}).String()
-	ctx, closeTab := chromedp.NewContext(browser)
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
-	var mu sync.Mutex
-	var faults, requests []string
-	err := chromedp.Listen(ctx, func(event any) {
-		mu.Lock()
-		defer mu.Unlock()
-		switch e := event.(type) {
-		case *network.EventRequestWillBeSent:
-			requests = append(requests, e.Request.URL)
-		case *runtime.EventExceptionThrown:
-			faults = append(faults, fmt.Sprintf("%+v", e.ExceptionDetails.Exception))
-		case *runtime.EventConsoleAPICalled:
-			faults = append(faults, fmt.Sprintf("console.%s", e.Type))
-		case *log.EventEntryAdded:
-			if e.Entry.Level != log.EntryLevelVerbose {
-				faults = append(faults, e.Entry.Text)
+	program := exec.Command(binary, "--headless", "--no-remote", "--profile", profile, "--remote-debugging-port", "0")
+	program.Env = append(os.Environ(), "HOME="+profile)
+	return connect(tb, program, `listening on ws://127\.0\.0\.1:(\d+)`, object{})
+}
+
+// connect starts a program, reads its port from what it prints, and opens a session.
+func connect(tb testing.TB, program *exec.Cmd, announces string, capabilities object) *browser {
+	output := must(program.StdoutPipe())
+	program.Stderr = program.Stdout
+	if err := program.Start(); err != nil {
+		tb.Fatal(err)
+	}
+	stuck := time.AfterFunc(3*time.Minute, func() { _ = program.Process.Kill() })
+	tb.Cleanup(func() { _ = program.Process.Kill(); _ = program.Wait() })
+	var said, port string
+	for lines := bufio.NewScanner(output); port == "" && lines.Scan(); said += lines.Text() + "\n" {
+		if found := regexp.MustCompile(announces).FindStringSubmatch(lines.Text()); found != nil {
+			port = found[1]
+		}
+	}
+	if stuck.Stop(); port == "" {
+		tb.Fatalf("%s did not start: %s", program.Path, said)
+	}
+	closed := make(chan bool)
+	go func() { _, _ = io.Copy(io.Discard, output); close(closed) }()
+	socket, _, err := websocket.Dial(tb.Context(), "ws://127.0.0.1:"+port+"/session", nil) //nolint:bodyclose // the socket owns it
+	if err != nil {
+		tb.Fatal(err)
+	}
+	socket.SetReadLimit(-1)
+	b := &browser{socket: socket}
+	b.call(tb, "session.new", object{"capabilities": object{"alwaysMatch": capabilities}}, nil)
+	tb.Cleanup(func() {
+		_ = b.try("browser.close", object{}, nil) // the answer may be lost with the browser
+		_ = socket.CloseNow()
+		if len(capabilities) > 0 { // a driver outlives its browser
+			_ = program.Process.Kill()
+		}
+		select {
+		case <-closed:
+		case <-time.After(30 * time.Second):
+		}
+	})
+	var created struct{ Context string }
+	b.call(tb, "browsingContext.create", object{"type": "tab"}, &created) // in the first one, the address bar has the keyboard
+	b.context = created.Context
+	b.call(tb, "session.subscribe", object{"events": []string{"log.entryAdded", "network.beforeRequestSent"}, "contexts": []string{b.context}}, nil)
+	b.call(tb, "script.addPreloadScript", object{
+		"functionDeclaration": `() => addEventListener("securitypolicyviolation", (event) => console.error(event.violatedDirective, event.blockedURI))`,
+	}, nil)
+	return b
+}
+
+var ownAddress = regexp.MustCompile(`^(file:.*/report\.html(#|$)|data:|blob:)`)
+
+// try sends a command and waits for its result, noting the events that come first.
+func (b *browser) try(method string, params object, result any) error {
+	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
+	defer cancel()
+	b.calls++
+	err := wsjson.Write(ctx, b.socket, object{"id": b.calls, "method": method, "params": params})
+	for err == nil {
+		var reply struct {
+			ID                     int
+			Method, Error, Message string
+			Result                 json.RawMessage
+			Params                 struct {
+				Text    string
+				Request struct{ URL string }
 			}
 		}
-	})
-	if err != nil {
-		tb.Fatal(err)
-	}
-	tb.Cleanup(func() {
-		closeTab()
-		cancel()
-		mu.Lock()
-		defer mu.Unlock()
-		requests = slices.DeleteFunc(requests, func(url string) bool { return url == "data:," })
-		if len(faults) > 0 || !slices.Equal(requests, []string{address}) {
-			tb.Errorf("console: %q; requests: %q", faults, requests)
+		switch err = wsjson.Read(ctx, b.socket, &reply); {
+		case reply.Method == "log.entryAdded":
+			b.faults = append(b.faults, reply.Params.Text)
+		case reply.Method == "network.beforeRequestSent" && !ownAddress.MatchString(reply.Params.Request.URL):
+			b.faults = append(b.faults, "a request for "+reply.Params.Request.URL)
+		case reply.Error != "":
+			return fmt.Errorf("%s: %s", reply.Error, reply.Message)
+		case reply.ID == b.calls && result != nil:
+			return json.Unmarshal(reply.Result, result)
+		case reply.ID == b.calls:
+			return nil
 		}
-	})
-	t := tab{tb, ctx}
-	t.do(chromedp.EmulateViewport(width, 900), chromedp.Navigate(address))
-	return t
-}
-
-func (t tab) do(steps ...chromedp.Action[chromedp.Void]) {
-	t.Helper()
-	if err := chromedp.Do(t.ctx, steps...); err != nil {
-		t.Fatal(err)
 	}
+	return err
 }
 
-func evaluate[T any](t tab, format string, args ...any) T {
-	t.Helper()
-	value, err := chromedp.Run(t.ctx, chromedp.Evaluate[T](fmt.Sprintf(format, args...), chromedp.EvalAwaitPromise))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return value
-}
-
-func (t tab) click(selector string) { t.Helper(); t.do(chromedp.Click(chromedp.CSS(selector))) }
-
-func (t tab) press(keys string) { t.Helper(); t.do(chromedp.KeyEvent(keys)) }
-
-// search types over what is in the search box.
-func (t tab) search(words string) {
-	t.Helper()
-	evaluate[chromedp.Void](t, `document.getElementById("search").focus(); document.getElementById("search").select()`)
-	t.press("\b" + words)
-}
-
-// choose picks the option of a menu that has the label.
-func (t tab) choose(id, label string) {
-	t.Helper()
-	evaluate[chromedp.Void](t, `{
-		const menu = document.getElementById(%q);
-		menu.value = [...menu.options].find((option) => option.text.includes(%q)).value;
-		menu.dispatchEvent(new Event("change"));
-	}`, id, label)
-}
-
-// texts returns the text of each element that the selector matches.
-func (t tab) texts(selector string) []string {
-	t.Helper()
-	return evaluate[[]string](t, `[...document.querySelectorAll(%q)].map((node) => node.textContent)`, selector)
-}
-
-func (t tab) text(selector string) string { t.Helper(); return strings.Join(t.texts(selector), "\n") }
-
-// want fails unless the expression is true in the page.
-func (t tab) want(expression string) {
-	t.Helper()
-	if !evaluate[bool](t, "Boolean(%s)", expression) {
-		t.Errorf("not so: %s", expression)
+func (b *browser) call(tb testing.TB, method string, params object, result any) {
+	tb.Helper()
+	if err := b.try(method, params, result); err != nil {
+		tb.Fatalf("%s: %v; the page said %s", method, err, strings.Join(b.faults, "; "))
 	}
 }

@@ -2,8 +2,14 @@ package report
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"encoding/csv"
 	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -29,6 +35,10 @@ func fit(p simulate.Panel, opts train.Options) *model.Model {
 var (
 	demoPanel = sync.OnceValue(simulate.Demo)
 	demoModel = sync.OnceValue(func() *model.Model { return fit(demoPanel(), train.Options{}) })
+	// demoReport must not be changed.
+	demoReport = sync.OnceValue(func() *Report {
+		return must(New(context.Background(), demoModel(), must(demoPanel().Set()), Options{MinGroupSize: DefaultMinGroupSize}))
+	})
 )
 
 // quick is for models whose quality is beside the point.
@@ -47,11 +57,57 @@ func edited(n int, edit func(i int, item *data.Item)) simulate.Panel {
 // unseen makes an item new to the demo's model, and no harder.
 func unseen(_ int, item *data.Item) { item.Embedding[0] += 1e-3 }
 
+// anonymous takes the annotators' ids off an item, which spares a test the placing of people.
+func anonymous(_ int, item *data.Item) {
+	for j := range item.Ratings {
+		item.Ratings[j].Annotator = ""
+	}
+}
+
+// A society is 60 simulated people, of whom 15 form a camp, with traits.
+type society struct {
+	panel simulate.Panel
+	model *model.Model
+	// traits has a row for each person under a header. "creed" is their camp, "hand"
+	// goes with nothing, one person has a "title", and "email" is each one's own.
+	traits [][]string
+}
+
+var smallSociety = sync.OnceValue(func() society {
+	p, persons := simulate.People(simulate.Config{Items: 320, Dim: 6, Ratings: 20}, simulate.Crowd{People: 60, Habits: 1, Camp: 0.25, Levels: 5})
+	s := society{panel: p, model: fit(p, train.Options{Epochs: 12}), traits: [][]string{{"annotator", "creed", "hand", "age", "title", "email"}}}
+	for a, person := range persons {
+		s.traits = append(s.traits, []string{
+			person.Name, map[bool]string{true: "dissenter", false: "conformist"}[person.View > 0], []string{"left", "=right", "both"}[a%3],
+			fmt.Sprint(18.25 + float64(a*37%60)), map[bool]string{true: "archduke", false: "commoner"}[a == 7], fmt.Sprintf("person%d@example.org", a),
+		})
+	}
+	return s
+})
+
+// set loads the society with some table of traits.
+func (s society) set(traits [][]string) *data.Set {
+	dir := must(os.MkdirTemp("", "society"))
+	defer func() { _ = os.RemoveAll(dir) }()
+	var items, people bytes.Buffer
+	itemsPath, peoplePath := filepath.Join(dir, "items.arrow"), filepath.Join(dir, "people.csv")
+	if err := errors.Join(must(s.panel.Set()).WriteArrow(&items), csv.NewWriter(&people).WriteAll(traits),
+		os.WriteFile(itemsPath, items.Bytes(), 0o600), os.WriteFile(peoplePath, people.Bytes(), 0o600)); err != nil {
+		panic(err)
+	}
+	return must(data.Load(context.Background(), []string{itemsPath}, data.Options{Annotators: peoplePath, Traits: true}))
+}
+
+func (s society) report(opts Options) *Report {
+	opts.MinGroupSize = cmp.Or(opts.MinGroupSize, DefaultMinGroupSize)
+	return must(New(context.Background(), s.model, s.set(s.traits), opts))
+}
+
+var societyReport = sync.OnceValue(func() *Report { return smallSociety().report(Options{}) })
+
 func reportOn(tb testing.TB, m *model.Model, p simulate.Panel, opts Options) *Report {
 	tb.Helper()
-	if opts.MinGroupSize == 0 {
-		opts.MinGroupSize = DefaultMinGroupSize
-	}
+	opts.MinGroupSize = cmp.Or(opts.MinGroupSize, DefaultMinGroupSize)
 	r, err := New(tb.Context(), m, must(p.Set()), opts)
 	if err != nil {
 		tb.Fatal(err)

@@ -10,6 +10,7 @@ import (
 
 	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
+	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
 )
 
@@ -99,16 +100,15 @@ func (s *source) groupRows(q *model.Quality) []groupRow {
 			errors[f.Group] = f
 		}
 	}
-	none := number(math.NaN())
 	mean := func(m stats.Moments, least int) number {
 		if m.N < float64(least) {
-			return none
+			return unknown
 		}
 		return s.scale.round(m.Mean)
 	}
 	rows := make([]groupRow, len(groups))
 	for g, group := range groups {
-		row := groupRow{Name: cut(group.name, longestName), Lean: mean(leans[g], s.MinGroupSize), PredictedLean: mean(predicted[g], 1), NLL: none, RMSE: none, Bias: none, Gain: none}
+		row := groupRow{Name: cut(group.name, longestName), Lean: mean(leans[g], s.MinGroupSize), PredictedLean: mean(predicted[g], 1), NLL: unknown, RMSE: unknown, Bias: unknown, Gain: unknown}
 		if f := errors[group.name]; f.Ratings >= s.MinGroupSize {
 			row.Ratings, row.RMSE, row.Bias = f.Ratings, s.scale.round(f.RMSE), s.scale.round(f.Bias)
 			if row.NLL = share(f.NLL); group.head >= 0 {
@@ -126,7 +126,7 @@ type distanceMap struct {
 	Basis  model.Basis `json:"basis"`
 	Groups []int       `json:"groups"`
 	Values [][]number  `json:"values"`
-	// Shared counts the responses that each value rests on.
+	// Shared counts the prompts that each value rests on.
 	Shared [][]int `json:"shared"`
 	// Largest is Groups again, in the order of their sizes.
 	Largest []int `json:"largest"`
@@ -140,8 +140,9 @@ const (
 	mappedGroups = 120
 	// mappedItems bounds the predictions compared, at a cost of groups squared each.
 	mappedItems = 5000
-	// sharedItems is the fewest responses that a distance may rest on.
-	sharedItems = 5
+	// sharedPrompts is the fewest that a distance may rest on. The responses to one
+	// prompt tell much the same of two groups, however many they are.
+	sharedPrompts = 5
 )
 
 func (s *source) distances() []distanceMap {
@@ -180,13 +181,17 @@ func (s *source) distanceMap(size func(group) int, noise float64, items []int, c
 	for at, g := range chosen {
 		place[g] = at
 	}
-	squares := make([]stats.Moments, k*k)
+	squares, common, last := make([]stats.Moments, k*k), make([]int, k*k), slices.Repeat([]int{-1}, k*k)
+	prompts := agreement.Prompts(s.set)
+	slices.SortStableFunc(items, func(a, b int) int { return prompts[a] - prompts[b] })
 	for _, i := range items {
 		cells := slices.DeleteFunc(cellsOf(i), func(c cell) bool { return place[c.group] < 0 })
 		for j, a := range cells {
 			for _, b := range cells[:j] {
-				low, high := min(place[a.group], place[b.group]), max(place[a.group], place[b.group])
-				squares[low*k+high].Add((a.Mean-b.Mean)*(a.Mean-b.Mean)-noise*(1/a.N+1/b.N), 1)
+				pair := min(place[a.group], place[b.group])*k + max(place[a.group], place[b.group])
+				if squares[pair].Add((a.Mean-b.Mean)*(a.Mean-b.Mean)-noise*(1/a.N+1/b.N), 1); last[pair] != prompts[i] {
+					common[pair], last[pair] = common[pair]+1, prompts[i]
+				}
 			}
 		}
 	}
@@ -194,7 +199,7 @@ func (s *source) distanceMap(size func(group) int, noise float64, items []int, c
 	for a := range k {
 		for b := a + 1; b < k; b++ {
 			values.SetSym(a, b, math.NaN())
-			if m := squares[a*k+b]; m.N >= float64(max(sharedItems, s.MinGroupSize)) {
+			if m := squares[a*k+b]; m.N >= float64(max(sharedPrompts, s.MinGroupSize)) && common[a*k+b] >= min(sharedPrompts, len(s.prompts)) {
 				values.SetSym(a, b, math.Sqrt(max(0, m.Mean)))
 				known = true
 			}
@@ -208,7 +213,7 @@ func (s *source) distanceMap(size func(group) int, noise float64, items []int, c
 	for _, a := range order {
 		row, shared := make([]number, k), make([]int, k)
 		for at, b := range order {
-			row[at], shared[at] = s.scale.round(values.At(a, b)), int(squares[min(a, b)*k+max(a, b)].N)
+			row[at], shared[at] = s.scale.round(values.At(a, b)), common[min(a, b)*k+max(a, b)]
 		}
 		d.Groups, d.Values, d.Shared = append(d.Groups, chosen[a]), append(d.Values, row), append(d.Shared, shared)
 	}

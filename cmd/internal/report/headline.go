@@ -23,6 +23,9 @@ func (l *lister) counts() string {
 	if l.ratings+len(l.set.Votes()) == 0 {
 		parts = append(parts, "no ratings, so all that is said of them is predicted")
 	}
+	if l.Attributes != nil {
+		parts = append(parts, fmt.Sprintf("about %s, the first of %s", l.card.Attribute, describe.Count(len(l.Attributes), "attribute")))
+	}
 	return strings.Join(parts, " · ")
 }
 

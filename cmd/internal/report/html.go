@@ -20,7 +20,10 @@ import (
 var web embed.FS
 
 // The page's own scripts, which share one scope in this order.
-var scripts = []string{"common.js", "response.js", "explorer.js", "groups.js", "charts.js"}
+var scripts = []string{
+	"common.js", "save.js", "charts.js", "figure.js", "compare.js", "response.js", "explorer.js",
+	"people.js", "groups.js", "why.js", "picks.js", "attributes.js", "checks.js", "views.js",
+}
 
 // asset joins embedded files. A browser hashes them with Unix line ends,
 // whatever a checkout has made of those.
@@ -49,18 +52,15 @@ func (r *Report) HTML(w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	library, _, _ := strings.Cut(asset("chartjs/chart.umd.min.js"), "//# sourceMappingURL")
 	style, script := asset("style.css"), asset(scripts...)
 	page, err := template.New("").Funcs(template.FuncMap{"text": isolate, "rows": paddedRows}).Parse(asset("page.html"))
 	if err != nil {
 		return err
 	}
 	return page.Execute(w, map[string]any{
-		"Report": r, "Sample": r.figures.Listing.Sample, "HasGroups": len(r.figures.Groups) > 0, "Seen": r.figures.Seen,
-		"Style": template.CSS(style), "Library": template.JS(library), "Script": template.JS(script), "Figures": template.JS(figures),
-		"Licences": []string{asset("chartjs/LICENSE"), asset("chartjs/LICENSE.kurkle-color")},
-		"Policy": fmt.Sprintf("default-src 'none'; script-src %s %s; style-src %s; img-src data:; base-uri 'none'; form-action 'none'",
-			hashOf(library), hashOf(script), hashOf(style)),
+		"Report": r, "Has": r.figures, "NamesPeople": r.namesPeople && r.figures.People != nil,
+		"Style": template.CSS(style), "Script": template.JS(script), "Figures": template.JS(figures),
+		"Policy": fmt.Sprintf("default-src 'none'; script-src %s; style-src %s; img-src data:; base-uri 'none'; form-action 'none'", hashOf(script), hashOf(style)),
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"pluralrm/cmd/internal/describe"
+	"pluralrm/internal/base/progress"
 	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/panel/agreement"
@@ -24,8 +25,8 @@ type listing struct {
 }
 
 const (
-	// listingBytes leaves room under 10 MB for the rest of the page.
-	listingBytes = 7 << 20
+	// DefaultListBytes leaves room under 10 MB for the rest of the page.
+	DefaultListBytes = 7 << 20
 	// A listing that would not fit has its texts and its prompts cut to these.
 	cutCharacters, fewestResponses = 600, 20
 	// testedRatings bounds the permutation tests to some seconds.
@@ -42,6 +43,16 @@ type lister struct {
 	differ map[string]bool          // by prompt id: its groups differ beyond chance
 	votes  []voteRecord             // by item; nil without votes
 	splits map[string]stats.Moments // by prompt id: whether each of its pairs split the voters
+	forks  map[string]fork          // by title; nil without text
+
+	rowOf  map[string]int // by prompt id, for those that are listed
+	listed []bool         // by item
+}
+
+// An encodedRow is a promptRow, with the items that it holds.
+type encodedRow struct {
+	json  json.RawMessage
+	items []int
 }
 
 func (s *source) list(ctx context.Context, r *Report) error {
@@ -55,21 +66,26 @@ func (s *source) list(ctx context.Context, r *Report) error {
 	}
 	r.Counts, r.Headline, r.Ranking = l.counts(), l.headline(), l.ranking()
 
+	if !l.NoText {
+		l.forks = forks(seq.Map(l.prompts, func(p model.Prompt) string { return l.title(l.items[p.ID]) }))
+	}
+
 	order, flagged := l.byPriority()
 	var lim limits
-	rows, err := l.fill(order, 0, lim)
+	rows, err := l.fill(ctx, order, 0, lim)
 	// Prompts are dropped only once none has more than a few responses left.
 	for most := 10_000 / len(order); err == nil && len(rows) < len(order) && lim.responses != fewestResponses; most /= 2 {
 		lim = limits{characters: cutCharacters, responses: max(fewestResponses, most)}
-		rows, err = l.fill(order, flagged, lim)
+		rows, err = l.fill(ctx, order, flagged, lim)
 	}
 	if err != nil {
 		return err
 	}
-	listed, out := map[string]int{}, &r.figures.Listing
+	out := &r.figures.Listing
+	l.rowOf, l.listed = map[string]int{}, make([]bool, l.set.Len())
 	for at, p := range l.prompts {
 		if row, ok := rows[at]; ok {
-			listed[p.ID], out.Rows = len(out.Rows), append(out.Rows, row)
+			l.rowOf[p.ID], out.Rows = len(out.Rows), append(out.Rows, row.json)
 		}
 		if p.Contested && len(r.top) < markdownPrompts {
 			r.top = append(r.top, l.row(p, limits{characters: 200, responses: 1}))
@@ -78,8 +94,22 @@ func (s *source) list(ctx context.Context, r *Report) error {
 	if out.Tested = l.differ != nil; lim != (limits{}) {
 		out.Sample = l.describeSample(rows, order[:flagged], lim)
 	}
-	r.figures.Scatter = s.scatter(listed)
-	return nil
+	r.figures.Scatter = s.scatter(l.rowOf)
+
+	var items []int
+	for _, at := range order {
+		items = append(items, rows[at].items...)
+	}
+	for _, i := range items {
+		l.listed[i] = true
+	}
+	for _, axis := range l.people.Axes {
+		l.quote(&r.figures, slices.Concat(axis.Low, axis.High)...)
+	}
+	if err := l.findNeighbours(ctx, &r.figures, items); err != nil {
+		return err
+	}
+	return l.explainThemes(ctx, r)
 }
 
 // testGroups finds the prompts on which groups differ, at 5% false discoveries.
@@ -121,30 +151,31 @@ func (l *lister) byPriority() (order []int, flagged int) {
 
 // fill encodes prompts in order until the listing is full. The first few,
 // the flagged ones, leave a tenth of it to the rest.
-func (l *lister) fill(order []int, flagged int, lim limits) (map[int]json.RawMessage, error) {
-	rows, size, whole := map[int]json.RawMessage{}, 0, cmp.Or(l.room, listingBytes)
+func (l *lister) fill(ctx context.Context, order []int, flagged int, lim limits) (map[int]encodedRow, error) {
+	rows, size, whole := map[int]encodedRow{}, 0, cmp.Or(l.ListBytes, DefaultListBytes)
 	for part, prompts := range [][]int{order[:flagged], order[flagged:]} {
 		room := whole
 		if part == 0 && flagged < len(order) {
 			room -= whole / 10
 		}
 		for _, at := range prompts {
-			row, err := json.Marshal(l.row(l.prompts[at], lim))
-			if err != nil {
+			row := l.row(l.prompts[at], lim)
+			encoded, err := json.Marshal(row)
+			if err = cmp.Or(err, progress.Report(ctx, "listing prompts", len(rows), len(order))); err != nil {
 				return nil, err
 			}
-			if size+len(row) > room {
+			if size+len(encoded) > room && (len(rows) > 0 || lim.responses != fewestResponses) { // at the last try one prompt stays
 				break
 			}
-			rows[at], size = row, size+len(row)+1
+			rows[at], size = encodedRow{encoded, seq.Map(row.Responses, func(r responseRow) int { return r.Item })}, size+len(encoded)+1
 		}
 	}
 	return rows, nil
 }
 
-func (l *lister) describeSample(rows map[int]json.RawMessage, flagged []int, lim limits) string {
+func (l *lister) describeSample(rows map[int]encodedRow, flagged []int, lim limits) string {
 	n := func(n int) string { return describe.Count(n, "") }
-	kept := seq.Count(flagged, func(at int) bool { return rows[at] != nil })
+	kept := seq.Count(flagged, func(at int) bool { return rows[at].json != nil })
 	which := "all " + n(kept)
 	if kept < len(flagged) {
 		which = fmt.Sprintf("the top %s of the %s", n(kept), n(len(flagged)))
@@ -160,5 +191,5 @@ func (l *lister) describeSample(rows map[int]json.RawMessage, flagged []int, lim
 	if !l.NoText {
 		text += fmt.Sprintf(" Any text over %d characters is cut.", lim.characters)
 	}
-	return text + " The verdict and the checks use all of the data."
+	return text + " The other views use all of the data, and --list-size makes more room."
 }

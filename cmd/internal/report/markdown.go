@@ -23,7 +23,10 @@ func (r *Report) Markdown(w io.Writer) error {
 	if len(r.top) > 0 {
 		sections = append(sections, r.topPrompts())
 	}
-	sections = slices.Concat(sections, r.Measured, r.Audits, r.Card)
+	if r.People.Title != "" {
+		sections = append(sections, r.People)
+	}
+	sections = slices.Concat(sections, r.Traits, r.Glossary, r.Attributes, r.Measured, r.Picks, r.Audits, r.Card)
 	if len(r.Omissions) > 0 {
 		sections = append(sections, describe.Section{Title: "Left out", Sentences: r.Omissions})
 	}

@@ -1,180 +1,303 @@
 package report
 
 import (
-	"context"
-	"encoding/csv"
 	"fmt"
-	"os"
-	"path/filepath"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
-	"time"
-
-	"github.com/chromedp/cdproto/browser"
-	"github.com/chromedp/chromedp"
-	"github.com/chromedp/chromedp/kb"
 
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/data"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/panel/simulate"
 	"pluralrm/model"
 	"pluralrm/train"
 )
 
-const wide, narrow = 1400, 360
+// pageTests run in each browser, in one process of it.
+var pageTests = map[string]func(*testing.T, *browser){
+	"list": testList, "address": testAddress, "rows": testRows, "search": testSearch, "in view": testInView, "strips": testStrips,
+	"comparing": testComparing, "comparing by chance": testComparingByChance, "group map": testGroupMap, "one answer": testOneAnswer,
+	"people": testPeople, "why": testWhy, "attributes": testAttributes, "saving": testSaving, "keyboard": testKeyboard,
+	"text": testTextStaysText, "kinds": testEveryKindOfData,
+}
 
 func TestPage(t *testing.T) {
-	browser := startBrowser(t)
-	for name, test := range map[string]func(*testing.T, context.Context){
-		"explore": testExplore, "narrow": testNarrow, "text": testTextStaysText, "kinds": testEveryKindOfData,
-	} {
-		t.Run(name, func(t *testing.T) { test(t, browser) })
+	for _, name := range slices.Sorted(maps.Keys(launchers)) {
+		t.Run(name, func(t *testing.T) {
+			b := launchers[name](t)
+			for _, name := range slices.Sorted(maps.Keys(pageTests)) {
+				t.Run(name, func(t *testing.T) { pageTests[name](t, b) })
+			}
+		})
 	}
 }
 
-func show(t *testing.T, browser context.Context, r *Report, width int64) tab {
+func (b *browser) show(t *testing.T, r *Report, width int) tab {
 	t.Helper()
 	page, _ := written(t, r)
-	return openTab(t, browser, page, width)
+	return b.open(t, page, width)
 }
 
-func testExplore(t *testing.T, browser context.Context) {
-	r := reportOn(t, demoModel(), demoPanel(), Options{})
-	rows, page := rowsOf(t, r), show(t, browser, r, wide)
-	// expect checks the count and the first page, and returns the whole selection.
-	expect := func(step string, keep func(promptRow) bool) []promptRow {
-		t.Helper()
-		kept := slices.DeleteFunc(slices.Clone(rows), func(p promptRow) bool { return !keep(p) })
-		var want []string
-		for _, p := range kept[:min(12, len(kept))] {
-			want = append(want, p.Text)
-		}
-		if got := page.texts("td.prompt"); len(kept) == 0 || !slices.Equal(got, want) {
-			t.Fatalf("%s: the list has %q, want %q", step, got, want)
-		}
-		wantIn(t, page.text("#found"), fmt.Sprintf(" of %d prompt", len(kept)))
-		return kept
+// once makes a report for the first browser that asks, and keeps it for the others.
+func once(t *testing.T, key string, build func() *Report) *Report {
+	key = strings.SplitN(t.Name(), "/", 3)[2] + key // less the browser
+	r, _ := kept.LoadOrStore(key, sync.OnceValue(build))
+	return r.(func() *Report)()
+}
+
+var kept sync.Map
+
+const (
+	titles        = "td.prompt button > span"
+	fitsTheScreen = `document.documentElement.scrollWidth <= document.documentElement.clientWidth`
+)
+
+// wantList checks the count and the first page of the list, and returns the whole selection.
+func (t tab) wantList(rows []promptRow, keep func(promptRow) bool) []promptRow {
+	t.Helper()
+	rows = slices.DeleteFunc(slices.Clone(rows), func(p promptRow) bool { return !keep(p) })
+	want := seq.Map(rows[:min(12, len(rows))], func(p promptRow) string { return p.Text })
+	if got := t.texts(titles); len(rows) == 0 || !slices.Equal(got, want) {
+		t.Fatalf("the list has %q, want %q", got, want)
 	}
-	contested := expect("at first", func(p promptRow) bool { return p.Cause != "" })
+	wantIn(t, t.text("#found"), fmt.Sprintf(" of %d prompt", len(rows)))
+	return rows
+}
+
+func testList(t *testing.T, b *browser) {
+	rows, page := rowsOf(t, demoReport()), b.show(t, demoReport(), wide)
+	page.wantInView("#verdict .finding")
+	contested := page.wantList(rows, func(p promptRow) bool { return p.Cause != "" })
 	page.click("#next")
-	wantIn(t, page.texts("td.prompt")[0], contested[12].Text)
+	wantIn(t, page.texts(titles)[0], contested[12].Text)
 
 	page.choose("cause", "individuals")
-	expect("by cause", func(p promptRow) bool { return p.Cause == model.CauseIndividuals })
-	page.choose("cause", "Any")
-	page.choose("group", "cedar")
-	cedar := slices.IndexFunc(r.figures.Groups, func(g groupRow) bool { return g.Name == "cedar" })
-	chosen := expect("by group", func(p promptRow) bool { return p.Cause != "" && slices.Contains(p.Gap.Groups[:], cedar) })
-	saved := page.saveCSV()
+	chosen := page.wantList(rows, func(p promptRow) bool { return p.Cause == model.CauseIndividuals })
+	saved := records(t, page.download("#save", "prompts.csv"))
 	if len(saved) != len(chosen) || saved[0]["prompt_id"] != chosen[0].ID || saved[0]["disagreement"] != fmt.Sprint(chosen[0].Disagreement) {
 		t.Errorf("the CSV has %d rows from %v, want %d from %s", len(saved), saved[0], len(chosen), chosen[0].ID)
 	}
-	page.choose("group", "Any")
+	page.choose("cause", "Any")
 
 	calm := rows[len(rows)-1]
 	page.search(strings.ToUpper(calm.Responses[1].ID))
 	wantIn(t, page.text("#found"), "No prompt matches")
 	page.click("#widen")
-	expect("by search", func(p promptRow) bool { return p.ID == calm.ID })
+	page.wantList(rows, func(p promptRow) bool { return p.ID == calm.ID })
 	page.search("")
 
 	for _, direction := range []float64{1, -1} {
 		page.click("th.disagreement button")
-		var values []float64
-		for _, text := range page.texts("td.disagreement") {
-			values = append(values, direction*must(strconv.ParseFloat(text, 64)))
-		}
+		values := seq.Map(page.texts("td.disagreement"), func(text string) float64 { return direction * must(strconv.ParseFloat(text, 64)) })
 		if !slices.IsSorted(values) || values[0] == values[11] {
 			t.Errorf("sorted by %v: %v", direction, values)
 		}
 	}
-	expect("sorted back", func(promptRow) bool { return true })
+	page.wantList(rows, func(promptRow) bool { return true })
 
 	page.click("tr.row:nth-child(2) button")
 	wantIn(t, page.text("#detail"), rows[1].Text, rows[1].Responses[3].Text, "20 ratings", "alder", "cedar")
-	page.want(`document.querySelectorAll("#detail polyline").length === 4 && document.querySelectorAll("#detail svg[role=img]").length === 20`)
-	page.press(kb.ArrowDown)
+	page.press(keyDown)
 	wantIn(t, page.text("#detail h3"), rows[2].Text)
 
+	// A point of the scatter opens its prompt, whatever the filters.
 	page.search("no such words")
-	point := evaluate[struct {
-		X, Y   float64
-		Prompt string
-	}](page, `{
-		const canvas = document.querySelector("canvas"), chart = Chart.getChart(canvas);
-		canvas.scrollIntoView();
-		const top = chart.getDatasetMeta(0).data.reduce((a, b) => (b.y < a.y ? b : a)), box = canvas.getBoundingClientRect();
-		({ X: box.x + top.x, Y: box.y + top.y, Prompt: chart.data.datasets[0].data[chart.getDatasetMeta(0).data.indexOf(top)].prompt.text });
-	}`)
-	page.do(chromedp.MouseClickXY(point.X, point.Y), chromedp.WaitVisible(chromedp.CSS("tr.open")))
-	wantIn(t, page.text("#detail h3"), point.Prompt)
+	page.view("checks")
+	_, about, _ := strings.Cut(page.texts("#scatter g:last-of-type .acts, #scatter polygon.acts")[0], ": ")
+	page.click("#scatter polygon.acts")
+	wantIn(t, page.text("#detail h3"), about)
 
-	for range evaluate[int](page, `document.querySelectorAll("figcaption button[aria-pressed=false]").length`) {
-		page.click("figcaption button[aria-pressed=false]")
-	}
-	const ink = `Chart.getChart(document.querySelector("canvas")).options.plugins.legend.labels.color`
+	const ink = `getComputedStyle(document.querySelector("#detail svg")).fill`
 	before := evaluate[string](page, ink)
-	page.click("#theme")
-	page.want(fmt.Sprintf("%s !== %q", ink, before))
+	page.click("#dark")
+	page.want("%s !== %q", ink, before)
 }
 
-// saveCSV presses the button and reads the file that the browser saves.
-func (t tab) saveCSV() (rows []map[string]string) {
-	t.Helper()
-	dir := t.TempDir()
-	must(chromedp.Call(t.ctx, browser.SetDownloadBehavior, browser.SetDownloadBehaviorParams{Behavior: browser.SetDownloadBehaviorBehaviorAllow, DownloadPath: dir}))
-	t.click("#save")
-	var content []byte
-	for len(content) == 0 && t.ctx.Err() == nil {
-		time.Sleep(20 * time.Millisecond)
-		content, _ = os.ReadFile(filepath.Join(dir, "prompts.csv"))
+func testAddress(t *testing.T, b *browser) {
+	page := b.show(t, demoReport(), wide)
+	seen := func() string {
+		return page.text("nav [aria-current], th[aria-sort], tr.row, tr.open, #found, #detail h3") +
+			evaluate[string](page, `[...document.querySelectorAll("#filters select, #search")].map((control) => control.value).join()`)
 	}
-	text, marked := strings.CutPrefix(string(content), "\ufeff")
-	if !marked {
-		t.Fatalf("the CSV starts with %.20q, want a byte order mark", content)
-	}
-	records := must(csv.NewReader(strings.NewReader(text)).ReadAll())
-	for _, record := range records[1:] {
-		row := map[string]string{}
-		for j, name := range records[0] {
-			row[name] = record[j]
+	var steps []string
+	for _, step := range []func(){
+		func() {},
+		func() { page.focus("#search"); page.press("how" + keyBackspace + "w") },
+		func() { page.choose("show", "All") },
+		func() { page.choose("group", "cedar") },
+		func() { page.click("th.prompt button") },
+		func() { page.click("#next") },
+		func() { page.click("tr.row:nth-child(11) button") },
+	} {
+		if step(); slices.Contains(steps, seen()) {
+			t.Fatalf("step %d changes nothing", len(steps))
 		}
-		rows = append(rows, row)
+		steps = append(steps, seen())
 	}
-	return rows
-}
-
-const fitsTheScreen = `document.documentElement.scrollWidth <= document.documentElement.clientWidth`
-
-func testNarrow(t *testing.T, browser context.Context) {
-	page := show(t, browser, reportOn(t, demoModel(), edited(200, unseen), Options{}), narrow)
-	page.want(`document.getElementById("detail").hidden`)
-	page.do(chromedp.Focus(chromedp.CSS("tr.row button")))
-	page.press(kb.Enter)
-	page.want(`document.querySelector("tr.open + tr #detail .response").offsetHeight > 0`)
-	page.want(fitsTheScreen)
-	page.press(kb.Enter)
-	page.want(`!document.querySelector("#list #detail")`)
-}
-
-func testTextStaysText(t *testing.T, browser context.Context) {
-	const markup = `</script><!--<b id="in">"'&amp;{{.}}<img src=x onerror="console.error(1)">`
-	texts := []string{markup, "مَا هِيَ عاصمة مصر؟", "भारत की राजधानी क्या है?", "中国的首都是哪里？", `=1+1,"x"` + "\nnext"}
-	names := map[string]string{"alder": markup, "birch": "مصر", "cedar": "भारत", "maple": "@中国"}
-	p := edited(20, func(i int, item *data.Item) {
-		item.Prompt, item.Response, item.Language = texts[i/4], texts[i/4], []string{markup, "ar", "hi", "zh", ""}[i/4]
-		item.ID, item.PromptID = data.TextID(fmt.Sprint(markup, i)), data.TextID(fmt.Sprint("+", i/4, markup))
-		for j := range item.Ratings {
-			item.Ratings[j].Group = names[item.Ratings[j].Group]
+	address := evaluate[string](page, "location.href")
+	page.do("browsingContext.reload", object{"wait": "complete"})
+	for k, want := range slices.Backward(steps) {
+		if got := seen(); got != want {
+			t.Fatalf("back at step %d the page shows %q, want %q", k, got, want)
 		}
+		if k > 0 {
+			evaluate[any](page, `new Promise((done) => { addEventListener("popstate", () => done()); history.back(); })`)
+		}
+	}
+	visit := func(address string) {
+		page.do("browsingContext.navigate", object{"url": "about:blank", "wait": "complete"})
+		page.do("browsingContext.navigate", object{"url": address, "wait": "complete"})
+	}
+	if visit(address); seen() != steps[len(steps)-1] {
+		t.Errorf("%s shows %q, want %q", address, seen(), steps[len(steps)-1])
+	}
+	page.wantInView("tr.open")
+	visit(page.file + "#view=people&colour=group")
+	wantIn(t, page.text("#annotators svg"), "cedar (25)")
+	// An address from another report leaves what this one lacks at its default.
+	if visit(page.file + "#view=gone&show=x&theme=y&group=z&sort=-&page=-3&open=%E0"); !strings.Contains(page.text("#found"), "1–12 of") {
+		t.Errorf("a stale address shows %q", page.text("#found"))
+	}
+}
+
+// conversations begin alike, and some quote with curly marks.
+func conversations(t *testing.T) *Report {
+	return once(t, "", func() *Report {
+		endings := []string{"I don’t know.", "I don't care.", "She said “know thy\nself”.", "Thy self, I know.", "Nothing.", "Nothing at all."}
+		return reportOn(t, demoModel(), edited(24, func(i int, item *data.Item) {
+			item.Prompt = "USER: " + strings.Repeat("Let us talk about the weather. ", 8) + endings[i/4] + strings.Repeat(" And so on.", 20)
+			item.Response = fmt.Sprint("reply ", i)
+			anonymous(i, item)
+		}), Options{})
 	})
-	m := fit(p, train.Options{Epochs: 3, About: map[string]string{markup: markup}})
-	audit := describe.Section{Title: markup, Sentences: []string{markup}, Header: []string{markup}, Rows: [][]string{{markup, markup}, {}}}
-	page := show(t, browser, reportOn(t, m, p, Options{Title: markup, Audits: []describe.Section{audit}}), narrow)
+}
+
+func testRows(t *testing.T, b *browser) {
+	r := conversations(t)
+	for _, width := range []int{wide, narrow} {
+		page := b.show(t, r, width)
+		page.choose("show", "All")
+		// Nothing of these is clipped, so what differs is seen.
+		page.want(`[...document.querySelectorAll(%q)].every((node) => node.scrollHeight <= node.clientHeight + 2 && node.clientHeight < 150)`, titles)
+		if shown := page.texts(titles); len(slices.Compact(slices.Sorted(slices.Values(shown)))) != 6 || !strings.HasPrefix(shown[0], "USER: Let us") {
+			t.Errorf("the rows read %q", shown)
+		}
+	}
+	page := b.show(t, r, wide)
 	page.choose("show", "All")
-	for _, part := range []string{"title", "h1", "#list", "#group", "#groups", "#audits", "#card"} {
+	for k, row := range rowsOf(t, r) {
+		widest := slices.MaxFunc(row.Responses, func(a, b responseRow) int { return int(1000 * (cellRange(a) - cellRange(b))) })
+		marked := row.Responses[slices.IndexFunc(row.Responses, func(r responseRow) bool { return r.Item == row.Gap.Item })]
+		if got := page.texts("td.prompt .answer")[k]; got != "↳ 1 of 4: "+marked.Text || cellRange(widest)-cellRange(marked) > 1e-9 {
+			t.Errorf("row %d is marked %q, and its groups are furthest apart on %q", k, got, widest.Text)
+		}
+		if ties := seq.Count(marked.Cells, func(c ratings) bool { return c.Mean == row.Gap.Means[1] }) - 1; ties > 0 {
+			wantIn(t, page.texts("td.gap")[k], fmt.Sprint("+", ties))
+		}
+		if k == 0 {
+			wantIn(t, page.text("#detail .response:first-child"), "The response in the list's row"+marked.Text)
+		}
+	}
+}
+
+func cellRange(r responseRow) number {
+	means := seq.Map(r.Cells, func(c ratings) number { return c.Mean })
+	return slices.Max(means) - slices.Min(means)
+}
+
+func testSearch(t *testing.T, b *browser) {
+	page := b.show(t, conversations(t), wide)
+	page.choose("show", "All")
+	for query, want := range map[string]int{
+		"don't": 2, "DON’T": 2, "know thy self": 2, `"know thy self"`: 1, "“know thy self”": 1, `"don't know" weather`: 1, `"thy self, i`: 1, `"know don't"`: 0,
+	} {
+		if page.search(query); len(page.texts(titles)) != want {
+			t.Errorf("a search for %s finds %q, want %d", query, page.texts(titles), want)
+		}
+	}
+}
+
+func testInView(t *testing.T, b *browser) {
+	page := b.show(t, demoReport(), wide)
+	evaluate[any](page, `document.getElementById("detail").scrollTop = 500`)
+	page.click("tr.row:nth-child(12) button")
+	page.wantInView("#detail h3")
+	page.wantInView("tr.open")
+
+	page = b.show(t, demoReport(), narrow)
+	page.want(`document.getElementById("detail").hidden`)
+	page.click("tr.row:nth-child(12) button")
+	page.wantInView("tr.open + tr #detail h3")
+	page.want(fitsTheScreen)
+	page.press(keyEnter)
+	page.want(`!document.querySelector("#list #detail")`)
+	page.click("#next")
+	wantIn(t, page.text("#found"), "13–24")
+	page.wantInView("tr.row")
+
+	page.view("groups")
+	page.want(`((box) => { box.scrollIntoView({ block: "center" }); box.scrollLeft = 999; return box.scrollLeft > 50; })(%s)`, one("#each-group .scroll"))
+	page.wantInView("#each-group tbody th")
+}
+
+func testStrips(t *testing.T, b *browser) {
+	p := edited(40, anonymous)
+	for lower, want := range map[bool]string{false: "12345← worsebetter →", true: "12345← betterworse →"} {
+		r := once(t, want, func() *Report {
+			return reportOn(t, fit(p, train.Options{Epochs: 1, LowerIsBetter: lower}), p, Options{})
+		})
+		wantIn(t, b.show(t, r, wide).text("#detail .response:first-child svg"), want)
+	}
+}
+
+// testKeyboard walks each view with the Tab key.
+func testKeyboard(t *testing.T, b *browser) {
+	page := b.show(t, societyReport(), wide)
+	page.search(rowsOf(t, societyReport())[0].Responses[0].ID)
+	evaluate[any](page, `addEventListener("focusin", ({ target }) => { target.reached = true; })`)
+	const controls = `[...document.querySelectorAll("main :is(a, button, input, select, summary, .scroll)")].filter((node) => !node.disabled && node.checkVisibility())`
+	for _, view := range []string{"prompts", "people", "why", "picks"} {
+		page.focus(`nav a[href="#` + view + `"]`)
+		page.press(keyEnter)
+		page.focus("#dark")
+		// A browser may stop at a scrolling box too.
+		page.press(strings.Repeat(keyTab, evaluate[int](page, `%s.length + (%t ? 1 : 0)`, controls, view == "prompts")))
+		if missed := evaluate[[]string](page, `%s.filter((node) => !node.reached).map((node) => node.outerHTML.slice(0, 80))`, controls); len(missed) > 0 {
+			t.Errorf("in %s, Tab does not reach %q", view, missed)
+		}
+	}
+	// What the pointer gets of a chart's marks, the arrows and Enter get too.
+	page.view("checks")
+	page.focus("#scatter .chart")
+	page.press(keyRight + keyRight)
+	want := page.texts("#scatter .told")[1]
+	wantIn(t, page.text("#scatter .readout"), want)
+	page.press(keyEnter)
+	page.want(`document.activeElement.matches("tr.open button") && %s.endsWith(document.activeElement.firstChild.textContent)`, literal(want))
+}
+
+func testTextStaysText(t *testing.T, b *browser) {
+	const markup = `</script><!--<b id="in">"'&amp;{{.}}<img src=x onerror="console.error(1)">`
+	texts := []string{markup, "مَا هِيَ عاصمة مصر؟", "भारत की राजधानी क्या है?", "中国的首都是哪里？", `=1+1,"x";=2` + "\n@next(1)"}
+	r := once(t, "", func() *Report {
+		names := map[string]string{"alder": markup, "birch": "مصر", "cedar": "भारत\x02", "maple": "@中国"}
+		p := edited(20, func(i int, item *data.Item) {
+			item.Prompt, item.Response, item.Language = texts[i/4], texts[i/4], []string{markup, "ar", "hi", "zh", ""}[i/4]
+			item.ID, item.PromptID = data.TextID(fmt.Sprint(markup, i)), data.TextID(fmt.Sprint("+", i/4, markup))
+			for j := range item.Ratings {
+				item.Ratings[j].Group = names[item.Ratings[j].Group]
+			}
+		})
+		audit := describe.Section{Title: markup, Sentences: []string{markup}, Header: []string{markup}, Rows: [][]string{{markup, markup}, {}}}
+		return reportOn(t, fit(p, train.Options{Epochs: 3, About: map[string]string{markup: markup}}), p, Options{Title: markup, Audits: []describe.Section{audit}})
+	})
+	page := b.show(t, r, narrow)
+	page.choose("show", "All")
+	for _, part := range []string{"head title", "h1", "#list", "#group", "#audits", "#card"} {
 		wantIn(t, page.text(part), markup)
 	}
 	// The Arabic is sought without its vowel marks.
@@ -184,47 +307,62 @@ func testTextStaysText(t *testing.T, browser context.Context) {
 		if got := page.texts("#detail .text"); !slices.Equal(got, slices.Repeat(texts[i:i+1], 5)) {
 			t.Errorf("a search for %q opened %q", words, got)
 		}
-		page.want(fmt.Sprintf(`[...document.querySelectorAll("#detail .text, td.prompt span")].every((node) => node.matches(":dir(rtl)") === %t)`, i == 1))
+		page.want(`[...document.querySelectorAll("#detail .text, %s")].every((node) => node.matches(":dir(rtl)") === %t)`, titles, i == 1)
 		page.want(`!document.querySelector("#in, img") && ` + fitsTheScreen)
 	}
 	page.search("=1+1")
-	if saved := page.saveCSV()[0]; saved["prompt"] != "'"+texts[4] || saved["prompt_id"] != "'+4"+markup {
+	const guarded = `'=1+1,"x";'=2` + "\n'@next(1)"
+	if saved := records(t, page.download("#save", "prompts.csv"))[0]; saved["prompt"] != guarded || saved["prompt_id"] != "'+4"+markup {
 		t.Errorf("the CSV has %q", saved)
 	}
+	page.choose("group", "@中国")
+	if saved := records(t, page.download("#save", "gaps.csv"))[0]; saved["response"] != guarded || saved["group"] != "'@中国" {
+		t.Errorf("the CSV has %q", saved)
+	}
+	page.view("groups")
+	wantIn(t, page.text("#groups"), markup)
+	wantIn(t, wantPaper(t, page.saved("group-map.svg")), "</script>", "مصر")
+	page.want(`!document.querySelector("#in, img") && ` + fitsTheScreen)
 }
 
-func testEveryKindOfData(t *testing.T, browser context.Context) {
+func testEveryKindOfData(t *testing.T, b *browser) {
 	small := simulate.Config{Items: 120, Dim: 4, Ratings: 8}
-	votes, cultures := simulate.Pairs(small, 0.1), simulate.Cultures(simulate.Config{Items: 60, Dim: 4, Ratings: 40}, simulate.Society{Groups: 20})
-	votesModel := fit(votes, quick)
 	ungrouped := edited(60, func(_ int, item *data.Item) { item.Ratings = []data.Rating{{Score: item.Ratings[0].Score}} })
 	bare := edited(60, func(_ int, item *data.Item) { *item = data.Item{Embedding: item.Embedding} })
-	ungroupedModel := fit(ungrouped, train.Options{Preset: "reference", Hidden: 4, Epochs: 1})
+	votes, _ := simulate.People(small, simulate.Crowd{People: 20, Habits: 1, Votes: true})
+	votesModel := sync.OnceValue(func() *model.Model { return fit(votes, quick) })
+	ungroupedModel := sync.OnceValue(func() *model.Model { return fit(ungrouped, train.Options{Preset: "reference", Hidden: 4, Epochs: 1}) })
 	for name, c := range map[string]struct {
-		model *model.Model
+		model func() *model.Model
 		panel simulate.Panel
 		says  []string
 	}{
-		"embeddings alone":      {demoModel(), bare, []string{"predictions alone", "Predicted to lean", "alder"}},
-		"one item":              {demoModel(), edited(1, unseen), []string{"1 prompt", "Too few prompts to tell"}},
+		"embeddings alone":      {demoModel, bare, []string{"predictions alone", "alder", "describes the model's predictions"}},
+		"one item":              {demoModel, edited(1, unseen), []string{"1 prompt", "Too few prompts to tell", "It cannot tell: no term"}},
 		"one rating, no groups": {ungroupedModel, ungrouped, []string{"No groups to compare", "no item has two ratings"}},
 		"groups new to it":      {ungroupedModel, edited(60, unseen), []string{"How far apart", "Calibration of the mean"}},
-		"ordinal":               {fit(edited(60, unseen), train.Options{Epochs: 3, Likelihood: "ordinal"}), edited(60, unseen), []string{"Calibration of shares"}},
-		"votes":                 {votesModel, votes, []string{"Split pairs", "of its votes", "Calibration of preferences"}},
-		"no votes":              {votesModel, simulate.Causes(small), []string{"predicted worth"}},
-		"many groups":           {fit(cultures, quick), cultures, []string{"16 largest of 20", "Show all 20 groups"}},
+		"ordinal": {
+			func() *model.Model {
+				return fit(edited(60, anonymous), train.Options{Epochs: 3, Likelihood: "ordinal"})
+			}, edited(60, unseen), []string{"Calibration of shares"},
+		},
+		"votes":    {votesModel, votes, []string{"Split pairs", "of its votes", "Calibration of preferences", "A map of the annotators", "share of votes won"}},
+		"no votes": {votesModel, simulate.Causes(small), []string{"predicted worth"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			page := show(t, browser, reportOn(t, c.model, c.panel, Options{}), wide)
-			evaluate[chromedp.Void](page, `document.querySelector("details").open = true`)
-			text := evaluate[string](page, `document.body.innerText`)
+			page := b.show(t, once(t, "", func() *Report { return reportOn(t, c.model(), c.panel, Options{}) }), wide)
+			// A printed page has every view.
+			text := evaluate[string](page, `(dispatchEvent(new Event("beforeprint")), document.querySelectorAll("details").forEach((node) => { node.open = true; }), document.body.innerText)`)
 			wantIn(t, text, append(c.says, "Learning curve", "Mean against disagreement")...)
+			text = strings.ReplaceAll(text, "false discoveries", "") + page.text("svg title") + evaluate[string](page, `[...document.querySelectorAll("svg, svg *")].flatMap((node) => [...node.attributes].map(({ value }) => value)).join()`)
 			for _, slip := range []string{"NaN", "null", "false", "Infinity", "[object", "undefined ", "%!"} {
 				if at := strings.Index(text, slip); at >= 0 {
 					t.Errorf("the page says %q", text[max(0, at-40):min(len(text), at+40)])
 				}
 			}
-			evaluate[chromedp.Void](page, `document.querySelectorAll("figcaption button, button.link").forEach((button) => button.click())`)
+			page.resize(narrow)
+			page.want(`(dispatchEvent(new Event("beforeprint")), ` + fitsTheScreen + ")")
+			evaluate[any](page, `document.querySelectorAll("select").forEach((menu) => { menu.selectedIndex = menu.length - 1; menu.dispatchEvent(new Event("change")); dispatchEvent(new Event("beforeprint")); })`)
 		})
 	}
 }

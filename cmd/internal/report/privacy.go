@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"pluralrm/cmd/internal/describe"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/panel/agreement"
 )
@@ -16,6 +17,7 @@ import (
 type roster struct {
 	groups   []group
 	withheld map[string]bool
+	place    []int // of each of the set's groups among groups, or -1
 	// cells has, for each item, the ratings of it by each of groups that gave any.
 	cells [][]cell
 	// small and covering count the cells withheld for their size, and for others'.
@@ -30,21 +32,22 @@ type group struct {
 	hidden int
 }
 
-// A cell is one group's ratings of one item.
+// A cell is one group's ratings of one item, or one camp's.
 type cell struct {
 	stats.Moments
-	group   int // in roster.groups
+	group   int // in roster.groups, or source.camps
 	ratings []float64
 	shown   bool
+	small   bool // it is withheld for its own size, and not for another's
 }
 
-// A crowd counts people. A rating without an annotator counts as a person.
-type crowd struct {
+// A headcount counts people. A rating without an annotator counts as a person.
+type headcount struct {
 	named     []int32 // kept only up to the size that is asked about
 	anonymous int
 }
 
-func (c *crowd) add(annotator int32, enough int) {
+func (c *headcount) add(annotator int32, enough int) {
 	switch {
 	case annotator < 0:
 		c.anonymous++
@@ -53,7 +56,7 @@ func (c *crowd) add(annotator int32, enough int) {
 	}
 }
 
-func (c *crowd) size() int { return len(c.named) + c.anonymous }
+func (c *headcount) size() int { return len(c.named) + c.anonymous }
 
 // eachRating calls f with the group and annotator of an item's ratings, or -1.
 func (s *source) eachRating(i int, f func(y float64, group, annotator int32)) {
@@ -65,9 +68,9 @@ func (s *source) eachRating(i int, f func(y float64, group, annotator int32)) {
 
 func (s *source) newRoster() *roster {
 	r := &roster{withheld: map[string]bool{}, cells: make([][]cell, s.set.Len())}
-	place := r.name(s)
+	r.place = r.name(s)
 	for i := range r.cells {
-		r.cells[i] = r.cellsOf(s, i, place)
+		r.cells[i] = r.cellsOf(s, i)
 	}
 	return r
 }
@@ -76,11 +79,11 @@ func (s *source) newRoster() *roster {
 // among them, or -1. A tiny group's name may well be a person's.
 func (r *roster) name(s *source) []int {
 	names, least := s.set.Groups(), s.MinGroupSize
-	crowds, ratings := make([]crowd, len(names)), make([]int, len(names))
+	counts, ratings := make([]headcount, len(names)), make([]int, len(names))
 	for i := range s.set.Len() {
 		s.eachRating(i, func(_ float64, g, annotator int32) {
 			if g >= 0 {
-				crowds[g].add(annotator, least)
+				counts[g].add(annotator, least)
 				ratings[g]++
 			}
 		})
@@ -91,7 +94,7 @@ func (r *roster) name(s *source) []int {
 			if !named {
 				annotator = -1
 			}
-			crowds[g].add(int32(annotator), least)
+			counts[g].add(int32(annotator), least)
 		}
 	}
 	trained, heads := s.card.Data, s.model.Groups()
@@ -100,11 +103,11 @@ func (r *roster) name(s *source) []int {
 	slices.Sort(all)
 	for _, name := range slices.Compact(all) {
 		g, here := slices.BinarySearch(names, name)
-		here = here && crowds[g].size() > 0
+		here = here && counts[g].size() > 0
 		entry := group{name: name, head: slices.Index(heads, name)}
 		n, inTraining := trained.Groups[name]
 		switch {
-		case inTraining && cmp.Or(trained.GroupAnnotators[name], n) < least, here && crowds[g].size() < least:
+		case inTraining && cmp.Or(trained.GroupAnnotators[name], n) < least, here && counts[g].size() < least:
 			r.withheld[name] = true
 		case here && ratings[g] > 0:
 			entry.ratings, place[g] = ratings[g], len(r.groups)
@@ -116,54 +119,134 @@ func (r *roster) name(s *source) []int {
 	return place
 }
 
-// cellsOf splits an item's ratings by group and decides which cells are shown.
-// The page shows all of the item's ratings together, so taking the shown cells
-// from them leaves the withheld ones. While those are too few people, the
-// smallest of the others joins them.
-func (r *roster) cellsOf(s *source, i int, place []int) []cell {
+// cellsOf splits an item's ratings by group, and tallies what is withheld.
+func (r *roster) cellsOf(s *source, i int) []cell {
 	if s.set.GroupsOf(i) == nil {
 		return nil
 	}
+	cells := s.split(i, s.MinGroupSize, func(g, _ int32) (int, bool) { return r.placeOf(g), g >= 0 })
+	for _, c := range cells {
+		switch {
+		case c.shown:
+			r.shown++
+			continue
+		case c.small:
+			r.small++
+		default:
+			r.covering++
+		}
+		r.groups[c.group].hidden++
+	}
+	return cells
+}
+
+// placeOf returns the place in groups of one of the set's, or -1.
+func (r *roster) placeOf(g int32) int {
+	if g < 0 {
+		return -1
+	}
+	return r.place[g]
+}
+
+// split parts an item's ratings into cells, and decides which are shown. SideOf
+// gives a rating's cell or -1, and says whether its rater has a side at all.
+//
+// The page shows all of the item's ratings together, so taking the shown cells
+// from them leaves the withheld ones. While those are too few people, the
+// smallest of the others joins them.
+func (s *source) split(i, least int, sideOf func(group, annotator int32) (side int, has bool)) []cell {
 	var cells []cell
-	var crowds []crowd
-	var rest crowd
+	var counts []headcount
+	var rest headcount
 	exposed := false
 	s.eachRating(i, func(y float64, g, annotator int32) {
-		if g < 0 || place[g] < 0 {
-			rest.add(annotator, s.MinGroupSize)
-			exposed = exposed || g >= 0
+		side, has := sideOf(g, annotator)
+		if side < 0 {
+			rest.add(annotator, least)
+			exposed = exposed || has
 			return
 		}
-		at := slices.IndexFunc(cells, func(c cell) bool { return c.group == place[g] })
+		at := slices.IndexFunc(cells, func(c cell) bool { return c.group == side })
 		if at < 0 {
-			at, cells, crowds = len(cells), append(cells, cell{group: place[g]}), append(crowds, crowd{})
+			at, cells, counts = len(cells), append(cells, cell{group: side}), append(counts, headcount{})
 		}
 		cells[at].ratings = append(cells[at].ratings, y)
-		crowds[at].add(annotator, s.MinGroupSize)
+		counts[at].add(annotator, least)
 	})
 	for at := range cells {
 		c := &cells[at]
-		c.Moments, c.shown = stats.Summarise(c.ratings), crowds[at].size() >= s.MinGroupSize
-		if c.shown {
-			r.shown++
-			continue
-		}
-		exposed = true
-		r.small++
-		r.groups[c.group].hidden++
-		rest.anonymous += crowds[at].anonymous
-		for _, annotator := range crowds[at].named {
-			rest.add(annotator, s.MinGroupSize)
+		c.Moments, c.small = stats.Summarise(c.ratings), counts[at].size() < least
+		if c.shown = !c.small; c.small {
+			exposed = true
+			rest.anonymous += counts[at].anonymous
+			for _, annotator := range counts[at].named {
+				rest.add(annotator, least)
+			}
 		}
 	}
-	slices.SortFunc(cells, func(a, b cell) int { return cmp.Or(cmp.Compare(a.N, b.N), a.group-b.group) })
-	if at := slices.IndexFunc(cells, func(c cell) bool { return c.shown }); at >= 0 && exposed && rest.size() < s.MinGroupSize {
-		cells[at].shown = false
-		r.groups[cells[at].group].hidden++
-		r.shown, r.covering = r.shown-1, r.covering+1
+	if exposed && rest.size() < least {
+		withholdSmallest(cells)
 	}
 	slices.SortFunc(cells, func(a, b cell) int { return a.group - b.group })
 	return cells
+}
+
+func withholdSmallest(cells []cell) {
+	slices.SortFunc(cells, func(a, b cell) int { return cmp.Or(cmp.Compare(a.N, b.N), a.group-b.group) })
+	if at := slices.IndexFunc(cells, isShown); at >= 0 {
+		cells[at].shown = false
+	}
+}
+
+func isShown(c cell) bool { return c.shown }
+
+// shownOf returns the cells that are shown.
+func shownOf(cells []cell) []cell {
+	return slices.DeleteFunc(slices.Clone(cells), func(c cell) bool { return !c.shown })
+}
+
+// campCells returns the camps' ratings of an item that may be shown beside its groups'.
+func (s *source) campCells(i int) []cell {
+	if len(s.camps) == 0 {
+		return nil
+	}
+	cells := s.split(i, s.fewestPeople(), func(_, annotator int32) (int, bool) { return s.campOf(int(annotator)), annotator >= 0 })
+	for s.nearlyGroups(i, shownOf(cells)) {
+		withholdSmallest(cells)
+	}
+	slices.SortFunc(cells, func(a, b cell) int { return a.group - b.group })
+	return shownOf(cells)
+}
+
+// nearlyGroups reports whether some of the camps' cells together differ from some
+// of the groups' by only a few people, whose ratings subtraction would then give.
+// Those of an item's raters who are in no shown cell count as one more, on each side.
+func (s *source) nearlyGroups(i int, camps []cell) bool {
+	groups := shownOf(s.roster.cells[i])
+	if len(camps) == 0 || len(groups) == 0 {
+		return false
+	}
+	place := func(cells []cell, side int) int {
+		return 1 + slices.IndexFunc(cells, func(c cell) bool { return c.group == side })
+	}
+	both := seq.Of(len(groups)+1, func(int) []headcount { return make([]headcount, len(camps)+1) })
+	s.eachRating(i, func(_ float64, g, annotator int32) {
+		both[place(groups, s.roster.placeOf(g))][place(camps, s.campOf(int(annotator)))].add(annotator, s.fewestPeople())
+	})
+	for chosen := 2; chosen < 2<<len(camps); chosen += 2 {
+		apart := 0
+		for _, group := range both {
+			var sides [2]int
+			for c := range group {
+				sides[chosen>>c&1] += group[c].size()
+			}
+			apart += min(sides[0], sides[1])
+		}
+		if apart > 0 && apart < s.fewestPeople() {
+			return true
+		}
+	}
+	return false
 }
 
 // counted returns an item's cells that enter figures over the whole data. A

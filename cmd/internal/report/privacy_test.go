@@ -106,6 +106,9 @@ func TestALoneRatingLeavesNoTraceInItsGroup(t *testing.T) {
 		r := reportOn(t, demoModel(), p, Options{})
 		figures := []any{r.figures.Groups, r.figures.Distances, r.Measured[len(r.Measured)-1]}
 		for _, row := range rowsOf(t, r) {
+			for k := range row.Responses { // who is in which camp rests on all of their ratings
+				row.Responses[k].Camps, row.Responses[k].CampCells = nil, nil
+			}
 			figures = append(figures, row.Gap, row.Responses)
 		}
 		return figures

@@ -19,8 +19,10 @@ import (
 // A promptRow is a prompt as the page shows it. It repeats model.Prompt, less
 // the groups that the roster withholds.
 type promptRow struct {
-	ID           string      `json:"id"`
-	Text         string      `json:"text,omitempty"`
+	ID   string `json:"id"`
+	Text string `json:"text,omitempty"`
+	// Brief stands for it in the list, where others begin alike.
+	Brief        string      `json:"brief,omitempty"`
 	Items        int         `json:"items"`
 	Ratings      int         `json:"ratings,omitempty"`
 	Mean         number      `json:"mean"` // of the responses' predicted means
@@ -31,17 +33,20 @@ type promptRow struct {
 	// Split is the share of its pairs in which both sides got a vote.
 	Split *number `json:"split,omitempty"`
 	// Cause is empty unless the prompt is contested.
-	Cause   model.Cause `json:"cause,omitempty"`
-	Between number      `json:"between,omitempty"`
-	Divides bool        `json:"divides,omitempty"`
+	Cause      model.Cause `json:"cause,omitempty"`
+	Between    number      `json:"between,omitempty"`
+	Divides    bool        `json:"divides,omitempty"`
+	Viewpoints bool        `json:"viewpoints,omitempty"`
 	// Beyond and Ends are model.Prompt's BeyondOffsets and its groups, as contested lists them.
 	Beyond number `json:"beyond,omitempty"`
 	Ends   *gap   `json:"ends,omitempty"`
 	// Gap is observed, where two groups' ratings of a response are shown.
 	Gap *gap `json:"gap,omitempty"`
 	// Differ says that a test of the ratings found groups to differ.
-	Differ    bool          `json:"differ,omitempty"`
-	Responses []responseRow `json:"responses"`
+	Differ bool `json:"differ,omitempty"`
+	// ContestedOn lists the attributes that flag it, of a checkpoint's several.
+	ContestedOn []int         `json:"contestedOn,omitempty"`
+	Responses   []responseRow `json:"responses"`
 }
 
 // A gap is the two groups furthest apart on any one response, with their means.
@@ -49,9 +54,14 @@ type gap struct {
 	Groups [2]int      `json:"groups"`
 	Means  [2]number   `json:"means"`
 	Basis  model.Basis `json:"basis"`
+	Item   int         `json:"item"`
+	// Ties counts the other groups that have the mean of each end.
+	Ties [2]int `json:"ties,omitzero"`
 }
 
 type responseRow struct {
+	// Item is its row in the data, by which the other figures refer to it.
+	Item         int      `json:"item"`
 	ID           string   `json:"id"`
 	Text         string   `json:"text,omitempty"`
 	Language     string   `json:"language,omitempty"`
@@ -66,9 +76,14 @@ type responseRow struct {
 	Ratings *ratings    `json:"ratings,omitempty"`
 	Cells   []ratings   `json:"cells,omitempty"`
 	Votes   *voteRecord `json:"votes,omitempty"`
+	// Camps and CampCells are to camps what Groups and Cells are to groups.
+	Camps     []number  `json:"camps,omitempty"`
+	CampCells []ratings `json:"campCells,omitempty"`
+	// Attributes has each one's predicted mean, and its ratings' mean and deviation.
+	Attributes [][3]number `json:"attributes,omitempty"`
 }
 
-// ratings sums up all of a response's ratings, or one group's.
+// ratings sums up all of a response's ratings, or one group's or camp's.
 type ratings struct {
 	Group *int     `json:"group,omitempty"`
 	Mean  number   `json:"mean"`
@@ -137,7 +152,7 @@ func (l *lister) row(p model.Prompt, lim limits) promptRow {
 	row := promptRow{
 		Items: p.Items, Ratings: p.Ratings, Disagreement: round(p.Disagreement), Basis: p.Basis, Predicted: round(p.Predicted),
 		Cause: p.ContestedBy, Between: round(p.BetweenGroups), Divides: p.DividesGroups, Gap: l.widestGap(items), Differ: l.differ[p.ID],
-		Beyond: round(p.BeyondOffsets), Ends: l.predictedEnds(p, items),
+		Viewpoints: p.DividesViewpoints, Beyond: round(p.BeyondOffsets), Ends: l.predictedEnds(p, items),
 	}
 	if p.Observed != nil {
 		row.Observed = new(round(*p.Observed))
@@ -145,15 +160,26 @@ func (l *lister) row(p model.Prompt, lim limits) promptRow {
 	if split, ok := l.splits[p.ID]; ok {
 		row.Split = new(share(split.Mean))
 	}
-	disputed, text, sum := map[int]float64{}, "", 0.0
+	for k, a := range l.Attributes {
+		if a.contested[p.ID] {
+			row.ContestedOn = append(row.ContestedOn, k)
+		}
+	}
+	disputed, sum := map[int]float64{}, 0.0
 	for _, i := range items {
 		sum += l.predictions[i].Mean
-		text = cmp.Or(text, l.set.Prompt(i))
 		if disputed[i] = math.Sqrt(stats.Summarise(l.scores(i)).Variance()); math.IsNaN(disputed[i]) {
 			disputed[i] = l.predictions[i].Disagreement
 		}
 	}
-	row.ID, row.Text, row.Mean = l.label(p.ID, items[0]), l.text(text, lim), round(sum/float64(len(items)))
+	if g := cmp.Or(row.Gap, row.Ends); g != nil && lim.responses > 0 {
+		disputed[g.Item] = math.Inf(1) // the row's figures are of this one, so it stays
+	}
+	row.ID, row.Text, row.Mean = l.label(p.ID, items[0]), l.text(l.promptText(items), lim), round(sum/float64(len(items)))
+	if l.forks != nil {
+		title := l.title(items)
+		row.Brief = l.forks[title].brief(title)
+	}
 	slices.SortStableFunc(items, func(a, b int) int { return cmp.Compare(disputed[b], disputed[a]) })
 	if lim.responses > 0 {
 		items = items[:min(len(items), lim.responses)]
@@ -164,9 +190,26 @@ func (l *lister) row(p model.Prompt, lim limits) promptRow {
 	return row
 }
 
+func (s *source) promptText(items []int) (text string) {
+	for _, i := range items {
+		text = cmp.Or(text, s.set.Prompt(i))
+	}
+	return text
+}
+
+// title is the text that heads a prompt's row: its own, or else that of its only response.
+func (s *source) title(items []int) string {
+	text := s.promptText(items)
+	if text == "" && len(items) == 1 {
+		text = s.set.Response(items[0])
+	}
+	return oneLine(text)
+}
+
 func (l *lister) response(i int, lim limits) responseRow {
 	p, round := l.withGroups(i), l.scale.round
 	r := responseRow{
+		Item: i, Ratings: l.pooled(i),
 		ID: l.label(l.set.ID(i).String(), i), Text: l.text(l.set.Response(i), lim), Language: cut(l.set.Language(i), longestName),
 		Mean: round(p.Mean), Std: rounded(p.Std, l.scale.Decimals+2), Disagreement: round(p.Disagreement), Contested: p.Contested, Unfamiliar: p.Unfamiliar,
 	}
@@ -174,19 +217,41 @@ func (l *lister) response(i int, lim limits) responseRow {
 	if p.Groups != nil {
 		r.Groups = seq.Map(l.roster.groups, func(g group) number { return round(g.predicted(p)) })
 	}
-	if y := stats.Summarise(l.scores(i)); y.N > 0 {
-		r.Ratings = &ratings{Mean: round(y.Mean), Bars: l.scale.histogram(l.scores(i))}
-		if y.N > 1 {
-			r.Ratings.SD = new(round(math.Sqrt(y.Variance())))
-		}
+	ofCell := func(c cell) ratings { return *l.summarise(&c.group, c.ratings) }
+	r.Cells, r.CampCells = seq.Map(shownOf(l.roster.cells[i]), ofCell), seq.Map(l.campCells(i), ofCell)
+	if slices.ContainsFunc(l.camps, func(c camp) bool { return c.jury != nil }) {
+		r.Camps = seq.Map(l.camps, func(c camp) number {
+			if c.jury == nil {
+				return unknown
+			}
+			return round(l.model.For(p, *c.jury).Mean)
+		})
 	}
-	for _, c := range l.roster.cells[i] {
-		if c.shown {
-			r.Cells = append(r.Cells, ratings{Group: &c.group, Mean: round(c.Mean), Bars: l.scale.histogram(c.ratings)})
+	for _, a := range l.Attributes {
+		own, has := a.responses[l.set.ID(i).String()]
+		if !has {
+			own = [3]number{unknown, unknown, unknown}
 		}
+		r.Attributes = append(r.Attributes, own)
 	}
 	if l.votes != nil && l.votes[i].total() > 0 {
 		r.Votes = &l.votes[i]
+	}
+	return r
+}
+
+// pooled sums up all of an item's ratings.
+func (s *source) pooled(i int) *ratings { return s.summarise(nil, s.scores(i)) }
+
+// summarise returns nil for no ratings.
+func (s *source) summarise(group *int, scores []float64) *ratings {
+	y := stats.Summarise(scores)
+	if y.N == 0 {
+		return nil
+	}
+	r := &ratings{Group: group, Mean: s.scale.round(y.Mean), Bars: s.scale.histogram(scores)}
+	if y.N > 1 {
+		r.SD = new(s.scale.round(math.Sqrt(y.Variance())))
 	}
 	return r
 }
@@ -195,7 +260,7 @@ func (l *lister) response(i int, lim limits) responseRow {
 func (l *lister) widestGap(items []int) (widest *gap) {
 	var width float64
 	for _, i := range items {
-		cells := slices.DeleteFunc(slices.Clone(l.roster.cells[i]), func(c cell) bool { return !c.shown })
+		cells := shownOf(l.roster.cells[i])
 		if len(cells) < 2 {
 			continue
 		}
@@ -203,7 +268,12 @@ func (l *lister) widestGap(items []int) (widest *gap) {
 		low, high := slices.MinFunc(cells, byMean), slices.MaxFunc(cells, byMean)
 		if widest == nil || high.Mean-low.Mean > width {
 			width = high.Mean - low.Mean
-			widest = &gap{Groups: [2]int{low.group, high.group}, Means: [2]number{l.scale.round(low.Mean), l.scale.round(high.Mean)}, Basis: model.Observed}
+			widest = &gap{Basis: model.Observed, Item: i}
+			for k, end := range []cell{low, high} {
+				mean := l.scale.round(end.Mean)
+				widest.Groups[k], widest.Means[k] = end.group, mean
+				widest.Ties[k] = seq.Count(cells, func(c cell) bool { return l.scale.round(c.Mean) == mean }) - 1
+			}
 		}
 	}
 	return widest
@@ -217,7 +287,7 @@ func (l *lister) predictedEnds(p model.Prompt, items []int) (widest *gap) {
 		return nil
 	}
 	for _, i := range items {
-		prediction, g := l.withGroups(i), gap{Groups: ends, Basis: model.Predicted}
+		prediction, g := l.withGroups(i), gap{Groups: ends, Basis: model.Predicted, Item: i}
 		for k, end := range ends {
 			group := l.roster.groups[end]
 			g.Means[k] = l.scale.round(group.predicted(prediction) - l.card.GroupOffsets[group.name])

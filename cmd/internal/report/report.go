@@ -9,6 +9,7 @@ import (
 
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/data"
+	"pluralrm/eval"
 	"pluralrm/internal/head"
 	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
@@ -24,10 +25,18 @@ type Options struct {
 	MinGroupSize int
 	// NoText leaves out prompts and responses.
 	NoText bool
+	// AnnotatorIDs names the dots of the map, which is then not coloured by groups or traits.
+	AnnotatorIDs bool
+	// ListBytes bounds the list of prompts. Zero is DefaultListBytes.
+	ListBytes int
+	// Attributes has each attribute of the checkpoint whose card is Whole, where
+	// the report's model is one of several.
+	Attributes []*Attribute
+	Whole      model.Card
 	// Audits are further sections, shown as they are.
 	Audits []describe.Section
 
-	room, cells int // stand in for listingBytes and keptCells in tests
+	cells int // stands in for keptCells in tests
 }
 
 // A Report is ready to be written.
@@ -44,9 +53,13 @@ type Report struct {
 	Warnings, Omissions []string
 	// Measured is the model's quality on the data, if that has ratings or votes.
 	Measured, Audits, Card []describe.Section
+	// People is empty, and the rest are nil, where the data has no part in them.
+	People                              describe.Section
+	Traits, Glossary, Picks, Attributes []describe.Section
 
-	top     []promptRow // the most contested, for Markdown
-	figures figures
+	top         []promptRow // the most contested, for Markdown
+	figures     figures
+	namesPeople bool
 }
 
 // figures is what the page's scripts draw.
@@ -60,7 +73,7 @@ type figures struct {
 	MinGroupSize int  `json:"minGroupSize"`
 	// Threshold is the predicted disagreement above which a response is contested.
 	Threshold number `json:"threshold"`
-	// KnowsWhere says that held-out ratings bore out the flags on dividing groups.
+	// KnowsWhere is what the verdict says: that the model knows on which items groups differ.
 	KnowsWhere bool       `json:"knowsWhere"`
 	Groups     []groupRow `json:"groups"`
 	// WorstServed is the row of Groups that eval names so, or -1.
@@ -71,6 +84,14 @@ type figures struct {
 	Calibration []calibration `json:"calibration"`
 	Curve       []model.Epoch `json:"curve"`
 	Listing     listing       `json:"listing"`
+
+	People     *peopleView        `json:"people"`
+	Glossary   *glossary          `json:"glossary"`
+	Picks      *model.PickQuality `json:"picks"`
+	Attributes *attributesView    `json:"attributes"`
+	// Neighbours and Quotes go by item, as responseRow.Item numbers them.
+	Neighbours map[int][][2]number `json:"neighbours"`
+	Quotes     map[int]quote       `json:"quotes"`
 }
 
 // A source is what every part of a report is made from.
@@ -85,48 +106,68 @@ type source struct {
 	ratings     int   // those that the model can be compared with
 	scale       scale
 	roster      *roster
+	basis       *model.Quality // what the verdict goes by, or nil
+	people      *eval.Annotators
+	camps       []camp
 }
 
 // New reports on m and set.
 func New(ctx context.Context, m *model.Model, set *data.Set, opts Options) (*Report, error) {
-	m, err := agreement.WithGroupOffsets(ctx, m, set)
+	s, r, err := measured(ctx, m, set, opts)
 	if err != nil {
 		return nil, err
 	}
+	if err := s.placePeople(ctx); err != nil {
+		return nil, err
+	}
+	if err := s.describePeople(ctx, r); err != nil {
+		return nil, err
+	}
+	if err := s.list(ctx, r); err != nil {
+		return nil, err
+	}
+	s.compareAttributes(r)
+	r.figures.Distances, r.figures.Calibration = s.distances(), s.calibrations()
+	r.Omissions = append(r.Omissions, s.roster.omissions(opts.MinGroupSize)...)
+	if opts.NoText {
+		r.Audits = withoutText(r.Audits)
+		r.Omissions = append(r.Omissions, "The text of prompts and responses is left out, and with it the terms and topics.")
+	}
+	if opts.AnnotatorIDs && r.figures.People != nil {
+		r.Omissions = append(r.Omissions, "The map names its annotators, so it is not coloured by their groups or traits.")
+	}
+	return r, cmp.Or(s.err, ctx.Err())
+}
+
+// measured returns a report as far as its verdict.
+func measured(ctx context.Context, m *model.Model, set *data.Set, opts Options) (*source, *Report, error) {
+	m, err := agreement.WithGroupOffsets(ctx, m, set)
+	if err != nil {
+		return nil, nil, err
+	}
 	s := &source{Options: opts, model: m, card: m.Card(), set: set}
 	if err := s.predictAll(ctx); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	for i := range set.Len() {
 		s.ratings += len(s.scores(i))
 	}
 	s.scale = s.newScale()
 	s.roster = s.newRoster()
-	r := &Report{Title: opts.Title, Audits: opts.Audits, Card: describe.CardIn(m, s.setting())}
+	r := &Report{Title: opts.Title, Audits: opts.Audits, Card: describe.CardIn(m, s.setting()), namesPeople: opts.AnnotatorIDs}
 	r.figures = figures{
 		Scale: s.scale, Rated: s.ratings > 0,
 		Withholds: s.roster.small+s.roster.covering > 0, MinGroupSize: opts.MinGroupSize,
-		Threshold: s.scale.round(s.card.Thresholds.Contested), KnowsWhere: s.card.Evidence.DividesGroups.Shown,
-		Curve: s.card.Curve, Calibration: s.calibrations(),
+		Threshold: s.scale.round(s.card.Thresholds.Contested), Curve: s.card.Curve, Quotes: map[int]quote{},
 	}
-	if err := s.judge(ctx, r); err != nil {
-		return nil, err
-	}
-	if err := s.list(ctx, r); err != nil {
-		return nil, err
-	}
-	r.figures.Distances = s.distances()
-	r.Omissions = append(r.Omissions, s.roster.omissions(opts.MinGroupSize)...)
-	if opts.NoText {
-		r.Audits = withoutText(r.Audits)
-		r.Omissions = append(r.Omissions, "The text of prompts and responses is left out.")
-	}
-	return r, cmp.Or(s.err, ctx.Err())
+	return s, r, s.judge(ctx, r)
 }
+
+func (s *source) votesOnly() bool { return head.Likelihoods[s.card.Likelihood].Traits().Votes }
 
 // scores returns an item's ratings, unless the model has no scale to set them on.
 func (s *source) scores(i int) []float64 {
-	if head.Likelihoods[s.card.Likelihood].Traits().Votes {
+	if s.votesOnly() {
 		return nil
 	}
 	return s.set.Scores(i)

@@ -72,7 +72,7 @@ func TestGroupErrorsAreEvals(t *testing.T) {
 // With five ratings a cell, chance alone would put the distances a tenth higher.
 func TestObservedDistancesFindTheTruth(t *testing.T) {
 	p := demoPanel()
-	r := reportOn(t, demoModel(), p, Options{})
+	r := demoReport()
 	d := r.figures.Distances[0]
 	if d.Basis != model.Observed || !d.Denoised || len(d.Groups) != len(p.Groups) {
 		t.Fatalf("got %+v", d)
@@ -98,7 +98,7 @@ func TestOnlyPromptsThatSplitGroupsAreMarked(t *testing.T) {
 		split[id] = split[id] || truth.Kind == simulate.Split
 	}
 	marked := map[bool]int{}
-	for _, row := range rowsOf(t, reportOn(t, demoModel(), p, Options{})) {
+	for _, row := range rowsOf(t, demoReport()) {
 		if row.Differ {
 			marked[split[row.ID]]++
 		}
@@ -113,6 +113,7 @@ func TestCalibrationShowsABias(t *testing.T) {
 		for j := range item.Ratings {
 			item.Ratings[j].Score++
 		}
+		anonymous(0, item)
 	})
 	for _, c := range reportOn(t, demoModel(), p, Options{}).figures.Calibration[:2] {
 		want := map[string]float64{"mean": 1, "disagreement": 0}[c.Of]
@@ -125,14 +126,17 @@ func TestCalibrationShowsABias(t *testing.T) {
 }
 
 func TestAFullPageKeepsTheFlaggedAndSaysSo(t *testing.T) {
-	p := edited(1280, func(_ int, item *data.Item) { item.Response = strings.Repeat("कि", 700) })
+	p := edited(1280, func(_ int, item *data.Item) {
+		item.Response, item.Ratings = strings.Repeat("कि", 700), item.Ratings[:2]
+		anonymous(0, item)
+	})
 	full := rowsOf(t, reportOn(t, demoModel(), p, Options{}))
 	flagged := slices.DeleteFunc(slices.Clone(full), func(p promptRow) bool { return p.Cause == "" && !p.Divides })
 	if len(full) != 320 || full[0].Responses[0].Text != p.Items[0].Response {
 		t.Fatalf("with room to spare, %d prompts are listed, or their text is cut", len(full))
 	}
 	for room, says := range map[int]string{2 << 20: "prompts: all ", 300 << 10: "prompts: the top "} {
-		r := reportOn(t, demoModel(), p, Options{room: room})
+		r := reportOn(t, demoModel(), p, Options{ListBytes: room})
 		rows, size := rowsOf(t, r), 0
 		for _, raw := range r.figures.Listing.Rows {
 			size += len(raw)
@@ -148,7 +152,7 @@ func TestAFullPageKeepsTheFlaggedAndSaysSo(t *testing.T) {
 
 func TestAHugePromptKeepsItsMostDisputedResponses(t *testing.T) {
 	p := simulate.Causes(simulate.Config{Items: 1200, PerPrompt: 1200, Dim: 24, Ratings: 4})
-	r := reportOn(t, demoModel(), p, Options{room: 200 << 10})
+	r := reportOn(t, demoModel(), p, Options{ListBytes: 200 << 10})
 	rows := rowsOf(t, r)
 	if len(rows) != 1 || len(rows[0].Responses) >= 1200 || len(rows[0].Responses) < 20 {
 		t.Fatalf("got %d prompts: %s", len(rows), r.figures.Listing.Sample)

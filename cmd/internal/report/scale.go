@@ -12,6 +12,8 @@ import (
 // A number is null in JSON unless it is finite.
 type number float64
 
+var unknown = number(math.NaN())
+
 func (n number) MarshalJSON() ([]byte, error) {
 	if math.IsNaN(float64(n)) || math.IsInf(float64(n), 0) {
 		return []byte("null"), nil
@@ -46,7 +48,7 @@ const mostBins = 20
 func (s *source) newScale() scale {
 	trained := s.card.Scale
 	sc := scale{Likelihood: s.card.Likelihood, LowerIsBetter: s.card.LowerIsBetter, Min: trained.Min, Max: trained.Max, Decimals: 2}
-	if head.Likelihoods[sc.Likelihood].Traits().Votes {
+	if s.votesOnly() {
 		sc.Min, sc.Max = math.Inf(1), math.Inf(-1)
 		for _, p := range s.predictions {
 			sc.Min, sc.Max = min(sc.Min, math.Floor(p.Mean-2*p.Std)), max(sc.Max, math.Ceil(p.Mean+2*p.Std))

@@ -29,6 +29,17 @@ func (s *source) judge(ctx context.Context, r *Report) error {
 	}
 	if here != nil {
 		r.Measured = describe.Quality(here, "")
+		var length *model.LengthQuality
+		if r.figures.Picks, length, err = eval.Rewards(ctx, s.model, s.set, model.Audience{}); err != nil {
+			return err
+		}
+		whole := *here
+		whole.Picks, whole.Length = r.figures.Picks, length
+		if rewards := describe.Quality(&whole, "")[len(r.Measured):]; whole.Picks != nil {
+			r.Picks = rewards
+		} else {
+			r.Measured = append(r.Measured, rewards...)
+		}
 	}
 	var basis *model.Quality
 	switch held := s.redact(s.card.HeldOut); {
@@ -50,11 +61,12 @@ func (s *source) judge(ctx context.Context, r *Report) error {
 	if basis != nil {
 		r.Source += " Ranges are 95% intervals."
 	}
-	r.Verdict, r.figures.Groups = describe.Verdict(basis), s.groupRows(basis)
-	if r.figures.HeldOut { // the page names one worst served, by the figures that the verdict uses
-		for k := range r.Measured {
-			r.Measured[k].Rows = slices.DeleteFunc(r.Measured[k].Rows, func(row []string) bool { return row[0] == describe.WorstServed })
-		}
+	s.basis, r.Verdict, r.figures.Groups = basis, describe.Verdict(basis), s.groupRows(basis)
+	r.figures.KnowsWhere = basis != nil && describe.KnowsWhere(basis.Groups)
+	if r.figures.HeldOut {
+		r.Measured = withoutRulings(r.Measured)
+	} else {
+		r.Card = withoutRulings(r.Card)
 	}
 	r.figures.WorstServed = -1
 	if basis != nil && basis.Groups != nil {
@@ -64,13 +76,32 @@ func (s *source) judge(ctx context.Context, r *Report) error {
 	return nil
 }
 
+// withoutRulings drops from figures that the verdict does not go by what they
+// conclude of groups: who is worst served, and whether the model knows where they
+// differ. The report gives one answer to each.
+func withoutRulings(sections []describe.Section) []describe.Section {
+	for k, s := range sections {
+		if at := slices.IndexFunc(s.Rows, func(row []string) bool { return len(row) > 0 && row[0] == describe.WorstServed }); at >= 0 {
+			sections[k].Sentences, sections[k].Rows = nil, slices.Delete(s.Rows, at, at+1)
+		}
+	}
+	return slices.DeleteFunc(sections, func(s describe.Section) bool {
+		return len(s.Header) > 0 && s.Header[0] == "group" && slices.Contains(s.Header, "NLL")
+	})
+}
+
 // measure returns the model's quality on the data, or nil without ratings or votes.
 func (s *source) measure(ctx context.Context) (q *model.Quality, err error) {
 	if s.ratings+len(s.set.Votes()) == 0 {
 		return nil, nil
 	}
 	if s.keepsGroups() {
-		q, err = eval.Predictions(s.model, s.set, s.predictions)
+		q, err = eval.Stream(ctx, s.model, s.set, func(add func(int, model.Prediction)) error {
+			for i, p := range s.predictions {
+				add(i, p)
+			}
+			return nil
+		})
 	} else {
 		q, err = eval.Model(ctx, s.model, s.set)
 	}

@@ -1,204 +1,281 @@
 // The list of prompts: search, filters, order, pages and the saved CSV.
 
 const PAGE = 12;
-const prompts = figures.listing.rows; // most contested first
-const narrow = matchMedia("(max-width: 1080px)");
 const detail = byId("detail");
 
-const title = (p) => p.text || (p.items === 1 && p.responses[0].text) || p.id;
-for (const p of prompts) p.gap ??= p.ends;
-const width = (p) => (p.gap ? p.gap.means[1] - p.gap.means[0] : -1);
+// shownGap is a prompt's groups furthest apart: as rated, or as predicted by a model that has shown that it can.
+const shownGap = (p) => p.gap ?? (figures.knowsWhere ? p.ends : null);
+const gapWidth = (gap) => (gap ? gap.means[1] - gap.means[0] : -1);
 const mostDisagreement = largest(prompts.map((p) => p.disagreement));
 const causeKnown = prompts.some((p) => p.cause && p.cause !== "unknown");
-const hasGaps = prompts.some((p) => p.gap);
+const hasGaps = prompts.some(shownGap);
 const hasVotes = prompts.some((p) => p.split != null);
-const collator = new Intl.Collator(undefined, { numeric: true });
 
-function gapCell(p) {
-  if (!p.gap) return null;
-  if (fixed(p.gap.means[0]) === fixed(p.gap.means[1])) return html("span", { class: `muted ${p.gap.basis}` }, p.gap.basis === "observed" ? "rated alike" : "predicted alike");
-  return html("div", { class: p.gap.basis }, [1, 0].map((end) =>
-    html("div", { class: "end" }, groupName(p.gap.groups[end]), html("span", {}, end === 1 && p.differ && "✱ ", fixed(p.gap.means[end])))));
+// fold makes a search blind to case, width, spacing, the shape of quotation marks, Latin accents and Arabic vowel marks.
+function fold(text) {
+  const bare = /^[\0-\x7f]*$/.test(text) ? text
+    : text.replace(/[‘’‚‛ʼ′´]/g, "'").replace(/[“”„‟«»″]/g, '"').normalize("NFKD").replace(/[\u0300-\u036f\u0640\u064b-\u065f]/g, "");
+  return bare.toLowerCase().replace(/\s{2,}|[^\S ]/g, " ");
+}
+const folded = [];
+const searchable = (row) => (folded[row] ??= fold([prompts[row].id, prompts[row].text, ...prompts[row].responses.flatMap((r) => [r.id, r.text])].join("\0")));
+// A search is words, and phrases in double quotes.
+const sought = (query) => [...fold(query).matchAll(/"([^"]*)"?|[^\s"]+/g)].map(([word, phrase]) => (phrase ?? word).trim()).filter(Boolean);
+
+// prepareSearch folds the text a little at a time, so that the first search does not wait for it.
+function prepareSearch(row = 0) {
+  for (const until = performance.now() + 15; row < prompts.length && performance.now() < until;) searchable(row++);
+  if (row < prompts.length) setTimeout(() => prepareSearch(row));
 }
 
-function promptCell(p) {
-  return html("button", { type: "button", class: "plain", "aria-controls": "detail", "aria-expanded": String(p === state.open) },
-    html("span", { class: "clamp", dir: "auto" }, title(p).slice(0, 400)));
-}
+const subsets = [
+  { value: "contested", label: "Contested", has: (p) => p.cause },
+  { value: "dividing", label: "Dividing groups", has: (p) => p.divides },
+  { value: "viewpoints", label: "Dividing viewpoints", has: (p) => p.viewpoints },
+  ...(figures.attributes?.list ?? []).map(({ name }, k) => ({ value: `on:${name}`, label: `Contested on ${name}`, has: (p) => p.contestedOn?.includes(k) })).slice(1),
+  { value: "all", label: "All", has: () => true },
+].map((subset) => ({ ...subset, size: prompts.filter(subset.has).length })).filter(({ size }) => size > 0);
+const causes = ["groups", "individuals", "unknown"].map((cause) => [cause, prompts.filter((p) => p.cause === cause).length]).filter(([, n]) => n > 0 && causeKnown);
+const themes = ["term", "topic"].flatMap((kind) => (figures.glossary?.[`${kind}s`].list ?? []).map((theme) => Object.assign(theme, { kind, value: `${kind}:${theme.name}` })));
 
-// A column sorts by its key; text upwards first, and numbers downwards.
-const columns = [
-  { name: "prompt", label: "Prompt", key: title, cell: promptCell },
-  { name: "disagreement", label: "Disagreement", key: (p) => p.disagreement, cell: (p) => meter(fixed(p.disagreement), p.disagreement, 0, mostDisagreement) },
-  hasVotes && { name: "split", label: "Split pairs", key: (p) => p.split ?? -1, cell: (p) => p.split != null && meter(percent(p.split), p.split, 0, 1) },
-  causeKnown && { name: "cause", label: "Cause", key: (p) => p.cause ?? "~", cell: (p) => p.cause && html("span", { class: `tag ${p.cause}` }, p.cause) },
-  hasGaps && { name: "gap", label: "Groups furthest apart", key: width, cell: gapCell },
-  !hasGaps && { name: "mean", label: "Mean", key: (p) => p.mean, cell: (p) => fixed(p.mean) },
-  !hasGaps && figures.rated && { name: "ratings", label: "Ratings", key: (p) => p.ratings ?? 0, cell: (p) => whole(p.ratings ?? 0) },
-].filter(Boolean);
-
-const subsets = {
-  contested: { label: "Contested", has: (p) => p.cause },
-  dividing: { label: "Dividing groups", has: (p) => p.divides },
-  all: { label: "All", has: () => true },
+const anew = { page: null, open: null, response: null };
+const unfiltered = { ...anew, q: null, show: null, cause: null, theme: null, group: null, against: null, where: null, sort: null };
+const groupOptions = groups.map(({ name }) => [name, name]);
+const groupOf = (name) => (name ? groups.findIndex((group) => group.name === name) : null);
+const filters = {
+  show: menu("show", "Show", () => subsets.map(({ value, label: text, size }) => [value, counted(text, size)]),
+    { resets: anew, fallback: () => (filters.group.value() || filters.theme.value() || subsets[0].value !== "contested" ? "all" : null) }),
+  cause: menu("cause", "Cause", () => [["", "Any"], ...causes.map(([cause, n]) => [cause, counted(cause, n)])], { resets: anew }),
+  theme: menu("theme", "Term or topic", () => [["", "Any"], ...themes.map(({ kind, name, value }) => [value, kind === "term" ? `“${name}”` : `topic: ${name.replace(/^topic /, "")}`])], { resets: anew }),
+  group: menu("group", "Compare a group", () => [["", "None"], ...(groups.length > 1 ? groupOptions : [])], { resets: { ...anew, sort: null } }),
+  against: menu("against", "With", () => [["", "the rest"], ...groupOptions.filter(([name]) => filters.group.value() && name !== filters.group.value())], { resets: anew }),
+  where: menu("where", "Where it rates", () => [["", "either way"], ...(filters.group.value() ? [["higher", "higher"], ["lower", "lower"]] : [])], { resets: anew }),
 };
 
-// Where the model tells no prompt from another, the votes still may.
-const firstColumn = hasVotes && prompts.every((p) => p.disagreement === mostDisagreement) ? "split" : "disagreement";
-const state = { column: columns.find(({ name }) => name === firstColumn), descending: true, page: 0, open: null, selection: [] };
-
-// fold makes a search blind to case, width, Latin accents and Arabic vowel marks.
-const fold = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f\u0640\u064b-\u065f]/g, "").toLowerCase();
-const searchable = (p) => (p.folded ??= fold([p.id, p.text, ...p.responses.flatMap((r) => [r.id, r.text])].join("\n")));
-const chosenGroup = () => (byId("group").value === "" ? null : Number(byId("group").value));
-
-function select() {
-  const words = fold(byId("search").value).split(/\s+/).filter(Boolean), cause = byId("cause").value, group = chosenGroup();
-  const matching = prompts.filter((p) => (!cause || p.cause === cause)
-    && (group === null || (width(p) > 0 && p.gap.groups.includes(group)))
-    && words.every((word) => searchable(p).includes(word)));
-  const { key } = state.column, sign = state.descending ? -1 : 1;
-  const compare = typeof key(prompts[0]) === "string" ? collator.compare : (a, b) => a - b;
-  state.selection = matching.filter(subsets[byId("show").value].has).sort((a, b) => sign * compare(key(a), key(b)));
-  state.page = 0;
-  const others = matching.length - state.selection.length;
-  byId("widen").hidden = others === 0 || (words.length === 0 && state.selection.length > 0);
-  byId("widen").textContent = `Show ${whole(others)} more, among all prompts`;
-  state.open = narrow.matches ? null : state.selection[0];
-  drawList();
+// promptCell names the response, of several, that the row's groups are of.
+function promptCell(p, open, r) {
+  return html("button", { type: "button", class: "plain", "aria-controls": "detail", "aria-expanded": String(p === open) },
+    html("span", { class: p.brief ? "brief" : "clamp asked", dir: "auto" }, p.brief ?? title(p).slice(0, 400)),
+    r && p.items > 1 ? html("small", { class: "clamp answer" }, `↳ 1 of ${whole(p.items)}: `, named((r.text || r.id).slice(0, 200)))
+      : p.items > 1 ? html("small", { class: "clamp answer" }, `over its ${count(p.items, "response")}`)
+        : p.text && p.responses[0].text && html("small", { class: "clamp answer" }, "↳ ", named(p.responses[0].text.slice(0, 200))));
 }
+
+const endLine = (name, mean, ties) => html("div", { class: "end" }, named(name), ties > 0 && html("small", { title: `tied with ${count(ties, "other group")}` }, `+${ties}`), html("span", {}, mean));
+
+function gapCell(p) {
+  const gap = shownGap(p);
+  if (!gap) return null;
+  if (fixed(gap.means[0]) === fixed(gap.means[1])) return html("span", { class: `muted ${gap.basis}` }, gap.basis === "observed" ? "rated alike" : "predicted alike");
+  return html("div", { class: gap.basis }, [1, 0].map((end) =>
+    endLine(groups[gap.groups[end]].name, `${end === 1 && p.differ ? "✱ " : ""}${fixed(gap.means[end])}`, gap.ties?.[end])));
+}
+
+// A column sorts by its key: text upwards first, and numbers downwards.
+const promptColumn = { name: "prompt", label: "Prompt", key: title, text: true };
+const disagreementColumn = { name: "disagreement", label: "Disagreement", key: (p) => p.disagreement, cell: (p) => meter(fixed(p.disagreement), p.disagreement, 0, mostDisagreement) };
+
+// A layout is the list's columns, the one that orders it at first, and the response that a row is of.
+const plainLayout = {
+  columns: present([
+    promptColumn, disagreementColumn,
+    hasVotes && { name: "split", label: "Split pairs", key: (p) => p.split ?? -1, cell: (p) => p.split != null && meter(percent(p.split), p.split, 0, 1) },
+    causeKnown && { name: "cause", label: "Cause", key: (p) => p.cause ?? "zz", text: true, cell: (p) => p.cause && html("span", { class: `tag ${p.cause}` }, p.cause) },
+    hasGaps && { name: "gap", label: "Groups furthest apart", key: (p) => gapWidth(shownGap(p)), cell: gapCell },
+    !hasGaps && { name: "mean", label: "Mean", key: (p) => p.mean, cell: (p) => fixed(p.mean) },
+    !hasGaps && figures.rated && { name: "ratings", label: "Ratings", key: (p) => p.ratings ?? 0, cell: (p) => whole(p.ratings ?? 0) },
+  ]),
+  // Where the model tells no prompt from another, the votes still may.
+  first: hasVotes && prompts.every((p) => p.disagreement === mostDisagreement) ? "split" : "disagreement",
+  has: () => true, chosen: [], responseOf: (p) => p.responses.find((r) => r.item === shownGap(p)?.item), key: listKey(),
+};
+
+const comparingLayout = remembering((c, widest) => {
+  let reach = 0;
+  for (const g of widest.values()) reach = Math.max(reach, Math.abs(g.beyond) + g.margin / 2);
+  function beyondCell(p) {
+    const g = widest.get(p), { value, low, high } = gapFigure(g);
+    return [meter(`${signed(value)}${g.clear ? " ✱" : ""}`, value, -reach, reach, c.tested && [low, high]), c.tested && html("small", {}, `${signed(low)} to ${signed(high)}`)];
+  }
+  return {
+    columns: [
+      promptColumn,
+      { name: "gap", label: c.basis === "observed" ? "Their means" : "Predicted means", key: (p) => Math.abs(widest.get(p).gap),
+        cell: (p) => html("div", { class: c.basis }, widest.get(p).sides.map(({ mean }, k) => endLine(c.names[k], fixed(mean)))) },
+      { name: "beyond", label: "Gap beyond the offset", key: (p) => Math.abs(widest.get(p).beyond), cell: beyondCell },
+    ],
+    first: "beyond", has: (p) => widest.has(p), chosen: [c.a, c.b], responseOf: (p) => widest.get(p).response, c, widest, words: comparisonInWords(c, widest),
+    key: `A row is of the response on which the gap is widest.${c.tested ? " Its 95% interval allows for that choice, and for these raters being a sample of their groups." : ""}`,
+  };
+});
+
+// ordered returns the rows that a layout has, by a column.
+const ordered = remembering((layout, column, descending) => {
+  const keys = prompts.map((p) => (layout.has(p) ? column.key(p) : null)), sign = descending ? -1 : 1;
+  const differ = column.text ? new Intl.Collator(undefined, { numeric: true }).compare : (a, b) => a - b;
+  return [...keys.keys()].filter((row) => keys[row] != null).sort((a, b) => sign * differ(keys[a], keys[b]));
+});
+
+// selected returns the prompts that pass the filters, and how many more would among all prompts.
+const selected = remembering((order, query, show, cause, theme) => {
+  const words = sought(query), bits = theme && atob(themes.find(({ value }) => value === theme).rows), { has } = subsets.find(({ value }) => value === show);
+  const matching = order.filter((row) => (!cause || prompts[row].cause === cause) && (!bits || bits.charCodeAt(row >> 3) & (1 << (row & 7)))
+    && words.every((word) => searchable(row).includes(word))).map((row) => prompts[row]);
+  const selection = matching.filter(has);
+  return { selection, others: words.length > 0 || selection.length === 0 ? matching.length - selection.length : 0 };
+});
+
+// listState reads the address. An open prompt decides the page.
+function listState() {
+  const group = groupOf(filters.group.value()), c = group != null && compare(group, groupOf(filters.against.value()));
+  const layout = c ? comparingLayout(c, widestGaps(c, { higher: 1, lower: -1 }[filters.where.value()] ?? 0)) : plainLayout;
+  const [sort, reversed] = (address.get("sort") ?? "").split("-"), find = (wanted) => layout.columns.find(({ name }) => name === wanted);
+  const column = find(sort) ?? find(layout.first), descending = !column.text !== Boolean(reversed);
+  const { selection, others } = selected(ordered(layout, column, descending), address.get("q") ?? "", filters.show.value(), filters.cause.value(), filters.theme.value());
+  const wanted = address.get("open"), at = wanted == null ? -1 : selection.findIndex((p) => p.id === wanted);
+  const page = at >= 0 ? Math.floor(at / PAGE) : Math.max(0, Math.min(Math.ceil(selection.length / PAGE), parseInt(address.get("page"), 10) || 1) - 1);
+  const shown = selection.slice(page * PAGE, (page + 1) * PAGE);
+  return { layout, column, descending, reversed, selection, others, page, shown, open: selection[at] ?? (narrow.matches ? null : shown[0]) };
+}
+
+const drawHeadings = remembering((layout) => {
+  refill(byId("list").tHead, html("tr", {}, layout.columns.map((column) => html("th", { scope: "col", class: column.name }, button("plain", () => {
+    const now = listState();
+    go({ ...anew, sort: column === now.column && !now.reversed ? `${column.name}-reversed` : column.name });
+  }, column.label)))));
+  refill(byId("comparison"), layout.words);
+  byId("comparison").hidden = !layout.c;
+  byId("ranking").hidden = Boolean(layout.c);
+  byId("key").textContent = layout.key;
+});
+
+const drawDetail = remembering((p, layout, id) => {
+  const asked = p.responses.find((r) => r.id === id);
+  refill(detail, promptView(p, layout.chosen, asked ?? layout.responseOf(p), asked ? "The response that you chose" : "The response in the list's row"));
+  detail.scrollTop = 0;
+});
 
 function drawList() {
-  const { selection, page } = state, first = page * PAGE, shown = selection.slice(first, first + PAGE);
-  for (const column of columns) {
-    if (column === state.column) column.header.setAttribute("aria-sort", state.descending ? "descending" : "ascending");
-    else column.header.removeAttribute("aria-sort");
-  }
-  const rows = shown.map((p) => html("tr", { class: p === state.open ? "row open" : "row", click: () => toggle(p) },
-    columns.map((column) => html("td", { class: column.name }, column.cell(p)))));
+  const { layout, column, descending, selection, others, page, shown, open } = listState(), first = page * PAGE;
+  Object.values(filters).forEach((filter) => filter.update());
+  if (byId("search").value !== (address.get("q") ?? "")) byId("search").value = address.get("q") ?? "";
+  drawHeadings(layout);
+  for (const heading of byId("list").tHead.rows[0].cells) heading.ariaSort = heading.className !== column.name ? null : descending ? "descending" : "ascending";
+  const rows = shown.map((p) => html("tr", { class: p === open ? "row open" : "row", click: () => openRow(p, p === open && narrow.matches) },
+    layout.columns.map(({ name, cell }) => html("td", { class: name }, cell ? cell(p) : promptCell(p, open, layout.responseOf(p))))));
   // On a narrow screen a prompt opens under its row, and else beside the list.
-  const at = shown.indexOf(state.open);
-  if (narrow.matches && at >= 0) rows.splice(at + 1, 0, html("tr", {}, html("td", { class: "holder", colspan: columns.length }, detail)));
-  else byId("explorer").append(detail);
-  byId("list").tBodies[0].replaceChildren(...rows);
-  detail.hidden = !state.open || (narrow.matches && at < 0);
-  if (state.open) detail.replaceChildren(promptView(state.open, chosenGroup()));
+  if (narrow.matches && open) rows.splice(shown.indexOf(open) + 1, 0, html("tr", {}, html("td", { class: "holder", colspan: layout.columns.length }, detail)));
+  else if (detail.parentNode !== byId("explorer")) byId("explorer").append(detail);
+  refill(byId("list").tBodies[0], rows);
+  detail.hidden = !open;
+  if (open) drawDetail(open, layout, address.get("response"));
 
   byId("found").textContent = shown.length ? `${whole(first + 1)}–${whole(first + shown.length)} of ${count(selection.length, "prompt")}` : "No prompt matches.";
+  byId("widen").hidden = others === 0;
+  byId("widen").textContent = `Show ${whole(others)} more, among all prompts`;
   byId("previous").disabled = page === 0;
   byId("next").disabled = first + PAGE >= selection.length;
-  byId("save").disabled = selection.length === 0;
+  byId("save").disabled = byId("save-chart").disabled = selection.length === 0;
 }
 
-function focusRow(p, options) {
-  byId("list").querySelectorAll("tr.row button")[state.selection.indexOf(p) % PAGE].focus(options);
+// showOpen brings the open prompt's row and the start of its detail into view.
+function showOpen() {
+  const row = byId("list").querySelector("tr.open");
+  if (!row) return;
+  row.scrollIntoView({ block: narrow.matches ? "start" : "nearest" });
+  if (!narrow.matches) detail.scrollIntoView({ block: "nearest" });
 }
 
-function toggle(p) {
-  state.open = narrow.matches && state.open === p ? null : p;
-  drawList();
-  focusRow(p);
+function openRow(p, close, quietly) {
+  go({ ...anew, open: close ? null : p.id, page: close && listState().page + 1 || null }, quietly);
+  byId("list").querySelectorAll("tr.row button")[listState().shown.indexOf(p)].focus({ preventScroll: true });
+  showOpen();
 }
 
-// reveal opens a prompt and turns to its page, dropping any filter that hides it.
-function reveal(p) {
-  if (!state.selection.includes(p)) {
-    for (const id of ["search", "cause", "group"]) byId(id).value = "";
-    byId("show").value = p.cause ? "contested" : "all";
-    select();
-  }
-  Object.assign(state, { open: p, page: Math.floor(state.selection.indexOf(p) / PAGE) });
-  drawList();
-  focusRow(p);
+// reveal opens a prompt from anywhere, with one of its responses first, dropping any filter that hides it.
+function reveal(p, r) {
+  const keep = listState().selection.includes(p) ? anew : { ...unfiltered, show: p.cause ? null : "all" };
+  go({ ...keep, view: null, open: p.id, response: r?.id });
+  byId("list").querySelector("tr.open button").focus({ preventScroll: true });
+  showOpen();
 }
 
-function sortBy(column) {
-  state.descending = column === state.column ? !state.descending : typeof column.key(prompts[0]) !== "string";
-  state.column = column;
-  select();
+// listOnly shows the list under some filters and no others.
+function listOnly(changes) {
+  go({ ...unfiltered, view: null, ...changes });
+  byId("prompts").focus({ preventScroll: true });
+  showView();
 }
 
-function turn(by, button, other) {
-  state.page += by;
-  if (!narrow.matches) state.open = state.selection[state.page * PAGE];
-  drawList();
-  if (byId(button).disabled) byId(other).focus();
+function turn(by) {
+  go({ ...anew, page: listState().page + 1 + by });
+  byId("list").scrollIntoView({ block: "start" });
+  byId("list").querySelector("tr.row button").focus({ preventScroll: true });
 }
 
-// csvField quotes text, and puts an apostrophe before any that a spreadsheet would run.
-function csvField(value) {
-  if (typeof value !== "string") return String(value ?? "");
-  const formula = /^[\s\p{Cc}]*[=+\-@＝＋－＠]/u.test(value) && !/^[-+]\d+$/.test(value);
-  return `"${formula ? "'" : ""}${value.replaceAll('"', '""')}"`;
-}
-
-function save() {
+function promptRecords(selection) {
   // Without group heads, contested has no ends, and the rated ones take their place.
-  const heads = groups.some((group) => group.predictedLean != null);
-  const rated = (p) => (p.gap?.basis === "observed" && width(p) > 0 ? p.gap : null), ends = heads ? (p) => p.ends : rated;
-  const pair = (of, suffix) => Object.fromEntries(["lowest", "highest"].flatMap((name, side) => [
-    [`${name}${suffix}`, (p) => groups[of(p)?.groups[side]]?.name], [`${name}${suffix}_mean`, (p) => of(p)?.means[side]]]));
-  const fields = {
-    prompt_id: (p) => p.id, disagreement: (p) => p.disagreement, basis: (p) => p.basis, predicted: (p) => p.predicted,
-    observed: (p) => p.observed, mean: (p) => p.mean, items: (p) => p.items, ratings: (p) => p.ratings ?? 0,
-    contested: (p) => Boolean(p.cause), contested_by: (p) => p.cause,
-    ...(hasVotes && { split_pairs: (p) => p.split }),
-    ...(hasGaps && {
-      between_groups: (p) => p.between, divides_groups: (p) => Boolean(p.divides),
-      ...pair(ends, ""), ends_basis: (p) => ends(p)?.basis,
-    }),
-    ...(prompts.some((p) => title(p) !== p.id) && { prompt: title }),
-    ...(heads && { between_groups_item: (p) => p.beyond ?? 0 }),
-    ...(heads && prompts.some(rated) && pair(rated, "_rated")),
-  };
-  const lines = [Object.keys(fields), ...state.selection.map((p) => Object.values(fields).map((get) => csvField(get(p))))];
-  // Without the byte order mark Excel does not read UTF-8.
-  const url = URL.createObjectURL(new Blob(["\ufeff", ...lines.map((line) => `${line.join(",")}\r\n`)], { type: "text/csv" }));
-  html("a", { href: url, download: "prompts.csv" }).click();
-  setTimeout(() => URL.revokeObjectURL(url), 60_000);
+  const heads = groups.some((group) => group.predictedLean != null), anyGaps = prompts.some((p) => p.gap ?? p.ends);
+  const rated = (p) => (gapWidth(p.gap) > 0 ? p.gap : null), ends = heads ? (p) => p.ends : rated;
+  const pair = (gap, suffix) => Object.fromEntries(["lowest", "highest"].flatMap((name, side) =>
+    [[`${name}${suffix}`, groups[gap?.groups[side]]?.name], [`${name}${suffix}_mean`, gap?.means[side]]]));
+  const hasText = prompts.some((p) => title(p) !== p.id), hasBoth = heads && prompts.some(rated);
+  return selection.map((p) => ({
+    prompt_id: p.id, disagreement: p.disagreement, basis: p.basis, predicted: p.predicted, observed: p.observed, mean: p.mean,
+    items: p.items, ratings: p.ratings ?? 0, contested: Boolean(p.cause), contested_by: p.cause,
+    ...(hasVotes && { split_pairs: p.split }),
+    ...(anyGaps && { between_groups: p.between, divides_groups: Boolean(p.divides), ...pair(ends(p), ""), ends_basis: ends(p)?.basis }),
+    ...(hasText && { prompt: title(p) }),
+    ...(heads && { between_groups_item: p.beyond ?? 0 }),
+    ...(hasBoth && pair(rated(p), "_rated")),
+    ...(hasGaps && { gap_id: plainLayout.responseOf(p)?.id }),
+  }));
+}
+
+function saveList() {
+  const { layout: { c, widest }, selection } = listState();
+  if (c) saveCSV("gaps", selection.map((p) => gapRecord(c, widest.get(p))));
+  else saveCSV("prompts", promptRecords(selection));
+}
+
+// saveListChart draws the page of the list that is in view.
+function saveListChart() {
+  const { layout: { c, widest }, shown } = listState();
+  const rows = shown.map((p) => ({ name: p.brief ?? title(p), figures: [c ? gapFigure(widest.get(p)) : { value: p.disagreement }] }));
+  const x = { label: c ? `${c.names[0]} less ${c.names[1]}, beyond an offset of ${signed(c.offset)}` : "disagreement" };
+  saveSVG(c ? "gaps" : "prompts", { heading: x.label, description: byId("key").textContent, draw: (width) => forest(width, { rows, x, spell: c ? signed : fixed, names: 0.55 }) });
 }
 
 function listKey() {
-  const has = (basis) => prompts.some((p) => p.gap?.basis === basis);
-  return [
-    scale.likelihood === "comparisons" ? "Disagreement is the predicted standard deviation of a response's worth to voters."
-      : `Disagreement is the standard deviation of people's ratings, on the scale from ${level(scale.min)} to ${level(scale.max)}.`,
-    hasVotes && "A pair is split if both sides got a vote.",
-    !hasGaps && "Mean is the predicted mean of the prompt's responses.",
-    hasGaps && "The groups are the highest and the lowest, with their means, on the response that parts them most.",
-    has("observed") && (figures.listing.tested ? "A few raters can differ by luck: ✱ marks prompts on which groups differ beyond chance." : "A few raters can differ by luck."),
-    has("predicted") && `Those in italics are predicted, less each group's constant offset${figures.knowsWhere ? "" : ", and may be chance: held-out ratings did not bear such predictions out"}.`,
-  ].filter(Boolean).join(" ");
+  const has = (basis) => prompts.some((p) => shownGap(p)?.basis === basis);
+  return present([
+    scale.likelihood === "comparisons" ? "Disagreement is the predicted standard deviation of a response's worth to voters"
+      : `Disagreement is the standard deviation of people's ratings, on the scale from ${plain(scale.min)} to ${plain(scale.max)}`,
+    prompts.some((p) => p.items > 1) ? ", over all of a prompt's responses. " : ". ",
+    hasVotes && "A pair is split if both sides got a vote. ",
+    hasGaps ? "The groups are the highest and the lowest, with their means, on the response that parts them most (↳). " : "Mean is the predicted mean of the prompt's responses. ",
+    prompts.some((p) => p.gap?.ties) && "+1 says that one more group has that mean. ",
+    has("observed") && (figures.listing.tested ? "A few raters can differ by luck: ✱ marks prompts on which groups differ beyond chance. " : "A few raters can differ by luck. "),
+    has("predicted") && "Those in italics are predicted, less each group's constant offset: the model knows something of where groups differ.",
+  ]).join("");
 }
 
-// offer fills a menu with the [value, label, count] that have prompts, and hides it if that leaves no choice.
-function offer(id, options, useful = true) {
-  const some = options.filter(([, , n]) => n !== 0);
-  byId(id).append(...some.map(([value, label, n]) => html("option", { value }, n ? `\u2068${label}\u2069 (${whole(n)})` : label)));
-  byId(id).parentElement.hidden = some.length < 2 || !useful;
-  byId(id).addEventListener("change", select);
-}
-
-offer("show", Object.entries(subsets).map(([value, { label, has }]) => [value, label, prompts.filter(has).length]));
-offer("cause", [["", "Any"], ...["groups", "individuals", "unknown"].map((cause) => [cause, cause, prompts.filter((p) => p.cause === cause).length])], causeKnown);
-offer("group", [["", "Any"], ...groups.map((group, g) => [g, group.name])], hasGaps);
-for (const column of columns) {
-  column.header = html("th", { scope: "col", class: column.name }, html("button", { type: "button", class: "plain", click: () => sortBy(column) }, column.label));
-}
-byId("list").tHead.append(html("tr", {}, columns.map((column) => column.header)));
-byId("key").textContent = listKey();
-byId("search").addEventListener("input", select);
-byId("save").addEventListener("click", save);
-byId("previous").addEventListener("click", () => turn(-1, "previous", "next"));
-byId("next").addEventListener("click", () => turn(1, "next", "previous"));
-byId("widen").addEventListener("click", () => { byId("show").value = "all"; select(); focusRow(state.selection[0]); });
-byId("list").addEventListener("keydown", (event) => {
-  const by = { ArrowDown: 1, ArrowUp: -1 }[event.key], at = [...byId("list").querySelectorAll("tr.row button")].indexOf(event.target);
-  const next = by && at >= 0 && state.selection[state.page * PAGE + at + by];
-  if (next) {
+views.prompts = (view) => {
+  byId("filters").append(...Object.values(filters).map(({ node }) => node));
+  // A search is one step in the history, however many keys it takes.
+  byId("search").addEventListener("input", () => go({ ...anew, q: byId("search").value }, address.has("q") && !address.has("open") && !address.has("page")));
+  byId("save").addEventListener("click", saveList);
+  byId("save-chart").addEventListener("click", saveListChart);
+  byId("previous").addEventListener("click", () => turn(-1));
+  byId("next").addEventListener("click", () => turn(1));
+  byId("widen").addEventListener("click", () => { go({ ...anew, show: "all" }); byId("list").querySelector("tr.row button").focus(); });
+  byId("list").addEventListener("keydown", (event) => {
+    const by = { ArrowDown: 1, ArrowUp: -1 }[event.key], at = [...byId("list").querySelectorAll("tr.row button")].indexOf(event.target);
+    const { selection, page } = listState(), next = by && at >= 0 && selection[page * PAGE + at + by];
+    if (!next) return;
     event.preventDefault();
-    reveal(next);
-  }
-});
-narrow.addEventListener("change", drawList);
-select();
+    openRow(next, false, true);
+  });
+  view.updates.push(drawList);
+  setTimeout(prepareSearch, 100);
+};

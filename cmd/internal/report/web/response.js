@@ -7,84 +7,80 @@ const binWidth = Math.min(...scale.bins.slice(1).map((bin, b) => bin - scale.bin
 // The share of the scale that one level stands for, when a density is drawn over it.
 const step = (scale.bins.at(-1) - scale.bins[0]) / (scale.bins.length - 1);
 const axisLow = scale.bins[0] - step / 2, axisHigh = scale.bins.at(-1) + step / 2;
-const along = (x) => Math.min(100, Math.max(0, (100 * (x - axisLow)) / (axisHigh - axisLow)));
-const total = (ratings) => ratings.bars.reduce((sum, [, n]) => sum + n, 0);
-const level = (x) => String(+x.toPrecision(6)).replace("-", "−");
+const camps = figures.people?.camps ?? [];
+const campName = (c) => `camp ${c + 1}`;
 
-// bars draws ratings so that the share top fills the height.
-function bars(ratings, height, top) {
-  const n = total(ratings), width = Math.min(12, Math.max(1, (80 * binWidth) / (axisHigh - axisLow)));
-  return ratings.bars.map(([bin, given]) => {
-    const size = Math.max(1, ((height - 3) * given) / n / top);
-    return svg("rect", { x: `${along(scale.bins[bin]) - width / 2}%`, width: `${width}%`, y: height - size, height: size },
-      svg("title", {}, `${given} of ${n} rated ${scale.levels ? "" : "about "}${level(scale.bins[bin])}`));
-  });
+const listedItems = remembering(() => new Map(prompts.flatMap((prompt) => prompt.responses.map((r) => [r.item, [prompt, r]]))));
+
+// quotation shows an item that another view refers to, and opens it if the list has it.
+function quotation(item, { beside, note } = {}) {
+  const [prompt, r = figures.quotes[item]] = listedItems().get(item) ?? [], asked = prompt ? prompt.brief ?? prompt.text : r.prompt;
+  const text = html("span", { class: "clamp", dir: "auto" }, (r.text || asked || r.id).slice(0, 400));
+  const context = prompt && prompt === beside ? "the same prompt" : r.text && asked;
+  return html("li", {}, prompt ? button("plain quoted", () => reveal(prompt, r), text) : text,
+    context && html("small", { class: "clamp", dir: "auto" }, `to: ${context.slice(0, 200)}`), note && html("small", {}, note(r)));
 }
-
-const diamond = (x, y) =>
-  svg("svg", { class: "mark", x: `${along(x)}%`, y }, svg("path", { class: "diamond", d: "M0-6 6 0 0 6-6 0z" }));
 
 // forecast returns the predicted share of the ratings along the axis, as [x, share].
 function forecast(r) {
   if (r.shares) return r.shares.map((share, bin) => [scale.bins[bin], share]);
-  const std = Math.max(r.std, step / 100), spread = (n, from, to) => Array.from({ length: n + 1 }, (_, i) => from + ((to - from) * i) / n);
-  return [...spread(40, axisLow, axisHigh), ...spread(40, r.mean - 3 * std, r.mean + 3 * std)]
+  const std = Math.max(r.std, step / 100), spread = (from, to) => series(41, (i) => from + ((to - from) * i) / 40);
+  return [...spread(axisLow, axisHigh), ...spread(r.mean - 3 * std, r.mean + 3 * std)]
     .filter((x) => x >= axisLow && x <= axisHigh).sort((a, b) => a - b)
     .map((x) => [x, (step * Math.exp(-(((x - r.mean) / std) ** 2) / 2)) / (std * Math.sqrt(2 * Math.PI))]);
 }
 
-function strip({ name, height, marks, ratings, predicted, chosen }) {
-  const spoken = ratings?.bars.map(([bin, n]) => `${n} at ${level(scale.bins[bin])}`).join(", ");
-  return html("div", { class: chosen ? "strip chosen" : "strip" }, name,
-    svg("svg", spoken ? { height, role: "img", "aria-label": `Ratings: ${spoken}` } : { height, "aria-hidden": true },
-      svg("line", { x2: "100%", y1: height - 0.5, y2: height - 0.5 }), marks),
-    html("span", { class: "observed" }, figures.rated && fixed(ratings?.mean)),
-    html("span", { class: "predicted" }, fixed(predicted)));
+// stripsOf returns a strip {kind, k, name, ratings, predicted} for each group or camp that has a figure, lowest first.
+function stripsOf(kind, names, cells, predictions) {
+  const mean = (s) => s.ratings?.mean ?? s.predicted;
+  return names.map((name, k) => ({ kind, k, name, ratings: cells?.find((cell) => cell.group === k), predicted: predictions?.[k] }))
+    .filter((s) => mean(s) != null).sort((a, b) => mean(a) - mean(b));
 }
 
-function everyoneStrip(r) {
-  const height = groups.length > 0 ? 56 : 84, curve = forecast(r);
-  const given = r.ratings ? largest(r.ratings.bars.map(([, n]) => n)) / total(r.ratings) : 0;
-  const top = Math.max(given, Math.min(1.5, largest(curve.map(([, share]) => share))), 1e-9);
-  const y = (share) => height - ((height - 3) * share) / top;
-  const marks = [
-    r.ratings && bars(r.ratings, height, top),
-    svg("svg", { viewBox: `0 0 100 ${height}`, preserveAspectRatio: "none", width: "100%", height },
-      svg("polyline", { points: curve.map(([x, share]) => `${along(x)},${y(share)}`).join(" ") })),
-    diamond(r.mean, height - 6),
-  ];
-  return strip({ name: html("span", {}, "everyone"), height, marks, ratings: r.ratings, predicted: r.mean });
+// fewStrips keeps, of many groups, the highest and the lowest that rated, and those chosen.
+function fewStrips(all, chosen) {
+  const rated = all.filter((s) => s.ratings), pool = all.length > STRIPS && rated.length > 1 ? rated : all;
+  const ends = new Set([...pool.slice(0, STRIPS / 2), ...pool.slice(-STRIPS / 2)]);
+  return all.filter((s) => ends.has(s) || chosen.includes(s.k));
 }
 
-// groupStrips puts the groups in the order of their means. Of many, it starts with the highest and lowest that rated.
-function groupStrips(r, chosen) {
-  const cells = new Map(r.cells?.map((cell) => [cell.group, cell]));
-  const mean = (g) => cells.get(g)?.mean ?? r.groups?.[g];
-  const all = [...groups.keys()].filter((g) => mean(g) != null).sort((a, b) => mean(a) - mean(b));
-  const pool = all.length > STRIPS && cells.size > 1 ? all.filter((g) => cells.has(g)) : all;
-  const ends = new Set([...pool.slice(0, STRIPS / 2), ...pool.slice(-STRIPS / 2), chosen]);
-  const few = all.filter((g) => ends.has(g));
-  const draw = (g) => {
-    const height = 22, ratings = cells.get(g), predicted = r.groups?.[g];
-    const marks = [ratings && bars(ratings, height, 1), predicted != null && diamond(predicted, height - 7)];
-    return strip({ name: fill(groupName(g), { title: groups[g].name }, []), height, marks, ratings, predicted, chosen: g === chosen });
-  };
-  const strips = html("div", { tabindex: -1 }, few.map(draw));
-  const more = few.length < all.length && html("button", {
-    type: "button", class: "plain link",
-    click() { strips.replaceChildren(...all.map(draw)); more.remove(); strips.focus({ preventScroll: true }); },
-  }, `Show all ${all.length} groups`);
-  return { strips, more };
+const stripKey = present([
+  figures.rated && { name: "share of the ratings", hue: "observed", shape: 2 },
+  { name: scale.likelihood === "comparisons" ? "predicted worth to a voter, and its spread" : "predicted mean, and distribution", hue: "predicted", shape: 3 },
+]);
+
+function drawStrips(width, strips, r, chosen, paper) {
+  const left = Math.min(0.25 * width, largest(strips.map((s) => textWidth(s.name) + 4))) + 10, second = width - textWidth("predicted") - 9, right = second - (figures.rated ? 42 : 0);
+  const at = (x) => left + (right - left) * Math.min(1, Math.max(0, (x - axisLow) / (axisHigh - axisLow)));
+  const bar = Math.min(34, Math.max(2, (0.8 * (right - left) * binWidth) / (axisHigh - axisLow))), key = legend(paper ? stripKey : [], width);
+  const numbers = (y, rated, predicted) => [figures.rated && label(second, y, rated, "end", { fill: hue("observed") }), label(width - 1, y, predicted, "end", { fill: hue("predicted") })];
+  let y = key.height + 8;
+  const rows = strips.map((s, k) => {
+    const height = k > 0 ? 22 : strips.length > 1 ? 48 : 72, curve = k > 0 ? [] : forecast(r), n = s.ratings && total(s.ratings);
+    // The share that fills the height.
+    const top = k > 0 ? 1 : Math.max(largest(s.ratings?.bars.map(([, given]) => given / n) ?? []), Math.min(1.5, largest(curve.map(([, share]) => share))), 1e-9);
+    const size = (share) => (height - 3) * Math.min(1, share / top), stressed = s.kind === "group" && chosen.includes(s.k);
+    y += height + (k > 0 && s.kind !== strips[k - 1].kind ? 8 : 0);
+    return [
+      stressed && svg("rect", { x: 0, y: y - height, width, height, fill: hue("open") }),
+      label(0, y - 9, clip(s.name, left - 8), "start", { "font-weight": stressed && "bold" }), rule(left, y - 0.5, right, y - 0.5),
+      s.ratings?.bars.map(([bin, given]) => telling(
+        svg("rect", { x: at(scale.bins[bin]) - bar / 2, y: y - Math.max(1, size(given / n)), width: bar, height: Math.max(1, size(given / n)), fill: hue("observed"), "fill-opacity": 0.7 }),
+        `${s.name}: ${given} of ${n} rated ${scale.levels ? "" : "about "}${plain(scale.bins[bin])}`)),
+      k === 0 && svg("polyline", { points: curve.map(([x, share]) => `${at(x).toFixed(1)},${(y - size(share)).toFixed(1)}`).join(" "), fill: "none", ...stroke({ hue: "predicted" }) }),
+      s.predicted != null && telling(mark(at(s.predicted), y - 7, { hue: "predicted", shape: 3, r: 4.5, edge: true }), `${s.name}: predicted ${fixed(s.predicted)}`),
+      numbers(y - 9, fixed(s.ratings?.mean), fixed(s.predicted)),
+    ];
+  });
+  const ticks = scale.levels && 22 * scale.bins.length <= right - left ? scale.bins : [scale.min, (scale.min + scale.max) / 2, scale.max];
+  const ends = scale.lowerIsBetter ? ["← better", "worse →"] : ["← worse", "better →"];
+  return sheet(width, y + 32, key.nodes, rows, numbers(key.height + 8, "rated", "predicted"),
+    ticks.map((x) => label(at(x), y + 9, plain(x), "middle", faint)),
+    label(left, y + 23, ends[0], "start", faint), label(right, y + 23, ends[1], "end", faint));
 }
 
-function axisStrip() {
-  const ticks = scale.levels && scale.bins.length <= 11 ? scale.bins : [scale.min, (scale.min + scale.max) / 2, scale.max];
-  return html("div", { class: "strip axis" },
-    html("small", {}, scale.lowerIsBetter && "lower is better"),
-    svg("svg", { height: 16, "aria-hidden": true }, ticks.map((x) => svg("text", { x: `${along(x)}%`, y: 12 }, level(x)))),
-    html("span", { class: "observed" }, figures.rated && "rated"),
-    html("span", { class: "predicted" }, "predicted"));
-}
+const stripRecords = (r, strips) => strips.flatMap((s) => (s.ratings?.bars ?? [[]]).map(([bin, given]) =>
+  ({ id: r.id, kind: s.kind, who: s.name, rating: scale.bins[bin], count: given, mean: s.ratings?.mean, predicted_mean: s.predicted })));
 
 // passage shows users' text in its own direction, and folds a long one.
 function passage(tag, text, language) {
@@ -93,26 +89,56 @@ function passage(tag, text, language) {
   const lang = /^[a-z]{2,3}([-_]\w+)*$/i.test(language ?? "") ? language.replaceAll("_", "-") : "";
   const node = html(tag, { class: long ? "text clamp long" : "text", dir: "auto", lang }, text);
   node.classList.toggle("dialogue", text.length > 160);
-  const unfold = long && html("button", {
-    type: "button", class: "plain link",
-    click() { unfold.textContent = node.classList.toggle("clamp") ? "Show all of it" : "Show less"; },
-  }, "Show all of it");
+  const unfold = long && button("plain link", () => { unfold.textContent = node.classList.toggle("clamp") ? "Show all of it" : "Show less"; }, "Show all of it");
   return [node, unfold];
 }
 
-function responseView(r, chosen) {
-  const { strips, more } = groupStrips(r, chosen), v = r.votes;
-  const facts = [
-    r.ratings && count(total(r.ratings), "rating"),
+function attributeTable(r) {
+  const rows = figures.attributes.list.map((attribute, k) => ({ attribute, own: r.attributes[k] }));
+  const column = (text, k) => ({ label: text, number: true, cell: ({ attribute, own }) => fixed(own[k], attribute.scale.decimals) });
+  return table("Each attribute", [{ label: "Attribute", cell: ({ attribute }) => named(attribute.name) }, column("Rated", 1), column("Disagreement", 2), column("Predicted", 0)], rows);
+}
+
+function neighbourList(p, r) {
+  const found = figures.neighbours[r.item];
+  if (!found) return html("p", { class: "muted" }, "The page has room for the neighbours of the top prompts only. pluralrm explain --id gives any response's.");
+  return html("ul", { class: "quotes" }, found.map(([item, similarity]) =>
+    quotation(item, { beside: p, note: ({ ratings }) =>
+      `${count(total(ratings), "rating")}: mean ${fixed(ratings.mean)}, disagreement ${fixed(ratings.sd)} · similarity ${fixed(similarity, 2)}` })));
+}
+
+// responseView takes the groups to stress, and a note on why this response leads.
+function responseView(p, r, chosen, leads, first) {
+  const ofGroups = stripsOf("group", groups.map(({ name }) => name), r.cells, r.groups), v = r.votes, body = html("div");
+  let strips;
+  function show(some) {
+    strips = [{ kind: "everyone", name: "everyone", ratings: r.ratings, predicted: r.mean }, ...some, ...stripsOf("camp", series(camps.length, campName), r.campCells, r.camps)];
+    refill(body, chart("How this response was rated.", draw));
+  }
+  const draw = (width, paper) => drawStrips(width, strips, r, chosen, paper), few = fewStrips(ofGroups, chosen);
+  show(few);
+  const more = few.length < ofGroups.length && button("plain link", () => {
+    show(ofGroups);
+    paint();
+    more.remove();
+    body.firstChild.focus({ preventScroll: true });
+  }, `Show all ${ofGroups.length} groups`);
+  const facts = present([
+    r.id, r.ratings && count(total(r.ratings), "rating"),
     `disagreement ${r.ratings?.sd == null ? "" : `${fixed(r.ratings.sd)} rated, `}${fixed(r.disagreement)} predicted`,
     r.contested && "contested", r.unfamiliar && "unlike the training data", r.language,
-  ];
-  return html("article", { class: "response", tabindex: -1 },
+  ]);
+  const folded = (heading, content) => html("details", { open: first && "" }, html("summary", {}, heading), content);
+  return html("article", { class: leads ? "response leads" : "response", tabindex: -1 },
+    leads && html("p", { class: "lead" }, leads),
     r.text && passage("p", r.text, r.language),
-    html("p", { class: "muted" }, html("bdi", {}, r.id), facts.filter(Boolean).map((fact) => [" · ", html("bdi", {}, fact)])),
+    html("div", { class: "facts" }, html("p", { class: "muted" }, facts.map((fact, k) => [k > 0 && " · ", named(fact)])),
+      saveButtons("ratings", () => ({ heading: `The ratings of ${r.id}`, description: r.text, draw, records: () => stripRecords(r, strips) }))),
     v && html("p", {}, `Won ${whole(v.won)}, tied ${whole(v.tied)}, lost ${whole(v.lost)}: ` +
       `${percent((v.won + v.tied / 2) / (v.won + v.tied + v.lost))} of its votes, where ${percent(v.expected)} were predicted.`),
-    everyoneStrip(r), strips, axisStrip(), more);
+    body, more,
+    r.attributes && folded("Each attribute", attributeTable(r)),
+    figures.neighbours && folded("Rated responses like it", neighbourList(p, r)));
 }
 
 function promptSummary(p) {
@@ -121,33 +147,32 @@ function promptSummary(p) {
     individuals: "Contested: people disagree within their own groups.",
     unknown: groups.length > 1 ? "Contested, but it is not known whether by groups or by individuals." : "Contested.",
   }[p.cause] ?? "Not contested.";
-  const parts = p.observed == null ? "predicted" : `${p.basis}; ${fixed(p.observed)} rated, ${fixed(p.predicted)} predicted`;
-  return [cause, p.divides && p.cause !== "groups" && "Predicted to divide groups.", `Disagreement ${fixed(p.disagreement)} (${parts}).`,
-    p.differ && "The groups' ratings differ beyond chance.",
+  const parts = p.observed == null ? "predicted" : `${fixed(p.observed)} rated, ${fixed(p.predicted)} predicted`;
+  return present([cause, p.divides && p.cause !== "groups" && "Predicted to divide groups.", p.viewpoints && "Predicted to divide viewpoints.",
+    `Disagreement ${fixed(p.disagreement)} (${parts}).`, p.differ && "The groups' ratings differ beyond chance.",
     p.responses.length < p.items && `These are the ${whole(p.responses.length)} most disputed of its ${whole(p.items)} responses.`,
-  ].filter(Boolean).join(" ");
+  ]).join(" ");
 }
 
-// promptView returns the nodes of an open prompt. Chosen is a group to stress.
-function promptView(p, chosen) {
-  const list = html("div"), more = html("button", { type: "button", click: () => extend().focus() });
+// promptView returns the nodes of an open prompt. The response lead, if any, comes first, under the note why.
+function promptView(p, chosen, lead, why) {
+  const responses = p.responses.toSorted((a, b) => (b === lead) - (a === lead));
+  const list = html("div"), more = button("", () => { const added = extend(); paint(); added.focus(); });
   function extend() {
-    const views = p.responses.slice(list.children.length).slice(0, RESPONSES).map((r) => responseView(r, chosen));
-    list.append(...views);
-    const left = p.responses.length - list.children.length;
+    const added = responses.slice(list.children.length).slice(0, RESPONSES).map((r) => responseView(p, r, chosen, r === lead && p.items > 1 && why, r === responses[0]));
+    list.append(...added);
+    const left = responses.length - list.children.length;
     more.textContent = `Show more responses (${whole(left)} left)`;
     more.hidden = left === 0;
-    return views[0];
+    return added[0];
   }
   extend();
-  const withheld = figures.withholds && p.responses.some((r) => r.ratings && (r.cells?.length ?? 0) < groups.length);
+  const lacks = (cells, n) => responses.some((r) => r.ratings && (r[cells]?.length ?? 0) < n);
+  const withheld = present([figures.withholds && lacks("cells", groups.length) && "group", lacks("campCells", camps.filter(Boolean).length) && "camp"]);
   return html("div", {},
-    p.text ? passage("h3", p.text, p.responses[0].language) : html("h3", {}, "Prompt ", html("bdi", {}, p.id)),
-    html("p", { class: "muted" }, p.text && [html("bdi", {}, p.id), " · "], promptSummary(p)),
-    html("div", { class: "legend" },
-      figures.rated && html("span", { class: "observed" }, "share of the ratings"),
-      html("span", { class: "predicted" }, scale.likelihood === "comparisons" ? "predicted worth to a voter, and its spread" : "predicted mean, and distribution")),
-    withheld && html("p", { class: "muted" },
-      `A group has no bars where fewer than ${figures.minGroupSize} of its people rated, or where its bars would give such a group away.`),
+    p.text ? passage("h3", p.text, p.responses[0].language) : html("h3", {}, "Prompt ", named(p.id)),
+    html("p", { class: "muted" }, p.text && [named(p.id), " · "], promptSummary(p)),
+    html("p", { class: "legend" }, stripKey.map((s) => html("span", { class: s.hue }, s.name))),
+    withheld.length > 0 && html("p", { class: "muted" }, `A ${withheld.join(" or ")} has no bars where too few of its people rated, or where they would give a few others away.`),
     list, more);
 }
