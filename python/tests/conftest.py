@@ -1,22 +1,20 @@
 import os
 import shutil
 import subprocess
-from pathlib import Path
 
 import pyarrow.csv
 import pytest
-from helpers import Binary, Panels, save_tiny_model, text_panel
+from helpers import ROOT, Binary, Panels, save_tiny_model, text_panel
 
 
 @pytest.fixture(scope="session")
 def binary(tmp_path_factory):
     """The program that PLURALRM_BIN names, or else one built from this checkout."""
-    if path := os.environ.get("PLURALRM_BIN"):
-        return Binary(os.path.abspath(shutil.which(path) or path))
-    path = tmp_path_factory.mktemp("bin") / "pluralrm"
-    root = Path(__file__).parents[2]
-    subprocess.run(["go", "build", "-o", path, "./cmd/pluralrm"], cwd=root, check=True)
-    return Binary(str(path))
+    if not (path := os.environ.get("PLURALRM_BIN")):
+        path = str(tmp_path_factory.mktemp("bin") / "pluralrm")
+        subprocess.run(["go", "build", "-o", path, "./cmd/pluralrm"], cwd=ROOT, check=True)
+    os.environ["PLURALRM_BIN"] = path = os.path.abspath(shutil.which(path) or path)
+    return Binary(path)
 
 
 @pytest.fixture(scope="session")

@@ -15,6 +15,7 @@ import safetensors.numpy
 
 from pluralrm import checkpoint
 
+ROOT = Path(__file__).parents[2]
 DIM, ITEMS, NEW_ITEMS = 24, 400, 300
 # One name needs every escape that the checksum's JSON has.
 GROUPS = ["KR", "US", 'R&D <"한\\국\u2028어">']
@@ -274,12 +275,12 @@ def text_panel():
     return pa.Table.from_pylist(rows)
 
 
-def save_tiny_model(folder, kind):
+def save_tiny_model(folder, kind, known=WORDS):
     import tokenizers
     import torch
     import transformers
 
-    vocabulary = {word: i for i, word in enumerate(["<pad>", "<s>", "</s>", "<unk>", *WORDS])}
+    vocabulary = {word: i for i, word in enumerate(["<pad>", "<s>", "</s>", "<unk>", *known])}
     words = tokenizers.Tokenizer(tokenizers.models.WordLevel(vocabulary, unk_token="<unk>"))
     words.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
     size = {"vocab_size": len(vocabulary), "hidden_size": 32, "max_position_embeddings": 32}

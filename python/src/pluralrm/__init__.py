@@ -1,4 +1,4 @@
-"""pluralrm's reward heads in PyTorch, TRL, verl and Spark, with a local embedder."""
+"""Reward heads that keep annotators' disagreement: train with `fit`, reward with `Reward`."""
 
 import importlib
 from typing import TYPE_CHECKING
@@ -7,13 +7,38 @@ from pluralrm.errors import InputError
 
 if TYPE_CHECKING:
     from pluralrm.embedder import Embedder
+    from pluralrm.fitted import Fit, fit
     from pluralrm.model import RewardModel, load
+    from pluralrm.pretrained import save_pretrained
+    from pluralrm.regressor import RewardRegressor
     from pluralrm.reward import Reward
+    from pluralrm.summaries import inspect
 
-__all__ = ["Embedder", "InputError", "Reward", "RewardModel", "load"]
+__all__ = [
+    "Embedder",
+    "Fit",
+    "InputError",
+    "Reward",
+    "RewardModel",
+    "RewardRegressor",
+    "fit",
+    "inspect",
+    "load",
+    "save_pretrained",
+]
 
-# These are imported on first use, so that a Spark driver needs no PyTorch.
-_MODULES = {"Embedder": "embedder", "Reward": "reward", "RewardModel": "model", "load": "model"}
+# These are imported on first use, so that training and a Spark driver need no PyTorch.
+_MODULES = {
+    "Embedder": "embedder",
+    "Fit": "fitted",
+    "Reward": "reward",
+    "RewardModel": "model",
+    "RewardRegressor": "regressor",
+    "fit": "fitted",
+    "inspect": "summaries",
+    "load": "model",
+    "save_pretrained": "pretrained",
+}
 
 if not TYPE_CHECKING:  # a type checker would take any misspelt name for an attribute
 
@@ -21,3 +46,6 @@ if not TYPE_CHECKING:  # a type checker would take any misspelt name for an attr
         if name not in _MODULES:
             raise AttributeError(f"module 'pluralrm' has no attribute {name!r}")
         return getattr(importlib.import_module(f"pluralrm.{_MODULES[name]}"), name)
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

@@ -5,6 +5,7 @@ import importlib.metadata
 import io
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -52,9 +53,12 @@ def _installed() -> Iterator[str]:
     yield str(_PACKAGE.parent / "bin" / "pluralrm")  # pip's --target moves scripts unrecorded
 
 
-def run(arguments: Sequence[str], *, quiet: bool = False) -> bytes:
-    """Run a command and return its stdout. quiet hides progress and notes, but no warning."""
-    messages, pipe = _Messages(quiet), subprocess.PIPE
+def run(arguments: Sequence[str], *, quiet: bool = False, heard: set[str] | None = None) -> bytes:
+    """Run a command and return its stdout.
+
+    quiet hides progress and notes, but no warning. heard collects notes, and hides those in it.
+    """
+    messages, pipe = _Messages(quiet, set() if heard is None else heard), subprocess.PIPE
     command, env = [find(), *arguments], os.environ | {"PLURALRM_SUPERVISED": "1"}
     with tempfile.TemporaryFile() as stdout:
         process = subprocess.Popen(command, stdin=pipe, stdout=stdout, stderr=pipe, env=env)
@@ -102,6 +106,19 @@ def without_scratch(text: str) -> str:
     return re.sub(re.escape(os.path.join(tempfile.gettempdir(), SCRATCH)) + r"\w+[/\\]", "", text)
 
 
+def _as_options(advice: str) -> str:
+    """Spell the flags of a suggested command as keywords."""
+    values: dict[str, list[str]] = {}
+    words = iter(shlex.split(advice))
+    for word in words:
+        if word.startswith("--"):
+            name, joined, value = word[2:].partition("=")
+            values.setdefault(name.replace("-", "_"), []).append(
+                value if joined else next(words, "")
+            )
+    return "try: " + ", ".join(f"{k}={v[0] if len(v) == 1 else v!r}" for k, v in values.items())
+
+
 def warn(text: str) -> None:
     """Warn, at the line of the first caller outside the package."""
     level, frame = 1, sys._getframe()
@@ -113,7 +130,8 @@ def warn(text: str) -> None:
 class _Messages:
     """Sorts what the binary writes to stderr."""
 
-    def __init__(self, quiet: bool) -> None:
+    def __init__(self, quiet: bool, heard: set[str]) -> None:
+        self._heard = heard
         self._quiet, self._drawn, self._logged = quiet, "", time.monotonic()
         self._live = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
         self._error: list[str] = []
@@ -128,11 +146,13 @@ class _Messages:
         elif line.startswith("warning: "):
             self.draw("")
             warn(line.removeprefix("warning: "))
-        else:
+        elif line not in self._heard:
             self._rest.append(line)
+            if line.startswith("note: "):
+                self._heard.add(line)
             if not self._quiet and not (line.startswith("Saved ") and SCRATCH in piece):
                 self.draw("")
-                print(line, file=sys.stderr)
+                print(_as_options(line) if line.startswith("try: ") else line, file=sys.stderr)
 
     def draw(self, line: str) -> None:
         if self._quiet or line == self._drawn:
