@@ -104,6 +104,16 @@ def test_rewards_agree(weights, by, audience, trained, binary, tmp_path):
         np.testing.assert_allclose(got, want, rtol=0, atol=2e-4)
 
 
+@pytest.mark.parametrize("weights", [None, "helpful=1,toxic=0.05,a.b=-0.5"])
+def test_standardized_rewards_agree(weights, trained, binary):
+    panel, flags = trained["gated"], ["--standardize", "--unfamiliar=last"]
+    flags += [f"--weights={weights}"] if weights else []
+    served = binary.served("/v1/score", panel.items, panel.model, *flags)["reward"]
+    ours = pluralrm.Reward(panel.model, weights, unfamiliar="last", standardize=True)
+    np.testing.assert_allclose(ours.of_embeddings(panel.embeddings).reward, served, 0, 2e-4)
+    assert abs(np.median(served)) < 0.3
+
+
 def test_an_attribute_vetoes(trained, binary, tmp_path):
     panel = trained["gated"]
     flags = {"attribute": "helpful", "veto-attribute": "toxic", "veto-threshold": 55}

@@ -1,4 +1,5 @@
 import pickle
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -103,6 +104,55 @@ def test_another_embedding_is_refused(options, tiny, panels):
 def test_bad_options_are_refused(wrong, message, panels):
     with pytest.raises(InputError, match=message):
         Reward(panels.get("gaussian").model, **wrong)
+
+
+def test_text_that_no_rater_saw_gets_a_warning(options):
+    reward = Reward(**options)
+    with pytest.warns(match="im_start.*special token"):
+        reward(["<|im_start|>user why"], ["tea"])
+    with pytest.warns(match="reasoning is scored"):
+        reward(["why"], [[{"role": "assistant", "content": "<think>no</think>tea"}]])
+
+
+@pytest.mark.parametrize("name", ["large-scores", "lower-is-better", "comparisons"])
+def test_the_standardized_reward_is_that_of_serve(name, panels, binary):
+    panel = panels.get(name)
+    flags = ["--standardize", "--by=quantile=0.2", "--unfamiliar=last"]
+    served = binary.served("/v1/score", panel.items, panel.model, *flags)["reward"].to_numpy()
+    reward = Reward(panel.model, by="quantile=0.2", unfamiliar="last", standardize=True)
+    got = reward.of_embeddings(panel.embeddings)
+    assert got.reward.numpy() == pytest.approx(served, abs=1e-4)
+    assert served.min() == pytest.approx(reward.floor)
+    assert abs(np.median(served)) < 2
+    twice = Reward(
+        [panel.model] * 2, [1, 3], by="quantile=0.2", unfamiliar="last", standardize=True
+    )
+    assert twice.of_embeddings(panel.embeddings).reward.numpy() == pytest.approx(served, abs=1e-4)
+
+
+def test_verls_waiting_calls_share_a_pass_and_keep_their_errors(options, monkeypatch):
+    want = Reward(**options)(PROMPTS, REPLIES)
+    scorer, sizes = verl._scorer(options), []
+    score = scorer.score
+    monkeypatch.setattr(scorer, "score", lambda batch: sizes.append(len(batch)) or score(batch))
+
+    def together(*prompts):
+        with ThreadPoolExecutor(len(prompts)) as pool, scorer._scoring:
+            calls = [
+                pool.submit(verl.compute_score, "", REPLIES[i % 2], None, info, **options)
+                for i, info in enumerate({"raw_prompt": prompt} for prompt in prompts)
+            ]
+            while len(scorer._waiting) < len(prompts) and not any(c.done() for c in calls):
+                time.sleep(0.001)
+        return calls
+
+    assert [c.result()["score"] for c in together(*PROMPTS * 2)] == pytest.approx(
+        want * 2, abs=1e-5
+    )
+    assert sizes == [4]
+    good, bad = together(PROMPTS[0], [7])
+    assert good.result()["score"] == pytest.approx(want[0], abs=1e-5)
+    assert isinstance(bad.exception(), InputError)
 
 
 def test_it_is_called_as_verl_calls_it(options):

@@ -18,8 +18,8 @@ pytestmark = pytest.mark.slow
 ROWS = 60_000  # each partition is several Arrow batches, and far more than a pipe holds
 
 
-@pytest.fixture(scope="module")
-def spark():
+@pytest.fixture(scope="module", params=["classic", "connect"])
+def spark(request):
     import pyspark
 
     with pytest.MonkeyPatch.context() as patch:
@@ -28,6 +28,8 @@ def spark():
         patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
         session = (
             pyspark.sql.SparkSession.builder.master("local-cluster[2,1,1024]")
+            .config("spark.api.mode", request.param)
+            .config("spark.connect.grpc.binding.address", "127.0.0.1")
             .config("spark.ui.enabled", False)
             .config("spark.task.maxFailures", 1)
             .config("spark.scheduler.minRegisteredResourcesRatio", 1)
@@ -36,6 +38,7 @@ def spark():
             .config("spark.sql.execution.arrow.maxRecordsPerBatch", 4000)
             .getOrCreate()
         )
+        assert ("connect" in type(session).__module__) == (request.param == "connect")
         yield session
         session.stop()
 
@@ -80,6 +83,24 @@ def test_two_executors_give_the_rows_of_one_score(name, spark, score, shards, pa
     got = scored.withColumn("executor", executor).toArrow().sort_by("id")
     assert len(got["executor"].unique()) == 2
     assert got.drop_columns("executor").to_pydict() == want.to_pydict()
+
+
+def test_a_jury_and_its_people_score_as_in_one_score(spark, score, panels, binary, tmp_path):
+    panel = panels.get("people-bent")
+    table = pa.table({"id": range(len(panel.who)), "embedding": vectors(panel.embeddings)})
+    pq.write_table(table.append_column("who", [panel.who]), tmp_path / "items.parquet")
+    items, means = spark.read.parquet(str(tmp_path)).repartition(2), []
+    for people in ({}, {"annotator_column": "who"}):
+        flags = [f"--jury={panel.jury}", *(["--annotator-column=who"] if people else [])]
+        want = binary.table("score", panel.model, tmp_path / "items.parquet", *flags)
+        got = score(items, panel.model, jury=panel.jury, **people).toArrow().sort_by("id")
+        assert got.to_pydict() == want.to_pydict()
+        means.append(got["mean"])
+    assert means[0] != means[1]
+    with pytest.raises(InputError, match="with a jury"):
+        score(items, panel.model, annotator_column="who")
+    with pytest.raises(InputError, match="keep one"):
+        score(items, panel.model, jury=panel.jury, group="KR")
 
 
 def test_columns_pass_through_with_their_types(spark, score, panels):

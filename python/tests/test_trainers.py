@@ -56,8 +56,7 @@ def test_grpo_raises_the_reward(chat, text_models, tiny, tmp_path):
 def test_verl_loads_and_calls_the_reward(text_models, tiny):
     import verl
     from omegaconf import OmegaConf
-    from verl.experimental.reward_loop.reward_manager.naive import NaiveRewardManager
-    from verl.trainer.ppo.reward import get_custom_reward_fn
+    from verl.trainer.ppo.reward import get_custom_reward_fn, load_reward_manager
     from verl.workers.reward_manager import BatchRewardManager
 
     options = {
@@ -67,10 +66,12 @@ def test_verl_loads_and_calls_the_reward(text_models, tiny):
         "embedding_model": str(tiny / "encoder"),
     }
 
-    def configured(name):
+    def configured(name, manager):
         function = {"path": "pkg://pluralrm.verl", "name": name, "reward_kwargs": options}
-        config = OmegaConf.create({"reward": {"custom_reward_function": function}})
-        return config, get_custom_reward_fn(config)
+        chosen = {"source": "register", "name": manager}
+        return OmegaConf.create(
+            {"reward": {"custom_reward_function": function, "reward_manager": chosen}}
+        )
 
     prompts, replies = ["why the tea"] * 2, ["thanks please gladly", "no never fool"]
     want = Reward(**options)(prompts, replies)
@@ -89,11 +90,13 @@ def test_verl_loads_and_calls_the_reward(text_models, tiny):
     )
 
     async def one_by_one():
-        config, function = configured("compute_score")
-        manager = NaiveRewardManager(config, tokenizer, function)
+        manager = load_reward_manager(configured("compute_score", "naive"), tokenizer)
         return await asyncio.gather(*(manager.run_single(rollout[i : i + 1]) for i in range(2)))
 
     got = [result["reward_score"] for result in asyncio.run(one_by_one())]
     assert got == pytest.approx(want, abs=1e-5)
-    batch = BatchRewardManager(tokenizer, 0, configured("compute_score_batch")[1])
+    config = configured("compute_score_batch", "batch")
+    with pytest.raises(ValueError, match="batch"):  # as the manual says
+        load_reward_manager(config, tokenizer)
+    batch = BatchRewardManager(tokenizer, 0, get_custom_reward_fn(config))
     assert batch(rollout).sum(1).tolist() == pytest.approx(want, abs=1e-5)

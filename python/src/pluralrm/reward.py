@@ -3,6 +3,7 @@
 import itertools
 import math
 import os
+import re
 import warnings
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -29,6 +30,9 @@ from pluralrm.text import Turns
 Model = StrPath | RewardModel
 #: A jury's file or table, or one that is read already.
 AnyJury = StrPath | Frame | Jury
+
+# What chat templates put around messages.
+_MARKER = re.compile(r"<[|\uff5c][^<>\s]{1,60}>|\[/?INST\]|<(?:start|end)_of_turn>")
 
 
 class Rewards(NamedTuple):
@@ -108,8 +112,10 @@ class Reward:
     attribute and veto_attribute each pick one.
 
     by, group, mix, jury, annotator_column, unfamiliar, veto_model and veto_threshold mean
-    what the flags of `pluralrm rank` do. Several models need a list of juries, with None for
-    everybody. Text is embedded as the checkpoints' cards say. embedding_model
+    what the flags of `pluralrm rank` do, and standardize what that of `pluralrm serve` does.
+    Several models need a list of juries, with None for everybody.
+
+    Text is embedded as the checkpoints' cards say. embedding_model
     says where their model is, if not under the name in the cards; device and dtype say
     how to run it. An embedder of your own must agree with the cards.
     """
@@ -129,6 +135,7 @@ class Reward:
         veto_model: Model | None = None,
         veto_attribute: str | None = None,
         veto_threshold: float | None = None,
+        standardize: bool = False,
         embedder: Embedder | None = None,
         embedding_model: StrPath | None = None,
         device: str | torch.device | None = None,
@@ -155,11 +162,14 @@ class Reward:
         self._juries, self.annotator_column = _juries(jury, self.models), annotator_column
         self._check_people()
         self._check_groups()
-        self.floor = sum(
+        self._floor = sum(
             weight * self._rule.floor(model, jury)
             for model, weight, jury in zip(self.models, self.weights, self._juries, strict=True)
         )
-        self._unfamiliar = self.floor if unfamiliar == "last" else _number(unfamiliar)
+        self._centre, self._unit = _spread(self.models, self.weights) if standardize else (0, 1)
+        #: What a vetoed item gets at most, and an unfamiliar one under "last".
+        self.floor = (self._floor - self._centre) / self._unit
+        self._unfamiliar = self._floor if unfamiliar == "last" else _number(unfamiliar)
         if unfamiliar != "keep" and not math.isfinite(self._unfamiliar):
             raise InputError(f"unfamiliar={unfamiliar!r} is not keep, last or a number")
         if (veto_model is None) != (veto_threshold is None):
@@ -232,12 +242,34 @@ class Reward:
                 "correct annotator_column, and keep the trainer from removing unused columns"
             )
         annotator = columns[self.annotator_column] if self.annotator_column else None
-        rewards = self.of_embeddings(self.embedder(prompts, completions), annotator)
+        rewards = self.of_texts(prompts, completions, annotator)
         if log_metric and len(completions):
             log_metric(f"{self.__name__}/unfamiliar", rewards.unfamiliar.float().mean().item())
             if self._veto is not None:
                 log_metric(f"{self.__name__}/vetoed", rewards.vetoed.float().mean().item())
         return rewards.reward.tolist()
+
+    def of_texts(
+        self,
+        prompts: Sequence[Turns | None],
+        responses: Sequence[Turns],
+        annotator: Annotators | None = None,
+    ) -> Rewards:
+        """Return the rewards of text or messages, which must have been through no template."""
+        texts = "\n".join(map(str, itertools.chain(prompts, responses)))
+        if marker := _MARKER.search(texts):
+            warnings.warn(
+                f"a text holds {marker[0]!r}, which looks like a special token that no rater saw: "
+                "give prompts as messages or plain text, and let the trainer apply its template",
+                stacklevel=1,
+            )
+        if "</think>" in texts:
+            warnings.warn(
+                "the policy's reasoning is scored with its answer: cut it off first, if people "
+                "rated answers alone",
+                stacklevel=1,
+            )
+        return self.of_embeddings(self.embedder(prompts, responses), annotator)
 
     def of_embeddings(
         self, embeddings: Tensor | ArrayLike, annotator: Annotators | None = None
@@ -270,7 +302,22 @@ class Reward:
         if self._veto is not None:
             margin = self._veto(embeddings)["mean"] - self._veto_threshold
             vetoed = margin > 0 if self._veto.lower_is_better else margin < 0
-        return Rewards(reward.clamp(max=self.floor).where(vetoed, reward), unfamiliar, vetoed)
+        reward = reward.clamp(max=self._floor).where(vetoed, reward)
+        return Rewards((reward - self._centre) / self._unit, unfamiliar, vetoed)
+
+
+def _spread(models: Iterable[RewardModel], weights: Iterable[float]) -> tuple[float, float]:
+    """Return the weighted sums of the training ratings' means and standard deviations."""
+    mean = std = 0.0
+    for model, weight in zip(models, weights, strict=True):
+        parts = [(model, 1.0)]
+        if isinstance(model, AttributeModel):
+            parts = [(model.attributes[name], w) for name, w in (model.weights or {}).items()]
+        for part, share in parts:
+            scale = part.card["scale"]
+            mean += weight * share * (-1 if part.lower_is_better else 1) * scale["mean"]
+            std += weight * abs(share) * scale["std"]
+    return mean, std or 1
 
 
 def _loaded(model: Model) -> RewardModel:

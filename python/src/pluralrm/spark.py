@@ -21,6 +21,7 @@ from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructField, StructType, UserDefinedType
 
+from pluralrm.binary import find as find_binary
 from pluralrm.columns import find
 from pluralrm.errors import InputError
 
@@ -50,7 +51,7 @@ def score(
     group_features: StrPath | None = None,
     on_bad_row: str = "stop",
     precision: str = "f32",
-    binary: StrPath = "pluralrm",
+    binary: StrPath | None = None,
     executor_binary: str | None = None,
 ) -> DataFrame:
     """Return the rows of `pluralrm score`, whose flags the options are named after.
@@ -58,9 +59,9 @@ def score(
     The files are on the driver, and Spark ships them. It ships the driver's binary too,
     unless executor_binary names one that the executors have.
     """
-    program = shutil.which(binary)
+    program = find_binary() if binary is None else shutil.which(binary)
     if program is None:
-        raise InputError(f"cannot find the program {binary}: put it on PATH, or give binary=")
+        raise InputError(f"cannot find the program {binary}: correct binary=, or leave it out")
     if on_bad_row not in ("stop", "null"):
         raise InputError(f"on_bad_row={on_bad_row!r} is neither stop nor null")
     if isinstance(mix, Mapping):
