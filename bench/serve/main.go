@@ -20,6 +20,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"syscall"
 	"time"
@@ -32,6 +33,7 @@ import (
 var (
 	duration = flag.Duration("time", time.Minute, "how long each case runs")
 	clients  = flag.Int("clients", 64, "clients, each with one request under way")
+	only     = flag.String("only", "", "run the cases whose request matches this `REGEXP`, such as 'JSON, 1$'")
 	binary   = flag.String("bin", "", "the pluralrm binary (default: build it)")
 )
 
@@ -53,6 +55,7 @@ var shapes = []shape{
 	{384, 400, data.FormatArrowStream, 256, 1 << 19},
 	{384, 400, data.FormatJSONLines, 256, 1 << 16},
 	{384, 400, data.FormatJSONLines, 1, 1 << 16},
+	{4096, 1024, data.FormatJSONLines, 1, 1 << 12},
 }
 
 func main() {
@@ -66,6 +69,10 @@ func main() {
 func run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	chosen, err := regexp.Compile(*only)
+	if err != nil {
+		return err
+	}
 	dir, err := os.MkdirTemp("", "pluralrm-serve-")
 	if err != nil {
 		return err
@@ -81,6 +88,9 @@ func run() error {
 	fmt.Println("|---|---|---|---|---|---|---|---|---|---|---|")
 	var failures []error
 	for _, s := range shapes {
+		if !chosen.MatchString(s.String()) {
+			continue
+		}
 		alone, served, err := s.measure(ctx, dir)
 		if err != nil {
 			return err
@@ -88,7 +98,7 @@ func run() error {
 		rows, memory := float64(len(served.latencies)*s.batch), served.memoryByThird()
 		rate, scoreRate := rows/served.wall, float64(s.fileRows)/alone.wall
 		byCPU := (rows + float64(*clients*s.batch)) / served.cpu / (float64(s.fileRows) / alone.cpu) // with each body's first request
-		fmt.Printf("| %d × %d | %s | %d | %d | %.0f | %.0f | %.2f | %.2f | %.0f | %.0f | %.0f, %.0f, %.0f |\n",
+		fmt.Printf("| %d × %d | %s | %d | %d | %.0f | %.0f | %.2f | %.2f | %.1f | %.1f | %.0f, %.0f, %.0f |\n",
 			s.dim, s.hidden, s, len(served.latencies)+served.lost, served.lost, rate, scoreRate, rate/scoreRate,
 			byCPU, 1e3*quantile(served.latencies, 0.5), 1e3*quantile(served.latencies, 0.99),
 			memory[0], memory[1], memory[2])

@@ -205,8 +205,14 @@ func (s *Server) readBody(r *http.Request, reserve func(bytes int64) error) (bod
 	return nil, fault.Badf("the request is cut short: %w", err)
 }
 
-// work runs do once a thread is free.
-func (s *Server) work(ctx context.Context, do func() error) error {
+// smallWork is a size in bytes that takes little memory even at --max-requests.
+const smallWork = 64 << 10
+
+// work runs do once a thread is free. Small work starts at once, so that it can share a pass.
+func (s *Server) work(ctx context.Context, size int, do func() error) error {
+	if size <= smallWork {
+		return do()
+	}
 	select {
 	case s.working <- struct{}{}:
 		defer func() { <-s.working }()

@@ -63,7 +63,10 @@ type Server struct {
 	// working has a place for each thread. The other requests wait with nothing
 	// but their bodies in memory.
 	working chan struct{}
-	logged  sync.Map // the kinds of doubt that the log has had
+	merger  merger
+	// standardColumns says that no flag or checkpoint renames a request's columns.
+	standardColumns bool
+	logged          sync.Map // the kinds of doubt that the log has had
 }
 
 //go:embed openapi.json
@@ -87,6 +90,14 @@ func New(config Config) (*Server, error) {
 	s := &Server{config: config, working: make(chan struct{}, runtime.GOMAXPROCS(0))}
 	s.load.mostRequests, s.load.mostBytes = int64(config.MaxRequests), heldBodies*config.MaxBody
 	s.metrics = newMetrics(s)
+	s.merger.waiting, s.config.Scoring.Predict = map[*model.Model][]*share{}, s.merger.predict
+	if weights := config.Scoring.Weights; weights != nil { // once, so that requests have one model
+		if s.config.Model, err = config.Model.WithWeights(weights); err != nil {
+			return nil, err
+		}
+		s.config.Scoring.Weights = nil
+	}
+	s.standardColumns = len(config.Columns) == 0 && (config.Fallback == nil || !renames(config.Fallback.Columns))
 
 	mux := http.NewServeMux()
 	for _, r := range []route{

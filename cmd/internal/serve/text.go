@@ -77,7 +77,7 @@ func (c *call) scoreTexts(ctx context.Context, batches []*data.TextBatch, emit f
 		} else if err != nil {
 			return refusal{err, http.StatusBadGateway}
 		}
-		err = c.work(ctx, func() error {
+		err = c.work(ctx, 4*len(b.Rows)*c.config.Model.Dim(), func() error {
 			scored, err := c.scorer.Score(ctx, c.rowsOf(b, results))
 			if err != nil {
 				return err

@@ -34,7 +34,7 @@ func (s *Server) getReward(w http.ResponseWriter, r *http.Request, body []byte) 
 	}
 	var request rollouts
 	var batches []*data.TextBatch
-	err = s.work(r.Context(), func() (err error) {
+	err = s.work(r.Context(), len(body), func() (err error) {
 		if json.Unmarshal(body, &request) != nil || (request.Query == nil) == (request.Response == nil) {
 			return fault.Badf(`send {"query": [TEXT, ...], "prompts": [TEXT, ...]} as JSON, where a query is a prompt and its response, or {"prompt": TEXT, "response": TEXT}`)
 		}
