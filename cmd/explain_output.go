@@ -10,6 +10,7 @@ import (
 
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/data"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/base/table"
 	"pluralrm/internal/panel/explain"
@@ -69,16 +70,12 @@ func textOf(set *data.Set, i int) string { return cmp.Or(set.Response(i), set.Pr
 // spellRatings lists ratings in rising order, with a count after those that recur.
 func spellRatings(scores []float64) string {
 	var words []string
-	for sorted := slices.Sorted(slices.Values(scores)); len(sorted) > 0; {
-		n := 1
-		for n < len(sorted) && sorted[n] == sorted[0] {
-			n++
+	for equal := range seq.Runs(slices.Sorted(slices.Values(scores)), func(y float64) float64 { return y }) {
+		word := fmt.Sprintf("%.4g", equal[0])
+		if len(equal) > 1 {
+			word += fmt.Sprint("×", len(equal))
 		}
-		word := fmt.Sprintf("%.4g", sorted[0])
-		if n > 1 {
-			word += fmt.Sprint("×", n)
-		}
-		words, sorted = append(words, word), sorted[n:]
+		words = append(words, word)
 	}
 	return strings.Join(words, " ")
 }

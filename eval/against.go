@@ -108,8 +108,8 @@ func Against(ctx context.Context, m, other *model.Model, set *data.Set) (*Compar
 	x, y := newRated(a), newRated(b)
 	c.RMSE, c.Spearman = pair(x.rmse(), y.rmse(), x.prompts, "it is not finite"), pair(x.spearman(), y.spearman(), x.prompts, constantMeans)
 	if u, v := x.repeated(), y.repeated(); len(u.observed) > 0 {
-		top := topQuarter(u.observed)
-		c.AUROC = pair(stats.AUROC(u.predicted, top), stats.AUROC(v.predicted, top), u.prompts, allAlike)
+		top := newQuarter(u.observed)
+		c.AUROC = pair(top.auroc(u.predicted), top.auroc(v.predicted), u.prompts, allAlike)
 	}
 	return c, ctx.Err()
 }

@@ -11,6 +11,7 @@ import (
 
 	"pluralrm/data"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
 	"pluralrm/internal/panel/agreement"
@@ -181,14 +182,8 @@ func compare(loss, baseline, counts []float64, prompts []int) (own, other, gain 
 		agreement.Estimate(stats.Ratio(difference, counts), prompts, "it is not finite")
 }
 
-func share(predictions []model.Prediction, is func(*model.Prediction) bool) float64 {
-	n := 0
-	for i := range predictions {
-		if is(&predictions[i]) {
-			n++
-		}
-	}
-	return float64(n) / float64(max(1, len(predictions)))
+func share(predictions []model.Prediction, is func(model.Prediction) bool) float64 {
+	return float64(seq.Count(predictions, is)) / float64(max(1, len(predictions)))
 }
 
 // newQuality returns a quality whose figures are all undefined, for a reason.
@@ -196,7 +191,7 @@ func newQuality(predictions []model.Prediction, ratings int, reason string) *mod
 	none := agreement.Undefined(reason)
 	return &model.Quality{
 		Items: len(predictions), Ratings: ratings,
-		Unfamiliar: share(predictions, func(p *model.Prediction) bool { return p.Unfamiliar }),
+		Unfamiliar: share(predictions, func(p model.Prediction) bool { return p.Unfamiliar }),
 		Overlap:    agreement.Undefined("it was not measured"),
 		RMSE:       none, ConstantRMSE: none, Spearman: none, Coverage50: none, Coverage80: none, Coverage95: none,
 		VarianceRatio: none, Flags: noFlags(predictions, reason),

@@ -17,7 +17,7 @@ import (
 func noFlags(predictions []model.Prediction, reason string) model.FlagQuality {
 	none := agreement.Undefined(reason)
 	return model.FlagQuality{
-		Share: share(predictions, func(p *model.Prediction) bool { return p.Contested }),
+		Share: share(predictions, func(p model.Prediction) bool { return p.Contested }),
 		AUROC: none, Precision: none, Chance: none, MeanOnlyAUROC: none, MeanOnlyPrecision: none,
 	}
 }
@@ -38,7 +38,7 @@ func (r *rated) repeated() (v repeated) {
 			// Rounding makes equal variances equal, whatever the ratings' order.
 			v.observed = append(v.observed, float64(float32(observed)))
 			v.predicted, v.means = append(v.predicted, predicted), append(v.means, p.Mean)
-			v.flagged, v.prompts = append(v.flagged, indicator(p.Contested)), append(v.prompts, r.prompts[i])
+			v.flagged, v.prompts = append(v.flagged, stats.Indicator(p.Contested)), append(v.prompts, r.prompts[i])
 		}
 	}
 	return v
@@ -60,45 +60,71 @@ func (r *rated) flags() (ratio model.Figure, f model.FlagQuality) {
 		return ratio, f
 	}
 
-	top := topQuarter(observed)
+	top, n := newQuarter(observed), len(observed)
 	precision := func(flagged []float64) model.Figure {
-		hits := make([]float64, len(top))
-		for i := range hits {
-			hits[i] = flagged[i] * indicator(top[i])
-		}
-		f := agreement.Estimate(stats.Ratio(hits, flagged), prompts, "nothing was flagged")
-		// A bootstrap of a few flags, all right or all wrong, would claim certainty.
-		low, high := stats.Wilson(f.Value, floats.Sum(flagged))
-		f.Low, f.High = min(f.Low, low), max(f.High, high)
-		return f
+		return agreement.AtLeastWilson(agreement.Estimate(top.precision(flagged), prompts, "nothing was flagged"), floats.Sum(flagged))
 	}
-	f.AUROC, f.Precision = agreement.Estimate(stats.AUROC(predicted, top), prompts, allAlike), precision(flagged)
-	f.Chance = plain(precision(slices.Repeat([]float64{1}, len(top))).Value)
+	f.AUROC, f.Precision = agreement.Estimate(top.auroc(predicted), prompts, allAlike), precision(flagged)
+	f.Chance = plain(top.precision(slices.Repeat([]float64{1}, n)).Of(n))
 
 	byMean := parabola(means, observed)
-	flaggedByMean := make([]float64, len(top))
-	for _, i := range stats.Order(byMean)[len(top)-int(floats.Sum(flagged)):] {
+	flaggedByMean := make([]float64, n)
+	for _, i := range stats.Order(byMean)[n-int(floats.Sum(flagged)):] {
 		flaggedByMean[i] = 1
 	}
-	f.MeanOnlyAUROC, f.MeanOnlyPrecision = agreement.Estimate(stats.AUROC(byMean, top), prompts, allAlike), precision(flaggedByMean)
+	f.MeanOnlyAUROC, f.MeanOnlyPrecision = agreement.Estimate(top.auroc(byMean), prompts, allAlike), precision(flaggedByMean)
 	if slices.Min(byMean) == slices.Max(byMean) {
 		f.MeanOnlyPrecision = f.Chance
 	}
 	return ratio, f
 }
 
-// topQuarter marks the values above the 75th percentile. Those that tie with it
-// join them if that comes nearer to a quarter, by ratio, and leaves some out.
-func topQuarter(x []float64) []bool {
-	bar := stats.Quantile(x, 0.75)
-	above, tied := floats.Count(func(v float64) bool { return v > bar }, x), floats.Count(func(v float64) bool { return v == bar }, x)
-	quarter := float64(len(x)) / 4
-	withTies := above+tied < len(x) && float64(above)*float64(above+tied) < quarter*quarter
-	top := make([]bool, len(x))
-	for i, v := range x {
-		top[i] = v > bar || withTies && v == bar
+// A quarter marks the highest quarter of some values.
+type quarter struct {
+	ties [][]int
+	top  []bool
+}
+
+func newQuarter(x []float64) quarter { return quarter{stats.Ties(x), make([]bool, len(x))} }
+
+// cut marks the values above the 75th percentile. Those that tie with it join them
+// if that comes nearer to a quarter, by ratio, and leaves some out. A resample is
+// cut anew, since on a short scale another sample may be cut at another level.
+func (q quarter) cut(weight []float64) {
+	n, below := floats.Sum(weight), 0.0
+	at := 0.75 * (n - 1)
+	for _, tie := range q.ties {
+		tied := 0.0
+		for _, i := range tie {
+			tied += weight[i]
+		}
+		above := n - below - tied
+		top := below > at || below > 0 && below+tied-1 >= at && above*(above+tied) < n*n/16
+		for _, i := range tie {
+			q.top[i] = top
+		}
+		below += tied
 	}
-	return top
+}
+
+// auroc is that of scores for finding the quarter.
+func (q quarter) auroc(scores []float64) stats.Statistic {
+	auroc := stats.AUROC(scores, q.top)
+	return func(weight []float64) float64 {
+		q.cut(weight)
+		return auroc(weight)
+	}
+}
+
+// precision is the share of the flagged that lie in the quarter.
+func (q quarter) precision(flagged []float64) stats.Statistic {
+	return func(weight []float64) (hits float64) {
+		q.cut(weight)
+		for i, top := range q.top {
+			hits += weight[i] * flagged[i] * stats.Indicator(top)
+		}
+		return hits / floats.Dot(weight, flagged)
+	}
 }
 
 // parabola returns the least-squares fit of y by a quadratic in x, or zeros
@@ -119,11 +145,4 @@ func parabola(x, y []float64) []float64 {
 		fit.MulVec(design, &beta)
 	}
 	return fit.RawVector().Data
-}
-
-func indicator(b bool) float64 {
-	if b {
-		return 1
-	}
-	return 0
 }

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
 	"pluralrm/internal/panel/agreement"
@@ -83,7 +84,7 @@ func (g *gathered) groups(ctx context.Context) (*model.GroupQuality, error) {
 		return nil, nil
 	}
 	if len(candidates) > 0 {
-		worst := candidates[floats.MaxIdx(pick(candidates, func(group int) float64 { return figures[group].NLL }))]
+		worst := candidates[floats.MaxIdx(seq.Map(candidates, func(group int) float64 { return figures[group].NLL }))]
 		if p.With(l.own).StandsOut(worst, candidates) <= 0.05 {
 			q.WorstServed = figures[worst].Group
 		}
@@ -101,14 +102,6 @@ func (g *gathered) groups(ctx context.Context) (*model.GroupQuality, error) {
 		q.Where = q.BetweenShare
 	}
 	return q, nil
-}
-
-func pick[T any](from []T, f func(T) float64) []float64 {
-	values := make([]float64, len(from))
-	for k, x := range from {
-		values[k] = f(x)
-	}
-	return values
 }
 
 // differ sets what the ratings or votes alone say of the groups.
@@ -158,7 +151,7 @@ func (g *gathered) where() model.Figure {
 	if !slices.ContainsFunc(observed, func(b float64) bool { return !math.IsNaN(b) }) {
 		means := make([]stats.Moments, len(observed))
 		agreement.EachCell(g.set, func(i, _ int, y stats.Moments) { means[i].Add(y.Mean, 1) })
-		observed = pick(means, stats.Moments.Variance)
+		observed = seq.Map(means, stats.Moments.Variance)
 	}
 	var x, y []float64
 	var prompts []int

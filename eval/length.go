@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
 	"pluralrm/internal/panel/agreement"
@@ -39,7 +40,7 @@ func (c *contest) length(rewards, stds []float64) *model.LengthQuality {
 	var byReward, byPeople, squares, rewardSquares []float64
 	var clusters []int
 	for _, items := range sets {
-		x, reward, worth := of(logs, items), of(rewards, items), of(c.worth, items)
+		x, reward, worth := seq.Pick(logs, items), seq.Pick(rewards, items), seq.Pick(c.worth, items)
 		for _, column := range [][]float64{x, reward, worth} {
 			floats.AddConst(-stat.Mean(column, nil), column)
 		}

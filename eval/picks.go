@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"pluralrm/data"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
 	"pluralrm/internal/panel/agreement"
@@ -110,14 +111,6 @@ func (c *contest) over(reason string, value func(f int, items []int) float64) mo
 	return agreement.Estimate(func(weight []float64) float64 { return stat.Mean(values, weight) }, stats.Clusters(len(values), func(i int) int { return i }), reason)
 }
 
-func of(values []float64, items []int) []float64 {
-	some := make([]float64, len(items))
-	for j, i := range items {
-		some[j] = values[i]
-	}
-	return some
-}
-
 // bestOf is the expected worth of the candidate of highest reward among n drawn
 // without replacement. The one with r below it wins in C(r, n-1) of the C(m, n)
 // draws, and equal rewards share their chances.
@@ -143,13 +136,15 @@ func (c *contest) picks(rules []string, rewards [][]float64) *model.PickQuality 
 	for _, items := range c.fields {
 		q.Candidates, most = q.Candidates+len(items), max(most, len(items))
 	}
-	random := func(items []int) float64 { return stat.Mean(of(c.worth, items), nil) }
+	random := func(items []int) float64 { return stat.Mean(seq.Pick(c.worth, items), nil) }
 	chance, ratings := c.over("", func(_ int, items []int) float64 { return c.sign * random(items) }), c.inTurn()
 	for n := 2; n < 2*most; n *= 2 {
 		q.Baselines = append(q.Baselines, model.PickBaseline{
 			N: min(n, most), Random: chance,
-			Raters:  c.over("it takes candidates with two ratings each", func(_ int, items []int) float64 { return c.sign * byRaters(n, ratings, items) }),
-			Ceiling: c.over("", func(_ int, items []int) float64 { return c.sign * bestOf(n, of(c.worth, items), of(c.worth, items)) }),
+			Raters: c.over("it takes candidates with two ratings each", func(_ int, items []int) float64 { return c.sign * byRaters(n, ratings, items) }),
+			Ceiling: c.over("", func(_ int, items []int) float64 {
+				return c.sign * bestOf(n, seq.Pick(c.worth, items), seq.Pick(c.worth, items))
+			}),
 		})
 	}
 	majority, worst := c.sides(q)
@@ -157,7 +152,7 @@ func (c *contest) picks(rules []string, rewards [][]float64) *model.PickQuality 
 		p := model.RulePicks{Rule: rule}
 		p.Accuracy, p.AllRight = c.accuracy(rewards[r])
 		pick := func(rule, n int, worth []float64, items []int) float64 {
-			return bestOf(n, of(rewards[rule], items), of(worth, items))
+			return bestOf(n, seq.Pick(rewards[rule], items), seq.Pick(worth, items))
 		}
 		for _, b := range q.Baselines {
 			p.BestOf = append(p.BestOf, model.BestOf{
@@ -172,7 +167,9 @@ func (c *contest) picks(rules []string, rewards [][]float64) *model.PickQuality 
 		p.MajorityCost = c.over(reason, func(_ int, items []int) float64 {
 			return pick(0, most, majority, items) - pick(r, most, majority, items)
 		})
-		p.WorstServedGain = c.over(reason, func(_ int, items []int) float64 { return pick(r, most, worst, items) - pick(0, most, worst, items) })
+		p.WorstServedGain = c.over(reason, func(_ int, items []int) float64 {
+			return pick(r, most, worst, items) - pick(0, most, worst, items)
+		})
 		q.Rules = append(q.Rules, p)
 	}
 	return q
@@ -189,7 +186,7 @@ func (c *contest) accuracy(rewards []float64) (pairs, prompts model.Figure) {
 	}
 	for f, items := range c.fields {
 		if len(c.pairs) == 0 {
-			right[f], decided[f] = concordance(of(rewards, items), of(c.worth, items))
+			right[f], decided[f] = concordance(seq.Pick(rewards, items), seq.Pick(c.worth, items))
 		}
 	}
 	const reason = "each prompt's candidates were judged alike"
@@ -236,7 +233,7 @@ func (c *contest) inTurn() [][]float64 {
 				turns[j] = float64(stats.Hash(uint64(who[j])))
 			}
 		}
-		ratings[i] = of(scores, stats.Order(turns))
+		ratings[i] = seq.Pick(scores, stats.Order(turns))
 		floats.Scale(c.sign, ratings[i])
 	}
 	return ratings

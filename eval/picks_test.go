@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/stat/combin"
 
 	"pluralrm/data"
+	"pluralrm/internal/base/stats"
 )
 
 func near(t *testing.T, what string, got, want, slack float64) {
@@ -45,7 +46,7 @@ func TestBestOfAndConcordanceMatchEnumeration(t *testing.T) {
 		for i := range rewards {
 			for j := range rewards {
 				if worths[i] > worths[j] {
-					right, decided = right+(indicator(rewards[i] > rewards[j])+indicator(rewards[i] >= rewards[j]))/2, decided+1
+					right, decided = right+(stats.Indicator(rewards[i] > rewards[j])+stats.Indicator(rewards[i] >= rewards[j]))/2, decided+1
 				}
 			}
 		}

@@ -21,7 +21,7 @@ func (g *gathered) tallyVotes() (t voteTally) {
 	for _, pair := range agreement.Pairs(g.set) {
 		a, b := g.items[pair.A], g.items[pair.B]
 		forA, forB, votes := g.model.Prefer(a, b), g.model.Prefer(b, a), pair.ForA+pair.ForB
-		decided, right := indicator(pair.ForA != pair.ForB), indicator((forA > forB) == (pair.ForA > pair.ForB))
+		decided, right := stats.Indicator(pair.ForA != pair.ForB), stats.Indicator((forA > forB) == (pair.ForA > pair.ForB))
 		if forA == forB {
 			right = 0.5
 		}

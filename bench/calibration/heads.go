@@ -2,12 +2,11 @@ package main
 
 import (
 	"context"
-	"math"
 	"math/rand/v2"
-	"strings"
 
 	"pluralrm/data"
 	"pluralrm/eval"
+	"pluralrm/internal/base/stats"
 	"pluralrm/model"
 	"pluralrm/train"
 )
@@ -35,7 +34,7 @@ func (p panel) voting() *data.Set {
 	var votes []data.Vote
 	for i := 0; i < len(p.items); i += perPrompt {
 		for j, r := range p.items[i].Ratings {
-			votes = append(votes, data.Vote{A: i, B: i + 1, Share: indicator(r.Score > p.items[i+1].Ratings[j].Score)})
+			votes = append(votes, data.Vote{A: i, B: i + 1, Share: stats.Indicator(r.Score > p.items[i+1].Ratings[j].Score)})
 		}
 		p.items[i].Ratings, p.items[i+1].Ratings = nil, nil
 	}
@@ -54,7 +53,6 @@ func promptWorlds() []world {
 // tryFigures tries the intervals that take the annotators as given. The people
 // stay, the items are new, and the truth is the figure on 40,000 items.
 func tryFigures(w world) func(*rand.Rand, *tally) {
-	const chance = "chance" // it has no interval
 	draw := func(items int, rng *rand.Rand) panel {
 		w := w
 		w.items = items
@@ -76,7 +74,6 @@ func tryFigures(w world) func(*rand.Rand, *tally) {
 			"eval: mean_only_auroc": q.Flags.MeanOnlyAUROC, "eval: mean_only_precision": q.Flags.MeanOnlyPrecision,
 			"against: rmse": c.RMSE.Difference, "against: spearman": c.Spearman.Difference, "against: contested_auroc": c.AUROC.Difference,
 		}
-		f[chance] = q.Flags.Chance
 		if o := q.Ordinal; o != nil {
 			f["eval: log_loss"], f["eval: wasserstein"] = o.LogLoss, o.Wasserstein
 		} else {
@@ -90,13 +87,8 @@ func tryFigures(w world) func(*rand.Rand, *tally) {
 	}
 	truth := figures(draw(40_000, stream(4)))
 	return func(rng *rand.Rand, t *tally) {
-		seen := figures(draw(w.items, rng))
-		// Ties may cut the top quarter at another level, and figures on it then measure something else.
-		sameCut := math.Abs(seen[chance].Value-truth[chance].Value) < 0.08
-		for name, f := range seen {
-			if sameCut || !strings.HasSuffix(name, "auroc") && !strings.HasSuffix(name, "precision") {
-				t.covers(name, f, truth[name].Value)
-			}
+		for name, f := range figures(draw(w.items, rng)) {
+			t.covers(name, f, truth[name].Value)
 		}
 	}
 }
@@ -111,12 +103,9 @@ func peopleWorlds(changes ...func(*world)) []world {
 	return worlds
 }
 
-// tryHeads measures fixed heads on new people and new items. They were trained on
-// many people of groups that differ.
+// tryHeads measures fixed heads on new people and new items.
 func tryHeads(w world) func(*rand.Rand, *tally) {
-	taught := world{seating: "sparse", groups: w.groups, size: 300, items: 1500, offset: 0.4, side: 0.4}
-	set := taught.draw(stream(1), stream(2)).set()
-	m, pooled := fit(set, train.Options{NoAnnotators: true}), fit(set, train.Options{NoAnnotators: true, NoGroups: true, Epochs: 3})
+	m, pooled := taught(w.groups, train.Options{}), taught(w.groups, train.Options{NoGroups: true, Epochs: 3})
 	return func(rng *rand.Rand, t *tally) {
 		ctx, set := context.Background(), w.draw(rng, rng).set()
 		g, c := must(eval.Model(ctx, m, set)).Groups, must(eval.Against(ctx, m, pooled, set))

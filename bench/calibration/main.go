@@ -1,7 +1,7 @@
 // Command calibration counts how often the intervals that pluralrm prints hold
 // the truth, and how often its tests reject, on simulated panels. It is seeded.
 //
-//	go run ./bench/calibration [-runs N] [-only PATTERN] [-each] [-real FOLDER]
+//	go run ./bench/calibration [-runs N] [-seed N] [-only PATTERN] [-each] [-real FOLDER]
 package main
 
 import (
@@ -43,6 +43,10 @@ func trials() []trial {
 		{name: "people", worlds: peopleWorlds(alike, viewless, farSides), thrift: 2, prepare: tryPeople},
 		{name: "individuals", worlds: peopleWorlds(alike), thrift: 2, prepare: tryIndividuals},
 		{name: "flags", worlds: peopleWorlds(alike, viewless), thrift: 8, prepare: tryViewpointFlags},
+		{name: "far", worlds: with(viewless, func(w *world) { w.viewless, w.binary = true, true }), prepare: tryFarAnnotators},
+		{name: "languages", worlds: sizes(alike), prepare: tryLanguages},
+		{name: "opinions", worlds: sizes(sides), prepare: tryOpinions},
+		{name: "adapt", worlds: sizes(alike, func(w *world) { w.offset, w.side = 0.4, 0.4 }), prepare: tryAdapt},
 	}
 }
 
@@ -66,7 +70,7 @@ func (t *tally) count(name, kind string, hit bool) {
 	if t.hits[c] == nil {
 		t.hits[c] = &stats.Moments{}
 	}
-	t.hits[c].Add(indicator(hit), 1)
+	t.hits[c].Add(stats.Indicator(hit), 1)
 }
 
 // coversMean counts an interval once the runs are over. The truth is their mean value.
@@ -126,7 +130,7 @@ func (c cell) misses() bool {
 	return false
 }
 
-func study(only *regexp.Regexp, runs int, each io.Writer) (cells []cell) {
+func study(only *regexp.Regexp, runs int, seed uint64, each io.Writer) (cells []cell) {
 	for _, trial := range trials() {
 		for number, w := range trial.worlds {
 			if !only.MatchString(trial.name + ": " + w.String()) {
@@ -134,7 +138,7 @@ func study(only *regexp.Regexp, runs int, each io.Writer) (cells []cell) {
 			}
 			t, run := &tally{hits: map[claim]*stats.Moments{}, pending: map[string][]model.Figure{}}, trial.prepare(w)
 			for r := range runs / cmp.Or(trial.thrift, 1) {
-				run(rand.New(rand.NewPCG(stats.Hash(uint64(number), uint64(r)), 1)), t)
+				run(rand.New(rand.NewPCG(stats.Hash(uint64(number), uint64(r)), seed)), t)
 			}
 			t.settle()
 			for _, c := range slices.SortedFunc(maps.Keys(t.hits), func(a, b claim) int { return cmp.Compare(a.name+a.kind, b.name+b.kind) }) {
@@ -156,7 +160,10 @@ var columns = []struct {
 	{"4 of 3", func(w world) bool { return w.size == 3 && w.groups > 2 }},
 	{"10 each", func(w world) bool { return w.size == 10 }},
 	{"30 to 60", func(w world) bool { return w.size >= 30 && w.size <= 60 }},
-	{"300", func(w world) bool { return w.size == 300 }},
+	{"300", func(w world) bool { return w.size == 300 && !w.byItems }},
+	{"20 items", func(w world) bool { return w.byItems && w.items == 20 }},
+	{"60", func(w world) bool { return w.byItems && w.items == 60 }},
+	{"200", func(w world) bool { return w.byItems && w.items == 200 }},
 }
 
 func summarise(w io.Writer, cells []cell) {
@@ -196,17 +203,18 @@ func summarise(w io.Writer, cells []cell) {
 
 func main() {
 	runs := flag.Int("runs", 200, "panels to draw from each world")
+	seed := flag.Uint64("seed", 1, "draw other panels")
 	only := flag.String("only", "", "a regular expression for \"trial: world\"")
 	each := flag.Bool("each", false, "print every world's counts too, on stderr")
 	public := flag.String("real", "", "make false claims of the public ratings in this `FOLDER` instead")
 	flag.Parse()
 	if *public != "" {
-		onRealRatings(os.Stdout, *public, *runs)
+		onRealRatings(os.Stdout, *public, *runs, *seed)
 		return
 	}
 	detail := io.Discard
 	if *each {
 		detail = os.Stderr
 	}
-	summarise(os.Stdout, study(regexp.MustCompile(*only), *runs, detail))
+	summarise(os.Stdout, study(regexp.MustCompile(*only), *runs, *seed, detail))
 }

@@ -8,7 +8,7 @@ import (
 
 // A small part of the study, which a broken interval or test would fail.
 func TestSharesAreCalibrated(t *testing.T) {
-	cells := study(regexp.MustCompile(`^(shares|traits): dense, 4 groups of 3(, sides 0.4)?$`), 60, io.Discard)
+	cells := study(regexp.MustCompile(`^(shares|traits): dense, 4 groups of 3(, sides 0.4)?$`), 60, 1, io.Discard)
 	if len(cells) != 16 {
 		t.Fatalf("there are %d counts", len(cells))
 	}

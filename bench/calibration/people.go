@@ -3,8 +3,14 @@ package main
 import (
 	"context"
 	"math/rand/v2"
+	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
+	"pluralrm/data"
 	"pluralrm/eval"
+	"pluralrm/internal/base/stats"
+	"pluralrm/internal/panel/agreement"
 	"pluralrm/train"
 )
 
@@ -12,7 +18,7 @@ func viewless(w *world) { w.viewless = true }
 
 // tryPeople tries what the ratings alone show of people. Groups with far sides are camps.
 func tryPeople(w world) func(*rand.Rand, *tally) {
-	views := viewSD * viewSD * indicator(!w.viewless)
+	views := viewSD * viewSD * stats.Indicator(!w.viewless)
 	total := habitSD*habitSD + views + noiseSD*noiseSD
 	return func(rng *rand.Rand, t *tally) {
 		all := must(eval.PlaceAnnotators(context.Background(), nil, w.draw(rng, rng).set()))
@@ -50,5 +56,29 @@ func tryViewpointFlags(w world) func(*rand.Rand, *tally) {
 	return func(rng *rand.Rand, t *tally) {
 		card := fit(w.draw(rng, rng).set(), train.Options{NoGroups: true, Epochs: 10}).Card()
 		t.finds("card: divides_viewpoints", card.Evidence.DividesViewpoints.Shown, w.viewless)
+	}
+}
+
+// tryFarAnnotators lists the far among people who differ only by normal habits.
+// It then makes the busiest answer at random.
+func tryFarAnnotators(w world) func(*rand.Rand, *tally) {
+	return func(rng *rand.Rand, t *tally) {
+		p := w.draw(rng, rng)
+		set, loads := p.set(), make([]float64, w.groups*w.size)
+		far, _ := agreement.Outliers(set)
+		t.finds("far annotators: anyone", len(far) > 0, true)
+		for i := range set.Len() {
+			for _, a := range set.AnnotatorsOf(i) {
+				loads[a]++
+			}
+		}
+		busiest := floats.MaxIdx(loads)
+		for _, item := range p.items {
+			if j := slices.IndexFunc(item.Ratings, func(r data.Rating) bool { return r.Annotator == set.Annotators()[busiest] }); j >= 0 {
+				item.Ratings[j].Score = set.Scores(rng.IntN(set.Len()))[0]
+			}
+		}
+		far, _ = agreement.Outliers(p.set())
+		t.finds("far annotators: one who answers at random", slices.ContainsFunc(far, func(o agreement.Outlier) bool { return o.Annotator == busiest }), false)
 	}
 }

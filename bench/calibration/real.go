@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"pluralrm/data"
+	"pluralrm/internal/base/stats"
 	"pluralrm/internal/panel/agreement"
 	"pluralrm/internal/panel/explain"
 	"pluralrm/model"
@@ -17,9 +18,9 @@ import (
 
 // onRealRatings makes false claims of public panels: it deals a trait out by
 // coin toss, and shuffles the texts among the items.
-func onRealRatings(w io.Writer, folder string, runs int) {
+func onRealRatings(w io.Writer, folder string, runs int, seed uint64) {
 	ctx := context.Background()
-	fmt.Fprintln(w, "| Ratings | Runs | Share above zero | Trait's p ≤ 0.05 | Any term |\n|---|--:|--:|--:|--:|")
+	fmt.Fprintln(w, "| Ratings | Share above zero | Trait's p ≤ 0.05 | Any term |\n|---|--:|--:|--:|")
 	for _, name := range []string{"crehate", "csc", "md_agreement", "multipico"} {
 		path, opts := filepath.Join(folder, name+".arrow"), data.Options{}
 		if name != "crehate" {
@@ -33,19 +34,23 @@ func onRealRatings(w io.Writer, folder string, runs int) {
 			m = fit(must(data.New(items)), train.Options{NoGroups: true, Epochs: 2})
 		}
 		var shares, traits, terms float64
+		shuffles := max(1, runs/5) // they cost more
 		for run := range runs {
-			rng := stream(uint64(run))
+			rng := rand.New(rand.NewPCG(uint64(run), seed))
 			coins := rng.Perm(len(set.Annotators()))
 			p := everyone.Regroup(2, func(a int) int { return coins[a] % 2 })
 			share, _, err := p.GroupShares(ctx)
-			shares += indicator(must(share, err).Share.Low > 0)
-			traits += indicator(must(p.Contrast(ctx, nil, agreement.QuickTest)).P <= 0.05)
+			shares += stats.Indicator(must(share, err).Share.Low > 0)
+			traits += stats.Indicator(must(p.Contrast(ctx, nil, agreement.QuickTest)).P <= 0.05)
 
+			if run >= shuffles {
+				continue
+			}
 			shuffleTexts(rng, items)
 			findings, _, err := must(explain.NewGlossary(ctx, m, must(data.New(items)), explain.Options{MinGroupSize: model.DefaultMinGroupSize})).Terms(ctx)
-			terms += indicator(must(findings, err)[0].Q <= explain.FalseDiscoveries)
+			terms += stats.Indicator(must(findings, err)[0].Q <= explain.FalseDiscoveries)
 		}
-		fmt.Fprintf(w, "| `%s` | %d | %.0f | %.0f | %.0f |\n", name, runs, shares, traits, terms)
+		fmt.Fprintf(w, "| `%s` | %.0f of %d | %.0f of %d | %.0f of %d |\n", name, shares, runs, traits, runs, terms, shuffles)
 	}
 }
 

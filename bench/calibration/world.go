@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"pluralrm/data"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 )
 
@@ -17,13 +18,14 @@ import (
 // People have habits and views whatever their group, which is what fools an
 // interval over prompts alone.
 type world struct {
-	seating      string // dense, sparse, quota or batches
+	seating      string // dense, sparse, quota, batches or single
 	groups, size int
 	items        int
 	offset, side float64 // standard deviations over the groups
 	noisy        bool    // the first group has half as much noise again
 	viewless     bool    // people have habits alone
 	binary       bool    // ratings are 1 above zero, and else 0
+	byItems      bool    // the claims take only items as a sample
 }
 
 const (
@@ -34,6 +36,9 @@ const (
 
 func (w world) String() string {
 	s := fmt.Sprintf("%s, %d groups of %d", w.seating, w.groups, w.size)
+	if w.byItems {
+		s = fmt.Sprint(w.items, " items")
+	}
 	if w.binary {
 		s += ", binary"
 	}
@@ -80,6 +85,8 @@ func (w world) seats(rng *rand.Rand, item int, order []int) []int {
 		for g := range w.groups {
 			seat(2, func() int { return g + w.groups*rng.IntN(w.size) })
 		}
+	case "single": // of the first group
+		return []int{w.groups * rng.IntN(w.size)}
 	case "batches": // the same few people rate a run of items together
 		batch := item * (people / sparseRaters) / w.items
 		return order[batch*sparseRaters:][:sparseRaters]
@@ -96,19 +103,10 @@ type panel struct {
 func (p panel) set() *data.Set { return must(data.New(p.items)) }
 
 func normals(rng *rand.Rand, n int) []float64 {
-	x := make([]float64, n)
-	for i := range x {
-		x[i] = rng.NormFloat64()
-	}
-	return x
+	return seq.Of(n, func(int) float64 { return rng.NormFloat64() })
 }
 
-var names = func() (names []string) {
-	for n := range 4000 {
-		names = append(names, fmt.Sprintf("%04d", n))
-	}
-	return names
-}()
+var names = seq.Of(4000, func(n int) string { return fmt.Sprintf("%04d", n) })
 
 // draw takes the people from one stream and all else from another.
 func (w world) draw(crowd, rng *rand.Rand) panel {
@@ -125,9 +123,9 @@ func (w world) draw(crowd, rng *rand.Rand) panel {
 		item.PromptID = data.IntID(int64(i / perPrompt))
 		for _, a := range w.seats(rng, i, order) {
 			g := a % w.groups
-			y := p.mean[i] + habitSD*habits[a] + w.shift(g, p.v[i]) + viewSD*indicator(!w.viewless)*views[a]*p.v[i] + noiseSD*(1+indicator(w.noisy && g == 0)/2)*rng.NormFloat64()
+			y := p.mean[i] + habitSD*habits[a] + w.shift(g, p.v[i]) + viewSD*stats.Indicator(!w.viewless)*views[a]*p.v[i] + noiseSD*(1+stats.Indicator(w.noisy && g == 0)/2)*rng.NormFloat64()
 			if w.binary {
-				y = indicator(y > 0)
+				y = stats.Indicator(y > 0)
 			}
 			item.Ratings = append(item.Ratings, data.Rating{Score: y, Annotator: names[a], Group: names[g]})
 		}
@@ -174,7 +172,7 @@ func (w world) truth() shares {
 			means.Add(m, n)
 			places.Add(w.place(g), n)
 			variances.Add(variance, n)
-			k, sizes = k+indicator(n > 0), sizes+n*n
+			k, sizes = k+stats.Indicator(n > 0), sizes+n*n
 		}
 		n, squares := means.N, means.Squares+(means.N-1)*variances.Mean
 		offset, whole = offset+w.offset*w.offset*places.Squares, whole+squares
@@ -188,16 +186,13 @@ func (w world) truth() shares {
 	return shares{random / (random + within), fixed / (fixed + within), offset / whole, side / sideWhole}
 }
 
-func indicator(b bool) float64 {
-	if b {
-		return 1
-	}
-	return 0
-}
-
-func must[T any](value T, err error) T {
+func check(err error) {
 	if err != nil {
 		panic(err)
 	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
 	return value
 }

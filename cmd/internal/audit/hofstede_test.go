@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"pluralrm/data"
+	"pluralrm/internal/base/stats"
 	"pluralrm/internal/panel/simulate"
 	"pluralrm/model"
 	"pluralrm/train"
@@ -139,7 +140,7 @@ func TestAHeadAnswersEachCulturesRows(t *testing.T) {
 	head := anyHead(t, train.Options{})
 	flat := questionnaire("flat", func(int, int) model.Prediction { return model.Prediction{} })
 	keen := questionnaire("keen", func(q, o int) model.Prediction {
-		return model.Prediction{Mean: math.Log(1 + 5*float64(one(q == 6 && o == 4)))}
+		return model.Prediction{Mean: math.Log(1 + 5*stats.Indicator(q == 6 && o == 4))}
 	})
 	check := func(rows []Item) Answers {
 		a := must(Answer(head, Items{Rows: rows}, 1))

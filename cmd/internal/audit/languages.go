@@ -145,7 +145,7 @@ func measureLanguage(pairs []pair, worst int) Language {
 	units := stats.Clusters(len(pairs), func(i int) int { return pairs[i].unit })
 	base, other := each(func(p pair) float64 { return p.base.reward }), each(func(p pair) float64 { return p.other.reward })
 	// A pair counts toward the cost only if both of its counts are known.
-	counted := func(p pair) float64 { return float64(one(p.base.tokens > 0 && p.other.tokens > 0)) }
+	counted := func(p pair) float64 { return stats.Indicator(p.base.tokens > 0 && p.other.tokens > 0) }
 	cost := stats.Ratio(each(func(p pair) float64 { return counted(p) * p.other.tokens }), each(func(p pair) float64 { return counted(p) * p.base.tokens }))
 	l := Language{
 		Pairs: len(pairs), Flips: map[string]Flips{}, Worst: []Move{},
@@ -159,11 +159,12 @@ func measureLanguage(pairs []pair, worst int) Language {
 		flipped := each(func(p pair) float64 {
 			was, is := flag.set(p.base.Prediction), flag.set(p.other.Prediction)
 			f.Gained, f.Lost = f.Gained+one(is && !was), f.Lost+one(was && !is)
-			before, after = before+float64(one(was)), after+float64(one(is))
-			return float64(one(was != is))
+			before, after = before+stats.Indicator(was), after+stats.Indicator(is)
+			return stats.Indicator(was != is)
 		})
 		n := float64(len(pairs))
 		f.Share, f.Chance = agreement.Estimate(average(flipped), units, ""), (before*(n-after)+after*(n-before))/(n*n)
+		f.Share = agreement.AtLeastWilson(f.Share, n)
 		l.Flips[flag.name] = f
 	}
 	order := stats.Order(each(func(p pair) float64 { return -math.Abs(p.shift()) }))

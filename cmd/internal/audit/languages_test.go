@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"pluralrm/data"
+	"pluralrm/internal/base/stats"
 	"pluralrm/model"
 	"pluralrm/train"
 )
@@ -73,7 +74,7 @@ func TestFalseAlarms(t *testing.T) {
 		var rows []Item
 		for language := range languages {
 			for prompt := range prompts {
-				common := random.ExpFloat64() - 2*float64(one(language == 1))
+				common := random.ExpFloat64() - 2*stats.Indicator(language == 1)
 				for response := range responses {
 					it := translation(strconv.Itoa(language), prompt*responses+response, common+random.ExpFloat64())
 					it.PromptID = data.IntID(int64(prompt))

@@ -3,6 +3,7 @@ package describe
 import (
 	"fmt"
 
+	"pluralrm/internal/base/stats"
 	"pluralrm/model"
 )
 
@@ -62,9 +63,14 @@ func length(q *model.LengthQuality) []Section {
 	case q.WithinPrompts:
 		s.Title += ", within prompts"
 	}
+	even := 0.5 * stats.Indicator(q.Votes)
 	switch {
+	case above(q.Excess, 0) && q.Reward.Value < even:
+		s.say("People liked long responses less, and the reward marks them down less than people did.")
 	case above(q.Excess, 0):
 		s.say("The reward favours long responses more than people did.")
+	case below(q.Excess, 0) && q.Reward.Value > even:
+		s.say("People liked long responses more, and the reward marks them up less than people did.")
 	case below(q.Excess, 0):
 		s.say("The reward favours short responses more than people did.")
 	default:

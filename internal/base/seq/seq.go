@@ -1,6 +1,8 @@
 // Package seq holds the loops over slices that package slices lacks.
 package seq
 
+import "iter"
+
 // Of returns f(0), f(1), ..., f(n-1).
 func Of[T any](n int, f func(i int) T) []T {
 	values := make([]T, n)
@@ -39,6 +41,20 @@ func Count[T any](values []T, holds func(T) bool) (n int) {
 		}
 	}
 	return n
+}
+
+// Runs yields each run of neighbours that have the same key.
+func Runs[T any, K comparable](values []T, key func(T) K) iter.Seq[[]T] {
+	return func(yield func([]T) bool) {
+		for first, end := 0, 0; first < len(values); first = end {
+			for end = first + 1; end < len(values) && key(values[end]) == key(values[first]); {
+				end++
+			}
+			if !yield(values[first:end]) {
+				return
+			}
+		}
+	}
 }
 
 // A Forest joins the numbers below its length into trees. Each holds its parent.

@@ -54,6 +54,15 @@ func (m Moments) NLL(mean, variance float64) float64 {
 	return 0.5 * (m.N*math.Log(2*math.Pi*variance) + m.Error(mean)/variance)
 }
 
+// Indicator is 1 for true and 0 for false.
+func Indicator(b bool) float64 {
+	n := 0 // an integer is set without a branch
+	if b {
+		n = 1
+	}
+	return float64(n)
+}
+
 // NormalCDF is the standard normal distribution function.
 func NormalCDF(z float64) float64 { return 0.5 * math.Erfc(-z/math.Sqrt2) }
 

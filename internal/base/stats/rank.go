@@ -28,24 +28,16 @@ func Order(x []float64) []int {
 	return seq.Map(entries, func(e entry) int { return e.at })
 }
 
-// ties returns the runs of equal values of x, lowest first.
-func ties(x []float64) [][]int {
-	var runs [][]int
-	for order := Order(x); len(order) > 0; {
-		n := 1
-		for n < len(order) && x[order[n]] == x[order[0]] {
-			n++
-		}
-		runs, order = append(runs, order[:n]), order[n:]
-	}
-	return runs
+// Ties returns the runs of equal values of x, lowest first.
+func Ties(x []float64) [][]int {
+	return slices.Collect(seq.Runs(Order(x), func(i int) float64 { return x[i] }))
 }
 
 // Ranks numbers x from 1 upwards; tied values share their mean rank.
 func Ranks(x []float64) []float64 {
 	ranks := make([]float64, len(x))
 	below := 0
-	for _, run := range ties(x) {
+	for _, run := range Ties(x) {
 		for _, i := range run {
 			ranks[i] = float64(below) + float64(len(run)+1)/2
 		}
@@ -89,35 +81,19 @@ func Spearman(x, y []float64) Statistic {
 }
 
 // AUROC is the chance that a positive outscores a negative, a tie counting half.
+// The labels are read at each call.
 func AUROC(score []float64, positive []bool) Statistic {
-	// A positive beats the negatives before its run of ties, and half of those within.
-	type place struct{ at, lo, hi int32 }
-	var positives []place
-	var negatives []int32
-	for _, run := range ties(score) {
-		lo := len(negatives)
-		for _, i := range run {
-			if !positive[i] {
-				negatives = append(negatives, int32(i))
-			}
-		}
-		for _, i := range run {
-			if positive[i] {
-				positives = append(positives, place{int32(i), int32(lo), int32(len(negatives))})
-			}
-		}
-	}
-	below := make([]float64, len(negatives)+1)
+	order := Order(score)
+	last := seq.Of(len(order), func(k int) bool { return k+1 == len(order) || score[order[k+1]] != score[order[k]] })
 	return func(weight []float64) float64 {
-		var wins, p, n float64
-		for k, i := range negatives {
-			n += weight[i]
-			below[k+1] = n
+		var wins, positives, negatives, p, n float64 // the last two within a run of ties
+		for k, i := range order {
+			own := weight[i] * Indicator(positive[i])
+			if p, n = p+own, n+weight[i]-own; last[k] {
+				wins, positives, negatives, p, n = wins+p*(negatives+n/2), positives+p, negatives+n, 0, 0
+			}
 		}
-		for _, own := range positives {
-			wins, p = wins+weight[own.at]*(below[own.lo]+below[own.hi])/2, p+weight[own.at]
-		}
-		return wins / (p * n)
+		return wins / (positives * negatives)
 	}
 }
 

@@ -29,7 +29,11 @@ type Outlier struct {
 	distance float64
 }
 
-type comparison struct{ own, others, difference stats.Moments }
+type comparison struct {
+	own, others, difference stats.Moments
+	// echoed is the log of the chance that others would give this person's answers, while those are all one.
+	echoed float64
+}
 
 // Outliers returns the annotators whose offset, scatter or correlation is far
 // from the median annotator's, farthest first, or the reason why none can be
@@ -67,15 +71,16 @@ func Outliers(set *data.Set) (outliers []Outlier, reason string) {
 	}
 
 	limit := max(3.5, stats.NormalQuantile(1-0.05/float64(4*len(all))))
-	offsetZ, scatterZ, correlationZ := standardise(offset), standardise(scatter), standardise(correlation)
+	tail := stats.NormalCDF(-limit)
+	offsetZ, scatterZ, correlationZ := standardise(offset, tail), standardise(scatter, tail), standardise(correlation, tail)
 	names := []string{"high", "low", "erratic", "unrelated"}
 	for j, o := range all {
-		z := []float64{offsetZ[j], -offsetZ[j], scatterZ[j], -correlationZ[j]}
+		z := []float64{offsetZ[j], -offsetZ[j], stats.Unskew(scatterZ[j], 1/math.Sqrt(2*float64(o.Ratings))), -correlationZ[j]}
 		if o.distance = slices.Max(z); o.distance > limit {
 			o.Why = names[slices.Index(z, o.distance)]
 		}
-		// One answer to everything needs no test, so long as the others' answers varied.
-		if c := comparisons[o.Annotator]; c.own.Squares == 0 && c.others.Squares > 0 {
+		// On a short scale, ten answers are often the same by chance.
+		if c := comparisons[o.Annotator]; OneAnswer(c.own, c.others) && c.echoed < math.Log(tail) {
 			o.Why = "constant"
 		}
 		if o.Why != "" {
@@ -86,6 +91,10 @@ func Outliers(set *data.Set) (outliers []Outlier, reason string) {
 	return outliers, ""
 }
 
+// OneAnswer reports whether a person gave one answer to everything, while the
+// others' answers to the same items varied.
+func OneAnswer(own, others stats.Moments) bool { return own.Squares == 0 && others.Squares > 0 }
+
 // compare sets each annotator beside the others, and returns the kurtosis of
 // all differences too.
 func compare(set *data.Set) (comparisons []comparison, kurtosis float64) {
@@ -94,6 +103,7 @@ func compare(set *data.Set) (comparisons []comparison, kurtosis float64) {
 	var squares stats.Moments
 	for i := range set.Len() {
 		all := stats.Summarise(set.Scores(i))
+		var sorted []float64
 		own.reset()
 		own.add(set.AnnotatorsOf(i), set.Scores(i))
 		for _, a := range own.used {
@@ -107,6 +117,14 @@ func compare(set *data.Set) (comparisons []comparison, kurtosis float64) {
 			c.others.Add(m.Mean-difference, 1)
 			c.difference.Add(difference, 1)
 			squares.Add(difference*difference, 1)
+			if c.own.Squares == 0 {
+				if sorted == nil {
+					sorted = slices.Sorted(slices.Values(set.Scores(i)))
+				}
+				from, _ := slices.BinarySearch(sorted, m.Mean)
+				to, _ := slices.BinarySearch(sorted, math.Nextafter(m.Mean, math.Inf(1)))
+				c.echoed += math.Log((max(0, float64(to-from)-m.N) + 1) / (all.N - m.N + 1))
+			}
 		}
 	}
 	if squares.Mean > 0 {
@@ -120,8 +138,10 @@ type estimate struct{ value, variance float64 }
 
 // standardise returns each estimate's distance from the median, in standard
 // deviations of its own sampling noise plus the true variation among annotators.
-// That variation is what the median absolute deviation shows beyond noise.
-func standardise(estimates []estimate) []float64 {
+// That variation is what the median absolute deviation shows beyond noise. Few
+// annotators leave it in doubt, so distances shrink as Student's t is wider at that tail.
+func standardise(estimates []estimate, tail float64) []float64 {
+	const efficiency = 0.3675 // of a median absolute deviation, beside a standard deviation
 	median := func(f func(estimate) float64) float64 {
 		return stats.Quantile(seq.Map(estimates, f), 0.5)
 	}
@@ -131,7 +151,9 @@ func standardise(estimates []estimate) []float64 {
 	z := make([]float64, len(estimates))
 	for j, e := range estimates {
 		if e.value != centre {
-			z[j] = (e.value - centre) / math.Sqrt(variation+e.variance)
+			total := variation + e.variance
+			freedom := efficiency * float64(len(estimates)) * total * total / (variation * variation)
+			z[j] = (e.value - centre) / math.Sqrt(total) * stats.NormalQuantile(tail) / stats.StudentQuantile(tail, freedom)
 		}
 	}
 	return z

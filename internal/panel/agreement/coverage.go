@@ -39,7 +39,7 @@ func Coverage(set *data.Set, predictions []model.Prediction, levels []float64, s
 				if from, to := (1-size)/2, (1+size)/2; high-low > 1e-12 {
 					inside[k] += max(0, min(high, to)-max(low, from)) / (high - low)
 				} else {
-					inside[k] += indicator(from <= low && low <= to)
+					inside[k] += stats.Indicator(from <= low && low <= to)
 				}
 			}
 		}

@@ -22,7 +22,7 @@ func (p *Panel) Evidence(ctx context.Context, predictions []model.Prediction, t 
 	between, _, _ := p.Between()
 	// mark returns 1 for the items that can be checked and are of a kind.
 	mark := func(is func(p *model.Prediction) bool) []float64 {
-		return seq.Of(len(predictions), func(i int) float64 { return indicator(!math.IsNaN(between[i]) && is(&predictions[i])) })
+		return seq.Of(len(predictions), func(i int) float64 { return stats.Indicator(!math.IsNaN(between[i]) && is(&predictions[i])) })
 	}
 	for byGroups, c := range map[bool]*model.Check{true: &e.Groups, false: &e.Individuals} {
 		marks := mark(func(p *model.Prediction) bool {

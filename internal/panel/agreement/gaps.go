@@ -5,8 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/stat/distuv"
-
 	"pluralrm/data"
 	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
@@ -109,8 +107,9 @@ func (d *describer) describe(g *Gap) {
 		g.Reason = ""
 	}
 	if g.Item >= 0 && d.pooledDF > 0 {
-		margin := d.critical(pairs, min(df, d.pooledDF)) * standardError
-		g.Largest.Low, g.Largest.High = max(g.Largest.Value-margin, -d.span), min(g.Largest.Value+margin, d.span)
+		// Choosing the widest pair can only overstate its gap, so only the low end allows for the choice.
+		df = min(df, d.pooledDF)
+		g.Largest.Low, g.Largest.High = max(g.Largest.Value-d.critical(pairs, df)*standardError, -d.span), min(g.Largest.Value+d.critical(1, df)*standardError, d.span)
 	}
 
 	d.cells.reset()
@@ -125,12 +124,11 @@ func (d *describer) describe(g *Gap) {
 	}
 }
 
-// critical is Student's t for 95% intervals that hold for all of a prompt's
-// pairs at once (Bonferroni), and so for the pair chosen as the widest.
+// critical is Student's t for 95% intervals that hold for so many pairs at once (Bonferroni).
 func (d *describer) critical(pairs, df float64) float64 {
 	key := [2]float64{pairs, df}
 	if _, ok := d.quantiles[key]; !ok {
-		d.quantiles[key] = distuv.StudentsT{Sigma: 1, Nu: df}.Quantile(1 - 0.025/pairs)
+		d.quantiles[key] = stats.StudentQuantile(1-0.025/pairs, df)
 	}
 	return d.quantiles[key]
 }

@@ -152,7 +152,7 @@ func TestGapsIgnoreThreadsAndHeedCancellation(t *testing.T) {
 func TestOneClearPromptAmongManyWeakOnesIsDiscovered(t *testing.T) {
 	items := crowd(5, 2500, 200, 24, func(a int, v float64) float64 { return 0.35 * v * float64(a%2) })
 	for j, r := range items[0].Ratings {
-		items[0].Ratings[j].Score += 6 * indicator(r.Group == "1")
+		items[0].Ratings[j].Score += 6 * stats.Indicator(r.Group == "1")
 	}
 	if g := gapsOf(t, setOf(t, items))[0]; g.Q > 0.05 {
 		t.Errorf("p = %v and q = %v", g.P, g.Q)

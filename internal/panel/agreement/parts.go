@@ -19,6 +19,14 @@ func Estimate(s stats.Statistic, prompts []int, reason string) model.Figure {
 	return figure
 }
 
+// AtLeastWilson widens the interval of a share of n trials to Wilson's. A
+// bootstrap of a few that all came out alike would claim certainty.
+func AtLeastWilson(f model.Figure, n float64) model.Figure {
+	low, high := stats.Wilson(f.Value, n)
+	f.Low, f.High = min(f.Low, low), max(f.High, high)
+	return f
+}
+
 // EachCell calls f with the moments of each group's ratings of each item.
 func EachCell(set *data.Set, f func(item, group int, m stats.Moments)) {
 	cells := newCells(len(set.Groups()))

@@ -6,6 +6,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/model"
 )
@@ -14,61 +15,75 @@ import (
 // prompts are already resampled, given what each rating adds to that sum. It
 // counts the products of one person's ratings on different prompts, as two-way
 // clustering does (Cameron, Gelbach and Miller 2011), with each group for a
-// stratum. A group of one person is taken as given.
-func (p *Panel) recurring(influence []float64) (variance, freedom float64) {
+// stratum. A group of one person is taken as given. Noise is what was taken from
+// the squares of people's sums to leave the variance, which may be negative.
+func (p *Panel) recurring(influence []float64) (variance, noise, freedom float64) {
 	type stratum struct {
 		stats.Moments
-		people, accompanied float64 // the latter counts ratings beside another of the group
-		onItem              int
+		accompanied       float64 // counts ratings beside another of the group
+		onItem            int
+		onPrompt, squares float64    // the sum on the prompt at hand, and that of the squares of such sums
+		powers            [4]float64 // sums of its people's shares of its ratings, to the power of the index
 	}
-	strata := make([]stratum, p.Groups+1) // the first for people without a group
+	type record struct{ onPrompt, before, sum, squares, withStratum, ratings, pairs float64 }
+	strata, records := make([]stratum, p.Groups+1), make([]record, len(p.Group))
+	each := func(items []int, f func(j int, r *record, s *stratum)) {
+		for _, i := range items {
+			for j := p.Starts[i]; j < p.Starts[i+1]; j++ {
+				f(j, &records[p.Person[j]], &strata[p.Group[p.Person[j]]+1]) // the first is for people without a group
+			}
+		}
+	}
 	for i := range p.Items() {
-		_, people := p.item(i)
-		for j, person := range people {
-			s := &strata[p.Group[person]+1]
-			s.Add(influence[p.Starts[i]+j], 1)
+		each([]int{i}, func(j int, _ *record, s *stratum) {
+			s.Add(influence[j], 1)
 			s.onItem++
-		}
-		for _, person := range people {
-			s := &strata[p.Group[person]+1]
-			s.accompanied, s.onItem = s.accompanied+float64(s.onItem)*indicator(s.onItem > 1), 0
-		}
+		})
+		each([]int{i}, func(_ int, _ *record, s *stratum) {
+			s.accompanied, s.onItem = s.accompanied+float64(s.onItem)*stats.Indicator(s.onItem > 1), 0
+		})
 	}
-	type record struct {
-		prompt                       int
-		onPrompt, ratings            float64
-		sum, products, before, pairs float64
-	}
-	records := make([]record, len(p.Group))
-	for _, i := range p.ByPrompt() {
-		for j := p.Starts[i]; j < p.Starts[i+1]; j++ {
-			r, s := &records[p.Person[j]], &strata[p.Group[p.Person[j]]+1]
-			if r.ratings == 0 {
-				s.people++
-			}
-			if r.prompt != p.Prompts[i] {
-				r.prompt, r.sum, r.onPrompt, r.before = p.Prompts[i], r.sum+r.onPrompt, 0, r.ratings
-			}
+	for items := range seq.Runs(p.ByPrompt(), func(i int) int { return p.Prompts[i] }) {
+		each(items, func(j int, r *record, s *stratum) {
 			x := influence[j] - s.Mean
-			r.onPrompt, r.ratings, r.products, r.pairs = r.onPrompt+x, r.ratings+1, r.products+2*x*r.sum, r.pairs+r.before
+			r.onPrompt, s.onPrompt, r.ratings, r.pairs = r.onPrompt+x, s.onPrompt+x, r.ratings+1, r.pairs+r.before
+		})
+		each(items, func(_ int, r *record, s *stratum) {
+			r.sum, r.squares, r.withStratum, r.before, r.onPrompt = r.sum+r.onPrompt, r.squares+r.onPrompt*r.onPrompt, r.withStratum+r.onPrompt*s.onPrompt, r.ratings, 0
+		})
+		each(items, func(_ int, _ *record, s *stratum) { s.squares, s.onPrompt = s.squares+s.onPrompt*s.onPrompt, 0 })
+	}
+	for person, r := range records {
+		s := &strata[p.Group[person]+1]
+		for k, power := 0, 1.0; k < len(s.powers) && r.ratings > 0; k++ {
+			s.powers[k], power = s.powers[k]+power, power*r.ratings/s.N
 		}
 	}
 	var weights, squares float64
 	for person, r := range records {
-		if s := strata[p.Group[person]+1]; s.people > 1 {
+		if s := &strata[p.Group[person]+1]; s.powers[0] > 1 && r.pairs > 0 {
+			// A person's sum is less their share of their stratum's, whose noise comes with it.
+			share := r.ratings / s.N
+			chance := r.squares - 2*share*r.withStratum + share*share*s.squares
+			// Centring takes as much from people of unequal loads as from n of equal ones.
+			n := max(1.5, s.powers[2]/(2*s.powers[3]-s.powers[2]*s.powers[2]))
 			// The jackknife's (n-1)/n where ratings are set against their group's, and n/(n-1) where they stand alone.
-			size := s.people - 1 + s.accompanied/s.N
-			variance += r.products * s.people * (s.people - 1) / (size * size)
-			weights, squares = weights+r.pairs, squares+r.pairs*r.pairs*s.people/(s.people-1)
+			size := n - 1 + s.accompanied/s.N
+			factor := n * (n - 1) / (size * size)
+			variance, noise = variance+factor*(r.sum*r.sum-chance), noise+factor*chance
+			weights, squares = weights+r.pairs, squares+r.pairs*r.pairs*s.powers[0]/(s.powers[0]-1)
 		}
 	}
-	return max(0, variance), weights * weights / max(1, squares)
+	return variance, noise, weights * weights / max(1, squares)
 }
 
-// widen joins a variance from sampling people to an interval over prompts, on
-// each side in quadrature.
-func widen(f model.Figure, variance, freedom float64) model.Figure {
-	if margin := stats.StudentQuantile(0.975, freedom) * math.Sqrt(variance); margin > 0 && f.Defined() {
+// widen joins the variance from sampling people to an interval over prompts, on
+// each side in quadrature. Few people leave the squares of their sums in doubt,
+// noise and all, so Student's t applies before the noise is taken out.
+func (p *Panel) widen(f model.Figure, influence []float64) model.Figure {
+	variance, noise, freedom := p.recurring(influence)
+	t, z := stats.StudentQuantile(0.975, freedom), stats.NormalQuantile(0.975)
+	if margin := math.Sqrt(t*t*(variance+noise) - z*z*noise); margin > 0 && f.Defined() {
 		f.Low, f.High = f.Value-math.Hypot(f.Value-f.Low, margin), f.Value+math.Hypot(f.High-f.Value, margin)
 	}
 	return f
@@ -111,8 +126,7 @@ func (p *Panel) WidenMean(f model.Figure) model.Figure {
 			influence[p.Starts[i]+j] = departure / float64(len(p.Scores))
 		}
 	}
-	variance, freedom := p.recurring(influence)
-	return widen(f, variance, freedom)
+	return p.widen(f, influence)
 }
 
 // StandsOut tests whether a group's mean score is above the rest's, allowing
@@ -124,7 +138,7 @@ func (p *Panel) StandsOut(group int, candidates []int) float64 {
 	n, mean := float64(len(p.Scores)), floats.Sum(p.Scores)/float64(len(p.Scores))
 	sums, loads := make([]float64, len(p.Group)), p.loads()
 	var sides [2]stats.Moments // the rest, and the group
-	side := func(person int32) int { return int(indicator(int(p.Group[person]) == group)) }
+	side := func(person int32) int { return int(stats.Indicator(int(p.Group[person]) == group)) }
 	for j, person := range p.Person {
 		sums[person] += p.Scores[j] - mean
 		sides[side(person)].Add(p.Scores[j], 1)
@@ -173,11 +187,4 @@ func (p *Panel) StandsOut(group int, candidates []int) float64 {
 	}
 	overPeople, _ := rank(highest(p.Group, group), draws)
 	return max(overPrompts, overPeople)
-}
-
-func indicator(b bool) float64 {
-	if b {
-		return 1
-	}
-	return 0
 }

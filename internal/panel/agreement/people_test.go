@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"pluralrm/data"
+	"pluralrm/internal/base/stats"
 )
 
 // crowd has people with habits of their own, in two groups, of whom some rate each item.
@@ -43,7 +44,7 @@ func TestACoinTossIsNoFindingOnADensePanel(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			return indicator(share.Share.Low > 0 || share.Share.High < 0)
+			return stats.Indicator(share.Share.Low > 0 || share.Share.High < 0)
 		}
 		withIDs += excludesZero()
 		for _, item := range items {

@@ -60,7 +60,7 @@ func GroupOffsets(ctx context.Context, m *model.Model, set *data.Set) (map[strin
 	means := make([]stats.Moments, len(names))
 	err := EachPrediction(ctx, m, Sample(set, 2048), func(_ int, p model.Prediction) {
 		for g := range means {
-			means[g].Add(p.Groups[g].Mean-p.Mean, max(1e-9, indicator(!p.Unfamiliar)))
+			means[g].Add(p.Groups[g].Mean-p.Mean, max(1e-9, stats.Indicator(!p.Unfamiliar)))
 		}
 	})
 	offsets := map[string]float64{}

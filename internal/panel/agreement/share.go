@@ -81,13 +81,12 @@ type hand struct {
 	groups    []int32
 	numbers   []float64
 	cells     []cell
-	used      []int32
 	x, xx, xy float64
 }
 
 type cell struct {
-	n, sum  float64
-	counted bool
+	n   int
+	sum float64
 }
 
 func (s *splitter) newHand() *hand {
@@ -106,32 +105,33 @@ func (s *splitter) split(h *hand, i int) split {
 		h.x, h.xx, h.xy = x, xx, xy
 		return out.line(xx-x*x/out.n, xy)
 	}
-	for _, g := range h.used {
-		h.cells[g] = cell{}
+	// No branch here depends on the dealing, which the processor could not foresee.
+	s.fill(h, i)
+	k, sizes := 0, 0
+	drain := func(c *cell) {
+		k, sizes, out.between = k+min(1, c.n), sizes+c.n*c.n, out.between+c.sum*c.sum/float64(max(1, c.n))
+		*c = cell{}
 	}
-	cells, groups := h.cells, h.groups
-	for j, person := range people {
-		c := &cells[groups[person]]
-		c.n, c.sum = c.n+1, c.sum+values[j]
-	}
-	h.used = h.used[:0]
-	count := func(g int32) {
-		if c := &cells[g]; c.n > 0 && !c.counted {
-			c.counted, h.used = true, append(h.used, g)
-			out.between, out.sizes = out.between+c.sum*c.sum/c.n, out.sizes+c.n*c.n
-		}
-	}
-	if len(cells) <= len(people) { // whichever list is shorter
-		for g := range int32(len(cells)) {
-			count(g)
+	if cells, groups := h.cells, h.groups; len(cells) <= len(people) { // whichever list is shorter
+		for g := range cells {
+			drain(&cells[g])
 		}
 	} else {
 		for _, person := range people {
-			count(groups[person])
+			drain(&cells[groups[person]])
 		}
 	}
-	out.k = float64(len(h.used))
+	out.k, out.sizes = float64(k), float64(sizes)
 	return out
+}
+
+// fill adds an item's values to the cells, which split leaves empty.
+func (s *splitter) fill(h *hand, i int) {
+	cells, groups, values := h.cells, h.groups, s.values[s.Starts[i]:s.Starts[i+1]]
+	for j, person := range s.Person[s.Starts[i]:][:len(values)] {
+		c := &cells[groups[person]]
+		c.n, c.sum = c.n+1, c.sum+values[j]
+	}
 }
 
 // line completes a split from the centred sums of a regression on standardised numbers.
@@ -142,7 +142,7 @@ func (s split) line(xx, xy float64) split {
 	return s
 }
 
-// without takes rating j out of the split that was made last.
+// without takes rating j out of the split that was made last, whose cells are filled.
 func (s *splitter) without(h *hand, all split, j int) split {
 	if all.n < 2 {
 		return split{}
@@ -155,9 +155,10 @@ func (s *splitter) without(h *hand, all split, j int) split {
 		return out.line(h.xx-x*x-(h.x-x)*(h.x-x)/out.n, h.xy-x*v+(h.x-x)*v/out.n)
 	}
 	c := h.cells[h.groups[s.Person[j]]]
-	out.sizes, out.between = all.sizes-2*c.n+1, all.between-c.sum*c.sum/c.n-v*v/out.n
-	if c.n > 1 {
-		out.between += (c.sum - v) * (c.sum - v) / (c.n - 1)
+	n := float64(c.n)
+	out.sizes, out.between = all.sizes-2*n+1, all.between-c.sum*c.sum/n-v*v/out.n
+	if n > 1 {
+		out.between += (c.sum - v) * (c.sum - v) / (n - 1)
 	} else {
 		out.k--
 	}
@@ -170,8 +171,12 @@ func (s *splitter) jackknife(term func(item int, s split) float64) []float64 {
 	for i := range s.Items() {
 		all := s.split(h, i)
 		own := term(i, all)
+		s.fill(h, i)
 		for j := s.Starts[i]; j < s.Starts[i+1]; j++ {
 			influence[j] = own - term(i, s.without(h, all, j))
+		}
+		for _, person := range s.Person[s.Starts[i]:s.Starts[i+1]] {
+			h.cells[h.groups[person]] = cell{}
 		}
 	}
 	return influence
@@ -288,7 +293,7 @@ func (s *splitter) interval(f share, order []int, seen pass, passes []pass) Test
 		own := s.split(h, i)
 		_, _, bottom := f.terms(&own)
 		byPrompt[s.Prompts[i]] += linear(i, own)
-		sizes[s.Prompts[i]] += indicator(bottom != 0)
+		sizes[s.Prompts[i]] += stats.Indicator(bottom != 0)
 	}
 	if floats.Count(func(n float64) bool { return n > 0 }, sizes) < fewestPrompts {
 		return Tested{model.Figure{Value: value, Low: math.NaN(), High: math.NaN()}, p}
@@ -297,7 +302,7 @@ func (s *splitter) interval(f share, order []int, seen pass, passes []pass) Test
 	theta, stretch := max(0, odds(value)), math.Pow(1+odds(value), 4)
 	prompts := effective(sizes)
 	overPrompts := stretch * floats.Dot(byPrompt, byPrompt) * prompts / max(1, prompts-1)
-	overPeople, freedom := s.recurring(s.jackknife(linear))
+	overPeople, _, freedom := s.recurring(s.jackknife(linear))
 
 	contrasts, people := s.contrasts(), max(3, effective(s.loads()))
 	byChance := stat.Variance(draws, nil)
@@ -305,7 +310,7 @@ func (s *splitter) interval(f share, order []int, seen pass, passes []pass) Test
 	c := math.Sqrt(max(0, byChance-noise) * (people + 1) / (2 * contrasts * max(1, people-contrasts-1)))
 	c = max(0, c-value/(people-1)) * (1 + theta)
 	chance := contrasts * c
-	c = (stretch*overPeople/4 + c*chance) / (max(0, odds(value)+chance) + chance + 0.1*math.Sqrt(byChance) + 1e-300)
+	c = (stretch*max(0, overPeople)/4 + c*chance) / (max(0, odds(value)+chance) + chance + 0.1*math.Sqrt(byChance) + 1e-300)
 	growth := max(0, overPrompts-noise) / (theta + math.Sqrt(byChance) + 1e-300)
 	return Tested{fromOdds(value, stats.Spread{Value: odds(value), Bar: odds(bar), Chance: chance, Sources: []stats.Source{
 		{Floor: overPrompts - growth*theta, Slope: growth, Freedom: prompts - 1},
@@ -366,13 +371,12 @@ func (s *splitter) whyUndefined() string {
 // given the variance between groups of [Panel.Between], where that is defined.
 func (p *Panel) WidenBetween(f model.Figure, term func(item int, between float64) float64) model.Figure {
 	s := newSplitter(p.Labelled(), nil, nil)
-	variance, freedom := s.recurring(s.jackknife(func(i int, own split) float64 {
+	return s.widen(f, s.jackknife(func(i int, own split) float64 {
 		if weight, between, _ := fixedShare.terms(&own); weight != 0 {
 			return term(i, between)
 		}
 		return 0
 	}))
-	return widen(f, variance, freedom)
 }
 
 // Between returns each item's variance between groups and within them, as the fixed

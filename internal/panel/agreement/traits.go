@@ -77,7 +77,7 @@ func (p *Panel) trait(ctx context.Context, trait data.Trait, places [][]float64,
 	numbers, distinct := standardRanks(trait.Numbers, values)
 	levels := slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(values))), func(v string) bool { return v == "" })
 	if e.Numeric, e.Levels = distinct > mostCodes, len(levels); e.Numeric {
-		e.Levels, p = distinct, p.Regroup(1, func(a int) int { return -int(indicator(math.IsNaN(numbers[a]))) })
+		e.Levels, p = distinct, p.Regroup(1, func(a int) int { return -int(stats.Indicator(math.IsNaN(numbers[a]))) })
 		for a, x := range numbers {
 			if math.IsNaN(x) {
 				numbers[a] = 0
@@ -89,7 +89,7 @@ func (p *Panel) trait(ctx context.Context, trait data.Trait, places [][]float64,
 	p = p.Labelled()
 	sizes, alone := p.Sizes(), 0
 	for _, n := range sizes {
-		e.People, alone = e.People+n, alone+int(indicator(n == 1))
+		e.People, alone = e.People+n, alone+int(stats.Indicator(n == 1))
 	}
 	reason := ""
 	if e.Levels < 2 {

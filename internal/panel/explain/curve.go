@@ -6,6 +6,7 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 )
 
@@ -32,7 +33,7 @@ func fitCurve(x, y []float64) (c curve) {
 		if len(order)-n < size/2 {
 			n = len(order)
 		}
-		xs, ys := pick(x, order[:n]), pick(y, order[:n])
+		xs, ys := seq.Pick(x, order[:n]), seq.Pick(y, order[:n])
 		p := piece{highest: xs[n-1], x: stat.Mean(xs, nil), y: stat.Mean(ys, nil), points: order[:n]}
 		if n > 5 && xs[n-1]-xs[0] > 1e-6*math.Abs(xs[0]) {
 			_, p.slope = stat.LinearRegression(xs, ys, nil, false)
@@ -57,12 +58,4 @@ func (c curve) at(x float64) (y, spread float64) {
 		k++
 	}
 	return c[k].y + c[k].slope*(min(x, c[k].highest)-c[k].x), c[k].spread
-}
-
-func pick(x []float64, at []int) []float64 {
-	picked := make([]float64, len(at))
-	for k, i := range at {
-		picked[k] = x[i]
-	}
-	return picked
 }

@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/panel/agreement"
 )
@@ -98,7 +99,7 @@ func (e *excess) finish(order []int, strata ...[]int) {
 			}
 		}
 	}
-	z := pick(e.standard, known)
+	z := seq.Pick(e.standard, known)
 	mean, deviation := stat.PopMeanStdDev(z, nil)
 	var products, pairs, sum, n float64
 	for k, i := range known {
@@ -150,12 +151,7 @@ func moderate(usual, own, prompts float64) float64 {
 
 // eachPrompt calls f with each run of items that share a prompt.
 func eachPrompt(items []int32, prompts []int, f func(items []int32)) {
-	for len(items) > 0 {
-		n := 1
-		for n < len(items) && prompts[items[n]] == prompts[items[0]] {
-			n++
-		}
-		f(items[:n])
-		items = items[n:]
+	for run := range seq.Runs(items, func(i int32) int { return prompts[i] }) {
+		f(run)
 	}
 }

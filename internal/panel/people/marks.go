@@ -6,6 +6,7 @@ import (
 
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
+	"pluralrm/internal/panel/agreement"
 )
 
 // The marks of a person who stands out.
@@ -21,26 +22,20 @@ const (
 // FewestMarked is the fewest judgements that can earn a person a mark.
 const FewestMarked = 10
 
-// oneAnswer reports whether a person gave one rating to everything.
-func (t *Table) oneAnswer(person int) bool {
-	own := t.byPerson.of(person)
-	return t.Pairs == nil && len(own) >= FewestMarked && !slices.ContainsFunc(own, func(e entry) bool { return e.y != own[0].y })
-}
-
 // Mark returns a person's mark, or "".
 func (f *Fit) Mark(person int) string {
 	p := f.Persons[person]
 	if f.Count(person) < FewestMarked {
 		return ""
 	}
-	if f.oneAnswer(person) {
+	slope, doubt, constant := f.follows(person)
+	if constant && f.Pairs == nil {
 		return Constant
 	}
 	// With that many degrees of freedom, the log of a variance has this standard error.
 	if ratio := p.squares / (p.freedom * f.Noise); ratio > 3 && math.Log(ratio/1.5) > 2.5*math.Sqrt(2/p.freedom) {
 		return Careless
 	}
-	slope, doubt := f.follows(person)
 	switch {
 	case f.dissents(person) || slope+2.5*doubt < -0.1:
 		return Minority
@@ -51,8 +46,9 @@ func (f *Fit) Mark(person int) string {
 }
 
 // follows regresses a person's judgements on the means that the others imply,
-// with no prior. It returns the slope, about one for most, and its standard error.
-func (f *Fit) follows(person int) (slope, doubt float64) {
+// with no prior. It returns the slope, about one for most, its standard error,
+// and whether they gave one answer to everything.
+func (f *Fit) follows(person int) (slope, doubt float64, constant bool) {
 	var x vector
 	var theirs, own, sum stats.Moments
 	for _, e := range f.byPerson.of(person) {
@@ -63,7 +59,7 @@ func (f *Fit) follows(person int) (slope, doubt float64) {
 	}
 	slope = (sum.Squares - theirs.Squares - own.Squares) / (2 * theirs.Squares)
 	// Someone who seldom leaves one answer is no surer a case for that.
-	return slope, math.Sqrt(max(f.Noise, (own.Squares-slope*slope*theirs.Squares)/(own.N-2)) / theirs.Squares)
+	return slope, math.Sqrt(max(f.Noise, (own.Squares-slope*slope*theirs.Squares)/(own.N-2)) / theirs.Squares), agreement.OneAnswer(own, theirs)
 }
 
 // dissents reports whether a person is surely in a camp that is not the largest

@@ -72,7 +72,6 @@ func (f *Fit) Shares() (harshness, viewpoint, rest model.Figure) {
 	width := f.width()
 	// What a unit on each axis adds to a judgement, as a variance over the subjects.
 	strengths := make([]float64, width)
-	strengths[head.Offset] = 1
 	for k := range f.Axes {
 		with := f.Prior[(head.Habits+k)*width:]
 		strengths[head.Habits+k] = f.Strength(k) * math.Sqrt(f.trust)
@@ -88,9 +87,15 @@ func (f *Fit) Shares() (harshness, viewpoint, rest model.Figure) {
 			continue
 		}
 		f.centreOf(centre, judges)
+		echo := 0.0
 		for _, e := range judges {
-			level += float64(e.y) / n
+			p := &f.Persons[e.other]
+			// The other judges were placed by this subject too, so each rating comes back
+			// through them, and hides that much of its person's offset.
+			rest := n - 1 + (f.noiseOf(i)*p.Noise+p.doubt)/f.Miss[0]
+			level, echo = level+float64(e.y)/n, echo+p.Covariance[0]/(p.Noise+p.doubt)*(n-1)/(n*rest*rest)
 		}
+		strengths[head.Offset] = 1 / ((1 - echo) * (1 - echo))
 		for _, e := range judges {
 			p, d := f.Persons[e.other], float64(e.y)-level
 			total.add(i, e.other, d*d*n/(n-1))

@@ -10,6 +10,7 @@ import (
 	"strconv"
 
 	"pluralrm/data"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
 	"pluralrm/internal/panel/agreement"
@@ -46,12 +47,12 @@ func (l lists) of(i int) []entry { return l.entries[l.start[i]:l.start[i+1]] }
 // add appends a list, in the order of persons, so that no sum depends on a file's order.
 func (l *lists) add(entries []entry) {
 	slices.SortFunc(entries, func(a, b entry) int { return cmp.Or(cmp.Compare(a.other, b.other), cmp.Compare(a.y, b.y)) })
-	for len(entries) > 0 {
-		n, sum := 0, float32(0)
-		for ; n < len(entries) && entries[n].other == entries[0].other; n++ {
-			sum += entries[n].y
+	for own := range seq.Runs(entries, func(e entry) int32 { return e.other }) {
+		sum := float32(0)
+		for _, e := range own {
+			sum += e.y
 		}
-		l.entries, entries = append(l.entries, entry{entries[0].other, sum / float32(n)}), entries[n:]
+		l.entries = append(l.entries, entry{own[0].other, sum / float32(len(own))})
 	}
 	l.start = append(l.start, len(l.entries))
 }
