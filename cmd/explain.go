@@ -9,7 +9,6 @@ import (
 	"pluralrm/cmd/internal/crowd"
 	"pluralrm/data"
 	"pluralrm/internal/base/fault"
-	"pluralrm/internal/head"
 	"pluralrm/internal/panel/explain"
 	"pluralrm/model"
 )
@@ -17,6 +16,7 @@ import (
 type explainFlags struct {
 	input                                   inputFlags
 	output                                  outputFlags
+	comparisons                             string
 	ids, reference                          []string
 	terms, topics, all                      bool
 	top, neighbours, clusters, minGroupSize int
@@ -34,8 +34,8 @@ func newExplainCommand() *cobra.Command {
 		Use:   "explain MODEL DATA...",
 		Short: "Say why items are contested, and which terms and topics are",
 		Long: `Explain takes each contested item of DATA, or those of --id. It gives the nearest
-rated items with their ratings, and splits the item's variance into what its mean
-implies, its raters' habits, viewpoints, groups and the rest.
+judged items with their ratings or votes, and splits its variance into what its
+mean implies, its raters' habits, viewpoints, groups and the rest.
 
 --terms lists the words and phrases that go with more disagreement than their
 items' means imply, or with a gap between groups or camps. --topics does the same
@@ -43,13 +43,15 @@ for clusters of the embeddings. Both keep false discoveries to 5%.`,
 		Example: `  pluralrm explain model.safetensors items.arrow --top 5
   pluralrm explain model.safetensors new.arrow --reference items.arrow --id 17
   pluralrm explain model.safetensors items.arrow --terms -o glossary.csv
-  pluralrm explain model.safetensors items.arrow --topics`,
+  pluralrm explain model.safetensors items.arrow --topics
+  pluralrm explain model.safetensors items.arrow --comparisons votes.csv --terms`,
 		Args: modelAndData,
 		RunE: f.run,
 	}
 	flags := c.Flags()
 	flags.StringArrayVar(&f.ids, "id", nil, "explain the item with this `ID`, or that prompt's items, contested or not (repeatable)")
 	flags.StringArrayVar(&f.reference, "reference", nil, "take the rated items from this `DATA`, which the flags on ratings then describe (repeatable)")
+	flags.StringVar(&f.comparisons, "comparisons", "", "explain by the pairwise votes in a `FILE` of a, b, winner")
 	flags.IntVar(&f.neighbours, "neighbours", 3, "show `N` rated items beside each")
 	flags.BoolVar(&f.terms, "terms", false, "list the loaded words and phrases")
 	flags.BoolVar(&f.topics, "topics", false, "list the loaded clusters of embeddings")
@@ -87,26 +89,23 @@ func (f *explainFlags) run(c *cobra.Command, args []string) error {
 	if err := f.check(c); err != nil {
 		return err
 	}
-	out, err := f.output.open(c, slices.Concat(args, f.reference, f.input.files())...)
+	out, err := f.output.open(c, slices.Concat(args, f.reference, f.input.files(), []string{f.comparisons})...)
 	if err != nil {
 		return err
 	}
 	defer out.Abort()
 	m, set, err := f.input.loadWithModel(c, args, func(o *data.Options) {
-		if f.reference != nil {
-			o.Ratings, o.Annotators, o.GroupBy, o.ScoreColumns = "", "", nil, nil
+		if o.Comparisons = f.comparisons; f.reference != nil {
+			o.Ratings, o.Annotators, o.GroupBy, o.ScoreColumns, o.Comparisons = "", "", nil, nil, ""
 		}
 	})
 	if err != nil {
 		return err
 	}
 	defer func() { _ = set.Close() }()
-	if m.Card().Likelihood == head.KindComparisons {
-		return fault.Badf("%s was trained on votes, and explain needs a rating scale; contested and report show where its voters split", args[0])
-	}
 	reference, names := set, args[1:]
 	if f.reference != nil {
-		if reference, err = f.input.load(c, f.reference, func(o *data.Options) { o.Embeddings = nil }); err != nil {
+		if reference, err = f.input.load(c, f.reference, func(o *data.Options) { o.Embeddings, o.Comparisons = nil, f.comparisons }); err != nil {
 			return err
 		}
 		defer func() { _ = reference.Close() }()
@@ -142,7 +141,7 @@ func (f *explainFlags) writeItems(c *cobra.Command, out *output, m *model.Model,
 	} else if f.top == 0 && chosen > len(items) {
 		note(c, "these are the first %d of %d contested items; --top N or -o FILE gives more", len(items), chosen)
 	}
-	list := itemList{set, reference, items, f.neighbours}
+	list := itemList{set, reference, items, f.neighbours, spellJudgements(set), spellJudgements(reference)}
 	if onScreen {
 		return list.print(c.OutOrStdout())
 	}
@@ -197,7 +196,7 @@ func (f *explainFlags) writeGlossary(c *cobra.Command, out *output, m *model.Mod
 	}
 	switch {
 	case g.Basis == model.Predicted:
-		note(c, "too few items have two ratings, so these findings describe the model's predictions; --reference DATA gives rated items")
+		note(c, "too few items have two ratings, or pairs two votes, so these findings describe the model's predictions; --reference DATA gives rated items")
 	case g.TwoLevels:
 		note(c, "on a scale of two levels an item's mean fixes its variance, so disagreement is set against items with the same predicted mean")
 	}

@@ -51,6 +51,8 @@ type itemList struct {
 	set, reference *data.Set
 	items          []explain.Item
 	neighbours     int
+	// own and theirs spell the judgements of a row of set, and of reference.
+	own, theirs func(row int) string
 }
 
 // spreadParts are the parts of a variance, as columns and in words.
@@ -66,6 +68,17 @@ var spreadParts = []struct {
 }
 
 func textOf(set *data.Set, i int) string { return cmp.Or(set.Response(i), set.Prompt(i)) }
+
+// spellJudgements returns what spells a row's ratings or, without any, its votes.
+func spellJudgements(set *data.Set) func(row int) string {
+	records := explain.Records(set)
+	return func(row int) string {
+		if r := records[row]; len(set.Scores(row)) == 0 && r != (explain.Record{}) {
+			return fmt.Sprintf("won %d, tied %d, lost %d", r.Won, r.Tied, r.Lost)
+		}
+		return spellRatings(set.Scores(row))
+	}
+}
 
 // spellRatings lists ratings in rising order, with a count after those that recur.
 func spellRatings(scores []float64) string {
@@ -88,7 +101,7 @@ func (l itemList) columns() []table.Column {
 		table.Floats("mean", each(l.items, func(it item) float64 { return it.Mean })),
 		table.Floats("disagreement", each(l.items, func(it item) float64 { return it.Disagreement })),
 		table.Bools("contested", each(l.items, func(it item) bool { return it.Contested })),
-		table.OptionalTexts("ratings", each(l.items, func(it item) string { return spellRatings(l.set.Scores(it.Row)) })),
+		table.OptionalTexts("ratings", each(l.items, func(it item) string { return l.own(it.Row) })),
 		table.Texts("basis", each(l.items, func(it item) string { return string(it.Spread.Basis) })),
 		table.Floats("variance", each(l.items, func(it item) float64 { return it.Spread.Variance })),
 	}
@@ -109,7 +122,10 @@ func (l itemList) columns() []table.Column {
 			}
 			n := it.Neighbours[k]
 			y := stats.Summarise(l.reference.Scores(n.Row))
-			return neighbour{l.reference.ID(n.Row), n.Similarity, y.Mean, math.Sqrt(y.Variance()), spellRatings(l.reference.Scores(n.Row)), textOf(l.reference, n.Row)}
+			if y.N == 0 {
+				y.Mean = math.NaN()
+			}
+			return neighbour{l.reference.ID(n.Row), n.Similarity, y.Mean, math.Sqrt(y.Variance()), l.theirs(n.Row), textOf(l.reference, n.Row)}
 		})
 		cols = append(cols,
 			idColumn(name+"id", each(rows, func(n *neighbour) data.ID { return n.id })),
@@ -136,7 +152,7 @@ func (l itemList) print(w io.Writer) error {
 		}
 		say("prompt:    ", l.set.Prompt(it.Row))
 		say("response:  ", l.set.Response(it.Row))
-		say("ratings:   ", spellRatings(l.set.Scores(it.Row)))
+		say("ratings:   ", l.own(it.Row))
 		var parts []string
 		for _, part := range spreadParts {
 			if share := part.of(&it.Spread) / it.Spread.Variance; !math.IsNaN(share) && it.Spread.Variance > 0 {
@@ -148,7 +164,7 @@ func (l itemList) print(w io.Writer) error {
 			s.Header = []string{"nearest rated", "similarity", "ratings", "text"}
 			s.Rows = append(s.Rows, []string{
 				short(l.reference.ID(n.Row).String(), 24), fmt.Sprintf("%.2f", n.Similarity),
-				short(spellRatings(l.reference.Scores(n.Row)), 32), short(textOf(l.reference, n.Row), 56),
+				short(l.theirs(n.Row), 32), short(textOf(l.reference, n.Row), 56),
 			})
 		}
 		sections = append(sections, s)

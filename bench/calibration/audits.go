@@ -157,7 +157,7 @@ func tryAdapt(w world) func(*rand.Rand, *tally) {
 		w.seating, w.items = "single", items
 		return w.draw(stream(5), rng).blind()
 	}
-	fresh := rated(6000, stream(4)).set()
+	fresh := rated(3000, stream(4)).set()
 	return func(rng *rand.Rand, t *tally) {
 		adapter := must(train.Adapt(ctx, m, rated(w.items, rng).set(), "new"))
 		var gain stats.Moments

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"math/rand/v2"
+	"slices"
 
 	"pluralrm/data"
 	"pluralrm/eval"
@@ -32,9 +33,10 @@ func (p panel) blind() panel {
 // voting turns each person's ratings of a prompt's two items into a vote.
 func (p panel) voting() *data.Set {
 	var votes []data.Vote
+	p.items = slices.Clone(p.items)
 	for i := 0; i < len(p.items); i += perPrompt {
 		for j, r := range p.items[i].Ratings {
-			votes = append(votes, data.Vote{A: i, B: i + 1, Share: stats.Indicator(r.Score > p.items[i+1].Ratings[j].Score)})
+			votes = append(votes, data.Vote{A: i, B: i + 1, Annotator: r.Annotator, Group: r.Group, Share: stats.Indicator(r.Score > p.items[i+1].Ratings[j].Score)})
 		}
 		p.items[i].Ratings, p.items[i+1].Ratings = nil, nil
 	}

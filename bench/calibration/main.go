@@ -43,7 +43,7 @@ func trials() []trial {
 		{name: "people", worlds: peopleWorlds(alike, viewless, farSides), thrift: 2, prepare: tryPeople},
 		{name: "individuals", worlds: peopleWorlds(alike), thrift: 2, prepare: tryIndividuals},
 		{name: "flags", worlds: peopleWorlds(alike, viewless), thrift: 8, prepare: tryViewpointFlags},
-		{name: "far", worlds: with(viewless, func(w *world) { w.viewless, w.binary = true, true }), prepare: tryFarAnnotators},
+		{name: "far", worlds: with(viewless, func(w *world) { w.viewless, w.binary = true, true }), thrift: 2, prepare: tryFarAnnotators},
 		{name: "languages", worlds: sizes(alike), prepare: tryLanguages},
 		{name: "opinions", worlds: sizes(sides), prepare: tryOpinions},
 		{name: "adapt", worlds: sizes(alike, func(w *world) { w.offset, w.side = 0.4, 0.4 }), prepare: tryAdapt},

@@ -9,6 +9,7 @@ import (
 
 	"pluralrm/data"
 	"pluralrm/eval"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/panel/agreement"
 	"pluralrm/train"
@@ -66,7 +67,9 @@ func tryFarAnnotators(w world) func(*rand.Rand, *tally) {
 		p := w.draw(rng, rng)
 		set, loads := p.set(), make([]float64, w.groups*w.size)
 		far, _ := agreement.Outliers(set)
-		t.finds("far annotators: anyone", len(far) > 0, true)
+		constant := seq.Count(far, func(o agreement.Outlier) bool { return o.Why == "constant" })
+		t.finds("far annotators: anyone", len(far) > constant, true)
+		t.finds("far annotators: anyone constant", constant > 0, true)
 		for i := range set.Len() {
 			for _, a := range set.AnnotatorsOf(i) {
 				loads[a]++

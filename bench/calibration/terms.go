@@ -9,7 +9,11 @@ import (
 	"strings"
 
 	"pluralrm/data"
+	"pluralrm/internal/base/seq"
+	"pluralrm/internal/base/stats"
 	"pluralrm/internal/panel/explain"
+	"pluralrm/model"
+	"pluralrm/train"
 )
 
 func textWorlds() []world {
@@ -21,6 +25,7 @@ func textWorlds() []world {
 		{seating: "sparse", groups: 2, size: 300, items: 1000, offset: 0.4, side: 0.4},
 		{seating: "quota", groups: 3, size: 30, items: 1000, side: 0.4},
 		{seating: "batches", groups: 2, size: 60, items: 1000},
+		{seating: "dense", groups: 2, size: 10, items: 1000, votes: true},
 	}
 }
 
@@ -29,6 +34,11 @@ func textWorlds() []world {
 // that each person reads in their own way. The last parts no groups. It then
 // shuffles the texts among the prompts.
 func tryTerms(w world) func(*rand.Rand, *tally) {
+	var m *model.Model
+	name, judged := "terms: ", panel.set
+	if w.votes {
+		m, name, judged = taught(w.groups, train.Options{NoGroups: true}), "terms of votes: ", panel.voting
+	}
 	return func(rng *rand.Rand, t *tally) {
 		p, readings := w.draw(rng, rng), normals(rng, w.groups*w.size)
 		planted := []string{"noisy", "parting", "pleasing", "personal"}
@@ -41,7 +51,8 @@ func tryTerms(w world) func(*rand.Rand, *tally) {
 			if kind < len(planted) {
 				words[rng.IntN(len(words))] = planted[kind]
 			}
-			item.Response, item.Embedding = strings.Join(words, " "), []float32{0}
+			item.Response = strings.Join(words, " ")
+			item.Embedding[0] += float32(1.5 * stats.Indicator(kind == 2))
 			for j := range item.Ratings {
 				r := &item.Ratings[j]
 				person := must(strconv.Atoi(r.Annotator))
@@ -49,31 +60,33 @@ func tryTerms(w world) func(*rand.Rand, *tally) {
 				r.Score = max(1, min(5, math.Round(3+r.Score+change)))
 			}
 		}
-		found := discoveries(p.set(), false)
+		found := discoveries(m, judged(p), false)
 		has := func(term, kind string) bool {
 			return slices.ContainsFunc(found, func(f explain.Finding) bool { return f.Term == term && f.Kind == kind })
 		}
-		t.finds("terms: a word that adds noise", has("noisy", explain.KindDisagreement), false)
-		t.finds("terms: a word that parts groups", has("parting", explain.KindGroups), false)
-		t.finds("terms: a word that only moves the mean", has("pleasing", explain.KindDisagreement), true)
-		t.finds("terms: a word that parts only people", has("personal", explain.KindGroups), true)
+		t.finds(name+"a word that adds noise", has("noisy", explain.KindDisagreement), false)
+		t.finds(name+"a word that parts groups", has("parting", explain.KindGroups), false)
+		t.finds(name+"a word that only moves the mean", has("pleasing", explain.KindDisagreement), true)
+		t.finds(name+"a word that parts only people", has("personal", explain.KindGroups), true)
 
 		texts := slices.Clone(p.items)
 		for prompt, other := range rng.Perm(w.items / perPrompt) {
-			direction := []float32{float32(rng.NormFloat64()), float32(rng.NormFloat64()), float32(rng.NormFloat64())}
 			for k := range perPrompt {
-				item := &p.items[prompt*perPrompt+k]
-				item.Response, item.Embedding = texts[other*perPrompt+k].Response, direction
+				p.items[prompt*perPrompt+k].Response = texts[other*perPrompt+k].Response
 			}
 		}
-		t.finds("terms: any, in shuffled text", len(discoveries(p.set(), false)) > 0, true)
-		t.finds("topics: any, in random embeddings", len(discoveries(p.set(), true)) > 0, true)
+		t.finds(name+"any, in shuffled text", len(discoveries(m, judged(p), false)) > 0, true)
+		for prompt := range slices.Chunk(p.items, perPrompt) {
+			direction := seq.Of(3, func(int) float32 { return float32(rng.NormFloat64()) })
+			prompt[0].Embedding, prompt[1].Embedding = direction, direction
+		}
+		t.finds("topics: any, in random embeddings", len(discoveries(m, judged(p), true)) > 0, true)
 	}
 }
 
-func discoveries(set *data.Set, topics bool) []explain.Finding {
+func discoveries(m *model.Model, set *data.Set, topics bool) []explain.Finding {
 	ctx := context.Background()
-	g := must(explain.NewGlossary(ctx, nil, set, explain.Options{MinGroupSize: 3}))
+	g := must(explain.NewGlossary(ctx, m, set, explain.Options{MinGroupSize: 3}))
 	find := g.Terms
 	if topics {
 		find = func(ctx context.Context) ([]explain.Finding, int, error) { return g.Topics(ctx, 0) }

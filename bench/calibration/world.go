@@ -25,6 +25,7 @@ type world struct {
 	noisy        bool    // the first group has half as much noise again
 	viewless     bool    // people have habits alone
 	binary       bool    // ratings are 1 above zero, and else 0
+	votes        bool    // on a prompt's two items, in place of ratings
 	byItems      bool    // the claims take only items as a sample
 }
 
@@ -41,6 +42,9 @@ func (w world) String() string {
 	}
 	if w.binary {
 		s += ", binary"
+	}
+	if w.votes {
+		s += ", votes"
 	}
 	if w.viewless {
 		s += ", no views"

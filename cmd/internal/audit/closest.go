@@ -10,6 +10,7 @@ import (
 )
 
 // fewestQuestions is how many a country must share with others to be ranked.
+// In a short survey, half as many as any country shares are enough.
 const fewestQuestions = 10
 
 // countryEffects fits values as a question's effect plus a country's, by
@@ -49,7 +50,7 @@ func (s *survey) edges(values []float64) []float64 {
 			}
 		}
 	}
-	least := min(fewestQuestions, slices.Max(shared))
+	least := min(fewestQuestions, (slices.Max(shared)+1)/2)
 	for i, c := range s.cells {
 		if shared[c.country] < least {
 			edges[i] = math.NaN()

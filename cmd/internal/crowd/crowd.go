@@ -43,7 +43,7 @@ func Sides(all *eval.Annotators, set *data.Set) (sides []explain.Sides) {
 	if all.Camps+len(all.Axes) == 0 {
 		return nil
 	}
-	everyone := agreement.NewPanel(set)
+	everyone := explain.Judgements(set)
 	if all.Camps > 0 {
 		camps := everyone.Regroup(all.Camps, func(a int) int { return all.People[a].Camp - 1 })
 		return []explain.Sides{{Kind: "camps", Names: seq.Of(all.Camps, CampName), Panel: camps}}

@@ -57,17 +57,17 @@ func Outliers(set *data.Set) (outliers []Outlier, reason string) {
 			covariance := (c.own.Squares + c.others.Squares - c.difference.Squares) / 2
 			o.Correlation = max(-1, min(1, covariance/math.Sqrt(c.own.Squares*c.others.Squares)))
 		}
-		all, scatters = append(all, o), append(scatters, o.Scatter)
+		all, scatters = append(all, o), append(scatters, o.Scatter/(1-1/(3*(c.own.N-1)))) // a sample's is more often low than high
 	}
 	if len(all) < minAnnotators {
 		return nil, fmt.Sprintf("fewer than %d annotators have %d ratings on items that others rated", minAnnotators, minShared)
 	}
 	usual := stats.Quantile(scatters, 0.5)
-	for _, o := range all {
+	for j, o := range all {
 		n := float64(o.Ratings)
-		offset = append(offset, estimate{o.Offset, usual * usual / n})
-		scatter = append(scatter, estimate{o.Scatter, usual * usual * max(kurtosis-1, 2) / (4 * n)})
-		correlation = append(correlation, estimate{math.Atanh(0.99 * o.Correlation), 1 / (n - 3)})
+		offset = append(offset, estimate{o.Offset, usual * usual / n, math.Inf(1)})
+		scatter = append(scatter, estimate{scatters[j], usual * usual * max(kurtosis-1, 2) / (4 * (n - 1)), math.Inf(1)})
+		correlation = append(correlation, estimate{math.Atanh(0.99 * o.Correlation), 1 / (n - 3), 3*n + 4}) // Fisher's z has a kurtosis of 3 + 2/n
 	}
 
 	limit := max(3.5, stats.NormalQuantile(1-0.05/float64(4*len(all))))
@@ -133,8 +133,9 @@ func compare(set *data.Set) (comparisons []comparison, kurtosis float64) {
 	return comparisons, kurtosis
 }
 
-// An estimate is one annotator's figure with its sampling variance.
-type estimate struct{ value, variance float64 }
+// An estimate is one annotator's figure with its sampling variance, and the
+// degrees of freedom of the t whose tails its error has.
+type estimate struct{ value, variance, freedom float64 }
 
 // standardise returns each estimate's distance from the median, in standard
 // deviations of its own sampling noise plus the true variation among annotators.
@@ -152,7 +153,7 @@ func standardise(estimates []estimate, tail float64) []float64 {
 	for j, e := range estimates {
 		if e.value != centre {
 			total := variation + e.variance
-			freedom := efficiency * float64(len(estimates)) * total * total / (variation * variation)
+			freedom := total * total / (variation*variation/(efficiency*float64(len(estimates))) + e.variance*e.variance/e.freedom)
 			z[j] = (e.value - centre) / math.Sqrt(total) * stats.NormalQuantile(tail) / stats.StudentQuantile(tail, freedom)
 		}
 	}

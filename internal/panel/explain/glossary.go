@@ -65,10 +65,10 @@ type Glossary struct {
 // fewestRated is the fewest items with two ratings that are preferred to predictions.
 const fewestRated = 2 * fewestPrompts
 
-// NewGlossary prepares the tests: on the ratings of set, or without them on m's
+// NewGlossary prepares the tests: on the ratings or votes of set, or without them on m's
 // predictions. M may be nil for rated items on a scale of three levels or more.
 func NewGlossary(ctx context.Context, m *model.Model, set *data.Set, opts Options) (*Glossary, error) {
-	p := agreement.NewPanel(set)
+	p := Judgements(set)
 	order := p.ByPrompt()
 	g := &Glossary{Basis: model.Observed, set: set}
 	g.corpus = newCorpus(order, p.Prompts, func(i int) string { return set.Prompt(i) + "\n" + set.Response(i) })
@@ -78,10 +78,14 @@ func NewGlossary(ctx context.Context, m *model.Model, set *data.Set, opts Option
 			return nil, err
 		}
 	} else {
-		if g.TwoLevels = len(agreement.ScaleOf(set, 2).Levels) == 2; g.TwoLevels {
-			if err := agreement.EachPrediction(ctx, m, set, func(i int, p model.Prediction) { means[i] = p.Mean }); err != nil {
-				return nil, err
-			}
+		var err error
+		if len(set.Votes()) > 0 {
+			means, err = closeness(ctx, m, set)
+		} else if g.TwoLevels = len(agreement.ScaleOf(set, 2).Levels) == 2; g.TwoLevels {
+			err = agreement.EachPrediction(ctx, m, set, func(i int, p model.Prediction) { means[i] = p.Mean })
+		}
+		if err != nil {
+			return nil, err
 		}
 		g.excess = newExcess(p.Prompts, means, variance)
 		g.excess.allowForRaters(p, parts)

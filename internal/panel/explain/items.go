@@ -8,6 +8,7 @@ import (
 
 	"pluralrm/data"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
 )
@@ -31,17 +32,13 @@ type Query struct {
 	Neighbours int
 }
 
-// Items explains some items of set by the rated items of reference, which may be
+// Items explains some items of set by the rated or voted items of reference, which may be
 // set itself. It returns too how many were chosen before Top cut them.
 func Items(ctx context.Context, m *model.Model, set, reference *data.Set, q Query) (items []Item, chosen int, err error) {
-	var rated []int
-	for i := range reference.Len() {
-		if len(reference.Scores(i)) > 0 {
-			rated = append(rated, i)
-		}
-	}
+	records := Records(reference)
+	rated := seq.Where(reference.Len(), func(i int) bool { return len(reference.Scores(i)) > 0 || records[i] != Record{} })
 	if len(rated) == 0 {
-		return nil, 0, fault.Badf("there are no rated items to explain by: give some with --reference DATA, such as the training data")
+		return nil, 0, fault.Badf("there are no rated items to explain by: give some with --reference DATA, such as the training data, or votes with --comparisons FILE")
 	}
 	// With ids, a group's constant offset is among its people's habits.
 	var offsets []float64
@@ -65,11 +62,7 @@ func Items(ctx context.Context, m *model.Model, set, reference *data.Set, q Quer
 	}
 	rows := q.Rows
 	if rows == nil {
-		for i, f := range own.forecasts {
-			if f.Contested {
-				rows = append(rows, i)
-			}
-		}
+		rows = seq.Where(set.Len(), func(i int) bool { return own.forecasts[i].Contested })
 		slices.SortStableFunc(rows, func(a, b int) int { return cmp.Compare(own.forecasts[b].Disagreement, own.forecasts[a].Disagreement) })
 	}
 	if chosen = len(rows); chosen == 0 {

@@ -64,7 +64,7 @@ func Spreads(ctx context.Context, set *data.Set, forecasts []Forecast) ([]Spread
 		y := stats.Summarise(set.Scores(i))
 		spreads[i] = Spread{Basis: model.Observed, Mean: y.Mean, Variance: y.Variance(), Habits: math.NaN(), Viewpoints: f.viewpoints, Groups: groups[i]}
 	}
-	if t := people.Of(set); p.Named() && t.Lonely() == "" {
+	if t := people.Of(set); p.Named() && t.Pairs == nil && t.Lonely() == "" {
 		fit, err := people.Find(ctx, t, nil, nil)
 		if err != nil {
 			return nil, err
