@@ -40,7 +40,6 @@ type row = map[string]any
 // audit runs that command, which no package exports, and decodes what it prints.
 func audit[Result any](kind string, m *model.Model, rows []row) (result Result) {
 	folder := must(os.MkdirTemp("", "calibration"))
-	defer func() { check(os.RemoveAll(folder)) }()
 	checkpoint, in, out := filepath.Join(folder, "m.safetensors"), must(os.Create(filepath.Join(folder, "in.jsonl"))), must(os.Create(filepath.Join(folder, "out")))
 	check(checkpoints.Save(checkpoint, m))
 	for _, r := range rows {
@@ -49,10 +48,13 @@ func audit[Result any](kind string, m *model.Model, rows []row) (result Result) 
 	check(in.Close())
 	stdout := os.Stdout
 	os.Args, os.Stdout = []string{"pluralrm", "audit", kind, checkpoint, in.Name(), "--json"}, out
-	cmd.Main()
+	if code := cmd.Main(); code != 0 {
+		os.Exit(code)
+	}
 	os.Stdout = stdout
 	check(out.Close())
 	check(json.Unmarshal(must(os.ReadFile(out.Name())), &result))
+	check(os.RemoveAll(folder))
 	return result
 }
 

@@ -6,6 +6,18 @@ import (
 	"testing"
 )
 
+func TestFarAnnotatorsAreRarelyChance(t *testing.T) {
+	cells := study(regexp.MustCompile(`^far: (dense, 4 groups of 3|sparse, 2 groups of 30, binary), no views$`), 120, 1, io.Discard)
+	if len(cells) != 6 {
+		t.Fatalf("there are %d counts", len(cells))
+	}
+	for _, c := range cells {
+		if c.misses() || c.kind == power && c.Mean < 0.7 {
+			t.Errorf("%s, %s: %.0f%% (%s)", c.name, c.kind, 100*c.Mean, c.world)
+		}
+	}
+}
+
 // A small part of the study, which a broken interval or test would fail.
 func TestSharesAreCalibrated(t *testing.T) {
 	cells := study(regexp.MustCompile(`^(shares|traits): dense, 4 groups of 3(, sides 0.4)?$`), 60, 1, io.Discard)
