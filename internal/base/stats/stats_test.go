@@ -44,6 +44,24 @@ func TestIntervalCoversAtItsLevelWithClusters(t *testing.T) {
 	}
 }
 
+func TestIntervalOfVeryManyClustersHasTheWidthOfTheory(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	const clusters = 5000
+	x := make([]float64, 0, 2*clusters)
+	var cluster []int
+	for c := range clusters {
+		v := 10 + random.NormFloat64()
+		x, cluster = append(x, v, v), append(cluster, c, c)
+	}
+	mean := Ratio(x, slices.Repeat([]float64{1}, len(x)))
+	low, high := Interval(mean, cluster)
+	for _, reach := range []float64{mean.Of(len(x)) - low, high - mean.Of(len(x))} {
+		if errors := reach * math.Sqrt(clusters); errors < 1.6 || errors > 2.4 {
+			t.Errorf("the interval reaches %v standard errors", errors)
+		}
+	}
+}
+
 func TestRegressionKeepsSignalAndDropsNoise(t *testing.T) {
 	for _, family := range []Family{Squares, Poisson, Gamma} {
 		random, r := rand.New(rand.NewPCG(5, 6)), Regression{Family: family}

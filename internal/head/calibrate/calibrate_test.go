@@ -76,3 +76,12 @@ func TestGroupVariances(t *testing.T) {
 	near(t, "the noisy group's log-variance", logVar[1], math.Ln2, 0.05)
 	near(t, "the narrowing", narrowing, 0, 0)
 }
+
+// Thousands of groups each have an Affine, so its size must not follow the outputs' number.
+func TestAnAffineHoldsOnlyItsSlopes(t *testing.T) {
+	got := Combine(1, []float64{2, 3, -2}, Pick(1_000_000), Pick(4), Pick(7))
+	got = Combine(0, []float64{1, 2}, got, Pick(7))
+	if want := []Term{{4, 3}, {1_000_000, 2}}; !slices.Equal(got.Terms, want) || got.Bias != 1 {
+		t.Errorf("the sum is %+v", got)
+	}
+}
