@@ -34,7 +34,7 @@ func trials() []trial {
 		{name: "shares", worlds: with(alike, binary, offsets, sides, binaryApart), prepare: tryShares},
 		{name: "traits", worlds: with(alike, binary, offsets, sides), prepare: tryTraits},
 		{name: "numbers", worlds: peopleWorlds(alike, sides), prepare: tryNumbers},
-		{name: "prompts", worlds: peopleWorlds(alike, sides), thrift: 10, prepare: tryPrompts},
+		{name: "prompts", worlds: peopleWorlds(alike, sides, binaryApart), thrift: 10, prepare: tryPrompts},
 		{name: "terms", worlds: textWorlds(), thrift: 2, prepare: tryTerms},
 		{name: "figures", worlds: promptWorlds(), prepare: tryFigures},
 		{name: "heads", worlds: peopleWorlds(func(w *world) { w.offset, w.side = 0.4, 0.4 }), prepare: tryHeads},
@@ -204,12 +204,12 @@ func summarise(w io.Writer, cells []cell) {
 func main() {
 	runs := flag.Int("runs", 200, "panels to draw from each world")
 	seed := flag.Uint64("seed", 1, "draw other panels")
-	only := flag.String("only", "", "a regular expression for \"trial: world\"")
+	only := flag.String("only", "", "a regular expression for \"trial: world\", or for a public set's name")
 	each := flag.Bool("each", false, "print every world's counts too, on stderr")
 	public := flag.String("real", "", "make false claims of the public ratings in this `FOLDER` instead")
 	flag.Parse()
 	if *public != "" {
-		onRealRatings(os.Stdout, *public, *runs, *seed)
+		onRealRatings(os.Stdout, *public, regexp.MustCompile(*only), *runs, *seed)
 		return
 	}
 	detail := io.Discard

@@ -6,6 +6,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"pluralrm/data"
@@ -18,10 +19,13 @@ import (
 
 // onRealRatings makes false claims of public panels: it deals a trait out by
 // coin toss, and shuffles the texts among the items.
-func onRealRatings(w io.Writer, folder string, runs int, seed uint64) {
+func onRealRatings(w io.Writer, folder string, only *regexp.Regexp, runs int, seed uint64) {
 	ctx := context.Background()
 	fmt.Fprintln(w, "| Ratings | Share above zero | Trait's p ≤ 0.05 | Any term |\n|---|--:|--:|--:|")
 	for _, name := range []string{"crehate", "csc", "md_agreement", "multipico"} {
+		if !only.MatchString(name) {
+			continue
+		}
 		path, opts := filepath.Join(folder, name+".arrow"), data.Options{}
 		if name != "crehate" {
 			path = filepath.Join(folder, "people", name, "items.parquet")

@@ -159,6 +159,9 @@ func judgeGroups(f *Finding, q *model.Quality) {
 	case !above(share, 0):
 		f.Answer, f.Trust = "Individuals", Informative
 		f.say("The share of disagreement between groups, %s, is no more than chance gives.", Percent(share))
+	case g.P.Value > 0.05 && below(share, 0.2):
+		f.Answer, f.Trust = "Individuals", Informative
+		f.say("The share of disagreement between groups is %s, and these people dealt into groups at random could differ as much.", Percent(share))
 	default:
 		groups := math.Round(100 * share.Value)
 		f.Answer, f.Trust = fmt.Sprintf("%.0f%% groups, %.0f%% individuals", groups, 100-groups), Informative

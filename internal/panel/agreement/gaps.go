@@ -54,6 +54,7 @@ type describer struct {
 	cells     *cells
 	pooled    float64 // variance within an item and group
 	pooledDF  float64
+	prior     float64 // how many degrees of freedom pooled is worth on one item
 	span      float64 // from the lowest rating to the highest
 	quantiles map[[2]float64]float64
 }
@@ -61,16 +62,21 @@ type describer struct {
 func newDescriber(set *data.Set) *describer {
 	d := &describer{set: set, cells: newCells(len(set.Groups())), quantiles: map[[2]float64]float64{}}
 	low, high := math.Inf(1), math.Inf(-1)
+	var fourths, alike float64
 	for i := range set.Len() {
 		all, within := d.cells.ofItem(set, i)
-		d.pooled += within
-		d.pooledDF += all.N - float64(len(d.cells.used))
+		df := all.N - float64(len(d.cells.used))
+		d.pooled, d.pooledDF, fourths, alike = d.pooled+within, d.pooledDF+df, fourths+within*within, alike+df*(df+2)
 		for _, y := range set.Scores(i) {
 			low, high = min(low, y), max(high, y)
 		}
 	}
 	d.pooled /= d.pooledDF
 	d.span = high - low
+	// The more alike items' variances are, the more it is worth (Smyth 2004, by moments).
+	if d.prior = 2; fourths > 0 {
+		d.prior += 2 / max(fourths/(alike*d.pooled*d.pooled)-1, math.Sqrt(2/d.pooledDF))
+	}
 	return d
 }
 
@@ -98,9 +104,9 @@ func (d *describer) describe(g *Gap) {
 		if gap := top.Mean - bottom.Mean; g.Item < 0 || gap > g.Largest.Value+d.span*tie {
 			g.Largest.Value, g.Largest.Reason, g.Item, g.High, g.Low = gap, "", i, high, low
 			// Groups of a few are often unanimous by chance, so the item's own
-			// variance is joined by two degrees of freedom of the pooled one.
-			df = all.N - k + 2
-			standardError = math.Sqrt((within + 2*d.pooled) / df * (1/top.N + 1/bottom.N))
+			// variance is joined by the pooled one.
+			df = all.N - k + d.prior
+			standardError = math.Sqrt((within + d.prior*d.pooled) / df * (1/top.N + 1/bottom.N))
 		}
 	}
 	if testable {

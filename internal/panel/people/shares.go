@@ -148,8 +148,9 @@ func (f *Fit) Shares() (harshness, viewpoint, rest model.Figure) {
 func (f *Fit) strengthError() float64 {
 	targets, weights := f.Evidence(0)
 	var squares, information float64
+	strength := f.Strength(0)
 	for i, w := range weights {
-		score := w*w*targets[i]*targets[i]/f.Strength(0) - w
+		score := w*w*targets[i]*targets[i]/strength - w
 		squares, information = squares+score*score, information+w*w
 	}
 	return math.Sqrt(squares) / information
