@@ -24,6 +24,7 @@ from . import (
     ordinal,
     pairs,
     ratings,
+    recipes,
     stress,
     unfamiliar,
     unseen,
@@ -52,6 +53,7 @@ PARTS = {
     "attributes": attributes.run,
     "classes": classes.run,
     "unfamiliar": unfamiliar.run,
+    "recipes": recipes.run,
 }
 PREPARATIONS = {"embed": embed, "peers": ratings.run_peers}
 
