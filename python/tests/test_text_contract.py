@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from helpers import write_arrow
 
 import pluralrm
 from pluralrm import cli, text
@@ -101,7 +102,8 @@ def test_a_head_trained_apart_is_scored_alike_everywhere(server, binary, tiny, t
     want = binary.table("score", model, served)["mean"].to_pylist()
     assert np.std(want) > 1e-3
     np.testing.assert_allclose(binary.table("score", model, local)["mean"], want, atol=1e-4)
-    answer = binary.served("/v1/score?format=arrow", data, model, "--endpoint", server[0])
+    texts = write_arrow(tmp_path / "texts.arrow", pa.Table.from_pylist(rows))
+    answer = binary.served("/v1/score", texts, model, "--endpoint", server[0])
     np.testing.assert_allclose(answer["mean"], want, atol=1e-4)
     reward = pluralrm.Reward(model, embedding_model=tiny / "encoder")
     got = reward([row["prompt"] for row in rows], [row["response"] for row in rows])

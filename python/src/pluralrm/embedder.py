@@ -167,7 +167,7 @@ class Embedder:
         own = recorded.endswith(_MODULES) or (
             served and pooling == ModelFiles(os.fspath(model)).pooling
         )
-        numbers = {
+        numbers: dict[str, Any] = {
             key: int(settings[key]) for key in ("max_chars", "dimensions") if key in settings
         }
         embedder = cls(
