@@ -59,9 +59,9 @@ func (f *endpointFlags) embedder(c *cobra.Command, check *embeddingCheck, traine
 		return embed.Embedder{}, fault.Badf("name the server's model with --embedding-model")
 	case pooling != "" && pooling != "mean" && pooling != "last-token" && pooling != "cls":
 		return embed.Embedder{}, fault.Badf("--pooling %q is not mean, last-token or cls", pooling)
-	case r.Layer() != "" && !check.allow:
-		return embed.Embedder{}, fault.Badf("the model was trained on layer %s of %s, and a server gives the last: embed with pluralrm-embed --like, "+
-			"or give --%s if the server's model is cut there", r.Layer(), r.Model, allowMismatchFlag)
+	case r.LocalOnly() != "" && !check.allow:
+		return embed.Embedder{}, fault.Badf("the model was trained on %s, which a server does not give: embed with pluralrm-embed --like, "+
+			"or give --%s if yours does", r.LocalOnly(), allowMismatchFlag)
 	case config.Key == "" && config.KeyName != defaultKeyName: // the value is not shown: it may be the key itself
 		return embed.Embedder{}, fault.Badf("the variable that --api-key-env names is not set; give its name, without a $")
 	}

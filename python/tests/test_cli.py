@@ -173,11 +173,11 @@ def passes(monkeypatch):
 
     seen, pool = Passes(), Backbone.pool
 
-    def counted(self, sequences):
+    def counted(self, sequences, among):
         if seen.stop is not None and len(seen) >= seen.stop:
             raise KeyboardInterrupt
         seen.extend(map(tuple, sequences))
-        return pool(self, sequences)
+        return pool(self, sequences, among)
 
     monkeypatch.setattr(Backbone, "pool", counted)
     return seen
@@ -225,3 +225,27 @@ def test_a_cache_serves_only_its_own_recipe(embed, passes, tmp_path_factory):
 def test_another_file_is_not_taken_for_a_cache(embed, tmp_path):
     assert "cannot keep vectors" in embed(CSV, "--cache", tmp_path / "data", code=2)
     assert (tmp_path / "data").read_text(encoding="utf-8") == CSV
+
+
+def test_joined_models_are_recorded_and_followed(embed, binary, tiny, tmp_path):
+    content = "prompt,response,score\nwhy,tea,1\nhow,no fool,3\n"
+    other = ["--embedding-model", tiny / "decoder"]
+    table = embed(content, "--template=apart", "--and", *other, "--pooling=response-mean")
+    first = pluralrm.Embedder(tiny / "encoder", template="apart")
+    second = pluralrm.Embedder(tiny / "decoder", pooling="response-mean")
+    texts = ["why", "how"], ["tea", "no fool"]
+    want = np.hstack([first(*texts), second(*texts)])
+    np.testing.assert_allclose(table["embedding"].to_pylist(), want, atol=1e-6)
+
+    model = tmp_path / "head.safetensors"
+    binary.run("train", tmp_path / "out.parquet", "--preset=reference", "--hidden=4", "-o", model)
+    assert pluralrm.load(model).card["embedding"] == first.joined(second).settings
+    assert embed(content, "--like", model, "--and", *other).equals(table, check_metadata=True)
+    scores = binary.table("score", model, tmp_path / "out.parquet")["mean"]
+    folders = f"{tiny}/encoder{{&}}{tiny}/decoder"
+    reward = pluralrm.Reward(model, embedding_model=folders)
+    np.testing.assert_allclose(reward(*texts), scores, atol=1e-4)
+    with pytest.raises(pluralrm.InputError, match="say where each is"):
+        pluralrm.Reward(model, embedding_model=tiny / "encoder")(*texts)
+    with pytest.raises(pluralrm.InputError, match="needs one backbone"):
+        pluralrm.save_pretrained(model, tmp_path / "folder", embedding_model=folders)

@@ -113,7 +113,7 @@ def test_nothing_and_empty_text_can_be_embedded(tiny):
 
 def test_bad_calls_are_refused(tiny):
     for options, message in [
-        ({"pooling": "max"}, "not mean, last-token or cls"),
+        ({"pooling": "max"}, "not mean, last-token, cls"),
         ({"layer": 2}, "has the layers 1 to 1"),
         ({"template": "{response}{+}"}, "has neither"),
         ({"template": "{prompt}"}, "leaves the response out"),
@@ -154,3 +154,17 @@ def test_a_server_s_shortened_vectors_are_followed(tiny):
     start = Embedder(tiny / "encoder")(["why"], ["tea"])[:, :5]
     got = Embedder.for_settings(settings, tiny / "encoder")(["why"], ["tea"])
     torch.testing.assert_close(got, start / start.norm())
+
+
+def test_a_response_s_mean_leaves_out_the_prompt_and_the_template(tiny):
+    template = "user : {prompt} assistant : {response} :"
+    embedder = Embedder(tiny / "decoder", pooling="response-mean", template=template)
+    got = embedder(["why tea", "how " * 60, "why"], ["no fool", "thanks", ""])
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tiny / "decoder")
+    network = transformers.AutoModel.from_pretrained(tiny / "decoder").requires_grad_(False)
+    cases = [("why tea", "no fool", slice(-3, -1)), ("how " * 26, "thanks", slice(-2, -1))]
+    for vector, (prompt, response, own) in zip(
+        got, [*cases, ("why", "", slice(None))], strict=True
+    ):
+        ids = tokenizer(template.format(prompt=prompt, response=response))["input_ids"]
+        torch.testing.assert_close(vector, network(torch.tensor([ids]))[0][0, own].mean(0))

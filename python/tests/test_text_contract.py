@@ -120,5 +120,5 @@ def test_no_server_passes_for_a_model_that_was_cut(server, binary, tmp_path):
     binary.run("train", data, "--preset=reference", "--hidden=4", "-o", model)
     call = [binary.path, "embed", data, "--like", model, "--endpoint", server[0]]
     refused = subprocess.run(call, capture_output=True, text=True, check=False)
-    assert "trained on layer 1 of bert, and a server gives the last" in refused.stderr
+    assert "trained on layer 1 of bert" in refused.stderr
     assert (refused.returncode, server[1]) == (2, [])

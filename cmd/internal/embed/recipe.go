@@ -129,10 +129,17 @@ func (r Recipe) Check() error {
 	return nil
 }
 
-// Layer returns the layer after which the model was cut, or "" if it ran whole.
-func (r Recipe) Layer() string {
-	_, layer, _ := strings.Cut(r.Pooling, "@")
-	return layer
+// LocalOnly says what in the recipe no server does, or returns "".
+func (r Recipe) LocalOnly() string {
+	switch pooling, layer, cut := strings.Cut(r.Pooling, "@"); {
+	case strings.Contains(r.Model, "{&}"):
+		return "the models " + r.Model + " joined"
+	case pooling == "response-mean":
+		return "a mean over the response's tokens alone"
+	case cut:
+		return "layer " + layer + " of " + r.Model
+	}
+	return ""
 }
 
 func (r Recipe) parts() []string { return strings.Split(r.Template, partMark) }

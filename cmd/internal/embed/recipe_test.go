@@ -68,3 +68,13 @@ func TestShortenedVectorsAreKeptApart(t *testing.T) {
 		t.Error("a cache would give a vector of another length")
 	}
 }
+
+func TestLocalOnly(t *testing.T) {
+	for r, want := range map[Recipe]bool{
+		{Pooling: "cls+modules"}: false, {Pooling: "mean@4"}: true, {Pooling: "response-mean"}: true, {Model: "a{&}b"}: true,
+	} {
+		if got := r.LocalOnly(); (got != "") != want {
+			t.Errorf("%+v: got %q", r, got)
+		}
+	}
+}

@@ -105,8 +105,11 @@ class Backbone:
         between = "".join(token for run in runs[1:-1] for special, token in run if special)
         return "{prompt}" + (between or "\n\n") + "{response}"
 
-    def pool(self, sequences: list[list[int]]) -> Tensor:
-        """Return a float32 vector on the CPU for each sequence of tokens."""
+    def pool(self, sequences: list[list[int]], among: list[list[bool]] | None = None) -> Tensor:
+        """Return a float32 vector on the CPU for each sequence of tokens.
+
+        among marks the tokens that a mean is taken over, if not all.
+        """
         # Padding on the right leaves every model's positions as they are without it.
         ids = torch.nn.utils.rnn.pad_sequence(
             [torch.tensor(sequence) for sequence in sequences],
@@ -115,21 +118,23 @@ class Backbone:
         ).to(self.device)
         lengths = torch.tensor([len(sequence) for sequence in sequences], device=self.device)
         mask = torch.arange(ids.shape[1], device=self.device) < lengths[:, None]
+        pooled = mask.clone()
+        if among is not None:
+            pooled[mask] = torch.tensor(list(itertools.chain(*among)), device=self.device)
         with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
-            return self._pool(ids, mask).float().cpu()
+            return self._pool(ids, mask, pooled).float().cpu()
 
-    def _pool(self, ids: Tensor, mask: Tensor) -> Tensor:
+    def _pool(self, ids: Tensor, mask: Tensor, among: Tensor) -> Tensor:
         inputs = {"input_ids": ids, "attention_mask": mask.long()}
         if self._segments:
             ends = (ids == self.tokenizer.sep_token_id).long()
             inputs["token_type_ids"] = (ends.cumsum(1) - ends).clamp(max=1)
         states: Tensor = self.network(**inputs).last_hidden_state
-        lengths = mask.sum(1)
-        if self.pooling == "mean":
-            return states.float().masked_fill(~mask[..., None], 0).sum(1) / lengths[:, None]
+        if self.pooling in ("mean", "response-mean"):
+            return states.float().masked_fill(~among[..., None], 0).sum(1) / among.sum(1)[:, None]
         if self.pooling == "cls":
             return states[:, 0]
-        return states[torch.arange(len(ids), device=self.device), lengths - 1]
+        return states[torch.arange(len(ids), device=self.device), mask.sum(1) - 1]
 
 
 class SentenceBackbone(Backbone):
@@ -159,7 +164,7 @@ class SentenceBackbone(Backbone):
         if (ours - theirs.float().cpu()).norm() > 0.01 * ours.norm():
             raise ValueError("it prepares text in a way of its own; embed through a server")
 
-    def _pool(self, ids: Tensor, mask: Tensor) -> Tensor:
+    def _pool(self, ids: Tensor, mask: Tensor, among: Tensor) -> Tensor:
         features = {"input_ids": ids, "attention_mask": mask.long()}
         output = self._encoder(features | {"prompt_length": self.prompt_length})
         pooled: Tensor = output["sentence_embedding"]

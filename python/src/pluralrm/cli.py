@@ -2,6 +2,7 @@
 
 import argparse
 import glob
+import itertools
 import os
 import sqlite3
 import subprocess
@@ -15,6 +16,7 @@ import pyarrow as pa
 
 from pluralrm import binary, checkpoint, tables
 from pluralrm.errors import InputError
+from pluralrm.text import MODEL_MARK
 
 if TYPE_CHECKING:
     from pluralrm.embedder import Embedder
@@ -46,27 +48,16 @@ def _parser() -> argparse.ArgumentParser:
         epilog=EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    add, own = parser.add_argument, " (default: as the model's files say)"
+    add = parser.add_argument
     add("data", metavar="DATA", nargs="+")
     add("-o", "--output", metavar="FILE", type=Path, required=True, help=".arrow or .parquet")
-    add("--embedding-model", metavar="NAME", help="a model on the hub, or its folder")
     add("--like", metavar="MODEL", help="embed as this checkpoint's training data was")
-    add("--pooling", choices=["mean", "last-token", "cls"], help="how tokens become a vector" + own)
-    add("--layer", metavar="K", type=int, help="run only the first K layers (default: all)")
+    _add_recipe(parser)
     add(
-        "--template",
-        metavar="TEXT",
-        type=lambda template: template.replace("\\n", "\n"),
-        help=r"with {prompt}, {response}, \n, and {+} between parts to embed apart; or the word "
-        r"apart, or chat (default: the model's own, or {prompt}\n\n{response})",
+        "--and",
+        action="store_true",
+        help="join another model, whose own flags follow; give it last",
     )
-    add(
-        "--normalize",
-        dest="normalized",
-        action=argparse.BooleanOptionalAction,
-        help="scale to length 1" + own,
-    )
-    add("--max-tokens", metavar="N", type=int, help="the most tokens to read at once" + own)
     for flag, value, meaning in [
         ("--column", "NAME=COLUMN", "read a column from another, as in response=answer"),
         ("--where", "CONDITION", "read only the rows that meet COLUMN=V[,V] or COLUMN!=V"),
@@ -84,6 +75,41 @@ def _parser() -> argparse.ArgumentParser:
     add("--batch-tokens", metavar="N", type=int, default=4096, help="in a batch (default: 4096)")
     add("--threads", metavar="N", type=int, default=0, help="on the CPU (default: all)")
     return parser
+
+
+def _add_recipe(parser: argparse.ArgumentParser) -> None:
+    add, own = parser.add_argument, " (default: as the model's files say)"
+    add("--embedding-model", metavar="NAME", help="a model on the hub, or its folder")
+    add(
+        "--pooling",
+        choices=["mean", "last-token", "cls", "response-mean"],
+        help="how tokens become a vector" + own,
+    )
+    add("--layer", metavar="K", type=int, help="run only the first K layers (default: all)")
+    add(
+        "--template",
+        metavar="TEXT",
+        type=lambda template: template.replace("\\n", "\n"),
+        help=r"with {prompt}, {response}, \n, and {+} between parts to embed apart; or the word "
+        r"apart, or chat (default: the model's own, or {prompt}\n\n{response})",
+    )
+    add(
+        "--normalize",
+        dest="normalized",
+        action=argparse.BooleanOptionalAction,
+        help="scale to length 1" + own,
+    )
+    add("--max-tokens", metavar="N", type=int, help="the most tokens to read at once" + own)
+
+
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
+    """Return the arguments, with those of each model in recipes."""
+    runs = itertools.groupby(argv, lambda word: word == "--and")
+    first, *others = [list(words) for joins, words in runs if not joins] or [[]]
+    args, parser = _parser().parse_args(first), argparse.ArgumentParser("pluralrm-embed ... --and")
+    _add_recipe(parser)
+    args.recipes = [args, *(parser.parse_args(words) for words in others)]
+    return args
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -108,7 +134,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def run(argv: Sequence[str] | None = None) -> None:
     """Run the command, and raise what main turns into an exit code."""
-    args = _parser().parse_args(argv)
+    args = _parse(sys.argv[1:] if argv is None else argv)
     cache_path = args.cache or args.output.with_name(args.output.name + ".resume")
     _check_output(args.output, [*args.data, args.like])
     if cache_path.resolve() == args.output.resolve():
@@ -119,10 +145,16 @@ def run(argv: Sequence[str] | None = None) -> None:
 
         from pluralrm.resume import Cache
 
-        cache, whole = Cache(cache_path, _maker(args, embedder)), False
+        cache, whole = Cache(cache_path), False
         try:
-            _fill(cache, table, embedder)
-            tables.write(args.output, _embedded(table, embedder, cache))
+            places = _places(args) or embedder.name
+            models = [
+                (member, cache.of(_maker(member, Path(place), args.dtype)))
+                for member, place in zip(embedder.members, places.split(MODEL_MARK), strict=True)
+            ]
+            for member, own in models:
+                _fill(own, table, member)
+            tables.write(args.output, _embedded(table, models, embedder.metadata))
             whole = True
         finally:
             kept = len(cache)
@@ -166,13 +198,20 @@ def _read(args: argparse.Namespace, table: IO[bytes]) -> None:
     raise (InputError if done.returncode == 2 else RuntimeError)(reason.strip())
 
 
+def _places(args: argparse.Namespace) -> str:
+    return MODEL_MARK.join(filter(None, (recipe.embedding_model for recipe in args.recipes)))
+
+
 def _embedder(args: argparse.Namespace) -> "Embedder":
-    given = {key: getattr(args, key) for key in SETTINGS if getattr(args, key) is not None}
-    if args.like and given:
+    given = [
+        {key: getattr(recipe, key) for key in SETTINGS if getattr(recipe, key) is not None}
+        for recipe in args.recipes
+    ]
+    if args.like and any(given):
         raise InputError(
             "--like takes the pooling, template and the rest from the model: drop them"
         )
-    if not args.like and not args.embedding_model:
+    if not args.like and not all(recipe.embedding_model for recipe in args.recipes):
         raise InputError("say how to embed, with --embedding-model NAME or --like MODEL")
     card = checkpoint.read(args.like, checkpoint.MODEL).section("card") if args.like else None
 
@@ -187,17 +226,20 @@ def _embedder(args: argparse.Namespace) -> "Embedder":
     if not sys.stderr.isatty():
         transformers.logging.disable_progress_bar()
     options = {"device": args.device, "dtype": args.dtype, "batch_tokens": args.batch_tokens}
-    if card is None:
-        return Embedder(args.embedding_model, **given, **options)
-    return Embedder.for_settings(card.get("embedding", {}), args.embedding_model, **options)
+    if card is not None:
+        return Embedder.for_settings(card.get("embedding", {}), _places(args), **options)
+    first, *others = (
+        Embedder(recipe.embedding_model, **own, **options)
+        for recipe, own in zip(args.recipes, given, strict=True)
+    )
+    return first.joined(*others)
 
 
-def _maker(args: argparse.Namespace, embedder: "Embedder") -> str:
+def _maker(embedder: "Embedder", folder: Path, dtype: str) -> str:
     """Return all that a vector depends on but its text. A folder's files may be replaced."""
-    folder = Path(args.embedding_model or embedder.name)
     files = sorted(folder.glob("*.safetensors")) + sorted(folder.glob("*.bin"))
     weights = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-    return repr((embedder.settings, args.dtype, weights))
+    return repr((embedder.settings, dtype, weights))
 
 
 class _Side(NamedTuple):
@@ -260,7 +302,11 @@ def _fill(cache: "Cache", table: IO[bytes], embedder: "Embedder") -> None:
         )
 
 
-def _embedded(table: IO[bytes], embedder: "Embedder", cache: "Cache") -> Iterator[pa.RecordBatch]:
+def _embedded(
+    table: IO[bytes], models: list[tuple["Embedder", "Cache"]], metadata: dict[str, str]
+) -> Iterator[pa.RecordBatch]:
+    from pluralrm.joined import side_by_side
+
     for batch, sides in _batches(table):
         # An Arrow file holds one dictionary for a column, and each batch may bring its own.
         out = {
@@ -268,11 +314,12 @@ def _embedded(table: IO[bytes], embedder: "Embedder", cache: "Cache") -> Iterato
             for name, column in zip(batch.schema.names, batch.columns, strict=True)
         }
         for prefix, prompts, responses, _ in sides:
-            vectors, tokens = embedder.embed(prompts, responses, store=cache)
+            each = [embedder.embed(prompts, responses, store=cache) for embedder, cache in models]
+            vectors, tokens = side_by_side(each)
             flat = pa.array(vectors.numpy().ravel())
             out[prefix + "embedding"] = pa.FixedSizeListArray.from_arrays(flat, vectors.shape[1])
             out[prefix + "tokens"] = pa.array(tokens, pa.int64())
-        yield pa.record_batch(out, metadata=embedder.metadata)
+        yield pa.record_batch(out, metadata=metadata)
 
 
 if __name__ == "__main__":

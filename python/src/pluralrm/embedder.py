@@ -15,7 +15,7 @@ from pluralrm.checkpoint import StrPath
 from pluralrm.errors import InputError
 from pluralrm.modelfiles import POOLINGS, ModelFiles
 from pluralrm.text import Rendered, Turns
-from pluralrm.windows import windows
+from pluralrm.windows import windows, within
 
 METADATA_PREFIX = "pluralrm.embedding."
 
@@ -107,7 +107,7 @@ class Embedder:
         batch_tokens: int = 4096,
     ) -> None:
         if pooling not in (None, *POOLINGS):
-            raise InputError(f"pooling {pooling!r} is not mean, last-token or cls")
+            raise InputError(f"pooling {pooling!r} is not mean, last-token, cls or response-mean")
         if template not in (None, "apart", "chat"):
             text.check_template(template)
         model = os.fspath(model)
@@ -149,6 +149,10 @@ class Embedder:
 
         model says where the model that it names is to be found, if not under that name.
         """
+        if text.MODEL_MARK in settings.get("model", ""):
+            from pluralrm.joined import JoinedEmbedder
+
+            return JoinedEmbedder.for_settings(settings, model, **options)
         model = model or settings.get("model")
         if not model:
             raise InputError(
@@ -193,6 +197,17 @@ class Embedder:
                 f"{embedder.settings['pooling']!r}: name the model that it was trained on"
             )
         return embedder
+
+    def joined(self, *others: "Embedder") -> "Embedder":
+        """Return an embedder that sets the others' embeddings beside this one's."""
+        from pluralrm.joined import JoinedEmbedder
+
+        return JoinedEmbedder([self, *others]) if others else self
+
+    @property
+    def members(self) -> list["Embedder"]:
+        """An embedder for each model: itself, unless it was joined."""
+        return [self]
 
     @property
     def parts(self) -> list[str]:
@@ -276,12 +291,16 @@ class Embedder:
             return
         tokenizer = self._backbone.tokenizer
         encoded = tokenizer([t.text for t in texts], return_offsets_mapping=True, verbose=False)
-        sequences, owners, tokens = [], [], []
+        sequences, responses, owners, tokens = [], [], [], []
         for at, rendered in enumerate(texts):
             # A policy may answer with nothing, and a network cannot read no tokens.
             ids = encoded["input_ids"][at] or [tokenizer.eos_token_id or 0]
-            pieces = windows(ids, encoded["offset_mapping"][at], rendered, self.max_tokens)
-            sequences += pieces
+            offsets = encoded["offset_mapping"][at]
+            pieces = windows(range(len(ids)), offsets, rendered, self.max_tokens)
+            sequences += [[ids[i] for i in piece] for piece in pieces]
+            if self.pooling == "response-mean":  # or of all tokens, where there is no response
+                own = set(within(offsets, rendered.response))
+                responses += [[i in own or not own for i in piece] for piece in pieces]
             owners += [at] * len(pieces)
             tokens.append(len(encoded["input_ids"][at]))
 
@@ -289,7 +308,8 @@ class Embedder:
         waiting: dict[int, list[Tensor]] = {}
         for batch in self._batches(sequences):
             done = {}
-            pooled = self._backbone.pool([sequences[i] for i in batch])[:, : self.dimensions]
+            among = [responses[i] for i in batch] if responses else None
+            pooled = self._backbone.pool([sequences[i] for i in batch], among)[:, : self.dimensions]
             for i, piece in zip(batch, pooled, strict=True):
                 at = owners[i]
                 waiting.setdefault(at, []).append(piece)

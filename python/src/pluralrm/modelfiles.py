@@ -12,7 +12,7 @@ from transformers.utils.hub import cached_file
 
 from pluralrm.errors import InputError
 
-POOLINGS = ("mean", "last-token", "cls")
+POOLINGS = ("mean", "last-token", "cls", "response-mean")
 # Tokenizers without a limit report 1e30 in its place.
 NO_LIMIT = 10**9
 

@@ -174,7 +174,11 @@ class _Scorer(nn.Module):
     def _for_whole_texts(self) -> Any:
         """Return an embedder for texts in which prompt and response are joined already."""
         embedder = copy.copy(self._reward.embedder)
-        if len(embedder.parts) > 1 or "{prompt}" not in embedder.template:
+        if (
+            len(embedder.parts) > 1
+            or "{prompt}" not in embedder.template
+            or embedder.pooling == "response-mean"
+        ):
             raise InputError(
                 "this model embeds the response apart from its prompt, and was given one text: "
                 "use tokenizer(prompts, responses) or the tokenizer's chat template"

@@ -1,5 +1,6 @@
 """Keeping each vector as soon as it is made, so that a run that is repeated goes on."""
 
+import copy
 import hashlib
 import sqlite3
 import sys
@@ -20,8 +21,8 @@ _APPLICATION = int.from_bytes(b"plrm", "big")
 class Cache:
     """An SQLite file of vectors, under hashes of their text and of all else that made them."""
 
-    def __init__(self, path: Path, maker: str) -> None:
-        self._maker, self.progress = maker, Progress(0)
+    def __init__(self, path: Path) -> None:
+        self._maker, self.progress = "", Progress(0)
         try:
             self._db = sqlite3.connect(path)
             (application,) = self._db.execute("PRAGMA application_id").fetchone()
@@ -33,6 +34,12 @@ class Cache:
             raise InputError(
                 f"cannot keep vectors in {path} ({error}): move it, or name another with --cache"
             ) from None
+
+    def of(self, maker: str) -> "Cache":
+        """Return the same file, as the store of the vectors that one model and recipe make."""
+        view = copy.copy(self)
+        view._maker = maker
+        return view
 
     def key(self, text: Rendered) -> bytes:
         return hashlib.sha256(ascii((self._maker, text)).encode()).digest()[:16]

@@ -14,6 +14,8 @@ from pluralrm.errors import InputError
 DEFAULT_TEMPLATE = "{prompt}\n\n{response}"
 #: Cuts a template into parts, whose vectors stand side by side in an embedding.
 PART_MARK = "{+}"
+#: Stands between the settings of models that are joined.
+MODEL_MARK = "{&}"
 #: The parts of the template that is called "apart".
 APART = ("{prompt}", "{response}")
 
@@ -43,6 +45,8 @@ def check_template(template: str) -> None:
     """Refuse a template that would give every response the same embedding."""
     if "{response}" not in template:
         raise InputError(f"the template {template!r} leaves the response out: add {{response}}")
+    if MODEL_MARK in template:
+        raise InputError(f"the template {template!r} holds {MODEL_MARK}, which joins models")
     if not all("{prompt}" in part or "{response}" in part for part in template.split(PART_MARK)):
         raise InputError(
             f"a part of the template {template!r} has neither {{prompt}} nor {{response}}: "

@@ -20,8 +20,8 @@ def windows(
     """
     if len(ids) <= limit:
         return [list(ids)]
-    response = _within(offsets, text.response)
-    prompt = sorted(set(_within(offsets, text.prompt)) - set(response))
+    response = within(offsets, text.response)
+    prompt = sorted(set(within(offsets, text.prompt)) - set(response))
     frame = set(range(len(ids))).difference(prompt, response)
     room = limit - len(frame)
     if room < 1:
@@ -37,6 +37,6 @@ def windows(
     return [[ids[at] for at in sorted(frame.union(piece))] for piece in pieces]
 
 
-def _within(offsets: Sequence[tuple[int, int]], spans: tuple[range, ...]) -> list[int]:
+def within(offsets: Sequence[tuple[int, int]], spans: tuple[range, ...]) -> list[int]:
     """Return the tokens that end in one of the spans. A special token ends at 0."""
     return [at for at, (_, end) in enumerate(offsets) if any(end - 1 in span for span in spans)]
