@@ -22,7 +22,7 @@ from .study import Study, heading, table, with_interval
 
 SETS = ("dices990", "simpeval", "csc", "webnlg", "crehate")
 # The decoder takes ten times as long, so it reads fewer sets, and only as one text.
-DECODER_SETS = ("dices990", "simpeval")
+DECODER_SETS = ("dices990",)
 MOST_ITEMS = 1200
 ENCODER, DECODER = "MiniLM", "SmolLM2"
 PARTS = {"both": "{prompt}\n\n{response}", "prompt": "{prompt}", "response": "{response}"}
