@@ -16,7 +16,6 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.feather
-
 from pluralrm import binary, fit
 
 T = TypeVar("T")

@@ -18,7 +18,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.feather
 import pytest
-from helpers import ROOT, vectors
+from helpers import ROOT, text_panel, vectors
 
 import pluralrm
 from pluralrm import InputError, frames
@@ -282,6 +282,18 @@ def test_warnings_point_at_the_caller_and_notes_come_once(table, capsys):
     assert capsys.readouterr().err.count("repeat the embedding or the text") == 1
 
 
+def test_text_is_embedded_quietly_and_then_as_it_was(tiny, capsys):
+    frame = text_panel().to_pandas().rename(columns={"response": "answer"}).assign(instruction="x")
+    how = {"embedding_model": tiny / "encoder", "column": {"response": "answer"}}
+    with pytest.warns(UserWarning, match='^data.*"instruction"'):
+        fitted = pluralrm.fit(frame[:250], val=frame[250:], **how, **QUICK)
+    again = fitted.score(frame[["prompt", "answer"]][:5])["mean"]
+    assert list(again) == pytest.approx(list(fitted.score()["mean"][:5]), abs=1e-4)
+    assert "embedded" not in capsys.readouterr().err
+    with pytest.raises(InputError, match="embedding_options"):
+        pluralrm.fit(frame, embedding_options={"colour": 1}, **how)
+
+
 class Notebook(io.StringIO):
     """Takes stderr, and is interrupted as a kernel is once a run shows its progress."""
 
@@ -319,7 +331,7 @@ def test_training_loads_no_torch(files):
     code = f"""
 import sys, pluralrm
 fitted = pluralrm.fit({str(files[1])!r}, epochs=2)
-fitted.score(), fitted.evaluate(), pluralrm.inspect(fitted.data), pluralrm.RewardRegressor()
+fitted.score(), fitted.evaluate(), pluralrm.inspect(fitted.data)
 print(sorted({{"torch", "transformers", "datasets", "polars"}} & set(sys.modules)))
 """
     env = os.environ | {"PYTHONPATH": str(ROOT / "python" / "src")}

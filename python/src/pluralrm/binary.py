@@ -14,7 +14,7 @@ import time
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any, cast
 
 from pluralrm.errors import InputError
 
@@ -117,6 +117,29 @@ def _as_options(advice: str) -> str:
                 value if joined else next(words, "")
             )
     return "try: " + ", ".join(f"{k}={v[0] if len(v) == 1 else v!r}" for k, v in values.items())
+
+
+class Relay:
+    """Stands in for stderr, so that what pluralrm-embed says is treated as the binary's words."""
+
+    def __init__(self, quiet: bool) -> None:
+        self._stream, self._messages, self._quiet = sys.stderr, _Messages(quiet, set()), quiet
+        self._line = ""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        """Take the command's own lines, and pass on those of its libraries."""
+        if self._line or text.startswith(("note: ", "warning: ", "embedded ")):
+            *lines, self._line = (self._line + text).split("\n")
+            with contextlib.redirect_stderr(self._stream):
+                for line in lines:
+                    if not ("are kept in" in line and SCRATCH in line):  # that folder is removed
+                        self._messages.take(line + "\n")
+        elif not self._quiet or text.strip("\r ").partition(" ")[0] not in ("embedded", ""):
+            self._stream.write(text)
+        return len(text)
 
 
 def warn(text: str) -> None:

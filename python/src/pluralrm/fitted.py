@@ -1,5 +1,6 @@
 """Training from Python. Every figure is the binary's."""
 
+import contextlib
 import json
 import os
 import tempfile
@@ -292,7 +293,12 @@ def _embed(rows: Source, recipe: Options, options: Options) -> pa.Table:
         if isinstance(rows, list):
             given |= {name: options.get(name) for name in ("encoding", "split")}
         try:
-            cli.run([*commands.flags(given, folder), "--", *commands.files(rows, "data", folder)])
+            with contextlib.redirect_stderr(binary.Relay(bool(options.get("quiet")))):  # type: ignore[type-var]
+                cli.run(
+                    [*commands.flags(given, folder), "--", *commands.files(rows, "data", folder)]
+                )
+        except SystemExit:  # argparse has printed why
+            raise InputError(f"embedding_options are not pluralrm-embed's: {recipe}") from None
         except InputError as error:
             raise InputError(binary.without_scratch(str(error))) from None
         with pa.OSFile(str(output)) as file:
