@@ -187,6 +187,13 @@ def test_ratings_that_came_apart_are_not_joined_to_other_items(table):
     assert fitted.explain(items[180:], id=200).neighbour_1_id[0] < 180
 
 
+@pytest.mark.parametrize("rows", [slice(None), slice(None, None, -1), slice(3, None, 2)])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_vectors_keep_their_values_however_they_lie_in_memory(rows, order):
+    x = np.asarray(np.arange(15000, dtype=np.float32).reshape(-1, 3), order=order)
+    assert frames.column(pd.Series(list(x))[rows]).to_pylist() == x[rows].tolist()
+
+
 def test_bare_vectors_are_scored(fitted, table):
     series, expected = pl.from_arrow(table)["embedding"], fitted.score()["mean"]
     assert fitted.score(series.to_numpy())["mean"].equals(expected)

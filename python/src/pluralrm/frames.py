@@ -19,7 +19,7 @@ Data = Any
 Frame = Any
 
 RECIPE_PREFIX = "pluralrm.embedding."
-_DATASET_ROWS = 4096
+_BATCH_ROWS = 4096
 
 
 def is_a(value: object, library: str, *types: str) -> bool:
@@ -58,7 +58,7 @@ def _read(data: Data, split: str | None) -> pa.Table:
         data = data[split or "train"]
     if is_a(data, "datasets", "Dataset", "IterableDataset"):
         # Its own table lacks any selection or shuffle.
-        batches = list(data.with_format("arrow").iter(_DATASET_ROWS))
+        batches = list(data.with_format("arrow").iter(_BATCH_ROWS))
         if not batches:
             raise InputError("the data set has no rows")
         return pa.concat_tables(batches, promote_options="permissive")
@@ -117,21 +117,49 @@ def column(values: Any) -> pa.Array | pa.ChunkedArray:
         raise InputError(f"{values!r:.40} is one value, where a column has one for each row")
     values = as_numpy(values)
     if isinstance(values, np.ndarray) and values.ndim > 1:
-        cells = column(values.reshape(len(values) * values.shape[1], *values.shape[2:]))
+        flat = values.reshape(len(values) * values.shape[1], *values.shape[2:])
+        cells = pa.array(flat) if flat.ndim == 1 and flat.dtype.kind == "f" else column(flat)
         return pa.FixedSizeListArray.from_arrays(cells, values.shape[1])
-    if is_a(values, "pandas", "Series") and values.dtype == object:
-        arrays = values.to_numpy()
-        kinds = {(c.dtype, c.ndim) if type(c) is np.ndarray else None for c in arrays}
-        if kinds == {
-            (np.dtype(np.float32), 1)
-        }:  # embeddings, which are copied four times as fast this way
-            return pa.array(arrays, pa.large_list(pa.float32()), from_pandas=False)
+    if is_a(values, "pandas", "Series") and _holds_vectors(values):
+        rows = values.to_numpy()
+        starts = range(0, len(rows), _BATCH_ROWS)
+        return pa.chunked_array([column(_stacked(rows[at : at + _BATCH_ROWS])) for at in starts])
     for cells in _spellings(values):
         try:
             return pa.array(cells, from_pandas=True)
         except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
             continue
     return pa.array([_text(cell) for cell in values], pa.large_binary()).view(pa.large_string())
+
+
+def _holds_vectors(series: Any) -> bool:
+    """Say whether every cell is a float array of one type and length."""
+    first = series.iloc[0] if len(series) else None
+    if (
+        type(first) is not np.ndarray
+        or first.ndim != 1
+        or first.dtype.kind != "f"
+        or not len(first)
+    ):
+        return False
+    kind = (first.dtype, first.shape)
+    return all(type(c) is np.ndarray and (c.dtype, c.shape) == kind for c in series.to_numpy())
+
+
+def _stacked(rows: Any) -> Any:
+    """Return vectors as a matrix. Mostly they are consecutive rows of one, and need no copy."""
+    first = rows[0]
+    start = first.__array_interface__["data"][0]
+    consecutive = first.base is not None and all(
+        row.base is first.base
+        and row.flags.c_contiguous
+        and row.__array_interface__["data"][0] == start + at * first.nbytes
+        for at, row in enumerate(rows)
+    )
+    if not consecutive:
+        return np.stack(rows)
+    shape, strides = (len(rows), len(first)), (first.nbytes, first.itemsize)
+    return np.lib.stride_tricks.as_strided(first, shape, strides, writeable=False)
 
 
 def _spellings(values: Any) -> Iterator[Any]:
