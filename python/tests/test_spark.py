@@ -44,6 +44,12 @@ def spark(request):
 
 
 @pytest.fixture
+def classic(spark):
+    if "connect" in type(spark).__module__:
+        pytest.skip("Spark Connect differs only in how files and columns travel")
+
+
+@pytest.fixture
 def score(binary):
     from pluralrm import spark
 
@@ -70,6 +76,7 @@ def shards(panels, tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", ["groups", "ordinal-groups"])
+@pytest.mark.usefixtures("classic")
 def test_two_executors_give_the_rows_of_one_score(name, spark, score, shards, panels, binary):
     from pyspark.sql import functions as sql
 
@@ -122,6 +129,7 @@ def test_columns_pass_through_with_their_types(spark, score, panels):
     assert all({name: row[name] for name in extra} == extra for row in got)
 
 
+@pytest.mark.usefixtures("classic")
 def test_bad_rows_stop_the_job_or_get_nulls(spark, score, panels):
     panel = panels.get("gaussian")
     rows = [(0, panel.embeddings[0].tolist()), (1, None), (2, [1.0])]
@@ -136,12 +144,14 @@ def test_bad_rows_stop_the_job_or_get_nulls(spark, score, panels):
     ]
 
 
+@pytest.mark.usefixtures("classic")
 def test_a_limit_ends_the_binary_early(spark, score, shards, panels):
     scored = score(spark.read.parquet(str(shards)), panels.get("groups").model)
     assert len(scored.limit(3).collect()) == 3
     assert scored.count() == ROWS
 
 
+@pytest.mark.usefixtures("classic")
 def test_a_wrong_call_fails_on_the_driver(spark, score, shards, panels):
     items, panel = spark.read.parquet(str(shards)), panels.get("groups")
     with pytest.raises(InputError, match="not a whole pluralrm model"):

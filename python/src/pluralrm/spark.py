@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO, NamedTuple, cast
 
 import pyarrow as pa
-from pyspark import SparkFiles, TaskContext, cloudpickle
+from pyspark import TaskContext, cloudpickle
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_schema
@@ -190,6 +190,8 @@ def _partition(
     command: list[str | _Shipped], names: list[str], batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
     """Score a partition on an executor, a few batches at a time."""
+    from pyspark import SparkFiles  # pyspark-client, on the driver, has none
+
     batches = filter(len, batches)  # the binary refuses an input without rows
     first, task = next(batches, None), TaskContext.get()
     if first is None or task is None:
