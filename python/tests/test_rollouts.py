@@ -137,7 +137,7 @@ def test_openrlhf_gets_rewards_that_its_clipping_leaves_apart(serve, monkeypatch
     from openrlhf.utils.agent import SingleTurnAgentExecutor
 
     monkeypatch.setitem(sys.modules, "deepspeed", mock.Mock())  # compute_reward needs none of it
-    compute_reward = runpy.run_path(folder_of("openrlhf") / "models/utils.py")["compute_reward"]
+    compute_reward = runpy.run_path(f"{folder_of('openrlhf')}/models/utils.py")["compute_reward"]
     monkeypatch.undo()
     tokenizer = transformers.AutoTokenizer.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
     prompt, server = render(tokenizer.chat_template, TURNS[:1], True), serve("--strip=system")
