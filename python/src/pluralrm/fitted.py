@@ -293,7 +293,7 @@ def _embed(rows: Source, recipe: Options, options: Options) -> pa.Table:
         if isinstance(rows, list):
             given |= {name: options.get(name) for name in ("encoding", "split")}
         try:
-            with contextlib.redirect_stderr(binary.Relay(bool(options.get("quiet")))):  # type: ignore[type-var]
+            with contextlib.redirect_stderr(binary.Relay(bool(options.get("quiet")))):
                 cli.run(
                     [*commands.flags(given, folder), "--", *commands.files(rows, "data", folder)]
                 )
