@@ -42,7 +42,7 @@ func (s *source) predictedCells(i int) (cells []cell) {
 	p := s.withGroups(i)
 	for g, group := range s.roster.groups {
 		if group.head >= 0 {
-			cells = append(cells, cell{group: g, Moments: stats.Moments{N: 1, Mean: group.predicted(p)}})
+			cells = append(cells, cell{group: g, people: headcount{anonymous: 1}, Moments: stats.Moments{N: 1, Mean: group.predicted(p)}})
 		}
 	}
 	return cells
@@ -182,12 +182,15 @@ func (s *source) distanceMap(size func(group) int, noise float64, items []int, c
 		place[g] = at
 	}
 	squares, common, last := make([]stats.Moments, k*k), make([]int, k*k), slices.Repeat([]int{-1}, k*k)
+	met := make([]headcount, k*k) // the people of the row's group who rated beside the column's
 	prompts := agreement.Prompts(s.set)
 	slices.SortStableFunc(items, func(a, b int) int { return prompts[a] - prompts[b] })
 	for _, i := range items {
 		cells := slices.DeleteFunc(cellsOf(i), func(c cell) bool { return place[c.group] < 0 })
 		for j, a := range cells {
 			for _, b := range cells[:j] {
+				met[place[a.group]*k+place[b.group]].join(a.people, s.MinGroupSize)
+				met[place[b.group]*k+place[a.group]].join(b.people, s.MinGroupSize)
 				pair := min(place[a.group], place[b.group])*k + max(place[a.group], place[b.group])
 				if squares[pair].Add((a.Mean-b.Mean)*(a.Mean-b.Mean)-noise*(1/a.N+1/b.N), 1); last[pair] != prompts[i] {
 					common[pair], last[pair] = common[pair]+1, prompts[i]
@@ -199,7 +202,8 @@ func (s *source) distanceMap(size func(group) int, noise float64, items []int, c
 	for a := range k {
 		for b := a + 1; b < k; b++ {
 			values.SetSym(a, b, math.NaN())
-			if m := squares[a*k+b]; m.N >= float64(max(sharedPrompts, s.MinGroupSize)) && common[a*k+b] >= min(sharedPrompts, len(s.prompts)) {
+			if m := squares[a*k+b]; m.N >= float64(max(sharedPrompts, s.MinGroupSize)) && common[a*k+b] >= min(sharedPrompts, len(s.prompts)) &&
+				min(met[a*k+b].size(), met[b*k+a].size()) >= s.MinGroupSize {
 				values.SetSym(a, b, math.Sqrt(max(0, m.Mean)))
 				known = true
 			}

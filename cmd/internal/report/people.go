@@ -126,6 +126,7 @@ func (s *source) describePeople(ctx context.Context, r *Report) (err error) {
 			effects[k].Axes = nil
 		}
 		r.Traits = describe.Traits(effects)
+		slices.Reverse(r.Traits) // the findings first
 	}
 	return nil
 }

@@ -240,6 +240,14 @@ func TestPeopleWithoutViewsGetNoAxesCampsOrThemes(t *testing.T) {
 	wantIn(t, strings.Join(r.People.Sentences, " "), "no viewpoint")
 }
 
+func TestTopicsOfOneNameCanBeToldApart(t *testing.T) {
+	l := &lister{source: &source{set: must(edited(2, unseen).Set()), roster: &roster{}}}
+	got := l.themes([]explain.Finding{{Term: "user", Rows: []int32{0}}, {Term: "user", Rows: []int32{1}}}, 2, true)
+	if got.Found != 2 || got.List[0].Name != "user" || got.List[1].Name != "user (2)" {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestBriefsTellTextsApart(t *testing.T) {
 	for _, word := range []string{"word ", "字", "कि"} {
 		filler := strings.Repeat(word, 90)

@@ -37,6 +37,7 @@ type cell struct {
 	stats.Moments
 	group   int // in roster.groups, or source.camps
 	ratings []float64
+	people  headcount
 	shown   bool
 	small   bool // it is withheld for its own size, and not for another's
 }
@@ -53,6 +54,13 @@ func (c *headcount) add(annotator int32, enough int) {
 		c.anonymous++
 	case c.size() < enough && !slices.Contains(c.named, annotator):
 		c.named = append(c.named, annotator)
+	}
+}
+
+func (c *headcount) join(other headcount, enough int) {
+	c.anonymous += other.anonymous
+	for _, annotator := range other.named {
+		c.add(annotator, enough)
 	}
 }
 
@@ -156,7 +164,6 @@ func (r *roster) placeOf(g int32) int {
 // smallest of the others joins them.
 func (s *source) split(i, least int, sideOf func(group, annotator int32) (side int, has bool)) []cell {
 	var cells []cell
-	var counts []headcount
 	var rest headcount
 	exposed := false
 	s.eachRating(i, func(y float64, g, annotator int32) {
@@ -168,20 +175,17 @@ func (s *source) split(i, least int, sideOf func(group, annotator int32) (side i
 		}
 		at := slices.IndexFunc(cells, func(c cell) bool { return c.group == side })
 		if at < 0 {
-			at, cells, counts = len(cells), append(cells, cell{group: side}), append(counts, headcount{})
+			at, cells = len(cells), append(cells, cell{group: side})
 		}
 		cells[at].ratings = append(cells[at].ratings, y)
-		counts[at].add(annotator, least)
+		cells[at].people.add(annotator, least)
 	})
 	for at := range cells {
 		c := &cells[at]
-		c.Moments, c.small = stats.Summarise(c.ratings), counts[at].size() < least
+		c.Moments, c.small = stats.Summarise(c.ratings), c.people.size() < least
 		if c.shown = !c.small; c.small {
 			exposed = true
-			rest.anonymous += counts[at].anonymous
-			for _, annotator := range counts[at].named {
-				rest.add(annotator, least)
-			}
+			rest.join(c.people, least)
 		}
 	}
 	if exposed && rest.size() < least {

@@ -118,6 +118,21 @@ func TestALoneRatingLeavesNoTraceInItsGroup(t *testing.T) {
 	}
 }
 
+// Two large groups rate different responses, but for one guest of the first among the second.
+func TestADistanceIsNotOnePersons(t *testing.T) {
+	for guests, mapped := range map[int]bool{1: false, DefaultMinGroupSize: true} {
+		p := edited(80, func(i int, item *data.Item) {
+			own := []string{"alder", "birch"}[i%2]
+			if item.Ratings = slices.DeleteFunc(item.Ratings, func(r data.Rating) bool { return r.Group != own }); own == "birch" {
+				item.Ratings = append(item.Ratings, data.Rating{Score: 5, Group: "alder", Annotator: fmt.Sprint("guest ", i/2%guests)})
+			}
+		})
+		if d := reportOn(t, demoModel(), p, Options{}).figures.Distances[0]; (d.Basis == model.Observed) != mapped {
+			t.Errorf("with %d guests the first map is %s: %v", guests, d.Basis, d.Values)
+		}
+	}
+}
+
 func TestNoTextReachesIDsAndAudits(t *testing.T) {
 	p := edited(40, func(i int, item *data.Item) {
 		item.Prompt, item.Response = fmt.Sprintf("秘密的问题%d", i/4), fmt.Sprintf("a confidential answer, number %d", i)

@@ -90,7 +90,7 @@ func (l *lister) themes(findings []explain.Finding, tests int, all bool) themes 
 		if !found && !all {
 			continue
 		} else if found {
-			counted[f.Term] = true
+			counted[fmt.Sprint(f.Term, " ", f.Rows[0])] = true
 		}
 		at := slices.IndexFunc(rows, func(own []int32) bool { return slices.Equal(own, f.Rows) })
 		if at < 0 && len(rows) == mostThemes {
@@ -107,6 +107,12 @@ func (l *lister) themes(findings []explain.Finding, tests int, all bool) themes 
 		}
 		if found && !slices.ContainsFunc(own.Findings, func(earlier finding) bool { return earlier.Kind == f.Kind }) {
 			own.Findings = append(own.Findings, finding{f.Kind, l.scale.round(f.Effect), cut(f.Highest, longestName), cut(f.Lowest, longestName), number(f.Q)})
+		}
+	}
+	namesakes := map[string]int{} // two topics may have the same words, and an address names one
+	for k, own := range t.List {
+		if namesakes[own.Name]++; namesakes[own.Name] > 1 {
+			t.List[k].Name += fmt.Sprintf(" (%d)", namesakes[own.Name])
 		}
 	}
 	t.Found = len(counted)

@@ -74,7 +74,7 @@ function axis(values, n, { ticks, integers, tight }) {
   };
 }
 
-// plot draws series of {x, y, low, high, r, tip, act}, as marks and, for a series with line, joined.
+// plot draws series of {x, y, low, high, r, aside, tip, act}, as marks and, for a series with line, joined.
 function plot(width, { x, y, all, height = 270 }) {
   const key = legend(all, width), points = all.flatMap((s) => s.points), top = key.height + 4, bottom = top + height - 44;
   const across = axis([...points.map((p) => p.x), ...(x.spans ?? [])], width / 80, x);
@@ -91,7 +91,7 @@ function plot(width, { x, y, all, height = 270 }) {
       s.line && svg("polyline", { points: s.points.map((p) => `${atX(p.x).toFixed(1)},${atY(p.y).toFixed(1)}`).join(" "), fill: "none", ...stroke(s) }),
       s.points.map((p) => [
         p.low != null && rule(atX(p.x), atY(p.low), atX(p.x), atY(p.high), s.hue),
-        s.r !== 0 && telling(mark(atX(p.x), atY(p.y), { ...s, r: p.r ?? s.r }), p.tip, p.act),
+        s.r !== 0 && telling(mark(atX(p.x) + (p.aside?.[0] ?? 0), atY(p.y) + (p.aside?.[1] ?? 0), { ...s, r: p.r ?? s.r }), p.tip, p.act),
       ]))));
 }
 

@@ -2,6 +2,7 @@
 // prepare, so this works on the groups' ratings that the page was given.
 
 const FEWEST_COMMON = 5; // responses that an offset may rest on
+const ROUGH = 20; // responses or prompts, below which an offset or a distance is too rough to go by
 
 // studentTail is the two-sided tail of Student's t, for whole degrees of freedom (Abramowitz and Stegun 26.7.3-4).
 function studentTail(t, freedom) {
@@ -117,7 +118,8 @@ function comparisonInWords(c, widest) {
     return ["It cannot be told how ", a(), " and ", b(), ` differ: fewer than ${FEWEST_COMMON} responses show the ratings of both, and the model does not predict both.`];
   }
   const size = fixed(Math.abs(c.offset)), by = +size === 0 ? " the same as " : ` ${size} ${c.offset > 0 ? "higher" : "lower"} than `;
-  const offset = ["On average ", a(), c.basis === "observed" ? " rated" : " is predicted to rate", by, b(), `, over ${count(c.gaps.length, figures.listing.sample ? "listed response" : "response")}. `];
+  const offset = [c.basis === "observed" ? "In these ratings, on average, " : "On average, ", a(), c.basis === "observed" ? " rated" : " is predicted to rate", by, b(), `, over ${count(c.gaps.length, figures.listing.sample ? "listed response" : "response")}`,
+    c.gaps.length < ROUGH ? ", which are too few to go by. " : ". "];
   if (c.basis === "predicted") {
     return [offset, "Too few responses show the ratings of both. ", c.ranks ? "The list ranks the predicted gaps beyond that offset, which have no interval."
       : "The model has not shown that it knows where groups differ, so it cannot tell which prompts part them."];

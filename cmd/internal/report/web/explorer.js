@@ -8,7 +8,7 @@ const shownGap = (p) => p.gap ?? (figures.knowsWhere ? p.ends : null);
 const gapWidth = (gap) => (gap ? gap.means[1] - gap.means[0] : -1);
 const mostDisagreement = largest(prompts.map((p) => p.disagreement));
 const causeKnown = prompts.some((p) => p.cause && p.cause !== "unknown");
-const hasGaps = prompts.some(shownGap);
+const hasGaps = prompts.filter(shownGap).length > prompts.length / 10; // else the column would stand nearly empty
 const hasVotes = prompts.some((p) => p.split != null);
 
 // fold makes a search blind to case, width, spacing, the shape of quotation marks, Latin accents and Arabic vowel marks.
@@ -87,7 +87,7 @@ const plainLayout = {
   ]),
   // Where the model tells no prompt from another, the votes still may.
   first: hasVotes && prompts.every((p) => p.disagreement === mostDisagreement) ? "split" : "disagreement",
-  has: () => true, chosen: [], responseOf: (p) => p.responses.find((r) => r.item === shownGap(p)?.item), key: listKey(),
+  has: () => true, chosen: [], responseOf: (p) => p.responses.find((r) => hasGaps && r.item === shownGap(p)?.item), key: listKey(),
 };
 
 const comparingLayout = remembering((c, widest) => {
@@ -247,14 +247,14 @@ function saveListChart() {
 }
 
 function listKey() {
-  const has = (basis) => prompts.some((p) => shownGap(p)?.basis === basis);
+  const has = (basis) => hasGaps && prompts.some((p) => shownGap(p)?.basis === basis);
   return present([
     scale.likelihood === "comparisons" ? "Disagreement is the predicted standard deviation of a response's worth to voters"
       : `Disagreement is the standard deviation of people's ratings, on the scale from ${plain(scale.min)} to ${plain(scale.max)}`,
     prompts.some((p) => p.items > 1) ? ", over all of a prompt's responses. " : ". ",
     hasVotes && "A pair is split if both sides got a vote. ",
     hasGaps ? "The groups are the highest and the lowest, with their means, on the response that parts them most (↳). " : "Mean is the predicted mean of the prompt's responses. ",
-    prompts.some((p) => p.gap?.ties) && "+1 says that one more group has that mean. ",
+    hasGaps && prompts.some((p) => p.gap?.ties) && "+1 says that one more group has that mean. ",
     has("observed") && (figures.listing.tested ? "A few raters can differ by luck: ✱ marks prompts on which groups differ beyond chance. " : "A few raters can differ by luck. "),
     has("predicted") && "Those in italics are predicted, less each group's constant offset: the model knows something of where groups differ.",
   ]).join("");

@@ -4,6 +4,7 @@ const MAPPED = 16; // the groups on a map, until the reader chooses
 const BESIDE = 6; // the most groups for which the map and the table share a row
 
 const pairAt = (map, i, j) => ({ a: map.groups[i], b: map.groups[j], value: map.values[i][j], shared: map.shared[i][j] });
+const rough = ({ shared }) => shared < ROUGH;
 const measure = ({ value, shared }) => `${fixed(value)}, on ${count(shared, "prompt")}`;
 
 // mapped returns the places in a map of the groups to draw: those ticked, or one with its nearest, or the largest.
@@ -34,12 +35,12 @@ function distanceFigure(map, like) {
   const every = places.flatMap((_, i) => series(i, (j) => pair(j, i))), known = every.filter(({ value }) => value != null).sort((x, y) => y.value - x.value);
   const both = (p) => [groupName(p.a), " and ", groupName(p.b), ` (${measure(p)}). `];
   const caption = [
-    near ? [groupName(like), ` and the ${whole(k - 1)} groups most like it, the nearest first. `]
+    near ? [groupName(like), ` and the ${count(k - 1, "group")} ${k < MAPPED ? "that it can be compared with" : "most like it"}, the nearest first. `]
       : [!tickedGroups() && k < map.of && `These are the ${k} largest of ${whole(map.of)} groups. `, "Like groups stand together. "],
-    known.length > 1 && (near ? ["Closest: ", both(pair(0, 1))] : ["Closest: ", both(known.at(-1)), "Furthest apart: ", both(known[0])]),
+    !near && known.length > 1 && !rough(known[0]) && !rough(known.at(-1)) && ["Closest: ", both(known.at(-1)), "Furthest apart: ", both(known[0])],
     `A cell is the typical (RMS) difference between two groups' ${observed ? "mean ratings of" : "predicted means for"} one response`,
     map.denoised ? ", less what chance gives. " : ". ",
-    known.some(({ shared }) => shared < 30) && "Some rest on few prompts, and are rough. ",
+    known.some(rough) && `${known.every(rough) ? "All" : "Some"} rest on under ${ROUGH} prompts, and are rough. `,
     !observed && !figures.knowsWhere && "The model has not shown that it knows where groups differ, so read these as constant offsets. ",
     "Click one for the prompts that part the two.",
   ];

@@ -40,9 +40,14 @@ function dotSeries(plane) {
 function bunchSeries(plane, k, stressed) {
   const { levels } = people.map.colourings[k], bunches = plane.bunches[k], fewest = Math.min(...bunches.map((b) => b.people));
   const hued = stressed ? [levels.indexOf(stressed)] : [...levels.keys()].filter((level) => levels[level] !== "other or unknown").slice(0, SHAPES.length);
+  // Rounding puts some bunches in one place, and there they step aside in a ring.
+  function aside(b) {
+    const here = bunches.filter(({ at }) => at[0] === b.at[0] && at[1] === b.at[1]), angle = (2 * Math.PI * here.indexOf(b)) / here.length;
+    return here.length > 1 ? [5 * Math.cos(angle), 5 * Math.sin(angle)] : null;
+  }
   const of = (name, look, own) => own.length > 0 && {
     name: `${name} (${whole(sum(own.map((b) => b.people)))})`, ...look, opacity: 0.8, edge: true,
-    points: own.map((b) => ({ x: b.at[0], y: b.at[1], r: 6 * Math.sqrt(b.people / fewest), tip: `${levels[b.level]}: ${whole(b.people)} people` })),
+    points: own.map((b) => ({ x: b.at[0], y: b.at[1], aside: aside(b), r: 6 * Math.sqrt(b.people / fewest), tip: `${levels[b.level]}: ${whole(b.people)} people` })),
   };
   return present([
     { hue: "calm", r: 1.5, opacity: 0.6, behind: true, points: plane.dots.map(({ at: [x, y] }) => ({ x, y })) },
@@ -55,14 +60,14 @@ function bunchSeries(plane, k, stressed) {
 function alignment({ name, tested, aligned, offsets }, plane) {
   if (!tested) return "The verdict says whether groups differ beyond chance.";
   const found = present([aligned.filter((k) => plane.axes.map(axisNumber).includes(k)).map((k) => `axis ${k}`), offsets && plane.axes.includes("offset") && "the offset"]);
-  return [named(name), found.length ? ` goes with ${found.join(" and ")} beyond chance.` : " is not shown to go with these axes: a pattern here may be chance."];
+  return ["The trait ", named(name), found.length ? ` goes with ${found.join(" and ")} beyond chance.` : " is not shown to go with these axes: a pattern here may be chance."];
 }
 
 function mapFigure(plane, colouring, stressed) {
   const { map } = people, k = map.colourings.indexOf(colouring), [across, up] = plane.axes;
   const caption = [
     people.ends.length === 0 && "No viewpoint is borne out, so this shows habits. ",
-    colouring ? [`A mark is ${map.fewest} or more people of one kind who lie near each other, so that it gives nobody away. `, alignment(colouring, plane)]
+    colouring ? [`A mark is ${map.fewest} or more people of one kind who lie near each other, so that it gives nobody away. The small dots are everyone. `, alignment(colouring, plane)]
       : [`Each dot is an annotator${plane.dots.length < map.people ? `, of a random ${whole(plane.dots.length)}` : ""}, drawn toward the middle as far as their ratings are few. `,
         axisNumber(across) > 0 && "Those near each other like the same responses."],
   ];
@@ -77,9 +82,11 @@ function mapFigure(plane, colouring, stressed) {
 
 function axisEnds(plane) {
   const shown = plane.axes.map(axisNumber).filter(Boolean), each = shown.length > 1 ? 2 : 4;
+  const textOf = (item) => (listedItems().get(item)?.[1] ?? figures.quotes[item]).text || item;
+  const distinct = (items) => items.filter((item, n) => items.findIndex((other) => textOf(other) === textOf(item)) === n);
   return shown.map((k, along) => [0, 1].map((end) => html("div", {},
     html("h4", {}, `${[["← Low", "→ High"], ["↓ Low", "↑ High"]][along][end]} on axis ${k}`),
-    html("ul", { class: "quotes" }, people.ends[k - 1][end].slice(0, each).map((item) => quotation(item))))));
+    html("ul", { class: "quotes" }, distinct(people.ends[k - 1][end]).slice(0, each).map((item) => quotation(item))))));
 }
 
 function traitFigure() {
@@ -108,5 +115,7 @@ views.people = (view) => {
       refill(ends, html("h3", {}, "What each end rates higher than the others do"), html("div", { class: "ends" }, axisEnds(plane())));
     });
   }
-  if (people.traits.length > 0) figure({ ...view, place: byId("traits") }, "trait-shares", "Which traits matter?", "half first", traitFigure);
+  if (people.traits.length === 0) return;
+  const [place, size] = people.ends.length > 0 ? ["traits", "half first"] : ["beside-map", ""];
+  figure({ ...view, place: byId(place) }, "trait-shares", "Which traits matter?", size, traitFigure);
 };

@@ -18,7 +18,7 @@ function quotation(item, { beside, note } = {}) {
   const text = html("span", { class: "clamp", dir: "auto" }, (r.text || asked || r.id).slice(0, 400));
   const context = prompt && prompt === beside ? "the same prompt" : r.text && asked;
   return html("li", {}, prompt ? button("plain quoted", () => reveal(prompt, r), text) : text,
-    context && html("small", { class: "clamp", dir: "auto" }, `to: ${context.slice(0, 200)}`), note && html("small", {}, note(r)));
+    context && html("small", { class: "clamp" }, "to: ", named(context.slice(0, 200))), note && html("small", {}, note(r)));
 }
 
 // forecast returns the predicted share of the ratings along the axis, as [x, share].
@@ -38,8 +38,9 @@ function stripsOf(kind, names, cells, predictions) {
 }
 
 // fewStrips keeps, of many groups, the highest and the lowest that rated, and those chosen.
+// Predictions alone make no strip at first, unless the model knows where groups differ.
 function fewStrips(all, chosen) {
-  const rated = all.filter((s) => s.ratings), pool = all.length > STRIPS && rated.length > 1 ? rated : all;
+  const rated = all.filter((s) => s.ratings), pool = (all.length > STRIPS && rated.length > 1) || !figures.knowsWhere ? rated : all;
   const ends = new Set([...pool.slice(0, STRIPS / 2), ...pool.slice(-STRIPS / 2)]);
   return all.filter((s) => ends.has(s) || chosen.includes(s.k));
 }

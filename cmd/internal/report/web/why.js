@@ -27,7 +27,7 @@ function themeFigure(kind, { tests, found, list }) {
   const columns = [
     { label: kind === "term" ? "Term" : "Topic", cell: themeCell },
     { label: "Prompts", number: true, cell: (theme) => whole(theme.prompts) },
-    { label: "Goes with", cell: ({ findings }) => (findings.length ? findings.map(findingInWords) : html("span", { class: "muted" }, "nothing beyond chance")) },
+    { label: "Goes with", cell: ({ findings }) => (findings.length ? findings.map(findingInWords) : html("span", { class: "muted" }, "no finding")) },
   ];
   const rows = list.flatMap((theme) => theme.findings.map((f) => ({
     name: `${theme.name} (${f.kind === "disagreement" ? f.kind : `${f.highest} over ${f.lowest}`})`, figures: [{ value: f.effect }],
