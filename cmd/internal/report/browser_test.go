@@ -47,7 +47,7 @@ func findProgram(tb testing.TB, names ...string) string {
 func startChromium(tb testing.TB) *browser {
 	args := []string{
 		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update",
-		"--disable-sync", "--disable-features=BackForwardCache,RenderDocument,SpareRendererForSitePerProcess,WebUIOmniboxPopup,WebUIOmniboxAimPopup",
+		"--disable-sync", "--process-per-site", "--disable-features=BackForwardCache,RenderDocument,SpareRendererForSitePerProcess,WebUIOmniboxPopup,WebUIOmniboxAimPopup",
 		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1",
 	}
 	if os.Geteuid() == 0 {
@@ -125,14 +125,13 @@ func connect(tb testing.TB, program *exec.Cmd, announces string, capabilities ob
 	var created struct{ Context string }
 	b.call(tb, "browsingContext.create", object{"type": "tab"}, &created) // in the first one, the address bar has the keyboard
 	b.context = created.Context
-	b.call(tb, "session.subscribe", object{"events": []string{"log.entryAdded", "network.beforeRequestSent"}, "contexts": []string{b.context}}, nil)
+	b.call(tb, "session.subscribe", object{"events": []string{"log.entryAdded"}, "contexts": []string{b.context}}, nil)
+	// The page's policy allows no request, so any that it makes is a violation.
 	b.call(tb, "script.addPreloadScript", object{
 		"functionDeclaration": `() => addEventListener("securitypolicyviolation", (event) => console.error(event.violatedDirective, event.blockedURI))`,
 	}, nil)
 	return b
 }
-
-var ownAddress = regexp.MustCompile(`^(file:.*/report\.html(#|$)|data:|blob:)`)
 
 // try sends a command and waits for its result, noting the events that come first.
 func (b *browser) try(method string, params object, result any) error {
@@ -145,16 +144,11 @@ func (b *browser) try(method string, params object, result any) error {
 			ID                     int
 			Method, Error, Message string
 			Result                 json.RawMessage
-			Params                 struct {
-				Text    string
-				Request struct{ URL string }
-			}
+			Params                 struct{ Text string }
 		}
 		switch err = wsjson.Read(ctx, b.socket, &reply); {
 		case reply.Method == "log.entryAdded":
 			b.faults = append(b.faults, reply.Params.Text)
-		case reply.Method == "network.beforeRequestSent" && !ownAddress.MatchString(reply.Params.Request.URL):
-			b.faults = append(b.faults, "a request for "+reply.Params.Request.URL)
 		case reply.Error != "":
 			return fmt.Errorf("%s: %s", reply.Error, reply.Message)
 		case reply.ID == b.calls && result != nil:

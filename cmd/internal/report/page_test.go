@@ -178,17 +178,17 @@ func conversations(t *testing.T) *Report {
 
 func testRows(t *testing.T, b *browser) {
 	r := conversations(t)
-	for _, width := range []int{wide, narrow} {
-		page := b.show(t, r, width)
-		page.choose("show", "All")
+	page := b.show(t, r, narrow)
+	page.choose("show", "All")
+	for _, width := range []int{narrow, wide} {
+		page.resize(width)
 		// Nothing of these is clipped, so what differs is seen.
 		page.want(`[...document.querySelectorAll(%q)].every((node) => node.scrollHeight <= node.clientHeight + 2 && node.clientHeight < 150)`, titles)
 		if shown := page.texts(titles); len(slices.Compact(slices.Sorted(slices.Values(shown)))) != 6 || !strings.HasPrefix(shown[0], "USER: Let us") {
 			t.Errorf("the rows read %q", shown)
 		}
 	}
-	page := b.show(t, r, wide)
-	page.choose("show", "All")
+	page.want(`!document.getElementById("detail").hidden`)
 	for k, row := range rowsOf(t, r) {
 		widest := slices.MaxFunc(row.Responses, func(a, b responseRow) int { return int(1000 * (cellRange(a) - cellRange(b))) })
 		marked := row.Responses[slices.IndexFunc(row.Responses, func(r responseRow) bool { return r.Item == row.Gap.Item })]
@@ -350,7 +350,8 @@ func testEveryKindOfData(t *testing.T, b *browser) {
 		"no votes": {votesModel, simulate.Causes(small), []string{"predicted worth"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			page := b.show(t, once(t, "", func() *Report { return reportOn(t, c.model(), c.panel, Options{}) }), wide)
+			page := b.show(t, once(t, "", func() *Report { return reportOn(t, c.model(), c.panel, Options{}) }), narrow)
+			page.click("tr.row button")
 			// A printed page has every view.
 			text := evaluate[string](page, `(dispatchEvent(new Event("beforeprint")), document.querySelectorAll("details").forEach((node) => { node.open = true; }), document.body.innerText)`)
 			wantIn(t, text, append(c.says, "Learning curve", "Mean against disagreement")...)
@@ -360,9 +361,9 @@ func testEveryKindOfData(t *testing.T, b *browser) {
 					t.Errorf("the page says %q", text[max(0, at-40):min(len(text), at+40)])
 				}
 			}
-			page.resize(narrow)
-			page.want(`(dispatchEvent(new Event("beforeprint")), ` + fitsTheScreen + ")")
-			evaluate[any](page, `document.querySelectorAll("select").forEach((menu) => { menu.selectedIndex = menu.length - 1; menu.dispatchEvent(new Event("change")); dispatchEvent(new Event("beforeprint")); })`)
+			page.want(fitsTheScreen)
+			// The last choice of each menu must draw too.
+			evaluate[any](page, `document.querySelectorAll("select").forEach((menu) => address.set(menu.id, menu.lastChild?.value)) ?? dispatchEvent(new Event("beforeprint"))`)
 		})
 	}
 }

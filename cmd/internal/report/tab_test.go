@@ -20,7 +20,7 @@ type tab struct {
 	file string // the page's address
 }
 
-const wide, narrow, height = 1400, 390, 800
+const wide, narrow, height = 1200, 390, 720
 
 func (b *browser) open(tb testing.TB, page string, width int) tab {
 	tb.Helper()

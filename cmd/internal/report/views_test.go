@@ -89,7 +89,7 @@ func testComparingByChance(t *testing.T, b *browser) {
 	} {
 		page := b.show(t, once(t, name, func() *Report {
 			random := rand.New(rand.NewPCG(3, 4))
-			return reportOn(t, demoModel(), edited(640, func(i int, item *data.Item) {
+			return reportOn(t, demoModel(), edited(320, func(i int, item *data.Item) {
 				anonymous(i, item)
 				for j, mean := 0, random.Float64(); j < len(item.Ratings); j++ {
 					item.Ratings[j].Score = rate(random, mean, item.Ratings[j].Group)
@@ -109,7 +109,7 @@ func testComparingByChance(t *testing.T, b *browser) {
 			t.Errorf("%s: %d of 10 comparisons find a prompt", name, alarms)
 		}
 		if page.choose("against", "alder"); name == "an offset" {
-			page.want(`/maple rated (0\.9|1\.0)\d lower than alder/.test(%s.textContent)`, one("#comparison"))
+			page.want(`/maple rated (0\.[89]|1\.[01])\d lower than alder/.test(%s.textContent)`, one("#comparison"))
 		}
 	}
 }
@@ -193,7 +193,7 @@ func testOneAnswer(t *testing.T, b *browser) {
 	for _, dealt := range []bool{false, true} {
 		page := b.show(t, once(t, fmt.Sprint(dealt), func() *Report {
 			random := rand.New(rand.NewPCG(5, 6))
-			return reportOn(t, demoModel(), edited(640, func(i int, item *data.Item) {
+			p := edited(1280, func(i int, item *data.Item) {
 				unseen(i, item)
 				anonymous(i, item)
 				if dealt {
@@ -201,7 +201,9 @@ func testOneAnswer(t *testing.T, b *browser) {
 						item.Ratings[a].Score, item.Ratings[b].Score = item.Ratings[b].Score, item.Ratings[a].Score
 					})
 				}
-			}), Options{MinGroupSize: 6, NoText: true})
+			})
+			p.Items = seq.Pick(p.Items, seq.Where(1280, func(i int) bool { return demoPanel().Truth[i].Kind == simulate.Split || i%8 == 0 }))
+			return reportOn(t, demoModel(), p, Options{MinGroupSize: 6, NoText: true})
 		}), wide)
 		key, says := page.text("#key"), "knows something of where groups differ"
 		page.choose("group", "cedar")

@@ -142,6 +142,9 @@ func (l *lister) themesInWords(thing string, t themes) describe.Section {
 		}
 	}
 	s.Sentences = []string{fmt.Sprintf("Beyond chance, in %s: %s.", describe.Count(t.Tests, "test"), describe.Count(t.Found, thing))}
+	if t.Tests == 0 {
+		s.Sentences = []string{fmt.Sprintf("It cannot tell: no %s stands in enough prompts to be tested.", thing)}
+	}
 	return s
 }
 
