@@ -1,6 +1,7 @@
 // The files that a reader saves.
 
 const PAPER = 640; // the width of a saved chart: a page's text, with labels of 9 points
+const MARGIN = 8; // within it, for a font that runs wider elsewhere
 
 function download(name, type, parts) {
   const url = URL.createObjectURL(new Blob(parts, { type }));
@@ -25,9 +26,11 @@ function saveCSV(name, records) {
 
 // saveSVG draws a chart anew for paper: at one width, on white, in plain attributes that any program reads.
 function saveSVG(name, { heading, description, draw }) {
-  const sheet = draw(PAPER, true), palette = document.body.appendChild(html("div", { class: "paper" })), hues = getComputedStyle(palette);
+  const sheet = draw(PAPER - 2 * MARGIN, true), palette = document.body.appendChild(html("div", { class: "paper" })), hues = getComputedStyle(palette);
   sheet.querySelectorAll("title").forEach((tip) => tip.remove());
-  sheet.prepend(svg("title", {}, heading), svg("desc", {}, description), svg("rect", { width: "100%", height: "100%", fill: "#fff" }));
+  const [width, height] = ["width", "height"].map((side) => Number(sheet.getAttribute(side)) + 2 * MARGIN);
+  fill(sheet, { width, height, viewBox: `${-MARGIN} ${-MARGIN} ${width} ${height}` }, []);
+  sheet.prepend(svg("title", {}, heading), svg("desc", {}, description), svg("rect", { x: -MARGIN, y: -MARGIN, width, height, fill: "#fff" }));
   for (const node of [sheet, ...sheet.querySelectorAll("*")]) {
     node.removeAttribute("class");
     for (const part of ["fill", "stroke"]) {
