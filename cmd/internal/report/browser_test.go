@@ -104,7 +104,7 @@ func connect(tb testing.TB, program *exec.Cmd, announces string, capabilities ob
 	}
 	closed := make(chan bool)
 	go func() { _, _ = io.Copy(io.Discard, output); close(closed) }()
-	socket, _, err := websocket.Dial(tb.Context(), "ws://127.0.0.1:"+port+"/session", nil) //nolint:bodyclose // the socket owns it
+	socket, _, err := websocket.Dial(tb.Context(), "ws://127.0.0.1:"+port+"/session", nil)
 	if err != nil {
 		tb.Fatal(err)
 	}
