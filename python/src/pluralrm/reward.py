@@ -166,7 +166,8 @@ class Reward:
             weight * self._rule.floor(model, jury)
             for model, weight, jury in zip(self.models, self.weights, self._juries, strict=True)
         )
-        self._centre, self._unit = _spread(self.models, self.weights) if standardize else (0, 1)
+        spread = _spread(self.models, self.weights) if standardize else (0.0, 1.0)
+        self._centre, self._unit = spread
         #: What a vetoed item gets at most, and an unfamiliar one under "last".
         self.floor = (self._floor - self._centre) / self._unit
         self._unfamiliar = self._floor if unfamiliar == "last" else _number(unfamiliar)
