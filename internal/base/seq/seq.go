@@ -46,8 +46,8 @@ func Count[T any](values []T, holds func(T) bool) (n int) {
 // Runs yields each run of neighbours that have the same key.
 func Runs[T any, K comparable](values []T, key func(T) K) iter.Seq[[]T] {
 	return func(yield func([]T) bool) {
-		for first, end := 0, 0; first < len(values); first = end {
-			for end = first + 1; end < len(values) && key(values[end]) == key(values[first]); {
+		for first, end := 0, 1; first < len(values); first, end = end, end+1 {
+			for end < len(values) && key(values[end]) == key(values[first]) {
 				end++
 			}
 			if !yield(values[first:end]) {
