@@ -346,7 +346,7 @@ func testEveryKindOfData(t *testing.T, b *browser) {
 				return fit(edited(60, anonymous), train.Options{Epochs: 3, Likelihood: "ordinal"})
 			}, edited(60, unseen), []string{"Calibration of shares"},
 		},
-		"votes":    {votesModel, votes, []string{"Split pairs", "of its votes", "Calibration of preferences", "A map of the annotators", "share of votes won"}},
+		"votes":    {votesModel, votes, []string{"Split pairs", "of its votes", "Calibration of preferences", "A map of the annotators", "share of votes won", "Words and phrases"}},
 		"no votes": {votesModel, simulate.Causes(small), []string{"predicted worth"}},
 	} {
 		t.Run(name, func(t *testing.T) {

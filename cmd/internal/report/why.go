@@ -52,9 +52,9 @@ type finding struct {
 
 const mostThemes, fewestExplained = 100, 16
 
-// explainThemes adds the Why view. Terms and the names of topics are text, and explain takes no votes.
+// explainThemes adds the Why view. Terms and the names of topics are text.
 func (l *lister) explainThemes(ctx context.Context, r *Report) error {
-	if l.NoText || l.votesOnly() {
+	if l.NoText {
 		return nil
 	}
 	view := &glossary{Terms: themes{List: []theme{}}, Topics: themes{List: []theme{}}}

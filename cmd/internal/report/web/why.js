@@ -2,7 +2,7 @@
 
 function findingInWords({ kind, effect, highest, lowest }) {
   const side = (name) => (kind.startsWith("axis_") ? name.replace(/axis_(\d+) (\w+)/, "those $2 on axis $1") : named(name));
-  if (kind !== "disagreement") return html("p", {}, side(highest), ` rated ${fixed(effect)} above `, side(lowest));
+  if (kind !== "disagreement") return html("p", {}, side(highest), ` ${figures.rated ? "rated" : "is"} ${fixed(effect)} above `, side(lowest));
   return html("p", {}, `${fixed(Math.abs(effect))} ${effect < 0 ? "less" : "more"} disagreement`);
 }
 
@@ -21,7 +21,7 @@ function themeFigure(kind, { tests, found, list }) {
     !found && kind === "term" && "With a few ratings a response, a word needs a large effect to show. ",
     found > 0 && ["Disagreement is beyond what the responses' means imply, and a gap is beyond constant offsets. ",
       twoLevels && "On a scale of two levels, read more disagreement as “splits people more than the model expects”. "],
-    basis === "predicted" && "Too few responses have two ratings, so this describes the model's predictions.",
+    basis === "predicted" ? "Too few responses were judged twice, so this describes the model's predictions." : hasVotes && found > 0 && "Effects are in shares of a vote.",
   ];
   if (list.length === 0) return { caption };
   const columns = [
@@ -34,7 +34,7 @@ function themeFigure(kind, { tests, found, list }) {
   }))).slice(0, 25);
   return {
     caption, node: table(`The ${kind}s`, columns, list),
-    draw: found > 0 && ((width) => forest(width, { rows, spell: fixed, names: 0.6, x: { label: "effect, in the ratings' units" } })),
+    draw: found > 0 && ((width) => forest(width, { rows, spell: fixed, names: 0.6, x: { label: figures.rated ? "effect, in the ratings' units" : "effect" } })),
     records: () => list.flatMap((theme) => present([theme.name, theme.also]).flatMap((term) => theme.findings.map((f) =>
       ({ term, prompts: theme.prompts, kind: f.kind, effect: f.effect, highest: f.highest, lowest: f.lowest, q: f.q, basis })))),
   };
