@@ -113,6 +113,14 @@ func TestTraitsCannotBeLinkedThroughTheMap(t *testing.T) {
 	}
 }
 
+func TestAFewPeopleJoinTheSmallestLevel(t *testing.T) {
+	s := &source{Options: Options{MinGroupSize: 3}, roster: &roster{}}
+	c := s.newColouring("hand", seq.Indices(8), strings.Fields("right right right right left left left both"), nil)
+	if !slices.Equal(c.Levels, []string{"right", "left, and a few others"}) || len(c.members[1]) != 4 {
+		t.Errorf("got %+v", c)
+	}
+}
+
 func TestIDsAndTraitsNeverShareAMap(t *testing.T) {
 	s := smallSociety()
 	r := s.report(Options{AnnotatorIDs: true, MinGroupSize: 16})

@@ -210,8 +210,9 @@ func (s *source) newColouring(name string, placed []int, values, order []string)
 	rest := func() []int {
 		return slices.DeleteFunc(slices.Clone(placed), func(a int) bool { return slices.Contains(levels, values[a]) })
 	}
+	restName := otherLevels
 	if n := len(rest()); n > 0 && n < s.fewestPeople() && len(levels) > 0 {
-		levels = levels[:len(levels)-1]
+		restName, levels = cut(levels[len(levels)-1], longestName)+", and a few others", levels[:len(levels)-1]
 	}
 	slices.SortStableFunc(levels, func(a, b string) int { return slices.Index(order, a) - slices.Index(order, b) })
 	c := colouring{Name: name, Aligned: []int{}}
@@ -219,7 +220,7 @@ func (s *source) newColouring(name string, placed []int, values, order []string)
 		c.Levels, c.members = append(c.Levels, cut(level, longestName)), append(c.members, members[level])
 	}
 	if others := rest(); len(others) > 0 {
-		c.Levels, c.members = append(c.Levels, otherLevels), append(c.members, others)
+		c.Levels, c.members = append(c.Levels, restName), append(c.members, others)
 	}
 	return c
 }
