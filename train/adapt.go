@@ -53,7 +53,8 @@ func Adapt(ctx context.Context, m *model.Model, set *data.Set, group string) (*m
 		return nil, fault.Badf("an adapter needs ratings of two familiar items or more, and there are %d: check the ratings, and that the backbone is the model's", len(a.ratings))
 	}
 	directions, kinds := a.directions(h)
-	weights, leftOut := a.regress(a.project(directions), kinds, true)
+	x := a.project(directions)
+	weights, leftOut := a.regress(x, kinds, true)
 
 	// Residuals from leaving each item out are the size that new ones will be.
 	var counts, gains []float64
@@ -63,13 +64,20 @@ func Adapt(ctx context.Context, m *model.Model, set *data.Set, group string) (*m
 	}
 	const prior = 20 // ratings' worth of belief that the variance is the pooled one
 	ratio = (ratio + prior) / (ratings + prior)
+	fitted := 0.0 // the effective number of parameters: what leaving out costs
 	for i, y := range a.ratings {
-		counts, gains = append(counts, y.N), append(gains, y.NLL(0, a.variances[i])-y.NLL(leftOut[i], ratio*a.variances[i]))
+		others := (ratio*(ratings+prior) - y.Error(leftOut[i])/a.variances[i]) / (ratings + prior - y.N)
+		loss := y.NLL(leftOut[i], others*a.variances[i])
+		counts, gains = append(counts, y.N), append(gains, y.NLL(0, a.variances[i])-loss)
+		fitted += loss - y.NLL(floats.Dot(x.RawRowView(i), weights), ratio*a.variances[i])
 	}
+	// Each item's fit rests on the others, which a bootstrap cannot see: every
+	// parameter adds about one to the variance of the sum.
+	gain, margin := agreement.Estimate(stats.Ratio(gains, counts), a.prompts, "it is not finite"), stats.NormalQuantile(0.975)*math.Sqrt(max(0, fitted))/ratings
+	gain.Low, gain.High = gain.Value-math.Hypot(gain.Value-gain.Low, margin), gain.Value+math.Hypot(gain.High-gain.Value, margin)
 	return model.AdapterParts{
 		Extra: head.Extra{Name: group, Shift: directions.Mix(weights), LogVar: math.Log(ratio)},
-		Base:  m.Checksum(), Ratings: int(ratings),
-		Gain: agreement.Estimate(stats.Ratio(gains, counts), a.prompts, "it is not finite"),
+		Base:  m.Checksum(), Ratings: int(ratings), Gain: gain,
 	}.Adapter(), nil
 }
 
