@@ -120,11 +120,11 @@ func (f *Fit) Shares() (harshness, viewpoint, rest model.Figure) {
 		doubt := viewpoint.Value * math.Hypot(1.96*f.strengthError(), 1-math.Sqrt(f.trust))
 		viewpoint.Low, viewpoint.High = viewpoint.Value-math.Hypot(viewpoint.Value-viewpoint.Low, doubt), viewpoint.Value+math.Hypot(viewpoint.High-viewpoint.Value, doubt)
 	}
-	// An axis that was not borne out may yet be there.
+	// An axis that was not borne out may yet be there, and be stronger among other people.
 	_, most := counts.varianceRatios()
 	viewpoint.High = viewpoint.Value + math.Hypot(viewpoint.High-viewpoint.Value, timesOdds(f.unproven*counts.sum/total.sum, most))
 	if f.Axes == 0 {
-		viewpoint.High = max(viewpoint.High, (1-harshness.Value)*counts.unseen())
+		viewpoint.High = max(viewpoint.High, timesOdds((1-harshness.Value)*counts.unseen(), most))
 	}
 	if f.Pairs != nil {
 		harshness = model.Figure{}
