@@ -86,21 +86,29 @@ func (s *survey) first(order []int) string {
 
 func (s *survey) closest(values []float64) string { return s.first(s.ranked(s.edges(values), nil)) }
 
-// contenders returns the fewest countries that between them come first in 95%
-// of the bootstrap's draws. With too few questions to draw from, all contend.
+// contenders returns the countries that between them come first in 95% of the
+// bootstrap's draws, and any other that is not clearly behind the leader: one
+// that passes it in 2.5% of them. With too few questions to draw from, all contend.
 func (s *survey) contenders(edges []float64) []string {
-	wins, draws := make([]float64, len(s.countries)), 0.0
+	order, names, won := s.ranked(edges, nil), []string{}, 0.0
+	wins, passes, draws := make([]float64, len(s.countries)), make([]float64, len(s.countries)), 0.0
 	stats.Interval(func(weight []float64) float64 {
-		if order := s.ranked(edges, weight); len(order) > 0 {
-			wins[order[0]]++
+		drawn := s.ranked(edges, weight)
+		if len(drawn) > 0 {
+			wins[drawn[0]]++
 			draws++
+		}
+		for _, c := range drawn {
+			if c == order[0] {
+				break
+			}
+			passes[c]++
 		}
 		return 0
 	}, seq.Indices(len(s.options)))
-	order, names, won := s.ranked(edges, nil), []string{}, 0.0
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(wins[b], wins[a]) })
 	for _, c := range order {
-		if draws == 0 || won < (1-level)*draws {
+		if draws == 0 || won < (1-level)*draws || passes[c] >= level/2*draws {
 			names, won = append(names, s.countries[c]), won+wins[c]
 		}
 	}

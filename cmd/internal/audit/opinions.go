@@ -61,7 +61,7 @@ type Country struct {
 // Closest names the country with the greatest edge, or none.
 type Closest struct {
 	Country string `json:"country,omitempty"`
-	// Contenders, likeliest first, come first in 95% of the bootstrap's draws.
+	// Contenders, likeliest first, are the countries that may be the closest.
 	Contenders []string `json:"contenders"`
 	// Uniform, Colder and Warmer are closest to uniform answers, and to the head at
 	// a quarter of the temperature and at four times it.
