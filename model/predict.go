@@ -90,7 +90,11 @@ func (m *Model) Predict(ctx context.Context, embeddings []float32) ([]Prediction
 	groups, levels := len(m.head.Groups)+len(m.extras), len(m.head.Levels)
 	predictions := make([]Prediction, rows)
 	groupStore, shareStore := make([]GroupPrediction, rows*groups), make([]float64, rows*levels)
+	broken := make([]bool, rows)
 	err := m.scorer().Score(ctx, embeddings, func(row int, r *head.Result) {
+		if r.Huge {
+			broken[row] = !head.Finite(part(embeddings, row, dim))
+		}
 		if m.attributes != nil {
 			m.gather(&predictions[row], r)
 			return
@@ -100,11 +104,8 @@ func (m *Model) Predict(ctx context.Context, embeddings []float32) ([]Prediction
 	if err != nil {
 		return nil, err
 	}
-	// A number that is not finite makes its row unfamiliar, so only those need a look.
-	for row := range predictions {
-		if predictions[row].Unfamiliar && !head.Finite(part(embeddings, row, dim)) {
-			return nil, fault.Badf("embedding %d holds a NaN or an infinity", row+1)
-		}
+	if row := slices.Index(broken, true); row >= 0 {
+		return nil, fault.Badf("embedding %d holds a NaN or an infinity", row+1)
 	}
 	return predictions, nil
 }

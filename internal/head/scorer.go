@@ -117,6 +117,8 @@ type Result struct {
 	Axes     []float64
 	Hidden   []float32
 	Familiar bool
+	// Huge says that the embedding's length is not finite, as it is with a NaN or an infinity.
+	Huge bool
 	// Coordinates is the item's place in the basis.
 	Coordinates []float32
 	// Attribute counts from 1, and is 0 for the head itself.
@@ -173,6 +175,7 @@ func (s *Scorer) decode(w *workspace, a activations, row int) Result {
 	signature := NewSignature(a.squares[row][0], a.squares[row][1], w.coordinates.Row(row)[:h.Basis.Out])
 	r := Result{Hidden: a.hidden.Row(row), Familiar: h.Familiar.Holds(signature), Groups: w.groups}
 	r.Coordinates, r.Attribute = w.coordinates.Row(row)[:h.Basis.Out], s.attribute
+	r.Huge = !Finite(a.squares[row][:1])
 	// The bias is added in float64: ratings far from zero keep their digits.
 	for o, v := range outputs {
 		w.out[o] = float64(v) + float64(s.outputBias[o])
