@@ -122,12 +122,9 @@ func principalComponents(f feed, set *data.Set, rows []int, rank int) (head.Line
 	if basis.Out == 0 {
 		return head.Linear{}, nil
 	}
-	x, err := gatherRows(set, rows)
-	if err != nil {
+	x := kernel.NewView(len(rows), dim)
+	if err := f.read(x, set, rows); err != nil {
 		return basis, err
-	}
-	for i := range x.Rows {
-		kernel.Standardise(x.Row(i), x.Row(i), f.input.Centre, f.inverse)
 	}
 	random := rand.New(rand.NewPCG(0, 0))
 	for i := range basis.Weight {

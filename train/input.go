@@ -33,12 +33,7 @@ func evenly(rows []int, n int) []int {
 
 func gatherRows(set *data.Set, rows []int) (kernel.View, error) {
 	x := kernel.NewView(len(rows), set.Dim())
-	for j, i := range rows {
-		if err := set.Embedding(x.Row(j), i); err != nil {
-			return x, err
-		}
-	}
-	return x, nil
+	return x, feed{}.read(x, set, rows)
 }
 
 // newGate sets the limit at ten times the median distance from the median

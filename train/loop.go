@@ -222,8 +222,9 @@ func (s *stage) follow(terms []float64, searching bool) {
 	if s.Calm++; searching || s.LastLoss == nil || !(fall <= leastFall(s.Epoch+1)) {
 		s.Calm = 0
 	}
-	if s.LastLoss = nil; !math.IsNaN(floats.Sum(terms) * 0) { // a state file holds only finite numbers
-		s.LastLoss = terms
+	s.LastLoss = terms
+	if total := floats.Sum(terms); math.IsNaN(total) || math.IsInf(total, 0) {
+		s.LastLoss = nil // a state file holds only finite numbers
 	}
 }
 

@@ -19,7 +19,7 @@ import (
 func (t trainer) readSquares(ctx context.Context, all members) (members, error) {
 	rows := evenly(all.stages[0].train.list, 1024)
 	x, hidden := kernel.NewView(len(rows), t.set.Dim()), kernel.NewView(len(rows), t.recipe.Hidden)
-	if err := (&filler{feed: t.feed, set: t.set}).fill(x, rows); err != nil {
+	if err := t.feed.read(x, t.set, rows); err != nil {
 		return all, err
 	}
 	for _, s := range all.stages {
