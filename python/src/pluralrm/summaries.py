@@ -12,6 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 from pluralrm import commands, frames
+from pluralrm.atomic import replacing
 from pluralrm.checkpoint import StrPath
 from pluralrm.errors import InputError
 from pluralrm.frames import Data, Frame
@@ -129,12 +130,5 @@ def write(path: StrPath, content: bytes) -> None:
     target = Path(os.path.realpath(os.path.expanduser(path)))
     if not target.parent.is_dir() or (target.exists() and not target.is_file()):
         raise InputError(f"cannot write {path}: name a file in a folder that exists")
-    partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(target) as file:
+        file.write(content)

@@ -6,7 +6,6 @@ import csv
 import io
 import itertools
 import json
-import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -15,6 +14,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from pluralrm.atomic import replacing
 from pluralrm.errors import InputError
 
 BATCH_ROWS = 1024
@@ -132,16 +132,9 @@ def _delimited_rows(text: str, is_header: HeaderTest) -> list[dict[str, Any]]:
 
 def write(path: Path, batches: Iterator[pa.RecordBatch]) -> None:
     """Write Arrow or Parquet, by the name. If that fails, an earlier file is untouched."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        with partial.open("xb") as file:
-            first = next(batches)
-            writer = pq.ParquetWriter if path.suffix.lower() == ".parquet" else pa.ipc.new_file
-            with writer(file, first.schema) as out:
-                for batch in itertools.chain([first], batches):
-                    out.write_batch(batch)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(path) as file:
+        first = next(batches)
+        writer = pq.ParquetWriter if path.suffix.lower() == ".parquet" else pa.ipc.new_file
+        with writer(file, first.schema) as out:
+            for batch in itertools.chain([first], batches):
+                out.write_batch(batch)
