@@ -4,7 +4,8 @@ Each fold's ratings are predicted from a `train --group-by annotator` on the oth
 which holds both the annotator model and a head for each person. The large sets are scored
 on folds 3 and 4, and the small ones on all five. Newcomers are a third of the people: a
 second head is trained without them, and each is placed from ten of their own ratings of the
-training folds, with nobody else's.
+training folds, with nobody else's. Where they are few, the ten are drawn several times, and
+the errors averaged. Intervals are from a paired bootstrap over items.
 
 For LeWiDi, the rule that makes a rating of a prediction is chosen on `dev` with a head from
 `train`. The head for `test` is trained on both.
@@ -12,6 +13,7 @@ For LeWiDi, the rule that makes a rating of a prediction is chosen on `dev` with
 
 import io
 import json
+import math
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -22,8 +24,9 @@ import pyarrow as pa
 from pyarrow import feather, parquet
 
 from .backbones import SENTENCE_ENCODER, sentence_vectors
+from .metrics import Bootstrap
 from .sets import Array, Columns
-from .study import Study, heading, table
+from .study import Study, heading, table, with_interval
 
 FOLDS = {
     "hs_brexit": range(5),
@@ -34,6 +37,7 @@ FOLDS = {
 }
 ENCODERS = {"multipico": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"}
 FEW = 10
+PLACINGS = 60  # the fewest, of a newcomer from ten ratings, in a fold
 
 
 class Panel:
@@ -102,48 +106,61 @@ class Panel:
         names = np.sort(self.ratings["annotator"].unique())
         newcomers = np.random.default_rng(fold).permutation(names)[: len(names) // 3]
         theirs = train["annotator"].isin(newcomers)
-        few = train[theirs].sample(frac=1, random_state=fold).groupby("annotator").head(FEW)
         model, without = self.train(train, "--group-by", "annotator"), self.train(train[~theirs])
         scored = {
             "pooled": self.score(model, test),
             "groups": self.score(model, test, "--group-column", "who"),
             "ours": self.personal(model, train, test),
             "pooled without": self.score(without, test),
-            "few": self.personal(without, few, test),
         }
         y = test["score"].to_numpy()
         errors = {name: (frame["mean"].to_numpy() - y) ** 2 for name, frame in scored.items()}
-        return errors | {"new": test["annotator"].isin(few["annotator"]).to_numpy()}
+        random, draws = np.random.default_rng(fold), []
+        for _ in range(math.ceil(PLACINGS / len(newcomers))):
+            few = train[theirs].sample(frac=1, random_state=random).groupby("annotator").head(FEW)
+            draws.append((self.personal(without, few, test)["mean"].to_numpy() - y) ** 2)
+        return errors | {
+            "few": np.mean(draws, axis=0),
+            "new": test["annotator"].isin(train["annotator"][theirs]).to_numpy(),
+            "item": test["index"].to_numpy(),
+        }
+
+
+def savings(errors: Columns) -> Columns:
+    """Return the shares of squared error that are saved, as figures with resamples."""
+    item = np.unique(errors["item"], return_inverse=True)[1]
+    boot = Bootstrap(np.arange(item.max() + 1))
+
+    def saved(key: str, over: str, among: Array | float = 1.0) -> Array:
+        after, before = (np.bincount(item, errors[k] * among) for k in (key, over))
+        return 1 - boot.ratio(after, before)
+
+    return {
+        "a head for each person": saved("groups", "pooled"),
+        "annotator model": saved("ours", "pooled"),
+        "newcomers, if trained on": saved("ours", "pooled", errors["new"]),
+        f"from {FEW} ratings": saved("few", "pooled without", errors["new"]),
+    }
 
 
 def individuals(study: Study, names: list[str]) -> None:
-    rows, savings, parts = [], [], []
+    rows, behind, parts = [], [], []
     for name in names:
         panel = Panel(study, name)
         folds = [study.ours(f"people-{name}-{f}", partial(panel.errors, f)) for f in FOLDS[name]]
-        e = {key: np.concatenate([fold[key] for fold in folds]) for key in folds[0]}
-
-        def saved(key: str, over: str, rows: Array | slice = slice(None), e: Columns = e) -> float:
-            return float(1 - e[key][rows].mean() / e[over][rows].mean())
-
-        savings.append((saved("groups", "pooled"), saved("ours", "pooled")))
-        parts.append((saved("ours", "pooled", e["new"]), saved("few", "pooled without", e["new"])))
-        rows.append([name, *(f"{share:.1%}" for share in (*savings[-1], *parts[-1]))])
-    table(
-        "Squared error saved on new items, beside the pooled head.",
-        [
-            "set",
-            "a head for each person",
-            "annotator model",
-            "newcomers, if trained on",
-            f"from {FEW} ratings",
-        ],
-        rows,
-    )
-    behind = [name for name, (groups, ours) in zip(names, savings, strict=True) if ours < groups]
+        saved = savings({key: np.concatenate([fold[key] for fold in folds]) for key in folds[0]})
+        groups, ours, whole, few = saved.values()
+        shares = [f"{figure[0]:.1%}" for figure in saved.values()]
+        rows.append([name, *shares, with_interval(100 * (ours - groups), "+.1f")])
+        behind += [name] if ours[0] < groups[0] else []
+        parts.append((whole[0], few[0]))
+    header = ["set", *saved, "the model's lead, in points"]
+    table("Squared error saved on new items, beside the pooled head.", header, rows)
     study.verdict(not behind, "the annotator model is never behind", ", ".join(behind) or "on none")
-    whole, few = np.mean(parts, axis=0)
-    study.verdict(few >= whole / 2, "ten ratings give half of the gain", f"{few / whole:.0%}")
+    trained, placed = np.sum(parts, axis=0)
+    each = ", ".join(f"{name} {b / a:.0%}" for name, (a, b) in zip(names, parts, strict=True))
+    found = f"{placed / trained:.0%} ({each})"
+    study.verdict(placed >= trained / 2, "ten ratings give half of the gain", found)
 
 
 def median(scored: pd.DataFrame) -> Array:
