@@ -45,11 +45,15 @@ func Annotators(all *eval.Annotators, m *model.Model, item func(row int) string)
 	for _, mark := range [][2]string{
 		{people.Constant, "One answer to everything"}, {people.Careless, "Careless, following neither the others nor a viewpoint"}, {people.Minority, "A consistent minority"},
 	} {
-		if names := marks[mark[0]]; len(names) > 5 {
-			s.say("%s: %s and %s more.", mark[1], strings.Join(names[:4], ", "), Count(len(names)-4, ""))
-		} else if len(names) > 0 {
-			s.say("%s: %s.", mark[1], strings.Join(names, ", "))
+		names := marks[mark[0]]
+		if len(names) == 0 {
+			continue
 		}
+		listed := strings.Join(names[:min(5, len(names))], ", ")
+		if len(names) > 5 {
+			listed = "such as " + listed
+		}
+		s.say("%s: %s (%s).", mark[1], Count(len(names), "annotator"), listed)
 	}
 	if few > 0 {
 		s.say("%s judged fewer than %d items, so their figures stay near the average.", Count(few, "annotator"), people.FewestMarked)
