@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"pluralrm/data/internal/cell"
+	"pluralrm/internal/base/stats"
 )
 
 // doubts gathers the signs that ratings were read as something they are not.
@@ -178,12 +179,8 @@ func usualRange(scores []float64) (low, high float64) {
 	if len(scores) < 5 {
 		return math.Inf(-1), math.Inf(1)
 	}
-	var sorted []float64
-	for i := 0; i < len(scores); i += 1 + len(scores)/sample {
-		sorted = append(sorted, scores[i])
-	}
 	// The sample gives the middle, and what lies beyond the sample's run is looked at whole.
-	slices.Sort(sorted)
+	sorted := slices.Sorted(slices.Values(stats.Spaced(scores, sample)))
 	middle := slices.Compact(slices.Clone(sorted[len(sorted)/5 : len(sorted)-len(sorted)/5]))
 	low, high, levels := grow(middle[0], middle[len(middle)-1], len(middle), sorted)
 	beyond := map[float64]bool{}

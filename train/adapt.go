@@ -144,10 +144,7 @@ func (a *adaptation) directions(h *head.Head) (head.Linear, []int) {
 	for j := range identity.Out {
 		identity.Row(j)[j] = 1
 	}
-	some := &adaptation{hidden: a.hidden[:0:0]}
-	for _, i := range evenly(marked(slices.Repeat([]bool{true}, len(a.hidden))), 256) {
-		some.hidden = append(some.hidden, a.hidden[i])
-	}
+	some := &adaptation{hidden: stats.Spaced(a.hidden, 256)}
 	layers, kinds := []head.Linear{constant}, []int{0}
 	for _, source := range []struct {
 		layer head.Linear

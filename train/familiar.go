@@ -33,11 +33,11 @@ func fitFamiliar(in inputs, byItem bool, seed uint64) (head.Linear, head.Familia
 	if len(check) < len(rows)/4 || len(check) == 0 {
 		fit, check = nil, rows
 	}
-	basis, err := principalComponents(f, set, evenly(fit, 768), min(16, set.Dim()/4))
+	basis, err := principalComponents(f, set, stats.Spaced(fit, 768), min(16, set.Dim()/4))
 	if err != nil {
 		return basis, head.Familiar{}, err
 	}
-	check = evenly(check, 1536)
+	check = stats.Spaced(check, 1536)
 	x, err := gatherRows(set, check)
 	if err != nil {
 		return basis, head.Familiar{}, err

@@ -23,14 +23,6 @@ type gate struct {
 	limit        float32 // on the squared distance from median
 }
 
-// evenly returns at most n of the rows, evenly spaced.
-func evenly(rows []int, n int) []int {
-	if len(rows) <= n {
-		return rows
-	}
-	return seq.Of(n, func(j int) int { return rows[j*len(rows)/n] })
-}
-
 func gatherRows(set *data.Set, rows []int) (kernel.View, error) {
 	x := kernel.NewView(len(rows), set.Dim())
 	return x, feed{}.read(x, set, rows)
@@ -39,7 +31,7 @@ func gatherRows(set *data.Set, rows []int) (kernel.View, error) {
 // newGate sets the limit at ten times the median distance from the median
 // embedding, or three times the 90th percentile if the data has a far-flung part.
 func newGate(team *kernel.Team, set *data.Set, rows []int) (gate, error) {
-	x, err := gatherRows(set, evenly(rows, 255))
+	x, err := gatherRows(set, stats.Spaced(rows, 255))
 	if err != nil {
 		return gate{}, err
 	}

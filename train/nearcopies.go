@@ -34,8 +34,8 @@ func nearCopies(ctx context.Context, f feed, s split) (float64, error) {
 	for d := range sketch.In {
 		sketch.Row(d % sketch.Out)[d] = float32(stats.Hash(uint64(d))&2) - 1
 	}
-	others = evenly(others, searched)
-	held := evenly(seq.Indices(s.held.set.Len()), probes)
+	others = stats.Spaced(others, searched)
+	held := stats.Spaced(seq.Indices(s.held.set.Len()), probes)
 	trained, err := f.project(ctx, s.train.set, others, sketch)
 	if err != nil {
 		return 0, err

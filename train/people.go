@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"pluralrm/internal/base/seq"
+	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
 	"pluralrm/internal/head/calibrate"
 	"pluralrm/internal/panel/agreement"
@@ -143,7 +144,7 @@ func (t trainer) newGuide(ctx context.Context, table *people.Table, from side) (
 	if subjects > 100_000 && table.Len() >= 5*subjects {
 		return nil, nil
 	}
-	basis, err := principalComponents(t.feed, set, evenly(marked(from.usable), 1024), min(64, set.Dim(), 1<<25/max(subjects, set.Len())))
+	basis, err := principalComponents(t.feed, set, stats.Spaced(marked(from.usable), 1024), min(64, set.Dim(), 1<<25/max(subjects, set.Len())))
 	if err != nil || basis.Out == 0 {
 		return nil, err
 	}

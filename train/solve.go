@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/optimize"
 
 	"pluralrm/internal/base/kernel"
+	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
 )
 
@@ -97,7 +98,7 @@ type ridge struct {
 func newRidge(f feed, s *stage, most int) *ridge {
 	layout, members := s.train.Layout(), s.start.members()
 	r := &ridge{from: s.train, like: s.start, width: layout.Convex, fill: filler{feed: f, set: s.train.set}, row: make([]int, s.train.set.Len())}
-	r.from.list = evenly(r.from.list, most)
+	r.from.list = stats.Spaced(r.from.list, most)
 	used := make([]bool, len(r.row))
 	for _, example := range r.from.list {
 		for row := range layout.Rows {

@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"pluralrm/internal/base/kernel"
+	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
 )
 
@@ -17,7 +18,7 @@ import (
 // layer in which to square its mean. But the hidden units can be regressed on
 // the square, which needs no ratings, and calibration can then weigh it.
 func (t trainer) readSquares(ctx context.Context, all members) (members, error) {
-	rows := evenly(all.stages[0].train.list, 1024)
+	rows := stats.Spaced(all.stages[0].train.list, 1024)
 	x, hidden := kernel.NewView(len(rows), t.set.Dim()), kernel.NewView(len(rows), t.recipe.Hidden)
 	if err := t.feed.read(x, t.set, rows); err != nil {
 		return all, err

@@ -187,7 +187,7 @@ func (t trainer) fitGate(ctx context.Context, w weighing, slopes []float64, resi
 		return nil, nil
 	}
 	var some, someLeft []verdict
-	for _, j := range evenly(seq.Indices(len(left)), max(2*width, min(20_000, 500_000_000/(width*width)))) {
+	for _, j := range stats.Spaced(seq.Indices(len(left)), max(2*width, min(20_000, 500_000_000/(width*width)))) {
 		some, someLeft = append(some, residuals[j]), append(someLeft, left[j])
 	}
 	known, predicted := make([][]float64, t.set.Len()), make([][]float64, t.set.Len())

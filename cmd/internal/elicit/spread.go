@@ -91,7 +91,5 @@ func (p *Pool) records() []record {
 		}
 	}
 	records = slices.DeleteFunc(records, func(r record) bool { return len(r.answers) < fewestRatings })
-	// Annotators' names often sort by group, so take them evenly.
-	kept := min(len(records), mostAnnotators)
-	return seq.Of(kept, func(j int) record { return records[j*len(records)/kept] })
+	return stats.Spaced(records, mostAnnotators)
 }

@@ -44,10 +44,9 @@ func EachPrediction(ctx context.Context, m *model.Model, set *data.Set, f func(i
 	return nil
 }
 
-// Sample returns up to n of a set's items, evenly spaced.
+// Sample returns up to n of a set's items, from all parts of it.
 func Sample(set *data.Set, n int) *data.Set {
-	n = min(n, set.Len())
-	return set.Subset(seq.Of(n, func(k int) int { return k * set.Len() / n }))
+	return set.Subset(stats.Spaced(seq.Indices(set.Len()), n))
 }
 
 // GroupOffsets returns how far each of m's trained groups is predicted to lie

@@ -33,18 +33,9 @@ func (f *Fit) sighting(person int) sighting {
 }
 
 // sightings returns those of up to a thousand people, each seen well enough to tell something.
-func (f *Fit) sightings() (all []sighting) {
-	var seen []int
-	for a, p := range f.Persons {
-		if f.Axes > 0 && p.Covariance[head.Habits*(f.width()+1)] < 0.7 {
-			seen = append(seen, a)
-		}
-	}
-	n := min(len(seen), 1000)
-	for j := range n {
-		all = append(all, f.sighting(seen[j*len(seen)/n]))
-	}
-	return all
+func (f *Fit) sightings() []sighting {
+	seen := seq.Where(len(f.Persons), func(a int) bool { return f.Axes > 0 && f.Persons[a].Covariance[head.Habits*(f.width()+1)] < 0.7 })
+	return seq.Map(stats.Spaced(seen, 1000), f.sighting)
 }
 
 // A mixture is Gaussian camps of one covariance. One camp is a cloud.

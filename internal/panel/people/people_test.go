@@ -135,6 +135,24 @@ func TestHabitsAndCampsAreRecovered(t *testing.T) {
 	within(t, "the share of views within two standard errors", covered/40, 0.85, 1)
 }
 
+// Camps are sought in a sample of a large crowd, whose ids may have been dealt in turns.
+func TestCampsAreFoundWhereIdsTakeTurns(t *testing.T) {
+	random, items := rand.New(rand.NewPCG(1, 2)), make([]data.Item, 2000)
+	for i := range items {
+		quality, pull := random.NormFloat64(), random.NormFloat64()
+		for range 20 {
+			a := random.IntN(2000)
+			y := quality + 0.5*random.NormFloat64() + pull*float64(a%2)
+			items[i].Ratings = append(items[i].Ratings, data.Rating{Score: y, Annotator: fmt.Sprintf("%04d", a)})
+		}
+	}
+	f := must(Find(t.Context(), Of(must(data.New(items))), nil, nil))
+	if len(f.Camps) != 2 {
+		t.Fatalf("there are %d camps", len(f.Camps))
+	}
+	within(t, "the larger camp's share", f.Camps[0].Share, 0.5, 0.55)
+}
+
 func TestACloudHasAnAxisAndNoCamps(t *testing.T) {
 	p, _ := simulate.People(modest, simulate.Crowd{Habits: 1, Cloud: true, People: 40})
 	if f := find(t, p); f.Axes != 1 || len(f.Camps) > 0 {

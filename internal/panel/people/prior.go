@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
 )
@@ -94,7 +95,7 @@ func (f *Fit) FitReach() {
 	}
 	var fit stats.Regression
 	predictors := []stats.Predictor{{Doubt: 1}, {Doubt: 1}}
-	for i := 0; i < len(size); i += 1 + len(size)/50_000 {
+	for _, i := range stats.Spaced(seq.Indices(len(size)), 50_000) {
 		if z := max(-head.CurvatureReach, min(head.CurvatureReach, f.expected[0][i])); size[i] > 1e-12 {
 			fit.Y, fit.Weight, fit.Cluster = append(fit.Y, along[i]/size[i]-1), append(fit.Weight, size[i]), append(fit.Cluster, len(fit.Y))
 			predictors[0].Values, predictors[1].Values = append(predictors[0].Values, z), append(predictors[1].Values, z*z)
