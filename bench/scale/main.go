@@ -126,6 +126,11 @@ func (b *bench) crowd() {
 	}
 	b.check("100,000 annotators: peak memory beyond the embeddings, MB", costs[1].megabytes-1000*p.gigabytes(), 2000)
 	b.check("100,000 annotators: CPU time over the pooled run's", costs[1].cpu/costs[0].cpu, 1.5)
+	var card struct{ People struct{ Camps []float64 } }
+	c := b.exec(nil, b.binary, "inspect", modelOf(p), "--json")
+	if b.err == nil && (json.Unmarshal(c.stdout, &card) != nil || len(card.People.Camps) != 2) {
+		b.err = fmt.Errorf("two camps were simulated, but the shares found are %v", card.People.Camps)
+	}
 	b.remove(p)
 }
 
