@@ -5,9 +5,14 @@ import (
 	"fmt"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"pluralrm/data"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/kernel"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/head"
+	"pluralrm/internal/head/graph"
 	"pluralrm/model"
 )
 
@@ -56,7 +61,7 @@ func planAttributes(set *data.Set, opts Options) (p plan, err error) {
 	}
 	p.epochLength = len(marked(hasEvidence(p.set)))
 	recipe := p.preset.recipe(p.epochLength, set.Dim())
-	recipe.Hidden = max(recipe.Hidden, min(128, 16*((len(each)+5)/6))) // room for attributes that have nothing in common
+	recipe.Hidden = max(recipe.Hidden, min(128, 16*((len(each)+2)/3))) // room for attributes that have nothing in common
 	p.recipe, err = opts.settle(recipe, 0, set.Dim())
 	return p, err
 }
@@ -99,32 +104,87 @@ func fitAttributes(ctx context.Context, p plan, j *journal) (*model.Model, error
 	train, held := s.examples(joint, head.NewJoint(onHeld))
 	all := members{recipe: p.recipe}
 	for tower := range all.recipe.Towers {
-		if all, err = t.addTower(ctx, all, stagePooled, tower, train, held, startAt(joint.Start)); err != nil {
+		if all, err = t.addTower(ctx, all, stagePooled, tower, train, held, startReserved(joint)); err != nil {
 			return nil, err
 		}
 	}
 
-	heads, cards := map[int8][]*head.Head{}, make([]model.Card, len(trainers))
-	for k, own := range trainers {
+	models, cards := make([]merged, len(trainers)), make([]model.Card, len(trainers))
+	err = t.sideBySide(ctx, trainers, func(ctx context.Context, k int, own trainer) error {
 		mine, err := own.share(ctx, splits[k], all, joint, k)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		d, err := own.refine(ctx, splits[k], mine)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		models := merge(own.inputs, d)
-		m, err := measure(ctx, own.plan, own.inputs, splits[k], d, models)
-		if err != nil {
-			return nil, err
-		}
-		cards[k] = m.Card()
-		for fold, m := range models {
-			heads[fold] = append(heads[fold], model.PartsOf(m).Head)
-		}
+		models[k] = merge(own.inputs, d)
+		cards[k], err = measure(ctx, own.plan, own.inputs, splits[k], d, models[k])
+		return err
+	})
+	if err != nil {
+		return nil, err
 	}
-	return t.unite(ctx, s, heads, cards)
+	return t.unite(ctx, s, models, cards)
+}
+
+// sideBySide calls do for each attribute, for several at once if the data is too
+// small for one to keep the threads busy. Any further stages still train in order.
+func (t trainer) sideBySide(ctx context.Context, attributes []trainer, do func(ctx context.Context, k int, own trainer) error) error {
+	threads := t.feed.team.Threads()
+	together := max(1, min(threads, len(attributes), 2*manyExamples/t.set.Len()))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(together)
+	var last chan struct{}
+	for k, own := range attributes {
+		done := make(chan struct{})
+		own.feed.team, own.after, last = kernel.NewTeam(threads/together), last, done
+		group.Go(func() error {
+			if err := do(ctx, k, own); err != nil {
+				return err
+			}
+			err := own.awaitTurn(ctx)
+			if err == nil {
+				close(done)
+			}
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+// awaitTurn returns when the attributes before this one are done.
+func (t trainer) awaitTurn(ctx context.Context) error {
+	if t.after == nil {
+		return nil
+	}
+	select {
+	case <-t.after:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// startReserved starts a joint tower with its means' units reserved.
+func startReserved(joint *head.Joint) func(int, weights) weights {
+	return func(tower int, w weights) weights {
+		for m := range w.members() {
+			joint.Reserve(w.member(m).heads)
+		}
+		return startAt(joint.Start)(tower, w)
+	}
+}
+
+// reserveGradient keeps them so: a weight of zero that has no gradient stays zero.
+func reserveGradient(joint *head.Joint, gradient graph.Layer) {
+	plain := head.NewLinear(gradient.Blocks[0].Shape())
+	for _, block := range gradient.Blocks {
+		block.Get(plain.Weight)
+		joint.Reserve(plain)
+		block.Set(plain.Weight)
+	}
 }
 
 // attribute narrows the trainer and the split to the items that one attribute rates.
@@ -144,7 +204,7 @@ func (t trainer) attribute(own plan, s split) (trainer, split, error) {
 		return t, s, fault.Badf("too few prompts have a rating to hold any out: give more, or leave it out of --attributes")
 	}
 	in, err := in.withScale(own)
-	return trainer{own, in, t.journal}, mine, err
+	return trainer{plan: own, inputs: in, journal: t.journal}, mine, err
 }
 
 // share returns one attribute's part of the joint towers, as if it had trained them alone.
@@ -172,8 +232,11 @@ func (t trainer) share(ctx context.Context, s split, joint members, objective *h
 
 // unite makes one model of the attributes' heads, and learns from their held-out
 // predictions how they vary together and how to weigh them.
-func (t trainer) unite(ctx context.Context, s split, heads map[int8][]*head.Head, cards []model.Card) (*model.Model, error) {
-	h, first := head.Unite(heads[noFold]), cards[0]
+func (t trainer) unite(ctx context.Context, s split, each []merged, cards []model.Card) (*model.Model, error) {
+	united := func(fold int8) *head.Head {
+		return head.Unite(seq.Map(each, func(own merged) *head.Head { return model.PartsOf(own[fold]).Head }))
+	}
+	h, first := united(noFold), cards[0]
 	card := model.Card{
 		Likelihood: t.kind, Dim: first.Dim, Hidden: h.Shared.Out, About: first.About, Embedding: first.Embedding, Reading: t.opts.Reading,
 		Recipe: first.Recipe, Attributes: cards, Warnings: []string{}, Curve: []model.Epoch{}, Prompts: []model.Prompt{},
@@ -187,8 +250,8 @@ func (t trainer) unite(ctx context.Context, s split, heads map[int8][]*head.Head
 		}
 	}
 	models := merged{}
-	for fold, own := range heads {
-		models[fold] = model.Parts{Head: head.Unite(own), Card: card}.Model()
+	for fold := range each[0] {
+		models[fold] = model.Parts{Head: united(fold), Card: card}.Model()
 	}
 	var err error
 	if card.Correlations, err = correlate(ctx, models, s.held); err != nil {

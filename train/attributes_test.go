@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"path/filepath"
+	"runtime"
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
@@ -157,12 +158,15 @@ func TestLabelsGetCalibratedSharesAndNoReward(t *testing.T) {
 }
 
 func TestAttributesAndLabelsResumeToTheSameBytes(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	labels, _ := labelled(1, 120, 2)
 	for set, opts := range map[*data.Set]train.Options{
 		labels:                          {Epochs: 5, Likelihood: "categorical"},
 		withAttributes(1, 120, helpful): {Epochs: 5, Overall: "overall"},
 	} {
+		runtime.GOMAXPROCS(1)
 		want := must(train.Fit(t.Context(), set, opts))
+		runtime.GOMAXPROCS(4) // the attributes now go side by side
 		opts.StateFile, opts.Resume = filepath.Join(t.TempDir(), "state"), true
 		var got *model.Model
 		stops := -1

@@ -56,7 +56,12 @@ func fit(ctx context.Context, p plan, j *journal) (*model.Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	return measure(ctx, p, t.inputs, s, d, merge(t.inputs, d))
+	models := merge(t.inputs, d)
+	card, err := measure(ctx, p, t.inputs, s, d, models)
+	if err != nil {
+		return nil, err
+	}
+	return seal(model.PartsOf(models.whole()).Head, card)
 }
 
 // begin measures the data and splits it.
@@ -69,7 +74,7 @@ func begin(ctx context.Context, p plan, j *journal) (t trainer, s split, err err
 		return t, s, err
 	}
 	in.blank.Basis, in.blank.Familiar, err = fitFamiliar(in, s.byItem, p.recipe.SplitSeed)
-	return trainer{p, in, j}, s, err
+	return trainer{plan: p, inputs: in, journal: j}, s, err
 }
 
 // refine calibrates the pooled head, and adds those of groups and of people.
@@ -86,4 +91,6 @@ type trainer struct {
 	plan
 	inputs
 	journal *journal
+	// after, if not nil, is closed when this trainer's stages may enter the journal.
+	after <-chan struct{}
 }

@@ -12,6 +12,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"pluralrm/internal/base/stats"
+	"pluralrm/internal/head"
 	"pluralrm/internal/head/graph"
 	"pluralrm/model"
 )
@@ -26,8 +27,8 @@ type stage struct {
 	start       weights
 	// number counts the stages before this one, and length the examples of an epoch.
 	number, length int
-	// joint says that it trains several attributes together.
-	joint bool
+	// joint is the objective if it trains several attributes together, and else nil.
+	joint *head.Joint
 
 	position
 	optimiser *optimiser
@@ -73,6 +74,9 @@ func (p plan) stageCount() int { return len(p.recipe.Towers) * (1 + min(1, len(p
 
 // run readies a stage, afresh or from the journal, and trains it.
 func (t trainer) run(ctx context.Context, s *stage) error {
+	if err := t.awaitTurn(ctx); err != nil {
+		return err
+	}
 	terms := s.train.Layout().Terms()
 	s.length = min(t.epochLength, len(s.train.list))
 	s.optimiser = newOptimiser(t.feed.team, s.start, t.recipe.LearningRate, s.strength.WeightDecay)
@@ -132,6 +136,9 @@ func (t trainer) loop(ctx context.Context, s *stage) error {
 			if math.IsNaN(loss) || math.IsInf(loss, 0) {
 				return t.diverged(s)
 			}
+			if s.joint != nil {
+				reserveGradient(s.joint, g.Heads)
+			}
 			s.optimiser.update(g)
 			s.Step, s.Batch, s.LossSum = s.Step+1, s.Batch+1, s.LossSum+loss/float64(t.recipe.Members)
 			s.Elapsed += time.Since(began)
@@ -178,30 +185,29 @@ func (t trainer) endEpoch(ctx context.Context, s *stage, batches int) error {
 			return t.diverged(s)
 		}
 		var terms []float64
-		searching := false
 		if measured {
 			out, err := t.feed.outputs(context.WithoutCancel(ctx), w, s.held.side)
 			if err != nil {
 				return err
 			}
 			terms, s.seen[s.Epoch+1] = s.held.loss(t.feed.team, out), out
-			total := floats.Sum(terms)
-			// A signal that no linear model sees shows only after a long plateau, so the
-			// last tower keeps all its patience while it is no better than a constant.
-			searching = s.name == stagePooled && s.tower > 0 && total > s.held.constantLoss(t.feed.team, out)-leastSignal
-			if !math.IsNaN(total) && !math.IsInf(total, 0) {
+			if total := floats.Sum(terms); !math.IsNaN(total) && !math.IsInf(total, 0) {
 				p.HeldOutLoss = &total
 			}
 		}
 		if !t.stopsEarly() {
 			terms = nil
 		}
-		s.follow(terms, searching)
+		// A signal that no linear model sees shows only after a long plateau, so the
+		// last tower keeps all its patience while it is no better than a constant.
+		s.follow(terms, func() bool {
+			return terms != nil && s.name == stagePooled && s.tower > 0 && floats.Sum(terms) > s.held.constantLoss(t.feed.team, s.seen[s.Epoch+1])-leastSignal
+		})
 		// Each epoch that some term keeps widens the merged head, so attributes choose among few.
-		if !s.joint || terms == nil || last || isRound(s.Epoch+1) {
+		if s.joint == nil || terms == nil || last || isRound(s.Epoch+1) {
 			s.keep(w, s.Epoch+1, terms)
 		}
-		maps.DeleteFunc(s.seen, func(epoch int, _ [][]float64) bool { return s.joint || !slices.Contains(s.BestEpoch, epoch) })
+		maps.DeleteFunc(s.seen, func(epoch int, _ [][]float64) bool { return s.joint != nil || !slices.Contains(s.BestEpoch, epoch) })
 	}
 	s.Epoch, s.Batch, s.LossSum, s.Elapsed = s.Epoch+1, 0, 0, 0
 	p.Epochs = t.lastEpoch(s)
@@ -210,16 +216,24 @@ func (t trainer) endEpoch(ctx context.Context, s *stage, batches int) error {
 	return nil
 }
 
-// isRound reports whether n is 1, 2, 3, 4, 6, 8, 12, 16, 24 and so on.
-func isRound(n int) bool { return n>>bits.TrailingZeros(uint(n)) <= 3 }
+// isRound reports whether n is 1 to 8, 10, 12, 14, 16, 20, 24 and so on.
+func isRound(n int) bool { return n>>bits.TrailingZeros(uint(n)) <= 7 }
 
 // follow counts an epoch as calm unless terms fell in it, to a new low or not.
-func (s *stage) follow(terms []float64, searching bool) {
-	fall := 0.0
+// For attributes it goes by their average.
+func (s *stage) follow(terms []float64, searching func() bool) {
+	var fall, drift float64
 	for t, before := range s.LastLoss[:min(len(terms), len(s.LastLoss))] {
-		fall += max(0, before-terms[t])
+		if s.joint == nil || terms[t] < s.BestLoss[t] {
+			fall += max(0, before-terms[t])
+		} else { // of so many terms past their best, some always fall by chance
+			drift += before - terms[t]
+		}
 	}
-	if s.Calm++; searching || s.LastLoss == nil || !(fall <= leastFall(s.Epoch+1)) {
+	if s.joint != nil {
+		fall = (fall + max(0, drift)) / float64(len(s.joint.Parts))
+	}
+	if s.Calm++; s.LastLoss == nil || !(fall <= leastFall(s.Epoch+1)) || searching() {
 		s.Calm = 0
 	}
 	s.LastLoss = terms

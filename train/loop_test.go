@@ -4,8 +4,10 @@ import (
 	"context"
 	"math"
 	"path/filepath"
+	"slices"
 	"testing"
 
+	"pluralrm/internal/head"
 	"pluralrm/internal/panel/simulate"
 	"pluralrm/model"
 )
@@ -29,11 +31,32 @@ func TestACalmCurveEndsAStageSoonerThanAJumpyOne(t *testing.T) {
 		s := &stage{length: c.steps, best: make([]weights, 1), position: position{BestLoss: []float64{math.MaxFloat64}, BestEpoch: []int{0}}}
 		for ; s.Epoch < tr.lastEpoch(s); s.Epoch++ {
 			terms := []float64{c.loss(float64(s.Epoch + 1))}
-			s.follow(terms, c.searching)
+			s.follow(terms, func() bool { return c.searching })
 			s.keep(weights{}, s.Epoch+1, terms)
 		}
 		if s.Epoch != c.want {
 			t.Errorf("%s: %d epochs, want %d", name, s.Epoch, c.want)
+		}
+	}
+}
+
+func TestAttributesStopByTheirAverageUnlessOneStillGains(t *testing.T) {
+	rising := func(epoch, phase float64) float64 { return math.Abs(epoch-3)/100 + 0.015*math.Mod(epoch+phase, 2) }
+	for want, last := range map[int]func(epoch float64) float64{
+		6:  func(e float64) float64 { return math.Abs(e-4) / 100 },
+		40: func(e float64) float64 { return -e / 200 },
+	} {
+		tr := trainer{plan: plan{preset: presets[presetDefault], recipe: model.Recipe{Epochs: 40, BatchSize: 1, Holdout: holdFolds}}}
+		s := &stage{length: 100, best: make([]weights, 3), joint: &head.Joint{Parts: make([]head.Pooled, 3)}}
+		s.BestLoss, s.BestEpoch = slices.Repeat([]float64{math.MaxFloat64}, 3), make([]int, 3)
+		for ; s.Epoch < tr.lastEpoch(s); s.Epoch++ {
+			e := float64(s.Epoch + 1)
+			terms := []float64{rising(e, 0), rising(e, 1), last(e)} // in every epoch one of the first two falls
+			s.follow(terms, func() bool { return false })
+			s.keep(weights{}, s.Epoch+1, terms)
+		}
+		if s.Epoch != want {
+			t.Errorf("%d epochs, want %d", s.Epoch, want)
 		}
 	}
 }

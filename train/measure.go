@@ -19,28 +19,28 @@ import (
 const maxListed = 50_000
 
 // measure sets the thresholds, measures the merged head and writes its card.
-func measure(ctx context.Context, p plan, in inputs, s split, d draft, models merged) (*model.Model, error) {
+func measure(ctx context.Context, p plan, in inputs, s split, d draft, models merged) (card model.Card, err error) {
 	h := model.PartsOf(models.whole()).Head
 	if errors.Is(h.Check(), head.ErrNotFinite) {
-		return nil, p.diverged(d.stages[0])
+		return card, p.diverged(d.stages[0])
 	}
-	card := describe(p, in, d, h)
+	card = describe(p, in, d, h)
 	predictions, err := models.predictAll(ctx, s.held)
 	if err != nil {
-		return nil, err
+		return card, err
 	}
 	card.Thresholds = thresholds(p, h, s.held.set, predictions)
 	if card.Evidence, err = evidence(ctx, p, s.held.set, predictions, card.Thresholds); err != nil {
-		return nil, err
+		return card, err
 	}
 	if card.GroupOffsets, err = agreement.GroupOffsets(ctx, models.whole(), p.set); err != nil {
-		return nil, err
+		return card, err
 	}
 	var misses *people.Errors
 	if h.People != nil {
 		if p.recipe.Holdout != holdNone {
 			if misses, err = people.Measure(ctx, h, s.held.set, predictions, nil); err != nil {
-				return nil, err
+				return card, err
 			}
 		}
 		card.Evidence.DividesViewpoints = checkViewpoints(misses, predictions, card.Thresholds.DividesViewpoints)
@@ -56,10 +56,10 @@ func measure(ctx context.Context, p plan, in inputs, s split, d draft, models me
 	var copied float64
 	if p.recipe.Holdout != holdNone {
 		if copied, err = nearCopies(ctx, in.standardised(), s); err != nil {
-			return nil, err
+			return card, err
 		}
 		if card.HeldOut, err = quality(ctx, flagging, s.held.set, onHeld, p.recipe.Holdout == holdFolds); err != nil {
-			return nil, err
+			return card, err
 		}
 	}
 	if misses != nil {
@@ -80,7 +80,7 @@ func measure(ctx context.Context, p plan, in inputs, s split, d draft, models me
 		err = models.predict(ctx, s.train, add)
 	}
 	if err != nil {
-		return nil, err
+		return card, err
 	}
 	card.Prompts = []model.Prompt{}
 	for _, prompt := range tally.Prompts() {
@@ -99,7 +99,7 @@ func measure(ctx context.Context, p plan, in inputs, s split, d draft, models me
 		}
 	}
 	card.Warnings = warnings(p, in, s, h, &card, copied)
-	return seal(h, card)
+	return card, nil
 }
 
 // reportHeld passes on the predictions for those of a block of training rows that were held out.

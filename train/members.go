@@ -127,7 +127,8 @@ func (t trainer) addTowers(ctx context.Context, all members, name string, train,
 func (t trainer) addTower(ctx context.Context, all members, name string, tower int, train, held examples, start func(tower int, random weights) weights) (members, error) {
 	w := newWeights(t.set.Dim(), t.recipe.Members, t.recipe.Hidden, train.Layout().Outputs())
 	w.randomise(stats.Hash(t.recipe.Seed, uint64(len(all.stages))), t.preset.trunkGain)
-	s := &stage{name: name, scope: t.scope, joint: t.attributes != nil, tower: tower, strength: all.recipe.Towers[tower], number: len(all.stages), train: train, held: held, start: start(tower, w)}
+	s := &stage{name: name, scope: t.scope, tower: tower, strength: all.recipe.Towers[tower], number: len(all.stages), train: train, held: held, start: start(tower, w)}
+	s.joint, _ = train.Objective.(*head.Joint)
 	if err := t.run(ctx, s); err != nil {
 		return all, err
 	}

@@ -10,7 +10,6 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
 	"pluralrm/internal/head/calibrate"
 	"pluralrm/internal/panel/agreement"
@@ -144,10 +143,12 @@ func (t trainer) newGuide(ctx context.Context, table *people.Table, from side) (
 	if subjects > 100_000 && table.Len() >= 5*subjects {
 		return nil, nil
 	}
-	basis, err := principalComponents(t.feed, set, stats.Spaced(marked(from.usable), 1024), min(64, set.Dim(), 1<<25/max(subjects, set.Len())))
-	if err != nil || basis.Out == 0 {
+	basis, err := t.components()
+	rank := min(basis.Out, 1<<25/max(subjects, set.Len()))
+	if err != nil || rank == 0 {
 		return nil, err
 	}
+	basis = basis.Rows(0, rank)
 	coordinates, err := t.feed.project(ctx, set, seq.Indices(set.Len()), basis)
 	if err != nil {
 		return nil, err

@@ -6,10 +6,12 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"sync"
 
 	"pluralrm/data"
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/kernel"
+	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
 )
 
@@ -27,6 +29,8 @@ type inputs struct {
 	blank   head.Head
 	setting head.Setting
 	feed    feed
+	// components finds the training embeddings' leading principal components, once for all attributes.
+	components func() (head.Linear, error)
 }
 
 // prepare measures the embeddings and the ratings, and settles the units that the network works in.
@@ -48,6 +52,10 @@ func prepare(ctx context.Context, p plan, team *kernel.Team) (in inputs, err err
 	if p.preset.raw {
 		in.feed, in.training.usable, in.outliers = feed{team: team}, judged, make([]bool, len(judged))
 	}
+	f, usable := in.feed, in.training.usable
+	in.components = sync.OnceValues(func() (head.Linear, error) {
+		return principalComponents(f, p.set, stats.Spaced(marked(usable), 1024), min(64, p.set.Dim()))
+	})
 	if in.validation, err = screen(ctx, g, p.opts.Validation, p.preset.raw); err != nil {
 		return in, err
 	}

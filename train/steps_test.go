@@ -29,7 +29,7 @@ func stepsPanel() simulate.Panel {
 func begun(t *testing.T, set *data.Set, opts Options) (trainer, split) {
 	p := sure(newPlan(set, opts))
 	in := sure(prepare(t.Context(), p, kernel.NewTeam(1)))
-	return trainer{p, in, sure(openJournal(p))}, sure(newSplit(p.recipe, in.training, in.validation))
+	return trainer{plan: p, inputs: in, journal: sure(openJournal(p))}, sure(newSplit(p.recipe, in.training, in.validation))
 }
 
 func TestPlanLaysOptionsOverThePreset(t *testing.T) {
@@ -69,6 +69,21 @@ func TestSplitKeepsAPromptInOneFold(t *testing.T) {
 	}
 	if !slices.Equal(s.held.fold, s.train.fold) || slices.Min(s.held.fold) != 0 || slices.Max(s.held.fold) != 4 {
 		t.Errorf("the held-out items are in the folds %v", s.held.fold)
+	}
+}
+
+func TestHalfOfTheJointUnitsServeTheMeansAlone(t *testing.T) {
+	set := sure(stepsPanel().Set())
+	p := sure(planAttributes(sure(set.WithAttributes([]string{"a", "b"}, []*data.Set{set, set})), Options{NoGroups: true, NoAnnotators: true, Epochs: 2}))
+	j := sure(openJournal(p))
+	sure(fitAttributes(t.Context(), p, j))
+	heads := j.stages[0].best[0].heads
+	for o := range heads.Out {
+		for unit, weight := range heads.Row(o) {
+			if cut := o%3 != head.OutMean && unit < heads.In/2; cut != (weight == 0) {
+				t.Fatalf("output %d has the weight %v on unit %d of %d", o, weight, unit, heads.In)
+			}
+		}
 	}
 }
 

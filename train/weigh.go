@@ -1,7 +1,6 @@
 package train
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -11,7 +10,6 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/kernel"
 	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
@@ -190,24 +188,25 @@ func (t trainer) fitGate(ctx context.Context, w weighing, slopes []float64, resi
 	for _, j := range stats.Spaced(seq.Indices(len(left)), max(2*width, min(20_000, 500_000_000/(width*width)))) {
 		some, someLeft = append(some, residuals[j]), append(someLeft, left[j])
 	}
-	known, predicted := make([][]float64, t.set.Len()), make([][]float64, t.set.Len())
-	x, coordinates, packed := kernel.NewView(1, t.set.Dim()), kernel.NewView(1, basis.Out), basis.Pack()
+	judged := make([]bool, t.set.Len())
 	for _, v := range some {
-		for _, i := range []int{v.a, v.b} {
-			if i < 0 || known[i] != nil {
-				continue
-			}
-			if err := cmp.Or(ctx.Err(), t.feed.read(x, t.set, []int{i})); err != nil {
-				return nil, err
-			}
-			t.feed.team.Forward(coordinates, x, packed, nil, false)
-			for k, slope := range slopes {
-				for _, c := range coordinates.Row(0) {
-					if t.outliers[i] {
-						c = 0
-					}
-					known[i], predicted[i] = append(known[i], slope*w.known[i][k]*float64(c)), append(predicted[i], slope*w.predicted[i][k]*float64(c))
-				}
+		if judged[v.a] = true; v.b >= 0 {
+			judged[v.b] = true
+		}
+	}
+	items := marked(judged)
+	coordinates, err := t.feed.project(ctx, t.set, items, basis)
+	if err != nil {
+		return nil, err
+	}
+	known, predicted := make([][]float64, t.set.Len()), make([][]float64, t.set.Len())
+	for row, i := range items {
+		if t.outliers[i] {
+			clear(coordinates.Row(row))
+		}
+		for k, slope := range slopes {
+			for _, c := range coordinates.Row(row) {
+				known[i], predicted[i] = append(known[i], slope*w.known[i][k]*float64(c)), append(predicted[i], slope*w.predicted[i][k]*float64(c))
 			}
 		}
 	}

@@ -133,7 +133,7 @@ func (p Pair) NLL(z float64) (loss, slope float64) {
 // logCDF returns log NormalCDF(z) and its derivative, by the leading terms of
 // the tail's expansion where the function itself would underflow.
 func logCDF(z float64) (value, slope float64) {
-	logDensity := -(z*z + math.Log(2*math.Pi)) / 2
+	logDensity := -(z*z + logTwoPi) / 2
 	if z < -30 {
 		return logDensity - math.Log(-z), -z - 1/z
 	}

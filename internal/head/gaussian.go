@@ -117,6 +117,8 @@ type gaussianLoss struct {
 	Targets []Target
 }
 
+var logTwoPi = math.Log(2 * math.Pi)
+
 // trainingBound limits a standardised log-variance in training: the floor alone
 // is too weak to stop it collapsing on unanimous items.
 const trainingBound = 7
@@ -163,7 +165,7 @@ func (g *gaussianLoss) Loss(example int, out, grad, terms []float64, per Per) {
 func (g *gaussianLoss) nll(t Target, mean, logVar float64, per Per) (loss, slope float64) {
 	variance := math.Exp(logVar)
 	scaled := t.Error(mean) / variance
-	loss = per.Rating * (t.N*(logVar+math.Log(2*math.Pi)) + scaled) / 2
+	loss = per.Rating * (t.N*(logVar+logTwoPi) + scaled) / 2
 	slope = per.Rating * (t.N - scaled) / 2
 	if variance < g.Floor {
 		loss += per.Example * g.FloorWeight * (g.Floor - variance)

@@ -7,52 +7,68 @@ type Joint struct {
 	Parts                  []Pooled
 	FirstOutput, FirstTerm []int // of each part, and then their totals
 	layout                 Layout
-	weights                []float64
 	factors                []Per // from means over all ratings and items to those over a part's own
 }
 
 // NewJoint joins objectives whose examples are the same items.
 func NewJoint(parts []Pooled) *Joint {
-	j := &Joint{Parts: parts, FirstOutput: []int{0}, FirstTerm: []int{0}, layout: Layout{Rows: 1}, weights: make([]float64, parts[0].Len())}
-	var all Per
+	j := &Joint{Parts: parts, FirstOutput: []int{0}, FirstTerm: []int{0}, layout: Layout{Rows: 1}}
 	for k, part := range parts {
 		for _, term := range part.Layout().Term {
 			j.layout.Term = append(j.layout.Term, j.FirstTerm[k]+term)
 		}
 		j.FirstOutput, j.FirstTerm = append(j.FirstOutput, j.layout.Outputs()), append(j.FirstTerm, j.layout.Terms())
-		var own Per
-		for i := range j.weights {
-			if weight := part.Weight(i); weight > 0 {
-				if j.weights[i] == 0 {
-					all.Example++
-				}
-				j.weights[i], own.Rating, own.Example = j.weights[i]+weight, own.Rating+weight, own.Example+1
-			}
-		}
-		j.factors, all.Rating = append(j.factors, own), all.Rating+own.Rating
 	}
-	for k, own := range j.factors {
-		j.factors[k] = Per{all.Rating / own.Rating, all.Example / own.Example}
+	all := totals(j)
+	for _, part := range parts {
+		own := totals(part)
+		j.factors = append(j.factors, Per{all.Rating / own.Rating, all.Example / own.Example})
 	}
 	return j
+}
+
+// totals counts an objective's ratings, and the examples that have any.
+func totals(o Objective) (n Per) {
+	for i := range o.Len() {
+		if weight := o.Weight(i); weight > 0 {
+			n.Rating, n.Example = n.Rating+weight, n.Example+1
+		}
+	}
+	return n
 }
 
 // Layout implements Objective.
 func (j *Joint) Layout() Layout { return j.layout }
 
 // Len implements Objective.
-func (j *Joint) Len() int { return len(j.weights) }
+func (j *Joint) Len() int { return j.Parts[0].Len() }
 
 // Item implements Objective.
 func (*Joint) Item(example, _ int) int { return example }
 
-// Weight implements Objective.
-func (j *Joint) Weight(example int) float64 { return j.weights[example] }
+// Weight implements Objective. It is summed anew because a batch asks for all its
+// weights first, and so fetches the parts' targets together rather than one by one.
+func (j *Joint) Weight(example int) (sum float64) {
+	for _, part := range j.Parts {
+		sum += part.Weight(example)
+	}
+	return sum
+}
 
 // Start is each part's.
 func (j *Joint) Start(bias []float32) {
 	for k, part := range j.Parts {
 		part.Start(bias[j.FirstOutput[k]:j.FirstOutput[k+1]])
+	}
+}
+
+// Reserve cuts an output layer's variances off from the first half of the hidden
+// units. Two variances for each attribute have enough noise to learn by heart that
+// they would fill all the units, at the cost of the means.
+func (j *Joint) Reserve(outputs Linear) {
+	for _, first := range j.FirstOutput[:len(j.Parts)] {
+		clear(outputs.Row(first + OutLogVar)[:outputs.In/2])
+		clear(outputs.Row(first + OutLogDisagreement)[:outputs.In/2])
 	}
 }
 
