@@ -133,7 +133,8 @@ func fitAttributes(ctx context.Context, p plan, j *journal) (*model.Model, error
 // small for one to keep the threads busy. Any further stages still train in order.
 func (t trainer) sideBySide(ctx context.Context, attributes []trainer, do func(ctx context.Context, k int, own trainer) error) error {
 	threads := t.feed.team.Threads()
-	together := max(1, min(threads, len(attributes), 2*manyExamples/t.set.Len()))
+	// More of them than threads, or the last would end alone.
+	together := max(1, min(3*threads, len(attributes), 2*manyExamples/t.set.Len()))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(together)
 	var last chan struct{}
@@ -249,9 +250,12 @@ func (t trainer) unite(ctx context.Context, s split, each []merged, cards []mode
 			card.Warnings = append(card.Warnings, own.Attribute+": "+warning)
 		}
 	}
-	models := merged{}
+	whole := model.Parts{Head: h, Card: card}.Model()
+	models := merged{noFold: whole, everyFold: whole}
 	for fold := range each[0] {
-		models[fold] = model.Parts{Head: united(fold), Card: card}.Model()
+		if fold >= 0 {
+			models[fold] = model.Parts{Head: united(fold), Card: card}.Model()
+		}
 	}
 	var err error
 	if card.Correlations, err = correlate(ctx, models, s.held); err != nil {
