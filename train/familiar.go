@@ -16,7 +16,7 @@ import (
 
 // fitFamiliar finds the leading principal components on some prompts, and on
 // the others how far a new embedding of the same kind may be expected to stray.
-func fitFamiliar(in inputs, byItem bool, seed uint64) (head.Linear, head.Familiar, error) {
+func fitFamiliar(in inputs, byItem bool, seed uint64) (basis head.Linear, bounds head.Familiar, err error) {
 	f, set, rows := in.standardised(), in.training.set, in.ordinary
 	var fit, check []int
 	for j, i := range rows {
@@ -33,44 +33,90 @@ func fitFamiliar(in inputs, byItem bool, seed uint64) (head.Linear, head.Familia
 	if len(check) < len(rows)/4 || len(check) == 0 {
 		fit, check = nil, rows
 	}
-	basis, err := principalComponents(f, set, stats.Spaced(fit, 768), min(16, set.Dim()/4))
+	own, err := newProbes(f, set, stats.Spaced(check, 1536), nil)
 	if err != nil {
-		return basis, head.Familiar{}, err
+		return basis, bounds, err
 	}
-	check = stats.Spaced(check, 1536)
-	x, err := gatherRows(set, check)
-	if err != nil {
-		return basis, head.Familiar{}, err
-	}
-	raw, standard := make([]float32, x.Rows), make([]float32, x.Rows)
-	for i := range x.Rows {
-		raw[i], standard[i] = kernel.Standardise(x.Row(i), x.Row(i), f.input.Centre, f.inverse)
-	}
-	prompts := len(check)
+	prompts := own.x.Rows
 	if !byItem {
-		prompts = leaveOwnPromptOut(x, standard, set, rows, check)
+		prompts = leaveOwnPromptOut(own.x, own.standard, set, rows, own.rows)
 	}
-	coordinates := kernel.NewView(x.Rows, max(1, basis.Out))
-	if basis.Out > 0 {
-		f.team.Forward(coordinates, x, basis.Pack(), nil, false)
+	// With its dimensions shuffled, an embedding stands for one of another backbone.
+	foreign, err := newProbes(feed{f.team, in.watched, in.watched.Inverse()}, set, stats.Spaced(check, 128), rand.New(rand.NewPCG(0, 0)).Perm(set.Dim()))
+	if err != nil {
+		return basis, bounds, err
 	}
-	var length, distance, residual, share []float64
+	// Every component costs time in scoring, so more are kept only if they catch clearly more.
+	const clearly = 0.1
+	caught := math.Inf(-1)
+	for _, rank := range []int{fewComponents, 3 * fewComponents} {
+		wider, err := principalComponents(f, set, stats.Spaced(fit, 768), min(rank, set.Dim()/4))
+		if err != nil {
+			return basis, bounds, err
+		}
+		tried := boundsOf(own.signatures(f.team, wider), prompts)
+		if share := 1 - float64(seq.Count(foreign.signatures(f.team, wider), tried.Holds))/float64(foreign.x.Rows); share > caught+clearly {
+			basis, bounds, caught = wider, tried, share
+		}
+		if caught >= 1-clearly || wider.Out < rank {
+			break
+		}
+	}
+	return basis, bounds, nil
+}
+
+// fewComponents is the usual size of a head's basis.
+const fewComponents = 16
+
+// probes are some standardised embeddings, with their sums of squares before and after.
+type probes struct {
+	rows          []int
+	x             kernel.View
+	raw, standard []float32
+}
+
+// newProbes takes each embedding's dimensions in the given order, if there is one.
+func newProbes(f feed, set *data.Set, rows, order []int) (probes, error) {
+	x, err := gatherRows(set, rows)
+	p := probes{rows, x, make([]float32, x.Rows), make([]float32, x.Rows)}
 	for i := range x.Rows {
-		s := head.NewSignature(raw[i], standard[i], coordinates.Row(i))
+		copy(x.Row(i), seq.Pick(x.Row(i), order))
+		p.raw[i], p.standard[i] = kernel.Standardise(x.Row(i), x.Row(i), f.input.Centre, f.inverse)
+	}
+	return p, err
+}
+
+func (p probes) signatures(team *kernel.Team, basis head.Linear) []head.Signature {
+	coordinates := kernel.NewView(p.x.Rows, max(1, basis.Out))
+	if basis.Out > 0 {
+		team.Forward(coordinates, p.x, basis.Pack(), nil, false)
+	}
+	return seq.Of(p.x.Rows, func(i int) head.Signature { return head.NewSignature(p.raw[i], p.standard[i], coordinates.Row(i)) })
+}
+
+// boundsOf returns those that new embeddings will keep to, given some of so many prompts.
+func boundsOf(sample []head.Signature, prompts int) head.Familiar {
+	var length, distance, residual, share []float64
+	for _, s := range sample {
 		length, distance = append(length, s.Length), append(distance, s.Distance)
 		residual, share = append(residual, s.Residual), append(share, s.Share)
 	}
 	// A sample shows little of its tails, and a small one less.
-	margin := 1.2 + 8/float64(x.Rows)
+	margin := 1.2 + 8/float64(len(sample))
 	high := func(x []float64) float64 { return min(margin*stats.Quantile(x, 0.995), math.MaxFloat32) }
-	// Another backbone's unit vectors are no longer than ours, but the basis spans
-	// less of them. A share has no long tail, so a large sample bounds it closely.
-	widest := slices.Max(share)
-	widest = min(high(share), widest+(widest-stats.Quantile(share, 0.5))*(0.03+20/float64(x.Rows)+2/float64(prompts)))
-	return basis, head.Familiar{
+	// Another backbone's unit vectors are no longer than ours, and the basis spans less
+	// of them by less than that margin. Where the tail is short, a large sample bounds it closely.
+	tight := func(x []float64, reach float64) float64 {
+		top := slices.Max(x)
+		return min(high(x), top+(top-stats.Quantile(x, 0.5))*(0.03+20/float64(len(x))+reach))
+	}
+	// A prompt's items stray together. A share has no long tail, but the largest residual is
+	// carried on along an exponential one, from one prompt in those seen to one in 300.
+	far := max(0, math.Log(300)/math.Log(float64(1+prompts))-1)
+	return head.Familiar{
 		MinLength: min(stats.Quantile(length, 0.002)/(margin*margin), math.MaxFloat32),
-		Max:       head.Signature{Length: margin * high(length), Distance: high(distance), Residual: high(residual), Share: widest},
-	}, nil
+		Max:       head.Signature{Length: margin * high(length), Distance: high(distance), Residual: tight(residual, far), Share: tight(share, 2/float64(prompts))},
+	}
 }
 
 // leaveOwnPromptOut standardises each row of x anew, as if its prompt had not

@@ -82,9 +82,7 @@ func (g gate) scan(ctx context.Context, set *data.Set, visit func(part, item int
 
 // measureEmbeddings returns the centre and scale of each dimension and the
 // hashes of the embeddings, from the wanted items, and marks the outliers.
-// KeepFaint keeps the dimensions that vary, however little. In a normalised
-// embedding those can be all that is left of the text's length.
-func measureEmbeddings(ctx context.Context, g gate, set *data.Set, wanted []bool, keepFaint bool) (input head.Input, seen []uint32, outlier []bool, err error) {
+func measureEmbeddings(ctx context.Context, g gate, set *data.Set, wanted []bool) (input head.Input, seen []uint32, outlier []bool, err error) {
 	dim, hashes := set.Dim(), make([]uint32, set.Len())
 	parts := newRows(scanParts, 2*dim)
 	outlier, err = g.scan(ctx, set, func(part, item int, x, centred []float32) {
@@ -108,26 +106,37 @@ func measureEmbeddings(ctx context.Context, g gate, set *data.Set, wanted []bool
 	seen = slices.Clone(seen[:min(len(seen), head.SeenLimit)])
 
 	input = head.Input{Centre: make([]float32, dim), Scale: make([]float32, dim)}
-	var varying []float64
 	for d := range dim {
 		mean := sums[d] / max(n, 1)
 		input.Centre[d] = g.median[d] + float32(mean)
 		if std := math.Sqrt(max(0, squares[d]/max(n, 1)-mean*mean)); std > 0 {
-			input.Scale[d], varying = float32(std), append(varying, std)
-		}
-	}
-	// A dimension that varies only by rounding, or that an encoder has all but
-	// switched off, would become noise as loud as the signal.
-	negligible := max(1e-30, 1e-5*stats.Quantile(append(varying, 0), 0.5))
-	if keepFaint {
-		negligible = 1e-30
-	}
-	for d, std := range input.Scale {
-		if float64(std) <= max(negligible, 2e-7*math.Abs(float64(input.Centre[d]))) {
-			input.Scale[d] = 0
+			input.Scale[d] = float32(std)
 		}
 	}
 	return input, seen, outlier, err
+}
+
+// silence returns the standardisation for training, and the one for the finished head.
+//
+// A dimension that varies only by rounding, or that an encoder has all but switched
+// off, would become noise as loud as the signal, so training does not see it. The head
+// watches it closely, since it is the surest sign of another backbone if it comes alive.
+// KeepFaint keeps the dimensions that vary, however little. In a normalised
+// embedding those can be all that is left of the text's length.
+func silence(measured head.Input, keepFaint bool) (heard, watched head.Input) {
+	heard, watched = measured, measured
+	heard.Scale, watched.Scale = slices.Clone(measured.Scale), slices.Clone(measured.Scale)
+	typical := stats.Quantile(append(slices.DeleteFunc(widen(measured.Scale), func(std float64) bool { return std == 0 }), 0), 0.5)
+	negligible := max(1e-30, 1e-5*typical)
+	if keepFaint {
+		negligible = 1e-30
+	}
+	for d, std := range measured.Scale {
+		if rounding := 2e-7 * math.Abs(float64(measured.Centre[d])); std > 0 && float64(std) <= max(negligible, rounding) {
+			heard.Scale[d], watched.Scale[d] = 0, float32(max(1e-20, typical/50, 1000*rounding))
+		}
+	}
+	return heard, watched
 }
 
 // marked lists the indices that are marked.

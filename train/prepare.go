@@ -26,7 +26,9 @@ type inputs struct {
 	// ordinary lists the judged items that pass the gate, whether or not the others are left out.
 	ordinary []int
 	// blank is a head with its constants and no layers.
-	blank   head.Head
+	blank head.Head
+	// watched is the finished head's standardisation.
+	watched head.Input
 	setting head.Setting
 	feed    feed
 	// components finds the training embeddings' leading principal components, once for all attributes.
@@ -41,9 +43,10 @@ func prepare(ctx context.Context, p plan, team *kernel.Team) (in inputs, err err
 		return in, err
 	}
 	h := &in.blank
-	if h.Input, h.Seen, in.outliers, err = measureEmbeddings(ctx, g, p.set, judged, p.votes()); err != nil {
+	if h.Input, h.Seen, in.outliers, err = measureEmbeddings(ctx, g, p.set, judged); err != nil {
 		return in, err
 	}
+	h.Input, in.watched = silence(h.Input, p.votes())
 	ordinary := without(judged, in.outliers)
 	if !slices.Contains(ordinary, true) {
 		return in, fault.Badf("the embeddings are too large for float32 arithmetic: scale them down")

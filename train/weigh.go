@@ -179,7 +179,7 @@ func less(verdicts []verdict, rows [][]float64, slopes func(j int) []float64) []
 // principal components. It is fitted to the residuals of the known attributes,
 // and kept if it lowers those of the predicted ones by two standard errors.
 func (t trainer) fitGate(ctx context.Context, w weighing, slopes []float64, residuals, left []verdict, check *model.Check) ([][]float64, error) {
-	basis := t.blank.Basis
+	basis := t.blank.Basis.Rows(0, min(fewComponents, t.blank.Basis.Out))
 	width := len(slopes) * basis.Out
 	if check.Figure = agreement.Undefined("there are too few verdicts for a gate"); width == 0 || len(left) < 2*width {
 		return nil, nil
@@ -221,7 +221,11 @@ func (t trainer) fitGate(ctx context.Context, w weighing, slopes []float64, resi
 	if check.Shown = check.Figure.HasInterval() && check.Figure.Low > 0; !check.Shown {
 		return nil, nil
 	}
-	return slices.Collect(slices.Chunk(fit.slopes, basis.Out)), nil
+	gate := newRows(len(slopes), t.blank.Basis.Out)
+	for k, row := range gate {
+		copy(row, fit.slopes[k*basis.Out:][:basis.Out])
+	}
+	return gate, nil
 }
 
 const ridgeFolds = 5
