@@ -82,13 +82,22 @@ func (f *inputFlags) eachAttribute(c *cobra.Command, m *model.Model, paths []str
 	if slices.Contains(paths, "-") {
 		return fault.Badf("%s reads DATA once for each attribute, and stdin can be read once: name a file, or add --attribute NAME", c.Name())
 	}
+	said := map[string]bool{}
+	once := func(say func(string)) func(string) { // what is said of the items holds for every attribute
+		return func(text string) {
+			if !said[text] {
+				said[text] = true
+				say(text)
+			}
+		}
+	}
 	for _, name := range m.Attributes() {
 		own, err := m.Attribute(name)
 		if err != nil {
 			return err
 		}
 		f.remembered, f.attribute = own.Card(), name
-		set, err := f.load(c, paths, func(*data.Options) {})
+		set, err := f.load(c, paths, func(o *data.Options) { o.Note, o.Warn = once(o.Note), once(o.Warn) })
 		if err != nil {
 			return fmt.Errorf("attribute %q: %w", name, err)
 		}
