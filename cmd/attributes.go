@@ -15,6 +15,7 @@ import (
 	"pluralrm/data"
 	"pluralrm/eval"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/progress"
 	"pluralrm/model"
 )
 
@@ -82,22 +83,14 @@ func (f *inputFlags) eachAttribute(c *cobra.Command, m *model.Model, paths []str
 	if slices.Contains(paths, "-") {
 		return fault.Badf("%s reads DATA once for each attribute, and stdin can be read once: name a file, or add --attribute NAME", c.Name())
 	}
-	said := map[string]bool{}
-	once := func(say func(string)) func(string) { // what is said of the items holds for every attribute
-		return func(text string) {
-			if !said[text] {
-				said[text] = true
-				say(text)
-			}
-		}
-	}
+	said := progress.Said{} // what is said of the items holds for every attribute
 	for _, name := range m.Attributes() {
 		own, err := m.Attribute(name)
 		if err != nil {
 			return err
 		}
 		f.remembered, f.attribute = own.Card(), name
-		set, err := f.load(c, paths, func(o *data.Options) { o.Note, o.Warn = once(o.Note), once(o.Warn) })
+		set, err := f.load(c, paths, func(o *data.Options) { o.Note, o.Warn = said.Once(o.Note), said.Once(o.Warn) })
 		if err != nil {
 			return fmt.Errorf("attribute %q: %w", name, err)
 		}

@@ -16,6 +16,7 @@ import (
 	"pluralrm/data"
 	"pluralrm/internal/base/atomicfile"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/progress"
 	"pluralrm/model"
 )
 
@@ -143,15 +144,9 @@ func (f *reportFlags) run(c *cobra.Command, args []string) error {
 
 // load reads MODEL DATA... Of a model of several attributes it sums each up in the options, and returns the first.
 func (f *reportFlags) load(c *cobra.Command, args []string) (*model.Model, *data.Set, error) {
-	noted := map[string]bool{} // most of what is said of one attribute is said of all
+	noted := progress.Said{} // most of what is said of one attribute is said of all
 	adjust := func(o *data.Options) {
-		say := o.Note
-		o.Comparisons, o.Traits, o.Note = f.comparisons, f.input.annotators != "", func(text string) {
-			if !noted[text] {
-				noted[text] = true
-				say(text)
-			}
-		}
+		o.Comparisons, o.Traits, o.Note = f.comparisons, f.input.annotators != "", noted.Once(o.Note)
 	}
 	whole, err := checkpoints.Load(args[0])
 	if err != nil || whole.Attributes() == nil || attributeOf(c) != "" {

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/progress"
 	"pluralrm/internal/base/seq"
 )
 
@@ -140,17 +141,12 @@ func loadAttributes(ctx context.Context, paths []string, opts Options, budget in
 			_ = sets[0].Close()
 		}
 	}()
-	said := map[string]bool{}
+	said := progress.Said{}
 	once := func(say func(string), name string) func(string) {
 		if say == nil {
 			return nil
 		}
-		return func(text string) {
-			if !said[text] {
-				said[text] = true
-				say(name + ": " + text)
-			}
-		}
+		return said.Once(func(text string) { say(name + ": " + text) })
 	}
 	for k, name := range names {
 		own := opts.For(name)
