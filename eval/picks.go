@@ -175,49 +175,6 @@ func (c *contest) picks(rules []string, rewards [][]float64) *model.PickQuality 
 	return q
 }
 
-// accuracy counts each prompt alike. Equal rewards are half right.
-func (c *contest) accuracy(rewards []float64) (pairs, prompts model.Figure) {
-	right, decided := make([]float64, len(c.fields)), make([]float64, len(c.fields))
-	for _, p := range c.pairs {
-		if f := c.field[p.A]; f >= 0 && f == c.field[p.B] && p.ForA != p.ForB {
-			right[f] += float64(1+cmp.Compare(p.ForA, p.ForB)*cmp.Compare(rewards[p.A], rewards[p.B])) / 2
-			decided[f]++
-		}
-	}
-	for f, items := range c.fields {
-		if len(c.pairs) == 0 {
-			right[f], decided[f] = concordance(seq.Pick(rewards, items), seq.Pick(c.worth, items))
-		}
-	}
-	const reason = "each prompt's candidates were judged alike"
-	return c.over(reason, func(f int, _ []int) float64 { return right[f] / decided[f] }),
-		c.over(reason, func(f int, _ []int) float64 { return math.Floor(right[f] / decided[f]) })
-}
-
-// concordance counts the pairs of unequal worth, and those that the rewards
-// order alike, in n log n steps: a Fenwick tree counts lower rewards by rank.
-func concordance(rewards, worths []float64) (right, decided float64) {
-	sorted, tree, order := slices.Sorted(slices.Values(rewards)), make([]float64, len(rewards)+2), stats.Order(worths)
-	below := func(rank int) (n float64) {
-		for ; rank > 0; rank &= rank - 1 {
-			n += tree[rank]
-		}
-		return n
-	}
-	added := 0
-	for _, i := range order {
-		for ; worths[order[added]] < worths[i]; added++ {
-			rank, _ := slices.BinarySearch(sorted, rewards[order[added]])
-			for rank++; rank < len(tree); rank += rank & -rank {
-				tree[rank]++
-			}
-		}
-		rank, _ := slices.BinarySearch(sorted, rewards[i])
-		right, decided = right+(below(rank)+below(rank+1))/2, decided+float64(added)
-	}
-	return right, decided
-}
-
 // inTurn returns each candidate's signed ratings in the order of their
 // annotators, so that where a panel rated a whole prompt, one person judges it.
 func (c *contest) inTurn() [][]float64 {
@@ -263,35 +220,4 @@ func byRaters(n int, ratings [][]float64, items []int) float64 {
 		total += bestOf(n, others, judge)
 	}
 	return total / float64(turns)
-}
-
-// sides returns each candidate's worth to the majority and to whoever likes it
-// least, and names them in q. Raters stand in where groups did not rate it.
-func (c *contest) sides(q *model.PickQuality) (majority, worst []float64) {
-	majority, worst = slices.Repeat([]float64{math.NaN()}, c.set.Len()), slices.Repeat([]float64{math.NaN()}, c.set.Len())
-	if q.Votes {
-		return majority, worst
-	}
-	q.Majority, q.WorstServed = "median rater", "rater"
-	for i, f := range c.field {
-		if scores := c.set.Scores(i); f >= 0 {
-			majority[i], worst[i] = c.sign*stats.Quantile(scores, 0.5), min(c.sign*slices.Min(scores), c.sign*slices.Max(scores))
-		}
-	}
-	if len(c.set.Groups()) < 2 {
-		return majority, worst
-	}
-	q.Majority, q.WorstServed = "largest group", "group"
-	sizes, last := make([]float64, len(c.set.Groups())), -1
-	agreement.EachCell(c.set, func(_, g int, y stats.Moments) { sizes[g] += y.N })
-	largest := floats.MaxIdx(sizes)
-	agreement.EachCell(c.set, func(i, g int, y stats.Moments) {
-		if i != last || c.sign*y.Mean < worst[i] {
-			worst[i], last = c.sign*y.Mean, i
-		}
-		if g == largest {
-			majority[i] = c.sign * y.Mean
-		}
-	})
-	return majority, worst
 }

@@ -39,6 +39,8 @@ type Quality struct {
 	// The eval command sets them, from eval.Rewards.
 	Picks  *PickQuality   `json:"picks,omitempty"`
 	Length *LengthQuality `json:"length,omitempty"`
+	// Junk needs the corrupted copies that embedding adds to a file.
+	Junk *JunkQuality `json:"junk,omitempty"`
 }
 
 // FlagQuality says how well Disagreement and Contested find the items in the
