@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
 
@@ -154,6 +155,9 @@ func (l *loader) place(e *entry, at vectors.Place) (int, error) {
 		if len(l.labels[name]) <= item { // unless it is named twice
 			l.labels[name] = appendText(l.labels[name], item, e.labels[k])
 		}
+	}
+	if in.NoText {
+		l.lengths = append(l.lengths, int32(utf8.RuneCountInString(e.responseText)))
 	}
 	if e.repeat && !e.paired && in.NoText { // else the text itself is at hand
 		l.letters.set(item, e.letters())

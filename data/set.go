@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/zeebo/xxh3"
 
@@ -41,6 +42,7 @@ type Set struct {
 type content struct {
 	ids, promptIDs     idColumn
 	prompts, responses []string // nil without text
+	lengths            []int32  // of the responses, where their text was left out
 	languages          []string // nil if no item has one
 	hasPrompts         bool
 	labels             map[string][]string
@@ -101,6 +103,15 @@ func (s *Set) Prompt(i int) string { return textAt(s.all.prompts, s.row(i)) }
 
 // Response returns the text of item i, or "".
 func (s *Set) Response(i int) string { return textAt(s.all.responses, s.row(i)) }
+
+// Length returns the number of characters in item i's response. It is known under
+// [Options.NoText] too, and is 0 where the input has no text.
+func (s *Set) Length(i int) int {
+	if s.all.lengths != nil {
+		return int(s.all.lengths[s.row(i)])
+	}
+	return utf8.RuneCountInString(s.Response(i))
+}
 
 // Language returns the name that the input gave to item i's language, or "".
 func (s *Set) Language(i int) string { return textAt(s.all.languages, s.row(i)) }

@@ -31,6 +31,8 @@ type Comparison struct {
 	Spearman *Paired `json:"spearman,omitempty"`
 	AUROC    *Paired `json:"contested_auroc,omitempty"`
 	Accuracy *Paired `json:"accuracy,omitempty"`
+	// Picks is nil unless a prompt has two judged candidates.
+	Picks *PickComparison `json:"picks,omitempty"`
 
 	Groups []GroupComparison `json:"groups"`
 	// Changed holds the items that one model flags as contested and the other does not.
@@ -42,6 +44,15 @@ type Paired struct {
 	Model      model.Figure `json:"model"`
 	Other      model.Figure `json:"other"`
 	Difference model.Figure `json:"difference"`
+}
+
+// A PickComparison says how each model's reward orders pairs within a prompt.
+// Its figures are as in [model.PickQuality], for the rule mean.
+type PickComparison struct {
+	Prompts  int          `json:"prompts"`
+	Accuracy Paired       `json:"accuracy"`
+	Chance   model.Figure `json:"chance"`
+	Longer   model.Figure `json:"longer"`
 }
 
 // A GroupComparison measures one group's ratings under its own head in each
@@ -97,6 +108,7 @@ func Against(ctx context.Context, m, other *model.Model, set *data.Set) (*Compar
 			c.Groups = append(c.Groups, GroupComparison{name, n, *pairLosses(own[group], others[group])})
 		}
 	}
+	c.Picks = comparePicks(a, b)
 	if a.pairs != nil {
 		x, y := a.tallyVotes(), b.tallyVotes()
 		c.Accuracy = pair(x.accuracy(), y.accuracy(), x.prompts, noMajority)
@@ -112,6 +124,17 @@ func Against(ctx context.Context, m, other *model.Model, set *data.Set) (*Compar
 		c.AUROC = pair(top.auroc(u.predicted), top.auroc(v.predicted), u.prompts, allAlike)
 	}
 	return c, ctx.Err()
+}
+
+func comparePicks(a, b *gathered) *PickComparison {
+	c := newContest(a.set, a.model.Card().LowerIsBetter)
+	if len(c.fields) == 0 || a.model.CheckReward() != nil || b.model.CheckReward() != nil {
+		return nil
+	}
+	own, pairs := c.pairsRight(MeanRewards(a.model, a.items))
+	other, _ := c.pairsRight(MeanRewards(b.model, b.items))
+	longer, _ := c.longer()
+	return &PickComparison{len(c.fields), Paired{c.accuracy(own, pairs), c.accuracy(other, pairs), c.lead(own, other)}, plain(coin), longer}
 }
 
 func pairLosses(own, other *agreement.Panel) *Paired {

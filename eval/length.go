@@ -3,7 +3,6 @@ package eval
 import (
 	"math"
 	"slices"
-	"unicode/utf8"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
@@ -23,7 +22,7 @@ func (c *contest) length(rewards, stds []float64) *model.LengthQuality {
 	var judged []int
 	rivals := 0
 	for i := range logs {
-		if logs[i] = math.Log2(float64(utf8.RuneCountInString(c.set.Response(i)))); logs[i] >= 0 && !math.IsNaN(c.worth[i]) {
+		if logs[i] = math.Log2(float64(c.set.Length(i))); logs[i] >= 0 && !math.IsNaN(c.worth[i]) {
 			judged, rivals = append(judged, i), rivals+min(1, c.field[i]+1)
 		}
 	}

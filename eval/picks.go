@@ -48,6 +48,16 @@ func Rewards(ctx context.Context, m *model.Model, set *data.Set, audience model.
 	return c.picks(names, rewards), c.length(rewards[0], stds), nil
 }
 
+// Picks measures any reward, given for each item of set, as Rewards measures the rule mean.
+func Picks(set *data.Set, rewards []float64, lowerIsBetter bool) *model.PickQuality {
+	return newContest(set, lowerIsBetter).picks(pickRules[:1], [][]float64{rewards})
+}
+
+// MeanRewards returns m's default reward for each of its predictions.
+func MeanRewards(m *model.Model, predictions []model.Prediction) []float64 {
+	return seq.Map(predictions, func(p model.Prediction) float64 { return m.Reward(p, model.Audience{}, model.Rule{}) })
+}
+
 // A contest holds the judged items of each prompt.
 type contest struct {
 	set *data.Set
@@ -141,38 +151,48 @@ func (c *contest) picks(rules []string, rewards [][]float64) *model.PickQuality 
 	for n := 2; n < 2*most; n *= 2 {
 		q.Baselines = append(q.Baselines, model.PickBaseline{
 			N: min(n, most), Random: chance,
-			Raters: c.over("it takes candidates with two ratings each", func(_ int, items []int) float64 { return c.sign * byRaters(n, ratings, items) }),
-			Ceiling: c.over("", func(_ int, items []int) float64 {
-				return c.sign * bestOf(n, seq.Pick(c.worth, items), seq.Pick(c.worth, items))
-			}),
+			Raters:  c.over("it takes candidates with two ratings each", func(_ int, items []int) float64 { return c.sign * byRaters(n, ratings, items) }),
+			Ceiling: c.over("", func(_ int, items []int) float64 { return c.sign * pick(n, c.worth, c.worth, items) }),
 		})
 	}
-	majority, worst := c.sides(q)
+	longer, byLength := c.longer()
+	q.Chance, q.Longer = plain(coin), longer
 	for r, rule := range rules {
-		p := model.RulePicks{Rule: rule}
-		p.Accuracy, p.AllRight = c.accuracy(rewards[r])
-		pick := func(rule, n int, worth []float64, items []int) float64 {
-			return bestOf(n, seq.Pick(rewards[rule], items), seq.Pick(worth, items))
-		}
+		p := c.rulePairs(rule, rewards[r], longer, byLength)
 		for _, b := range q.Baselines {
 			p.BestOf = append(p.BestOf, model.BestOf{
 				N:      b.N,
-				Rating: c.over("", func(_ int, items []int) float64 { return c.sign * pick(r, b.N, c.worth, items) }),
-				Gain:   c.over("", func(_ int, items []int) float64 { return pick(r, b.N, c.worth, items) - random(items) }),
+				Rating: c.over("", func(_ int, items []int) float64 { return c.sign * pick(b.N, rewards[r], c.worth, items) }),
+				Gain:   c.over("", func(_ int, items []int) float64 { return pick(b.N, rewards[r], c.worth, items) - random(items) }),
 			})
 		}
-		const reason = "votes do not say who likes a candidate least"
-		p.Majority = c.over(reason, func(_ int, items []int) float64 { return c.sign * pick(r, most, majority, items) })
-		p.WorstServed = c.over(reason, func(_ int, items []int) float64 { return c.sign * pick(r, most, worst, items) })
-		p.MajorityCost = c.over(reason, func(_ int, items []int) float64 {
-			return pick(0, most, majority, items) - pick(r, most, majority, items)
-		})
-		p.WorstServedGain = c.over(reason, func(_ int, items []int) float64 {
-			return pick(r, most, worst, items) - pick(0, most, worst, items)
-		})
 		q.Rules = append(q.Rules, p)
 	}
+	if len(rules) > 1 {
+		c.trades(q, rewards)
+	}
 	return q
+}
+
+// pick is bestOf among some items.
+func pick(n int, rewards, worths []float64, items []int) float64 {
+	return bestOf(n, seq.Pick(rewards, items), seq.Pick(worths, items))
+}
+
+// trades adds to each of q's rules what its pick among all candidates is worth to each side.
+func (c *contest) trades(q *model.PickQuality, rewards [][]float64) {
+	const reason = "votes do not say who likes a candidate least"
+	majority, worst := c.sides(q)
+	picked := func(rule int, worths []float64, items []int) float64 {
+		return pick(len(items), rewards[rule], worths, items)
+	}
+	for r := range q.Rules {
+		p := &q.Rules[r]
+		p.Majority = c.over(reason, func(_ int, items []int) float64 { return c.sign * picked(r, majority, items) })
+		p.WorstServed = c.over(reason, func(_ int, items []int) float64 { return c.sign * picked(r, worst, items) })
+		p.MajorityCost = c.over(reason, func(_ int, items []int) float64 { return picked(0, majority, items) - picked(r, majority, items) })
+		p.WorstServedGain = c.over(reason, func(_ int, items []int) float64 { return picked(r, worst, items) - picked(0, worst, items) })
+	}
 }
 
 // inTurn returns each candidate's signed ratings in the order of their
@@ -184,13 +204,13 @@ func (c *contest) inTurn() [][]float64 {
 			continue
 		}
 		scores, who := c.set.Scores(i), c.set.AnnotatorsOf(i)
-		turns := make([]float64, len(scores))
-		for j := range turns {
-			if turns[j] = float64(stats.Hash(uint64(i), uint64(j))); who != nil && who[j] >= 0 {
-				turns[j] = float64(stats.Hash(uint64(who[j])))
+		rising, turns := stats.Order(scores), make([]float64, len(scores)) // so that the order in the file does not count
+		for rank, j := range rising {
+			if turns[rank] = float64(stats.Hash(uint64(i), uint64(rank))); who != nil && who[j] >= 0 {
+				turns[rank] = float64(stats.Hash(uint64(who[j])))
 			}
 		}
-		ratings[i] = seq.Pick(scores, stats.Order(turns))
+		ratings[i] = seq.Pick(scores, seq.Pick(rising, stats.Order(turns)))
 		floats.Scale(c.sign, ratings[i])
 	}
 	return ratings

@@ -9,13 +9,17 @@ type PickQuality struct {
 	Candidates int `json:"candidates"`
 	// Votes says that the worths are shares of votes.
 	Votes bool `json:"votes"`
+	// Chance is the accuracy of a coin, and Longer that of "the longer one wins",
+	// on the pairs of a rule's Accuracy. Longer needs the responses' text.
+	Chance Figure `json:"chance"`
+	Longer Figure `json:"longer"`
 	// Baselines are what other pickers get, for each N of a rule's BestOf.
 	Baselines []PickBaseline `json:"baselines"`
 	// Majority is "largest group" or "median rater", and WorstServed "group" or
 	// "rater". They say whose ratings RulePicks has under those names.
 	Majority    string `json:"majority,omitempty"`
 	WorstServed string `json:"worst_served,omitempty"`
-	// Rules has the rule mean first.
+	// Rules has the rule mean first. In a card it has no other.
 	Rules []RulePicks `json:"rules"`
 }
 
@@ -35,16 +39,18 @@ type RulePicks struct {
 	// Accuracy is the share of a prompt's unequal pairs that the rule orders as
 	// people did, and AllRight the share of prompts in which it so orders all.
 	// On lists of chosen and rejected responses, the latter is RewardBench 2's accuracy.
-	Accuracy Figure   `json:"accuracy"`
-	AllRight Figure   `json:"all_right"`
-	BestOf   []BestOf `json:"best_of"`
+	Accuracy Figure `json:"accuracy"`
+	AllRight Figure `json:"all_right"`
+	// OverLonger is Accuracy less that of "the longer one wins".
+	OverLonger Figure   `json:"over_longer"`
+	BestOf     []BestOf `json:"best_of"`
 	// Majority and WorstServed are the ratings of the pick among all of a prompt's
 	// candidates. The worst served is whoever likes that pick least. Cost and Gain
-	// set them beside those under the rule mean.
-	Majority        Figure `json:"majority"`
-	WorstServed     Figure `json:"worst_served"`
-	MajorityCost    Figure `json:"majority_cost"`
-	WorstServedGain Figure `json:"worst_served_gain"`
+	// set them beside those under the rule mean. A card has none of them.
+	Majority        Figure `json:"majority,omitzero"`
+	WorstServed     Figure `json:"worst_served,omitzero"`
+	MajorityCost    Figure `json:"majority_cost,omitzero"`
+	WorstServedGain Figure `json:"worst_served_gain,omitzero"`
 }
 
 // BestOf is the expected worth of the pick among N of a prompt's candidates,

@@ -36,7 +36,7 @@ type Quality struct {
 	Annotators  *AnnotatorQuality  `json:"annotators,omitempty"`
 	Classes     *ClassQuality      `json:"classes,omitempty"`
 	// Picks needs prompts with several judged candidates, and Length their text.
-	// The eval command sets them, from eval.Rewards.
+	// The eval command sets both, from eval.Rewards, and training sets Picks.
 	Picks  *PickQuality   `json:"picks,omitempty"`
 	Length *LengthQuality `json:"length,omitempty"`
 	// Junk needs the corrupted copies that embedding adds to a file.

@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"math"
 
 	"pluralrm/checkpoints"
-	"pluralrm/data"
 	"pluralrm/eval"
 	"pluralrm/internal/head"
 	"pluralrm/internal/panel/agreement"
@@ -60,6 +58,9 @@ func measure(ctx context.Context, p plan, in inputs, s split, d draft, models me
 		}
 		if card.HeldOut, err = quality(ctx, flagging, s.held.set, onHeld, p.recipe.Holdout == holdFolds); err != nil {
 			return card, err
+		}
+		if flagging.CheckReward() == nil {
+			card.HeldOut.Picks = heldPicks(s.held, eval.MeanRewards(flagging, predictions), p.opts.LowerIsBetter, p.recipe.Holdout == holdFolds)
 		}
 	}
 	if misses != nil {
@@ -115,34 +116,6 @@ func (p plan) reportHeld(m *model.Model, s split, first int, block []model.Predi
 		}
 	}
 	return p.opts.OutOfFold(m, rows, honest)
-}
-
-// quality returns that of the held-out predictions.
-func quality(ctx context.Context, m *model.Model, held *data.Set, predict func(yield func(int, []model.Prediction) error) error, crossFitted bool) (*model.Quality, error) {
-	q, err := eval.Stream(ctx, m, held, func(add func(int, model.Prediction)) error { return predict(oneByOne(add)) })
-	if err != nil {
-		return nil, err
-	}
-	q.Overlap = agreement.Undefined("these items were held out")
-	if crossFitted {
-		allowForCrossFitting(&q.Gain, q.Ratings)
-		if q.Ordinal != nil {
-			allowForCrossFitting(&q.Ordinal.Gain, q.Ratings)
-		}
-		if q.Groups != nil {
-			allowForCrossFitting(&q.Groups.Gain, q.Ratings)
-		}
-	}
-	return q, nil
-}
-
-// allowForCrossFitting widens the interval of a gain. Two items that agree by
-// chance each help to predict the other, so luck counts twice, and a bootstrap
-// that takes the predictions as given finds as little as half the variance.
-// And each slope that calibration fitted to these ratings gains a nat for nothing.
-func allowForCrossFitting(gain *model.Figure, ratings int) {
-	const slopes = 3 // about as many as it keeps by chance
-	gain.Low, gain.High = gain.Value-math.Sqrt2*(gain.Value-gain.Low)-slopes/float64(ratings), gain.Value+math.Sqrt2*(gain.High-gain.Value)
 }
 
 // seal passes a model through its file format, so that what Fit returns is

@@ -17,6 +17,9 @@ func Against(c *eval.Comparison, this, other string) []Section {
 	if c.NLL != nil {
 		sections = append(sections, pairedFigures(c, this, other))
 	}
+	if p := c.Picks; p != nil && p.Accuracy.Model.Defined() {
+		sections = append(sections, pairedPicks(p))
+	}
 	if len(c.Groups) > 0 {
 		s := Section{Title: "NLL of each group under its own head, greatest loss first", Header: []string{"group", "ratings", "this", "other", "difference", ""}}
 		groups := slices.SortedStableFunc(slices.Values(c.Groups), func(a, b eval.GroupComparison) int {
@@ -72,6 +75,18 @@ func pairedFigures(c *eval.Comparison, this, other string) Section {
 			s.row(append([]string{f.name}, pairedCells(f.paired, f.better)...)...)
 		}
 	}
+	return s
+}
+
+func pairedPicks(p *eval.PickComparison) Section {
+	s := Section{Title: fmt.Sprintf("Pairs within a prompt that are ordered as people did, in %s", Count(p.Prompts, "prompt"))}
+	s.row("this", Figure(p.Accuracy.Model))
+	s.row("other", Figure(p.Accuracy.Other))
+	s.row(append([]string{"difference"}, pairedCells(&p.Accuracy, 1)[2:]...)...)
+	if p.Longer.Defined() {
+		s.row("the longer one wins", Figure(p.Longer))
+	}
+	s.row("chance", Figure(p.Chance))
 	return s
 }
 

@@ -46,10 +46,22 @@ func picks(q *model.PickQuality) []Section {
 			trades.row(r.Rule, Figure(r.MajorityCost), Figure(r.WorstServedGain))
 		}
 	}
+	if q.Longer.Defined() {
+		rules.row("the longer one wins", Figure(q.Longer))
+	}
+	rules.row("chance", Figure(q.Chance))
 	if trades.Rows == nil {
 		return []Section{best, rules}
 	}
 	return []Section{best, rules, trades}
+}
+
+// pairBaselines says what else a reward's accuracy on pairs is set beside.
+func pairBaselines(chance, longer model.Figure) string {
+	if !longer.Defined() {
+		return "by chance " + percent(chance.Value)
+	}
+	return fmt.Sprintf("by chance %s, if the longer one wins %s", percent(chance.Value), percent(longer.Value))
 }
 
 func length(q *model.LengthQuality) []Section {

@@ -143,6 +143,9 @@ func Summary(card model.Card) []Section {
 		} else {
 			s.row("Spearman", Figure(q.Spearman))
 		}
+		if p := q.Picks; p != nil && p.Rules[0].Accuracy.Defined() {
+			s.row("pairs within a prompt", fmt.Sprintf("%s ordered as people did; %s", Percent(p.Rules[0].Accuracy), pairBaselines(p.Chance, p.Longer)))
+		}
 		if f := q.Flags; f.AUROC.Defined() {
 			s.row("contested AUROC", fmt.Sprintf("%s; from the mean alone %s", Figure(f.AUROC), number(f.MeanOnlyAUROC.Value)))
 		}
