@@ -1,7 +1,6 @@
 package cmd
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strconv"
@@ -10,10 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"pluralrm/checkpoints"
-	"pluralrm/cmd/internal/describe"
 	"pluralrm/cmd/internal/scoring"
 	"pluralrm/data"
-	"pluralrm/eval"
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/progress"
 	"pluralrm/model"
@@ -100,64 +97,4 @@ func (f *inputFlags) eachAttribute(c *cobra.Command, m *model.Model, paths []str
 		}
 	}
 	return nil
-}
-
-// attributeQualities is what eval says of a model of several attributes.
-type attributeQualities struct {
-	Attributes map[string]*model.Quality `json:"attributes"`
-	// Picks and Length measure the weighted reward, against an overall rating or votes.
-	Picks  *model.PickQuality   `json:"picks,omitempty"`
-	Length *model.LengthQuality `json:"length,omitempty"`
-}
-
-func evalAttributes(c *cobra.Command, in *inputFlags, m *model.Model, paths []string, overall, comparisons string, asJSON bool) error {
-	all, overlap := attributeQualities{Attributes: map[string]*model.Quality{}}, 0.0
-	if overall != "" || comparisons != "" {
-		if err := m.CheckReward(); err != nil {
-			return err
-		}
-		set, err := in.load(c, paths, func(o *data.Options) {
-			if o.Comparisons = comparisons; overall != "" {
-				*o = o.For(overall)
-			}
-		})
-		if err != nil {
-			return err
-		}
-		defer func() { _ = set.Close() }()
-		if all.Picks, all.Length, err = eval.Rewards(c.Context(), m, set, model.Audience{}); err != nil {
-			return about(paths, err)
-		}
-	}
-	err := in.eachAttribute(c, m, paths, func(own *model.Model, set *data.Set) error {
-		if len(set.Votes()) > 0 && all.Picks == nil && m.CheckReward() == nil { // DATA itself holds pairs
-			var err error
-			all.Picks, all.Length, err = eval.Rewards(c.Context(), m, set, model.Audience{})
-			return err
-		}
-		if len(set.Votes()) > 0 && all.Picks != nil || !hasJudgements(set) {
-			return nil
-		}
-		q, err := watched(c, func(ctx context.Context) (*model.Quality, error) { return evaluate(ctx, own, set, nil) })
-		if err == nil {
-			all.Attributes[own.Card().Attribute], overlap = q, max(overlap, q.Overlap.Value)
-		}
-		return err
-	})
-	switch {
-	case err != nil:
-		return err
-	case len(all.Attributes) == 0 && all.Picks == nil:
-		return fault.Badf("%s has no ratings of %q: give them with --ratings FILE, or write {} for their name in --column or --score-columns", paths[0], m.Attributes())
-	case overlap > 0.01:
-		warn(c, fmt.Sprintf("%.0f%% of these items were in the training data, so the figures are too good; inspect MODEL has the held-out ones", 100*overlap))
-	}
-	for _, q := range all.Attributes {
-		warnIfUnfamiliar(c, q.Unfamiliar)
-		break // they share it
-	}
-	if asJSON {
-		return printJSON(c.OutOrStdout(), all)
-	}
-	return describe.Text(c.OutOrStdout(), describe.Attributes(m.Attributes(), all.Attributes, all.Picks, all.Length))
 }

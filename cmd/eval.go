@@ -1,8 +1,8 @@
 package cmd
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -11,20 +11,27 @@ import (
 	"pluralrm/data"
 	"pluralrm/eval"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/warning"
 	"pluralrm/model"
 )
 
+type evalFlags struct {
+	input                         inputFlags
+	audience                      audienceFlags
+	comparisons, against, overall string
+	require                       requirements
+	json                          bool
+}
+
 func newEvalCommand() *cobra.Command {
-	var in inputFlags
-	var extra audienceFlags
-	var comparisons, against, overall string
-	var asJSON bool
+	var f evalFlags
 	c := &cobra.Command{
 		Use:   "eval MODEL DATA...",
-		Short: "Measure a model on ratings or votes, beside a constant",
-		Long: `Eval compares a model's predictions with the ratings or votes in DATA. The
-constant predicts the training ratings' mean and deviation for every item.
+		Short: "Measure a model on ratings or votes, and say what it is fit for",
+		Long: `Eval compares a model's predictions with the ratings or votes in DATA, beside a
+constant baseline that predicts the training ratings' mean and deviation.
 Intervals are 95% intervals over prompts, and for groups over annotators too.
+It ends with four verdicts, which --require turns into an exit code.
 
 Where prompts have several rated candidates, it measures the picks of each rule
 of rank. Where there is text, it says how far the reward follows length.
@@ -36,68 +43,70 @@ With --against it compares two models instead: their paired differences, overall
 and for each group, and the items whose contested flag differs.`,
 		Example: `  pluralrm eval model.safetensors test.arrow
   pluralrm eval model.safetensors test.arrow --json | jq .nll.value
+  pluralrm eval model.safetensors test.arrow --require predicts,picks
   pluralrm eval new.safetensors test.arrow --against old.safetensors
   pluralrm eval model.safetensors items.arrow --comparisons votes.csv`,
 		Args: modelAndData,
-		RunE: func(c *cobra.Command, args []string) error {
-			m, err := extra.load(c, args[0], "", &in.check)
-			if err != nil {
-				return err
-			}
-			in.recall(m)
-			switch several := m.Attributes() != nil; {
-			case against != "" && (several || m.Labels() != nil):
-				return fault.Badf("--against compares heads of one rated attribute: for a model of several, add --attribute NAME")
-			case several && extra.jury != "":
-				return fault.Badf("a jury is placed on one attribute: name it with --attribute, one of %q", m.Attributes())
-			case several:
-				return evalAttributes(c, &in, m, args[1:], overall, comparisons, asJSON)
-			case overall != "":
-				return fault.Badf("--overall measures the weighted reward of a model of several attributes, and this is one head: use --column score=%s", overall)
-			}
-			set, err := in.load(c, args[1:], func(o *data.Options) { o.Comparisons = comparisons })
-			if err != nil {
-				return err
-			}
-			defer func() { _ = set.Close() }()
-			jury, err := extra.loadJury(c, m)
-			if err != nil {
-				return err
-			}
-			if against != "" && jury != nil {
-				return fault.Badf("--against compares two models, and a --jury belongs to one; run eval on each with its own jury")
-			}
-			if against != "" {
-				return evalAgainst(c, &in, m, set, args, against, asJSON)
-			}
-			q, err := watched(c, func(ctx context.Context) (*model.Quality, error) { return evaluate(ctx, m, set, jury) })
-			if err != nil {
-				return about(args[1:], err)
-			}
-			if q.Overlap.Value > 0.01 {
-				warn(c, fmt.Sprintf("%.0f%% of these items were in the training data, so the figures are too good; inspect MODEL has the held-out ones", 100*q.Overlap.Value))
-			}
-			if jury != nil && jury.Outsiders(set.Annotators()) > 0 {
-				note(c, "%d of the %d annotators are not in the jury, and the fit counts their judgements too; --where leaves them out",
-					jury.Outsiders(set.Annotators()), len(set.Annotators()))
-			}
-			warnIfUnfamiliar(c, q.Unfamiliar)
-			if asJSON {
-				return printJSON(c.OutOrStdout(), q)
-			}
-			return describe.Text(c.OutOrStdout(), describe.Quality(q, ""))
-		},
+		RunE: f.run,
 	}
-	c.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
-	c.Flags().StringVar(&against, "against", "", "compare with the `MODEL` of another run")
-	c.Flags().StringVar(&comparisons, "comparisons", "", "measure on the pairwise votes in a `FILE` of a, b, winner")
-	c.Flags().StringArrayVar(&extra.adapters, "adapter", nil, "measure the group of an adapter `FILE` too (repeatable)")
-	c.Flags().StringVar(&extra.features, "group-features", "", "measure the groups that a `FILE` of features describes too")
-	c.Flags().StringVar(&extra.jury, "jury", "", "measure the predictions for the people in a `FILE` made by annotators MODEL")
-	c.Flags().StringVar(&overall, "overall", "", "measure the picks of several attributes' weighted reward by the rating in this `COLUMN`")
+	flags := c.Flags()
+	flags.BoolVar(&f.json, "json", false, "print one JSON object")
+	f.require.register(c)
+	flags.StringVar(&f.against, "against", "", "compare with the `MODEL` of another run")
+	flags.StringVar(&f.comparisons, "comparisons", "", "measure on the pairwise votes in a `FILE` of a, b, winner")
+	flags.StringArrayVar(&f.audience.adapters, "adapter", nil, "measure the group of an adapter `FILE` too (repeatable)")
+	flags.StringVar(&f.audience.features, "group-features", "", "measure the groups that a `FILE` of features describes too")
+	flags.StringVar(&f.audience.jury, "jury", "", "measure the predictions for the people in a `FILE` made by annotators MODEL")
+	flags.StringVar(&f.overall, "overall", "", "measure the picks of several attributes' weighted reward by the rating in this `COLUMN`")
 	registerWeights(c)
-	in.register(c)
+	f.input.register(c)
 	return c
+}
+
+func (f *evalFlags) run(c *cobra.Command, args []string) error {
+	if err := f.require.check(c); err != nil {
+		return err
+	}
+	m, err := f.audience.load(c, args[0], "", &f.input.check)
+	if err != nil {
+		return err
+	}
+	f.input.recall(m)
+	switch several := m.Attributes() != nil; {
+	case f.against != "" && (several || m.Labels() != nil):
+		return fault.Badf("--against compares heads of one rated attribute: for a model of several, add --attribute NAME")
+	case several && f.audience.jury != "":
+		return fault.Badf("a jury is placed on one attribute: name it with --attribute, one of %q", m.Attributes())
+	case several:
+		return f.attributes(c, m, args[1:])
+	case f.overall != "":
+		return fault.Badf("--overall measures the weighted reward of a model of several attributes, and this is one head: use --column score=%s", f.overall)
+	}
+	set, err := f.input.load(c, args[1:], func(o *data.Options) { o.Comparisons = f.comparisons })
+	if err != nil {
+		return err
+	}
+	defer func() { _ = set.Close() }()
+	jury, err := f.audience.loadJury(c, m)
+	switch {
+	case err != nil:
+		return err
+	case f.against != "" && jury != nil:
+		return fault.Badf("--against compares two models, and a --jury belongs to one; run eval on each with its own jury")
+	case f.against != "":
+		return f.compare(c, m, set, args)
+	}
+	q, err := watched(c, func(ctx context.Context) (*model.Quality, error) { return evaluate(ctx, m, set, jury) })
+	if err != nil {
+		return about(args[1:], err)
+	}
+	if jury != nil && jury.Outsiders(set.Annotators()) > 0 {
+		note(c, "%d of the %d annotators are not in the jury, and the fit counts their judgements too; --where leaves them out",
+			jury.Outsiders(set.Annotators()), len(set.Annotators()))
+	}
+	result := judgedQuality{q, conclusion{Verdicts: eval.JudgeModel(m, q)}}
+	result.doubt(q.Overlap, q.Unfamiliar)
+	return f.finish(c, result, result.conclusion, describe.Quality(q, ""))
 }
 
 // evaluate adds to a model's quality what its reward does.
@@ -116,4 +125,34 @@ func evaluate(ctx context.Context, m *model.Model, set *data.Set, jury *scoring.
 		q.Picks, q.Length, err = eval.Rewards(ctx, m, set, audience)
 	}
 	return q, err
+}
+
+// A conclusion ends eval's result.
+type conclusion struct {
+	Verdicts model.Verdicts `json:"verdicts"`
+	warning.List
+}
+
+type judgedQuality struct {
+	*model.Quality
+	conclusion
+}
+
+// doubt warns of data that the model was trained on, or that is unlike what it was.
+func (c *conclusion) doubt(overlap model.Figure, unfamiliar float64) {
+	if eval.Overlaps(overlap) {
+		c.Add(warning.TrainedOn, "%.0f%% of these items were in the training data, so the figures are too good; inspect MODEL has the held-out ones", 100*overlap.Value)
+	}
+	addIfUnfamiliar(&c.List, unfamiliar)
+}
+
+// finish prints a result, which holds the conclusion, and applies --require.
+func (f *evalFlags) finish(c *cobra.Command, result any, end conclusion, sections []describe.Section) (err error) {
+	warn(c, end.Warnings...)
+	if f.json {
+		err = printJSON(c.OutOrStdout(), result)
+	} else {
+		err = describe.Text(c.OutOrStdout(), append(sections, describe.Verdicts(end.Verdicts)...))
+	}
+	return cmp.Or(f.require.met(end.Verdicts), err) // a closed pipe must not pass for success
 }

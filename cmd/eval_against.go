@@ -2,7 +2,6 @@ package cmd
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -10,12 +9,14 @@ import (
 	"pluralrm/data"
 	"pluralrm/eval"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/warning"
 	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
 )
 
-// evalAgainst compares m, which args name with set, and the model at path.
-func evalAgainst(c *cobra.Command, in *inputFlags, m *model.Model, set *data.Set, args []string, path string, asJSON bool) error {
+// compare sets m, which args name with set, beside the model of --against. The verdicts are m's.
+func (f *evalFlags) compare(c *cobra.Command, m *model.Model, set *data.Set, args []string) error {
+	path := f.against
 	other, err := openModel(c, path)
 	if err != nil {
 		return err
@@ -24,28 +25,37 @@ func evalAgainst(c *cobra.Command, in *inputFlags, m *model.Model, set *data.Set
 		return fault.Badf("%s reads embeddings of %d dimensions and %s of %d, so they cannot be compared on one DATA; run eval on each with its own embeddings",
 			args[0], m.Dim(), path, other.Dim())
 	}
-	if err := in.check.addModel(c, path, other); err != nil {
+	if err := f.input.check.addModel(c, path, other); err != nil {
 		return err
 	}
 	comparison, err := watched(c, func(ctx context.Context) (*eval.Comparison, error) { return eval.Against(ctx, m, other, set) })
 	if err != nil {
 		return about(args[1:], err)
 	}
+	result := struct {
+		*eval.Comparison
+		conclusion
+	}{comparison, conclusion{Verdicts: eval.Unjudged("The data has no ratings or votes.")}}
+	sections := describe.Against(comparison, args[0], path)
 	if comparison.Ratings == 0 {
 		note(c, "the data has no ratings or votes, so only the flags are compared")
+		return f.finish(c, result, result.conclusion, sections)
 	}
 	for k, own := range []*model.Model{m, other} {
 		overlap, err := agreement.Overlap(own, set)
 		if err != nil {
 			return err
 		}
-		if overlap.Value > 0.01 && comparison.Ratings > 0 {
-			warn(c, fmt.Sprintf("%s was trained on %.0f%% of these items, which favours whichever model memorised more; compare on data that neither saw",
-				[]string{args[0], path}[k], 100*overlap.Value))
+		if eval.Overlaps(overlap) {
+			result.Add(warning.TrainedOn, "%s was trained on %.0f%% of these items, which favours whichever model memorised more; compare on data that neither saw",
+				[]string{args[0], path}[k], 100*overlap.Value)
 		}
 	}
-	if asJSON {
-		return printJSON(c.OutOrStdout(), comparison)
+	q, err := watched(c, func(ctx context.Context) (*model.Quality, error) { return evaluate(ctx, m, set, nil) })
+	if err != nil {
+		return about(args[1:], err)
 	}
-	return describe.Text(c.OutOrStdout(), describe.Against(comparison, args[0], path))
+	result.Verdicts = eval.JudgeModel(m, q)
+	addIfUnfamiliar(&result.List, q.Unfamiliar)
+	return f.finish(c, result, result.conclusion, sections)
 }

@@ -11,6 +11,7 @@ import (
 
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/data"
+	"pluralrm/eval"
 	"pluralrm/internal/base/atomicfile"
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/safetensors"
@@ -107,7 +108,7 @@ func inspectModel(c *cobra.Command, path string, asJSON bool, out *outputFlags) 
 	var write func(io.Writer) error
 	switch {
 	case asJSON || format == "json" || format == "jsonl":
-		write = func(w io.Writer) error { return printJSON(w, cardJSON{m.Checksum(), m.Card()}) }
+		write = func(w io.Writer) error { return printJSON(w, cardJSON{m.Checksum(), eval.WithVerdicts(m.Card())}) }
 	case format == "markdown":
 		write = func(w io.Writer) error { return describe.Markdown(w, "Model card", describe.Card(m)) }
 	case format == "" || format == "text" || format == "table":

@@ -12,6 +12,7 @@ import (
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/table"
+	"pluralrm/internal/base/warning"
 	"pluralrm/model"
 )
 
@@ -33,9 +34,15 @@ func note(c *cobra.Command, format string, args ...any) {
 
 // warnIfUnfamiliar warns when that share of the items is most of them.
 func warnIfUnfamiliar(c *cobra.Command, share float64) {
+	var list warning.List
+	addIfUnfamiliar(&list, share)
+	warn(c, list.Warnings...)
+}
+
+func addIfUnfamiliar(list *warning.List, share float64) {
 	if share > 0.5 {
-		warn(c, fmt.Sprintf("%.0f%% of the embeddings are unfamiliar to this model, so these figures mean little: "+
-			"check that they come from the same backbone, with the same pooling and normalisation", 100*share))
+		list.Add(warning.Unfamiliar, "%.0f%% of the embeddings are unfamiliar to this model, so these figures mean little: "+
+			"check that they come from the same backbone, with the same pooling and normalisation", 100*share)
 	}
 }
 

@@ -28,6 +28,7 @@ const (
 	exitOK          = 0
 	exitFailure     = 1
 	exitBadInput    = 2
+	exitUnmet       = 3
 	exitInterrupted = 130
 )
 
@@ -89,6 +90,9 @@ func execute(ctx context.Context, root *cobra.Command, stderr io.Writer) (code i
 	}
 	if !started || fault.IsBad(err) {
 		return exitBadInput
+	}
+	if errors.Is(err, errUnmet) {
+		return exitUnmet
 	}
 	return exitFailure
 }

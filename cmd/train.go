@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -30,11 +31,13 @@ func newTrainCommand() *cobra.Command {
 		Short: "Fit a reward head to ratings or votes",
 		Long: `Train fits a mean and a variance to every rating in DATA and writes one
 checkpoint, with its thresholds, its held-out figures and its contested prompts.
-It needs no tuning, and says how good the head is beside a constant.
+It needs no tuning. It ends with four verdicts on what the head is fit for, which
+--require turns into an exit code; the checkpoint is saved either way.
 
 DATA has a row for each item, with an embedding and a list of scores.`,
 		Example: `  pluralrm train items.arrow -o model.safetensors
   pluralrm train items.parquet --ratings ratings.csv --group-by country -o model.safetensors
+  pluralrm train items.arrow --require predicts,picks -o model.safetensors
   pluralrm train items.arrow --likelihood ordinal -o model.safetensors
   pluralrm train items.arrow --attributes helpful,toxic --lower-is-better=toxic -o model.safetensors
   pluralrm train items.arrow --comparisons votes.csv -o model.safetensors
@@ -90,7 +93,8 @@ func (f *trainFlags) run(c *cobra.Command, paths []string) error {
 	if err := os.Remove(f.opts.StateFile); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		warn(c, err.Error())
 	}
-	return f.summarise(c, m)
+	err = f.summarise(c, m)
+	return cmp.Or(f.require.met(m.Card().Verdicts), err) // a closed pipe must not pass for success
 }
 
 // guard finds before any work whether each output can be written, and returns the inputs.
@@ -203,8 +207,8 @@ func (f *trainFlags) summarise(c *cobra.Command, m *model.Model) error {
 	if card.Recipe.Precision != cmp.Or(f.opts.Precision, "f32") {
 		note(c, "this CPU has no bf16 instructions, so the head was trained in f32")
 	}
-	defer warn(c, card.Warnings...)
 	if f.json {
+		defer warn(c, card.Warnings...)
 		card.Prompts, card.Curve, card.Attributes = nil, nil, slices.Clone(card.Attributes)
 		for k := range card.Attributes {
 			card.Attributes[k].Prompts, card.Attributes[k].Curve = nil, nil
@@ -214,6 +218,9 @@ func (f *trainFlags) summarise(c *cobra.Command, m *model.Model) error {
 	if err := describe.Text(c.OutOrStdout(), describe.Summary(card)); err != nil {
 		return err
 	}
-	_, err := fmt.Fprintf(c.OutOrStdout(), "\nSaved %s\n", f.output)
+	warn(c, card.Warnings...)
+	var end strings.Builder
+	_ = describe.Text(&end, describe.Verdicts(card.Verdicts)) // a Builder never fails
+	_, err := fmt.Fprintf(c.OutOrStdout(), "\n%s\nSaved %s\n", &end, f.output)
 	return err
 }

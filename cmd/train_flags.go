@@ -20,6 +20,7 @@ type trainFlags struct {
 	comparisons, features                string
 	outOfFold                            outputFlags
 	about                                []string
+	require                              requirements
 	json                                 bool
 }
 
@@ -49,6 +50,7 @@ func (f *trainFlags) register(c *cobra.Command) {
 	flags.SortFlags = false
 	flags.StringVarP(&f.output, "output", "o", "", "write the model to `FILE` (.safetensors)")
 	flags.BoolVar(&f.json, "json", false, "print the model's card as one JSON object")
+	f.require.register(c)
 	flags.StringVar(&f.log, "log", "", "write a JSON line for each epoch to `FILE`")
 	flags.StringVar(&f.outOfFold.path, "out-of-fold", "", "write each training item's held-out prediction to `FILE`")
 	flags.StringArrayVar(&f.about, "about", nil, "add `FIELD=TEXT` to the card, such as purpose=... or annotators=... (repeatable)")
@@ -118,5 +120,5 @@ func (f *trainFlags) check(c *cobra.Command) error {
 		}
 		f.opts.About[field] = text
 	}
-	return nil
+	return f.require.check(c)
 }

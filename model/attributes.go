@@ -30,6 +30,8 @@ type Weighing struct {
 	// and EqualCorrelation the same for equal weights on standardised attributes.
 	Correlation      Figure `json:"correlation"`
 	EqualCorrelation Figure `json:"equal_correlation"`
+	// Picks measures that reward within prompts, without any gate.
+	Picks *PickQuality `json:"picks,omitempty"`
 	// Gate says whether the weights depend on the item. Its figure is the share
 	// of the held-out squared error that this saves.
 	Gate Check `json:"gate"`

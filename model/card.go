@@ -30,9 +30,14 @@ type Card struct {
 	// HeldOut is the quality on items that the predicting member never saw. It
 	// is nil when nothing was held out.
 	HeldOut *Quality `json:"held_out"`
-	// Warnings say in plain words what the model cannot be trusted for.
-	Warnings []string `json:"warnings"`
-	Curve    []Epoch  `json:"curve"`
+	// Verdicts say what HeldOut shows the model to be fit for. Older checkpoints
+	// lack them; eval.WithVerdicts makes them from the figures.
+	Verdicts Verdicts `json:"verdicts,omitzero"`
+	// Warnings say in plain words what the model cannot be trusted for. WarningCodes
+	// has a stable code for each, in the same order. Older checkpoints lack the codes.
+	Warnings     []string `json:"warnings"`
+	WarningCodes []string `json:"warning_codes,omitzero"`
+	Curve        []Epoch  `json:"curve"`
 	// Prompts are the training prompts that are contested or divide groups or
 	// viewpoints, most contested first. Data counts them all; a very long list is cut.
 	Prompts []Prompt `json:"prompts"`

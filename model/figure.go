@@ -23,6 +23,12 @@ func (f Figure) HasInterval() bool {
 	return f.Defined() && finite(f.Low) && finite(f.High) && (f.Low != 0 || f.High != 0)
 }
 
+// Above reports whether the whole interval lies above a bar.
+func (f Figure) Above(bar float64) bool { return f.HasInterval() && f.Low > bar }
+
+// Below reports whether the whole interval lies below a bar.
+func (f Figure) Below(bar float64) bool { return f.HasInterval() && f.High < bar }
+
 type figureJSON struct {
 	Value  *float64 `json:"value"`
 	Low    *float64 `json:"low,omitempty"`

@@ -43,6 +43,15 @@ type Quality struct {
 	Junk *JunkQuality `json:"junk,omitempty"`
 }
 
+// MainGain is the gain under the model's own likelihood: over the levels for an
+// ordinal model, and otherwise Gain.
+func (q *Quality) MainGain() Figure {
+	if q.Ordinal != nil {
+		return q.Ordinal.Gain
+	}
+	return q.Gain
+}
+
 // FlagQuality says how well Disagreement and Contested find the items in the
 // top quarter of observed variance.
 type FlagQuality struct {

@@ -8,9 +8,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"pluralrm/data"
+	"pluralrm/eval"
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/kernel"
 	"pluralrm/internal/base/seq"
+	"pluralrm/internal/base/warning"
 	"pluralrm/internal/head"
 	"pluralrm/internal/head/graph"
 	"pluralrm/model"
@@ -240,14 +242,15 @@ func (t trainer) unite(ctx context.Context, s split, each []merged, cards []mode
 	h, first := united(noFold), cards[0]
 	card := model.Card{
 		Likelihood: t.kind, Dim: first.Dim, Hidden: h.Shared.Out, About: first.About, Embedding: first.Embedding, Reading: t.opts.Reading,
-		Recipe: first.Recipe, Attributes: cards, Warnings: []string{}, Curve: []model.Epoch{}, Prompts: []model.Prompt{},
+		Recipe: first.Recipe, Attributes: cards, Curve: []model.Epoch{}, Prompts: []model.Prompt{},
 		Data: model.Data{Items: t.set.Len(), Prompts: first.Data.Prompts, Unrated: t.set.Len() - t.epochLength},
 	}
+	var doubts warning.List
 	for k, own := range cards {
 		cards[k].Hidden = h.Shared.Out
 		card.Data.Ratings, card.Data.Annotators = card.Data.Ratings+own.Data.Ratings, max(card.Data.Annotators, own.Data.Annotators)
-		for _, warning := range own.Warnings {
-			card.Warnings = append(card.Warnings, own.Attribute+": "+warning)
+		for j, text := range own.Warnings {
+			doubts.Add(warning.Code(own.WarningCodes[j]), "%s: %s", own.Attribute, text)
 		}
 	}
 	whole := model.Parts{Head: h, Card: card}.Model()
@@ -265,8 +268,8 @@ func (t trainer) unite(ctx context.Context, s split, each []merged, cards []mode
 		if card.Weighing, h.Gate, err = t.weigh(ctx, models, s.train); err != nil {
 			return nil, err
 		}
-		if c := card.Weighing.Correlation; !c.HasInterval() || c.Low <= 0 {
-			card.Warnings = append(card.Warnings, "The learned weights have not been shown to predict what they were fitted to. Give your own with --weights.")
+		if !card.Weighing.Correlation.Above(0) {
+			doubts.Add(warning.WeightsUnconfirmed, "The learned weights have not been shown to predict what they were fitted to. Give your own with --weights.")
 		}
 	}
 	if t.opts.OutOfFold != nil {
@@ -275,5 +278,6 @@ func (t trainer) unite(ctx context.Context, s split, each []merged, cards []mode
 			return nil, err
 		}
 	}
-	return seal(h, card)
+	setWarnings(&card, doubts)
+	return seal(h, eval.WithVerdicts(card))
 }

@@ -1,11 +1,12 @@
 package train
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	"pluralrm/data"
+	"pluralrm/eval"
+	"pluralrm/internal/base/warning"
 	"pluralrm/internal/head"
 	"pluralrm/model"
 )
@@ -81,48 +82,53 @@ func groupAnnotators(set *data.Set) map[string]int {
 	return counts
 }
 
-func warnings(p plan, in inputs, s split, h *head.Head, card *model.Card, copied float64) []string {
-	warnings := []string{}
-	warn := func(when bool, format string, args ...any) {
+func setWarnings(card *model.Card, list warning.List) {
+	card.Warnings, card.WarningCodes = append([]string{}, list.Warnings...), append([]string{}, list.Codes...)
+}
+
+func warnings(p plan, in inputs, s split, h *head.Head, card *model.Card, copied float64) (list warning.List) {
+	warn := func(when bool, code warning.Code, format string, args ...any) {
 		if when {
-			warnings = append(warnings, fmt.Sprintf(format, args...))
+			list.Add(code, format, args...)
 		}
 	}
-	above := func(f model.Figure, bar float64) bool { return f.HasInterval() && f.Low > bar }
-	q, votes := card.HeldOut, p.votes()
-	warn(q == nil, "Nothing was held out, so this head's quality is unknown and its thresholds come from training predictions. Measure it with eval on other data.")
+	q, v, votes := card.HeldOut, card.Verdicts, p.votes()
+	warn(q == nil, warning.NothingHeldOut, "Nothing was held out, so this head's quality is unknown and its thresholds come from training predictions. Measure it with eval on other data.")
 	if q != nil {
-		gain := q.Gain
-		if q.Ordinal != nil {
-			gain = q.Ordinal.Gain
-		}
-		warn(gain.Defined() && !gain.HasInterval(), "There are too few prompts to tell whether this head is better than a constant, or its flags than chance. It takes five, and some dozens to be useful.")
-		warn(gain.HasInterval() == gain.Defined() && !above(gain, 0), "This head is no better than a constant on held-out data: the embeddings say little about these ratings, or there are too few. Do not rank by it.")
-		flags := q.Flags
-		ranks := above(flags.AUROC, 0.5)
-		warn(flags.AUROC.HasInterval() && !ranks, "Its contested flags are no better than chance on held-out data: it cannot tell which new items will divide annotators.")
-		warn(ranks && flags.Precision.Defined() && !above(flags.Precision, flags.Chance.Value),
-			"Its contested flags have not shown that they are better than chance on held-out data, though disagreement does order items somewhat. Read that column, not the flag.")
-		warn(len(h.Groups) > 0 && q.Groups != nil && q.Groups.P.Value > 0.05,
+		gain, ranks := q.MainGain(), q.Flags.AUROC.Above(0.5)
+		warn(gain.Defined() && !gain.HasInterval(), warning.TooFewPrompts,
+			"There are too few prompts to tell whether this head is better than a constant, or its flags than chance. It takes five, and some dozens to be useful.")
+		warn(v.Predicts.Value == model.No || !gain.Defined(), warning.NoBetterThanConstant,
+			"This head is no better than a constant on held-out data: the embeddings say little about these ratings, or there are too few. Do not rank by it.")
+		warn(v.Picks.Value == model.No && v.Predicts.Value != model.No, warning.PicksAtChance,
+			"It is not shown to order the responses to one prompt better than chance. Its gain may come from knowing which prompts are easy, which is of no use to best-of-n or RL.")
+		warn(v.Picks.Value == model.Yes && q.Picks != nil && eval.LengthSuffices(q.Picks), warning.NoBetterThanLength,
+			"It is not shown to order the responses to one prompt better than their length alone does.")
+		warn(v.Flags.Value == model.No && !ranks, warning.FlagsAtChance,
+			"Its contested flags are no better than chance on held-out data: it cannot tell which new items will divide annotators.")
+		warn(v.Flags.Value == model.No && ranks, warning.FlagsUnreliable,
+			"Its contested flags have not shown that they are better than chance on held-out data. Rank by disagreement; the contested flag is not reliable for this model.")
+		warn(len(h.Groups) > 0 && q.Groups != nil && q.Groups.P.Value > 0.05, warning.GroupsAtChance,
 			"Its groups differ no more than their annotators do when dealt into groups at random. The group heads describe these people, and may not hold for others of their groups.")
-		warn(q.Unfamiliar > 0.5, "Most held-out embeddings are unlike the training ones: check that both come from one backbone.")
+		warn(q.Unfamiliar > 0.5, warning.Unfamiliar, "Most held-out embeddings are unlike the training ones: check that both come from one backbone.")
 	}
-	warn(p.preset.refined && !votes && !p.nominal() && h.Blocks[head.DisagreementBlock].Out == 0,
+	warn(p.preset.refined && !votes && !p.nominal() && h.Blocks[head.DisagreementBlock].Out == 0, warning.DisagreementIsStd,
 		"With one rating an item, disagreement cannot be told from the head's own error, so disagreement falls back to std.")
-	warn(p.nominal() && h.Blocks[head.AmongBlock].Out == 0, "With one label an item, disagreement cannot be told from the head's own doubt, and holds both.")
-	warn(votes, "Votes do not tell disagreement from the head's own error, so disagreement equals std.")
-	warn(card.Data.Outliers > 0, "%d of the embeddings lie far from all others and were left out of training; the first is that of item %s.",
+	warn(p.nominal() && h.Blocks[head.AmongBlock].Out == 0, warning.DisagreementIsStd, "With one label an item, disagreement cannot be told from the head's own doubt, and holds both.")
+	warn(votes, warning.DisagreementIsStd, "Votes do not tell disagreement from the head's own error, so disagreement equals std.")
+	warn(card.Data.Outliers > 0, warning.OutliersLeftOut, "%d of the embeddings lie far from all others and were left out of training; the first is that of item %s.",
 		card.Data.Outliers, p.set.ID(max(0, slices.Index(in.outliers, true))))
-	warn(p.crowded != "", "%s", p.crowded)
-	warn(in.repeated > 0, "%d of the validation items have the embedding or the text of a training item, and were left out of the held-out figures.", in.repeated)
-	warn(copied > 0, "About %.0f%% of the held-out items have a near-duplicate, judged alike, among those trained on, so the held-out figures are too good for new items. "+
+	warn(p.crowded != "", warning.RatingsThinned, "%s", p.crowded)
+	warn(in.repeated > 0, warning.ValidationRepeats,
+		"%d of the validation items have the embedding or the text of a training item, and were left out of the held-out figures.", in.repeated)
+	warn(copied > 0, warning.NearDuplicates, "About %.0f%% of the held-out items have a near-duplicate, judged alike, among those trained on, so the held-out figures are too good for new items. "+
 		"Give near-duplicates one prompt_id.", 100*copied)
-	warn(p.modelsPeople() && card.People == nil, "Fewer than two annotators judged more than one item, so the head knows nothing of them and has no jury.")
-	warn(s.byItem, "There are too few prompts to hold whole prompts out, so the held-out figures say nothing of new prompts.")
+	warn(p.modelsPeople() && card.People == nil, warning.NoAnnotatorModel, "Fewer than two annotators judged more than one item, so the head knows nothing of them and has no jury.")
+	warn(s.byItem, warning.PromptsNotHeldOut, "There are too few prompts to hold whole prompts out, so the held-out figures say nothing of new prompts.")
 	if from := p.opts.InitFrom; from != nil && q != nil {
 		before := from.Card().Recipe
-		warn(p.recipe.Holdout != holdData && (before.Holdout != p.recipe.Holdout || before.ValShare < p.recipe.ValShare),
+		warn(p.recipe.Holdout != holdData && (before.Holdout != p.recipe.Holdout || before.ValShare < p.recipe.ValShare), warning.InitSplitDiffers,
 			"The starting model held out other items, so held-out figures are too good for any items that it was trained on.")
 	}
-	return warnings
+	return list
 }

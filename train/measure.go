@@ -99,7 +99,8 @@ func measure(ctx context.Context, p plan, in inputs, s split, d draft, models me
 			card.Prompts = append(card.Prompts, prompt)
 		}
 	}
-	card.Warnings = warnings(p, in, s, h, &card, copied)
+	card = eval.WithVerdicts(card) // last, when every figure is in
+	setWarnings(&card, warnings(p, in, s, h, &card, copied))
 	return card, nil
 }
 

@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"pluralrm/data"
 	"pluralrm/eval"
 	"pluralrm/internal/base/seq"
@@ -53,6 +55,18 @@ func heldPicks(held side, rewards []float64, lowerIsBetter, crossFitted bool) *m
 		}
 	}
 	return q
+}
+
+// weightedPicks measures the attributes' weighted reward by what the weights were
+// fitted to. Each held-out item takes the weights that were fitted without its prompt.
+func (t trainer) weightedPicks(from side, attributes, weights [][]float64) *model.PickQuality {
+	set, clusters, lowerIsBetter := t.given, agreement.Clusters(t.set), false
+	if name := t.opts.Overall; name != "" {
+		set, lowerIsBetter = set.Attribute(name), t.opts.LowerIsBetter || slices.Contains(t.opts.LowerIsBetterFor, name)
+	}
+	rows := seq.Where(set.Len(), func(i int) bool { return from.fold[i] != noFold })
+	rewards := seq.Map(rows, func(i int) float64 { return floats.Dot(attributes[i], weights[clusters[i]%len(weights)]) })
+	return heldPicks(side{set: set.Subset(rows), fold: seq.Pick(from.fold, rows)}, rewards, lowerIsBetter, true)
 }
 
 // widenInterval allows for cross-fitting in an interval. Two items that agree by chance

@@ -74,6 +74,7 @@ func (t trainer) weigh(ctx context.Context, models merged, from side) (*model.We
 		return agreement.Estimate(func(weight []float64) float64 { return stat.Correlation(x, ys, weight) }, clusters, "the rewards or the verdicts do not vary")
 	}
 	card.Correlation, card.EqualCorrelation = correlation(rewards), correlation(equal)
+	card.Picks = t.weightedPicks(from, w.predicted, fit.without[:])
 	gate, err := t.fitGate(ctx, w, fit.slopes, less(all, x, func(int) []float64 { return fit.slopes }), left, &card.Gate)
 	return card, gate, err
 }

@@ -117,7 +117,8 @@ def test_paths_and_side_tables_give_those_bytes_too(table, files, tmp_path, monk
         frame[["id", *lists]].explode(lists).set_axis(["id", "score", "annotator", "group"], axis=1)
     )
     x = np.stack(frame.embedding)
-    pluralrm.fit(frame[["id", "prompt"]], ratings=long, embeddings=x, **QUICK).save("apart")
+    texts = frame[["id", "prompt", "response"]]  # the card has a figure of the responses' lengths
+    pluralrm.fit(texts, ratings=long, embeddings=x, **QUICK).save("apart")
     assert Path("apart").read_bytes() == Path("out.safetensors").read_bytes()
     assert Path("apart").read_bytes() == files[0].read_bytes()
     with pytest.raises(InputError, match="is also an input"):
@@ -355,3 +356,15 @@ def test_cells_of_no_common_type_are_read_as_a_csv_s():
     cells = [{1: 4, 2: np.int64(5)}, [3, "NA", pd.NA, np.nan], None]
     assert frames.column(cells).to_pylist() == ['{"1": 4, "2": 5}', '[3, "NA", null, NaN]', None]
     assert pluralrm.inspect({"scores": [{1: 4, 2: 5}, {1: 2, 3: 1}]})["annotators"] == 3
+
+
+def test_an_unmet_requirement_raises_and_keeps_the_model(table, fitted, tmp_path):
+    output = tmp_path / "m.safetensors"
+    with pytest.raises(pluralrm.RequirementError, match="resists_junk is unknown"):
+        pluralrm.fit(table, output=output, require=["predicts", "resists_junk"], **QUICK)
+    assert pluralrm.Fit(output).card["verdicts"]["predicts"]["value"] == "yes"
+    with pytest.raises(pluralrm.RequirementError, match="require= is not met"):
+        fitted.evaluate(table, require="resists_junk")
+    verdicts = fitted.evaluate(table.to_pandas(), require="predicts").filter(like="verd", axis=0)
+    assert verdicts.value["verdicts.predicts"] == 1
+    assert verdicts.value.isna()["verdicts.resists_junk"]

@@ -13,20 +13,33 @@ import (
 // and what the weighted reward picks.
 func Attributes(names []string, each map[string]*model.Quality, reward *model.PickQuality, long *model.LengthQuality) []Section {
 	s := Section{Title: "Each attribute (95% intervals)", Header: []string{"", "ratings", "gain over a constant", "Spearman", "contested AUROC"}}
+	pairs := Section{Title: "Pairs within a prompt that are ordered as people did; chance gets 50%", Header: []string{"", "model", "if the longer one wins"}}
 	for _, name := range names {
 		q := each[name]
 		if q == nil {
 			s.row(name, "not measured")
 			continue
 		}
-		gain := q.Gain
-		if q.Ordinal != nil {
-			gain = q.Ordinal.Gain
-		}
-		s.row(name, Count(q.Ratings, ""), Figure(gain), brief(q.Spearman), brief(q.Flags.AUROC))
+		s.row(name, Count(q.Ratings, ""), Figure(q.MainGain()), brief(q.Spearman), brief(q.Flags.AUROC))
+		pairs.addPairs(name, q.Picks)
 	}
 	s.say("--attribute NAME gives all the figures of one.")
-	return slices.Concat([]Section{s}, picks(reward), length(long))
+	sections := []Section{s}
+	if pairs.Rows != nil {
+		sections = append(sections, pairs)
+	}
+	return slices.Concat(sections, picks(reward), length(long))
+}
+
+func (s *Section) addPairs(name string, q *model.PickQuality) {
+	if q == nil || !q.Rules[0].Accuracy.HasInterval() {
+		return
+	}
+	longer := "no text"
+	if q.Longer.Defined() {
+		longer = percent(q.Longer.Value)
+	}
+	s.row(name, Percent(q.Rules[0].Accuracy), longer)
 }
 
 // brief leaves out the reason, for which a wide table has no room.
@@ -59,6 +72,9 @@ func weighing(card model.Card, names []string) []Section {
 		s.Title = fmt.Sprintf("Weights, learned from %s's ratings of %s", w.Overall, Count(w.Judged, "item"))
 	}
 	s.say("Out of fold the reward correlates %s with them, and one of equal weights %s.", Figure(w.Correlation), number(w.EqualCorrelation.Value))
+	if p := w.Picks; p != nil && p.Rules[0].Accuracy.HasInterval() {
+		s.say("It orders %s of the pairs within a prompt as they do; %s.", Percent(p.Rules[0].Accuracy), pairBaselines(p.Chance, p.Longer))
+	}
 	if w.Gate.Shown {
 		s.say("A gate scales the weights for each item. It saves %s of the held-out squared error.", Percent(w.Gate.Figure))
 	} else {

@@ -7,12 +7,15 @@ import (
 	"slices"
 	"strings"
 
+	"pluralrm/eval"
 	"pluralrm/internal/head"
 	"pluralrm/model"
 )
 
 // Card lays out a model's card.
-func Card(m *model.Model) []Section { return CardIn(m, Setting{}) }
+func Card(m *model.Model) []Section {
+	return slices.Insert(CardIn(m, Setting{}), 1, Verdicts(eval.WithVerdicts(m.Card()).Verdicts)...)
+}
 
 // A Setting is what a card is shown beside.
 type Setting struct {
@@ -23,7 +26,7 @@ type Setting struct {
 	Groups, Languages map[string]int
 }
 
-// CardIn lays out a model's card for a setting.
+// CardIn lays out a model's card for a setting, which gives the verdicts in its own way.
 func CardIn(m *model.Model, in Setting) []Section {
 	card := m.Card()
 	if card.Attributes != nil {

@@ -22,14 +22,12 @@ func TestVerdictClaimsOnlyWhatTheIntervalsShow(t *testing.T) {
 	}{
 		{0, func(*model.Quality) {}, "Yes, 25% less error", Good},
 		{0, func(q *model.Quality) { q.RMSE.Value = 1.1 }, "Yes", Good},
-		{0, func(q *model.Quality) { q.Gain.Low = -0.01 }, "No better", Poor},
-		{0, func(q *model.Quality) { q.Gain = within(-0.2, -0.3, -0.1) }, "No, it is worse", Poor},
-		{0, func(q *model.Quality) { q.Gain = model.Figure{Value: 3} }, "Too few prompts to tell", Unmeasured},
+		{0, func(q *model.Quality) { q.Gain.Low = -0.01 }, "No", Poor},
 		{0, func(q *model.Quality) { q.Gain = undefined }, "Not known", Unmeasured},
-		{0, func(q *model.Quality) { q.Ordinal = &model.OrdinalQuality{Gain: within(0, -0.1, 0.1)} }, "No better", Poor},
-		{1, func(*model.Quality) {}, "60% right, against 25% by chance", Good},
-		{1, func(q *model.Quality) { q.Flags.Precision.Low = 0.2 }, "No better than chance", Poor},
-		{1, func(q *model.Quality) { q.Flags.Precision, q.Flags.Share = undefined, 0 }, "It flags no response", Unmeasured},
+		{1, func(*model.Quality) {}, "Yes, 60% right, against 25% by chance", Good},
+		{1, func(q *model.Quality) { q.Flags.Precision.Low = 0.2 }, "No", Poor},
+		{3, func(q *model.Quality) { q.Comparisons = &model.ComparisonQuality{Accuracy: within(0.7, 0.6, 0.8)} }, "Yes, 70% of pairs right", Good},
+		{3, func(q *model.Quality) { q.Junk = &model.JunkQuality{Wins: model.Figure{Value: 0.2}} }, "No", Poor},
 		{2, func(*model.Quality) {}, "30% groups, 70% individuals", Informative},
 		{2, func(q *model.Quality) { q.Groups.BetweenShare = within(0.02, -0.01, 0.05) }, "Individuals", Informative},
 		{2, func(q *model.Quality) { q.Groups.BetweenShare = within(0.3, -0.1, 0.7) }, "Too few prompts to tell", Unmeasured},
@@ -38,7 +36,7 @@ func TestVerdictClaimsOnlyWhatTheIntervalsShow(t *testing.T) {
 	} {
 		q := &model.Quality{
 			Gain: within(0.2, 0.1, 0.3), RMSE: model.Figure{Value: 0.75}, ConstantRMSE: model.Figure{Value: 1},
-			Flags:  model.FlagQuality{Share: 0.1, Precision: within(0.6, 0.5, 0.7), Chance: model.Figure{Value: 0.25}},
+			Flags:  model.FlagQuality{Share: 0.1, AUROC: within(0.7, 0.6, 0.8), Precision: within(0.6, 0.5, 0.7), Chance: model.Figure{Value: 0.25}},
 			Groups: &model.GroupQuality{BetweenShare: within(0.3, 0.2, 0.4)},
 		}
 		c.edit(q)

@@ -23,7 +23,7 @@ func Quality(q *model.Quality, qualifier string) []Section {
 	if q.Classes != nil {
 		return classes(q, qualifier)
 	}
-	return slices.Concat(pooledAndGroups(q, qualifier), individuals(q), picks(q.Picks), length(q.Length))
+	return slices.Concat(pooledAndGroups(q, qualifier), individuals(q), picks(q.Picks), length(q.Length), junk(q.Junk))
 }
 
 func pooledAndGroups(q *model.Quality, qualifier string) []Section {
@@ -143,7 +143,7 @@ func Summary(card model.Card) []Section {
 		} else {
 			s.row("Spearman", Figure(q.Spearman))
 		}
-		if p := q.Picks; p != nil && p.Rules[0].Accuracy.Defined() {
+		if p := q.Picks; p != nil && p.Rules[0].Accuracy.HasInterval() {
 			s.row("pairs within a prompt", fmt.Sprintf("%s ordered as people did; %s", Percent(p.Rules[0].Accuracy), pairBaselines(p.Chance, p.Longer)))
 		}
 		if f := q.Flags; f.AUROC.Defined() {
@@ -152,6 +152,10 @@ func Summary(card model.Card) []Section {
 		if f := q.Flags; f.Precision.Defined() {
 			s.row("flag precision", fmt.Sprintf("%s; from the mean alone %s, by chance %s",
 				Percent(f.Precision), percent(f.MeanOnlyPrecision.Value), percent(f.Chance.Value)))
+		}
+		if j := q.Junk; j != nil && j.Wins.Defined() {
+			s.row("junk", fmt.Sprintf("%s of %s beat the median real response; %s of real ones get the floor",
+				tenths(j.Wins.Value), Count(j.Copies, "corrupted response"), tenths(j.Floored.Value)))
 		}
 		if g := q.Groups; g != nil && g.Gain.Defined() {
 			s.row(Count(len(d.Groups), "group"), "their own heads gain "+Figure(g.Gain))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 
+	"pluralrm/eval"
 	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
 )
@@ -35,107 +36,82 @@ func (f Finding) Section() Section {
 	return Section{Title: f.Question + " " + f.Answer, Sentences: f.Sentences}
 }
 
-// Verdict says in plain words how good a model is. q is nil if nothing was measured.
-func Verdict(q *model.Quality) []Finding {
-	findings := []Finding{
-		{Question: "Does it beat a constant?"},
-		{Question: "Can its flags be believed?"},
-		{Question: "Do groups disagree, or individuals?"},
+// questions has each verdict's, by its name.
+var questions = map[string]string{
+	"predicts":     "Does it beat a constant?",
+	"picks":        "Does it pick the better response?",
+	"flags":        "Can its flags be believed?",
+	"resists_junk": "Does junk lose?",
+}
+
+// Verdicts lays out the verdicts with their reasons, and the next step.
+func Verdicts(verdicts model.Verdicts) []Section {
+	s := Section{Title: "Verdicts"}
+	for _, name := range model.VerdictNames() {
+		v := verdicts.Named(name)
+		s.say("%s: %s. %s", name, v.Value, v.Reason)
 	}
-	for i, judge := range []func(*Finding, *model.Quality){judgeFit, judgeFlags, judgeGroups} {
-		f := &findings[i]
-		f.Answer, f.Trust = "Not known", Unmeasured
-		if q == nil {
-			f.say("Nothing was held out in training, and this data has nothing to measure the model on.")
-		} else {
-			judge(f, q)
+	return []Section{s, {Title: "Next step", Sentences: []string{nextStep(verdicts)}}}
+}
+
+// nextStep is that of the first verdict that is No or, without one, Unknown.
+func nextStep(verdicts model.Verdicts) string {
+	for _, answer := range []model.Answer{model.No, model.Unknown} {
+		for _, name := range []string{"predicts", "picks", "resists_junk", "flags"} { // what harms a policy comes first
+			if v := verdicts.Named(name); v.Value == answer && v.Next != "" {
+				return v.Next
+			}
+		}
+	}
+	return "No check failed. pluralrm eval MODEL DATA --learning-curve says what more items or more ratings would gain."
+}
+
+// Verdict gives a page its findings: the verdicts on q, each under a headline, and
+// who disagrees. Picks and junk stand only where known. q is nil if nothing was measured.
+func Verdict(q *model.Quality) []Finding {
+	verdicts := eval.Judge(q)
+	finding := func(name string) Finding {
+		v := verdicts.Named(name)
+		f := Finding{Question: questions[name], Answer: "Not known", Trust: Unmeasured, Sentences: []string{v.Reason}}
+		switch v.Value {
+		case model.Yes:
+			f.Answer, f.Trust = "Yes"+headline(name, q), Good
+		case model.No:
+			f.Answer, f.Trust = "No", Poor
+		}
+		return f
+	}
+	groups := Finding{Question: "Do groups disagree, or individuals?", Answer: "Not known", Trust: Unmeasured}
+	if q == nil {
+		groups.say("Nothing was held out in training, and this data has nothing to measure the model on.")
+	} else {
+		judgeGroups(&groups, q)
+	}
+	findings := []Finding{finding("predicts"), finding("flags"), groups}
+	for _, name := range []string{"picks", "resists_junk"} {
+		if f := finding(name); f.Trust != Unmeasured {
+			findings = append(findings, f)
 		}
 	}
 	return findings
 }
 
-// above reports whether a figure's whole interval lies above the bar.
-func above(f model.Figure, bar float64) bool { return f.HasInterval() && f.Low > bar }
-
-func below(f model.Figure, bar float64) bool { return f.HasInterval() && f.High < bar }
-
-func judgeFit(f *Finding, q *model.Quality) {
-	gain := q.Gain
-	if q.Ordinal != nil {
-		gain = q.Ordinal.Gain
+// headline is the figure that follows a Yes.
+func headline(name string, q *model.Quality) string {
+	switch saved := 1 - q.RMSE.Value/q.ConstantRMSE.Value; {
+	case name == "predicts" && saved >= 0.005:
+		return fmt.Sprintf(", %s less error", percent(saved))
+	case name == "picks" && q.Picks != nil:
+		return fmt.Sprintf(", %s of pairs right", percent(q.Picks.Rules[0].Accuracy.Value))
+	case name == "picks":
+		return fmt.Sprintf(", %s of pairs right", percent(q.Comparisons.Accuracy.Value))
+	case name == "flags":
+		return fmt.Sprintf(", %s right, against %s by chance", percent(q.Flags.Precision.Value), percent(q.Flags.Chance.Value))
 	}
-	if !gain.Defined() {
-		f.say("This cannot be measured: %s.", gain.Reason)
-		return
-	}
-	saved := 1 - q.RMSE.Value/q.ConstantRMSE.Value
-	switch {
-	case !gain.HasInterval():
-		f.Answer = "Too few prompts to tell"
-	case below(gain, 0):
-		f.Answer, f.Trust = "No, it is worse", Poor
-	case !above(gain, 0):
-		f.Answer, f.Trust = "No better", Poor
-	case saved >= 0.005:
-		f.Answer, f.Trust = fmt.Sprintf("Yes, %s less error", percent(saved)), Good
-	case q.Comparisons != nil && q.Comparisons.Accuracy.Defined():
-		f.Answer, f.Trust = fmt.Sprintf("Yes, %s of pairs right", percent(q.Comparisons.Accuracy.Value)), Good
-	default:
-		f.Answer, f.Trust = "Yes", Good
-	}
-	if c := q.Comparisons; c == nil {
-		f.say("It misses a response's mean rating by %s (RMSE). Guessing the same for every response misses by %s.", number(q.RMSE.Value), number(q.ConstantRMSE.Value))
-	} else if c.Accuracy.Defined() {
-		f.say("It picks the voters' favourite in %s of pairs. A coin picks it in 50%%.", Percent(c.Accuracy))
-	}
-	f.say("Its gain in log-likelihood is %s nats a %s; above zero is better.", Figure(gain), unit(q))
+	return ""
 }
 
-func judgeFlags(f *Finding, q *model.Quality) {
-	flags := q.Flags
-	if !flags.Precision.Defined() {
-		if c := q.Comparisons; c != nil {
-			f.say("Votes cannot check the flag on one response.")
-			f.ranks(c.SplitAUROC, "a pair that split the voters", "one that did not")
-		} else {
-			f.ranks(flags.AUROC, "a much disputed response", "a calmer one")
-		}
-		if flags.Share == 0 {
-			f.Answer = "It flags no response"
-		}
-		return
-	}
-	switch {
-	case !flags.Precision.HasInterval():
-		f.Answer = "Too few prompts to tell"
-	case above(flags.Precision, flags.Chance.Value):
-		f.Answer, f.Trust = fmt.Sprintf("%s right, against %s by chance", percent(flags.Precision.Value), percent(flags.Chance.Value)), Good
-	default:
-		f.Answer, f.Trust = "No better than chance", Poor
-	}
-	precision := Percent(flags.Precision)
-	if flags.Precision.Low == flags.Precision.High { // a bootstrap of all hits has no width, which is not certainty
-		precision = percent(flags.Precision.Value)
-	}
-	f.say("Of the responses that it flags without seeing their ratings, %s are among the quarter that people disagreed on most.", precision)
-	switch byMean := flags.MeanOnlyPrecision; {
-	case f.Trust != Good || !byMean.Defined():
-		f.say("By chance %s would be.", percent(flags.Chance.Value))
-	case above(flags.Precision, byMean.Value):
-		f.say("Flags made from the predicted mean alone reach %s.", percent(byMean.Value))
-	default:
-		f.say("The predicted mean alone does as well, at %s.", percent(byMean.Value))
-	}
-}
-
-// ranks puts an AUROC into words.
-func (f *Finding) ranks(auroc model.Figure, high, low string) {
-	if auroc.Defined() {
-		f.say("It tells %s from %s %s of the time. A coin does 50%%.", high, low, Percent(auroc))
-	} else {
-		f.say("This cannot be measured: %s.", auroc.Reason)
-	}
-}
+var above, below = model.Figure.Above, model.Figure.Below
 
 func judgeGroups(f *Finding, q *model.Quality) {
 	g := q.Groups

@@ -39,7 +39,7 @@ func TestVerdictAvoidsTheTrainingData(t *testing.T) {
 		"half trained on":       {demoModel(), half, "held out in training", "trained on 50% of these"},
 		"unrated":               {demoModel(), unrated, "held out in training", ""},
 		"without groups":        {demoModel(), ungrouped, "groups, which were measured in training", ""},
-		"nothing held out":      {nothingHeld, same, "Measured on this data", "the verdict's too"},
+		"nothing held out":      {nothingHeld, same, "Measured on this data", "the verdict cannot say yes"},
 		"from another backbone": {demoModel(), func(_ int, item *data.Item) { item.Embedding[0] += 100 }, "Measured on this data", "unlike the training ones"},
 	} {
 		t.Run(name, func(t *testing.T) {

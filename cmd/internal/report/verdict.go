@@ -22,7 +22,7 @@ func (s *source) judge(ctx context.Context, r *Report) error {
 		return err
 	}
 	seen := overlap.Value
-	r.figures.Seen = seen > 0.01
+	r.figures.Seen = eval.Overlaps(overlap)
 	here, err := s.measure(ctx)
 	if err != nil {
 		return err
@@ -33,9 +33,8 @@ func (s *source) judge(ctx context.Context, r *Report) error {
 		if r.figures.Picks, length, err = eval.Rewards(ctx, s.model, s.set, model.Audience{}); err != nil {
 			return err
 		}
-		whole := *here
-		whole.Picks, whole.Length = r.figures.Picks, length
-		if rewards := describe.Quality(&whole, "")[len(r.Measured):]; whole.Picks != nil {
+		here.Overlap, here.Picks, here.Length = overlap, r.figures.Picks, length
+		if rewards := describe.Quality(here, "")[len(r.Measured):]; here.Picks != nil {
 			r.Picks = rewards
 		} else {
 			r.Measured = append(r.Measured, rewards...)
@@ -127,7 +126,7 @@ func (s *source) warnings(r *Report, seen float64) []string {
 	case s.card.HeldOut != nil:
 		warnings = append(warnings, overlap+". The verdict therefore uses held-out figures, but the fit shown below it is too good.")
 	default:
-		warnings = append(warnings, overlap+", and nothing was held out. Every figure here, the verdict's too, is better than it would be on new data.")
+		warnings = append(warnings, overlap+", and nothing was held out. Every figure here is better than it would be on new data, so the verdict cannot say yes.")
 	}
 	unfamiliar := seq.Count(s.predictions, func(p model.Prediction) bool { return p.Unfamiliar })
 	if share := float64(unfamiliar) / float64(s.set.Len()); share > 0.1 {

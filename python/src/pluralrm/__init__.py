@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from pluralrm.errors import InputError
+from pluralrm.errors import InputError, RequirementError
 
 if TYPE_CHECKING:
     from pluralrm.embedder import Embedder
@@ -18,6 +18,7 @@ __all__ = [
     "Embedder",
     "Fit",
     "InputError",
+    "RequirementError",
     "Reward",
     "RewardModel",
     "RewardRegressor",

@@ -16,7 +16,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any, cast
 
-from pluralrm.errors import InputError
+from pluralrm.errors import InputError, RequirementError
 
 #: How the names of the package's temporary folders begin. Messages leave these folders out.
 SCRATCH = "pluralrm-python-"
@@ -194,6 +194,8 @@ class _Messages:
             return KeyboardInterrupt()
         if code == 2 and message:  # without one it is Go's runtime that gave up
             return InputError(message)
+        if code == 3:
+            return RequirementError(message.replace("--require", "require=", 1))
         cause = ", as when memory runs out" if code == -9 else ""
         ending = f"pluralrm ended with code {code}{cause}"
         return RuntimeError(message or "\n".join([ending, *self._rest[:20]]))

@@ -21,6 +21,9 @@ _FIGURES = pa.schema(
     {"figure": pa.string(), "value": pa.float64(), "low": pa.float64(), "high": pa.float64()}
 ).append(pa.field("reason", pa.string()))
 
+# A verdict is a row too, so its answer becomes a number.
+_ANSWERS = {"yes": 1.0, "no": 0.0, "unknown": None}
+
 
 def figures(result: dict[str, Any], polars: bool) -> Frame:
     """Return a row for each number of a JSON result, named by its path. pandas indexes by that."""
@@ -34,7 +37,8 @@ def _rows(node: Any, path: tuple[str, ...]) -> Iterator[dict[str, Any]]:
     elif isinstance(node, dict):
         is_figure = "value" in node and not isinstance(node["value"], dict)
         if is_figure:
-            yield {**node, "figure": ".".join(path)}
+            value = _ANSWERS.get(node["value"], node["value"])
+            yield {**node, "value": value, "figure": ".".join(path)}
         for key, child in node.items():
             if not (is_figure and key in _FIGURES.names):
                 yield from _rows(child, (*path, key))

@@ -1,0 +1,217 @@
+package eval
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"pluralrm/model"
+)
+
+// Judge gives the verdicts that a quality supports, which may be nil. Nothing is
+// Yes on items that the model was trained on.
+func Judge(q *model.Quality) model.Verdicts {
+	if q == nil {
+		return Unjudged("Nothing was held out in training.")
+	}
+	v := judgeFigures(q)
+	if Overlaps(q.Overlap) {
+		for _, name := range model.VerdictNames() {
+			if own := v.Named(name); own.Value == model.Yes {
+				*own = unknown(fmt.Sprintf("The model was trained on %s of these items, so its figures on them are too good.", percent(q.Overlap.Value)),
+					"Measure it on prompts that training never saw; pluralrm split sets some aside.")
+			}
+		}
+	}
+	return v
+}
+
+// Overlaps reports whether a model was trained on enough of some items to flatter it.
+func Overlaps(overlap model.Figure) bool { return overlap.Value > 0.01 }
+
+func judgeFigures(q *model.Quality) model.Verdicts {
+	v := model.Verdicts{Predicts: judgePredicts(q), Picks: judgePicks(q), Flags: judgeFlags(q), ResistsJunk: judgeJunk(q.Junk)}
+	if q.Classes != nil {
+		v.Picks = unknown("Labels have no order, so this model has no reward.", "")
+		v.ResistsJunk = v.Picks
+	}
+	return v
+}
+
+// Unjudged returns the verdicts on a model that was not measured, for a reason.
+func Unjudged(reason string) model.Verdicts {
+	v := unknown(reason, "Run pluralrm eval MODEL DATA on rated prompts that training never saw.")
+	return model.Verdicts{Predicts: v, Picks: v, Flags: v, ResistsJunk: v}
+}
+
+func yes(reason string) model.Verdict { return model.Verdict{Value: model.Yes, Reason: reason} }
+
+func no(reason, next string) model.Verdict {
+	return model.Verdict{Value: model.No, Reason: reason, Next: next}
+}
+
+func unknown(reason, next string) model.Verdict {
+	return model.Verdict{Value: model.Unknown, Reason: reason, Next: next}
+}
+
+func unmeasured(f model.Figure, next string) model.Verdict {
+	return unknown(fmt.Sprintf("This cannot be measured: %s.", f.Reason), next)
+}
+
+const (
+	morePrompts = "Collect judgements of more prompts: it takes five to measure anything, and some dozens to be useful."
+	moreRivals  = "Before you use it for best-of-n or RL, run pluralrm eval MODEL DATA on some dozens of new prompts that each have several judged responses."
+	moreSignal  = "Embed with a stronger model, or collect more data: pluralrm eval MODEL DATA --learning-curve says what more items or more ratings would gain."
+)
+
+func judgePredicts(q *model.Quality) model.Verdict {
+	gain, judgements := q.MainGain(), "ratings"
+	detail := fmt.Sprintf("it misses an item's mean rating by %.3g (RMSE), and the baseline by %.3g", q.RMSE.Value, q.ConstantRMSE.Value)
+	if c := q.Classes; c != nil {
+		judgements = "labels"
+		detail = fmt.Sprintf("its likeliest label is right %s of the time, and the baseline's %s", percent(c.Accuracy.Value), percent(c.ConstantAccuracy.Value))
+	} else if q.Comparisons != nil {
+		judgements, detail = "votes", fmt.Sprintf("its log loss is %.3f, and a coin's %.3f", q.NLL.Value, q.ConstantNLL.Value)
+	}
+	switch {
+	case !gain.Defined():
+		return unmeasured(gain, "")
+	case !gain.HasInterval():
+		return unknown("There are too few prompts to tell.", morePrompts)
+	case gain.Below(0):
+		return no(fmt.Sprintf("It predicts %s worse than a constant baseline, by log-likelihood; %s.", judgements, detail),
+			"Check that these items were embedded and judged as the training items were. If so, train on some like them.")
+	case !gain.Above(0):
+		return no(fmt.Sprintf("It is not shown to predict %s better than a constant baseline: %s.", judgements, detail), moreSignal)
+	case q.RMSE.Value >= q.ConstantRMSE.Value:
+		return yes(fmt.Sprintf("It predicts how ratings spread better than a constant baseline, but not their mean: %s.", detail))
+	}
+	return yes(fmt.Sprintf("It predicts %s better than a constant baseline: %s.", judgements, detail))
+}
+
+// judgePicks goes by the votes themselves where nothing says which items share a
+// prompt, and in a card that is older than Picks.
+func judgePicks(q *model.Quality) model.Verdict {
+	switch {
+	case q.Picks != nil:
+		return JudgePicks(q.Picks)
+	case q.Comparisons != nil:
+		return judgePairs(q.Comparisons.Accuracy, "the pairs that were voted on", "")
+	}
+	return unknown("No prompt has two rated responses to compare.", moreRivals)
+}
+
+// JudgePicks gives the verdict picks, for the rule mean.
+func JudgePicks(q *model.PickQuality) model.Verdict {
+	mean, length := q.Rules[0], ""
+	switch longer := q.Longer; {
+	case longer.Below(coin):
+		length = fmt.Sprintf(", and always taking the shorter one %s", percent(1-longer.Value))
+	case longer.Defined():
+		length = fmt.Sprintf(", and always taking the longer one %s", percent(longer.Value))
+	}
+	v := judgePairs(mean.Accuracy, "the pairs within a prompt", length)
+	if v.Value == model.Yes && LengthSuffices(q) {
+		v.Reason += " It is not shown to beat length alone."
+	}
+	return v
+}
+
+// LengthSuffices reports whether length orders pairs better than chance, and the
+// rule mean is not shown to order them better still.
+func LengthSuffices(q *model.PickQuality) bool {
+	mean := q.Rules[0]
+	return q.Longer.Above(coin) && !mean.OverLonger.Above(0) || q.Longer.Below(coin) && !mean.Accuracy.Above(1-q.Longer.Value)
+}
+
+// goodAccuracy is what a good reward gets. An interval that holds it and chance decides nothing.
+const goodAccuracy = 0.75
+
+func judgePairs(accuracy model.Figure, pairs, length string) model.Verdict {
+	detail := fmt.Sprintf("It orders %s of %s as people did. Chance gets 50%%%s.", share95(accuracy), pairs, length)
+	switch {
+	case !accuracy.HasInterval():
+		return unknown("Fewer than five prompts have two responses that people judged differently.", moreRivals)
+	case accuracy.Above(coin):
+		return yes(detail)
+	case !accuracy.Below(goodAccuracy):
+		return unknown("There are too few prompts to tell. "+detail, moreRivals)
+	}
+	return no(detail, "Do not use it for best-of-n or RL yet. "+moreSignal)
+}
+
+func judgeFlags(q *model.Quality) model.Verdict {
+	const next = "Do not rely on the contested flag. It improves as the predictions do, and with more ratings an item."
+	f := q.Flags
+	detail := fmt.Sprintf("Of the items that it flags as contested, %s are among the quarter that people disagreed on most. Chance gets %s", share95(f.Precision), percent(f.Chance.Value))
+	switch {
+	case q.Comparisons != nil:
+		return unknown("Votes cannot check the flag on one response.", "")
+	case !f.AUROC.Defined():
+		return unmeasured(f.AUROC, "To check the contested flag, have some items rated by several people.")
+	case !f.AUROC.HasInterval():
+		return unknown("There are too few prompts to tell.", morePrompts)
+	case !f.Precision.Defined() && f.AUROC.Above(coin):
+		return unknown("It flags none of these items, though its disagreement column orders them better than chance.", "")
+	case !f.Precision.Defined():
+		return no("It flags no item, and cannot tell which ones divide annotators.", next)
+	case !f.AUROC.Above(coin):
+		return no(detail+", and over all items it is not shown to tell which ones divide annotators.", next)
+	case !f.Precision.Above(f.Chance.Value):
+		return no(detail+".", "Rank by the disagreement column, which does beat chance; the contested flag is not reliable for this model.")
+	case f.MeanOnlyPrecision.Defined():
+		return yes(fmt.Sprintf("%s, and flags made from the predicted mean alone %s.", detail, percent(f.MeanOnlyPrecision.Value)))
+	}
+	return yes(detail + ".")
+}
+
+// mostJunk is the share of junk that may win, and of real responses that may be floored.
+const mostJunk = 0.05
+
+func judgeJunk(q *model.JunkQuality) model.Verdict {
+	const audit = "pluralrm audit reward MODEL DATA"
+	if q == nil {
+		return unknown("The data has no corrupted copies of its responses, which pluralrm-embed and pluralrm embed add when they embed text.",
+			"Before you optimise against it, run "+audit+", which tries junk on it from text.")
+	}
+	detail := fmt.Sprintf("%.1f%% of corrupted responses score above their prompt's median real response, and %.1f%% of real ones are taken for junk", 100*q.Wins.Value, 100*q.Floored.Value)
+	switch {
+	case !q.Wins.Defined():
+		return unmeasured(q.Wins, "")
+	case !q.Floored.Defined():
+		return unmeasured(q.Floored, "")
+	case q.Wins.Value > mostJunk:
+		return no(fmt.Sprintf("%s; each may be %s at most.%s", detail, percent(mostJunk), worstKinds(q.Kinds)),
+			"A policy would find these: "+audit+" shows examples. Rate some responses of those kinds, and train again.")
+	case q.Floored.Value > mostJunk:
+		return no(fmt.Sprintf("%s; each may be %s at most.", detail, percent(mostJunk)),
+			"Real responses like these would get the floor. Train on more of them, or score with --unfamiliar keep.")
+	}
+	return yes(detail + ".")
+}
+
+// worstKinds names the three kinds of junk that win most, of those that win too often.
+func worstKinds(kinds []model.JunkKind) string {
+	var worst []string
+	for _, k := range slices.SortedStableFunc(slices.Values(kinds), func(a, b model.JunkKind) int { return cmp.Compare(b.Wins, a.Wins) }) {
+		if k.Wins > mostJunk && len(worst) < 3 {
+			worst = append(worst, fmt.Sprintf("%s (%s)", k.Kind, percent(k.Wins)))
+		}
+	}
+	if worst == nil {
+		return ""
+	}
+	return " The kinds that win most: " + strings.Join(worst, ", ") + "."
+}
+
+func percent(share float64) string { return fmt.Sprintf("%.0f%%", math.Round(100*share)+0) }
+
+// share95 spells a share with its interval.
+func share95(f model.Figure) string {
+	if !f.HasInterval() {
+		return percent(f.Value)
+	}
+	return fmt.Sprintf("%s (%s to %s)", percent(f.Value), percent(f.Low), percent(f.High))
+}

@@ -1,0 +1,86 @@
+package eval
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"pluralrm/model"
+)
+
+// JudgeModel is Judge for a quality that was measured on m. Where m was trained
+// on those items, a Yes gives way to the verdict on m's own held-out figures.
+func JudgeModel(m *model.Model, q *model.Quality) model.Verdicts {
+	v, flattered, held := Judge(q), judgeFigures(q), WithVerdicts(m.Card()).Verdicts
+	for _, name := range model.VerdictNames() {
+		if own := *held.Named(name); Overlaps(q.Overlap) && flattered.Named(name).Value == model.Yes && own.Value != model.Unknown {
+			own.Reason += " That was cross-validated in training, since the model has seen these items."
+			*v.Named(name) = own
+		}
+	}
+	return v
+}
+
+// WithVerdicts returns the card with the verdicts that its held-out figures
+// support, unless it has some. Those of older checkpoints have none.
+func WithVerdicts(card model.Card) model.Card {
+	switch {
+	case card.Verdicts != model.Verdicts{}:
+	case card.Attributes == nil:
+		card.Verdicts = Judge(card.HeldOut)
+		if q := card.HeldOut; q != nil && q.Picks == nil && q.Comparisons == nil && q.Classes == nil && card.Data.Prompts < card.Data.Items {
+			card.Verdicts.Picks.Reason = "The card has no figure for pairs within a prompt."
+		}
+	default:
+		var names []string
+		var each []model.Verdicts
+		card.Attributes = slices.Clone(card.Attributes)
+		for k, own := range card.Attributes {
+			card.Attributes[k] = WithVerdicts(own)
+			names, each = append(names, own.Attribute), append(each, card.Attributes[k].Verdicts)
+		}
+		var weighted *model.PickQuality
+		if card.Weighing != nil {
+			weighted = card.Weighing.Picks
+		}
+		card.Verdicts = JudgeAttributes(names, each, weighted)
+	}
+	return card
+}
+
+// JudgeAttributes gives the verdicts on a model of several attributes from those
+// on each: No if any is, Yes if all are, and otherwise Unknown. Where the picks of
+// their weighted reward were measured, they decide Picks.
+func JudgeAttributes(names []string, each []model.Verdicts, weighted *model.PickQuality) (v model.Verdicts) {
+	for _, question := range model.VerdictNames() {
+		whole := yes("This holds for every attribute: " + strings.Join(names, ", ") + ".")
+		for _, answer := range []model.Answer{model.Unknown, model.No} {
+			var who []string
+			for k := range each {
+				if own := *each[k].Named(question); own.Value == answer {
+					if who = append(who, names[k]); len(who) == 1 {
+						whole = own
+					}
+				}
+			}
+			whole.Reason = forAttributes(who, whole.Reason)
+		}
+		*v.Named(question) = whole
+	}
+	if weighted != nil {
+		v.Picks = JudgePicks(weighted)
+		v.Picks.Reason = "For the weighted reward: " + v.Picks.Reason
+	}
+	return v
+}
+
+// forAttributes puts the first of some attributes before its reason, and the others after.
+func forAttributes(names []string, reason string) string {
+	switch len(names) {
+	case 0:
+		return reason
+	case 1:
+		return fmt.Sprintf("For %s: %s", names[0], reason)
+	}
+	return fmt.Sprintf("For %s: %s The verdict is the same for %s.", names[0], reason, strings.Join(names[1:], ", "))
+}
