@@ -47,6 +47,7 @@ func trials() []trial {
 		{name: "languages", worlds: sizes(alike), prepare: tryLanguages},
 		{name: "opinions", worlds: sizes(sides), prepare: tryOpinions},
 		{name: "adapt", worlds: sizes(alike, func(w *world) { w.offset, w.side = 0.4, 0.4 }), prepare: tryAdapt},
+		{name: "verdicts", worlds: rivalWorlds(), prepare: tryVerdicts},
 	}
 }
 
@@ -164,6 +165,10 @@ var columns = []struct {
 	{"20 items", func(w world) bool { return w.byItems && w.items == 20 }},
 	{"60", func(w world) bool { return w.byItems && w.items == 60 }},
 	{"200", func(w world) bool { return w.byItems && w.items == 200 }},
+	{"8 prompts", func(w world) bool { return w.prompts == 8 }},
+	{"20", func(w world) bool { return w.prompts == 20 }},
+	{"60", func(w world) bool { return w.prompts == 60 }},
+	{"200", func(w world) bool { return w.prompts == 200 }},
 }
 
 func summarise(w io.Writer, cells []cell) {
@@ -210,6 +215,7 @@ func main() {
 	flag.Parse()
 	if *public != "" {
 		onRealRatings(os.Stdout, *public, regexp.MustCompile(*only), *runs, *seed)
+		onShuffledRatings(os.Stdout, *public, regexp.MustCompile(*only), *runs, *seed)
 		return
 	}
 	detail := io.Discard

@@ -30,3 +30,16 @@ func TestSharesAreCalibrated(t *testing.T) {
 		}
 	}
 }
+
+// Shuffling within prompts leaves a head that knows only which prompts are easy.
+func TestVerdictsAreRarelyChance(t *testing.T) {
+	cells := study(regexp.MustCompile(`^verdicts: 60 prompts of 8$`), 20, 1, io.Discard)
+	if len(cells) != 9 {
+		t.Fatalf("there are %d counts", len(cells))
+	}
+	for _, c := range cells {
+		if c.kind == falsely && c.Mean > 0.11 || c.kind == power && c.Mean < 0.8 {
+			t.Errorf("%s, %s: %.0f%% (%s)", c.name, c.kind, 100*c.Mean, c.world)
+		}
+	}
+}

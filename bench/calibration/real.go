@@ -67,7 +67,10 @@ func itemsOf(set *data.Set) []data.Item {
 			item.Embedding = x
 		}
 		for j, y := range set.Scores(i) {
-			item.Ratings = append(item.Ratings, data.Rating{Score: y, Annotator: set.Annotators()[set.AnnotatorsOf(i)[j]]})
+			item.Ratings = append(item.Ratings, data.Rating{Score: y})
+			if who := agreement.Label(set.AnnotatorsOf(i), j); who >= 0 {
+				item.Ratings[j].Annotator = set.Annotators()[who]
+			}
 			if groups := set.GroupsOf(i); groups != nil && groups[j] >= 0 {
 				item.Ratings[j].Group = set.Groups()[groups[j]]
 			}

@@ -27,6 +27,8 @@ type world struct {
 	binary       bool    // ratings are 1 above zero, and else 0
 	votes        bool    // on a prompt's two items, in place of ratings
 	byItems      bool    // the claims take only items as a sample
+	// A world of rivals has only these, and binary or votes.
+	prompts, responses int
 }
 
 const (
@@ -39,6 +41,9 @@ func (w world) String() string {
 	s := fmt.Sprintf("%s, %d groups of %d", w.seating, w.groups, w.size)
 	if w.byItems {
 		s = fmt.Sprint(w.items, " items")
+	}
+	if w.prompts > 0 {
+		s = fmt.Sprintf("%d prompts of %d", w.prompts, w.responses)
 	}
 	if w.binary {
 		s += ", binary"
