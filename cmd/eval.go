@@ -20,7 +20,7 @@ type evalFlags struct {
 	audience                      audienceFlags
 	comparisons, against, overall string
 	require                       requirements
-	json                          bool
+	json, curve                   bool
 }
 
 func newEvalCommand() *cobra.Command {
@@ -40,11 +40,16 @@ With --jury the predictions are the jury's, against all of DATA's ratings. The
 error for individuals is then that on the jurors' own, as the file places them.
 
 With --against it compares two models instead: their paired differences, overall
-and for each group, and the items whose contested flag differs.`,
+and for each group, and the items whose contested flag differs.
+
+With --learning-curve it trains anew on parts of DATA, which is then usually the
+training data, and says what twice the items or twice the ratings would gain.
+That takes up to twenty fits.`,
 		Example: `  pluralrm eval model.safetensors test.arrow
   pluralrm eval model.safetensors test.arrow --json | jq .nll.value
   pluralrm eval model.safetensors test.arrow --require predicts,picks
   pluralrm eval new.safetensors test.arrow --against old.safetensors
+  pluralrm eval model.safetensors train.arrow --learning-curve
   pluralrm eval model.safetensors items.arrow --comparisons votes.csv`,
 		Args: modelAndData,
 		RunE: f.run,
@@ -53,6 +58,7 @@ and for each group, and the items whose contested flag differs.`,
 	flags.BoolVar(&f.json, "json", false, "print one JSON object")
 	f.require.register(c)
 	flags.StringVar(&f.against, "against", "", "compare with the `MODEL` of another run")
+	flags.BoolVar(&f.curve, "learning-curve", false, "refit on parts of DATA, and say what more items or more ratings would gain")
 	flags.StringVar(&f.comparisons, "comparisons", "", "measure on the pairwise votes in a `FILE` of a, b, winner")
 	flags.StringArrayVar(&f.audience.adapters, "adapter", nil, "measure the group of an adapter `FILE` too (repeatable)")
 	flags.StringVar(&f.audience.features, "group-features", "", "measure the groups that a `FILE` of features describes too")
@@ -60,6 +66,9 @@ and for each group, and the items whose contested flag differs.`,
 	flags.StringVar(&f.overall, "overall", "", "measure the picks of several attributes' weighted reward by the rating in this `COLUMN`")
 	registerWeights(c)
 	f.input.register(c)
+	for _, name := range []string{"require", "against", "jury", "adapter", "group-features"} {
+		c.MarkFlagsMutuallyExclusive("learning-curve", name)
+	}
 	return c
 }
 
@@ -75,6 +84,8 @@ func (f *evalFlags) run(c *cobra.Command, args []string) error {
 	switch several := m.Attributes() != nil; {
 	case f.against != "" && (several || m.Labels() != nil):
 		return fault.Badf("--against compares heads of one rated attribute: for a model of several, add --attribute NAME")
+	case several && f.curve:
+		return fault.Badf("--learning-curve refits one attribute: name it with --attribute, one of %q", m.Attributes())
 	case several && f.audience.jury != "":
 		return fault.Badf("a jury is placed on one attribute: name it with --attribute, one of %q", m.Attributes())
 	case several:
@@ -87,6 +98,9 @@ func (f *evalFlags) run(c *cobra.Command, args []string) error {
 		return err
 	}
 	defer func() { _ = set.Close() }()
+	if f.curve {
+		return f.learningCurve(c, m, set, args[1:])
+	}
 	jury, err := f.audience.loadJury(c, m)
 	switch {
 	case err != nil:

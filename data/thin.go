@@ -2,6 +2,7 @@ package data
 
 import (
 	"cmp"
+	"math/rand/v2"
 	"slices"
 
 	"pluralrm/internal/base/seq"
@@ -25,25 +26,43 @@ func (s *Set) Thin(most int) *Set {
 		})...)
 	}
 	slices.Sort(kept)
-	return s.view(s.all.thinned(most), pick(s.votes, kept))
+	all := s.all.keeping(func(c *content, ratings []int) []int { return spaced(ratings, most, c.compareRatings) })
+	return s.view(all, pick(s.votes, kept))
 }
 
-func (c *content) thinned(most int) *content {
+// Halve returns a view with a random half of the votes, and of each item's
+// ratings, rounded up. It does not depend on the order of an item's ratings.
+func (s *Set) Halve(seed uint64) *Set {
+	random := rand.New(rand.NewPCG(seed, 0))
+	half := func(list []int) []int {
+		random.Shuffle(len(list), func(a, b int) { list[a], list[b] = list[b], list[a] })
+		return list[:(len(list)+1)/2]
+	}
+	all := s.all.keeping(func(c *content, ratings []int) []int {
+		return half(slices.SortedStableFunc(slices.Values(ratings), c.compareRatings))
+	})
+	return s.view(all, pick(s.votes, half(seq.Indices(len(s.votes)))))
+}
+
+func (c *content) compareRatings(a, b int) int {
+	return cmp.Or(compareAt(c.groups, a, b), compareAt(c.scores, a, b), compareAt(c.annotators, a, b))
+}
+
+// keeping returns c with those of each item's ratings that choose returns, for each attribute too.
+func (c *content) keeping(choose func(c *content, ratings []int) []int) *content {
 	all := *c
 	all.starts = make([]int, len(c.starts))
 	var kept []int
 	for item := range all.ids.n {
 		start, end := c.starts[item], c.starts[item+1]
 		ratings := seq.Of(end-start, func(k int) int { return start + k })
-		kept = append(kept, spaced(ratings, most, func(a, b int) int {
-			return cmp.Or(compareAt(all.groups, a, b), compareAt(all.scores, a, b), compareAt(all.annotators, a, b))
-		})...)
+		kept = append(kept, choose(c, ratings)...)
 		all.starts[item+1] = len(kept)
 	}
 	all.scores, all.groups, all.annotators = pick(all.scores, kept), pick(all.groups, kept), pick(all.annotators, kept)
 	all.attributes = nil
 	for _, attribute := range c.attributes {
-		all.attributes = append(all.attributes, attribute.thinned(most))
+		all.attributes = append(all.attributes, attribute.keeping(choose))
 	}
 	return &all
 }

@@ -1,7 +1,7 @@
 // Command calibration counts how often the intervals that pluralrm prints hold
 // the truth, and how often its tests reject, on simulated panels. It is seeded.
 //
-//	go run ./bench/calibration [-runs N] [-seed N] [-only PATTERN] [-each] [-real FOLDER]
+//	go run ./bench/calibration [-runs N] [-seed N] [-only PATTERN] [-each] [-real FOLDER] [-curves]
 package main
 
 import (
@@ -212,7 +212,12 @@ func main() {
 	only := flag.String("only", "", "a regular expression for \"trial: world\", or for a public set's name")
 	each := flag.Bool("each", false, "print every world's counts too, on stderr")
 	public := flag.String("real", "", "make false claims of the public ratings in this `FOLDER` instead")
+	curves := flag.Bool("curves", false, "check the learning curve's forecasts instead, on simulated ratings or with -real on public ones")
 	flag.Parse()
+	if *curves {
+		checkCurves(os.Stdout, *public, regexp.MustCompile(*only), *runs, *seed)
+		return
+	}
 	if *public != "" {
 		onRealRatings(os.Stdout, *public, regexp.MustCompile(*only), *runs, *seed)
 		onShuffledRatings(os.Stdout, *public, regexp.MustCompile(*only), *runs, *seed)
