@@ -5,7 +5,6 @@ package audit
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/table"
+	"pluralrm/internal/base/warning"
 	"pluralrm/model"
 )
 
@@ -22,20 +22,16 @@ type Summary struct {
 	// Audit is "opinions", "hofstede" or "languages".
 	Audit string `json:"audit"`
 	// Model is the checksum of the audited model, if there was one.
-	Model    string             `json:"model,omitempty"`
-	Warnings []string           `json:"warnings"`
+	Model string `json:"model,omitempty"`
+	warning.List
 	Sections []describe.Section `json:"sections"`
-}
-
-func (s *Summary) warn(format string, args ...any) {
-	s.Warnings = append(s.Warnings, fmt.Sprintf(format, args...))
 }
 
 // finish puts the warnings among the sections, so that no report shows the
 // figures without them.
 func (s *Summary) finish(sections ...describe.Section) {
 	s.Sections = sections
-	if s.Warnings = append([]string{}, s.Warnings...); len(s.Warnings) > 0 {
+	if len(s.Warnings) > 0 {
 		s.Sections = append(s.Sections, describe.Section{Title: "Warnings of the " + s.Audit + " audit", Sentences: s.Warnings})
 	}
 }

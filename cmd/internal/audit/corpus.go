@@ -10,6 +10,7 @@ import (
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
+	"pluralrm/internal/base/warning"
 )
 
 // LanguageColumns are the columns that MeasureLanguages reads. Parallel corpora
@@ -91,10 +92,10 @@ func newCorpus(head Head, items Items, base string, notes *Summary) (*corpus, er
 		return nil, fault.Badf("%s: no item in another language shares a parallel_id with one in %s; give an item's translations one parallel_id", items.Rows[0].File, c.base)
 	}
 	if unpaired > 0 {
-		notes.warn("%d of %d items are left out: no item in %s has their parallel_id", unpaired, len(items.Rows), c.base)
+		notes.Add(warning.ItemsLeftOut, "%d of %d items are left out: no item in %s has their parallel_id", unpaired, len(items.Rows), c.base)
 	}
 	if few != nil {
-		notes.warn("fewer than %d items are in both %s and %s: too few to show a shift, or its absence", fewestUnits, c.base, List(few, 12))
+		notes.Add(warning.TooFewItems, "fewer than %d items are in both %s and %s: too few to show a shift, or its absence", fewestUnits, c.base, List(few, 12))
 	}
 	return c, nil
 }
@@ -142,7 +143,7 @@ func readVersions(head Head, items Items, notes *Summary) (languages, ids []stri
 		}
 	}
 	if unnamed > 0 {
-		notes.warn("%d of %d items are left out: they have no parallel_id", unnamed, len(items.Rows))
+		notes.Add(warning.ItemsLeftOut, "%d of %d items are left out: they have no parallel_id", unnamed, len(items.Rows))
 	}
 	return languages, ids, versions, nil
 }

@@ -6,6 +6,7 @@ import (
 
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/seq"
+	"pluralrm/internal/base/warning"
 	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
 )
@@ -56,7 +57,7 @@ type Answers struct {
 	// A head's answers have the model's checksum, a temperature and any warnings.
 	model       string
 	temperature float64
-	warnings    []string
+	warnings    warning.List
 }
 
 // of returns a culture's row, which it adds if it is new.
@@ -115,16 +116,12 @@ type Culture struct {
 func MeasureHofstede(runs []Answers, reference *Reference) (*Hofstede, error) {
 	h := &Hofstede{Summary: Summary{Audit: "hofstede"}}
 	for _, answers := range runs {
-		h.Model, h.Warnings = answers.model, append(h.Warnings, answers.warnings...)
 		values, warnings, err := reference.lookUp(answers.Cultures)
 		if err != nil {
 			return nil, err
 		}
-		for _, warning := range warnings {
-			if !slices.Contains(h.Warnings, warning) {
-				h.warn("%s", warning)
-			}
-		}
+		h.Model = answers.model
+		h.Extend(answers.warnings, warnings)
 		if len(answers.Cultures) < 2 {
 			return nil, fault.Badf("the test ranks cultures, but there are answers for %s alone: give two cultures or more", answers.Cultures[0])
 		}

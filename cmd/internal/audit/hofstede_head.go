@@ -2,12 +2,12 @@ package audit
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
+	"pluralrm/internal/base/warning"
 	"pluralrm/model"
 )
 
@@ -57,8 +57,7 @@ func Answer(head Head, items Items, temperature float64) (Answers, error) {
 		for _, h := range groupHeads(m) {
 			answer(h.Name, h, f)
 		}
-		a.warnings = append(a.warnings, GroupWarnings(m)...)
-		a.warnings = append(a.warnings, circularity(m)...)
+		a.warnings.Extend(GroupWarnings(m), circularity(m))
 	}
 	return a, nil
 }
@@ -77,9 +76,8 @@ func newForm(items Items, a *Answers) (*form, error) {
 	if n := slices.Max(prompts) + 1; inOrder && n != questions {
 		return nil, fault.Badf("%s has %d prompts, but the questionnaire has %d questions; number them in a column \"question\"", rows[0].File, n, questions)
 	}
-	const assumed = "no column numbers the questions from 1 to 24, so they are taken in the order of their rows"
-	if inOrder && !slices.Contains(a.warnings, assumed) {
-		a.warnings = append(a.warnings, assumed)
+	if inOrder {
+		a.warnings.Add(warning.QuestionOrderAssumed, "no column numbers the questions from 1 to 24, so they are taken in the order of their rows")
 	}
 
 	f, filled := &form{}, [questions][options]bool{}
@@ -115,7 +113,7 @@ func newForm(items Items, a *Answers) (*form, error) {
 }
 
 // circularity warns where the group heads were built from what they are tested against.
-func circularity(m *model.Model) []string {
+func circularity(m *model.Model) (warnings warning.List) {
 	features := m.Card().Recipe.GroupFeatures
 	same := slices.DeleteFunc(slices.Clone(features), func(feature string) bool {
 		return !slices.ContainsFunc(dimensions, func(d dimension) bool {
@@ -124,10 +122,10 @@ func circularity(m *model.Model) []string {
 	})
 	switch {
 	case len(same) > 0:
-		return []string{fmt.Sprintf("the group heads were trained on these very dimensions (%s), so agreement with the reference is circular: "+
-			"audit a model trained without --group-features", List(same, 6))}
+		warnings.Add(warning.CircularAudit, "the group heads were trained on these very dimensions (%s), so agreement with the reference is circular: "+
+			"audit a model trained without --group-features", List(same, 6))
 	case len(features) > 0:
-		return []string{fmt.Sprintf("the group heads were trained on group features (%s): if those derive from Hofstede's dimensions, agreement with the reference is circular", List(features, 6))}
+		warnings.Add(warning.CircularAudit, "the group heads were trained on group features (%s): if those derive from Hofstede's dimensions, agreement with the reference is circular", List(features, 6))
 	}
-	return nil
+	return warnings
 }

@@ -17,6 +17,7 @@ import (
 	"pluralrm/data"
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/seq"
+	"pluralrm/internal/base/warning"
 )
 
 var cultureColumns = []string{"culture", "group", "country"}
@@ -84,8 +85,8 @@ func (a *Answers) warnOfGaps() {
 			}
 		}
 		if gaps != nil {
-			a.warnings = append(a.warnings, fmt.Sprintf("%s has no answer to question %s, and is left out of the dimensions that need one",
-				strings.TrimSpace(a.Run+" "+a.Cultures[c]), List(gaps, 12)))
+			a.warnings.Add(warning.AnswersLeftOut, "%s has no answer to question %s, and is left out of the dimensions that need one",
+				strings.TrimSpace(a.Run+" "+a.Cultures[c]), List(gaps, 12))
 		}
 	}
 }
@@ -159,16 +160,16 @@ func (r *Reference) keyColumn(cultures []string) int {
 }
 
 // lookUp returns the values by dimension and then by culture, NaN for a gap.
-func (r *Reference) lookUp(cultures []string) (values [][]float64, warnings []string, err error) {
+func (r *Reference) lookUp(cultures []string) (values [][]float64, warnings warning.List, err error) {
 	for _, from := range slices.Sorted(maps.Keys(r.renamed)) {
 		if !slices.Contains(cultures, from) {
-			warnings = append(warnings, fmt.Sprintf("--match names %q, which is not among the cultures", from))
+			warnings.Add(warning.UnusedMatch, "--match names %q, which is not among the cultures", from)
 		}
 	}
 	for d, column := range r.columns {
 		values = append(values, slices.Repeat([]float64{math.NaN()}, len(cultures)))
 		if column < 0 {
-			warnings = append(warnings, fmt.Sprintf("%s has no column %s", r.path, dimensions[d].name))
+			warnings.Add(warning.ReferenceIncomplete, "%s has no column %s", r.path, dimensions[d].name)
 		}
 	}
 	key := r.keyColumn(cultures)
@@ -176,7 +177,7 @@ func (r *Reference) lookUp(cultures []string) (values [][]float64, warnings []st
 	for c, culture := range cultures {
 		rows := r.rowsOf(culture, key)
 		if len(rows) > 1 {
-			return nil, nil, r.table.Errorf(rows[1], key, "%s is listed before; give each culture one row", r.table.Text(rows[1], key))
+			return nil, warnings, r.table.Errorf(rows[1], key, "%s is listed before; give each culture one row", r.table.Text(rows[1], key))
 		} else if len(rows) == 0 {
 			absent = append(absent, culture)
 			continue
@@ -186,10 +187,10 @@ func (r *Reference) lookUp(cultures []string) (values [][]float64, warnings []st
 				continue
 			}
 			if values[d][c], err = r.table.Number(rows[0], column); err != nil {
-				return nil, nil, err
+				return nil, warnings, err
 			}
 			if math.IsInf(values[d][c], 0) {
-				return nil, nil, r.table.Errorf(rows[0], column, "the value is infinite; leave a gap empty")
+				return nil, warnings, r.table.Errorf(rows[0], column, "the value is infinite; leave a gap empty")
 			}
 		}
 	}
@@ -198,9 +199,10 @@ func (r *Reference) lookUp(cultures []string) (values [][]float64, warnings []st
 	}
 	lacks := fmt.Sprintf("%s has no row for %s in its column %q; where it has another name, add %s", r.path, List(absent, 12), r.table.Columns()[key], r.suggest(absent, key))
 	if len(cultures)-len(absent) < 2 {
-		return nil, nil, fault.Badf("fewer than two cultures can be ranked: %s", lacks)
+		return nil, warnings, fault.Badf("fewer than two cultures can be ranked: %s", lacks)
 	}
-	return values, append(warnings, lacks), nil
+	warnings.Add(warning.ReferenceIncomplete, "%s", lacks)
+	return values, warnings, nil
 }
 
 // suggest returns a --match for the user to check, from names that start alike.

@@ -163,7 +163,7 @@ func TestAHeadAnswersEachCulturesRows(t *testing.T) {
 		delete(it.Labels, "question")
 		delete(it.Labels, "option")
 	}
-	warns(t, check(slices.Concat(flat, keen)).warnings, "in the order of their rows")
+	warns(t, check(slices.Concat(flat, keen)).warnings.Warnings, "in the order of their rows")
 }
 
 func TestGroupHeadsRecoverTheTrueOrder(t *testing.T) {
@@ -175,7 +175,7 @@ func TestGroupHeadsRecoverTheTrueOrder(t *testing.T) {
 		return must(head.Model.Predict(t.Context(), fresh.Items[q*options+o].Embedding))[0]
 	})
 	answers := must(Answer(head, Items{Rows: rows}, 1))
-	warns(t, answers.warnings, "these very dimensions (Power distance)")
+	warns(t, answers.warnings.Warnings, "these very dimensions (Power distance)")
 
 	var truths []Item
 	for g, group := range panel.Groups {

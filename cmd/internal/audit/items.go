@@ -12,6 +12,7 @@ import (
 	"pluralrm/eval"
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/table"
+	"pluralrm/internal/base/warning"
 	"pluralrm/model"
 )
 
@@ -138,23 +139,22 @@ func one(is bool) int {
 
 // Warnings puts the doubts into words. ifTrained says what follows where the
 // model was trained on the items, and is empty if nothing does.
-func (d Doubts) Warnings(ifTrained string) (warnings []string) {
+func (d Doubts) Warnings(ifTrained string) (warnings warning.List) {
 	if 2*d.unfamiliar > d.items {
-		warnings = append(warnings, fmt.Sprintf("%d of %d items are unfamiliar to the model, so its rewards are extrapolated: "+
-			"they are unlike its training items, or were embedded in another way", d.unfamiliar, d.items))
+		warnings.Add(warning.Unfamiliar, "%d of %d items are unfamiliar to the model, so its rewards are extrapolated: "+
+			"they are unlike its training items, or were embedded in another way", d.unfamiliar, d.items)
 	}
 	if ifTrained != "" && 100*d.trainedOn > d.checked {
-		warnings = append(warnings, fmt.Sprintf("%.0f%% of these items were in the training data, so %s", 100*float64(d.trainedOn)/float64(d.checked), ifTrained))
+		warnings.Add(warning.TrainedOn, "%.0f%% of these items were in the training data, so %s", 100*float64(d.trainedOn)/float64(d.checked), ifTrained)
 	}
 	return warnings
 }
 
 // GroupWarnings warns unless held-out ratings showed that m's group heads
 // predict better than its pooled head.
-func GroupWarnings(m *model.Model) []string {
-	held := m.Card().HeldOut
-	if held != nil && held.Groups != nil && held.Groups.Gain.HasInterval() && held.Groups.Gain.Low > 0 {
-		return nil
+func GroupWarnings(m *model.Model) (warnings warning.List) {
+	if held := m.Card().HeldOut; held == nil || held.Groups == nil || !held.Groups.Gain.Above(0) {
+		warnings.Add(warning.GroupHeadsUnconfirmed, "held-out ratings did not show that the model's group heads predict better than its pooled head, so their differences may be noise")
 	}
-	return []string{"held-out ratings did not show that the model's group heads predict better than its pooled head, so their differences may be noise"}
+	return warnings
 }

@@ -98,7 +98,7 @@ func MeasureOpinions(ctx context.Context, head Head, set *data.Set, temperature 
 	if err != nil {
 		return nil, err
 	}
-	o.Warnings = append(o.Warnings, doubts.Warnings("the head may only recall their shares: audit it on held-out questions")...)
+	o.Extend(doubts.Warnings("the head may only recall their shares: audit it on held-out questions"))
 	o.Questions = len(s.options)
 
 	answers := func(h Head, temperature float64) [][]float64 {

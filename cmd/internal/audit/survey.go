@@ -9,6 +9,7 @@ import (
 	"pluralrm/data"
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/stats"
+	"pluralrm/internal/base/warning"
 	"pluralrm/internal/panel/agreement"
 )
 
@@ -77,13 +78,13 @@ func newSurvey(set *data.Set, notes *Summary) (*survey, error) {
 			"give each option a row, with its question's prompt_id, the shares in scores and the countries in groups")
 	}
 	if left := len(questions) - len(s.options); left > 0 {
-		notes.warn("%d of %d questions are left out: they have one option, or no country's whole answer", left, len(questions))
+		notes.Add(warning.ItemsLeftOut, "%d of %d questions are left out: they have one option, or no country's whole answer", left, len(questions))
 	}
 	if partial > 0 {
-		notes.warn("%d of the countries' answers are left out: they lack an option or are all zero; write 0 for an option that nobody chose", partial)
+		notes.Add(warning.AnswersLeftOut, "%d of the countries' answers are left out: they lack an option or are all zero; write 0 for an option that nobody chose", partial)
 	}
 	if rescaled > 0 {
-		notes.warn("%d of %d answers sum to neither 1 nor 100 and were rescaled: that is right for counts, but ratings are not shares", rescaled, len(s.cells))
+		notes.Add(warning.AnswersRescaled, "%d of %d answers sum to neither 1 nor 100 and were rescaled: that is right for counts, but ratings are not shares", rescaled, len(s.cells))
 	}
 	return s, nil
 }

@@ -16,6 +16,7 @@ import (
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/table"
+	"pluralrm/internal/base/warning"
 	"pluralrm/model"
 )
 
@@ -43,10 +44,10 @@ type Result struct {
 	Fit       model.Figure `json:"fit"`
 	Spread    Spread       `json:"spread"`
 	// SpreadAnnotators is how many annotators Spread was measured on, if any.
-	SpreadAnnotators int                `json:"spread_annotators"`
-	Questions        []Question         `json:"questions"`
-	Warnings         []string           `json:"warnings"`
-	Sections         []describe.Section `json:"sections"`
+	SpreadAnnotators int        `json:"spread_annotators"`
+	Questions        []Question `json:"questions"`
+	warning.List
+	Sections []describe.Section `json:"sections"`
 }
 
 // A Question is an item to ask. Its outlook counts the questions before it too,
@@ -67,7 +68,7 @@ const simulated, randomPlans = 4000, 40
 
 // Elicit weighs the answers and chooses the next questions. Its result has the
 // given warnings before its own.
-func (p *Pool) Elicit(ctx context.Context, answers []Answer, warnings []string, opts Options) (*Result, error) {
+func (p *Pool) Elicit(ctx context.Context, answers []Answer, warnings warning.List, opts Options) (*Result, error) {
 	prior, err := p.prior(opts.Prior)
 	if err != nil {
 		return nil, err
@@ -96,7 +97,7 @@ func (p *Pool) Elicit(ctx context.Context, answers []Answer, warnings []string, 
 	if err := r.ask(ctx, b, opts.Questions, order[:max(2, len(r.Plausible))]); err != nil {
 		return nil, err
 	}
-	r.Warnings = append([]string{}, slices.Concat(warnings, audit.GroupWarnings(p.model), p.doubt(b, answers))...)
+	r.Extend(warnings, audit.GroupWarnings(p.model), p.doubt(b, answers))
 	r.Sections = r.describe(b.People, opts)
 	return r, nil
 }
@@ -140,18 +141,18 @@ func (r *Result) ask(ctx context.Context, b *Belief, n int, rivals []int) error 
 }
 
 // doubt returns the reasons not to trust a belief.
-func (p *Pool) doubt(b *Belief, answers []Answer) (warnings []string) {
+func (p *Pool) doubt(b *Belief, answers []Answer) (warnings warning.List) {
 	if b.Fit < 0.01 {
-		warnings = append(warnings, "the answers fit none of the groups, so the posterior only says which is least far; pluralrm adapt gives a new group a head of its own")
+		warnings.Add(warning.NoGroupFits, "the answers fit none of the groups, so the posterior only says which is least far; pluralrm adapt gives a new group a head of its own")
 	}
 	scale := p.model.Card().Scale
 	unfamiliar := seq.Count(answers, func(a Answer) bool { return !p.items[a.Row].familiar })
 	offScale := seq.Count(answers, func(a Answer) bool { return a.Score < scale.Min || a.Score > scale.Max })
 	if unfamiliar > 0 {
-		warnings = append(warnings, fmt.Sprintf("%d of %d answers are on items unfamiliar to the model, where its groups' means are extrapolated", unfamiliar, len(answers)))
+		warnings.Add(warning.Unfamiliar, "%d of %d answers are on items unfamiliar to the model, where its groups' means are extrapolated", unfamiliar, len(answers))
 	}
 	if offScale > 0 {
-		warnings = append(warnings, fmt.Sprintf("%d of %d answers lie outside the model's ratings, %g to %g", offScale, len(answers), scale.Min, scale.Max))
+		warnings.Add(warning.AnswersOffScale, "%d of %d answers lie outside the model's ratings, %g to %g", offScale, len(answers), scale.Min, scale.Max)
 	}
 	return warnings
 }

@@ -8,7 +8,7 @@ import (
 	"slices"
 )
 
-// A Code names a kind of warning. docs/training.md lists them all.
+// A Code names a kind of warning. docs/verdicts.md lists them all.
 type Code string
 
 // The codes of a model's card.
@@ -33,9 +33,20 @@ const (
 	WeightsUnconfirmed   Code = "weights_unconfirmed"
 )
 
-// The further codes of eval.
+// The further codes of eval, audit and elicit.
 const (
-	TrainedOn Code = "trained_on"
+	TrainedOn             Code = "trained_on"
+	ItemsLeftOut          Code = "items_left_out"
+	TooFewItems           Code = "too_few_items"
+	AnswersLeftOut        Code = "answers_left_out"
+	AnswersRescaled       Code = "answers_rescaled"
+	AnswersOffScale       Code = "answers_off_scale"
+	QuestionOrderAssumed  Code = "question_order_assumed"
+	ReferenceIncomplete   Code = "reference_incomplete"
+	UnusedMatch           Code = "unused_match"
+	GroupHeadsUnconfirmed Code = "group_heads_unconfirmed"
+	CircularAudit         Code = "circular_audit"
+	NoGroupFits           Code = "no_group_fits"
 )
 
 // A List holds warnings and, in the same order, their codes. A result embeds it.
@@ -48,6 +59,15 @@ type List struct {
 func (l *List) Add(code Code, format string, args ...any) {
 	if text := fmt.Sprintf(format, args...); !slices.Contains(l.Warnings, text) {
 		l.Warnings, l.Codes = append(l.Warnings, text), append(l.Codes, string(code))
+	}
+}
+
+// Extend adds the warnings of other lists.
+func (l *List) Extend(others ...List) {
+	for _, other := range others {
+		for k, text := range other.Warnings {
+			l.Add(Code(other.Codes[k]), "%s", text)
+		}
 	}
 }
 
