@@ -48,9 +48,12 @@ func Rewards(ctx context.Context, m *model.Model, set *data.Set, audience model.
 	return c.picks(names, rewards), c.length(rewards[0], stds), nil
 }
 
-// Picks measures any reward, given for each item of set, as Rewards measures the rule mean.
+// Picks measures any reward, given for each item of set, as Rewards measures the rule
+// mean. To be quick it gives the best of n only for all of a prompt's candidates.
 func Picks(set *data.Set, rewards []float64, lowerIsBetter bool) *model.PickQuality {
-	return newContest(set, lowerIsBetter).picks(pickRules[:1], [][]float64{rewards})
+	c := newContest(set, lowerIsBetter)
+	c.onlyAll = true
+	return c.picks(pickRules[:1], [][]float64{rewards})
 }
 
 // MeanRewards returns m's default reward for each of its predictions.
@@ -68,6 +71,8 @@ type contest struct {
 	fields [][]int
 	field  []int // of each item, or -1
 	pairs  []head.Pair
+	// onlyAll leaves out the picks among fewer than all candidates.
+	onlyAll bool
 }
 
 func newContest(set *data.Set, lowerIsBetter bool) *contest {
@@ -148,7 +153,11 @@ func (c *contest) picks(rules []string, rewards [][]float64) *model.PickQuality 
 	}
 	random := func(items []int) float64 { return stat.Mean(seq.Pick(c.worth, items), nil) }
 	chance, ratings := c.over("", func(_ int, items []int) float64 { return c.sign * random(items) }), c.inTurn()
-	for n := 2; n < 2*most; n *= 2 {
+	fewest := 2
+	if c.onlyAll {
+		fewest = most
+	}
+	for n := fewest; n < 2*most; n *= 2 {
 		q.Baselines = append(q.Baselines, model.PickBaseline{
 			N: min(n, most), Random: chance,
 			Raters:  c.over("it takes candidates with two ratings each", func(_ int, items []int) float64 { return c.sign * byRaters(n, ratings, items) }),

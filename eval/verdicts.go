@@ -160,7 +160,7 @@ func judgeFlags(q *model.Quality) model.Verdict {
 	case !f.AUROC.Above(coin):
 		return no(detail+", and over all items it is not shown to tell which ones divide annotators.", next)
 	case !f.Precision.Above(f.Chance.Value):
-		return no(detail+".", "Rank by the disagreement column, which does beat chance; the contested flag is not reliable for this model.")
+		return no(detail+", which the flag is not shown to beat.", "Rank by the disagreement column, which does beat chance; the contested flag is not reliable for this model.")
 	case f.MeanOnlyPrecision.Defined():
 		return yes(fmt.Sprintf("%s, and flags made from the predicted mean alone %s.", detail, percent(f.MeanOnlyPrecision.Value)))
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"pluralrm/internal/base/seq"
 	"pluralrm/model"
 )
 
@@ -55,15 +56,9 @@ func JudgeAttributes(names []string, each []model.Verdicts, weighted *model.Pick
 	for _, question := range model.VerdictNames() {
 		whole := yes("This holds for every attribute: " + strings.Join(names, ", ") + ".")
 		for _, answer := range []model.Answer{model.Unknown, model.No} {
-			var who []string
-			for k := range each {
-				if own := *each[k].Named(question); own.Value == answer {
-					if who = append(who, names[k]); len(who) == 1 {
-						whole = own
-					}
-				}
+			if who := seq.Where(len(each), func(k int) bool { return each[k].Named(question).Value == answer }); who != nil {
+				whole = joined(seq.Pick(names, who), seq.Map(who, func(k int) model.Verdict { return *each[k].Named(question) }))
 			}
-			whole.Reason = forAttributes(who, whole.Reason)
 		}
 		*v.Named(question) = whole
 	}
@@ -74,13 +69,13 @@ func JudgeAttributes(names []string, each []model.Verdicts, weighted *model.Pick
 	return v
 }
 
-// forAttributes puts the first of some attributes before its reason, and the others after.
-func forAttributes(names []string, reason string) string {
-	switch len(names) {
-	case 0:
-		return reason
-	case 1:
-		return fmt.Sprintf("For %s: %s", names[0], reason)
+// joined makes one of some attributes' like verdicts, with the reason of the first.
+func joined(names []string, verdicts []model.Verdict) model.Verdict {
+	v := verdicts[0]
+	if slices.ContainsFunc(verdicts, func(other model.Verdict) bool { return other.Reason != v.Reason }) {
+		v.Reason = fmt.Sprintf("For %s: %s The verdict is the same for %s.", names[0], v.Reason, strings.Join(names[1:], ", "))
+	} else {
+		v.Reason = fmt.Sprintf("For %s: %s", strings.Join(names, ", "), v.Reason)
 	}
-	return fmt.Sprintf("For %s: %s The verdict is the same for %s.", names[0], reason, strings.Join(names[1:], ", "))
+	return v
 }

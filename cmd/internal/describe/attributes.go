@@ -73,7 +73,7 @@ func weighing(card model.Card, names []string) []Section {
 	}
 	s.say("Out of fold the reward correlates %s with them, and one of equal weights %s.", Figure(w.Correlation), number(w.EqualCorrelation.Value))
 	if p := w.Picks; p != nil && p.Rules[0].Accuracy.HasInterval() {
-		s.say("It orders %s of the pairs within a prompt as they do; %s.", Percent(p.Rules[0].Accuracy), pairBaselines(p.Chance, p.Longer))
+		s.say("It orders %s of the pairs within a prompt as people did; %s.", Percent(p.Rules[0].Accuracy), pairBaselines(p.Chance, p.Longer))
 	}
 	if w.Gate.Shown {
 		s.say("A gate scales the weights for each item. It saves %s of the held-out squared error.", Percent(w.Gate.Figure))
