@@ -5,8 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
-
 	"pluralrm/data"
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/stats"
@@ -186,7 +184,7 @@ func placeAnnotators(ctx context.Context, m *model.Model, set *data.Set) (*peopl
 		return nil, nil, err
 	}
 	if overlap.Defined() {
-		floats.Scale(1+overlap.Value*h.People.Seen, expected[0])
+		people.AllowForSeen(h.People, expected, overlap.Value)
 	}
 	f, err := people.Place(ctx, t, *h.People, expected)
 	return f, e.Axes(), err

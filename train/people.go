@@ -49,6 +49,10 @@ func (t trainer) fitPeople(ctx context.Context, s split, d draft) (draft, error)
 		if found, err = people.Learn(ctx, table, expected, or(d.People, head.People{}).Lean); err != nil {
 			return d, err
 		}
+		// Learning bends people to the prior. What follows corrects them as a jury will have them.
+		if found, err = people.Place(ctx, table, found.People, expected); err != nil {
+			return d, err
+		}
 	}
 	found.FitReach()
 	d.People = new(found.People)
@@ -57,7 +61,8 @@ func (t trainer) fitPeople(ctx context.Context, s split, d draft) (draft, error)
 		seen = sample(seen, places(s.train.set, t.recipe.SplitSeed), maxHeld)
 	}
 	if table, expected, err = t.tabulate(ctx, d, side{set: s.train.set.Subset(seen), fold: slices.Repeat([]int8{noFold}, len(seen))}); err == nil {
-		d.People.Seen = table.Slope(expected[0])
+		found.FitSeen(table, expected)
+		d.People = new(found.People)
 	}
 	return d, err
 }

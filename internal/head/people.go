@@ -40,9 +40,11 @@ type People struct {
 	// Lean is the multiple of z that was taken out of each axis, so that it is zero
 	// on the items that divide nobody. Prior and Miss hold with it put back.
 	Lean []float64 `json:"lean,omitempty"`
-	// Seen is the slope that everybody seems to have on the training items, since
-	// the head has seen their ratings. Placing people from those items allows for it.
-	Seen float64 `json:"seen"`
+	// SeenShift corrects the head on its training items, whose ratings it has seen, when
+	// people are estimated from those. It has a row for the mean and for each axis, with
+	// the multiples of 1, z and the axes to add. Older checkpoints have only Seen: that of z for the mean.
+	SeenShift []float64 `json:"seen_shift,omitempty"`
+	Seen      float64   `json:"seen"`
 	// Reach holds the coefficients of a parabola in z, lowest first: see Reached.
 	Reach [3]float64 `json:"reach"`
 	// Noise is the variance of a typical person's ratings around the above, and
@@ -75,6 +77,7 @@ func (p *People) check() error {
 	}
 	width := Habits + p.Axes
 	if p.Axes < 0 || p.Axes > MaxAxes || len(p.Prior) != width*width || len(p.Placed) != width*width || len(p.Miss) != 1+p.Axes || len(p.Lean) != p.Axes || !(p.Noise > 0) ||
+		p.SeenShift != nil && len(p.SeenShift) != (1+p.Axes)*width ||
 		len(p.Camps) > 0 && len(p.Within) != p.Axes*p.Axes || slices.ContainsFunc(p.Camps, func(c Camp) bool { return len(c.Centre) != p.Axes }) {
 		return errors.New("the prior of the annotators does not fit its axes")
 	}

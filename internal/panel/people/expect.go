@@ -3,8 +3,6 @@ package people
 import (
 	"math"
 
-	"gonum.org/v1/gonum/stat"
-
 	"pluralrm/data"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
@@ -67,19 +65,4 @@ func (e *Expectation) Table(h *head.Constants, set *data.Set) (*Table, [][]float
 	}
 	t.byPerson = t.bySubject.transposed(t.byPerson.len())
 	return t, expected
-}
-
-// Slope regresses the judgements' departures from the means on those means.
-func (t *Table) Slope(means []float64) float64 {
-	var x, y, weights []float64
-	for i, mean := range means {
-		for _, e := range t.bySubject.of(i) {
-			x, y, weights = append(x, mean), append(y, float64(e.y)-mean), append(weights, 1/t.noiseOf(i))
-		}
-	}
-	if len(x) < 2 || !(stat.PopVariance(x, weights) > 1e-6) {
-		return 0
-	}
-	_, slope := stat.LinearRegression(x, y, weights, false)
-	return max(-1, min(1, slope))
 }
