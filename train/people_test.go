@@ -12,6 +12,7 @@ import (
 	"pluralrm/checkpoints"
 	"pluralrm/data"
 	"pluralrm/eval"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/panel/simulate"
 	"pluralrm/model"
 	"pluralrm/train"
@@ -187,5 +188,30 @@ func TestTinyAndOddPanelsGiveFiniteFiguresOrAReason(t *testing.T) {
 				t.Fatalf("seed %d: %v", seed, err)
 			}
 		}
+	}
+}
+
+// No test over people could confirm it, since only one of them has it.
+func TestOnePersonsTasteIsLearnedAsWellAsByAHeadForEach(t *testing.T) {
+	panel := simulate.Tastes(simulate.Config{Items: 4000, Ratings: 3, Dim: 16}, simulate.Tasters{People: 8, Taste: 0.7, Lone: 1, Cuts: []float64{1, 1.3, 1.8, 2.5}})
+	seen, unseen := cut(altered(panel, func(_ int, item *data.Item) {
+		for j, r := range item.Ratings {
+			item.Ratings[j].Group = r.Annotator
+		}
+	}), 2000)
+	m := fit(t, seen, train.Options{Epochs: 25})
+	var pooled, heads float64
+	for i, p := range predict(t, m, unseen) {
+		for _, r := range unseen.Items[i].Ratings {
+			own := p.Groups[slices.Index(m.Groups(), r.Group)].Mean
+			pooled, heads = pooled+(r.Score-p.Mean)*(r.Score-p.Mean), heads+(r.Score-own)*(r.Score-own)
+		}
+	}
+	all := must(eval.PlaceAnnotators(t.Context(), m, must(seen.Set())))
+	jurors := seq.Map(all.People, func(p eval.Annotator) model.Juror { return p.Juror })
+	gain := must(eval.ForJury(t.Context(), m, must(unseen.Set()), jurors, nil)).Annotators.Gain.Value
+	atLeast(t, "the lead over a head for each", gain-(1-heads/pooled), -0.005)
+	if people := m.Card().People; people.Axes == 0 || len(people.Camps) > 0 {
+		t.Errorf("the card has %+v", people)
 	}
 }

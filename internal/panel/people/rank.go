@@ -28,32 +28,26 @@ func Find(ctx context.Context, whole *Table, means []float64, guide Guide) (*Fit
 		}
 	}
 	best, plain := trials[0], tryOn(t, trials, nil)
-	held := plain
-	for best.Axes < min(head.MaxAxes, t.Repeaters()-2) {
-		for fold, f := range trials {
-			trials[fold] = f.withAxis(guide)
+	held, last := plain, plain // the results of best, and of the trials as they stand
+	wellKnown, spare := guide != nil && t.Len() >= manyJudgements*t.Repeaters(), 0
+	if wellKnown && len(trials) > 1 {
+		// An axis that fails may hide a true one: it is often only the bend of habits on a bounded scale.
+		spare = 1
+	}
+	for trials[0].Axes < min(head.MaxAxes, t.Repeaters()-2, best.Axes+1+spare) {
+		next, g, err := tryAxis(ctx, t, trials, guide, plain, last)
+		if err != nil {
+			return nil, err
 		}
-		// An axis that is not there never settles, so one that has gained nothing early gets no more rounds.
-		var next []tried
-		var gain, bar float64
-		for _, rounds := range []int{fewestRounds, trials[0].rounds() - fewestRounds} {
-			if rounds == 0 || gain < 0 {
-				break
-			}
-			for _, f := range trials {
-				if err := f.sweep(ctx, rounds, f.guided(guide)); err != nil {
-					return nil, err
-				}
-			}
-			next = tryOn(t, trials, plain)
-			gain, bar = gainOf(t, held, next)
-		}
-		if !(gain > bar) {
+		first := trials[0].Axes == best.Axes+1
+		switch {
+		case first && g.widelyShared() || wellKnown && g.surelyPresent():
+			best, held = trials[0], next
+		case first:
 			_, high := trust(held, next)
 			best.unproven = high * trials[0].Strength(best.Axes)
-			break
 		}
-		best, held = trials[0], next
+		last = next
 	}
 	best.trust, _ = trust(plain, held)
 	best.Table = whole
@@ -63,6 +57,27 @@ func Find(ctx context.Context, whole *Table, means []float64, guide Guide) (*Fit
 	best.orient()
 	best.sumUp()
 	return best, nil
+}
+
+// tryAxis adds an axis to each trial. It returns their held-out results, and the gain over the last ones.
+func tryAxis(ctx context.Context, t *Table, trials []*Fit, guide Guide, plain, last []tried) (next []tried, g gain, err error) {
+	for fold, f := range trials {
+		trials[fold] = f.withAxis(guide)
+	}
+	// An axis that is not there never settles, so one that has gained nothing early gets no more rounds.
+	for _, rounds := range []int{fewestRounds, trials[0].rounds() - fewestRounds} {
+		if rounds == 0 || g.share < 0 {
+			break
+		}
+		for _, f := range trials {
+			if err := f.sweep(ctx, rounds, f.guided(guide)); err != nil {
+				return nil, g, err
+			}
+		}
+		next = tryOn(t, trials, plain)
+		g = gainOf(t, last, next)
+	}
+	return next, g, nil
 }
 
 // A tried judgement was held out, and then predicted from the subject's other judges.
@@ -149,29 +164,40 @@ func beyondMean(all, after []tried) []float64 {
 	return misses
 }
 
-// gainOf returns how far the squared errors fell, and the bar for an axis: 0.8% of them, and
-// beyond chance whether the subjects or the people are taken as the sample. It tries half
-// of the change in predictions, which a weak but true axis does not overshoot.
-func gainOf(t *Table, before, after []tried) (gain, bar float64) {
-	const least = 0.008
+// A gain is the share by which an axis cuts the held-out squared errors, with its
+// standard errors if the subjects, or the people, are taken as the sample.
+type gain struct{ share, bySubjects, byPeople float64 }
+
+// widelyShared reports whether the axis matters, and would be found among other such people too.
+func (g gain) widelyShared() bool { return g.share > max(0.008, 2*g.bySubjects, 2*g.byPeople) }
+
+// manyJudgements a person are needed before a weak axis predicts more than the error of their place on it costs.
+const manyJudgements = 100
+
+// surelyPresent reports whether these very people differ along the axis. It may be weak,
+// or the taste of one person, which no test over people could confirm.
+func (g gain) surelyPresent() bool { return g.share > max(0.002, 2.5*g.bySubjects) }
+
+// gainOf tries half of the change in predictions, which a weak but true axis does not overshoot.
+func gainOf(t *Table, before, after []tried) gain {
 	bySubject, byPerson := make([]stats.Moments, t.Subjects()), make([]stats.Moments, t.byPerson.len())
-	var total float64
+	var saved, total float64
 	changed := beyondMean(after, after)
 	for at, miss := range beyondMean(before, after) {
 		g := miss*miss - (miss+changed[at])*(miss+changed[at])/4
 		bySubject[after[at].subject].Add(g, 1)
 		byPerson[after[at].person].Add(g, 1)
-		gain, total = gain+g, total+miss*miss
+		saved, total = saved+g, total+miss*miss
 	}
 	standardError := func(clusters []stats.Moments) float64 {
 		var squares, n float64
 		for _, c := range clusters {
-			d := c.N * (c.Mean - gain/float64(len(before)))
+			d := c.N * (c.Mean - saved/float64(len(before)))
 			squares, n = squares+d*d, n+min(1, c.N)
 		}
-		return math.Sqrt(squares * n / (n - 1))
+		return math.Sqrt(squares*n/(n-1)) / total
 	}
-	return gain, max(least*total, 2*standardError(bySubject), 2*standardError(byPerson))
+	return gain{saved / total, standardError(bySubject), standardError(byPerson)}
 }
 
 // trust returns the part of a change in predictions, from 0 to 1, that lowers the
