@@ -14,11 +14,14 @@ import (
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
 	"pluralrm/internal/panel/agreement"
+	"pluralrm/internal/panel/people"
 	"pluralrm/model"
 )
 
 // pickRules are measured wherever the model has what they need.
-var pickRules = []string{"mean", "quantile=0.1", "worst-group", "bridging"}
+var pickRules = []string{"mean", "quantile=0.1", "worst-group", bridging}
+
+const bridging = "bridging"
 
 // Rewards measures what m's reward for an audience does on set: the candidates that each rule
 // picks, and how far it follows length. The first is nil unless a prompt has two
@@ -35,8 +38,10 @@ func Rewards(ctx context.Context, m *model.Model, set *data.Set, audience model.
 	if m.CheckReward() != nil {
 		return nil, nil, nil
 	}
+	var expectation people.Expectation
 	stds := make([]float64, set.Len())
 	err := agreement.EachPrediction(ctx, m, set, func(i int, p model.Prediction) {
+		expectation.Add(p)
 		for r, rule := range rules {
 			rewards[r][i], stds[i] = m.Reward(p, audience, rule), m.For(p, audience).Std
 		}
@@ -45,6 +50,9 @@ func Rewards(ctx context.Context, m *model.Model, set *data.Set, audience model.
 		return nil, nil, err
 	}
 	c := newContest(set, m.Card().LowerIsBetter)
+	if c.viewpoints, err = c.findViewpoints(ctx, m, &expectation); err != nil {
+		return nil, nil, err
+	}
 	return c.picks(names, rewards), c.length(rewards[0], stds), nil
 }
 
@@ -73,6 +81,8 @@ type contest struct {
 	pairs  []head.Pair
 	// onlyAll leaves out the picks among fewer than all candidates.
 	onlyAll bool
+	// viewpoints are the sides of the annotator model, or nil.
+	viewpoints *sides
 }
 
 func newContest(set *data.Set, lowerIsBetter bool) *contest {
@@ -186,22 +196,6 @@ func (c *contest) picks(rules []string, rewards [][]float64) *model.PickQuality 
 // pick is bestOf among some items.
 func pick(n int, rewards, worths []float64, items []int) float64 {
 	return bestOf(n, seq.Pick(rewards, items), seq.Pick(worths, items))
-}
-
-// trades adds to each of q's rules what its pick among all candidates is worth to each side.
-func (c *contest) trades(q *model.PickQuality, rewards [][]float64) {
-	const reason = "votes do not say who likes a candidate least"
-	majority, worst := c.sides(q)
-	picked := func(rule int, worths []float64, items []int) float64 {
-		return pick(len(items), rewards[rule], worths, items)
-	}
-	for r := range q.Rules {
-		p := &q.Rules[r]
-		p.Majority = c.over(reason, func(_ int, items []int) float64 { return c.sign * picked(r, majority, items) })
-		p.WorstServed = c.over(reason, func(_ int, items []int) float64 { return c.sign * picked(r, worst, items) })
-		p.MajorityCost = c.over(reason, func(_ int, items []int) float64 { return picked(0, majority, items) - picked(r, majority, items) })
-		p.WorstServedGain = c.over(reason, func(_ int, items []int) float64 { return picked(r, worst, items) - picked(0, worst, items) })
-	}
 }
 
 // inTurn returns each candidate's signed ratings in the order of their

@@ -15,8 +15,7 @@ type PickQuality struct {
 	Longer Figure `json:"longer"`
 	// Baselines are what other pickers get, for each N of a rule's BestOf.
 	Baselines []PickBaseline `json:"baselines"`
-	// Majority is "largest group" or "median rater", and WorstServed "group" or
-	// "rater". They say whose ratings RulePicks has under those names.
+	// Majority and WorstServed name the sides of the rule mean in words, such as "largest camp" and "camp".
 	Majority    string `json:"majority,omitempty"`
 	WorstServed string `json:"worst_served,omitempty"`
 	// Rules has the rule mean first. In a card it has no other.
@@ -51,7 +50,19 @@ type RulePicks struct {
 	WorstServed     Figure `json:"worst_served,omitzero"`
 	MajorityCost    Figure `json:"majority_cost,omitzero"`
 	WorstServedGain Figure `json:"worst_served_gain,omitzero"`
+	// Sides says whose ratings those four are of. It is empty for votes.
+	Sides string `json:"sides,omitempty"`
+	// CampGains has what each camp gains against the rule mean, the largest first, if Sides is SidesCamps.
+	CampGains []Figure `json:"camp_gains,omitempty"`
 }
+
+// The sides between which a rule trades, each with its majority and those of whom one is worst served.
+const (
+	SidesCamps      = "camps"      // the largest camp; the camps
+	SidesViewpoints = "viewpoints" // the average annotator; people one standard deviation out on an axis
+	SidesGroups     = "groups"     // the largest group; the groups
+	SidesRaters     = "raters"     // a candidate's median rater; its raters
+)
 
 // BestOf is the expected worth of the pick among N of a prompt's candidates,
 // drawn at random, or among all where it has fewer.

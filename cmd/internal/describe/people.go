@@ -148,6 +148,7 @@ func summarisePeople(s *Section, card model.Card) {
 	switch {
 	case len(p.Camps) > 0:
 		s.row(name, fmt.Sprintf("%s of viewpoint, and camps of %s", axes(p.Axes), series(p.Camps, percent)))
+		s.row("", "to serve every camp, rank, serve or export with --by bridging; eval shows who gains and who pays")
 	case p.Axes > 0:
 		s.row(name, axes(p.Axes)+" of viewpoint, and no camps")
 	case p.RatedAxes > 0:

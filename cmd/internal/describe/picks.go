@@ -39,21 +39,14 @@ func picks(q *model.PickQuality) []Section {
 	line("hindsight: the ceiling", func(n int) model.Figure { return q.Baselines[n].Ceiling })
 
 	rules := Section{Title: "Each rule, within prompts", Header: []string{"", "pairs right", "prompts all right", "best of all, over chance"}}
-	trades := Section{Title: "What each rule trades, against mean", Header: []string{"", "costs the " + q.Majority, "gains the worst-served " + q.WorstServed}}
-	for k, r := range q.Rules {
+	for _, r := range q.Rules {
 		rules.row(r.Rule, Figure(r.Accuracy), Figure(r.AllRight), Figure(r.BestOf[len(r.BestOf)-1].Gain))
-		if k > 0 && r.MajorityCost.Defined() {
-			trades.row(r.Rule, Figure(r.MajorityCost), Figure(r.WorstServedGain))
-		}
 	}
 	if q.Longer.Defined() {
 		rules.row("the longer one wins", Figure(q.Longer))
 	}
 	rules.row("chance", Figure(q.Chance))
-	if trades.Rows == nil {
-		return []Section{best, rules}
-	}
-	return []Section{best, rules, trades}
+	return append([]Section{best, rules}, trades(q.Rules[1:])...)
 }
 
 // pairBaselines says what else a reward's accuracy on pairs is set beside.

@@ -17,8 +17,8 @@ import (
 type sighting struct{ place, errors []float64 }
 
 // sighting takes the prior back out of a person's posterior.
-func (f *Fit) sighting(person int) sighting {
-	n, p := f.Axes, f.Persons[person]
+func (f *Fit) sighting(p Person) sighting {
+	n := f.Axes
 	precision := make([]float64, n*n)
 	for k := range n {
 		copy(precision[k*n:][:n], p.Covariance[(head.Habits+k)*f.width()+head.Habits:])
@@ -35,7 +35,7 @@ func (f *Fit) sighting(person int) sighting {
 // sightings returns those of up to a thousand people, each seen well enough to tell something.
 func (f *Fit) sightings() []sighting {
 	seen := seq.Where(len(f.Persons), func(a int) bool { return f.Axes > 0 && f.Persons[a].Covariance[head.Habits*(f.width()+1)] < 0.7 })
-	return seq.Map(stats.Spaced(seen, 1000), f.sighting)
+	return seq.Map(seq.Pick(f.Persons, stats.Spaced(seen, 1000)), f.sighting)
 }
 
 // A mixture is Gaussian camps of one covariance. One camp is a cloud.
@@ -226,9 +226,14 @@ func findCamps(all []sighting) ([]head.Camp, []float64) {
 
 // Camp returns a person's likeliest camp, from 0, and its probability. There must be camps.
 func (f *Fit) Camp(person int) (camp int, chance float64) {
-	var precision square
-	chances := make([]float64, len(f.Camps))
-	mixture{f.Camps, f.Within}.weigh(f.sighting(person), chances, precision[:])
+	chances := f.campChances(f.Persons[person])
 	camp = floats.MaxIdx(chances)
 	return camp, chances[camp]
+}
+
+func (f *Fit) campChances(p Person) []float64 {
+	var precision square
+	chances := make([]float64, len(f.Camps))
+	mixture{f.Camps, f.Within}.weigh(f.sighting(p), chances, precision[:])
+	return chances
 }

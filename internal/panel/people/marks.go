@@ -69,7 +69,7 @@ func (f *Fit) dissents(person int) bool {
 		camp, chance := f.Camp(person)
 		return camp > 0 && chance > 0.9 && f.Camps[camp].Share < 0.8*f.Camps[0].Share
 	}
-	s := f.sighting(person)
+	s := f.sighting(f.Persons[person])
 	for k, place := range s.place {
 		if math.Abs(place)-2*math.Sqrt(s.errors[k*(f.Axes+1)]) > 1.5 {
 			return true

@@ -81,11 +81,14 @@ func Measure(ctx context.Context, h *head.Head, set *data.Set, predictions []mod
 	}
 	f, err := Place(ctx, t, *h.People, expected)
 	if err == nil {
-		f.apart(func(subject int) int { return int(stats.Hash(uint64(e.prompts[subject])) % folds) }, func(person int, vector []float64, entries []int) {
-			record(person, f.Scored(vector), entries)
-		})
+		f.apart(promptFold(e.prompts), func(person int, p Person, entries []int) { record(person, f.Scored(p.Vector), entries) })
 	}
 	return e, err
+}
+
+// promptFold returns a subject's fold, given each subject's prompt.
+func promptFold(prompts []int) func(subject int) int {
+	return func(subject int) int { return int(stats.Hash(uint64(prompts[subject])) % folds) }
 }
 
 // missed returns a rating, or the share of a vote, less what a jury is expected to give.

@@ -79,11 +79,11 @@ func (f *Fit) FitReach() {
 		return
 	}
 	departures := make([]float32, f.Len())
-	f.apart(func(subject int) int { return subject % folds }, func(_ int, vector []float64, entries []int) {
+	f.apart(func(subject int) int { return subject % folds }, func(_ int, p Person, entries []int) {
 		for _, at := range entries {
-			d := vector[head.Offset]
+			d := p.Vector[head.Offset]
 			for k, column := range f.expected {
-				d += vector[head.Slope+k] * column[f.byPerson.entries[at].other]
+				d += p.Vector[head.Slope+k] * column[f.byPerson.entries[at].other]
 			}
 			departures[at] = float32(d)
 		}

@@ -286,8 +286,8 @@ func (f *Fit) predict(subject, person int) float64 {
 }
 
 // apart calls yield, from several goroutines, with each person placed without each
-// fold that they judged in, and the places of their judgements there in byPerson.entries. The slices are reused.
-func (f *Fit) apart(fold func(subject int) int, yield func(person int, vector []float64, entries []int)) {
+// fold that they judged in, and the places of their judgements there in byPerson.entries. The slices of p are reused.
+func (f *Fit) apart(fold func(subject int) int, yield func(person int, p Person, entries []int)) {
 	width, precision := f.width(), f.precision()
 	f.each(len(f.Persons), func(a int) {
 		type sums struct {
@@ -319,7 +319,7 @@ func (f *Fit) apart(fold func(subject int) int, yield func(person int, vector []
 				}
 			}
 			invert(rest.information[:], width)
-			yield(a, apply(placed[:], rest.information[:], rest.pull[:width]), parts[k].entries)
+			yield(a, Person{Vector: apply(placed[:], rest.information[:], rest.pull[:width]), Covariance: rest.information[:width*width]}, parts[k].entries)
 		}
 	})
 }

@@ -34,6 +34,7 @@ type Truth struct {
 	Disagreement float64   // standard deviation among all annotators
 	Between      float64   // standard deviation of GroupMeans
 	GroupMeans   []float64 // parallel to Panel.Groups
+	Pull         float64   // what a Person's View multiplies
 }
 
 // A Panel is simulated data with its truth.

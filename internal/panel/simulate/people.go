@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"pluralrm/data"
+	"pluralrm/internal/base/stats"
 )
 
 // A Crowd describes annotators who have habits, and may have views.
@@ -19,6 +20,8 @@ type Crowd struct {
 	Cloud bool
 	// OneSided makes the camp rate every Divided item lower, and leaves the rest as they are.
 	OneSided bool
+	// Fifths is how many fifths of the items are Divided.
+	Fifths int // 1
 	// Levels, if not zero, rounds ratings to that many points.
 	Levels int
 	// Votes gives votes on the pairs within a prompt, and no ratings.
@@ -34,8 +37,22 @@ type Person struct {
 	Offset, Slope, Noise, View float64
 }
 
-// People returns judgements by a crowd, and the crowd. Where it has views, a fifth
-// of the items are Divided and a fifth Individual, with the same variance.
+// Expected is a person's mean rating of an item of People, on the crowd's scale.
+func (crowd Crowd) Expected(t Truth, p Person) float64 {
+	mean := t.Mean*(1+p.Slope) + p.Offset + t.Pull*p.View
+	if crowd.Levels == 0 {
+		return mean
+	}
+	top, noise := float64(crowd.Levels), p.Noise*math.Sqrt(t.Disagreement*t.Disagreement-t.Pull*t.Pull)
+	expected := 1.0
+	for cut := 1.5; cut < top; cut++ {
+		expected += stats.NormalCDF((mean - (cut-(1+top)/2)*5/top) / noise)
+	}
+	return expected
+}
+
+// People returns judgements by a crowd, and the crowd. A fifth of the items are
+// Individual. Where the crowd has views, some are Divided, with the same variance.
 func People(c Config, crowd Crowd) (Panel, []Person) {
 	const calm = 0.5
 	b := newBuilder(c)
@@ -69,10 +86,10 @@ func People(c Config, crowd Crowd) (Panel, []Person) {
 	}
 	for i := range b.Items {
 		s, kind, strength := subject{quality: b.rng.NormFloat64()}, Calm, 0.7+0.4*b.rng.Float64()
-		switch b.rng.IntN(5) {
-		case 0:
+		switch fifth := b.rng.IntN(5); {
+		case fifth == 0:
 			kind, s.noise = Individual, strength
-		case 1:
+		case fifth <= max(1, crowd.Fifths):
 			if kind, s.pull = Divided, b.sign()*strength; crowd.OneSided {
 				s.pull = -strength
 				s.quality -= strength * math.Sqrt(crowd.Camp/(1-crowd.Camp))
@@ -84,7 +101,7 @@ func People(c Config, crowd Crowd) (Panel, []Person) {
 			strength = 0
 		}
 		subjects = append(subjects, s)
-		item := b.add(Truth{Kind: kind, Mean: s.quality, Disagreement: math.Hypot(calm, strength)}, s.quality, s.noise, s.pull)
+		item := b.add(Truth{Kind: kind, Mean: s.quality, Disagreement: math.Hypot(calm, strength), Pull: s.pull}, s.quality, s.noise, s.pull)
 		for j := i - i%b.PerPrompt; j < i && crowd.Votes; j++ {
 			for _, a := range judges() {
 				lead := draw(subjects[j], persons[a]) - draw(s, persons[a])
