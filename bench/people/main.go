@@ -1,9 +1,14 @@
-// Command people counts how often the annotator model finds camps and viewpoints
-// where they were simulated, and where there are none. It is seeded.
+// Command people measures the annotator model on simulated panels. It is seeded.
 //
-//	go run ./bench/people [-runs N] [RATED.arrow ...]
+//	go run ./bench/people [-runs N] [-parts LETTERS] [RATED.arrow ...]
 //
-// The ratings of each file are shuffled within its items, for a further null.
+// The parts are:
+//
+//	c  how well a camp is found
+//	n  how often an axis or a camp is found where there is none; the ratings
+//	   of each file are shuffled within its items, for a further null
+//	s  what eval says that bridging trades between the sides, beside the truth
+//	t  the error saved for people with tastes of their own, beside a head for each
 package main
 
 import (
@@ -19,6 +24,7 @@ import (
 
 	"pluralrm/data"
 	"pluralrm/eval"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/panel/simulate"
 	"pluralrm/model"
@@ -35,8 +41,26 @@ func must[T any](value T, err error) T {
 }
 
 func main() {
-	runs := flag.Int("runs", 100, "runs of each null; a tenth as many with a camp")
+	runs := flag.Int("runs", 100, "runs of each case in the parts n and s; a tenth as many in the others")
+	parts := flag.String("parts", "cnst", "the parts to run")
 	flag.Parse()
+	for _, letter := range *parts {
+		part := map[rune]func(runs int){'c': camps, 'n': nulls, 's': trades, 't': tastes}[letter]
+		if part == nil {
+			log.Fatalf("no part is named %c", letter)
+		}
+		part(*runs)
+		fmt.Println()
+	}
+}
+
+// divide returns the first items, to train on, and the rest.
+func divide(all *data.Set, seen int) (first, rest *data.Set) {
+	rows := seq.Indices(all.Len())
+	return all.Subset(rows[:seen]), all.Subset(rows[seen:])
+}
+
+func camps(runs int) {
 	fmt.Println("| A camp of 30% | Ratings an item | Adjusted Rand index, ratings alone | With a model | AUROC of `viewpoint` |\n|---|--:|--:|--:|--:|")
 	for _, c := range []struct {
 		name    string
@@ -50,19 +74,26 @@ func main() {
 		{"votes", 8, simulate.Crowd{Votes: true}},
 	} {
 		c.crowd.Habits, c.crowd.Camp = 1, 0.3
-		alone, placed, area := recovery(c.ratings, c.crowd, max(1, *runs/10))
+		alone, placed, area := recovery(c.ratings, c.crowd, max(1, runs/10))
 		fmt.Printf("| %s | %d | %.2f | %.2f | %.3f |\n", c.name, c.ratings, alone, placed, area)
 	}
+}
 
-	fmt.Printf("\n| No viewpoint: of %d runs, those with | An axis, ratings alone | A camp | An axis in `train` | A camp or a flag |\n|---|--:|--:|--:|--:|\n", *runs)
-	null("habits and noise", *runs, func(run int) *data.Set {
+func nulls(runs int) {
+	fmt.Printf("| No viewpoint: of %d runs, those with | An axis, ratings alone | A camp | An axis in `train` | A camp or a flag |\n|---|--:|--:|--:|--:|\n", runs)
+	null("habits and noise", runs, func(run int) *data.Set {
 		c := simulate.Config{Seed: uint64(run), Items: 400, Dim: 12, Ratings: []int{5, 20}[run%2]}
 		p, _ := simulate.People(c, simulate.Crowd{People: 40, Habits: 1, Levels: []int{0, 2, 5}[run%3]})
 		return must(p.Set())
 	})
+	null("habits and noise, many ratings a person", runs, func(run int) *data.Set {
+		shape := shapes[run%len(shapes)]
+		shape.config.Seed, shape.crowd.Taste = uint64(run), 0
+		return must(simulate.Tastes(shape.config, shape.crowd).Set())
+	})
 	for _, path := range flag.Args() {
 		set := must(data.Load(ctx, []string{path}, data.Options{}))
-		null(filepath.Base(path)+", shuffled", *runs, func(run int) *data.Set { return shuffled(set, run) })
+		null(filepath.Base(path)+", shuffled", runs, func(run int) *data.Set { return shuffled(set, run) })
 	}
 }
 
@@ -71,11 +102,8 @@ func recovery(ratings int, crowd simulate.Crowd, runs int) (alone, placed, area 
 	for run := range runs {
 		const seen = 1000
 		p, persons := simulate.People(simulate.Config{Seed: uint64(run), Items: seen + 400, Dim: 12, Ratings: ratings}, crowd)
-		all, rows := must(p.Set()), make([]int, seen)
-		for i := range rows {
-			rows[i] = i
-		}
-		set := all.Subset(rows)
+		all := must(p.Set())
+		set, _ := divide(all, seen)
 		m := must(train.Fit(ctx, set, train.Options{}))
 		var figures []float64
 		var divided []bool
