@@ -2,10 +2,12 @@ package main
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
+	"pluralrm/data"
 	"pluralrm/eval"
 	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
@@ -40,26 +42,32 @@ func trades(runs int) {
 		name    string
 		ratings int
 		crowd   simulate.Crowd
+		// renamed gives eval's ratings to people at random, so that the model's camps are not in them.
+		renamed bool
 	}{
-		{"a camp of 20%, always lower", 5, simulate.Crowd{People: 60, Camp: 0.2, OneSided: true}},
-		{"the same, 1 to 5", 5, simulate.Crowd{People: 60, Camp: 0.2, OneSided: true, Levels: 5}},
-		{"the same, continuous", 2, simulate.Crowd{People: 60, Camp: 0.2, OneSided: true}},
-		{"the same, of 200 people", 5, simulate.Crowd{People: 200, Camp: 0.2, OneSided: true}},
-		{"a camp of 30%, higher or lower", 5, simulate.Crowd{People: 60, Camp: 0.3}},
-		{"views without camps", 5, simulate.Crowd{People: 60, Cloud: true}},
-		{"no views", 5, simulate.Crowd{People: 60}},
+		{"a camp of 20%, always lower", 5, simulate.Crowd{People: 60, Camp: 0.2, OneSided: true}, false},
+		{"the same, 1 to 5", 5, simulate.Crowd{People: 60, Camp: 0.2, OneSided: true, Levels: 5}, false},
+		{"the same, continuous", 2, simulate.Crowd{People: 60, Camp: 0.2, OneSided: true}, false},
+		{"the same, of 200 people", 5, simulate.Crowd{People: 200, Camp: 0.2, OneSided: true}, false},
+		{"a camp of 30%, higher or lower", 5, simulate.Crowd{People: 60, Camp: 0.3}, false},
+		{"views without camps", 5, simulate.Crowd{People: 60, Cloud: true}, false},
+		{"a camp in training, and none in eval", 5, simulate.Crowd{People: 60, Camp: 0.2, OneSided: true}, true},
+		{"no views", 5, simulate.Crowd{People: 60}, false},
 	} {
 		c.crowd.Habits, c.crowd.Fifths = 1, 2
 		var cost, gain, minority score
 		byRaters := 0
 		for run := range runs {
-			p, _ := simulate.People(simulate.Config{Seed: uint64(run), Items: trained + judged + truthSize, PerPrompt: candidates, Dim: 12, Ratings: c.ratings}, c.crowd)
+			p, persons := simulate.People(simulate.Config{Seed: uint64(run), Items: trained + judged + truthSize, PerPrompt: candidates, Dim: 12, Ratings: c.ratings}, c.crowd)
+			if c.renamed {
+				rename(p.Items[trained:][:judged], persons, run)
+			}
 			seen, unseen := divide(must(p.Set()), trained)
 			test, rest := divide(unseen, judged)
 			m := must(train.Fit(ctx, seen, train.Options{}))
 			picks, _, err := eval.Rewards(ctx, m, test, model.Audience{})
 			reported := must(picks, err).Rules[len(picks.Rules)-1]
-			truth := trueTrade(m, must(eval.Predict(ctx, m, rest)), p.Truth[trained+judged:], c.crowd)
+			truth := trueTrade(m, must(eval.Predict(ctx, m, rest)), p.Truth[trained+judged:], c.crowd, c.renamed)
 			byRaters += int(stats.Indicator(reported.Sides == model.SidesRaters))
 			cost.add(reported.MajorityCost, truth.cost)
 			if gain.add(reported.WorstServedGain, truth.gain); len(reported.CampGains) == 2 {
@@ -70,14 +78,25 @@ func trades(runs int) {
 	}
 }
 
+func rename(items []data.Item, persons []simulate.Person, run int) {
+	random := rand.New(rand.NewPCG(uint64(run), 1))
+	for _, item := range items {
+		for j, a := range random.Perm(len(persons))[:len(item.Ratings)] {
+			item.Ratings[j].Annotator = persons[a].Name
+		}
+	}
+}
+
 type trade struct{ cost, gain, minority float64 }
 
 // trueTrade is what bridging does, against mean, for further people drawn as the crowd's were.
-func trueTrade(m *model.Model, predictions []model.Prediction, truths []simulate.Truth, crowd simulate.Crowd) (t trade) {
+func trueTrade(m *model.Model, predictions []model.Prediction, truths []simulate.Truth, crowd simulate.Crowd, renamed bool) (t trade) {
 	crowd.People = 200
 	_, persons := simulate.People(simulate.Config{Items: 1}, crowd)
 	views := []float64{0, 1, -1} // the majority's comes first
-	if crowd.Camp > 0 {
+	if renamed {
+		views = []float64{0, 0}
+	} else if crowd.Camp > 0 {
 		views = []float64{persons[len(persons)-1].View, persons[0].View}
 	}
 	ratings := func(item int) []float64 {

@@ -1,8 +1,8 @@
 """Predicting individual annotators, on the five sets that name theirs.
 
 Each fold's ratings are predicted from a `train --group-by annotator` on the other folds,
-which holds both the annotator model and a head for each person. The large sets are scored
-on folds 3 and 4, and the small ones on all five. Newcomers are a third of the people: a
+which holds both the annotator model and a head for each person. The two largest sets are scored
+on folds 3 and 4, and the others on all five. Newcomers are a third of the people: a
 second head is trained without them, and each is placed from ten of their own ratings of the
 training folds, with nobody else's. Where they are few, the ten are drawn several times, and
 the errors averaged. Intervals are from a paired bootstrap over items.
@@ -31,7 +31,7 @@ from .study import Study, heading, table, with_interval
 FOLDS = {
     "hs_brexit": range(5),
     "webnlg": range(5),
-    "csc": (3, 4),
+    "csc": range(5),
     "md_agreement": (3, 4),
     "multipico": (3, 4),
 }
