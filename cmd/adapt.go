@@ -1,8 +1,10 @@
 package cmd
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -10,6 +12,7 @@ import (
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/data"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/spelling"
 	"pluralrm/internal/base/table"
 	"pluralrm/train"
 )
@@ -39,10 +42,13 @@ The adapter is a small file that works with this model alone.`,
 			}
 			defer func() { _ = set.Close() }()
 			if groups := set.Groups(); len(groups) > 0 && !slices.Contains(groups, group) {
+				if k := slices.IndexFunc(groups, func(name string) bool { return strings.EqualFold(name, group) || spelling.Slip(name, group) }); k >= 0 {
+					return fault.Badf("no rating is labelled %q, but some are labelled %q: give that as --group, or a name unlike it to fit all the ratings", group, groups[k])
+				}
 				note(c, "no rating is labelled %q, so all count as that group's, those labelled %q among them", group, groups[0])
 			}
 			adapter, err := train.Adapt(c.Context(), m, set, group)
-			if err != nil {
+			if err = cmp.Or(c.Context().Err(), err); err != nil {
 				return about(args[1:], err)
 			}
 			if err := checkpoints.SaveAdapter(path, adapter); err != nil {

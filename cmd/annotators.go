@@ -13,6 +13,7 @@ import (
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/data"
 	"pluralrm/eval"
+	"pluralrm/internal/base/spelling"
 	"pluralrm/internal/base/table"
 	"pluralrm/model"
 )
@@ -139,7 +140,7 @@ func juryColumns(all *eval.Annotators, set *data.Set, m *model.Model, forReading
 	for _, trait := range set.Traits() {
 		// A trait must not pass for a column that --jury reads.
 		name := trait.Name
-		for strings.EqualFold(name, "weight") || strings.EqualFold(name, "model") || strings.HasPrefix(strings.ToLower(name), "axis_") ||
+		for spelling.MeansWeight(name) || strings.EqualFold(name, "model") || strings.HasPrefix(strings.ToLower(name), "axis_") ||
 			slices.ContainsFunc(cols, func(c table.Column) bool { return strings.EqualFold(c.Name, name) }) {
 			name = "trait_" + name
 		}

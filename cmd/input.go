@@ -52,7 +52,7 @@ func (f *inputFlags) register(c *cobra.Command) {
 // registerStrict adds the flag that input and audience share.
 func registerStrict(c *cobra.Command) {
 	if c.Flags().Lookup("strict") == nil {
-		c.Flags().Bool("strict", false, "exit with 2 at an unknown group or annotator, or a doubtful reading, instead of warning")
+		c.Flags().Bool("strict", false, "make any warning an error, with exit code 2")
 	}
 }
 

@@ -4,6 +4,9 @@ package cmd
 
 import (
 	"bytes"
+	"compress/gzip"
+	"context"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -70,5 +73,23 @@ func TestInterruptWhileWaitingForInput(t *testing.T) {
 		if _ = run.Wait(); !hang.Stop() || run.ProcessState.ExitCode() != exitInterrupted {
 			t.Errorf("%s ended with %v", args[0], run.ProcessState)
 		}
+	}
+}
+
+func TestInterruptWithinEndlessBlankLines(t *testing.T) {
+	var member bytes.Buffer
+	w := gzip.NewWriter(&member)
+	_, _ = w.Write(bytes.Repeat([]byte("\n"), 16<<20))
+	_ = w.Close()
+	path := filepath.Join(t.TempDir(), "blank.csv.gz")
+	if err := os.WriteFile(path, bytes.Repeat(member.Bytes(), 500), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	defer cancel()
+	root, start := newRootCommand(), time.Now()
+	root.SetArgs([]string{"inspect", path})
+	if code := execute(ctx, root, io.Discard); code != exitInterrupted || time.Since(start) > 20*time.Second {
+		t.Errorf("inspect ended with %d after %v", code, time.Since(start))
 	}
 }

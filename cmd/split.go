@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -81,14 +82,15 @@ func (f *splitFlags) run(c *cobra.Command, paths []string) error {
 		note(c, "the data names no prompts, so each item is its own; name them with --column prompt_id=COLUMN")
 	}
 
+	earlier, err := f.earlierFiles(paths)
+	if err != nil {
+		return err
+	}
 	var files []*atomicfile.File
 	write := func(fill func(io.Writer) error, name ...string) error {
 		path := filepath.Join(f.dir, filepath.Join(name...))
 		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 			return fault.Badf("--output-dir: %w", err)
-		}
-		if err := guardOutput(path, slices.Concat(paths, f.input.files(), []string{f.comparisons})...); err != nil {
-			return err
 		}
 		file, err := atomicfile.Create(path)
 		if err != nil {
@@ -115,12 +117,36 @@ func (f *splitFlags) run(c *cobra.Command, paths []string) error {
 			summary.Rows = append(summary.Rows, []string{"votes/" + name + ".csv", describe.Count(votes, "vote")})
 		}
 	}
-	for _, file := range files { // only now, so that no new side stands beside an old one
+	// An earlier run's files go first: a failure may leave a side missing, but never stale.
+	for _, path := range earlier {
+		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	for _, file := range files {
 		if err := file.Commit(); err != nil {
 			return err
 		}
 	}
+	if len(set.Votes()) == 0 {
+		_ = os.Remove(filepath.Join(f.dir, "votes")) // unless it holds other files
+	}
 	return describe.Text(c.OutOrStdout(), []describe.Section{summary})
+}
+
+// earlierFiles lists what a run before this one left in the folder. None may be an input.
+func (f *splitFlags) earlierFiles(paths []string) (files []string, err error) {
+	for _, name := range []string{"test.arrow", "train.arrow", "votes/test.csv", "votes/train.csv"} {
+		path := filepath.Join(f.dir, filepath.FromSlash(name))
+		if info, err := os.Stat(path); err != nil {
+			continue
+		} else if err := guardOutput(path, slices.Concat(paths, f.input.files(), []string{f.comparisons})...); err != nil {
+			return nil, err
+		} else if info.Mode().IsRegular() {
+			files = append(files, path)
+		}
+	}
+	return files, nil
 }
 
 // read takes the embeddings where there are any: data may be split before it is embedded.

@@ -151,7 +151,7 @@ func loadAttributes(ctx context.Context, paths []string, opts Options, budget in
 	for k, name := range names {
 		own := opts.For(name)
 		own.Stdin, own.Note, own.Warn = stdin(), once(opts.Note, name), once(opts.Warn, name)
-		if k > 0 {
+		if own.shares = len(names); k > 0 {
 			own.NoEmbeddings, own.NoText, own.Embeddings, own.Comparisons = true, true, nil, ""
 		}
 		ratings, err := load(ctx, paths, own, budget)

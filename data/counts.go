@@ -102,8 +102,8 @@ func (c *countColumns) read(row int) ([]Rating, []int, error) {
 		}
 		amounts, sum = apportion(amounts, sum, total), total
 	}
-	if f.in.counted += sum; sum > maxRatingsPerItem || f.in.counted > maxCounted {
-		return nil, nil, f.bad(row, c.columns, fmt.Errorf("the counts are beyond the limit of %d for an item or %d in all", maxRatingsPerItem, maxCounted))
+	if err := f.in.spend(sum, 1); err != nil {
+		return nil, nil, f.bad(row, c.columns, err)
 	}
 	ratings, times := make([]Rating, len(amounts)), make([]int, len(amounts))
 	for k, n := range amounts {
@@ -117,6 +117,14 @@ func (c *countColumns) read(row int) ([]Rating, []int, error) {
 		}
 	}
 	return ratings, times, nil
+}
+
+// spend refuses counts that stand for more than can be held. Size is what each takes, in ratings.
+func (in *input) spend(n, size float64) error {
+	if in.countable -= n * size; n > maxRatingsPerItem || in.countable < 0 {
+		return fmt.Errorf("the counts are beyond the limit of %d for an item, or in all beyond what fits in memory; scale them down with --column total=1000", maxRatingsPerItem)
+	}
+	return nil
 }
 
 // mapping reads a record by level, or a list with a place for each level of the scale.

@@ -9,78 +9,133 @@ import (
 	"slices"
 	"strings"
 
+	"gonum.org/v1/gonum/floats"
+
 	"pluralrm/data/internal/cell"
-	"pluralrm/internal/base/stats"
+	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/seq"
 )
 
+// columnName, as the column of annotators, says that the scores' columns or keys are people's names.
+const columnName = "@column"
+
 // doubts gathers the signs that ratings were read as something they are not.
-// The reading stays, and a warning names the flag that settles it.
 type doubts struct {
-	nones int // scores that say None, among words
+	source string   // the scores' columns, as a flag would name them
+	names  []string // of the first scores that stood side by side, if they are taken for annotators'
+	varied bool     // other rows have other names
 
 	commas     map[string]float64 // scores with a decimal comma, such as 2,4
 	firstComma position
 	fractions  int // those ratings
 
-	// Rows of several scores, whose sums would all be alike if they were counts or shares.
-	rows, ones, sameSum, varied int
-	first                       []float64
-	sum                         float64
-	source                      string // the columns, as a flag would name them
+	// Rows of several scores, whose sums would be alike if they were counts, shares or ranks.
+	rows, empty, wholes, sameSum int
+	first                        []float64
+	differ, fractional           bool
 }
 
 // seeScore looks at a cell that was read as x.
 func (d *doubts) seeScore(f *file, row int, v cell.Value, x float64) {
-	if v.Kind != cell.Text {
+	if v.Kind != cell.Text || !strings.Contains(v.S, ",") || x == math.Trunc(x) || f.in.scale.given[foldWord(v.S)] {
 		return
 	}
-	switch s := f.in.scale; {
-	case math.IsNaN(x):
-		if word := foldWord(v.S); word == "none" && s.hasWords && !s.given[word] {
-			d.nones++
-		}
-	case strings.Contains(v.S, ",") && x != math.Trunc(x) && !s.given[foldWord(v.S)]:
-		if d.commas == nil {
-			d.commas, d.firstComma = map[string]float64{}, f.position(row)
-		}
-		if d.fractions++; len(d.commas) < 100 {
-			d.commas[strings.TrimSpace(v.S)] = x
-		}
+	if d.commas == nil {
+		d.commas, d.firstComma = map[string]float64{}, f.position(row)
 	}
+	if d.fractions++; len(d.commas) < 100 {
+		d.commas[strings.TrimSpace(v.S)] = x
+	}
+}
+
+// seeNames looks at the names of scores that stand side by side.
+func (d *doubts) seeNames(names []string) {
+	if d.names == nil {
+		d.names = names
+	}
+	d.varied = d.varied || slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(d.names, name) })
 }
 
 // seeRow looks at the scores that stand side by side in a row.
 func (d *doubts) seeRow(ratings []Rating) {
-	if len(ratings) < 2 || ratings[0].Group != ratings[1].Group || d.rows > 10 && max(d.ones, d.sameSum) < d.rows {
+	if len(ratings) < 2 || ratings[0].Group != ratings[1].Group || d.rows > max(d.wholes, d.sameSum) {
 		return
 	}
-	scores, sum, fractional := make([]float64, len(ratings)), 0.0, false
+	scores := make([]float64, len(ratings))
 	for i, r := range ratings {
 		if !math.IsNaN(r.Score) {
-			scores[i], sum, fractional = r.Score, sum+r.Score, fractional || r.Score != math.Trunc(r.Score)
+			scores[i] = r.Score
 		}
 	}
-	if sum == 0 {
+	total := floats.Sum(scores)
+	if total == 0 {
+		d.empty++
 		return
 	}
-	if d.rows++; d.rows == 1 {
-		d.first, d.sum = scores, sum
+	if d.rows++; d.first == nil {
+		d.first = scores
 	}
-	if math.Abs(sum-1) < 0.025 || fractional && math.Abs(sum-100) < 2.5 {
-		d.ones++
+	d.differ, d.fractional = d.differ || !slices.Equal(scores, d.first), d.fractional || slices.ContainsFunc(scores, isFraction)
+	if math.Abs(total-1) < 0.025 || math.Abs(total-100) < 2.5 {
+		d.wholes++
 	}
-	if sum == d.sum && slices.Min(scores) >= 0 && len(scores) == len(d.first) {
+	if total == floats.Sum(d.first) && slices.Min(scores) >= 0 && len(scores) == len(d.first) {
 		d.sameSum++
-	}
-	if !slices.Equal(scores, d.first) {
-		d.varied++
-	}
-	if fractional {
-		d.sum = math.NaN()
 	}
 }
 
-var countWord = regexp.MustCompile(`(?i)(^|[^\pL])(counts?|n|num|freq|votes|share|pct|percent|prob|p)([^\pL]|$)`)
+func isFraction(x float64) bool { return x != math.Trunc(x) }
+
+// check refuses the first doubtful reading, and names the flags that settle it either way.
+func (d *doubts) check(in *input, s *Set) error {
+	if in.Nominal {
+		return d.checkNames(in, nil)
+	}
+	return cmp.Or(d.checkSums(in), d.checkNames(in, s.all.scores), d.checkCommas(s.all.scores), in.checkFarRatings(s))
+}
+
+// checkSums passes over ratings that are mostly 0, where the few others may well come one to a row.
+func (d *doubts) checkSums(in *input) error {
+	const ratings = "if they are annotators' ratings, state their scale with --scale MIN:MAX"
+	switch {
+	case in.Scale != [2]float64{} || in.Columns[colAnnotator] == columnName || !d.differ || 4*d.empty > d.rows:
+	case d.wholes == d.rows && d.rows >= 3 && d.fractional:
+		return fault.Badf("the scores of every row add up to a whole; if they are shares of levels, use --counts '%s' --column total=N%s, where N is how many rated, or its column; %s", d.source, in.instead(), ratings)
+	case d.sameSum == d.rows && d.rows >= 5:
+		return fault.Badf("the scores of every row add up to %g; if they count how many chose each level, use --counts '%s'%s; %s", floats.Sum(d.first), d.source, in.instead(), ratings)
+	}
+	return nil
+}
+
+var (
+	countWord    = regexp.MustCompile(`(?i)(^|[^\pL])(counts?|n|num|freq|votes|share|pct|percent|prob|p)([^\pL]|$)`)
+	serialNumber = regexp.MustCompile(`\d+|(^|[^\pL\d])\pL$`)
+	// A worker's id or address, or a word for a person.
+	personName = regexp.MustCompile(`(?i)rater|annotator|worker|judge|coder|labell?er|reviewer|participant|(^|[^\pL])user|@|\d.*\pL.*\d|^[A-Z0-9]*\d[A-Z0-9]{6,}$`)
+)
+
+// checkNames refuses names of annotators that look like those of levels or of attributes.
+func (d *doubts) checkNames(in *input, scores []float64) error {
+	if len(d.names) < 2 || in.Columns[colAnnotator] == columnName || in.Annotators != "" {
+		return nil
+	}
+	const people = "if they are annotators, add --column annotator=" + columnName
+	stems := map[string]bool{}
+	for _, name := range d.names {
+		stems[cell.Fold(serialNumber.ReplaceAllString(name, ""))] = true
+	}
+	switch {
+	case seq.Count(d.names, personName.MatchString) == len(d.names):
+	case areLevels(d.names, in.scale) || len(stems) == 1 && countWord.MatchString(d.names[0]):
+		// Many counts are not all from 1 to 10, nor all 0 or 1.
+		if len(scores) < 30 || slices.Max(scores) > 1 && (slices.Min(scores) == 0 || slices.Max(scores) > 10) {
+			return fault.Badf("%s look like levels; if their values say how many chose each level, use --counts '%s'%s; %s", listed(d.names), d.source, in.instead(), people)
+		}
+	case seq.Count(slices.Collect(maps.Keys(stems)), func(stem string) bool { return len(stem) > 2 }) > 1 && !d.varied:
+		return fault.Badf("%s may be different attributes, or annotators of one; if they are attributes, pick one with --column score=NAME%s, or train them all with --attributes; %s", listed(d.names), in.instead(), people)
+	}
+	return nil
+}
 
 // areLevels reports whether names are those of a scale's levels, and not of people.
 func areLevels(names []string, s *scale) bool {
@@ -90,42 +145,26 @@ func areLevels(names []string, s *scale) bool {
 	})
 }
 
-func (d *doubts) report(l *loader) {
-	in := l.in
-	if d.nones > 0 {
-		in.warnf(`%s said "None" and counted as missing; if None is a level, give it a number in --score-map, and else add --missing None`, count(d.nones, "rating"))
-	}
-	switch instead := in.instead(); {
-	case d.rows < 3 || d.varied == 0:
-	case d.ones == d.rows && math.IsNaN(d.sum):
-		in.warnf("the scores of every row add up to a whole, but are read as annotators' ratings; if they are shares of levels, use --counts '%s' --column total=N%s, where N is how many rated, or its column", d.source, instead)
-	case d.sameSum == d.rows && d.rows >= 5:
-		in.warnf("the scores of every row add up to %g, but are read as annotators' ratings; if they count how many chose each level, use --counts '%s'%s", d.sum, d.source, instead)
-	}
-	if d.fractions > 0 && 2*d.fractions < len(l.scores) {
-		d.reportCommas(l)
-	}
-}
-
-// reportCommas warns where the only fractions are few, or each spell two levels.
-func (d *doubts) reportCommas(l *loader) {
-	levels, fractions := map[string]bool{}, 0
-	for _, x := range l.scores {
-		if x != math.Trunc(x) {
-			fractions++
-		} else if x >= 0 && x <= 10 {
-			levels[fmt.Sprint(int(x))] = true
-		}
+// checkCommas refuses the only fractions if they are few, or each spell two levels.
+func (d *doubts) checkCommas(scores []float64) error {
+	if d.fractions == 0 || 2*d.fractions >= len(scores) || seq.Count(scores, isFraction) != d.fractions {
+		return nil
 	}
 	texts := slices.Sorted(maps.Keys(d.commas))
+	isLevel := func(text string) bool {
+		x, err := (cell.Style{}).Number(text)
+		return err == nil && x <= 10 && slices.Contains(scores, x)
+	}
+	halves := !slices.ContainsFunc(texts, func(text string) bool { return !strings.HasSuffix(text, ",5") })
 	ticks := !slices.ContainsFunc(texts, func(text string) bool {
 		a, b, _ := strings.Cut(text, ",")
-		return !levels[a] || !levels[b]
-	}) && slices.ContainsFunc(texts, func(text string) bool { return !strings.HasSuffix(text, ",5") })
-	if fractions == d.fractions && (ticks || fractions == 1 || 20*fractions < len(l.scores)) {
-		l.in.warnf(`%s: %s is read as a decimal number, but all other ratings are whole; if two boxes were ticked, add --missing '"%s"', and else --score-map '%s=%g'`,
-			d.firstComma, listed(texts), strings.Join(texts, `","`), texts[0], d.commas[texts[0]])
+		return !isLevel(a) || !isLevel(b)
+	})
+	if 20*d.fractions >= len(scores) && (halves || !ticks && d.fractions > 1) {
+		return nil
 	}
+	return fault.Badf(`%s: %s may be a decimal number or two ticked boxes, since all other ratings are whole; to leave it out, add --missing '"%s"', and else --score-map '%s'`,
+		d.firstComma, listed(texts), strings.Join(texts, `","`), strings.Join(seq.Map(texts, func(text string) string { return fmt.Sprintf("%s=%g", text, d.commas[text]) }), ","))
 }
 
 // instead ends the advice to use another layout's flag.
@@ -136,88 +175,55 @@ func (in *input) instead() string {
 	return ""
 }
 
-// warnOfFarRatings names the ratings that a gap wider than the whole scale
-// parts from all others.
-func (in *input) warnOfFarRatings(s *Set) {
-	if in.Scale != [2]float64{} {
-		return
+// checkFarRatings refuses ratings that a gap wider than the whole scale separates from all others.
+func (in *input) checkFarRatings(s *Set) error {
+	if in.Scale != [2]float64{} || len(s.all.scores) < 5 || len(in.Counts) > 0 {
+		return nil
 	}
 	low, high := usualRange(s.all.scores)
-	var named []string
-	far := map[float64]int{}
+	var named, codes []string
+	far := 0
 	for i := range s.Len() {
 		for _, x := range s.Scores(i) {
-			if x >= low && x <= high {
+			if x >= low && x <= high || slices.Contains(slices.Collect(maps.Values(in.ScoreMap)), x) {
 				continue
 			}
-			if far[x]++; len(named) < 5 {
-				named = append(named, fmt.Sprintf("%g for item %s", x, cell.Quote(s.ID(i).String())))
+			if far++; len(codes) < 10 && !slices.Contains(codes, fmt.Sprint(x)) {
+				named, codes = append(named, fmt.Sprintf("%g for item %s", x, cell.Quote(s.ID(i).String()))), append(codes, fmt.Sprint(x))
 			}
 		}
 	}
-	if len(far) == 0 {
-		return
+	if far == 0 {
+		return nil
 	}
-	n, codes := 0, []string{}
-	for _, x := range slices.Sorted(maps.Keys(far)) {
-		if n += far[x]; len(codes) < 10 {
-			codes = append(codes, fmt.Sprint(x))
-		}
-	}
-	if n > len(named) {
-		named = append(named, "and more")
-	}
-	in.warnf("%s far off the scale of %g to %g, which can ruin a head: %s; correct the data or add --missing %s, or state the scale with --scale MIN:MAX",
-		count(n, "rating")+map[bool]string{true: " is", false: " are"}[n == 1], low, high, strings.Join(named, ", "), strings.Join(codes, ","))
+	return fault.Badf("the ratings run from %g to %g, but for %d far off that scale, which can ruin a head: %s; correct the data, or leave them out with --missing %s, or allow them with --scale %g:%g",
+		low, high, far, strings.Join(named, ", "), strings.Join(codes, ","), slices.Min(s.all.scores), slices.Max(s.all.scores))
 }
 
 // usualRange returns the ends of the run of scores that holds most of them and
 // has no wide gap. It starts from the middle three fifths and takes in each next
 // value that is within its own width, or a few times that while it has seen few levels.
 func usualRange(scores []float64) (low, high float64) {
-	const sample = 1 << 14
-	if len(scores) < 5 {
-		return math.Inf(-1), math.Inf(1)
-	}
-	// The sample gives the middle, and what lies beyond the sample's run is looked at whole.
-	sorted := slices.Sorted(slices.Values(stats.Spaced(scores, sample)))
-	middle := slices.Compact(slices.Clone(sorted[len(sorted)/5 : len(sorted)-len(sorted)/5]))
-	low, high, levels := grow(middle[0], middle[len(middle)-1], len(middle), sorted)
-	beyond := map[float64]bool{}
-	for _, x := range scores {
-		if x < low || x > high {
-			beyond[x] = true
-		}
-	}
-	low, high, _ = grow(low, high, levels, slices.Collect(maps.Keys(beyond)))
-	return low, high
-}
-
-func grow(low, high float64, levels int, values []float64) (float64, float64, int) {
-	var below, above []float64
-	for _, x := range slices.Compact(slices.Sorted(slices.Values(values))) {
-		if x < low {
-			below = append(below, x)
-		} else if x > high {
-			above = append(above, x)
-		}
-	}
-	for ; len(below)+len(above) > 0; levels++ {
+	values := slices.Sorted(slices.Values(scores))
+	low, high = values[len(values)/5], values[len(values)-1-len(values)/5]
+	values = slices.Compact(values)
+	first, last := slices.Index(values, low), slices.Index(values, high)
+	for first > 0 || last < len(values)-1 {
 		down, up := math.Inf(1), math.Inf(1)
-		if len(below) > 0 {
-			down = low - below[len(below)-1]
+		if first > 0 {
+			down = values[first] - values[first-1]
 		}
-		if len(above) > 0 {
-			up = above[0] - high
+		if last < len(values)-1 {
+			up = values[last+1] - values[last]
 		}
-		switch reach := cmp.Or((high-low)*max(1, 16/float64(levels*levels)), math.Inf(1)); {
-		case min(down, up) > reach:
-			return low, high, levels
-		case down < up:
-			low, below = below[len(below)-1], below[:len(below)-1]
-		default:
-			high, above = above[0], above[1:]
+		levels := float64(last - first + 1)
+		if last > first && min(down, up) > (values[last]-values[first])*max(1, 16/(levels*levels)) {
+			break
+		} else if down < up {
+			first--
+		} else {
+			last++
 		}
 	}
-	return low, high, levels
+	return values[first], values[last]
 }

@@ -71,7 +71,7 @@ func TestExports(t *testing.T) {
 	for name, c := range map[string]struct {
 		files               files // "data" is DATA
 		opts                Options
-		want, note, warning string
+		want, note, refusal string
 	}{
 		"where, twice": {
 			files: files{"data": "id,score,wave,ok\na,1,1,true\na,2,2.0,true\na,3,3,TRUE\nb,4,2,false\n"}, opts: Options{Where: []string{"wave=1,2", "ok!=False"}},
@@ -90,14 +90,14 @@ func TestExports(t *testing.T) {
 		},
 		"where on keys": {files: files{"data": `{"id":"a","scores":{"w1":1,"w2":2}}`}, opts: Options{Where: []string{"annotator!=w1"}}, want: "a=2/w2"},
 		"a value that no row has": {
-			files: files{"data": mturk}, opts: Options{Where: []string{"AssignmentStatus!=rejected"}}, want: "0= 1= 2= 3=", note: `among its values are "Approved", "Rejected"`, warning: `"Rejected", which looks alike`,
+			files: files{"data": mturk}, opts: Options{Where: []string{"AssignmentStatus!=rejected"}}, refusal: `"Rejected", which looks alike`,
 		},
 		"Label Studio, one question": {
 			files: files{"data": labelStudio}, opts: Options{Columns: studioPaths, Where: []string{"annotations[].result[].from_name=use"}},
 			want: "7=5/2,4/3 8=", note: "left out 2 of 4 elements",
 		},
 		"Label Studio, two questions": {
-			files: files{"data": labelStudio}, opts: Options{Columns: studioPaths}, want: "7=1/2,5/2,4/3 8=", warning: "--where 'annotations[].result[].from_name=NAME'",
+			files: files{"data": labelStudio}, opts: Options{Columns: studioPaths}, refusal: "--where 'annotations[].result[].from_name=NAME'",
 		},
 		"MTurk": {
 			files: files{"data": mturk},
@@ -155,18 +155,35 @@ func TestExports(t *testing.T) {
 		"shares with their total": {
 			files: files{"data": `{"id":"a","p":{"0":0.33,"1":0.67},"n":3}`}, opts: Options{Counts: []string{"p"}, Columns: mapping{"total": "n"}}, want: "a=0,1,1",
 		},
-		"counts as annotators": {files: files{"data": `{"id":"a","scores":{"0":3,"1":2}}`}, want: "a=3/0,2/1", warning: "--counts 'scores'"},
-		"shares as annotators": {files: files{"data": "scores\n[0.5 0.5]\n[0.2 0.8]\n[1 0]\n"}, want: "0=0.5,0.5 1=0.2,0.8 2=1,0", warning: "--column total=N"},
+		"counts as annotators": {files: files{"data": `{"id":"a","scores":{"0":3,"1":2}}`}, refusal: "--counts 'scores'"},
+		"shares as annotators": {files: files{"data": "scores\n[0.5 0.5]\n[0.2 0.8]\n[1 0]\n"}, refusal: "--column total=N"},
 		"lists of counts as annotators": {
-			files: files{"data": "scores\n[1 4]\n[2 3]\n[5 0]\n[3 2]\n[4 1]\n"}, want: "0=1,4 1=2,3 2=5,0 3=3,2 4=4,1", warning: "add up to 5",
+			files: files{"data": "scores\n[1 4]\n[2 3]\n[5 0]\n[3 2]\n[4 1]\n"}, refusal: "add up to 5",
 		},
-		"None among words": {files: files{"data": "id,score\na,none\na,Some\n"}, opts: Options{ScoreMap: map[string]float64{"Some": 1}}, want: "a=1", warning: "if None is a level"},
-		"None, settled":    {files: files{"data": "id,score\na,none\na,Some\n"}, opts: Options{ScoreMap: map[string]float64{"Some": 1}, Missing: []string{"None"}}, want: "a=1"},
-		"two ticks":        {files: files{"data": "id;score\na;1\na;3\na;1,3\na;3,1\na;1\n"}, want: "a=1,3,1.3,3.1,1", warning: `--missing '"1,3","3,1"'`},
-		"half points":      {files: files{"data": "id;score\na;1\na;3\na;1,5\na;3,5\na;5\n"}, want: "a=1,3,1.5,3.5,5"},
-		"summary rows":     {files: files{"data": "id,score\na,1\nMean,1\nSD,0\n"}, want: "a=1 Mean=1 SD=0", warning: "--where 'id!=Mean,SD'"},
-		"a far rating":     {files: files{"data": "id,scores\na,[1 2 3]\nb,[4 5 -9]\nc,[2 3 4]\n"}, want: "a=1,2,3 b=4,5,-9 c=2,3,4", warning: `-9 for item "b"`},
-		"a rare level":     {files: files{"data": "id,scores\na,[5 5 4]\nb,[4 5 1]\nc,[5 5 5]\n"}, want: "a=5,5,4 b=4,5,1 c=5,5,5"},
+		"None among words":                {files: files{"data": "id,score\na,none\na,Some\n"}, opts: Options{ScoreMap: map[string]float64{"Some": 1}}, refusal: "--score-map"},
+		"None, settled":                   {files: files{"data": "id,score\na,none\na,Some\n"}, opts: Options{ScoreMap: map[string]float64{"Some": 1}, Missing: []string{"None"}}, want: "a=1"},
+		"two ticks":                       {files: files{"data": "id;score\na;1\na;3\na;1,3\na;3,1\na;1\n"}, refusal: `--missing '"1,3","3,1"'`},
+		"half points":                     {files: files{"data": "id;score\na;1\na;3\na;1,5\na;3,5\na;5\n"}, want: "a=1,3,1.5,3.5,5"},
+		"summary rows":                    {files: files{"data": "id,score\na,1\nMean,1\nSD,0\n"}, refusal: "--where 'id!=Mean,SD'"},
+		"a far rating":                    {files: files{"data": "id,scores\na,[1 2 3]\nb,[4 5 -9]\nc,[2 3 4]\n"}, refusal: `-9 for item "b"`},
+		"a far rating, allowed":           {files: files{"data": "id,scores\na,[1 2 3]\nb,[4 5 55]\n"}, opts: Options{Scale: [2]float64{1, 55}}, want: "a=1,2,3 b=4,5,55"},
+		"a far rating, left out":          {files: files{"data": "id,scores\na,[1 2 3]\nb,[4 5 55]\n"}, opts: Options{Missing: []string{"55"}}, want: "a=1,2,3 b=4,5"},
+		"rare ones":                       {files: files{"data": "scores\n" + strings.Repeat("[0 1]\n[0 0]\n[1 0]\n[0 0]\n", 3)}, want: "0=0,1 1=0,0 2=1,0 3=0,0 4=0,1 5=0,0 6=1,0 7=0,0 8=0,1 9=0,0 10=1,0 11=0,0"},
+		"attributes as annotators":        {files: files{"data": "taste,price\n1,2\n"}, opts: Options{ScoreColumns: []string{"taste", "price"}}, refusal: "--column annotator=@column"},
+		"attributes in a record":          {files: files{"data": `{"scores":{"taste":1,"price":2}}`}, refusal: "--column score=NAME"},
+		"first names, settled":            {files: files{"data": "ann,bo\n1,2\n"}, opts: Options{ScoreColumns: []string{"*"}, Columns: mapping{"annotator": "@column"}}, want: "0=1/ann,2/bo"},
+		"first names that change":         {files: files{"data": `[{"scores":{"ann":1,"bo":2}},{"scores":{"cy":3,"bo":2}}]`}, want: "0=1/ann,2/bo 1=3/cy,2/bo"},
+		"workers' ids":                    {files: files{"data": `{"scores":{"A3KX9QZ2":1,"5f3a9c1b":2}}`}, want: "0=1/A3KX9QZ2,2/5f3a9c1b"},
+		"a slip in --where":               {files: files{"data": mturk}, opts: Options{Where: []string{"AssignmentStatus!=Rejcted"}}, refusal: `"Rejected", which looks alike`},
+		"grades that look alike, settled": {files: files{"data": "grade,score\nA+,1\nA-,2\n"}, opts: Options{Where: []string{"grade=A+", "grade!=A-"}}, want: "0=1"},
+		"summary rows, kept":              {files: files{"data": "id,score\na,1\nMean,1\nSD,0\n"}, opts: Options{Where: []string{"id!="}}, want: "a=1 Mean=1 SD=0"},
+		"an annotator called Max":         {files: files{"data": "annotator,id,score\nAnn,a,1\nMax,a,2\n"}, want: "a=1/Ann,2/Max"},
+		"an id twice":                     {files: files{"data": "id,scores\na,[1]\na,[2]\n"}, refusal: "is a duplicate"},
+		"groups spelled alike":            {files: files{"data": "id,score,group\na,1,U.S.\na,2,US\na,3,us\na,4,US\na,5,1.5\na,5,15\n"}, want: "a=1//US,2//US,3//US,4//US,5//1.5,5//15", note: "count as one"},
+		"another code page":               {files: files{"data": "id,score\n\xe4\xe0,1\n"}, refusal: "--encoding"},
+		"that code page, named":           {files: files{"data": "id,score\n\xe4\xe0,1\n"}, opts: Options{Encoding: "windows-1251"}, want: "да=1"},
+		"stray quotes that swallow rows":  {files: files{"data": "id,response,score\na,\"so,1\nb,x,2\nc,said\",3\n"}, refusal: "each look like a row"},
+		"a rare level":                    {files: files{"data": "id,scores\na,[5 5 4]\nb,[4 5 1]\nc,[5 5 5]\n"}, want: "a=5,5,4 b=4,5,1 c=5,5,5"},
 		"quotes that TSV leaves open": {
 			files: files{"data": "id\tresponse\tscore\na\t\"so\t1\nb\t\"and so\t2\nc\t\"two\nlines\"\t3\nd\t\"last\t4\n"}, want: "a=1 b=2 c=3 d=4",
 		},
@@ -181,18 +198,18 @@ func TestExports(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			inFolder(t, c.files)
-			var warnings strings.Builder
-			c.opts.NoEmbeddings, c.opts.Warn = true, func(text string) { warnings.WriteString(text) }
+			c.opts.NoEmbeddings, c.opts.Strict = true, true
+			if c.refusal != "" {
+				if _, err := Load(t.Context(), []string{"data"}, c.opts); !fault.IsBad(err) || !strings.Contains(err.Error(), c.refusal) {
+					t.Errorf("got %v, want %s", err, c.refusal)
+				}
+				return
+			}
 			s, notes := mustLoad(t, c.opts, "data")
 			if got := ratingsText(s); got != c.want {
 				t.Errorf("got %s, want %s", got, c.want)
 			}
 			mentions(t, notes, c.note)
-			mentions(t, warnings.String(), c.warning)
-			c.opts.Strict = true
-			if _, err := Load(t.Context(), []string{"data"}, c.opts); fault.IsBad(err) != (c.warning != "") {
-				t.Errorf("with Strict: %v", err)
-			}
 		})
 	}
 }
@@ -382,9 +399,9 @@ func TestParquetChecksumsAndRareTypes(t *testing.T) {
 
 func TestSuggestionsWork(t *testing.T) {
 	for want, text := range map[string]string{
-		"--column scores=annotations[].result[].value.rating --column annotators=annotations[].completed_by": labelStudio,
+		"--column scores=annotations[].result[].value.rating --column annotators=annotations[].completed_by": strings.Replace(labelStudio, `"rating": 1`, `"rating": null`, 1),
 		"--column score=Answer.taskAnswers[].rating --column id=HITId --column annotator=WorkerId":           mturk,
-		"--item-columns Q*_* --column annotator=ResponseId":                                                  qualtrics,
+		"--item-columns Q*_* --column annotator=ResponseId":                                                  strings.Replace(qualtrics, "-99", "", 1),
 		"--score-columns tone:::scale_* --column id=instance_id --column annotator=user":                     potato,
 		"--counts hist --column id=uid": `{"uid":"a","hist":{"1":2,"2":3}}`,
 		"--column score=label --column id=item --column annotator=judge --score-map bad=1,good=2": "item,judge,label\nx,u,good\nx,v,bad\ny,u,bad\n",

@@ -47,9 +47,7 @@ func (f *file) fallBack() {
 		spec, rating := from.Columns[name], name == colScore || name == colScores
 		switch {
 		case in.Columns[name] != "" || rating && located || !has(spec):
-		case rating && outranks && f.named(spec) != nil && !slices.Contains([]string{colScore, colScores}, cell.Fold(spec)):
-			in.warnf("%s: the model was trained on the column %q, but the standard column is read; to read that one, add --column %s=%s", f.Name, spec, name, spec)
-		case rating && !outranks && spec != name || !rating && f.named(name) == nil:
+		case rating && spec != name || !rating && f.named(name) == nil:
 			in.Columns[name], taken = spec, append(taken, "--column "+name+"="+spec)
 		}
 	}

@@ -45,8 +45,8 @@ func (in *input) open(path string, sheet string) (*file, error) {
 		Filters: func(name string) bool {
 			return slices.ContainsFunc(in.conditions, func(c *condition) bool { return cell.Fold(in.column(c.column)) == cell.Fold(name) })
 		},
-		Note: func(text string) { in.notef("%s: %s", source.Name(path), text) },
-		Warn: func(text string) { in.warnf("%s: %s", source.Name(path), text) },
+		Note:        func(text string) { in.notef("%s: %s", source.Name(path), text) },
+		Interrupted: in.ctx.Err,
 	}
 	if _, ok := in.fileNames[path]; !ok {
 		in.nameFiles([]string{path})
@@ -232,6 +232,9 @@ func (f *file) mappedTo(name string) field {
 	spec, ok := f.in.Columns[name]
 	if !ok {
 		return nil
+	} else if spec == "" || spec == columnName { // neither is a column of the file
+		f.in.mapped[name] = true
+		return nil
 	}
 	found := f.described(spec)
 	if found != nil {
@@ -265,7 +268,9 @@ func (f *file) claimed(column int) bool {
 
 // findHere is find for a part that no other file can play.
 func (f *file) findHere(name string, aliases ...string) field {
-	if spec, ok := f.in.Columns[name]; ok && f.mappedTo(name) == nil {
+	if spec, ok := f.in.Columns[name]; ok && spec == "" {
+		return f.mappedTo(name)
+	} else if ok && f.mappedTo(name) == nil {
 		f.lacks(spec, "correct --column "+name+"="+spec)
 	}
 	return f.find(name, aliases...)

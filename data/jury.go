@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
 	"pluralrm/data/internal/cell"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/spelling"
 )
 
 // ReadJury calls add for each person of a table that the annotators command
@@ -36,6 +38,9 @@ func (o Options) ReadJury(ctx context.Context, path, checksum string, axes int, 
 	annotator, model := columns[0], columns[1]
 	if model == nil && len(f.columns) > 0 {
 		f.lacks("model", "keep that column, or if the file was made without MODEL, "+again)
+	}
+	if c := slices.IndexFunc(f.columns, spelling.MeansWeight); c >= 0 && weights == nil {
+		f.fail(fault.Badf("%s has a column %q, but weights are read from \"weight\"; rename it so, or to trait_%[2]s if it is no weight", f.Name, f.columns[c]))
 	}
 	if f.err != nil {
 		return f.err

@@ -8,18 +8,13 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strings"
-	"unicode"
 	"unicode/utf8"
-
-	"golang.org/x/text/unicode/norm"
 
 	"pluralrm/data/internal/cell"
 	"pluralrm/data/internal/vectors"
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/memory"
 	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/table"
 )
 
 // Load reads the files that paths name (see [Files]) and joins the side files
@@ -56,6 +51,7 @@ func load(ctx context.Context, paths []string, opts Options, budget int64) (set 
 	if err != nil {
 		return nil, err
 	}
+	in.countable = min(maxCounted, float64(memory.Limit())/bytesPerRating) / float64(max(1, opts.shares))
 	l := &loader{builder: newBuilder(budget), in: in, pairs: map[[3]uint64][2]int32{}}
 	defer func() {
 		if err != nil && l.vectors != nil {
@@ -90,6 +86,7 @@ func load(ctx context.Context, paths []string, opts Options, budget int64) (set 
 	if err := l.checkOptions(stream.first.file); err != nil {
 		return nil, err
 	}
+	l.mergeGroups()
 	if set, err = l.finish(); err != nil {
 		return nil, fmt.Errorf("%s: %w", describe(stream.files), err)
 	}
@@ -100,7 +97,7 @@ func load(ctx context.Context, paths []string, opts Options, budget int64) (set 
 		}
 	}
 	l.report(set, stream.first)
-	if err := *in.doubted; err != nil {
+	if err := cmp.Or(*in.doubted, in.doubts.check(in, set)); err != nil {
 		return nil, err
 	}
 	return set, nil
@@ -143,8 +140,8 @@ func (l *loader) place(e *entry, at vectors.Place) (int, error) {
 		switch {
 		case e.repeat:
 			return first, l.checkRepeat(e, first)
-		case !in.NoEmbeddings || in.Ratings != "" || in.Comparisons != "":
-			return 0, fault.Badf("%s: the id %s is a duplicate of %s; give each item its own, or build one with --column id=A+B; for one rating a row, use --column score=NAME",
+		case !in.NoEmbeddings || in.Ratings != "" || in.Comparisons != "" || e.Ratings != nil:
+			return 0, fault.Badf("%s: the id %s is a duplicate of %s; give each item its own, or build one with --column id=A+B; for one rating a row, use --column score=NAME; if each row is one person's, name them with --column annotator=NAME",
 				e.position, cell.Quote(e.ID.String()), l.origin(first))
 		}
 		l.repeatedAsItems++
@@ -274,33 +271,10 @@ func (l *loader) report(s *Set, first *layout) {
 	say(l.repeatedPairs, "row", "repeated an earlier pair, and counted as further votes on it")
 	say(l.retyped.n, "row", fmt.Sprintf("had other text than their item's first: the text differs between the rows of %s, and the first is kept", cell.Quote(l.retyped.first)))
 	l.reportTwins(s, first)
-	if !in.Nominal {
-		in.doubts.report(l)
-		in.warnOfFarRatings(s)
-	}
 	say(l.undecided, "vote", "had no winner and did not count")
 	say(l.againstItself, "vote", "compared an item with itself and did not count")
-	advice := "if they are different items, build a key with --column id=A+B"
-	if r := first.ratings; r != nil && r.wide {
-		advice += "; if each row is one person's, name them with --column annotator=NAME"
-	} else if r != nil {
-		advice += "; if they rate one item, add --column " + table.ShellWord("score="+first.columns[r.scores[0]])
-	}
-	say(l.repeatedAsItems, "row", "had the id of an earlier one, which training refuses; "+advice)
+	say(l.repeatedAsItems, "row", "had the id of an earlier one, which training refuses; if they are different items, build a key with --column id=A+B")
 	if r := first.ratings; r != nil && r.long && r.counts == nil && first.ids == nil && len(l.scores) <= s.Len() {
 		in.notef("%s has one score a row and no id, so each row is an item; if rows rate the same item, name its key with --column id=NAME", first.Name)
-	}
-	spellings := map[string]string{}
-	for _, name := range s.Groups() {
-		letters := strings.Map(func(r rune) rune {
-			if strings.ContainsRune(" .'’_", r) {
-				return -1
-			}
-			return unicode.ToLower(r)
-		}, norm.NFKC.String(name))
-		if other, ok := spellings[letters]; ok && strings.ContainsFunc(letters, unicode.IsLetter) {
-			in.notef("the groups %q and %q look alike, but count as two", other, name)
-		}
-		spellings[letters] = name
 	}
 }

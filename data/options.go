@@ -79,7 +79,7 @@ type Options struct {
 	Classes []string
 	// Fallback is how other data was read. Its Columns, ScoreColumns, Counts,
 	// GroupBy, ScoreMap and Missing apply, with a note, to a file that lacks the
-	// standard column and has theirs.
+	// standard column and has theirs. Its column of scores is read wherever it is found.
 	Fallback *Options
 	// PreferFallback takes its ratings even from a file that has the standard column too.
 	PreferFallback bool
@@ -107,13 +107,15 @@ type Options struct {
 	Stdin io.Reader
 	// Note receives warnings and counts, a line at a time. It may be nil.
 	Note func(string)
-	// Warn, if set, takes from Note the warnings that the input may be misread.
+	// Warn, if set, takes from Note the warnings that other flags may have been meant.
 	Warn func(string)
 	// Strict makes the first such warning an error.
 	Strict bool
 	// CheckMetadata, if set, may refuse each file of embeddings by its schema
 	// metadata, before its rows are read.
 	CheckMetadata func(file string, metadata map[string]string) error
+
+	shares int // how many attributes share the memory
 }
 
 // Buffer returns content for [Options.Stdin] that is read in place, and that
@@ -170,14 +172,14 @@ type input struct {
 	reached    map[string]bool    // of each path in use, whether it has led anywhere
 	fileNames  map[string]string  // by path, for fileColumn
 	surveys    []survey           // DATA, with Options.ItemColumns
-	counted    float64            // ratings and votes that counts stood for
+	countable  float64            // how many more ratings counts may stand for
 	doubts     doubts
-	doubted    *error // the first warning, with Options.Strict
+	doubted    *error // the first refusal that waits for the end of a batch
 }
 
 func newInput(ctx context.Context, opts Options) (*input, error) {
 	in := &input{Options: opts, ctx: ctx, known: map[string]bool{}, mapped: map[string]bool{}, noted: map[string]bool{},
-		reached: map[string]bool{}, fileNames: map[string]string{}, doubted: new(error)}
+		reached: map[string]bool{}, fileNames: map[string]string{}, doubted: new(error), countable: maxCounted}
 	in.Labels = slices.Concat(opts.Labels, opts.Optional)
 	sought := slices.Concat(standardNames, opts.ScoreColumns, opts.ItemColumns, opts.Counts, opts.GroupBy, in.Labels, opts.Keep)
 	for _, text := range opts.Where {
@@ -195,7 +197,7 @@ func newInput(ctx context.Context, opts Options) (*input, error) {
 		if names := slices.Concat(standardNames, opts.Optional); !slices.Contains(names, name) && (name != colTotal || opts.Counts == nil) {
 			return nil, fault.Badf("--column %s=%s: the name before = must be one of %s", name, column, strings.Join(names, ", "))
 		}
-		if column == "" {
+		if column == "" && name != colPrompt {
 			return nil, fault.Badf("--column %s= names no column", name)
 		}
 		sought = append(append(sought, column), strings.Split(column, "+")...)
@@ -248,11 +250,16 @@ func (in *input) notef(format string, args ...any) {
 	}
 }
 
-// warnf passes on, once, a warning that the input may be misread.
+// refusef refuses the input, once the rows at hand are read.
+func (in *input) refusef(format string, args ...any) {
+	*in.doubted = cmp.Or(*in.doubted, fault.Badf(format, args...))
+}
+
+// warnf passes on, once, a warning that other flags may have been meant.
 func (in *input) warnf(format string, args ...any) {
 	switch text := fmt.Sprintf(format, args...); {
 	case in.Strict:
-		*in.doubted = cmp.Or(*in.doubted, fault.Badf("%s (--strict makes this an error)", text))
+		in.refusef("%s (--strict makes this an error)", text)
 	case in.Warn == nil:
 		in.notef("%s", text)
 	case !in.noted[text]:

@@ -1,12 +1,16 @@
 package data
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
 	"strings"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
 
 	"pluralrm/data/internal/cell"
 	"pluralrm/internal/base/fault"
@@ -283,4 +287,46 @@ func (p *people) report(in *input) error {
 		in.notef("%s does not list %s, such as %s; their group is unknown", p.name, count(len(absent), "annotator"), cell.Quote(absent[0]))
 	}
 	return nil
+}
+
+// respell gives names that differ only by letter case, spaces or the points of an
+// abbreviation the spelling that most have, and notes it. Uses says how many have each.
+func (in *input) respell(noun string, uses map[string]int) map[string]string {
+	names := slices.SortedFunc(maps.Keys(uses), func(a, b string) int { return cmp.Or(uses[b]-uses[a], cmp.Compare(a, b)) })
+	first, spellings := map[string]string{}, map[string]string{}
+	for _, name := range names {
+		key := strings.ToLower(norm.NFKC.String(name))
+		if !strings.ContainsFunc(key, unicode.IsDigit) && strings.ContainsFunc(key, unicode.IsLetter) {
+			key = strings.NewReplacer(" ", "", ".", "", "'", "", "’", "", "_", "").Replace(key)
+		}
+		if first[key] = cmp.Or(first[key], name); first[key] != name {
+			in.notef("the %s %q and %q look alike, and count as one: %[2]q", noun, first[key], name)
+		}
+		spellings[name] = first[key]
+	}
+	return spellings
+}
+
+// mergeGroups makes one group of those that are spelled alike.
+func (l *loader) mergeGroups() {
+	old, uses := l.groupIndex.list, map[string]int{}
+	counts := make([]int, len(old)+1)
+	for _, g := range l.groups {
+		counts[g+1]++
+	}
+	for g, name := range old {
+		uses[name] = counts[g+1]
+	}
+	for _, v := range l.votes {
+		uses[v.Group]++
+	}
+	spellings := l.in.respell("groups", uses)
+	l.groupIndex = names{}
+	moved := append([]int32{-1}, seq.Map(old, func(name string) int32 { return l.groupIndex.add(spellings[name]) })...)
+	for k, g := range l.groups {
+		l.groups[k] = moved[g+1]
+	}
+	for k, v := range l.votes {
+		l.votes[k].Group = spellings[v.Group]
+	}
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -24,7 +23,6 @@ type ratingColumns struct {
 	long   bool          // the column is score, so an item may have many rows
 	counts *countColumns // nil without Options.Counts
 	raters *raters
-	warned bool
 }
 
 // findRatings returns nil if the file has no scores.
@@ -43,13 +41,13 @@ func findRatings(f *file) *ratingColumns {
 	}
 	r.wide = len(f.in.ScoreColumns) > 0 || len(r.scores) > 1
 	f.in.doubts.source = cmp.Or(strings.Join(f.in.ScoreColumns, ","), strings.Join(f.names(r.scores), ","))
-	if r.wide {
-		r.warnOfAttributes(f.names(r.scores))
-	} else if name := f.columns[r.scores[0]]; f.Header().Tensors && slices.Contains(f.columns, name+".1") {
-		f.in.warnf("%s: the columns of %q are read as annotators; if they are different attributes, pick one with --column score=%s.0", f.Name, name, name)
-	}
 	f.read(r.scores)
 	r.raters = findRaters(f, true)
+	if name := f.columns[r.scores[0]]; r.wide && r.raters.annotator.columns == nil {
+		f.in.doubts.seeNames(f.names(r.scores))
+	} else if f.Header().Tensors && slices.Contains(f.columns, name+".1") && name != colScores && f.in.Columns[colAnnotator] != columnName {
+		f.fail(fault.Badf("%s: the columns of %q may be different attributes, or annotators of one; pick an attribute with --column score=%[2]s.0, or add --column annotator=%s", f.Name, name, columnName))
+	}
 	return r
 }
 
@@ -65,31 +63,6 @@ func findScores(f *file) (columns field, long bool) {
 	}
 	found := f.named(colScore)
 	return found, found != nil
-}
-
-var (
-	serialNumber = regexp.MustCompile(`\d+|(^|[^\pL\d])\pL$`)
-	personWord   = regexp.MustCompile(`^(rater|annotator|worker|judge|coder|labell?er|reviewer|participant|user)`)
-)
-
-// warnOfAttributes speaks up unless the names differ by a serial number alone,
-// as rating_1 and rating_2 do, or all call their column a person.
-func (r *ratingColumns) warnOfAttributes(names []string) {
-	r.warned = true
-	stems, persons := map[string]bool{}, 0
-	for _, name := range names {
-		stems[cell.Fold(serialNumber.ReplaceAllString(name, ""))] = true
-		if personWord.MatchString(strings.ToLower(name)) {
-			persons++
-		}
-	}
-	switch in := r.f.in; {
-	case areLevels(names, in.scale) || r.wide && len(names) > 1 && len(stems) == 1 && persons == 0 && countWord.MatchString(names[0]):
-		in.warnf("%s look like levels, but are read as annotators; if their values say how many chose each level, use --counts '%s'%s", listed(names), in.doubts.source, in.instead())
-	case len(stems) > 1 && persons < len(names):
-		in.warnf("%s look like different attributes, but are read as annotators of one; if they are attributes, pick one with --column score=NAME%s; if they are levels with counts, use --counts",
-			listed(names), in.instead())
-	}
 }
 
 // cells is the ratings or the votes in one cell.
@@ -150,8 +123,8 @@ func (r *ratingColumns) readCell(row int) ([]Rating, error) {
 	if err != nil {
 		return nil, f.bad(row, r.scores, err)
 	}
-	if c.named && !r.warned && len(c.values) > 1 && c.values[0].Kind != cell.Record {
-		r.warnOfAttributes(itemNames(c.values))
+	if c.named && !f.in.doubts.varied && len(c.values) > 1 && c.values[0].Kind != cell.Record && r.raters.annotator.columns == nil {
+		f.in.doubts.seeNames(itemNames(c.values))
 	}
 	ratings := make([]Rating, len(c.values))
 	for i, item := range c.values {
@@ -165,22 +138,15 @@ func (r *ratingColumns) readCell(row int) ([]Rating, error) {
 	if c.single && math.IsNaN(ratings[0].Score) {
 		return ratings, nil
 	}
-	r.warnOfQuestions(c.nest)
-	return ratings, r.raters.complete(ratings, c, row)
-}
-
-// warnOfQuestions speaks up where one element of the outer list, which is one
-// annotator's work, holds several scores.
-func (r *ratingColumns) warnOfQuestions(nest cell.Value) {
-	for _, work := range nest.Items {
-		answers, _ := flatten(nil, work, work)
-		if len(slices.DeleteFunc(answers, cell.Value.Absent)) > 1 && !r.warned {
-			path := r.f.columns[r.scores[0]]
-			r.warned = true
-			r.f.in.warnf("%s holds several scores side by side, which are read as ratings of one thing; if they answer different questions, pick one, as in --where '%s.from_name=NAME'",
-				path, path[:strings.LastIndex(path, "[]")+2])
+	// An element of the outer list is one annotator's work.
+	for _, work := range c.nest.Items {
+		if answers, _ := flatten(nil, work, work); len(slices.DeleteFunc(answers, cell.Value.Absent)) > 1 && f.in.Scale == [2]float64{} {
+			path := f.columns[r.scores[0]]
+			return nil, f.bad(row, r.scores, fmt.Errorf("several scores stand side by side in one element; if they answer different questions, pick one, as in --where '%s.from_name=NAME'; if they rate one thing, state its scale with --scale MIN:MAX",
+				path[:strings.LastIndex(path, "[]")+2]))
 		}
 	}
+	return ratings, r.raters.complete(ratings, c, row)
 }
 
 // readWide reads a column for each annotator or, if a person is given, that person's column for each item.

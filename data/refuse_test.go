@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"testing"
 
@@ -170,3 +171,11 @@ func FuzzArrow(f *testing.F)   { fuzzFiles(f, "*/*.arrow*") }
 func FuzzParquet(f *testing.F) { fuzzFiles(f, "*/*.parquet") }
 func FuzzTensors(f *testing.F) { fuzzFiles(f, "*/*.np?", "*/*.safetensors") }
 func FuzzText(f *testing.F)    { fuzzFiles(f, "*/*.csv", "*/*.json", "*/*.xlsx") }
+
+func TestCountsAreBoundedByMemory(t *testing.T) {
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(4 << 30))
+	inFolder(t, files{"data": "n_1,n_2\n" + strings.Repeat("500000,500000\n", 99)})
+	if _, err := Load(t.Context(), []string{"data"}, Options{NoEmbeddings: true, Counts: []string{"n_*"}}); !fault.IsBad(err) || !strings.Contains(err.Error(), "--column total=") {
+		t.Errorf("got %v", err)
+	}
+}

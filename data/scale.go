@@ -76,6 +76,9 @@ func newScale(opts Options) (*scale, error) {
 	for _, word := range noScore {
 		defaults[word] = math.NaN()
 	}
+	if s.hasWords {
+		delete(defaults, "none") // among words it may well be a level
+	}
 	maps.Copy(defaults, s.words)
 	s.words = defaults
 	return s, nil

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -76,7 +75,7 @@ func (in *input) stream(paths []string, withRatings bool) (*Stream, error) {
 	return s, nil
 }
 
-// checkPaths speaks up where the paths do not mean what they seem to.
+// checkPaths refuses paths that do not mean what they seem to.
 func (s *Stream) checkPaths(paths []string) error {
 	in := s.in
 	named := slices.Concat(s.files, in.Embeddings, []string{in.Ratings, in.Annotators, in.Comparisons})
@@ -88,8 +87,8 @@ func (s *Stream) checkPaths(paths []string) error {
 			continue
 		}
 		dir := filepath.Dir(path)
-		if current, _ := (folder{FS: os.DirFS(dir), path: dir}).stateFiles(); current != nil && !slices.Contains(current, filepath.Clean(path)) {
-			in.notef("%s is a cache or a stale shard, which state.json does not list; to read the data set, name the folder %s", path, dir)
+		if current, _ := (folder{FS: os.DirFS(dir), path: dir}).stateFiles(); len(s.files) > 1 && current != nil && !slices.Contains(current, filepath.Clean(path)) {
+			return fault.Badf("%s is a cache or a stale shard, which state.json does not list; to read the data set, name the folder %s", path, dir)
 		}
 	}
 	return nil
@@ -101,7 +100,7 @@ func (in *input) noteUnusedSplit(paths []string, first *file) {
 	switch {
 	case in.Split == "" || slices.ContainsFunc(append([]string{in.Ratings, in.Annotators}, paths...), isWorkbook) || word != "" && word == splitWords[in.Split]:
 	case slices.Contains(first.columns, "split"):
-		in.warnf("--split %s has no effect on %s, and all its rows are read; to pick by its column, use --where split=%[1]s", in.Split, describe(paths))
+		in.refusef("--split %s has no effect on %s; to pick by its column, use --where split=%[1]s", in.Split, describe(paths))
 	default:
 		in.notef("--split %s has no effect on %s, which has no splits", in.Split, describe(paths))
 	}
@@ -260,10 +259,10 @@ func (in *input) checkMetadata(first, f *file) error {
 	if in.CheckMetadata != nil && !in.NoEmbeddings {
 		return in.CheckMetadata(f.Name, f.Header().Metadata)
 	}
-	for _, key := range slices.Sorted(maps.Keys(f.Header().Metadata)) {
-		was, now := first.Header().Metadata[key], f.Header().Metadata[key]
-		if strings.Contains(key, "embedding") && was != "" && was != now {
-			in.notef("%s has %s %q, but %s has %q; embeddings from different models do not mix", f.Name, key, now, first.Name, was)
+	for _, setting := range []string{"model", "pooling", "template", "normalized"} {
+		key := "pluralrm.embedding." + setting
+		if was, now := first.Header().Metadata[key], f.Header().Metadata[key]; was != "" && now != "" && was != now && !in.NoEmbeddings {
+			return fault.Badf("%s has %s %q, but %s has %q; embed both alike, or set Options.CheckMetadata to allow it", f.Name, key, now, first.Name, was)
 		}
 	}
 	return nil

@@ -31,7 +31,7 @@ func canReread(path string) bool {
 // reread opens a file again, in silence and with all its rows.
 func (in *input) reread(path string) (*file, error) {
 	quiet := *in
-	quiet.Note, quiet.Warn, quiet.Strict, quiet.conditions = nil, nil, false, nil
+	quiet.Note, quiet.Warn, quiet.doubted, quiet.conditions = nil, nil, new(error), nil
 	return quiet.open(path, in.Split)
 }
 

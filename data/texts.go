@@ -155,9 +155,9 @@ type textLayout struct {
 	*file
 	ids, promptIDs, prompts field
 	system                  field
-	unused                  []unusedColumn // those that no warning has named yet
-	sides                   []field        // the response, or the two of a pair
-	messages                bool           // the one side is a whole conversation
+	unused                  []unusedColumn
+	sides                   []field // the response, or the two of a pair
+	messages                bool    // the one side is a whole conversation
 	labels                  []field
 	kept                    field
 	standard                []standardColumn // nil until the first rows have shown them
@@ -202,7 +202,8 @@ func findTexts(f *file) *textLayout {
 // batch reads the current chunk, which follows so many rows over all files.
 func (l *textLayout) batch(before int) (*TextBatch, error) {
 	b := &TextBatch{Rows: seq.Of(l.chunk.Rows, func(row int) TextRow { return l.row(row, before+row) })}
-	l.warnOfUnused(b.Rows)
+	admitted := seq.Of(l.chunk.Rows, l.admits)
+	l.checkUnused(b.Rows, admitted)
 	b.HasPrompts = l.promptIDs != nil || l.hasPromptText()
 	var err error
 	if b.Kept, err = l.keep(l.kept); err != nil {
@@ -222,7 +223,7 @@ func (l *textLayout) batch(before int) (*TextBatch, error) {
 		b.Standard = append(b.Standard, build(b))
 	}
 	if l.applies() != nil {
-		b.pick(l.admits)
+		b.pick(func(row int) bool { return admitted[row] })
 	}
 	return b, nil
 }

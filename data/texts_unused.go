@@ -7,12 +7,13 @@ import (
 	"pluralrm/data/internal/cell"
 	"pluralrm/internal/base/chat"
 	"pluralrm/internal/base/seq"
+	"pluralrm/internal/base/spelling"
 )
 
 // What data sets call the columns that a rater saw beside the response, folded.
 var (
 	conversationNames = seq.Map([]string{colMessages, colConversations, "conversation", "history", "chat_history", "context"}, cell.Fold)
-	instructionNames  = seq.Map([]string{colPrompt, "instruction", "instructions", "question", "query", "input"}, cell.Fold)
+	instructionNames  = seq.Map([]string{colPrompt, "instruction", "instructions", "question", "query", "input", "prompt_text", "user_prompt"}, cell.Fold)
 	systemNames       = seq.Map([]string{colSystem, "system_prompt", "system_message", "tools"}, cell.Fold)
 	callNames         = seq.Map([]string{"tool_calls", "function_call"}, cell.Fold)
 )
@@ -23,6 +24,7 @@ var (
 type unusedColumn struct {
 	column int
 	mend   string
+	prompt bool // it looks like the prompt itself
 }
 
 func (l *textLayout) findUnused() []unusedColumn {
@@ -32,12 +34,14 @@ func (l *textLayout) findUnused() []unusedColumn {
 	used := slices.Concat(l.system, slices.Concat(l.sides...), l.ids, l.promptIDs)
 	for c, name := range l.storedColumns() {
 		var mend string
-		switch name = cell.Fold(name); {
+		name = cell.Fold(name)
+		prompt := slices.Contains(slices.Concat(conversationNames, instructionNames), name) || spelling.Slip(name, colPrompt)
+		switch {
 		case slices.Contains(used, c):
 			continue
 		case slices.Contains(callNames, name) && len(l.sides) == 1 && !l.messages:
 			mend = "to add it to the response, give --column response=" + spec(append(slices.Clone(l.sides[0]), c)...)
-		case !slices.Contains(slices.Concat(conversationNames, instructionNames, systemNames), name):
+		case !prompt && !slices.Contains(systemNames, name):
 			continue
 		case slices.Contains(systemNames, name) || l.messages || slices.Contains(l.prompts, c):
 			mend = "if it is what the model was told first, give --column system=" + spec(append(slices.Clone(l.system), c)...)
@@ -48,23 +52,30 @@ func (l *textLayout) findUnused() []unusedColumn {
 		default:
 			mend = "to add it to the prompt, give --column prompt=" + spec(append(slices.Clone(l.prompts), c)...)
 		}
-		unused = append(unused, unusedColumn{l.read(field{c})[0], mend})
+		unused = append(unused, unusedColumn{l.read(field{c})[0], mend, prompt})
 	}
 	return unused
 }
 
-// warnOfUnused names a column at the first row where it says something that
-// the embedded text does not.
-func (l *textLayout) warnOfUnused(rows []TextRow) {
-	l.unused = slices.DeleteFunc(l.unused, func(u unusedColumn) bool {
+// checkUnused names a column at the first row where it says something that the
+// embedded text does not. It refuses a row that this leaves without any prompt.
+func (l *textLayout) checkUnused(rows []TextRow, admitted []bool) {
+	_, settled := l.in.Columns[colPrompt]
+	if l.in.Columns[colPrompt] == "" && settled {
+		return
+	}
+	for _, u := range l.unused {
 		for row, r := range rows {
-			if r.Err == nil && !l.isEmbedded(u.column, row, r.Exchanges) {
-				l.in.warnf("%s: the column %s is not embedded; %s", l.Name, cell.Quote(l.columns[u.column]), u.mend)
-				return true
+			if r.Err != nil || !admitted[row] || l.isEmbedded(u.column, row, r.Exchanges) {
+				continue
+			}
+			if name := cell.Quote(l.columns[u.column]); u.prompt && !settled && strings.TrimSpace(r.Exchanges[0].Prompt) == "" {
+				l.in.refusef("%s has no prompt, and the column %s is not embedded; %s; to embed the response alone, give --column prompt=", r.Place, name, u.mend)
+			} else {
+				l.in.warnf("%s: the column %s is not embedded; %s", l.Name, name, u.mend)
 			}
 		}
-		return false
-	})
+	}
 }
 
 // isEmbedded reports whether the exchanges hold all of a cell's text.

@@ -129,8 +129,8 @@ func (c *voteColumns) readSides(row int) (ratings []Rating, err error) {
 	}
 	for k, column := range c.winner {
 		n, err := amountOf(c.f.value(column, row), c.f.Header().Style)
-		if c.f.in.counted += n; err != nil || n != math.Trunc(n) || n > maxRatingsPerItem || c.f.in.counted > maxCounted/10 {
-			return nil, fmt.Errorf("%s is neither 0, 1 nor a number of votes within the limit", cell.Quote(c.f.value(column, row).String()))
+		if err != nil || isFraction(n) || c.f.in.spend(n, 10) != nil {
+			return nil, fmt.Errorf("%s is neither 0, 1 nor a number of votes within the limit that memory sets", cell.Quote(c.f.value(column, row).String()))
 		}
 		ratings = append(ratings, slices.Repeat([]Rating{{Score: [...]float64{1, 0, 0.5}[k]}}, int(n))...)
 	}

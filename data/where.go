@@ -10,6 +10,7 @@ import (
 
 	"pluralrm/data/internal/cell"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/spelling"
 )
 
 // condition is one of Options.Where.
@@ -22,7 +23,7 @@ type condition struct {
 	reached bool            // its path through a list led somewhere
 	matched []bool          // parallel to values
 	others  []string        // a few of the values that it does not name
-	unnamed map[string]bool // more of them, and whether each looks like one that it does
+	unnamed map[string]bool // more of them
 }
 
 func parseCondition(text string) (*condition, error) {
@@ -66,9 +67,8 @@ func (c *condition) holds(v cell.Value) bool {
 			}
 		}
 	}
-	if _, seen := c.unnamed[key]; !seen && len(c.unnamed) < 1000 {
-		letters := lettersOf(key)
-		c.unnamed[key] = strings.ContainsFunc(letters, unicode.IsLetter) && slices.ContainsFunc(c.values, func(value string) bool { return lettersOf(value) == letters })
+	if !c.unnamed[key] && len(c.unnamed) < 1000 {
+		c.unnamed[key] = true
 		if len(c.others) < 8 {
 			c.others = append(c.others, v.String())
 		}
@@ -297,14 +297,26 @@ func (in *input) reportConditions() {
 	}
 	for _, c := range in.conditions {
 		for _, value := range slices.Sorted(maps.Keys(c.unnamed)) {
-			if c.unnamed[value] {
-				in.warnf("--where %s does not match %s, which looks alike; add it to the list if it is the same", c.text, cell.Quote(value))
+			named := slices.ContainsFunc(in.conditions, func(other *condition) bool { return other.column == c.column && slices.Contains(other.values, value) })
+			if c.nearlyNames(value) && !named {
+				in.refusef("--where %s does not match %s, which looks alike; if it is the same, add it to the list; if not, name it in a further --where on that column", c.text, cell.Quote(value))
 			}
 		}
 		if k := slices.Index(c.matched, false); k >= 0 && c.found && c.others != nil {
 			in.notef("--where %s: no %s is %s; among its values are %s", c.text, c.column, cell.Quote(c.values[k]), listed(c.others))
 		}
 	}
+}
+
+// nearlyNames reports whether a value differs from a listed one only by letter case
+// or punctuation, or by a slip of the hand from one that no row has.
+func (c *condition) nearlyNames(value string) bool {
+	for k, listed := range c.values {
+		if strings.ContainsFunc(value, unicode.IsLetter) && lettersOf(listed) == lettersOf(value) || !c.matched[k] && spelling.Slip(listed, value) {
+			return true
+		}
+	}
+	return false
 }
 
 // leftOut says what conditions left of the files, for an error about having none.

@@ -54,7 +54,10 @@ func Adapt(ctx context.Context, m *model.Model, set *data.Set, group string) (*m
 	}
 	directions, kinds := a.directions(h)
 	x := a.project(directions)
-	weights, leftOut := a.regress(x, kinds, true)
+	weights, leftOut := a.regress(ctx, x, kinds, true)
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 
 	// Residuals from leaving each item out are the size that new ones will be.
 	var counts, gains []float64
@@ -187,7 +190,8 @@ func (a *adaptation) components(l head.Linear, rank int) head.Linear {
 // regress averages Bayesian regressions over a grid of prior variances for each
 // kind of column and of scales for the noise, by their marginal likelihood. It
 // returns the columns' weights, and if asked each item's shift as fitted without it.
-func (a *adaptation) regress(x *mat.Dense, kinds []int, leaveOut bool) (weights, leftOut []float64) {
+// Those shifts mean nothing once ctx has ended.
+func (a *adaptation) regress(ctx context.Context, x *mat.Dense, kinds []int, leaveOut bool) (weights, leftOut []float64) {
 	n, p := x.Dims()
 	unit := stat.Mean(a.variances, nil)
 	white, y := mat.DenseCopyOf(x), mat.NewVecDense(n, nil)
@@ -246,7 +250,7 @@ func (a *adaptation) regress(x *mat.Dense, kinds []int, leaveOut bool) (weights,
 		share := math.Exp(fit.logEvidence - total)
 		floats.AddScaled(weights, share, fit.mean.RawVector().Data)
 		var covariance mat.SymDense
-		if !leaveOut || share < 1e-6 || fit.factor.InverseTo(&covariance) != nil {
+		if !leaveOut || ctx.Err() != nil || share < 1e-6 || fit.factor.InverseTo(&covariance) != nil {
 			continue
 		}
 		for i := range n {

@@ -50,7 +50,7 @@ func adaptToVotes(ctx context.Context, m *model.Model, set *data.Set, group stri
 	var clusters []int
 	for fold := range folds {
 		held := func(i int) bool { return units[i]%folds == fold }
-		weights := a.fit(slices.DeleteFunc(slices.Clone(a.pairs), func(p head.Pair) bool { return held(p.A) || held(p.B) }))
+		weights := a.fit(ctx, slices.DeleteFunc(slices.Clone(a.pairs), func(p head.Pair) bool { return held(p.A) || held(p.B) }))
 		for _, p := range a.pairs {
 			if held(p.A) && held(p.B) {
 				before, _ := p.NLL(a.lead(p, make([]float64, len(kinds))))
@@ -67,7 +67,7 @@ func adaptToVotes(ctx context.Context, m *model.Model, set *data.Set, group stri
 		votes += p.ForA + p.ForB
 	}
 	return model.AdapterParts{
-		Extra: head.Extra{Name: group, Shift: directions.Mix(a.fit(a.pairs))}, Base: m.Checksum(), Ratings: int(math.Round(votes)),
+		Extra: head.Extra{Name: group, Shift: directions.Mix(a.fit(ctx, a.pairs))}, Base: m.Checksum(), Ratings: int(math.Round(votes)),
 		Gain: agreement.Estimate(stats.Ratio(gains, counts), clusters, "there are too few pairs to hold any out"),
 	}.Adapter(), nil
 }
@@ -116,7 +116,7 @@ func (a *voteAdaptation) lead(p head.Pair, weights []float64) float64 {
 
 // fit returns the directions' weights, by Fisher scoring: each round turns a
 // pair's votes into a noisy rating of its difference, and regresses on those.
-func (a *voteAdaptation) fit(pairs []head.Pair) []float64 {
+func (a *voteAdaptation) fit(ctx context.Context, pairs []head.Pair) []float64 {
 	// So much of a voter's variance is taken to be the head's own error on an
 	// item, which all that item's pairs share.
 	const rounds, shared = 4, 0.1
@@ -139,7 +139,7 @@ func (a *voteAdaptation) fit(pairs []head.Pair) []float64 {
 			working.ratings, working.variances = append(working.ratings, stats.Moments{Mean: shift}), append(working.variances, variance)
 			working.noise = append(working.noise, variance*(share*(1-share)/(votes*density*density)+shared*(degree[p.A]+degree[p.B])/2))
 		}
-		weights, _ = working.regress(x, a.kinds, false)
+		weights, _ = working.regress(ctx, x, a.kinds, false)
 	}
 	return weights
 }

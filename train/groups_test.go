@@ -1,12 +1,15 @@
 package train_test
 
 import (
+	"context"
+	"errors"
 	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
 
 	"pluralrm/data"
+	"pluralrm/internal/head"
 	"pluralrm/internal/panel/simulate"
 	"pluralrm/model"
 	"pluralrm/train"
@@ -123,4 +126,30 @@ func TestAdaptersToOrdinaryRatersClaimNothingAndCostLittle(t *testing.T) {
 	}
 	atLeast(t, "the adapters' gain", gained, -0.05)
 	within(t, "the gain that they claim", claimed, -0.05, 0.02)
+}
+
+// endsAfter is a context that is cancelled once it has been asked so many times.
+type endsAfter struct {
+	context.Context
+	asked, limit int
+}
+
+func (c *endsAfter) Err() error {
+	if c.asked++; c.asked > c.limit {
+		return context.Canceled
+	}
+	return nil
+}
+
+func TestAdaptStopsAfterItsLastRow(t *testing.T) {
+	seen, own := cut(simulate.Causes(simulate.Config{Items: 130}), 100)
+	base, set := fit(t, seen, train.Options{Epochs: 1}), must(own.Set())
+	scoring := &endsAfter{Context: t.Context(), limit: math.MaxInt}
+	x := make([]float32, set.Dim())
+	for range set.Len() {
+		must(0, head.NewScorer(model.PartsOf(base).Head, nil, false).Score(scoring, x, func(int, *head.Result) {}))
+	}
+	if _, err := train.Adapt(&endsAfter{Context: t.Context(), limit: scoring.asked}, base, set, "new"); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
 }

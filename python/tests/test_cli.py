@@ -156,11 +156,11 @@ def test_an_input_is_never_overwritten(tmp_path, capsys):
 
 
 def test_the_binary_s_flags_and_warnings_pass_through(embed, capsys):
-    content = "instruction,response,keep\nwhy,tea,1\nhow,no,0\n,,1\n"
+    content = "system,response,keep\nwhy,tea,1\nhow,no,0\n,,1\n"
     table = embed(content, "--where", "keep=1", "--on-bad-row", "skip")
     assert table["response"].to_pylist() == ["tea"]
     said = capsys.readouterr().err
-    assert '"instruction" is not embedded' in said
+    assert '"system" is not embedded' in said
     assert "row 3" in said
 
 

@@ -85,6 +85,8 @@ def test_wrong_calls_are_refused(panel, panels, model, table):
     for call, message in [
         (lambda: model.jury(table.slice(0, 0)), "names nobody"),
         (lambda: model.jury(table.filter(table["weight"].to_numpy() == 0)), "sum to 0"),
+        (lambda: model.jury(table.rename_columns({"weight": "weights"})), "rename it"),
+        (lambda: model.jury(table.rename_columns({"weight": "wieght"})), "rename it"),
         (lambda: model(x, jury=table, group="KR"), "keep one"),
         (lambda: model(x, annotator="7"), "give jury"),
         (lambda: model(x, jury=table, annotator=["7"]), "one for each"),

@@ -60,8 +60,10 @@ type Hints struct {
 	Sheet string
 	// Encoding is that of text that is not UTF-8, or nil.
 	Encoding encoding.Encoding
-	// Note receives what was done, and Warn what may have been misread.
-	Note, Warn func(string)
+	// Note receives what was done.
+	Note func(string)
+	// Interrupted returns an error once the caller wants no more.
+	Interrupted func() error
 }
 
 // Use says what the caller wants of a column.

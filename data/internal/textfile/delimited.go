@@ -36,7 +36,7 @@ func openDelimited(text *bufio.Reader, sample string, hints cell.Hints) (cell.Re
 }
 
 func splitSample(sample string, separator byte) *splitter {
-	return &splitter{lines: newLines(bufio.NewReader(strings.NewReader(sample)), sample), separator: separator, hints: cell.Hints{Note: func(string) {}, Warn: func(string) {}}}
+	return &splitter{lines: newLines(bufio.NewReader(strings.NewReader(sample)), sample), separator: separator, hints: cell.Hints{Note: func(string) {}}}
 }
 
 // faults counts the quotes that are out of place under one way to escape them.
@@ -123,10 +123,13 @@ func (s *splitter) next() (row, error) {
 		return r, err
 	}
 	if s.separator != '\t' {
-		if err == nil && len(s.taken) > 2 {
-			s.hints.Warn(fmt.Sprintf(`a quoted cell runs from line %d over lines that each look like a row; if they are rows, write its " as ""`, r.line))
+		if err == nil && len(s.taken) > 2 && slices.ContainsFunc(strings.Split(s.taken[1], string(rune(s.separator))), isNumber) {
+			r.err = errSwallowed
 		}
 		return r, err
+	} else if err == nil && len(r.cells) == s.width {
+		r.err = errSwallowed
+		return r, nil
 	}
 	s.hints.Note(`some cells start with a quote that they do not close, which is read as text`)
 	s.ahead = slices.Concat(s.taken[1:], s.ahead)
@@ -172,6 +175,8 @@ func (s *splitter) split() (row, error) {
 	}
 	return r, nil
 }
+
+var errSwallowed = errors.New(`a quoted cell runs over lines that each look like a row; if they are rows, write its " as ""; if not, save the table as JSON Lines or Parquet`)
 
 var errQuote = errors.New(`a quote opens a cell and does not close it; within a quoted cell, write " as ""`)
 

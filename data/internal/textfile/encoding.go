@@ -12,7 +12,6 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -74,34 +73,43 @@ func decode(r io.Reader, hints cell.Hints) (*bufio.Reader, string, error) {
 	if err != nil {
 		return nil, "", err
 	}
-	text = bufio.NewReaderSize(transform.NewReader(text, unicode.BOMOverride(unmarked(sample, hints).NewDecoder())), size)
+	text = bufio.NewReaderSize(transform.NewReader(interruptible{text, hints.Interrupted}, unicode.BOMOverride(unmarked(sample, hints).NewDecoder())), size)
 	sample, err = peek(text)
 	return text, string(sample), err
+}
+
+// interruptible ends a read at once, also within a long run of blank lines.
+type interruptible struct {
+	r           io.Reader
+	interrupted func() error
+}
+
+func (i interruptible) Read(p []byte) (int, error) {
+	if err := i.interrupted(); err != nil {
+		return 0, err
+	}
+	return i.r.Read(p)
 }
 
 // unmarked returns the encoding of a text that has no byte order mark. One flag
 // serves all files, so it passes over those that are plainly UTF-8.
 func unmarked(sample []byte, hints cell.Hints) encoding.Encoding {
-	valid := bytes.ToValidUTF8(sample, nil)
-	accents, faults := len(valid)-utf8.RuneCount(valid), len(sample)-len(valid)
-	if len(sample) == sampleBytes {
-		faults -= utf8.UTFMax - 1 // it may end within a character
+	whole := sample
+	if len(sample) == sampleBytes { // it may end within a character
+		whole = bytes.TrimRightFunc(sample, func(r rune) bool { return r >= utf8.RuneSelf })
 	}
 	switch head := sample[:min(len(sample), 64)]; {
-	case hints.Encoding != nil && (accents == 0 || faults > 0):
+	case hints.Encoding != nil && (!utf8.Valid(whole) || utf8.RuneCount(whole) == len(whole)):
 		return hints.Encoding
 	case bytes.Count(head, []byte{0}) > len(head)/4:
 		return unicode.UTF16(bytes.IndexByte(head, 0)%2 == 1, unicode.IgnoreBOM) // big-endian if its zeros come first
-	case accents == 0 && faults > 0 && bytes.IndexByte(sample, 0) < 0:
-		hints.Warn("the text is not UTF-8, and is read as Windows-1252; if its letters come out wrong, name its encoding, as in --encoding windows-1251")
-		return charmap.Windows1252
 	}
-	return encoding.Nop // a row with a fault reports it
+	return encoding.Nop // a row that is not UTF-8 is refused
 }
 
 var (
 	errLongLine = fmt.Errorf("a record is beyond the limit of %d bytes", cell.MaxLine)
-	errEncoding = errors.New("the text is not UTF-8; name its encoding, as in --encoding windows-1251, or save the file as UTF-8")
+	errEncoding = errors.New("the text is not UTF-8; name its encoding, as in --encoding windows-1252 for Western European text or shift_jis for Japanese, or save the file as UTF-8")
 )
 
 // lines reads lines that end in LF, CRLF or CR.

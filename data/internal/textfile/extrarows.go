@@ -1,6 +1,8 @@
 package textfile
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -33,8 +35,9 @@ func isImportID(text string) bool {
 }
 
 var (
-	total     = regexp.MustCompile(`^(?i)\s*((grand )?totals?|sum|mean|average):?\s*$`)
-	statistic = regexp.MustCompile(`^(?i)\s*((grand |sub-?|overall )?(totals?|sum|mean|average|avg)( \w+)?|overall|median|mode|min(imum)?|max(imum)?|range|count|n|` +
+	total          = regexp.MustCompile(`^(?i)\s*((grand )?totals?|sum|mean|average):?\s*$`)
+	plainStatistic = regexp.MustCompile(`(?i)total|mean|median|avg|dev`)
+	statistic      = regexp.MustCompile(`^(?i)\s*((grand |sub-?|overall )?(totals?|sum|mean|average|avg)( \w+)?|overall|median|mode|min(imum)?|max(imum)?|range|count|n|` +
 		`var(iance)?|s\.?[de]\.?|std?\.? ?(dev(iation)?|err(or)?)?|standard (deviation|error)|(25|50|75)%)[.:]?\s*$`)
 )
 
@@ -43,8 +46,7 @@ func (g *grid) row() (row, error) {
 	r, err := g.filledRow()
 	above := g.above
 	if g.above = r; err != nil {
-		g.doubtSummaries()
-		return r, err
+		return r, cmp.Or(g.checkSummaries(), err)
 	}
 	if len(r.cells[0]) > 20 || above.cells == nil || !total.MatchString(r.cells[0]) || r.cells[0] == above.cells[0] {
 		return g.watch(r), nil
@@ -59,8 +61,7 @@ func (g *grid) row() (row, error) {
 		return g.watch(r), nil
 	}
 	g.hints.Note(fmt.Sprintf("line %d starts with %q and is skipped as a summary", r.line, r.cells[0]))
-	g.doubtSummaries()
-	return row{}, err
+	return row{}, cmp.Or(g.checkSummaries(), err)
 }
 
 // watch remembers the last rows.
@@ -72,20 +73,29 @@ func (g *grid) watch(r row) row {
 	return r
 }
 
-// doubtSummaries warns of the last rows if their labels name statistics.
-func (g *grid) doubtSummaries() {
+var errSummary = errors.New("may sum up the rows above")
+
+// checkSummaries refuses last rows whose labels name statistics. One such label may
+// well be a name, as Max and SD are, so its row must also look unlike the one above.
+func (g *grid) checkSummaries() error {
 	var labels, lines []string
-	column, rows := -1, g.last
+	column, rows, unlike := -1, g.last, false
 	for g.last = nil; len(rows) > 1; rows = rows[:len(rows)-1] {
 		r := rows[len(rows)-1]
 		c := slices.IndexFunc(r.cells, hasText)
 		if c < 0 || c >= len(g.header.Columns) || column >= 0 && c != column || !statistic.MatchString(r.cells[c]) || slices.Contains(labels, strings.TrimSpace(r.cells[c])) {
 			break
 		}
+		if slices.ContainsFunc(rows[:len(rows)-1], func(other row) bool { return c < len(other.cells) && other.cells[c] == r.cells[c] }) {
+			break
+		}
+		above := rows[len(rows)-2]
+		unlike = column >= 0 || plainStatistic.MatchString(r.cells[c]) || r.filled() < above.filled() || c < len(above.cells) && isNumber(above.cells[c])
 		column, labels, lines = c, slices.Insert(labels, 0, strings.TrimSpace(r.cells[c])), slices.Insert(lines, 0, fmt.Sprint(r.line))
 	}
-	if column >= 0 && !g.hints.Filters(g.header.Columns[column]) {
-		g.hints.Warn(fmt.Sprintf("the rows that start with %q (line %s) are read as data; if they sum up the rows above, add --where '%s!=%s'",
-			labels, strings.Join(lines, ", "), g.header.Columns[column], strings.Join(labels, ",")))
+	if !unlike || g.hints.Filters(g.header.Columns[column]) {
+		return nil
 	}
+	return fmt.Errorf("the rows that start with %q (line %s) %w; leave them out with --where '%s!=%s', or keep them with --where '%[4]s!='",
+		labels, strings.Join(lines, ", "), errSummary, g.header.Columns[column], strings.Join(labels, ","))
 }

@@ -35,6 +35,11 @@ const (
 
 func hasText(c string) bool { return strings.TrimSpace(c) != "" }
 
+func isNumber(c string) bool {
+	_, err := (cell.Style{}).Number(c)
+	return !errors.Is(err, cell.ErrNotNumber)
+}
+
 func (r row) filled() int { return seq.Count(r.cells, hasText) }
 
 func (r row) blank() bool {
@@ -215,7 +220,7 @@ func (g *grid) Next(limit int, use []cell.Use) (*cell.Chunk, error) {
 	columns := make([]texts, width)
 	for size := 0; chunk.Rows < limit && size < cell.ChunkBytes; chunk.Rows++ {
 		r, err := g.row()
-		if err != nil && chunk.Rows == 0 {
+		if err != nil && (chunk.Rows == 0 || errors.Is(err, errSummary)) {
 			return nil, err
 		} else if err != nil {
 			break

@@ -197,10 +197,28 @@ def _columns(given: Any, wanted: list[str]) -> dict[str, list[Any]]:
         if names is frame and not isinstance(frame, Mapping):
             raise InputError(f"a {type(frame).__name__} is neither a path nor a table of columns")
         names = [name for name in names if isinstance(name, str)]
+        if not find(names, "weight"):
+            for name in filter(_means_weight, names):
+                raise InputError(
+                    f'it has a column {name!r}, but weights are read from "weight": rename it so, '
+                    f"or to trait_{name} if it is no weight"
+                )
         for name in wanted:
             if found := find(names, name):
                 columns.setdefault(name, []).extend(_cells(frame[found]))
     return columns
+
+
+def _means_weight(column: str) -> bool:
+    """Tell a misspelt column of weights as the binary does: by one slip after the first letter."""
+    name = column.strip().lower()
+    slips = [
+        f"{word[:k]}(.?{word[k + 1 :]}|.{word[k:]}|{word[k : k + 2][::-1]}{word[k + 2 :]})"
+        for word in ("weight", "weights")
+        for k in range(1, len(word))
+    ]
+    misspelt = re.fullmatch("|".join(slips), name) and not re.search(r"\d", name)
+    return not name.startswith("trait_") and ("weight" in name or bool(misspelt))
 
 
 def _cells(column: Any) -> list[Any]:
