@@ -23,7 +23,7 @@ var (
 	}{
 		{"8 people, two with a taste of their own", few, simulate.Tasters{People: 8, Taste: 0.6, Lone: 2, Cuts: skewed}},
 		{"8 people, each with a weak taste", few, simulate.Tasters{People: 8, Taste: 0.25, Cuts: skewed}},
-		{"123 people who rated all 350 items", simulate.Config{Items: 350, Ratings: 123, Dim: 64}, simulate.Tasters{People: 123, Taste: 0.15, Cuts: []float64{0.35, 0.55}}},
+		{"123 people who rated all 350 items", simulate.Config{Items: 350, Ratings: 123, Dim: 64}, simulate.Tasters{People: 123, Taste: 0.25, Cuts: []float64{0.35, 0.55}}},
 	}
 )
 

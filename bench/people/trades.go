@@ -33,11 +33,14 @@ func (s *score) add(f model.Figure, truth float64) {
 }
 
 func (s *score) String() string {
+	if s.truth.N == 0 {
+		return ""
+	}
 	return fmt.Sprintf("%.3f, %.3f, %.0f%%", s.truth.Mean, s.reported.Mean, 100*s.covered.Mean)
 }
 
 func trades(runs int) {
-	fmt.Println("| Bridging: truth, reported, covered | Ratings an item | Runs by raters | `majority_cost` | `worst_served_gain` | The minority's gain | A gain is claimed |\n|---|--:|--:|--:|--:|--:|--:|")
+	fmt.Println("| Bridging: truth, reported, covered | Ratings an item | Runs that fell back on raters | `majority_cost` | `worst_served_gain` | The minority's gain | A gain is claimed |\n|---|--:|--:|--:|--:|--:|--:|")
 	for _, c := range []struct {
 		name    string
 		ratings int
@@ -52,7 +55,6 @@ func trades(runs int) {
 		{"a camp of 30%, higher or lower", 5, simulate.Crowd{People: 60, Camp: 0.3}, false},
 		{"views without camps", 5, simulate.Crowd{People: 60, Cloud: true}, false},
 		{"a camp in training, and none in eval", 5, simulate.Crowd{People: 60, Camp: 0.2, OneSided: true}, true},
-		{"no views", 5, simulate.Crowd{People: 60}, false},
 	} {
 		c.crowd.Habits, c.crowd.Fifths = 1, 2
 		var cost, gain, minority score
@@ -67,14 +69,17 @@ func trades(runs int) {
 			m := must(train.Fit(ctx, seen, train.Options{}))
 			picks, _, err := eval.Rewards(ctx, m, test, model.Audience{})
 			reported := must(picks, err).Rules[len(picks.Rules)-1]
+			if reported.Sides == model.SidesRaters { // those figures are of something else
+				byRaters++
+				continue
+			}
 			truth := trueTrade(m, must(eval.Predict(ctx, m, rest)), p.Truth[trained+judged:], c.crowd, c.renamed)
-			byRaters += int(stats.Indicator(reported.Sides == model.SidesRaters))
 			cost.add(reported.MajorityCost, truth.cost)
 			if gain.add(reported.WorstServedGain, truth.gain); len(reported.CampGains) == 2 {
 				minority.add(reported.CampGains[1], truth.minority)
 			}
 		}
-		fmt.Printf("| %s | %d | %d | %s | %s | %s, in %.0f runs | %.0f%% |\n", c.name, c.ratings, byRaters, &cost, &gain, &minority, minority.truth.N, 100*gain.claimed.Mean)
+		fmt.Printf("| %s | %d | %d | %s | %s | %s | %.0f%% |\n", c.name, c.ratings, byRaters, &cost, &gain, &minority, 100*gain.claimed.Mean)
 	}
 }
 

@@ -55,8 +55,9 @@ func RateSides(ctx context.Context, h *head.Head, set *data.Set, e *Expectation)
 	if err != nil {
 		return nil, err
 	}
-	s := &Sides{fit: f, raters: f.raters(agreement.Clusters(set))}
-	if !s.weigh() {
+	prompts := agreement.Clusters(set)
+	s := &Sides{fit: f, raters: f.raters(prompts)}
+	if picked := float64(slices.Max(prompts)+1) / float64(set.Len()); !(picked*s.weigh() >= fewestEffective) {
 		return nil, nil
 	}
 	s.rate()
@@ -84,12 +85,13 @@ func (f *Fit) pureSigns() [][]float64 {
 	return seq.Map(places, func(place []float64) []float64 { return append([]float64{1}, place...) })
 }
 
-// fewestEffective is how many ratings by known members the weights must be worth, for each side.
-const fewestEffective = 20
+// fewestEffective is how many ratings by known members a side needs on one item of each prompt.
+// With fewer, a few huge weights carry the residuals, and most estimates just repeat the head.
+const fewestEffective = 10
 
-// weigh sets the weights by which least squares on the signs would estimate a mean
-// at each side, and the sides' vectors. It reports whether the weights are of use.
-func (s *Sides) weigh() bool {
+// weigh sets the weights by which least squares on the signs would estimate a mean at
+// each side, and the sides' vectors. It returns the least effective number of ratings of a side.
+func (s *Sides) weigh() float64 {
 	pure, ratings := s.fit.pureSigns(), float64(s.fit.Len())
 	n, width := len(pure[0]), s.fit.width()
 	inverse := diagonal(slices.Repeat([]float64{none}, n)...)
@@ -116,10 +118,8 @@ func (s *Sides) weigh() bool {
 		s.raters[at].apart = floats.SubTo(make([]float64, width), r.vector, implied(r.signs))
 	}
 	s.vectors = seq.Map(pure, implied)
-	// That product is the weights' mean square, which divides the ratings' worth.
-	return !slices.ContainsFunc(pure, func(signs []float64) bool {
-		return !(ratings/dot(signs, apply(make([]float64, n), inverse, signs)) >= fewestEffective)
-	})
+	meanSquares := seq.Map(pure, func(signs []float64) float64 { return dot(signs, apply(make([]float64, n), inverse, signs)) })
+	return ratings / slices.Max(meanSquares)
 }
 
 // rate sets Expected and Rated.
