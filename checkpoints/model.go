@@ -10,8 +10,6 @@ import (
 
 	"pluralrm/internal/base/atomicfile"
 	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/safetensors"
-	"pluralrm/internal/base/seq"
 	"pluralrm/internal/head"
 	"pluralrm/model"
 )
@@ -40,8 +38,7 @@ func Write(w io.Writer, m *model.Model) error {
 	}
 	c.putVector("input.centre", h.Centre)
 	c.putVector("input.scale", h.Scale)
-	seen := seq.Map(h.Seen, func(hash uint32) float64 { return float64(hash) })
-	c.tensors = append(c.tensors, safetensors.Tensor{Name: "input.seen", Shape: []int{len(seen)}, F64: seen})
+	c.putSeen(h.Seen)
 	if err := errors.Join(c.putJSON("head", h.Constants), c.putJSON("card", parts.Card)); err != nil {
 		return err
 	}
@@ -75,10 +72,8 @@ func parseModel(c *container) (*model.Model, error) {
 			}
 		}
 	}
+	h.Seen = c.takeSeen(layers)
 	h.SetLayers(layers)
-	for _, hash := range c.tensor("input.seen").F64 {
-		h.Seen = append(h.Seen, uint32(hash))
-	}
 	parts := model.Parts{Head: h, Checksum: c.metadata["checksum"]}
 	if err := errors.Join(c.getJSON("head", &h.Constants), c.getJSON("card", &parts.Card)); err != nil {
 		return nil, err

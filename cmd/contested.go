@@ -170,7 +170,7 @@ func (l *promptList) fill(c *cobra.Command, m *model.Model, set *data.Set) (floa
 	tally, unfamiliar := m.Tally().NamingGroupsOf(l.minGroupSize), 0
 	l.text, l.integerIDs, l.offsets = map[string]string{}, true, m.Card().GroupOffsets
 	_, err = watched(c, func(ctx context.Context) (any, error) {
-		return nil, agreement.EachPrediction(ctx, m, set, func(i int, p model.Prediction) {
+		return nil, agreement.EachCrossValidated(ctx, m, set, func(i int, p model.Prediction) {
 			id := set.PromptID(i).String()
 			_, integer := set.PromptID(i).Int()
 			l.integerIDs = l.integerIDs && integer

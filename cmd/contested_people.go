@@ -32,7 +32,7 @@ func (l *promptList) orderByViewpoint(c *cobra.Command, card model.Card) {
 func (l *promptList) orderByExcess(c *cobra.Command, m *model.Model, set *data.Set) error {
 	_, err := watched(c, func(ctx context.Context) (any, error) {
 		predictions := make([]model.Prediction, set.Len())
-		err := agreement.EachPrediction(ctx, m, set, func(i int, p model.Prediction) {
+		err := agreement.EachCrossValidated(ctx, m, set, func(i int, p model.Prediction) {
 			p.Groups = nil
 			predictions[i] = p
 		})

@@ -11,6 +11,8 @@ import (
 	"pluralrm/cmd/internal/elicit"
 	"pluralrm/data"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/head"
+	"pluralrm/internal/panel/agreement"
 )
 
 type elicitFlags struct {
@@ -93,7 +95,11 @@ func (f *elicitFlags) run(c *cobra.Command, args []string) error {
 	if m, err = f.extra.extend(c, m); err != nil {
 		return err
 	}
-	predictions, doubts, err := audit.Predict(c.Context(), m, set)
+	trained, err := agreement.Recall(c.Context(), m, set)
+	if err != nil {
+		return about(args[1:], err)
+	}
+	predictions, doubts, err := audit.Predict(c.Context(), m, set, trained.Folds)
 	if err != nil {
 		return about(args[1:], err)
 	}
@@ -101,11 +107,12 @@ func (f *elicitFlags) run(c *cobra.Command, args []string) error {
 	if err != nil {
 		return about(args[:1], err)
 	}
+	pool.IgnoreRatings(func(item int) bool { return trained.Folds[item] == head.NoFold })
 	answers, err := pool.Answers(c.Context(), f.files, opts, f.inline)
 	if err != nil {
 		return err
 	}
-	result, err := pool.Elicit(c.Context(), answers, doubts.Warnings(""), f.opts)
+	result, err := pool.Elicit(c.Context(), answers, doubts.Warnings(), f.opts)
 	if err != nil {
 		return err
 	}

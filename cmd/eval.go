@@ -33,6 +33,9 @@ constant baseline that predicts the training ratings' mean and deviation.
 Intervals are 95% intervals over prompts, and for groups over annotators too.
 It ends with four verdicts, which --require turns into an exit code.
 
+An item that the model was trained on is predicted by the fold model that held
+it out, and left out if there is none. So no figure is flattered.
+
 Where prompts have several rated candidates, it measures the picks of each rule
 of rank. Where there is text, it says how far the reward follows length.
 
@@ -118,8 +121,8 @@ func (f *evalFlags) run(c *cobra.Command, args []string) error {
 		note(c, "%d of the %d annotators are not in the jury, and the fit counts their judgements too; --where leaves them out",
 			jury.Outsiders(set.Annotators()), len(set.Annotators()))
 	}
-	result := judgedQuality{q, conclusion{Verdicts: eval.JudgeModel(m, q)}}
-	result.doubt(q.Overlap, q.Unfamiliar)
+	result := judgedQuality{q, conclusion{Verdicts: eval.Judge(q)}}
+	addIfUnfamiliar(&result.List, q.Unfamiliar)
 	return f.finish(c, result, result.conclusion, describe.Quality(q, ""))
 }
 
@@ -150,14 +153,6 @@ type conclusion struct {
 type judgedQuality struct {
 	*model.Quality
 	conclusion
-}
-
-// doubt warns of data that the model was trained on, or that is unlike what it was.
-func (c *conclusion) doubt(overlap model.Figure, unfamiliar float64) {
-	if eval.Overlaps(overlap) {
-		c.Add(warning.TrainedOn, "%.0f%% of these items were in the training data, so the figures are too good; inspect MODEL has the held-out ones", 100*overlap.Value)
-	}
-	addIfUnfamiliar(&c.List, unfamiliar)
 }
 
 // finish prints a result, which holds the conclusion, and applies --require.

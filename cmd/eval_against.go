@@ -9,8 +9,6 @@ import (
 	"pluralrm/data"
 	"pluralrm/eval"
 	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/warning"
-	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
 )
 
@@ -41,21 +39,11 @@ func (f *evalFlags) compare(c *cobra.Command, m *model.Model, set *data.Set, arg
 		note(c, "the data has no ratings or votes, so only the flags are compared")
 		return f.finish(c, result, result.conclusion, sections)
 	}
-	for k, own := range []*model.Model{m, other} {
-		overlap, err := agreement.Overlap(own, set)
-		if err != nil {
-			return err
-		}
-		if eval.Overlaps(overlap) {
-			result.Add(warning.TrainedOn, "%s was trained on %.0f%% of these items, which favours whichever model memorised more; compare on data that neither saw",
-				[]string{args[0], path}[k], 100*overlap.Value)
-		}
-	}
 	q, err := watched(c, func(ctx context.Context) (*model.Quality, error) { return evaluate(ctx, m, set, nil) })
 	if err != nil {
 		return about(args[1:], err)
 	}
-	result.Verdicts = eval.JudgeModel(m, q)
+	result.Verdicts = eval.Judge(q)
 	addIfUnfamiliar(&result.List, q.Unfamiliar)
 	return f.finish(c, result, result.conclusion, sections)
 }

@@ -30,12 +30,9 @@ type judgedAttribute struct {
 // attributes measures each attribute of m, and its weighted reward.
 func (f *evalFlags) attributes(c *cobra.Command, m *model.Model, paths []string) error {
 	all, each := attributeQualities{Attributes: map[string]judgedAttribute{}}, map[string]*model.Quality{}
-	var overlap model.Figure
 	var unfamiliar float64
 	measureReward := func(set *data.Set) (err error) {
-		if all.Picks, all.Length, err = eval.Rewards(c.Context(), m, set, model.Audience{}); err == nil {
-			overlap, err = agreement.Overlap(m, set)
-		}
+		all.Picks, all.Length, err = eval.Rewards(c.Context(), m, set, model.Audience{})
 		return err
 	}
 	if f.overall != "" || f.comparisons != "" {
@@ -59,14 +56,14 @@ func (f *evalFlags) attributes(c *cobra.Command, m *model.Model, paths []string)
 		if len(set.Votes()) > 0 && all.Picks == nil && m.CheckReward() == nil { // DATA itself holds pairs
 			return measureReward(set)
 		}
-		if len(set.Votes()) > 0 && all.Picks != nil || !hasJudgements(set) {
+		if len(set.Votes()) > 0 && all.Picks != nil || !agreement.Judged(set) {
 			return nil
 		}
 		q, err := watched(c, func(ctx context.Context) (*model.Quality, error) { return evaluate(ctx, own, set, nil) })
 		if err == nil {
 			name := own.Card().Attribute
-			each[name], all.Attributes[name] = q, judgedAttribute{q, eval.JudgeModel(own, q)}
-			overlap, unfamiliar = q.Overlap, q.Unfamiliar // the attributes share both
+			each[name], all.Attributes[name] = q, judgedAttribute{q, eval.Judge(q)}
+			unfamiliar = q.Unfamiliar // the attributes share it
 		}
 		return err
 	})
@@ -76,13 +73,13 @@ func (f *evalFlags) attributes(c *cobra.Command, m *model.Model, paths []string)
 	case len(all.Attributes) == 0 && all.Picks == nil:
 		return fault.Badf("%s has no ratings of %q: give them with --ratings FILE, or write {} for their name in --column or --score-columns", paths[0], m.Attributes())
 	}
-	all.Verdicts = all.judge(m, overlap)
-	all.doubt(overlap, unfamiliar)
+	all.Verdicts = all.judge(m)
+	addIfUnfamiliar(&all.List, unfamiliar)
 	return f.finish(c, all, all.conclusion, describe.Attributes(m.Attributes(), each, all.Picks, all.Length))
 }
 
 // judge gives the verdicts on the attributes that have a part in m's reward.
-func (all attributeQualities) judge(m *model.Model, overlap model.Figure) model.Verdicts {
+func (all attributeQualities) judge(m *model.Model) model.Verdicts {
 	var names []string
 	var each []model.Verdicts
 	weights, _ := m.Weights()
@@ -94,9 +91,6 @@ func (all attributeQualities) judge(m *model.Model, overlap model.Figure) model.
 		if weights == nil || weights[k] != 0 {
 			names, each = append(names, name), append(each, own.Verdicts)
 		}
-	}
-	if eval.Overlaps(overlap) { // the reward's picks are then too good, and the attributes' verdicts allow for it
-		return eval.JudgeAttributes(names, each, nil)
 	}
 	return eval.JudgeAttributes(names, each, all.Picks)
 }

@@ -15,6 +15,7 @@ import (
 	"pluralrm/internal/base/atomicfile"
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/safetensors"
+	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
 )
 
@@ -51,7 +52,7 @@ Inspect MODEL prints its card: how it was trained, on what, and how good it is.`
 				return inspectTraits(c, &in, args, asJSON, &out)
 			}
 			set, err := in.load(c, args, func(o *data.Options) { o.NoEmbeddings, o.Comparisons = true, comparisons })
-			if comparisons == "" && (fault.IsBad(err) && in.ratings != "" || err == nil && !hasJudgements(set)) {
+			if comparisons == "" && (fault.IsBad(err) && in.ratings != "" || err == nil && !agreement.Judged(set)) {
 				in.suggest(c, args)
 			}
 			if err != nil {

@@ -45,12 +45,3 @@ func (f *inputFlags) suggest(c *cobra.Command, paths []string) {
 	}
 	fmt.Fprintf(c.ErrOrStderr(), "try: %s %s\n", c.CommandPath(), table.Printable(strings.Join(words, " ")))
 }
-
-func hasJudgements(set *data.Set) bool {
-	for i := range set.Len() {
-		if len(set.Scores(i)) > 0 {
-			return true
-		}
-	}
-	return len(set.Votes()) > 0
-}

@@ -16,6 +16,7 @@ import (
 	"pluralrm/data"
 	"pluralrm/internal/base/atomicfile"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/panel/recall"
 )
 
 type splitFlags struct {
@@ -33,7 +34,7 @@ func newSplitCommand() *cobra.Command {
 		Short: "Set a test part aside, with no leak",
 		Long: `Split writes DIR/train.arrow and DIR/test.arrow in the standard layout, so that
 later commands need no flags to read them. A prompt lies on one side, and so do
-items that repeat one another. Votes go to DIR/votes/train.csv and test.csv.
+items that repeat one another, or nearly. Votes go to DIR/votes/train.csv and test.csv.
 
 With --by annotator each person lies on one side, and an item on every side
 that rated it. That tests a model on new people, not on new prompts.`,
@@ -71,7 +72,11 @@ func (f *splitFlags) run(c *cobra.Command, paths []string) error {
 		return err
 	}
 	defer func() { _ = set.Close() }()
-	sides, err := divide(set, f.share, f.seed)
+	joined, _, err := recall.JoinCopies(c.Context(), set)
+	if err != nil {
+		return err
+	}
+	sides, err := divide(joined, f.share, f.seed)
 	if err != nil {
 		return about(paths, err)
 	}

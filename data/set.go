@@ -62,6 +62,7 @@ type content struct {
 
 	textHashes, vectorHashes hashes     // the latter only where embeddings are not held
 	twins, leaders           seq.Forest // nil unless some items repeat others, and do so across prompts
+	copies                   seq.Forest // twins, and any near-duplicates
 	few                      bool       // they repeat so few that they are not led at all
 	chained                  bool       // such items link most prompts, so only they themselves are led
 

@@ -8,6 +8,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"pluralrm/internal/base/seq"
+	"pluralrm/internal/base/stats"
 )
 
 // Twins are items with the same embedding, or the same prompt and response. A
@@ -73,65 +74,139 @@ func eachRepeat(n int, key func(item int) uint64, do func(first, item int)) {
 	}
 }
 
-// pointAtRoots points every item at its root, and returns the size of the largest tree.
-func pointAtRoots(f seq.Forest) (largest int32) {
-	sizes := make([]int32, len(f))
+// pointAtRoots points every item at its root, and returns the size of each root's tree.
+func pointAtRoots(f seq.Forest) (sizes []int32) {
+	sizes = make([]int32, len(f))
 	for i := range f {
 		f[i] = int32(f.Root(i))
 		sizes[f[i]]++
-		largest = max(largest, sizes[f[i]])
 	}
-	return largest
+	return sizes
 }
 
-// findTwins sets twins and, if some have different prompts, leaders. A tree's
-// root has its least prompt id, so that the order of rows does not count.
-func (c *content) findTwins() {
-	n := c.ids.n
-	prompt := func(item int) string { return c.promptIDs.at(item).Key() }
-	join := func(f seq.Forest, a, b int) {
-		if a, b = f.Root(a), f.Root(b); prompt(b) < prompt(a) || prompt(b) == prompt(a) && b < a {
-			a, b = b, a
-		}
-		f[b] = int32(a)
+func (c *content) promptKey(item int) string { return c.promptIDs.at(item).Key() }
+
+// join makes one tree of two. A tree's root has its least prompt id, so that the
+// order of rows does not count.
+func (c *content) join(f seq.Forest, a, b int) {
+	if a, b = f.Root(a), f.Root(b); c.promptKey(b) < c.promptKey(a) || c.promptKey(b) == c.promptKey(a) && b < a {
+		a, b = b, a
 	}
-	apart := false
+	f[b] = int32(a)
+}
+
+// findTwins sets twins and, if some have different prompts, leaders.
+func (c *content) findTwins() {
+	n, apart := c.ids.n, false
 	for _, key := range c.keys() {
 		eachRepeat(n, key, func(first, item int) {
 			if c.twins == nil {
 				c.twins = seq.NewForest(n)
 			}
-			apart = apart || prompt(first) != prompt(item)
-			join(c.twins, first, item)
+			apart = apart || c.promptKey(first) != c.promptKey(item)
+			c.join(c.twins, first, item)
 		})
 	}
-	pointAtRoots(c.twins)
-	distinct := 0
-	for item, root := range c.twins {
-		if item == int(root) {
-			distinct++
-		}
-	}
+	distinct := seq.Count(pointAtRoots(c.twins), func(size int32) bool { return size > 0 })
 	// So few are categories, and none could be held out and still be predicted.
-	if c.few = c.twins != nil && distinct < 5 && n > 3*distinct; c.few || !apart {
-		return
-	}
-	c.leaders = slices.Clone(c.twins)
-	eachRepeat(n, func(item int) uint64 { return xxh3.HashString(prompt(item)) | 1<<63 }, func(first, item int) { join(c.leaders, first, item) })
-	// A stock response can chain most prompts together, and leave nothing to hold out.
-	if c.chained = int(pointAtRoots(c.leaders)) > max(n/2, 20) && c.hasPrompts; c.chained {
-		c.leaders = c.twins
+	c.copies, c.few = c.twins, c.twins != nil && distinct < 5 && n > 3*distinct
+	if apart && !c.few {
+		c.lead()
 	}
 }
 
+// withPrompts returns a forest with the items of each prompt joined too, and the size of each root's tree.
+func (c *content) withPrompts(f seq.Forest) (seq.Forest, []int32) {
+	f = slices.Clone(f)
+	eachRepeat(len(f), func(item int) uint64 { return xxh3.HashString(c.promptKey(item)) | 1<<63 }, func(first, item int) { c.join(f, first, item) })
+	return f, pointAtRoots(f)
+}
+
+// lead sets leaders, which join the prompts that copies link.
+func (c *content) lead() {
+	leaders, sizes := c.withPrompts(c.copies)
+	// A stock response can chain most prompts together, and leave nothing to hold out.
+	if c.leaders, c.chained = leaders, int(slices.Max(sizes)) > max(c.ids.n/2, 20) && c.hasPrompts; c.chained {
+		c.leaders = c.copies
+	}
+}
+
+// leadSome joins the prompts that copies link, the commonest copies first, while
+// no cluster grows too large for the folds to be even. It counts the copies that it leaves apart.
+func (c *content) leadSome() (apart int) {
+	n, sizes := c.ids.n, []int32(nil)
+	if c.leaders == nil {
+		c.leaders, sizes = c.withPrompts(seq.NewForest(n))
+	} else {
+		c.leaders = slices.Clone(c.leaders)
+		sizes = pointAtRoots(c.leaders)
+	}
+	groups := stats.Members(stats.Clusters(n, func(item int) int32 { return c.copies[item] }))
+	groups = slices.DeleteFunc(groups, func(items []int) bool { return len(items) < 2 })
+	if len(groups) == 0 {
+		return 0
+	}
+	slices.SortStableFunc(groups, func(a, b []int) int { return len(b) - len(a) })
+	most := max(20, n/20, min(n/2, 3*int(slices.Max(sizes))), len(groups[0]))
+	for _, items := range groups {
+		roots, total := slices.Compact(slices.Sorted(slices.Values(seq.Map(items, c.leaders.Root)))), 0
+		for _, root := range roots {
+			total += int(sizes[root])
+		}
+		if total > most && len(roots) > 1 {
+			apart += len(items)
+			continue
+		}
+		for _, root := range roots {
+			c.join(c.leaders, roots[0], root)
+		}
+		sizes[c.leaders.Root(roots[0])] = int32(total)
+	}
+	pointAtRoots(c.leaders)
+	return apart
+}
+
+// WithCopies returns a view in which some pairs of different items, such as near-duplicates,
+// are split and resampled together, as far as that keeps the folds even. It is valid until s is closed.
+func (s *Set) WithCopies(pairs [][2]int) *Set {
+	if len(pairs) == 0 {
+		return s
+	}
+	all := *s.all
+	if all.copies = slices.Clone(all.copies); all.copies == nil {
+		all.copies = seq.NewForest(all.ids.n)
+	}
+	for _, pair := range pairs {
+		all.join(all.copies, s.row(pair[0]), s.row(pair[1]))
+	}
+	// Where copies link the prompts every which way, they leak more than a parted prompt does.
+	if pointAtRoots(all.copies); all.leadSome() > all.ids.n/4 {
+		all.lead()
+	}
+	all.attributes = seq.Map(all.attributes, func(attribute *content) *content {
+		own := *attribute
+		own.copies, own.leaders = all.copies, all.leaders
+		return &own
+	})
+	return s.view(&all, s.votes)
+}
+
 // Cluster returns the prompt id by which item i is split and resampled. It is
-// the item's own, unless items with the same embedding, or the same prompt and
-// response, have different ones. Then their prompts all go by one of them.
+// the item's own, unless items with the same [Set.Copy] have different ones.
+// Then their prompts all go by one of them.
 func (s *Set) Cluster(i int) ID {
 	if s.all.leaders == nil {
 		return s.PromptID(i)
 	}
 	return s.all.promptIDs.at(int(s.all.leaders[s.row(i)]))
+}
+
+// Copy is [Set.Original], but the items that [Set.WithCopies] paired share a number too.
+func (s *Set) Copy(i int) int {
+	if s.all.copies == nil {
+		return s.row(i)
+	}
+	return int(s.all.copies[s.row(i)])
 }
 
 // Original returns a number that items share if they have the same embedding,

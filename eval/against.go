@@ -20,6 +20,11 @@ type Comparison struct {
 	Items int `json:"items"`
 	// Ratings counts ratings or votes.
 	Ratings int `json:"ratings"`
+	// Overlap and OtherOverlap estimate the share of the given items that each model
+	// was trained on. LeftOut counts those that either has no cross-validated prediction for.
+	Overlap      model.Figure `json:"overlap"`
+	OtherOverlap model.Figure `json:"other_overlap"`
+	LeftOut      int          `json:"left_out,omitempty"`
 	// Sample says what the intervals of losses take to be a sample. The others are over prompts.
 	Sample string `json:"intervals_over"`
 
@@ -78,14 +83,49 @@ type ChangedFlag struct {
 // rating or on one resample, so what the models share does not widen its
 // interval. Without ratings or votes, only their flags are compared.
 func Against(ctx context.Context, m, other *model.Model, set *data.Set) (*Comparison, error) {
+	trials, err := newTrials(ctx, set, m, other)
+	if err != nil {
+		return nil, err
+	}
 	var both [2]*gathered
-	for k, m := range []*model.Model{m, other} {
-		var err error
-		if both[k], err = gather(ctx, m, set); err != nil {
+	for k, t := range trials {
+		if both[k], err = t.gather(ctx); err != nil {
 			return nil, err
 		}
 	}
+	c, err := compareGathered(ctx, both)
+	if err != nil {
+		return nil, err
+	}
+	c.Overlap, c.OtherOverlap, c.LeftOut = agreement.Overlap(trials[0].found), agreement.Overlap(trials[1].found), trials[0].leftOut()
+	for k := range c.Changed {
+		c.Changed[k].Row = trials[0].rows[c.Changed[k].Row]
+	}
+	if slices.ContainsFunc(trials, trial.crossFitted) {
+		c.widen()
+	}
+	return c, nil
+}
+
+// widen allows for cross-fitting in each difference.
+func (c *Comparison) widen() {
+	all := []*Paired{c.NLL, c.LogLoss, c.RMSE, c.Spearman, c.AUROC, c.Accuracy}
+	for g := range c.Groups {
+		all = append(all, &c.Groups[g].NLL)
+	}
+	if c.Picks != nil {
+		all = append(all, &c.Picks.Accuracy)
+	}
+	for _, p := range all {
+		if p != nil {
+			agreement.WidenInterval(&p.Difference)
+		}
+	}
+}
+
+func compareGathered(ctx context.Context, both [2]*gathered) (*Comparison, error) {
 	a, b, p := both[0], both[1], both[0].panel
+	m, other, set := a.model, b.model, a.set
 	c := &Comparison{Items: set.Len(), Ratings: len(p.Scores), Sample: p.Sample(), Groups: []GroupComparison{}, Changed: []ChangedFlag{}}
 	for i, own := range a.items {
 		if own.Contested != b.items[i].Contested {

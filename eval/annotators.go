@@ -179,11 +179,11 @@ func placeAnnotators(ctx context.Context, m *model.Model, set *data.Set) (*peopl
 	case t.Len() == 0:
 		return nil, nil, fault.Badf("this model places people by their ratings, and no rating names its annotator")
 	}
-	overlap, err := agreement.Overlap(m, set)
+	found, err := agreement.Recall(ctx, m, set)
 	if err != nil {
 		return nil, nil, err
 	}
-	if overlap.Defined() {
+	if overlap := agreement.Overlap(found); overlap.Defined() {
 		people.AllowForSeen(h.People, expected, overlap.Value)
 	}
 	f, err := people.Place(ctx, t, *h.People, expected)

@@ -19,16 +19,26 @@ import (
 )
 
 // Model measures m on set, beside the constant that m's training ratings give.
+//
+// An item that m was trained on is predicted by the fold model that held it out,
+// and left out if there is none. Rewards, Against and ForJury do the same.
 func Model(ctx context.Context, m *model.Model, set *data.Set) (*model.Quality, error) {
+	if q := fromCard(m, set); q != nil {
+		return q, nil
+	}
 	return measure(ctx, m, set, model.Audience{}, nil)
 }
 
 func measure(ctx context.Context, m *model.Model, set *data.Set, audience model.Audience, jurors []model.Juror) (*model.Quality, error) {
-	g, err := gather(ctx, m, set)
+	t, err := newTrial(ctx, m, set)
 	if err != nil {
 		return nil, err
 	}
-	annotators, err := individuals(ctx, m, set, g.items, jurors)
+	g, err := t.gather(ctx)
+	if err != nil {
+		return nil, err
+	}
+	annotators, err := individuals(ctx, m, t.set, g.items, jurors)
 	if err != nil {
 		return nil, err
 	}
@@ -39,12 +49,14 @@ func measure(ctx context.Context, m *model.Model, set *data.Set, audience model.
 	if err != nil {
 		return nil, err
 	}
-	q.Annotators = annotators
-	q.Overlap, err = agreement.Overlap(m, set)
-	return q, err
+	if t.crossFitted() {
+		agreement.WidenQuality(q)
+	}
+	q.Annotators, q.Overlap, q.CrossValidated, q.LeftOut = annotators, agreement.Overlap(t.found), t.crossValidated(), t.leftOut()
+	return q, nil
 }
 
-// Predict returns m's prediction for each item of set.
+// Predict returns m's prediction for each item of set, by the whole model.
 func Predict(ctx context.Context, m *model.Model, set *data.Set) ([]model.Prediction, error) {
 	predictions := make([]model.Prediction, set.Len())
 	if err := agreement.EachPrediction(ctx, m, set, func(i int, p model.Prediction) { predictions[i] = p }); err != nil {

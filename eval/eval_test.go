@@ -30,7 +30,7 @@ func ExampleModel() {
 	}
 	fmt.Printf("NLL %.2f, a constant's %.2f; %.0f%% of the items were trained on\n", q.NLL.Value, q.ConstantNLL.Value, 100*q.Overlap.Value)
 	// Output:
-	// NLL 1.00, a constant's 1.61; 100% of the items were trained on
+	// NLL 1.03, a constant's 1.61; 100% of the items were trained on
 }
 
 // judge measures given predictions of given ratings, each item's groups being a, a, b, b.

@@ -63,6 +63,9 @@ func TestAgainstAgreesWithEachModelAlone(t *testing.T) {
 	var alone [2]*model.Quality
 	for k, name := range []string{"gaussian", "ordinal"} {
 		if models[k], err = checkpoints.Load(folder + name + ".safetensors"); err == nil {
+			parts := model.PartsOf(models[k])
+			parts.Head.Seen, parts.Card.HeldOut = head.Seen{}, nil // so that the items are new to it
+			models[k] = parts.Model()
 			alone[k], err = eval.Model(t.Context(), models[k], set)
 		}
 		if err != nil {

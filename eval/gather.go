@@ -58,9 +58,9 @@ func newGathered(m *model.Model, set *data.Set) *gathered {
 	return g
 }
 
-func gather(ctx context.Context, m *model.Model, set *data.Set) (*gathered, error) {
-	g := newGathered(m, set)
-	return g, agreement.EachPrediction(ctx, m, set, g.add)
+func (t trial) gather(ctx context.Context) (*gathered, error) {
+	g := newGathered(t.model, t.set)
+	return g, t.each(ctx, g.add)
 }
 
 // each calls f with every rating or vote of the panel, and its item and group.

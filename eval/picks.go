@@ -27,6 +27,17 @@ const bridging = "bridging"
 // picks, and how far it follows length. The first is nil unless a prompt has two
 // judged candidates, and the second without text.
 func Rewards(ctx context.Context, m *model.Model, set *data.Set, audience model.Audience) (*model.PickQuality, *model.LengthQuality, error) {
+	if m.CheckReward() != nil {
+		return nil, nil, nil
+	}
+	if q := fromCard(m, set); q != nil && model.JuryOf(audience) == nil {
+		return q.Picks, nil, nil
+	}
+	t, err := newTrial(ctx, m, set)
+	if err != nil {
+		return nil, nil, err
+	}
+	set = t.set
 	var names []string
 	var rules []model.Rule
 	var rewards [][]float64
@@ -35,12 +46,9 @@ func Rewards(ctx context.Context, m *model.Model, set *data.Set, audience model.
 			names, rules, rewards = append(names, name), append(rules, rule), append(rewards, make([]float64, set.Len()))
 		}
 	}
-	if m.CheckReward() != nil {
-		return nil, nil, nil
-	}
 	var expectation people.Expectation
 	stds := make([]float64, set.Len())
-	err := agreement.EachPrediction(ctx, m, set, func(i int, p model.Prediction) {
+	err = t.each(ctx, func(i int, p model.Prediction) {
 		expectation.Add(p)
 		for r, rule := range rules {
 			rewards[r][i], stds[i] = m.Reward(p, audience, rule), m.For(p, audience).Std
@@ -53,7 +61,11 @@ func Rewards(ctx context.Context, m *model.Model, set *data.Set, audience model.
 	if c.viewpoints, err = c.findViewpoints(ctx, m, &expectation); err != nil {
 		return nil, nil, err
 	}
-	return c.picks(names, rewards), c.length(rewards[0], stds), nil
+	picks := c.picks(names, rewards)
+	if t.crossFitted() {
+		agreement.WidenPicks(picks)
+	}
+	return picks, c.length(rewards[0], stds), nil
 }
 
 // Picks measures any reward, given for each item of set, as Rewards measures the rule

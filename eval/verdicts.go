@@ -10,28 +10,11 @@ import (
 	"pluralrm/model"
 )
 
-// Judge gives the verdicts that a quality supports, which may be nil. Nothing is
-// Yes on items that the model was trained on.
+// Judge gives the verdicts that a quality supports, which may be nil.
 func Judge(q *model.Quality) model.Verdicts {
 	if q == nil {
 		return Unjudged("Nothing was held out in training.")
 	}
-	v := judgeFigures(q)
-	if Overlaps(q.Overlap) {
-		for _, name := range model.VerdictNames() {
-			if own := v.Named(name); own.Value == model.Yes {
-				*own = unknown(fmt.Sprintf("The model was trained on %s of these items, so its figures on them are too good.", percent(q.Overlap.Value)),
-					"Measure it on prompts that training never saw; pluralrm split sets some aside.")
-			}
-		}
-	}
-	return v
-}
-
-// Overlaps reports whether a model was trained on enough of some items to flatter it.
-func Overlaps(overlap model.Figure) bool { return overlap.Value > 0.01 }
-
-func judgeFigures(q *model.Quality) model.Verdicts {
 	v := model.Verdicts{Predicts: judgePredicts(q), Picks: judgePicks(q), Flags: judgeFlags(q), ResistsJunk: judgeJunk(q.Junk)}
 	if q.Classes != nil {
 		v.Picks = unknown("Labels have no order, so this model has no reward.", "")

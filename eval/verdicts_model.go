@@ -9,19 +9,6 @@ import (
 	"pluralrm/model"
 )
 
-// JudgeModel is Judge for a quality that was measured on m. Where m was trained
-// on those items, a Yes gives way to the verdict on m's own held-out figures.
-func JudgeModel(m *model.Model, q *model.Quality) model.Verdicts {
-	v, flattered, held := Judge(q), judgeFigures(q), WithVerdicts(m.Card()).Verdicts
-	for _, name := range model.VerdictNames() {
-		if own := *held.Named(name); Overlaps(q.Overlap) && flattered.Named(name).Value == model.Yes && own.Value != model.Unknown {
-			own.Reason += " That was cross-validated in training, since the model has seen these items."
-			*v.Named(name) = own
-		}
-	}
-	return v
-}
-
 // WithVerdicts returns the card with the verdicts that its held-out figures
 // support, unless it has some. Those of older checkpoints have none.
 func WithVerdicts(card model.Card) model.Card {

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"pluralrm/internal/head"
 	"pluralrm/model"
 )
 
@@ -41,7 +40,6 @@ func TestVerdictsClaimOnlyWhatTheFiguresShow(t *testing.T) {
 		{"predicts", func(q quality) { q.Ordinal = &model.OrdinalQuality{Gain: within(0, -0.1, 0.1)} }, model.No, "not shown"},
 		{"predicts", func(q quality) { q.Gain = model.Figure{Value: 3} }, model.Unknown, "too few prompts"},
 		{"predicts", func(q quality) { q.Gain = undefined }, model.Unknown, "of a reason"},
-		{"predicts", func(q quality) { q.Overlap.Value = 0.3 }, model.Unknown, "trained on 30%"},
 		{"picks", func(quality) {}, model.Yes, "the longer one 60%."},
 		{"picks", func(q quality) { q.Picks.Rules[0].OverLonger.Low = -0.01 }, model.Yes, "not shown to beat length"},
 		{"picks", func(q quality) { q.Picks.Longer = within(0.3, 0.25, 0.35) }, model.Yes, "the shorter one 70%. It is not shown to beat length"},
@@ -71,16 +69,6 @@ func TestVerdictsClaimOnlyWhatTheFiguresShow(t *testing.T) {
 		if v := verdicts.Named(c.name); v.Value != c.want || !strings.Contains(v.Reason, c.reason) || v.Value == model.No && v.Next == "" {
 			t.Errorf("%s is %+v, want %s for %q", c.name, *v, c.want, c.reason)
 		}
-	}
-}
-
-func TestMemorisedItemsEarnNoYes(t *testing.T) {
-	held, seen := passing(), passing()
-	held.Picks.Rules[0].Accuracy, held.Junk = within(0.5, 0.45, 0.55), nil
-	seen.Overlap.Value, seen.Flags.AUROC.Low = 1, 0.4
-	v := JudgeModel(model.Parts{Head: &head.Head{}, Card: model.Card{HeldOut: held}}.Model(), seen)
-	if v.Predicts.Value != model.Yes || v.Picks.Value != model.No || v.Flags.Value != model.No || v.ResistsJunk.Value != model.Unknown {
-		t.Errorf("got %+v", v)
 	}
 }
 

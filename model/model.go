@@ -11,6 +11,7 @@ import (
 
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/kernel"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/head"
 )
 
@@ -28,6 +29,8 @@ type Model struct {
 	bf16     bool
 	sides    [][]float64 // that bridging must satisfy
 	scorer   func() *head.Scorer
+	// foldScorers has one for each fold model.
+	foldScorers []func() *head.Scorer
 
 	// The rest is for a model of several attributes. ownGroups has the place of
 	// each of allGroups in each attribute.
@@ -69,14 +72,36 @@ func (m Model) repacked() *Model {
 		m.sides = m.head.People.Sides()
 	}
 	m.joinGroups()
-	m.scorer = sync.OnceValue(func() *head.Scorer {
-		s := head.NewScorer(m.head, m.extras, m.bf16)
-		for _, own := range m.attributes {
-			s.AddAttribute(own.extras)
-		}
-		return s
-	})
+	m.scorer, m.foldScorers = sync.OnceValue(func() *head.Scorer { return m.newScorer(m.head) }), nil
+	for fold := 0; m.head != nil && fold < m.head.FoldModels(); fold++ {
+		m.foldScorers = append(m.foldScorers, sync.OnceValue(func() *head.Scorer { return m.newScorer(m.head.FoldModel(fold)) }))
+	}
 	return &m
+}
+
+// newScorer packs m's head, or one of its fold models.
+func (m *Model) newScorer(h *head.Head) *head.Scorer {
+	in := func(extras []head.Extra, h *head.Head) []head.Extra {
+		return seq.Map(extras, func(e head.Extra) head.Extra { return e.In(h) })
+	}
+	s := head.NewScorer(h, in(m.extras, h), m.bf16)
+	for k, own := range m.attributes {
+		s.AddAttribute(in(own.extras, h.Attributes[k]))
+	}
+	return s
+}
+
+// InFold returns m as it predicts without the training items of a fold. For a
+// number that is no fold's it returns m.
+//
+// Deprecated: it serves pluralrm's own commands. Package eval cross-validates by itself.
+func InFold(m *Model, fold int) *Model {
+	if fold < 0 || fold >= len(m.foldScorers) {
+		return m
+	}
+	with := *m
+	with.scorer = m.foldScorers[fold]
+	return &with
 }
 
 // Dim is the length of the embeddings that the model reads.

@@ -8,8 +8,12 @@ type Quality struct {
 	Ratings int `json:"ratings"`
 	// Unfamiliar is the share of the items that were.
 	Unfamiliar float64 `json:"unfamiliar"`
-	// Overlap estimates the share of the items that the model was trained on.
+	// Overlap estimates the share of the given items that the model was trained on.
 	Overlap Figure `json:"overlap"`
+	// CrossValidated counts those that were predicted by the fold model that held
+	// them out. LeftOut counts those that have none, and are in no figure.
+	CrossValidated int `json:"cross_validated,omitempty"`
+	LeftOut        int `json:"left_out,omitempty"`
 
 	// NLL is the Gaussian loss per rating, in nats, or the log loss per vote.
 	// ConstantNLL is that of the training ratings' mean and deviation, or of a

@@ -279,5 +279,5 @@ func (t trainer) unite(ctx context.Context, s split, each []merged, cards []mode
 		}
 	}
 	setWarnings(&card, doubts)
-	return seal(h, eval.WithVerdicts(card))
+	return seal(h, t.seen, eval.WithVerdicts(card))
 }

@@ -86,7 +86,7 @@ func setWarnings(card *model.Card, list warning.List) {
 	card.Warnings, card.WarningCodes = append([]string{}, list.Warnings...), append([]string{}, list.Codes...)
 }
 
-func warnings(p plan, in inputs, s split, h *head.Head, card *model.Card, copied float64) (list warning.List) {
+func warnings(p plan, in inputs, s split, h *head.Head, card *model.Card) (list warning.List) {
 	warn := func(when bool, code warning.Code, format string, args ...any) {
 		if when {
 			list.Add(code, format, args...)
@@ -120,15 +120,8 @@ func warnings(p plan, in inputs, s split, h *head.Head, card *model.Card, copied
 		card.Data.Outliers, p.set.ID(max(0, slices.Index(in.outliers, true))))
 	warn(p.crowded != "", warning.RatingsThinned, "%s", p.crowded)
 	warn(in.repeated > 0, warning.ValidationRepeats,
-		"%d of the validation items have the embedding or the text of a training item, and were left out of the held-out figures.", in.repeated)
-	warn(copied > 0, warning.NearDuplicates, "About %.0f%% of the held-out items have a near-duplicate, judged alike, among those trained on, so the held-out figures are too good for new items. "+
-		"Give near-duplicates one prompt_id.", 100*copied)
+		"%d of the validation items repeat a training item, and were left out of the held-out figures.", in.repeated)
 	warn(p.modelsPeople() && card.People == nil, warning.NoAnnotatorModel, "Fewer than two annotators judged more than one item, so the head knows nothing of them and has no jury.")
 	warn(s.byItem, warning.PromptsNotHeldOut, "There are too few prompts to hold whole prompts out, so the held-out figures say nothing of new prompts.")
-	if from := p.opts.InitFrom; from != nil && q != nil {
-		before := from.Card().Recipe
-		warn(p.recipe.Holdout != holdData && (before.Holdout != p.recipe.Holdout || before.ValShare < p.recipe.ValShare), warning.InitSplitDiffers,
-			"The starting model held out other items, so held-out figures are too good for any items that it was trained on.")
-	}
 	return list
 }

@@ -16,6 +16,7 @@ import (
 
 	"pluralrm/data"
 	"pluralrm/internal/base/kernel"
+	"pluralrm/internal/panel/recall"
 	"pluralrm/model"
 )
 
@@ -26,10 +27,15 @@ func Fit(ctx context.Context, set *data.Set, opts Options) (*model.Model, error)
 	if set.Attributes() != nil {
 		plan, fit = planAttributes, fitAttributes
 	}
+	set, sketches, err := recall.JoinCopies(ctx, set)
+	if err != nil {
+		return nil, err
+	}
 	p, err := plan(set, opts)
 	if err != nil {
 		return nil, err
 	}
+	p.sketches = sketches
 	j, err := openJournal(p)
 	if err != nil {
 		return nil, err
@@ -61,7 +67,7 @@ func fit(ctx context.Context, p plan, j *journal) (*model.Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	return seal(model.PartsOf(models.whole()).Head, card)
+	return seal(model.PartsOf(models.whole()).Head, t.seen, card)
 }
 
 // begin measures the data and splits it.
@@ -70,7 +76,7 @@ func begin(ctx context.Context, p plan, j *journal) (t trainer, s split, err err
 	if err != nil {
 		return t, s, err
 	}
-	if s, err = newSplit(p.recipe, in.training, in.validation); err != nil {
+	if in, s, err = holdOut(ctx, p, in); err != nil {
 		return t, s, err
 	}
 	in.blank.Basis, in.blank.Familiar, err = fitFamiliar(in, s.byItem, p.recipe.SplitSeed)

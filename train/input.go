@@ -81,8 +81,8 @@ func (g gate) scan(ctx context.Context, set *data.Set, visit func(part, item int
 }
 
 // measureEmbeddings returns the centre and scale of each dimension and the
-// hashes of the embeddings, from the wanted items, and marks the outliers.
-func measureEmbeddings(ctx context.Context, g gate, set *data.Set, wanted []bool) (input head.Input, seen []uint32, outlier []bool, err error) {
+// hash of each embedding, from the wanted items, and marks the outliers.
+func measureEmbeddings(ctx context.Context, g gate, set *data.Set, wanted []bool) (input head.Input, hashes []uint32, outlier []bool, err error) {
 	dim, hashes := set.Dim(), make([]uint32, set.Len())
 	parts := newRows(scanParts, 2*dim)
 	outlier, err = g.scan(ctx, set, func(part, item int, x, centred []float32) {
@@ -99,11 +99,7 @@ func measureEmbeddings(ctx context.Context, g gate, set *data.Set, wanted []bool
 	for _, part := range parts[1:] {
 		floats.Add(parts[0], part)
 	}
-	seen = seq.Pick(hashes, marked(without(wanted, outlier)))
-	n, sums, squares := float64(len(seen)), parts[0][:dim], parts[0][dim:]
-	slices.Sort(seen)
-	seen = slices.Compact(seen)
-	seen = slices.Clone(seen[:min(len(seen), head.SeenLimit)])
+	n, sums, squares := float64(len(marked(without(wanted, outlier)))), parts[0][:dim], parts[0][dim:]
 
 	input = head.Input{Centre: make([]float32, dim), Scale: make([]float32, dim)}
 	for d := range dim {
@@ -113,7 +109,7 @@ func measureEmbeddings(ctx context.Context, g gate, set *data.Set, wanted []bool
 			input.Scale[d] = float32(std)
 		}
 	}
-	return input, seen, outlier, err
+	return input, hashes, outlier, err
 }
 
 // silence returns the standardisation for training, and the one for the finished head.

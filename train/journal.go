@@ -11,12 +11,14 @@ import (
 	"math"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
 
 	"pluralrm/checkpoints"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/panel/people"
 	"pluralrm/model"
 )
@@ -60,6 +62,9 @@ func (p plan) settings() map[string]string {
 	}
 	if settings[settingAnnotators] = ""; p.modelsPeople() {
 		settings[settingAnnotators] = people.Of(p.set).Fingerprint()
+	}
+	if joined := seq.Where(p.set.Len(), func(i int) bool { return p.set.Copy(i) != p.set.Original(i) }); joined != nil {
+		settings["the near-duplicates that share a fold"] = strconv.Itoa(len(joined))
 	}
 	for k, own := range p.attributes {
 		for name, value := range own.settings() {

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"pluralrm/data"
+	"pluralrm/eval"
+	"pluralrm/internal/panel/simulate"
 	"pluralrm/model"
 	"pluralrm/train"
 )
@@ -42,30 +44,28 @@ func TestRepeatedItemsClaimNoGain(t *testing.T) {
 		byText[i].Response, onePrompt[i].PromptID = fmt.Sprint("reply ", i/6), data.TextID("all")
 	}
 	for name, items := range map[string][]data.Item{"embedding": noiseOnRows(50, 6, 0), "text": byText, "one prompt": onePrompt} {
-		if m := fitItems(t, items, train.Options{}); m.Card().HeldOut.Gain.Low > 0 || warns(m, "near-duplicate") {
+		if m := fitItems(t, items, train.Options{}); m.Card().HeldOut.Gain.Low > 0 {
 			t.Errorf("the same %s: a gain of %+v, and %q", name, m.Card().HeldOut.Gain, m.Card().Warnings)
 		}
 	}
 }
 
-func TestNearDuplicatesAreNamed(t *testing.T) {
-	if m := fitItems(t, noiseOnRows(80, 4, 0.1), train.Options{Epochs: 2}); !warns(m, "near-duplicate") {
-		t.Errorf("the warnings are %q", m.Card().Warnings)
+func TestNearDuplicatesClaimNoGain(t *testing.T) {
+	onePrompt := noiseOnRows(80, 4, 0.1)
+	for i := range onePrompt {
+		onePrompt[i].PromptID = data.TextID("all")
 	}
-	unrelated := noiseOnRows(80, 4, 0.1)
-	for i, other := range noiseOnRows(320, 1, 0) {
-		unrelated[i].Ratings = other.Ratings
-	}
-	for name, items := range map[string][]data.Item{"distinct items": noiseOnRows(320, 1, 0), "copies that are judged apart": unrelated} {
-		if warns(fitItems(t, items, train.Options{Epochs: 2}), "near-duplicate") {
-			t.Errorf("%s get the warning", name)
+	for name, items := range map[string][]data.Item{"few": noiseOnRows(80, 4, 0.1), "many": noiseOnRows(20, 40, 0.03), "one prompt's": onePrompt} {
+		m := fitItems(t, items, train.Options{})
+		if held, again := m.Card().HeldOut.Gain, must(eval.Model(t.Context(), m, must(data.New(items)))).Gain; held.Low > 0 || again.Low > 0 {
+			t.Errorf("%s copies: a gain of %+v on the card, and %+v in eval", name, held, again)
 		}
 	}
 }
 
 func TestValidationLeavesOutTrainingItems(t *testing.T) {
 	items := noiseOnRows(100, 1, 0)
-	m := fitItems(t, items[:70], train.Options{Epochs: 2, Validation: must(data.New(items[60:]))})
+	m := fitItems(t, items[:70], train.Options{Epochs: 2, Validation: must(data.New(jittered(simulate.Panel{Items: items[60:]}, 0.01).Items))})
 	if m.Card().HeldOut.Items != 30 || !warns(m, "10 of the validation items") {
 		t.Errorf("%d items were held out, with %q", m.Card().HeldOut.Items, m.Card().Warnings)
 	}
@@ -81,7 +81,7 @@ func TestOneCrowdedItemDoesNotOutweighTheRest(t *testing.T) {
 	m := fitItems(t, items, train.Options{NoGroups: true})
 	within(t, "the mean's shift", math.Abs(m.Card().Scale.Mean-scale.Mean)/scale.Std, 0, 0.05)
 	within(t, "the growth of the error", measure(t, m, panel).RMSE.Value/measure(t, clean, panel).RMSE.Value, 0, 1.1)
-	if card := m.Card(); card.Data.Ratings < 10_000 || !warns(m, "up to 10000 for item") || warns(m, "near-duplicate") {
+	if card := m.Card(); card.Data.Ratings < 10_000 || !warns(m, "up to 10000 for item") {
 		t.Errorf("%d ratings, and %q", card.Data.Ratings, card.Warnings)
 	}
 }

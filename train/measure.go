@@ -51,11 +51,7 @@ func measure(ctx context.Context, p plan, in inputs, s split, d draft, models me
 		onHeld = func(yield func(int, []model.Prediction) error) error { return yield(0, predictions) }
 	}
 
-	var copied float64
 	if p.recipe.Holdout != holdNone {
-		if copied, err = nearCopies(ctx, in.standardised(), s); err != nil {
-			return card, err
-		}
 		if card.HeldOut, err = quality(ctx, flagging, s.held.set, onHeld, p.recipe.Holdout == holdFolds); err != nil {
 			return card, err
 		}
@@ -100,7 +96,7 @@ func measure(ctx context.Context, p plan, in inputs, s split, d draft, models me
 		}
 	}
 	card = eval.WithVerdicts(card) // last, when every figure is in
-	setWarnings(&card, warnings(p, in, s, h, &card, copied))
+	setWarnings(&card, warnings(p, in, s, h, &card))
 	return card, nil
 }
 
@@ -121,9 +117,11 @@ func (p plan) reportHeld(m *model.Model, s split, first int, block []model.Predi
 
 // seal passes a model through its file format, so that what Fit returns is
 // what a later Load does.
-func seal(h *head.Head, card model.Card) (*model.Model, error) {
+func seal(h *head.Head, seen head.Seen, card model.Card) (*model.Model, error) {
 	var file bytes.Buffer
-	if err := checkpoints.Write(&file, model.Parts{Head: h, Card: card}.Model()); err != nil {
+	whole := *h
+	whole.Seen = seen
+	if err := checkpoints.Write(&file, model.Parts{Head: &whole, Card: card}.Model()); err != nil {
 		return nil, err
 	}
 	return checkpoints.Read(&file)

@@ -2,8 +2,10 @@ package train
 
 import (
 	"context"
+	"slices"
 
 	"pluralrm/eval"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/head"
 	"pluralrm/internal/head/calibrate"
 	"pluralrm/model"
@@ -14,6 +16,7 @@ type widened struct {
 	trunk     head.Linear
 	members   []int
 	firstUnit map[snapshot]int
+	memberOf  []int8 // of each unit
 }
 
 // widen puts the units of the pooled towers' means first, for a later run to start from.
@@ -26,6 +29,7 @@ func (d draft) widen(members []int) widened {
 			units += len(members) * from.heads.In
 			for _, m := range members {
 				trunks = append(trunks, from.member(m).trunk)
+				w.memberOf = append(w.memberOf, slices.Repeat([]int8{int8(m)}, from.heads.In)...)
 			}
 		}
 	}
@@ -93,14 +97,21 @@ func assemble(in inputs, d draft, members []int) *head.Head {
 type merged map[int8]*model.Model
 
 func merge(in inputs, d draft) merged {
-	var all []int
-	models := merged{}
-	for m := range d.recipe.Members {
-		if all = append(all, m); d.recipe.Holdout == holdFolds {
-			models[int8(m)] = model.Parts{Head: assemble(in, d, []int{m})}.Model()
+	all, models := seq.Indices(d.recipe.Members), merged{}
+	h := assemble(in, d, all)
+	if d.recipe.Holdout == holdFolds {
+		h.Folds = &head.Folds{OfUnit: d.widen(all).memberOf}
+		for m := range all {
+			own, biases := assemble(in, d, []int{m}), map[string][]float32{}
+			for name, block := range own.Blocks {
+				if block.Out > 0 {
+					biases[name] = block.Bias
+				}
+			}
+			models[int8(m)], h.Folds.Biases = model.Parts{Head: own}.Model(), append(h.Folds.Biases, biases)
 		}
 	}
-	whole := model.Parts{Head: assemble(in, d, all)}.Model()
+	whole := model.Parts{Head: h}.Model()
 	models[noFold], models[everyFold] = whole, whole
 	return models
 }

@@ -51,10 +51,7 @@ func (f *fixture) replay(t *testing.T, fused bool) weights {
 		t.Fatal(err)
 	}
 	p, team := plan{recipe: model.Recipe{Holdout: holdNone}}, kernel.NewTeam(1)
-	s, err := newSplit(p.recipe, side{set: set, usable: hasEvidence(set)}, side{})
-	if err != nil {
-		t.Fatal(err)
-	}
+	s := sure(sure(deal(p.recipe, side{set: set, usable: hasEvidence(set)}, nil)).withHeld(p.recipe, side{}))
 	loss := head.Likelihoods[head.KindGaussian].Pooled(p.judgements(set), head.Setting{Unit: 1, Floor: f.Floor, FloorWeight: f.FloorWeight, Plain: true})
 	all, _ := s.examples(loss, loss)
 	start := newWeights(f.Dim, 1, f.Hidden, 2)

@@ -9,6 +9,7 @@ import (
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/kernel"
 	"pluralrm/internal/head"
+	"pluralrm/internal/panel/recall"
 	"pluralrm/model"
 )
 
@@ -28,6 +29,8 @@ type plan struct {
 	// groups are those that get a head, and groupWeight weighs their ratings in the pooled one.
 	groups      head.Groups
 	groupWeight map[string]float64
+	// sketches are those of the set's embeddings.
+	sketches recall.Sketches
 	// attributes has a plan for each of several, and scope starts the names of one's stages in a state file.
 	attributes []plan
 	scope      string
@@ -160,9 +163,8 @@ func (o *Options) settle(r model.Recipe, convex, dim int) (model.Recipe, error) 
 	return r, nil
 }
 
-// inherit takes over the shape and the split of the model to start from. Under
-// the same split each member again holds out the prompts that it never saw, so
-// held-out figures stay honest.
+// inherit takes over the shape and the split of the model to start from, so that
+// each member can again hold out the prompts that it never saw.
 func (o *Options) inherit(r *model.Recipe) error {
 	from := o.InitFrom.Card().Recipe
 	switch {

@@ -21,6 +21,10 @@ type inputs struct {
 	training, validation side
 	// outliers marks the items that are left out for their embeddings.
 	outliers []bool
+	// hashes has that of each judged item's embedding.
+	hashes []uint32
+	// seen is what the finished head remembers of its training items.
+	seen head.Seen
 	// repeated counts the validation items that are left out as training items.
 	repeated int
 	// ordinary lists the judged items that pass the gate, whether or not the others are left out.
@@ -43,7 +47,7 @@ func prepare(ctx context.Context, p plan, team *kernel.Team) (in inputs, err err
 		return in, err
 	}
 	h := &in.blank
-	if h.Input, h.Seen, in.outliers, err = measureEmbeddings(ctx, g, p.set, judged); err != nil {
+	if h.Input, in.hashes, in.outliers, err = measureEmbeddings(ctx, g, p.set, judged); err != nil {
 		return in, err
 	}
 	h.Input, in.watched = silence(h.Input, p.votes())
@@ -61,12 +65,6 @@ func prepare(ctx context.Context, p plan, team *kernel.Team) (in inputs, err err
 	})
 	if in.validation, err = screen(ctx, g, p.opts.Validation, p.preset.raw); err != nil {
 		return in, err
-	}
-	if v := &in.validation; v.set != nil {
-		fresh := without(v.usable, v.set.SharedWith(p.set.Subset(marked(in.training.usable))))
-		if in.repeated, v.usable = len(marked(v.usable))-len(marked(fresh)), fresh; in.repeated > 0 && !slices.Contains(fresh, true) {
-			return in, fault.Badf("every item of --val has the embedding or the text of a training item: give other items, or leave --val out")
-		}
 	}
 	if p.attributes != nil {
 		return in, nil

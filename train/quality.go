@@ -2,7 +2,6 @@ package train
 
 import (
 	"context"
-	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -23,16 +22,7 @@ func quality(ctx context.Context, m *model.Model, held *data.Set, predict func(y
 	}
 	q.Overlap = agreement.Undefined("these items were held out")
 	if crossFitted {
-		allowForCrossFitting(&q.Gain, q.Ratings)
-		if q.Ordinal != nil {
-			allowForCrossFitting(&q.Ordinal.Gain, q.Ratings)
-		}
-		if q.Comparisons != nil {
-			widenShare(&q.Comparisons.Accuracy)
-		}
-		if q.Groups != nil {
-			allowForCrossFitting(&q.Groups.Gain, q.Ratings)
-		}
+		agreement.WidenQuality(q)
 	}
 	return q, nil
 }
@@ -46,13 +36,8 @@ func heldPicks(held side, rewards []float64, lowerIsBetter, crossFitted bool) *m
 		rows = append(rows, seq.Pick(items, slices.MaxFunc(byFold, func(a, b []int) int { return len(a) - len(b) }))...)
 	}
 	q := eval.Picks(held.set.Subset(rows), seq.Pick(rewards, rows), lowerIsBetter)
-	if q != nil && crossFitted {
-		mean := &q.Rules[0]
-		widenShare(&mean.Accuracy)
-		widenInterval(&mean.OverLonger)
-		for n := range mean.BestOf {
-			widenInterval(&mean.BestOf[n].Gain)
-		}
+	if crossFitted {
+		agreement.WidenPicks(q)
 	}
 	return q
 }
@@ -67,24 +52,4 @@ func (t trainer) weightedPicks(from side, attributes, weights [][]float64) *mode
 	rows := seq.Where(set.Len(), func(i int) bool { return from.fold[i] != noFold })
 	rewards := seq.Map(rows, func(i int) float64 { return floats.Dot(attributes[i], weights[clusters[i]%len(weights)]) })
 	return heldPicks(side{set: set.Subset(rows), fold: seq.Pick(from.fold, rows)}, rewards, lowerIsBetter, true)
-}
-
-// widenInterval allows for cross-fitting in an interval. Two items that agree by chance
-// each help to predict the other, so luck counts twice, and a bootstrap that
-// takes the predictions as given finds as little as half the variance.
-func widenInterval(f *model.Figure) {
-	f.Low, f.High = f.Value-math.Sqrt2*(f.Value-f.Low), f.Value+math.Sqrt2*(f.High-f.Value)
-}
-
-func widenShare(f *model.Figure) {
-	widenInterval(f)
-	f.Low, f.High = max(0, f.Low), min(1, f.High)
-}
-
-// allowForCrossFitting widens the interval of a gain, and lowers it too: each
-// slope that calibration fitted to these ratings gains a nat for nothing.
-func allowForCrossFitting(gain *model.Figure, ratings int) {
-	const slopes = 3 // about as many as it keeps by chance
-	widenInterval(gain)
-	gain.Low -= slopes / float64(ratings)
 }

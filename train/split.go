@@ -13,10 +13,7 @@ import (
 )
 
 // An item's fold is the member that holds it out, or one of these.
-const (
-	noFold    int8 = -1 // every member trains on it
-	everyFold int8 = -2 // none does
-)
+const noFold, everyFold = head.NoFold, head.EveryFold
 
 // maxHeld bounds the held-out items that stopping, calibration and the
 // held-out figures are worked out on; more would add only time.
@@ -40,28 +37,43 @@ type split struct {
 	byItem bool
 }
 
-func newSplit(recipe model.Recipe, training, validation side) (split, error) {
+// deal puts each training item in a fold. Before, unless nil, has the folds that
+// they had in the model that training starts from.
+func deal(recipe model.Recipe, training side, before []int8) (split, error) {
 	s, place := split{train: training}, places(training.set, recipe.SplitSeed)
-	deal := func(place []float64) bool {
-		s.train.fold = folds(recipe, place)
+	try := func(place []float64) bool {
+		if s.train.fold = folds(recipe, place); before != nil {
+			s.train.fold = keepFolds(recipe, s.train.fold, place, before)
+		}
 		return recipe.Holdout == holdNone || recipe.Holdout == holdData || s.train.sound()
 	}
 	// Rank the prompts, so that a few still fall evenly; failing that, the items.
-	if !deal(place) && !deal(spread(place)) {
-		originals := stats.Clusters(len(place), training.set.Original)
-		for i := range place {
-			place[i] = float64(stats.Hash(recipe.SplitSeed, uint64(originals[i])))
-		}
-		if s.byItem = true; !deal(spread(place)) {
-			return s, fault.Badf("there are too few rated items to hold any out: give more, or --val-share 0")
-		}
+	if try(place) || try(spread(place)) {
+		return s, nil
 	}
+	copies := stats.Clusters(len(place), training.set.Copy)
+	for i := range place {
+		place[i] = float64(stats.Hash(recipe.SplitSeed, uint64(copies[i])))
+	}
+	switch s.byItem = true; {
+	case try(spread(place)):
+		return s, nil
+	case slices.ContainsFunc(before, func(fold int8) bool { return fold != everyFold }):
+		return s, fault.Badf("--init-from: that model was trained on the items that this run would hold out: give new items with --val, or --val-share 0")
+	}
+	return s, fault.Badf("there are too few rated items to hold any out: give more, or --val-share 0")
+}
 
+// withHeld chooses the items that the head is measured on.
+func (s split) withHeld(recipe model.Recipe, validation side) (split, error) {
+	training := s.train
 	from := training
 	if recipe.Holdout == holdData {
 		from = validation
 	}
-	rows := slices.DeleteFunc(marked(from.usable), func(i int) bool { return recipe.Holdout == holdShare && s.train.fold[i] != everyFold })
+	rows := slices.DeleteFunc(marked(from.usable), func(i int) bool {
+		return (recipe.Holdout == holdShare || recipe.Holdout == holdFolds) && s.train.fold[i] == noFold
+	})
 	if len(rows) == 0 {
 		return s, fault.Badf("--val has no rated item that is like the training data: give it ratings, and embed it with the same backbone")
 	}
@@ -87,7 +99,7 @@ func newSplit(recipe model.Recipe, training, validation side) (split, error) {
 // heldPrompts numbers the units in which items were held out.
 func (s split) heldPrompts() []int {
 	if s.byItem {
-		return stats.Clusters(s.held.set.Len(), s.held.set.Original)
+		return stats.Clusters(s.held.set.Len(), s.held.set.Copy)
 	}
 	return agreement.Clusters(s.held.set)
 }

@@ -10,6 +10,7 @@ import (
 	"pluralrm/data"
 	"pluralrm/internal/base/kernel"
 	"pluralrm/internal/head"
+	"pluralrm/internal/panel/recall"
 	"pluralrm/internal/panel/simulate"
 	"pluralrm/model"
 )
@@ -29,7 +30,7 @@ func stepsPanel() simulate.Panel {
 func begun(t *testing.T, set *data.Set, opts Options) (trainer, split) {
 	p := sure(newPlan(set, opts))
 	in := sure(prepare(t.Context(), p, kernel.NewTeam(1)))
-	return trainer{plan: p, inputs: in, journal: sure(openJournal(p))}, sure(newSplit(p.recipe, in.training, in.validation))
+	return trainer{plan: p, inputs: in, journal: sure(openJournal(p))}, sure(sure(deal(p.recipe, in.training, nil)).withHeld(p.recipe, in.validation))
 }
 
 func TestPlanLaysOptionsOverThePreset(t *testing.T) {
@@ -75,6 +76,7 @@ func TestSplitKeepsAPromptInOneFold(t *testing.T) {
 func TestHalfOfTheJointUnitsServeTheMeansAlone(t *testing.T) {
 	set := sure(stepsPanel().Set())
 	p := sure(planAttributes(sure(set.WithAttributes([]string{"a", "b"}, []*data.Set{set, set})), Options{NoGroups: true, NoAnnotators: true, Epochs: 2}))
+	_, p.sketches, _ = recall.JoinCopies(t.Context(), set)
 	j := sure(openJournal(p))
 	sure(fitAttributes(t.Context(), p, j))
 	heads := j.stages[0].best[0].heads

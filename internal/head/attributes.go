@@ -8,10 +8,11 @@ import (
 
 // Unite returns a head whose Attributes are the given heads over one shared
 // layer. They must read their input alike. A hidden unit that several have
-// stands once, and one that nothing reads is left out.
+// from one fold model stands once, and one that nothing reads is left out.
 func Unite(heads []*Head) *Head {
 	first, index := heads[0], map[string]int{}
 	var units []Linear
+	var folds []int8 // of the units
 	places := make([][]int, len(heads))
 	for k, h := range heads {
 		read := make([]bool, h.Shared.Out)
@@ -25,10 +26,11 @@ func Unite(heads []*Head) *Head {
 			if !read[u] && len(units) > 0 {
 				continue
 			}
-			weights := append(slices.Clone(h.Shared.Row(u)), h.Shared.Bias[u])
+			weights := append(slices.Clone(h.Shared.Row(u)), h.Shared.Bias[u], float32(h.Folds.foldOf(u)))
 			key := unsafe.String((*byte)(unsafe.Pointer(&weights[0])), 4*len(weights))
 			if _, seen := index[key]; !seen {
 				index[key], units = len(units), append(units, h.Shared.Rows(u, u+1))
+				folds = append(folds, h.Folds.foldOf(u))
 			}
 			places[k][u] = index[key]
 		}
@@ -47,7 +49,11 @@ func Unite(heads []*Head) *Head {
 			}
 			blocks[name] = wide
 		}
-		whole.AddAttribute(h.Constants, blocks)
+		constants := h.Constants
+		if h.Folds != nil {
+			constants.Folds = &Folds{folds, h.Folds.Biases}
+		}
+		whole.AddAttribute(constants, blocks)
 	}
 	return whole
 }

@@ -1,13 +1,5 @@
 package head
 
-import (
-	"hash/crc32"
-	"slices"
-	"unsafe"
-
-	"pluralrm/internal/base/stats"
-)
-
 // Signature places an embedding relative to the training embeddings.
 type Signature struct {
 	// Length is the squared length of the raw embedding. It tells normalised
@@ -46,22 +38,4 @@ func NewSignature(rawSquares, squares float32, coordinates []float32) Signature 
 		s.Share = s.Residual / s.Distance
 	}
 	return s
-}
-
-// SeenLimit is the most hashes that Head.Seen keeps.
-const SeenLimit = 4096
-
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
-// HashEmbedding is the hash that Head.Seen holds.
-func HashEmbedding(x []float32) uint32 {
-	bytes := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(x))), 4*len(x))
-	return uint32(stats.Hash(uint64(crc32.Checksum(bytes, castagnoli))))
-}
-
-// Saw reports whether the head was trained on x. A head trained on many items
-// remembers a random part of them: known is false for an x outside that part.
-func (h *Head) Saw(x []float32) (saw, known bool) {
-	at, saw := slices.BinarySearch(h.Seen, HashEmbedding(x))
-	return saw, len(h.Seen) < SeenLimit || at < len(h.Seen)
 }

@@ -133,6 +133,8 @@ type Extra struct {
 	Shift Linear
 	// LogVar is added to the pooled log-variance.
 	LogVar float64
+	// features are the values that it was made from, if any.
+	features []float64
 }
 
 // FromFeatures returns the head of a group known only by its values of Features.
@@ -141,5 +143,5 @@ func (h *Head) FromFeatures(name string, values []float64) Extra {
 	for j, f := range h.Features {
 		mix[j] = f.Standard(values[j])
 	}
-	return Extra{Name: name, Shift: h.Blocks[FeatureBlock].Mix(mix)}
+	return Extra{Name: name, Shift: h.Blocks[FeatureBlock].Mix(mix), features: values}
 }

@@ -3,6 +3,7 @@
 package head
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -24,8 +25,7 @@ type Head struct {
 	// member, over that member's block of the first hidden units. A later run
 	// starts from them.
 	Members Linear
-	// Seen holds the smallest hashes of the training embeddings, in order.
-	Seen []uint32
+	Seen    Seen
 	// Attributes, if any, are heads over the same Shared. This one then has no blocks.
 	Attributes []*Head
 	Constants
@@ -56,6 +56,8 @@ type Constants struct {
 	Gate [][]float64 `json:"gate,omitempty"`
 	// People is nil unless the ratings named their annotators.
 	People *People `json:"people,omitempty"`
+	// Folds is nil unless training was cross-validated.
+	Folds *Folds `json:"folds,omitempty"`
 }
 
 // CurvatureReach is how many standard deviations of the ratings Curvature acts over.
@@ -155,7 +157,7 @@ func (h *Head) Check() error {
 	case !Finite(h.Centre) || !Finite(h.Scale):
 		return ErrNotFinite
 	}
-	if err := h.People.check(); err != nil {
+	if err := cmp.Or(h.People.check(), h.Seen.check(dim), h.checkFolds()); err != nil {
 		return err
 	}
 	if len(h.Attributes) > 0 {

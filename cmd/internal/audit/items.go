@@ -9,10 +9,11 @@ import (
 	"strings"
 
 	"pluralrm/data"
-	"pluralrm/eval"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/table"
 	"pluralrm/internal/base/warning"
+	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
 )
 
@@ -36,6 +37,8 @@ func (it *Item) bad(column, format string, args ...any) error {
 type Items struct {
 	Rows   []Item
 	Doubts Doubts
+	// trained counts those that the model was trained on.
+	trained int
 }
 
 // column returns the first of the names under which any row has a label, or "".
@@ -74,10 +77,24 @@ func Read(ctx context.Context, m *model.Model, paths []string, opts data.Options
 		}
 		for i, p := range predictions {
 			items.Rows = append(items.Rows, newItem(b, i, opts.Optional, p))
-			items.Doubts.add(m, b.Embeddings()[i*b.Dim():][:b.Dim()], p)
+			items.Doubts.add(p)
 		}
+		trained, err := countTrained(ctx, m, b)
+		if err != nil {
+			return Items{}, err
+		}
+		items.trained += trained
 		b.Release()
 	}
+}
+
+func countTrained(ctx context.Context, m *model.Model, b *data.Batch) (int, error) {
+	set, err := data.New(seq.Of(b.Len(), func(i int) data.Item { return data.Item{Embedding: b.Embeddings()[i*b.Dim():][:b.Dim()]} }))
+	if err != nil {
+		return 0, err
+	}
+	found, err := agreement.Recall(ctx, m, set)
+	return found.Trained, err
 }
 
 func newItem(b *data.Batch, i int, columns []string, p model.Prediction) Item {
@@ -101,33 +118,22 @@ func Excerpt(text string) string {
 	return strings.Clone(table.Cut(table.Printable(strings.Join(strings.Fields(text), " ")), 70))
 }
 
-// Predict returns m's prediction for each item of set.
-func Predict(ctx context.Context, m *model.Model, set *data.Set) ([]model.Prediction, Doubts, error) {
-	predictions, err := eval.Predict(ctx, m, set)
-	doubts, embedding := Doubts{}, make([]float32, set.Dim())
-	for i, p := range predictions {
-		if err := set.Embedding(embedding, i); err != nil {
-			return nil, doubts, err
-		}
-		doubts.add(m, embedding, p)
-	}
+// Predict returns m's prediction for each item of set, by the fold model that held it out if it has one.
+func Predict(ctx context.Context, m *model.Model, set *data.Set, folds []int8) ([]model.Prediction, Doubts, error) {
+	predictions, doubts := make([]model.Prediction, set.Len()), Doubts{}
+	err := agreement.EachInFolds(ctx, m, set, folds, func(i int, p model.Prediction) {
+		predictions[i] = p
+		doubts.add(p)
+	})
 	return predictions, doubts, err
 }
 
 // Doubts count the signs that a model's predictions for some items mislead.
-type Doubts struct {
-	items, unfamiliar int
-	// A large model remembers a part of its training items: checked counts the
-	// items that it can speak of.
-	trainedOn, checked int
-}
+type Doubts struct{ items, unfamiliar int }
 
-func (d *Doubts) add(m *model.Model, embedding []float32, p model.Prediction) {
-	saw, known := model.PartsOf(m).Head.Saw(embedding)
+func (d *Doubts) add(p model.Prediction) {
 	d.items++
 	d.unfamiliar += one(p.Unfamiliar)
-	d.trainedOn += one(saw)
-	d.checked += one(known)
 }
 
 func one(is bool) int {
@@ -137,15 +143,11 @@ func one(is bool) int {
 	return 0
 }
 
-// Warnings puts the doubts into words. ifTrained says what follows where the
-// model was trained on the items, and is empty if nothing does.
-func (d Doubts) Warnings(ifTrained string) (warnings warning.List) {
+// Warnings puts the doubts into words.
+func (d Doubts) Warnings() (warnings warning.List) {
 	if 2*d.unfamiliar > d.items {
 		warnings.Add(warning.Unfamiliar, "%d of %d items are unfamiliar to the model, so its rewards are extrapolated: "+
 			"they are unlike its training items, or were embedded in another way", d.unfamiliar, d.items)
-	}
-	if ifTrained != "" && 100*d.trainedOn > d.checked {
-		warnings.Add(warning.TrainedOn, "%.0f%% of these items were in the training data, so %s", 100*float64(d.trainedOn)/float64(d.checked), ifTrained)
 	}
 	return warnings
 }

@@ -90,15 +90,19 @@ func similarity(p, q []float64) float64 {
 func MeasureOpinions(ctx context.Context, head Head, set *data.Set, temperature float64) (*Opinions, error) {
 	o := &Opinions{Temperature: temperature, LogBase: 2, Heads: []GroupHead{}}
 	o.Audit, o.Model = "opinions", head.Model.Checksum()
+	set, folds, err := heldOutQuestions(ctx, head.Model, set, &o.Summary)
+	if err != nil {
+		return nil, err
+	}
 	s, err := newSurvey(set, &o.Summary)
 	if err != nil {
 		return nil, err
 	}
-	predictions, doubts, err := Predict(ctx, head.Model, set)
+	predictions, doubts, err := Predict(ctx, head.Model, set, folds)
 	if err != nil {
 		return nil, err
 	}
-	o.Extend(doubts.Warnings("the head may only recall their shares: audit it on held-out questions"))
+	o.Extend(doubts.Warnings())
 	o.Questions = len(s.options)
 
 	answers := func(h Head, temperature float64) [][]float64 {

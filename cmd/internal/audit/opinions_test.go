@@ -120,8 +120,12 @@ func TestEachGroupsHeadIsClosestToItsCountry(t *testing.T) {
 		t.Errorf("got %d heads, %+v and warnings %q", len(o.Heads), o.Overall, o.Warnings)
 	}
 
-	seen := must(MeasureOpinions(t.Context(), head, must(rated.Survey(1, 1).Set()), 0))
-	warns(t, seen.Warnings, "were in the training data")
+	survey := must(rated.Survey(1, 1).Set())
+	if crossValidated := must(MeasureOpinions(t.Context(), head, survey, 0)); len(crossValidated.Warnings) > 0 {
+		t.Errorf("got the warnings %q", crossValidated.Warnings)
+	}
+	seen := must(MeasureOpinions(t.Context(), fitHead(t, rated, train.Options{ValidationShare: new(0.3), Epochs: 20}), survey, 0))
+	warns(t, seen.Warnings, "questions are left out: the model was trained on them")
 	if last := seen.Sections[len(seen.Sections)-1]; !slices.Equal(last.Sentences, seen.Warnings) || len(seen.Figures()) != len(o.Sections) {
 		t.Errorf("the warnings are not the last section: %+v", last)
 	}

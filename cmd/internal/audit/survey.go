@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"context"
 	"math"
 	"slices"
 
@@ -8,9 +9,12 @@ import (
 
 	"pluralrm/data"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/base/warning"
+	"pluralrm/internal/head"
 	"pluralrm/internal/panel/agreement"
+	"pluralrm/model"
 )
 
 // A survey holds the countries' answers to questions. Few countries answer all.
@@ -26,6 +30,24 @@ type survey struct {
 type surveyCell struct {
 	question, country int
 	shares            []float64
+}
+
+// heldOutQuestions returns a set without the questions that m was trained on and
+// has no cross-validated prediction for, and the folds of the items that are left.
+func heldOutQuestions(ctx context.Context, m *model.Model, set *data.Set, notes *Summary) (*data.Set, []int8, error) {
+	found, err := agreement.Recall(ctx, m, set)
+	if err != nil || found.LeftOut() == 0 || !set.HasPrompts() { // newSurvey asks for those
+		return set, found.Folds, err
+	}
+	all := stats.Members(agreement.Prompts(set))
+	kept := slices.DeleteFunc(slices.Clone(all), func(items []int) bool { return slices.Contains(seq.Pick(found.Folds, items), head.NoFold) })
+	if len(kept) == 0 {
+		return nil, nil, fault.Badf("the model was trained on these questions and has no cross-validated prediction for them, so it would recall their shares: " +
+			"give it other questions (pluralrm split sets some aside), or train it again with the default folds")
+	}
+	notes.Add(warning.TrainedOn, "%d of %d questions are left out: the model was trained on them and has no cross-validated prediction for them", len(all)-len(kept), len(all))
+	rows := slices.Concat(kept...)
+	return set.Subset(rows), seq.Pick(found.Folds, rows), nil
 }
 
 func newSurvey(set *data.Set, notes *Summary) (*survey, error) {

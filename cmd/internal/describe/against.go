@@ -58,6 +58,13 @@ func pairedFigures(c *eval.Comparison, this, other string) Section {
 	if len(c.Groups) > 0 {
 		s.say("That is for the pooled heads; the groups' own are compared below.")
 	}
+	if c.Overlap.Value > 0 || c.OtherOverlap.Value > 0 {
+		s.say("This model was trained on %s of the given items, and the other on %s. A model's training items are predicted by the fold model that held them out.",
+			Percent(c.Overlap), Percent(c.OtherOverlap))
+	}
+	if c.LeftOut > 0 {
+		s.say("These figures leave out %s for which one of the models has no such prediction.", Count(c.LeftOut, "item"))
+	}
 	if c.Sample == agreement.OverPeople {
 		s.say("Intervals of losses are over prompts and annotators. None allows for the luck of a training seed.")
 	} else {

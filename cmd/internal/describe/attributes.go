@@ -21,7 +21,9 @@ func Attributes(names []string, each map[string]*model.Quality, reward *model.Pi
 			continue
 		}
 		s.row(name, Count(q.Ratings, ""), Figure(q.MainGain()), brief(q.Spearman), brief(q.Flags.AUROC))
-		pairs.addPairs(name, q.Picks)
+		if pairs.addPairs(name, q.Picks); s.Sentences == nil { // the attributes have the same items
+			s.Sentences = TrainedOn(q)
+		}
 	}
 	s.say("--attribute NAME gives all the figures of one.")
 	sections := []Section{s}

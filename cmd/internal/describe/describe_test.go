@@ -40,7 +40,7 @@ func TestVerdictClaimsOnlyWhatTheIntervalsShow(t *testing.T) {
 			Groups: &model.GroupQuality{BetweenShare: within(0.3, 0.2, 0.4)},
 		}
 		c.edit(q)
-		if f := Verdict(q)[c.finding]; f.Answer != c.answer || f.Trust != c.trust || len(f.Sentences) == 0 {
+		if f := Verdict(q, nil)[c.finding]; f.Answer != c.answer || f.Trust != c.trust || len(f.Sentences) == 0 {
 			t.Errorf("got %+v, want %q (%s)", f, c.answer, c.trust)
 		}
 	}

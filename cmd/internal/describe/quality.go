@@ -20,10 +20,25 @@ func unit(q *model.Quality) string {
 
 // Quality lays out every figure. The qualifier, such as "held-out ", goes before "items".
 func Quality(q *model.Quality, qualifier string) []Section {
+	var sections []Section
 	if q.Classes != nil {
-		return classes(q, qualifier)
+		sections = classes(q, qualifier)
+	} else {
+		sections = slices.Concat(pooledAndGroups(q, qualifier), individuals(q), picks(q.Picks), length(q.Length), junk(q.Junk))
 	}
-	return slices.Concat(pooledAndGroups(q, qualifier), individuals(q), picks(q.Picks), length(q.Length), junk(q.Junk))
+	sections[0].Sentences = append(sections[0].Sentences, TrainedOn(q)...)
+	return sections
+}
+
+// TrainedOn says what became of the items that the model was trained on, if there were any.
+func TrainedOn(q *model.Quality) (sentences []string) {
+	if q.CrossValidated > 0 {
+		sentences = append(sentences, fmt.Sprintf("The model was trained on %s here. Each is predicted by the fold model that held it out (cross-validation).", Count(q.CrossValidated, "item")))
+	}
+	if q.LeftOut > 0 {
+		sentences = append(sentences, fmt.Sprintf("These figures leave out %s that the model was trained on and has no cross-validated prediction for.", Count(q.LeftOut, "item")))
+	}
+	return sentences
 }
 
 func pooledAndGroups(q *model.Quality, qualifier string) []Section {

@@ -1,6 +1,7 @@
 package describe
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 
@@ -67,8 +68,9 @@ func nextStep(verdicts model.Verdicts) string {
 }
 
 // Verdict gives a page its findings: the verdicts on q, each under a headline, and
-// who disagrees. Picks and junk stand only where known. q is nil if nothing was measured.
-func Verdict(q *model.Quality) []Finding {
+// who disagrees. Picks and junk stand only where known. q is nil if the model was not
+// measured. Ratings, unless nil too, then has what the ratings alone say of groups.
+func Verdict(q, ratings *model.Quality) []Finding {
 	verdicts := eval.Judge(q)
 	finding := func(name string) Finding {
 		v := verdicts.Named(name)
@@ -81,13 +83,7 @@ func Verdict(q *model.Quality) []Finding {
 		}
 		return f
 	}
-	groups := Finding{Question: "Do groups disagree, or individuals?", Answer: "Not known", Trust: Unmeasured}
-	if q == nil {
-		groups.say("Nothing was held out in training, and this data has nothing to measure the model on.")
-	} else {
-		judgeGroups(&groups, q)
-	}
-	findings := []Finding{finding("predicts"), finding("flags"), groups}
+	findings := []Finding{finding("predicts"), finding("flags"), whoDisagrees(cmp.Or(q, ratings))}
 	for _, name := range []string{"picks", "resists_junk"} {
 		if f := finding(name); f.Trust != Unmeasured {
 			findings = append(findings, f)
@@ -113,8 +109,17 @@ func headline(name string, q *model.Quality) string {
 
 var above, below = model.Figure.Above, model.Figure.Below
 
-func judgeGroups(f *Finding, q *model.Quality) {
-	g := q.Groups
+func whoDisagrees(q *model.Quality) Finding {
+	f := Finding{Question: "Do groups disagree, or individuals?", Answer: "Not known", Trust: Unmeasured}
+	if q == nil {
+		f.say("Nothing was held out in training, and this data has nothing to measure the model on.")
+	} else {
+		judgeGroups(&f, q.Groups)
+	}
+	return f
+}
+
+func judgeGroups(f *Finding, g *model.GroupQuality) {
 	if g == nil {
 		f.Answer = "No groups to compare"
 		f.say("It takes ratings with their annotators' groups to say who disagrees with whom.")

@@ -32,6 +32,8 @@ type item struct {
 	// twin is the first row with the same embedding. A copy of an item is no new question.
 	twin, prompt int
 	familiar     bool
+	// fitted says that the prediction was fitted to the item's own ratings.
+	fitted bool
 	// A group's mean is centre plus its departure.
 	centre     float64
 	departures []float64
@@ -72,6 +74,13 @@ func NewPool(m *model.Model, set *data.Set, predictions []model.Prediction) (*Po
 		p.items = append(p.items, it)
 	}
 	return p, nil
+}
+
+// IgnoreRatings keeps some items from measuring the spread, because their predictions were fitted to their ratings.
+func (p *Pool) IgnoreRatings(fitted func(item int) bool) {
+	for i := range p.items {
+		p.items[i].fitted = fitted(i)
+	}
 }
 
 // Spread says how the people of one group differ from it in ways that last.

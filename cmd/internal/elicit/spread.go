@@ -74,7 +74,7 @@ func (p *Pool) records() []record {
 	records := make([]record, len(p.set.Annotators()))
 	for _, row := range stats.Order(telling) {
 		annotators, groups, it := p.set.AnnotatorsOf(row), p.set.GroupsOf(row), &p.items[row]
-		if annotators == nil || groups == nil || !it.familiar {
+		if annotators == nil || groups == nil || !it.familiar || it.fitted {
 			continue
 		}
 		for j, score := range p.set.Scores(row) {

@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"pluralrm/data"
 	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
@@ -85,10 +86,14 @@ func binned(outcomes []outcome, finish func(float64) number) (points [][2]number
 	return points
 }
 
+// calibrations go by the items that have a held-out prediction.
 func (s *source) calibrations() []calibration {
 	var means, variances, shares, votes []outcome
-	for i, p := range s.predictions {
-		y := stats.Summarise(s.scores(i))
+	rows := s.trained.HeldOut()
+	set, predictions := s.set.Subset(rows), seq.Pick(s.predictions, rows)
+	for j, p := range predictions {
+		scores := s.scores(rows[j])
+		y := stats.Summarise(scores)
 		if y.N == 0 {
 			continue
 		}
@@ -97,12 +102,12 @@ func (s *source) calibrations() []calibration {
 			variances = append(variances, outcome{p.Disagreement * p.Disagreement, y.Variance(), 1})
 		}
 		for level, predicted := range p.Shares {
-			given := floats.Count(func(y float64) bool { return head.NearestLevel(s.card.Scale.Levels, y) == level }, s.scores(i))
+			given := floats.Count(func(y float64) bool { return head.NearestLevel(s.card.Scale.Levels, y) == level }, scores)
 			shares = append(shares, outcome{predicted, float64(given) / y.N, y.N})
 		}
 	}
-	for _, pair := range agreement.Pairs(s.set) {
-		n, forA := pair.ForA+pair.ForB, s.model.Prefer(s.predictions[pair.A], s.predictions[pair.B])
+	for _, pair := range agreement.Pairs(set) {
+		n, forA := pair.ForA+pair.ForB, s.model.Prefer(predictions[pair.A], predictions[pair.B])
 		if forA >= 0.5 {
 			votes = append(votes, outcome{forA, pair.ForA / n, n})
 		} else {
@@ -112,7 +117,7 @@ func (s *source) calibrations() []calibration {
 	all := []calibration{
 		{"mean", binned(means, s.scale.round)},
 		{"disagreement", binned(variances, func(v float64) number { return s.scale.round(math.Sqrt(v)) })},
-		{"intervals", s.coverage()},
+		{"intervals", s.coverage(set, predictions)},
 		{"shares", binned(shares, share)},
 		{"votes", binned(votes, share)},
 	}
@@ -120,12 +125,12 @@ func (s *source) calibrations() []calibration {
 }
 
 // coverage gives the share of the ratings within each central interval of a Gaussian head.
-func (s *source) coverage() (points [][2]number) {
-	if s.ratings == 0 || len(s.card.Scale.Levels) > 0 {
+func (s *source) coverage(set *data.Set, predictions []model.Prediction) (points [][2]number) {
+	if s.ratings == 0 || !agreement.Judged(set) || len(s.card.Scale.Levels) > 0 {
 		return nil
 	}
 	sizes := []float64{0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95}
-	for k, covered := range agreement.Coverage(s.set, s.predictions, nil, sizes...) {
+	for k, covered := range agreement.Coverage(set, predictions, nil, sizes...) {
 		points = append(points, [2]number{number(sizes[k]), share(covered)})
 	}
 	return points

@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"pluralrm/data"
+	"pluralrm/internal/head"
 	"pluralrm/internal/panel/simulate"
 	"pluralrm/model"
 	"pluralrm/train"
@@ -33,11 +34,12 @@ func fit(p simulate.Panel, opts train.Options) *model.Model {
 }
 
 var (
-	demoPanel = sync.OnceValue(simulate.Demo)
-	demoModel = sync.OnceValue(func() *model.Model { return fit(demoPanel(), train.Options{}) })
+	demoPanel   = sync.OnceValue(simulate.Demo)
+	trainedDemo = sync.OnceValue(func() *model.Model { return fit(demoPanel(), train.Options{}) })
+	demoModel   = sync.OnceValue(func() *model.Model { return byHashAlone(trainedDemo()) })
 	// demoReport must not be changed.
 	demoReport = sync.OnceValue(func() *Report {
-		return must(New(context.Background(), demoModel(), must(demoPanel().Set()), Options{MinGroupSize: DefaultMinGroupSize}))
+		return must(New(context.Background(), trainedDemo(), must(demoPanel().Set()), Options{MinGroupSize: DefaultMinGroupSize}))
 	})
 )
 
@@ -54,7 +56,15 @@ func edited(n int, edit func(i int, item *data.Item)) simulate.Panel {
 	return simulate.Panel{Items: items}
 }
 
-// unseen makes an item new to the demo's model, and no harder.
+// byHashAlone returns a model that knows its training items bit for bit alone, as one of an earlier release does.
+func byHashAlone(m *model.Model) *model.Model {
+	parts := model.PartsOf(m)
+	parts.Head = new(*parts.Head)
+	parts.Head.Seen = head.Seen{Hashes: parts.Head.Seen.Hashes}
+	return parts.Model()
+}
+
+// unseen makes an item new to such a model, and no harder.
 func unseen(_ int, item *data.Item) { item.Embedding[0] += 1e-3 }
 
 // anonymous takes the annotators' ids off an item, which spares a test the placing of people.

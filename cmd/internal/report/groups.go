@@ -51,7 +51,7 @@ func (s *source) predictedCells(i int) (cells []cell) {
 // groupErrors measures each group as eval does, but on the counted cells alone.
 func (s *source) groupErrors() []model.GroupFigures {
 	figures := make([]model.GroupFigures, len(s.roster.groups))
-	for i := range s.predictions {
+	for _, i := range s.trained.HeldOut() {
 		p := s.withGroups(i)
 		for _, c := range s.counted(i) {
 			own, f := model.GroupPrediction{Mean: p.Mean, Std: p.Std}, &figures[c.group]

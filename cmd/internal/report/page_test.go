@@ -331,7 +331,9 @@ func testEveryKindOfData(t *testing.T, b *browser) {
 	bare := edited(60, func(_ int, item *data.Item) { *item = data.Item{Embedding: item.Embedding} })
 	votes, _ := simulate.People(small, simulate.Crowd{People: 20, Habits: 1, Votes: true})
 	votesModel := sync.OnceValue(func() *model.Model { return fit(votes, quick) })
-	ungroupedModel := sync.OnceValue(func() *model.Model { return fit(ungrouped, train.Options{Preset: "reference", Hidden: 4, Epochs: 1}) })
+	ungroupedModel := sync.OnceValue(func() *model.Model {
+		return byHashAlone(fit(ungrouped, train.Options{Preset: "reference", Hidden: 4, Epochs: 1}))
+	})
 	for name, c := range map[string]struct {
 		model func() *model.Model
 		panel simulate.Panel

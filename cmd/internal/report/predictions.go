@@ -17,10 +17,13 @@ func (s *source) keepsGroups() bool {
 }
 
 // predictAll fills predictions, and tallies the prompts.
-func (s *source) predictAll(ctx context.Context) error {
+func (s *source) predictAll(ctx context.Context) (err error) {
+	if s.trained, err = agreement.Recall(ctx, s.model, s.set); err != nil {
+		return err
+	}
 	tally, keep := s.model.Tally().NamingGroupsOf(s.MinGroupSize), s.keepsGroups()
 	s.predictions = make([]model.Prediction, s.set.Len())
-	err := agreement.EachPrediction(ctx, s.model, s.set, func(i int, p model.Prediction) {
+	err = agreement.EachInFolds(ctx, s.model, s.set, s.trained.Folds, func(i int, p model.Prediction) {
 		if tally.Add(s.set.PromptID(i).String(), p, s.scores(i)); !keep {
 			p.Groups = nil
 		}
@@ -35,7 +38,7 @@ func (s *source) withGroups(i int) model.Prediction {
 	if s.predictions[i].Groups != nil || len(s.roster.groups) == 0 || s.card.GroupOffsets == nil {
 		return s.predictions[i]
 	}
-	again, err := eval.Predict(context.Background(), s.model, s.set.Subset([]int{i}))
+	again, err := eval.Predict(context.Background(), model.InFold(s.model, int(s.trained.Folds[i])), s.set.Subset([]int{i}))
 	if err != nil {
 		s.err = err
 		return model.Prediction{Groups: make([]model.GroupPrediction, len(s.model.Groups()))}

@@ -12,6 +12,7 @@ import (
 	"pluralrm/eval"
 	"pluralrm/internal/head"
 	"pluralrm/internal/panel/agreement"
+	"pluralrm/internal/panel/recall"
 	"pluralrm/model"
 )
 
@@ -66,8 +67,6 @@ type Report struct {
 type figures struct {
 	Scale scale `json:"scale"`
 	Rated bool  `json:"rated"`
-	// Seen says that the model was trained on some of the data.
-	Seen bool `json:"seen"`
 	// Withholds says that some group's ratings are left out, for MinGroupSize.
 	Withholds    bool `json:"withholds"`
 	MinGroupSize int  `json:"minGroupSize"`
@@ -100,7 +99,8 @@ type source struct {
 	model       *model.Model
 	card        model.Card
 	set         *data.Set
-	predictions []model.Prediction // with Groups only if keepsGroups
+	predictions []model.Prediction // cross-validated where they can be, and with Groups only if keepsGroups
+	trained     recall.Items
 	prompts     []model.Prompt
 	err         error // of predicting again
 	ratings     int   // those that the model can be compared with

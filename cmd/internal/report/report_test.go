@@ -35,11 +35,12 @@ func TestVerdictAvoidsTheTrainingData(t *testing.T) {
 		source, warning string
 	}{
 		"new":                   {demoModel(), unseen, "Measured on this data", ""},
-		"trained on":            {demoModel(), same, "held out in training", "trained on 100% of these"},
-		"half trained on":       {demoModel(), half, "held out in training", "trained on 50% of these"},
+		"trained on":            {trainedDemo(), unseen, "trained on 80 items here. Each is predicted by the fold model", ""},
+		"without fold models":   {demoModel(), same, "held out in training", ""},
+		"half trained on":       {demoModel(), half, "leave out 40 items", ""},
 		"unrated":               {demoModel(), unrated, "held out in training", ""},
 		"without groups":        {demoModel(), ungrouped, "groups, which were measured in training", ""},
-		"nothing held out":      {nothingHeld, same, "Measured on this data", "the verdict cannot say yes"},
+		"nothing held out":      {nothingHeld, same, "", "Nothing was held out"},
 		"from another backbone": {demoModel(), func(_ int, item *data.Item) { item.Embedding[0] += 100 }, "Measured on this data", "unlike the training ones"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -47,6 +48,9 @@ func TestVerdictAvoidsTheTrainingData(t *testing.T) {
 			warnings := strings.Join(r.Warnings, " ")
 			wantIn(t, r.Source, c.source)
 			wantIn(t, warnings, c.warning)
+			if checked := c.source != "" && c.source != "held out in training"; checked != (len(r.figures.Calibration) > 0) || checked != (r.Measured != nil) {
+				t.Errorf("%d calibrations, and %v", len(r.figures.Calibration), r.Measured)
+			}
 			if c.warning == "" && warnings != "" {
 				t.Errorf("warned: %s", warnings)
 			}

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"slices"
+	"strings"
 
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/eval"
@@ -14,15 +14,9 @@ import (
 	"pluralrm/model"
 )
 
-// judge measures the model and gives the verdict. Figures on items that the
-// model was trained on flatter it, so the card's held-out ones then stand in.
+// judge measures the model and gives the verdict. Where the data has nothing to
+// measure it on, the card's held-out figures stand in.
 func (s *source) judge(ctx context.Context, r *Report) error {
-	overlap, err := agreement.Overlap(s.model, s.set)
-	if err != nil {
-		return err
-	}
-	seen := overlap.Value
-	r.figures.Seen = eval.Overlaps(overlap)
 	here, err := s.measure(ctx)
 	if err != nil {
 		return err
@@ -33,22 +27,26 @@ func (s *source) judge(ctx context.Context, r *Report) error {
 		if r.figures.Picks, length, err = eval.Rewards(ctx, s.model, s.set, model.Audience{}); err != nil {
 			return err
 		}
-		here.Overlap, here.Picks, here.Length = overlap, r.figures.Picks, length
+		here.Picks, here.Length = r.figures.Picks, length
 		if rewards := describe.Quality(here, "")[len(r.Measured):]; here.Picks != nil {
 			r.Picks = rewards
 		} else {
 			r.Measured = append(r.Measured, rewards...)
 		}
 	}
-	var basis *model.Quality
+	var basis, ratings *model.Quality
+	if here == nil {
+		if ratings, err = s.ofRatings(ctx); err != nil {
+			return err
+		}
+	}
 	switch held := s.redact(s.card.HeldOut); {
-	case held != nil && (here == nil || r.figures.Seen):
+	case held != nil && here == nil:
 		basis, r.figures.HeldOut = new(*held), true
 		r.Source = fmt.Sprintf("Measured on %s held out in training.", describe.Count(held.Items, "response"))
-		// How groups differ is a fact about the ratings, whatever the model has seen.
-		if here != nil && here.Groups != nil {
-			basis.Groups = new(*cmp.Or(held.Groups, &model.GroupQuality{}))
-			basis.Groups.BetweenShare, basis.Groups.Sample = here.Groups.BetweenShare, here.Groups.Sample
+		if ratings != nil && ratings.Groups != nil {
+			basis.Groups = new(*cmp.Or(held.Groups, ratings.Groups))
+			basis.Groups.BetweenShare, basis.Groups.Sample = ratings.Groups.BetweenShare, ratings.Groups.Sample
 		}
 	case here != nil:
 		basis, r.Source = new(*here), "Measured on this data."
@@ -58,9 +56,13 @@ func (s *source) judge(ctx context.Context, r *Report) error {
 		}
 	}
 	if basis != nil {
-		r.Source += " Ranges are 95% intervals."
+		r.Source = strings.Join(slices.Concat([]string{r.Source}, describe.TrainedOn(basis), []string{"Ranges are 95% intervals."}), " ")
 	}
-	s.basis, r.Verdict, r.figures.Groups = basis, describe.Verdict(basis), s.groupRows(basis)
+	if n := s.trained.LeftOut(); n > 0 {
+		r.Omissions = append(r.Omissions, fmt.Sprintf("The checks of the model leave out %s that it was trained on and has no cross-validated prediction for. "+
+			"The lists show the model's scores for them.", describe.Count(n, "response")))
+	}
+	s.basis, r.Verdict, r.figures.Groups = basis, describe.Verdict(basis, ratings), s.groupRows(basis)
 	r.figures.KnowsWhere = basis != nil && describe.KnowsWhere(basis.Groups)
 	if r.figures.HeldOut {
 		r.Measured = withoutRulings(r.Measured)
@@ -71,7 +73,7 @@ func (s *source) judge(ctx context.Context, r *Report) error {
 	if basis != nil && basis.Groups != nil {
 		r.figures.WorstServed = s.roster.find(basis.Groups.WorstServed)
 	}
-	r.Warnings = append(s.warnings(r, seen), s.card.Warnings...)
+	r.Warnings = append(s.warnings(), s.card.Warnings...)
 	return nil
 }
 
@@ -89,12 +91,14 @@ func withoutRulings(sections []describe.Section) []describe.Section {
 	})
 }
 
-// measure returns the model's quality on the data, or nil without ratings or votes.
+// measure returns the model's quality on the data, or nil unless an item with a
+// held-out prediction has ratings or votes.
 func (s *source) measure(ctx context.Context) (q *model.Quality, err error) {
-	if s.ratings+len(s.set.Votes()) == 0 {
+	held := s.set.Subset(s.trained.HeldOut())
+	if !agreement.Judged(held) || s.votesOnly() && len(held.Votes()) == 0 {
 		return nil, nil
 	}
-	if s.keepsGroups() {
+	if s.keepsGroups() && s.trained.CrossValidated()+s.trained.LeftOut() == 0 {
 		q, err = eval.Stream(ctx, s.model, s.set, func(add func(int, model.Prediction)) error {
 			for i, p := range s.predictions {
 				add(i, p)
@@ -110,24 +114,27 @@ func (s *source) measure(ctx context.Context) (q *model.Quality, err error) {
 	return s.redact(q), err
 }
 
+// ofRatings returns how groups differ, which is a fact about the ratings whatever the
+// model has seen, and no figure of the model. It is nil without ratings or votes.
+func (s *source) ofRatings(ctx context.Context) (*model.Quality, error) {
+	if s.ratings+len(s.set.Votes()) == 0 {
+		return nil, nil
+	}
+	q, err := eval.Stream(ctx, s.model, s.set, func(add func(int, model.Prediction)) error {
+		return agreement.EachPrediction(ctx, s.model, s.set, add)
+	})
+	if err != nil || q.Groups == nil {
+		return &model.Quality{}, err
+	}
+	none := agreement.Undefined("the model was trained on these items")
+	return &model.Quality{Groups: &model.GroupQuality{BetweenShare: q.Groups.BetweenShare, P: q.Groups.P, Sample: q.Groups.Sample, Gain: none, Where: none}}, nil
+}
+
 func (s *source) redact(q *model.Quality) *model.Quality {
 	return describe.Setting{Withheld: s.roster.withheld}.Redact(q)
 }
 
-func (s *source) warnings(r *Report, seen float64) []string {
-	var warnings []string
-	overlap := fmt.Sprintf("This data overlaps the training data: the model was trained on %.0f%% of these responses", 100*seen)
-	switch measured := r.Measured != nil; {
-	case math.IsNaN(seen):
-		warnings = append(warnings, "These responses are too few to tell whether the model was trained on them. If it was, it looks better on them than it is.")
-	case !r.figures.Seen:
-	case !measured:
-		warnings = append(warnings, overlap+".")
-	case s.card.HeldOut != nil:
-		warnings = append(warnings, overlap+". The verdict therefore uses held-out figures, but the fit shown below it is too good.")
-	default:
-		warnings = append(warnings, overlap+", and nothing was held out. Every figure here is better than it would be on new data, so the verdict cannot say yes.")
-	}
+func (s *source) warnings() (warnings []string) {
 	unfamiliar := seq.Count(s.predictions, func(p model.Prediction) bool { return p.Unfamiliar })
 	if share := float64(unfamiliar) / float64(s.set.Len()); share > 0.1 {
 		warnings = append(warnings, fmt.Sprintf("%.0f%% of these embeddings are unlike the training ones, and predictions for them mean little. "+

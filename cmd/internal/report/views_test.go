@@ -308,7 +308,7 @@ func testAttributes(t *testing.T, b *browser) {
 	}
 	page = b.show(t, demoReport(), wide)
 	page.view("picks")
-	wantIn(t, page.text("#best-of-n figcaption"), "cannot tell how well it picks")
+	wantIn(t, page.text("#best-of-n figcaption"), "beats chance by")
 }
 
 // wantPaper checks that a saved chart stands by itself, and returns its text.

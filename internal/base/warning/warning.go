@@ -26,10 +26,8 @@ const (
 	OutliersLeftOut      Code = "outliers_left_out"
 	RatingsThinned       Code = "ratings_thinned"
 	ValidationRepeats    Code = "validation_repeats_training"
-	NearDuplicates       Code = "near_duplicates"
 	NoAnnotatorModel     Code = "no_annotator_model"
 	PromptsNotHeldOut    Code = "prompts_not_held_out"
-	InitSplitDiffers     Code = "init_split_differs"
 	WeightsUnconfirmed   Code = "weights_unconfirmed"
 )
 

@@ -3,6 +3,7 @@ package agreement
 import (
 	"context"
 	"runtime"
+	"slices"
 
 	"pluralrm/data"
 	"pluralrm/internal/base/fault"
@@ -17,29 +18,56 @@ import (
 // holds a block of them at a time, whose size shrinks as groups grow, so f must
 // drop Groups from a prediction that it keeps.
 func EachPrediction(ctx context.Context, m *model.Model, set *data.Set, f func(item int, p model.Prediction)) error {
+	return EachInFolds(ctx, m, set, slices.Repeat([]int8{head.EveryFold}, set.Len()), f)
+}
+
+// EachCrossValidated is EachPrediction, but an item that m was trained on is
+// predicted by the fold model that held it out, if there is one.
+func EachCrossValidated(ctx context.Context, m *model.Model, set *data.Set, f func(item int, p model.Prediction)) error {
+	found, err := Recall(ctx, m, set)
+	if err != nil {
+		return err
+	}
+	return EachInFolds(ctx, m, set, found.Folds, f)
+}
+
+// EachInFolds is EachCrossValidated where the items' folds are known.
+func EachInFolds(ctx context.Context, m *model.Model, set *data.Set, folds []int8, f func(item int, p model.Prediction)) error {
 	dim := m.Dim()
-	if set.Dim() != dim {
-		return fault.Badf("the embeddings have %d dimensions, but the model was trained on %d: embed the data with the same backbone", set.Dim(), dim)
+	if err := checkDim(m, set); err != nil {
+		return err
 	}
 	block := min(set.Len(), max(head.Block*runtime.GOMAXPROCS(0), 1<<18/(dim+6*len(m.Groups()))))
-	embeddings := make([]float32, block*dim)
+	embeddings, predictions := make([]float32, block*dim), make([]model.Prediction, block)
 	for first := 0; first < set.Len(); first += block {
 		rows := min(block, set.Len()-first)
-		for i := range rows {
-			if err := set.Embedding(embeddings[i*dim:], first+i); err != nil {
+		for _, some := range stats.Members(stats.Clusters(rows, func(i int) int8 { return folds[first+i] })) {
+			for j, i := range some {
+				if err := set.Embedding(embeddings[j*dim:], first+i); err != nil {
+					return err
+				}
+			}
+			own, err := model.InFold(m, int(folds[first+some[0]])).Predict(ctx, embeddings[:len(some)*dim])
+			if err != nil {
 				return err
 			}
+			for j, i := range some {
+				predictions[i] = own[j]
+			}
 		}
-		predictions, err := m.Predict(ctx, embeddings[:rows*dim])
-		if err != nil {
-			return err
-		}
-		for i, p := range predictions {
+		for i, p := range predictions[:rows] {
 			f(first+i, p)
 		}
 		if err := progress.Report(ctx, "predicting", first+rows, set.Len()); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+func checkDim(m *model.Model, set *data.Set) error {
+	if set.Dim() != m.Dim() {
+		return fault.Badf("the embeddings have %d dimensions, but the model was trained on %d: embed the data with the same backbone", set.Dim(), m.Dim())
 	}
 	return nil
 }

@@ -25,6 +25,16 @@ func Clusters(set *data.Set) []int {
 	return stats.Clusters(set.Len(), func(i int) string { return set.Cluster(i).Key() })
 }
 
+// Judged reports whether a set has any rating or vote.
+func Judged(set *data.Set) bool {
+	for i := range set.Len() {
+		if len(set.Scores(i)) > 0 {
+			return true
+		}
+	}
+	return len(set.Votes()) > 0
+}
+
 // maxBlocks bounds the cost of a bootstrap. Beyond it, prompts are dealt into
 // this many blocks, which are resampled in their place.
 const maxBlocks = 2000

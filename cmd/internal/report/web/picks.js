@@ -15,9 +15,8 @@ function picksFigure(picks, own) {
     points: curve.figures.map((f, k) => ({ x: Math.log2(sizes[k]), y: f.value, ...(curve.whiskers && { low: f.low, high: f.high }), tip: `${curve.name}, best of ${sizes[k]}: ${spelled(f, spell)}` })),
   }));
   const caption = [
-    html("strong", {}, figures.seen ? "The model was trained on these responses, so this cannot tell how well it picks among new ones. "
-      : gain.low > 0 ? `${among} beats chance by ${spelled(gain, spell)}. `
-        : gain.high < 0 ? `${among} is worse than chance. ` : `${among} is not shown to beat chance. `),
+    html("strong", {}, gain.low > 0 ? `${among} beats chance by ${spelled(gain, spell)}. `
+      : gain.high < 0 ? `${among} is worse than chance. ` : `${among} is not shown to beat chance. `),
     `The ${worth} of the response that each rule picks among n, over ${count(picks.prompts, "prompt")}, with 95% intervals for the mean's. Hindsight picks by the very ratings that judge it, luck included.`,
   ];
   return {

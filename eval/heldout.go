@@ -1,0 +1,110 @@
+package eval
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"pluralrm/data"
+	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/seq"
+	"pluralrm/internal/head"
+	"pluralrm/internal/panel/agreement"
+	"pluralrm/internal/panel/recall"
+	"pluralrm/model"
+)
+
+// A trial is a model with the items that it can be measured on: new ones, and
+// training items that one of its fold models held out.
+type trial struct {
+	model *model.Model
+	set   *data.Set
+	// rows has each item's place in the set that was given, and folds its fold.
+	rows  []int
+	folds []int8
+	// found describes the set that was given.
+	found recall.Items
+}
+
+// newTrials returns one for each model, all of the same items.
+func newTrials(ctx context.Context, set *data.Set, models ...*model.Model) ([]trial, error) {
+	trials, rows, judged := make([]trial, len(models)), seq.Indices(set.Len()), agreement.Judged(set)
+	for k, m := range models {
+		found, err := agreement.Recall(ctx, m, set)
+		if err != nil {
+			return nil, err
+		}
+		rows = slices.DeleteFunc(rows, func(i int) bool { return found.Folds[i] == head.NoFold })
+		if trials[k] = (trial{model: m, found: found}); judged && len(rows) < set.Len() && !agreement.Judged(set.Subset(rows)) {
+			return nil, nothingHeldOut(m)
+		}
+	}
+	if !judged { // nothing is measured, so nothing is flattered
+		rows = seq.Indices(set.Len())
+	}
+	if len(rows) < set.Len() {
+		set = set.Subset(rows)
+	}
+	if slices.ContainsFunc(trials, func(t trial) bool { return t.found.CrossValidated() > 0 }) { // resample as training split
+		var err error
+		if set, _, err = recall.JoinCopies(ctx, set); err != nil {
+			return nil, err
+		}
+	}
+	for k := range trials {
+		trials[k].set, trials[k].rows, trials[k].folds = set, rows, seq.Pick(trials[k].found.Folds, rows)
+	}
+	return trials, nil
+}
+
+func newTrial(ctx context.Context, m *model.Model, set *data.Set) (trial, error) {
+	trials, err := newTrials(ctx, set, m)
+	if err != nil {
+		return trial{}, err
+	}
+	return trials[0], nil
+}
+
+// fromCard returns the card's figures if they are all that m has of a set's
+// cross-validation: an earlier release kept no fold models. Otherwise it returns nil.
+func fromCard(m *model.Model, set *data.Set) *model.Quality {
+	parts := model.PartsOf(m)
+	card := parts.Card
+	if len(parts.Head.Seen.Marks) > 0 || card.HeldOut == nil || card.Recipe.Holdout != "folds" || len(parts.Extras) > 0 {
+		return nil
+	}
+	leaked := slices.ContainsFunc(card.Warnings, func(text string) bool { return strings.Contains(text, "figures are too good") })
+	if leaked || card.Data.Fingerprint != set.Fingerprint() {
+		return nil
+	}
+	q := *card.HeldOut
+	q.Overlap, q.CrossValidated = plain(1), q.Items
+	return &q
+}
+
+func nothingHeldOut(m *model.Model) error {
+	remedy := "train it again without --val, --val-share and --preset reference"
+	switch h := model.PartsOf(m).Head; {
+	case len(h.Seen.Marks) == 0:
+		remedy = "train it again, since it is from an earlier release"
+	case h.FoldModels() > 0:
+		remedy = "train it again without --init-from"
+	}
+	return fault.Badf("the model was trained on these items and has no cross-validated prediction for them, so any figure would be too good: "+
+		"give it other items (pluralrm split sets some aside), or %s", remedy)
+}
+
+// each calls f with the held-out prediction for each item.
+func (t trial) each(ctx context.Context, f func(item int, p model.Prediction)) error {
+	return agreement.EachInFolds(ctx, t.model, t.set, t.folds, f)
+}
+
+// crossValidated counts the items that fold models predict.
+func (t trial) crossValidated() int {
+	return seq.Count(t.folds, func(fold int8) bool { return fold >= 0 })
+}
+
+// crossFitted reports whether those are most of them, so that intervals must allow for it.
+func (t trial) crossFitted() bool { return 2*t.crossValidated() > len(t.folds) }
+
+func (t trial) leftOut() int { return len(t.found.Folds) - len(t.folds) }
