@@ -50,7 +50,7 @@ func measure(ctx context.Context, m *model.Model, set *data.Set, audience model.
 		return nil, err
 	}
 	if t.crossFitted() {
-		agreement.WidenQuality(q)
+		agreement.WidenQuality(q, m, t.set, true)
 	}
 	q.Annotators, q.Overlap, q.CrossValidated, q.LeftOut = annotators, agreement.Overlap(t.found), t.crossValidated(), t.leftOut()
 	return q, nil
@@ -161,12 +161,16 @@ func (r *rated) column(f func(i int, p *model.Prediction, y stats.Moments) float
 	return values
 }
 
-// losses returns a measure of each item's prediction, and of the constant that the training ratings give.
+// losses returns a measure of each item's prediction, and of the constant that the
+// training ratings give. A head that is itself a constant is its own baseline.
 func (r *rated) losses(measure head.Measure) (own, constant []float64) {
 	scale := r.model.Card().Scale
 	for i, p := range r.predictions {
 		own = append(own, measure(head.Forecast{Mean: p.Mean, Variance: p.Std * p.Std, Shares: p.Shares}, r.set.Scores(i)))
 		constant = append(constant, measure(head.Forecast{Mean: scale.Mean, Variance: scale.Std * scale.Std, Shares: scale.Shares}, r.set.Scores(i)))
+	}
+	if h := model.PartsOf(r.model).Head; h.Constant(h.Likelihood().Traits().Blocks...) {
+		return own, own
 	}
 	return own, constant
 }

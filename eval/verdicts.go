@@ -61,6 +61,8 @@ func judgePredicts(q *model.Quality) model.Verdict {
 	switch {
 	case !gain.Defined():
 		return unmeasured(gain, "")
+	case gain.Value == 0 && gain.High == 0:
+		return no(fmt.Sprintf("It is the constant baseline: it found nothing in the embeddings that predicts %s.", judgements), moreSignal)
 	case !gain.HasInterval():
 		return unknown("There are too few prompts to tell.", morePrompts)
 	case gain.Below(0):

@@ -39,6 +39,7 @@ func TestVerdictsClaimOnlyWhatTheFiguresShow(t *testing.T) {
 		{"predicts", func(q quality) { q.Gain = within(-0.2, -0.3, -0.1) }, model.No, "worse"},
 		{"predicts", func(q quality) { q.Ordinal = &model.OrdinalQuality{Gain: within(0, -0.1, 0.1)} }, model.No, "not shown"},
 		{"predicts", func(q quality) { q.Gain = model.Figure{Value: 3} }, model.Unknown, "too few prompts"},
+		{"predicts", func(q quality) { q.Gain = model.Figure{} }, model.No, "is the constant baseline"},
 		{"predicts", func(q quality) { q.Gain = undefined }, model.Unknown, "of a reason"},
 		{"picks", func(quality) {}, model.Yes, "the longer one 60%."},
 		{"picks", func(q quality) { q.Picks.Rules[0].OverLonger.Low = -0.01 }, model.Yes, "not shown to beat length"},

@@ -65,7 +65,9 @@ func Adapt(ctx context.Context, m *model.Model, set *data.Set, group string) (*m
 	for i, y := range a.ratings {
 		ratio, ratings = ratio+y.Error(leftOut[i])/a.variances[i], ratings+y.N
 	}
-	const prior = 20 // ratings' worth of belief that the variance is the pooled one
+	// So many ratings' worth of belief that the variance is the pooled one: more
+	// where it comes from rare ratings, which a few dozen may miss.
+	prior := max(20, 2*head.Scale(m.Card().Scale).Farthest())
 	ratio = (ratio + prior) / (ratings + prior)
 	fitted := 0.0 // the effective number of parameters: what leaving out costs
 	for i, y := range a.ratings {

@@ -21,9 +21,7 @@ func quality(ctx context.Context, m *model.Model, held *data.Set, predict func(y
 		return nil, err
 	}
 	q.Overlap = agreement.Undefined("these items were held out")
-	if crossFitted {
-		agreement.WidenQuality(q)
-	}
+	agreement.WidenQuality(q, m, held, crossFitted)
 	return q, nil
 }
 

@@ -1,7 +1,7 @@
 // Command calibration counts how often the intervals that pluralrm prints hold
 // the truth, and how often its tests reject, on simulated panels. It is seeded.
 //
-//	go run ./bench/calibration [-runs N] [-seed N] [-only PATTERN] [-each] [-real FOLDER] [-curves]
+//	go run ./bench/calibration [-runs N] [-seed N] [-only PATTERN] [-each] [-real FOLDER] [-curves] [-thin]
 package main
 
 import (
@@ -213,6 +213,7 @@ func main() {
 	each := flag.Bool("each", false, "print every world's counts too, on stderr")
 	public := flag.String("real", "", "make false claims of the public ratings in this `FOLDER` instead")
 	curves := flag.Bool("curves", false, "check the learning curve's forecasts instead, on simulated ratings or with -real on public ones")
+	thin := flag.Bool("thin", false, "set heads from thin data beside the constant baseline instead; try -runs 4")
 	flag.Parse()
 	if *curves {
 		checkCurves(os.Stdout, *public, regexp.MustCompile(*only), *runs, *seed)
@@ -226,6 +227,10 @@ func main() {
 	detail := io.Discard
 	if *each {
 		detail = os.Stderr
+	}
+	if *thin {
+		summariseThin(os.Stdout, fitThin(regexp.MustCompile(*only), *runs, *seed, detail))
+		return
 	}
 	summarise(os.Stdout, study(regexp.MustCompile(*only), *runs, *seed, detail))
 }

@@ -43,3 +43,23 @@ func TestVerdictsAreRarelyChance(t *testing.T) {
 		}
 	}
 }
+
+func TestThinDataLosesLittleToTheConstant(t *testing.T) {
+	fits := fitThin(regexp.MustCompile(`(3% ones, (one rating|unanimous)|continuous.*); signal 0; (20|120) items$`), 2, 1, io.Discard)
+	if len(fits) < 20 {
+		t.Fatalf("there are %d fits", len(fits))
+	}
+	for _, fit := range fits {
+		if fit.least < -mostLoss {
+			t.Errorf("%+v", fit)
+		}
+	}
+}
+
+func TestThinDataKeepsAClearSignal(t *testing.T) {
+	for _, fit := range fitThin(regexp.MustCompile(`three ratings; signal 0.9; 120 items$`), 1, 1, io.Discard) {
+		if fit.gain < 0.05 {
+			t.Errorf("%+v", fit)
+		}
+	}
+}

@@ -28,7 +28,7 @@ const (
 type categorical struct{ gaussian }
 
 func (categorical) Traits() Traits {
-	return Traits{Predicts: "the share of annotators who would give a text each label", Levels: true, Nominal: true}
+	return Traits{Predicts: "the share of annotators who would give a text each label", Blocks: []string{ClassBlock}, Levels: true, Nominal: true}
 }
 
 // Scale takes the ratings for indices into so many labels or, given none, for labels themselves.
@@ -83,18 +83,17 @@ func Discord(labels []float64) float64 {
 // Poisson deviance of the discord among each item's labels.
 type classLoss struct {
 	Scale
-	counts []float32 // of each item's ratings at each level
+	levelCounts
 	// ratings, discord and freedom, which is n-1, are by item.
 	ratings, discord, freedom []float64
 }
 
 func (categorical) Pooled(j Judgements, s Setting) Pooled {
 	n := j.Len()
-	c := &classLoss{s.Scale, make([]float32, n*len(s.Levels)), make([]float64, n), make([]float64, n), make([]float64, n)}
+	c := &classLoss{s.Scale, newLevelCounts(j, s.Scale), make([]float64, n), make([]float64, n), make([]float64, n)}
 	for i := range n {
 		var labels []float64
 		j.EachRating(i, func(y, weight float64) {
-			c.countsOf(i)[NearestLevel(s.Levels, y)] += float32(weight)
 			c.ratings[i], labels = c.ratings[i]+weight, append(labels, y)
 		})
 		if len(labels) > 1 {
@@ -102,10 +101,6 @@ func (categorical) Pooled(j Judgements, s Setting) Pooled {
 		}
 	}
 	return c
-}
-
-func (c *classLoss) countsOf(item int) []float32 {
-	return c.counts[item*len(c.Levels):][:len(c.Levels)]
 }
 
 func (c *classLoss) Layout() Layout {
@@ -137,50 +132,20 @@ func (c *classLoss) Loss(example int, out, grad, terms []float64, per Per) {
 	terms[0] += crossEntropy(c.countsOf(example), out[:among], grad[:among], per.Rating)
 }
 
-// Calibrate refits the logits as a[l] + sum of t*raw[l] over the towers, and
-// then regresses the discord on their impurity.
+// Calibrate refits the logits, as far as the evidence goes, and then regresses
+// the discord on their impurity.
 func (c *classLoss) Calibrate(to Calibration, held calibrate.Held, _ calibrate.Affine) Calibration {
-	raw, labels, ratings := held.Raw, len(c.Levels), floats.Sum(c.ratings)
-	// Each tower's logits are taken less the constant's, to which no signal then shrinks.
-	prior, logits, slope := make([]float64, labels), make([]float64, labels), make([]float64, labels)
-	for l, share := range c.Shares {
-		prior[l] = math.Log(share)
-	}
-	own := func(row []float64, tower int) []float64 { return row[held.Towers.Index(tower, 0):][:labels] }
-	predict := func(p, row []float64) {
-		floats.AddScaledTo(logits, p[:labels], 1-floats.Sum(p[labels:]), prior)
-		for tower, weight := range p[labels:] {
-			floats.AddScaled(logits, weight, own(row, tower))
-		}
-	}
-	best := calibrate.Minimise(make([]float64, labels+held.Towers.Count), func(p, grad []float64) float64 {
-		const ridge = 2 // items' worth
-		floats.ScaleTo(grad, ridge/float64(len(raw)), p)
-		loss := floats.Dot(grad, p) / 2
-		for i, row := range raw {
-			predict(p, row)
-			loss += crossEntropy(c.countsOf(i), logits, slope, 1/ratings)
-			floats.Add(grad[:labels], slope)
-			for tower := range p[labels:] {
-				grad[labels+tower] += floats.Dot(slope, own(row, tower)) - floats.Dot(slope, prior)
-			}
-		}
-		return loss
-	})
-	rows := make([]calibrate.Affine, labels)
-	for l := range rows {
-		rows[l] = calibrate.Combine(best[l]+(1-floats.Sum(best[labels:]))*prior[l], best[labels:], held.Towers.Pick(l)...)
-	}
+	raw, labels, departures := held.Raw, len(c.Levels), c.calibrateLogits(held, 0)
+	rows := c.logits(departures, c.trust(held, over(departures, raw), held.Towers.Count))
 	to = to.With(ClassBlock, rows...)
 
 	fit := stats.Regression{Family: stats.Poisson}
 	var repeated [][]float64
-	for i, row := range raw {
+	for i, logits := range over(rows, raw) {
 		if c.freedom[i] > 0 {
-			predict(best, row)
 			softmax(logits, logits)
 			fit.Y, fit.Weight = append(fit.Y, c.discord[i]/impurity(logits)+calibrate.LeastVariance), append(fit.Weight, c.freedom[i]*impurity(logits))
-			fit.Cluster, repeated = append(fit.Cluster, held.Prompts[i]), append(repeated, row)
+			fit.Cluster, repeated = append(fit.Cluster, held.Prompts[i]), append(repeated, raw[i])
 		}
 	}
 	if len(repeated) < min(10, (len(raw)+1)/2) {

@@ -18,7 +18,7 @@ const KindComparisons = "comparisons"
 type comparison struct{ gaussian }
 
 func (comparison) Traits() Traits {
-	return Traits{Predicts: "how voters would split between two responses", Votes: true}
+	return Traits{Predicts: "how voters would split between two responses", Blocks: []string{MeanBlock, LogVarBlock}, Votes: true}
 }
 
 func (comparison) Scale(Judgements, []int, int) (Scale, error) { return Scale{Std: 1}, nil }
@@ -90,7 +90,7 @@ func (c voteLoss) Calibrate(to Calibration, held calibrate.Held, _ calibrate.Aff
 		means[t] = mean.Over(raw)
 	}
 	var equal []float64
-	least := math.Inf(1)
+	least, trust := math.Inf(1), 0.0
 	for _, varSlope := range []float64{0, 0.25, 0.5, 0.75, 1, 1.5, 2} {
 		weights, byPrompt := calibrate.WeighTowers(held, func(roots, grad []float64) []float64 {
 			clear(grad)
@@ -110,16 +110,28 @@ func (c voteLoss) Calibrate(to Calibration, held calibrate.Held, _ calibrate.Aff
 			return byPrompt
 		})
 		if varSlope == 0 {
-			equal = slices.Clone(byPrompt)
+			equal, trust = slices.Clone(byPrompt), c.trust(held, byPrompt)
 		}
 		// Unequal variances must beat equal ones by a standard error.
 		floats.Sub(byPrompt, equal)
 		if bound := floats.Sum(byPrompt) + floats.Norm(byPrompt, 2); bound < least {
 			least = bound
-			to = to.With(MeanBlock, calibrate.Combine(0, weights, rawMeans...)).With(LogVarBlock, calibrate.Combine(0, []float64{varSlope}, rawLogVar))
+			floats.Scale(trust, weights)
+			to = to.With(MeanBlock, calibrate.Combine(0, weights, rawMeans...)).With(LogVarBlock, calibrate.Combine(0, []float64{trust * varSlope}, rawLogVar))
 		}
 	}
 	return to
+}
+
+// trust returns how much of a fit the held-out votes support, given its loss a pair by prompt.
+func (c voteLoss) trust(held calibrate.Held, byPrompt []float64) float64 {
+	gains := floats.ScaleTo(make([]float64, len(byPrompt)), -1, byPrompt)
+	for _, e := range held.Examples {
+		gains[held.Prompts[c.Pairs[e].A]] += math.Ln2 * c.Weight(e) / float64(len(held.Examples))
+	}
+	// At its best slope, a gain stands half as many standard errors from zero as the slope does.
+	z := 2 * max(0, floats.Sum(gains)) / floats.Norm(gains, 2)
+	return stats.Trust(z*z, float64(min(len(held.Examples), len(held.Raw)))/3) // as for normal errors
 }
 
 // NLL returns the log loss of the pair's votes when A wins with probability

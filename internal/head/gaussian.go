@@ -5,8 +5,10 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
 
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head/calibrate"
 )
@@ -34,7 +36,7 @@ const (
 type gaussian struct{}
 
 func (gaussian) Traits() Traits {
-	return Traits{Predicts: "the mean and the spread of a response's ratings", GroupVariances: true}
+	return Traits{Predicts: "the mean and the spread of a response's ratings", Blocks: []string{MeanBlock, LogVarBlock}, GroupVariances: true}
 }
 
 func (gaussian) Scale(j Judgements, items []int, _ int) (Scale, error) {
@@ -187,24 +189,42 @@ func soften(x float64) (y, slope float64) {
 
 func (*gaussianLoss) Start([]float32) {}
 
+// errors returns each item's mean squared error around the given means.
+func (g *gaussianLoss) errors(means []float64) []float64 {
+	errors := seq.Of(len(means), func(i int) float64 { return g.Targets[i].Error(means[i]) / g.Targets[i].N })
+	calibrate.KeepPositive(errors, g.weights())
+	return errors
+}
+
+func (g *gaussianLoss) weights() []float64 {
+	return seq.Map(g.Targets, func(t Target) float64 { return t.N })
+}
+
+// pull is how far the mean and the variance of the held-out ratings give way to
+// those of the training ratings. Under cross-validation they are the same, but a
+// small validation set may miss the rare ratings that lie farthest out.
+func (g *gaussianLoss) pull() float64 {
+	return stats.LeastShare(float64(len(g.Targets)) / (4 * g.Farthest()))
+}
+
 // Calibrate makes three regressions: of the items' means, of the squared errors
 // that those leave, and of the variances among annotators.
 func (g *gaussianLoss) Calibrate(c Calibration, held calibrate.Held, square calibrate.Affine) Calibration {
-	raw, all := held.Raw, stats.Regression{Family: stats.Squares, Cluster: held.Prompts}
-	for _, t := range g.Targets {
-		all.Y, all.Weight = append(all.Y, t.Mean), append(all.Weight, t.N)
-	}
+	raw, all := held.Raw, stats.Regression{Family: stats.Squares, Weight: g.weights(), Cluster: held.Prompts}
+	all.Y = seq.Map(g.Targets, func(t Target) float64 { return t.Mean })
 	// Unless the mean is four standard errors clear of chance, its square is noise.
 	rawMeans := held.Towers.Pick(OutMean)
 	if _, slopes := all.Fit(stats.Predictor{Values: calibrate.Average(rawMeans).Over(raw), Rising: true, Doubt: 3}); slopes[0] == 0 {
 		square = calibrate.Affine{}
 	}
 	mean, _ := calibrate.Stack(all, raw, rawMeans, []calibrate.Affine{square})
+	pull := g.pull()
+	mean.Bias -= pull * stat.Mean(all.Y, all.Weight)
 	means := mean.Over(raw)
 
-	all.Family = stats.Gamma
-	for i, t := range g.Targets {
-		all.Y[i] = t.Error(means[i])/t.N + calibrate.LeastVariance
+	all.Family, all.Y = stats.Gamma, g.errors(means)
+	if variance := stat.Mean(g.errors(make([]float64, len(raw))), all.Weight); g.Std > 0 {
+		floats.Scale(1-pull+pull/variance, all.Y)
 	}
 	// Either log-variance output may be the better guide to either variance.
 	rawLogVars := held.Towers.Pick(OutLogVar)
@@ -213,13 +233,16 @@ func (g *gaussianLoss) Calibrate(c Calibration, held calibrate.Held, square cali
 	}
 	logVar, _ := calibrate.Stack(all, raw, rawLogVars, []calibrate.Affine{mean, square})
 	c = c.With(MeanBlock, mean).With(LogVarBlock, logVar)
+	// No item, however far from the training data, gets a variance below those that held-out ratings checked.
+	_, origin := LogVariance.From(g.Centre, g.Unit)
+	c.LogVarBounds[0] = origin + slices.Min(logVar.Over(raw))
 
 	repeated := stats.Regression{Family: stats.Poisson}
 	var rows [][]float64
 	var squares []float64
 	for i, t := range g.Targets {
 		if t.Freedom > 0 {
-			repeated.Y, repeated.Weight = append(repeated.Y, t.Spread+calibrate.LeastVariance), append(repeated.Weight, t.Freedom)
+			repeated.Y, repeated.Weight = append(repeated.Y, t.Spread), append(repeated.Weight, t.Freedom)
 			repeated.Cluster, rows = append(repeated.Cluster, held.Prompts[i]), append(rows, raw[i])
 			squares = append(squares, min(means[i]*means[i], CurvatureReach*CurvatureReach))
 		}
@@ -227,6 +250,7 @@ func (g *gaussianLoss) Calibrate(c Calibration, held calibrate.Held, square cali
 	if len(rows) < min(10, (len(raw)+1)/2) {
 		return c
 	}
+	calibrate.KeepPositive(repeated.Y, repeated.Weight)
 	spread, curvature := calibrate.Stack(repeated, rows, rawLogVars, []calibrate.Affine{mean}, squares)
 	c.Curvature = curvature[0]
 
@@ -243,5 +267,6 @@ func (g *gaussianLoss) Calibrate(c Calibration, held calibrate.Held, square cali
 		shift = max(-1, min(0.3, shift+math.Log(want/got)))
 	}
 	spread.Bias += shift
+	c.LogVarBounds[0] = min(c.LogVarBounds[0], origin+slices.Min(fits)+shift)
 	return c.With(DisagreementBlock, spread)
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"slices"
 
 	"pluralrm/internal/head/calibrate"
 )
@@ -134,6 +135,13 @@ func (h *Head) Layers() map[string]Linear {
 func (h *Head) SetLayers(layers map[string]Linear) {
 	h.Shared, h.Basis, h.Members, h.Blocks = layers["shared"], layers["basis"], layers["members"], layers
 	maps.DeleteFunc(layers, func(name string, _ Linear) bool { return name == "shared" || name == "basis" || name == "members" })
+}
+
+// Constant reports whether h has the named blocks, and they give every item the same outputs.
+func (h *Head) Constant(blocks ...string) bool {
+	return !slices.ContainsFunc(blocks, func(name string) bool {
+		return h.Blocks[name].Out == 0 || slices.ContainsFunc(h.Blocks[name].Weight, func(w float32) bool { return w != 0 })
+	})
 }
 
 // ErrNotFinite says that a parameter is NaN or infinite.

@@ -47,6 +47,8 @@ type Likelihood interface {
 type Traits struct {
 	// Predicts completes the sentence "It predicts".
 	Predicts string
+	// Blocks give the distribution of a rating. The first gives its mean.
+	Blocks []string
 	// Votes says that it learns from votes on pairs, and so has no rating scale.
 	Votes bool
 	// Levels says that it gives a share to each level of the scale.
@@ -75,6 +77,16 @@ type Judgements interface {
 type Scale struct {
 	Min, Max, Mean, Std float64
 	Levels, Shares      []float64
+}
+
+// Farthest is the squared distance from the mean to the farthest rating, in
+// variances. It is about 1/p if a share p of 0/1 ratings are ones, and 1 if none vary.
+func (s Scale) Farthest() float64 {
+	if s.Std == 0 {
+		return 1
+	}
+	z := max(s.Max-s.Mean, s.Mean-s.Min) / s.Std
+	return z * z
 }
 
 // A Setting is what an objective depends on besides the judgements.

@@ -18,12 +18,13 @@ func TestGradientsMatchFiniteDifferences(t *testing.T) {
 	cell := func(group int, weight, residual float64) calibrate.Cell {
 		return calibrate.Cell{Group: group, Weight: weight, Residual: residual}
 	}
+	counts := levelCounts{make([]float64, 3), []float32{2, 0, 3, 1, 0, 0}}
 	for name, likelihood := range map[string]Objective{
 		"reference":   plain,
 		"gaussian":    gaussian,
-		"ordinal":     ordinalLoss{gaussian, []float32{2, 0, 3, 1, 0, 0}},
-		"categorical": &classLoss{setting.Scale, []float32{2, 0, 3, 1, 0, 0}, []float64{5, 1}, []float64{0.6, 0}, []float64{4, 0}},
-		"attributes":  NewJoint([]Pooled{gaussian, ordinalLoss{gaussian, []float32{2, 0, 3, 1, 0, 0}}}),
+		"ordinal":     ordinalLoss{gaussian, counts},
+		"categorical": &classLoss{setting.Scale, counts, []float64{5, 1}, []float64{0.6, 0}, []float64{4, 0}},
+		"attributes":  NewJoint([]Pooled{gaussian, ordinalLoss{gaussian, counts}}),
 		"comparisons": voteLoss{[]Pair{{ForA: 3.5, ForB: 1.5, Ties: 1}, {ForB: 2}}},
 		"groups' votes": voteContrast{
 			voteLoss: voteLoss{make([]Pair, 1)}, Sizes: make([]float64, 3), Pooled: []Forecast{{Mean: 0.3, Variance: 1.5}, {Mean: -1, Variance: 4}},

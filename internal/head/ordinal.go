@@ -6,8 +6,11 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
 
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/seq"
+	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head/calibrate"
 )
 
@@ -25,7 +28,7 @@ const MaxLevels = 32
 type ordinal struct{ gaussian }
 
 func (ordinal) Traits() Traits {
-	return Traits{Predicts: "the share of annotators who would give a response each rating", Levels: true}
+	return Traits{Predicts: "the share of annotators who would give a response each rating", Blocks: []string{LogitBlock}, Levels: true}
 }
 
 func (o ordinal) Scale(j Judgements, items []int, bins int) (Scale, error) {
@@ -123,20 +126,11 @@ func LogLoss(shares, counts []float64) (loss float64) {
 // ordinalLoss adds to the Gaussian terms the cross-entropy of the shares.
 type ordinalLoss struct {
 	*gaussianLoss
-	// counts holds each item's number of ratings at each level.
-	counts []float32
+	levelCounts
 }
 
 func (ordinal) Pooled(j Judgements, s Setting) Pooled {
-	o := ordinalLoss{newGaussianLoss(j, s), make([]float32, j.Len()*len(s.Levels))}
-	for i := range j.Len() {
-		j.EachRating(i, func(y, weight float64) { o.countsOf(i)[NearestLevel(s.Levels, y)] += float32(weight) })
-	}
-	return o
-}
-
-func (o ordinalLoss) countsOf(item int) []float32 {
-	return o.counts[item*len(o.Levels):][:len(o.Levels)]
+	return ordinalLoss{newGaussianLoss(j, s), newLevelCounts(j, s.Scale)}
 }
 
 func (o ordinalLoss) Layout() Layout {
@@ -155,53 +149,43 @@ func (o ordinalLoss) Loss(example int, out, grad, terms []float64, per Per) {
 	terms[len(terms)-1] += crossEntropy(o.countsOf(example), out[OutLogits:], grad[OutLogits:], per.Rating)
 }
 
-// Calibrate refits the logits on the calibrated Gaussian outputs and each tower's raw logits:
-//
-//	logit[l] = a[l] + b[l]*mean + c[l]*log_disagreement + sum of t*raw[l]
+// Calibrate refits the logits, with the calibrated mean and spread as further
+// predictors, and draws them toward the constant baseline's as far as the evidence is thin.
 func (o ordinalLoss) Calibrate(c Calibration, held calibrate.Held, square calibrate.Affine) Calibration {
 	c = o.gaussianLoss.Calibrate(c, held, square)
-	raw, levels := held.Raw, len(o.Levels)
-	spread := slices.Concat(c.Blocks[DisagreementBlock], c.Blocks[LogVarBlock])[0]
-	sides := append([]calibrate.Affine{{Bias: 1}}, calibrate.Centred(raw, c.Blocks[MeanBlock][0], spread)...)
-	columns := [][]float64{sides[0].Over(raw), sides[1].Over(raw), sides[2].Over(raw)}
-	ratings := 0.0
-	for _, t := range o.Targets {
-		ratings += t.N
+	mean := c.Blocks[MeanBlock][0]
+	centred := calibrate.Centred(held.Raw, mean, slices.Concat(c.Blocks[DisagreementBlock], c.Blocks[LogVarBlock])[0])
+	departures := o.calibrateLogits(held, OutLogits, side{centred[0], 1}, side{centred[1], 4})
+	varying := seq.Count(centred, func(a calibrate.Affine) bool { return len(a.Terms) > 0 })
+	part := o.trust(held, over(departures, held.Raw), held.Towers.Count+varying*(len(o.Levels)-1))
+
+	// Shares near one leave almost no variance, so it is bounded. That bounds
+	// disagreement too: where it must go lower, the shares are tempered instead.
+	least, bound := o.leastVariances(mean.Over(held.Raw), c.Blocks[DisagreementBlock] != nil)
+	c.LogVarBounds[0] = math.Log(bound)
+	tooCalm := func(logits []float64) bool {
+		softmax(logits, logits)
+		return stat.PopVariance(o.Levels, logits) < least
 	}
-	// The prior is worth a few items: it matters only where data is scarce.
-	ridge := []float64{0.01, 1, 4, 1} // for a, b, c and t
-	logits, slope, t := make([]float64, levels), make([]float64, levels), len(sides)*levels
-	best := calibrate.Minimise(make([]float64, t+held.Towers.Count), func(p, grad []float64) (loss float64) {
-		clear(grad)
-		for i, row := range raw {
-			rawLogits := func(tower int) []float64 { return row[held.Towers.Index(tower, OutLogits):][:levels] }
-			clear(logits)
-			for j, column := range columns {
-				floats.AddScaled(logits, column[i], p[j*levels:][:levels])
-			}
-			for tower, weight := range p[t:] {
-				floats.AddScaled(logits, weight, rawLogits(tower))
-			}
-			loss += crossEntropy(o.countsOf(i), logits, slope, 1/ratings)
-			for j, column := range columns {
-				floats.AddScaled(grad[j*levels:][:levels], column[i], slope)
-			}
-			for tower := range p[t:] {
-				grad[t+tower] += floats.Dot(slope, rawLogits(tower))
-			}
-		}
-		for k, v := range p {
-			penalty := ridge[min(k, t)/levels] / float64(len(raw))
-			loss, grad[k] = loss+penalty*v*v/2, grad[k]+penalty*v
-		}
-		return loss
-	})
-	rows := make([]calibrate.Affine, levels)
-	for l := range rows {
-		weights := append([]float64{best[l], best[levels+l], best[2*levels+l]}, best[t:]...)
-		rows[l] = calibrate.Combine(0, weights, slices.Concat(sides, held.Towers.Pick(OutLogits+l))...)
+	for bound < least && part > 0 && slices.ContainsFunc(over(o.logits(departures, part), held.Raw), tooCalm) {
+		part = max(0, part-1.0/32)
 	}
-	return c.With(LogitBlock, rows...)
+	return c.With(LogitBlock, o.logits(departures, part)...)
+}
+
+// leastVariances returns, in the ratings' units, the lowest variance that the
+// errors around the means support, and one that is no higher and leaves room for disagreement.
+func (o ordinalLoss) leastVariances(means []float64, disagreement bool) (least, bound float64) {
+	errors, weights := o.errors(means), o.weights()
+	least = stat.Mean(errors, weights)
+	floats.Mul(errors, weights)
+	least *= stats.LeastShare(stats.Carriers(errors))
+	if bound = least; disagreement {
+		spreads, freedom := seq.Map(o.Targets, func(t Target) float64 { return t.Spread }), seq.Map(o.Targets, func(t Target) float64 { return t.Freedom })
+		calibrate.KeepPositive(spreads, freedom)
+		bound = min(least, stat.Mean(spreads, freedom)/2)
+	}
+	return least * o.Unit * o.Unit, bound * o.Unit * o.Unit
 }
 
 // crossEntropy returns -weight * sum of counts * log softmax(logits), and sets

@@ -55,8 +55,14 @@ type Regression struct {
 // Fit keeps only as much of the predictors as the data supports. It drops, one
 // at a time, those with a forbidden slope or one within a standard error of
 // zero, and shrinks the rest by the positive-part James-Stein factor of their
-// Wald statistic. With no signal, the fit is a constant.
+// Wald statistic, and further where the data is thin. With no signal, the fit is
+// a constant.
 func (r Regression) Fit(predictors ...Predictor) (intercept float64, slopes []float64) {
+	carriers := r.carriers()
+	if r.Family != Squares { // draw the variances toward their mean, so that none is below what the data supports
+		least, mean := LeastShare(carriers), stat.Mean(r.Y, r.Weight)
+		r.Y = seq.Map(r.Y, func(y float64) float64 { return (1-least)*y + least*mean })
+	}
 	slopes = make([]float64, len(predictors))
 	var kept []int
 	var columns [][]float64
@@ -70,6 +76,7 @@ func (r Regression) Fit(predictors ...Predictor) (intercept float64, slopes []fl
 			kept, columns = append(kept, j), append(columns, column)
 		}
 	}
+	chiSquared := 0.0
 	for len(kept) > 0 && len(r.Y) > 2*len(kept)+2 {
 		beta, covariance := r.solve(columns)
 		weakest, least := 0, math.Inf(1)
@@ -83,7 +90,8 @@ func (r Regression) Fit(predictors ...Predictor) (intercept float64, slopes []fl
 			}
 		}
 		if least > 1 {
-			shrink := max(0, 1-float64(len(kept))/wald(beta, covariance))
+			chiSquared = wald(beta, covariance)
+			shrink := max(0, 1-float64(len(kept))/chiSquared)
 			for k, j := range kept {
 				slopes[j] = shrink * beta[k] / scale[j]
 			}
@@ -97,7 +105,27 @@ func (r Regression) Fit(predictors ...Predictor) (intercept float64, slopes []fl
 			floats.AddScaled(fit, slopes[j], p.Values)
 		}
 	}
+	if chiSquared > 0 {
+		// A fit that sets a few rare ratings apart leaves no residuals, and so fools the
+		// sandwich. It does not fool the F statistic of its correlation with Y.
+		correlation := stat.Correlation(fit, r.Y, r.Weight)
+		explained := min(1, correlation*correlation)
+		part := Trust(min(chiSquared, float64(len(fit))*explained/(1-explained)), carriers)
+		floats.Scale(part, fit)
+		floats.Scale(part, slopes)
+	}
 	return r.intercept(fit), slopes
+}
+
+// carriers counts the observations that carry Y's variance or, where Y is one, its total.
+func (r Regression) carriers() float64 {
+	mean := stat.Mean(r.Y, r.Weight)
+	return Carriers(seq.Of(len(r.Y), func(i int) float64 {
+		if r.Family == Squares {
+			return r.Weight[i] * (r.Y[i] - mean) * (r.Y[i] - mean)
+		}
+		return r.Weight[i] * r.Y[i]
+	}))
 }
 
 // intercept returns the best constant to add to fit.

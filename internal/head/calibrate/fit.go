@@ -13,6 +13,16 @@ import (
 // LeastVariance keeps the variances of unanimous ratings finite, in standard units.
 const LeastVariance = 1e-6
 
+// KeepPositive raises variances in standard units above zero. If all are zero,
+// one rating in so many might still have differed by a unit.
+func KeepPositive(variances, weights []float64) {
+	least := LeastVariance
+	if slices.Max(variances) < LeastVariance {
+		least = max(least, 1/(1+floats.Sum(weights)))
+	}
+	floats.AddConst(least, variances)
+}
+
 // Held is what a calibration is fitted on.
 type Held struct {
 	// Raw has each item's raw outputs, from the member that never saw it, and
@@ -95,10 +105,10 @@ type Miss struct {
 // GroupVariances fits log(Ratio) = logVar[Group] + narrowing * Explained.
 func GroupVariances(misses []Miss, groups int) (logVar []float64, narrowing float64) {
 	fit := stats.Regression{Family: stats.Gamma}
-	var explained []float64
+	var explained, squares []float64
 	for _, m := range misses {
 		fit.Y, fit.Weight, fit.Cluster = append(fit.Y, m.Ratio+LeastVariance), append(fit.Weight, m.Ratings), append(fit.Cluster, m.Prompt)
-		explained = append(explained, -m.Explained)
+		explained, squares = append(explained, -m.Explained), append(squares, m.Ratings*m.Ratio)
 	}
 	bias, slopes := fit.Fit(stats.Predictor{Values: explained, Rising: true})
 
@@ -114,8 +124,12 @@ func GroupVariances(misses []Miss, groups int) (logVar []float64, narrowing floa
 		estimates[g], variances[g] = e.Mean, (noise+LeastVariance)/max(e.N, 1e-6)
 	}
 	prior := stats.PriorVariance(estimates, variances)
+	// A group may have missed the rare large errors by chance, and so may all.
+	carriers, ratings := stats.Carriers(squares), floats.Sum(fit.Weight)
+	bias = max(bias, math.Log(stats.LeastShare(carriers)))
 	for g, e := range estimates {
-		logVar = append(logVar, bias+math.Log(max(0.01, 1+e/(variances[g]+prior)*prior)))
+		least := stats.LeastShare(carriers * excess[g].N / ratings)
+		logVar = append(logVar, bias+math.Log(max(least, 1+e/(variances[g]+prior)*prior)))
 	}
 	return logVar, -slopes[0]
 }

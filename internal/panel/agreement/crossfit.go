@@ -3,6 +3,9 @@ package agreement
 import (
 	"math"
 
+	"pluralrm/data"
+	"pluralrm/internal/base/seq"
+	"pluralrm/internal/base/stats"
 	"pluralrm/model"
 )
 
@@ -18,26 +21,36 @@ func widenShare(f *model.Figure) {
 	f.Low, f.High = max(0, f.Low), min(1, f.High)
 }
 
-// widenGain widens the interval of a gain, and lowers it too: each slope that
-// calibration fitted to these ratings gains a nat for nothing.
-func widenGain(gain *model.Figure, ratings int) {
-	const slopes = 3 // about as many as it keeps by chance
-	WidenInterval(gain)
-	gain.Low -= slopes / float64(ratings)
-}
-
-// WidenQuality allows for cross-fitting in the figures of cross-validated predictions.
-func WidenQuality(q *model.Quality) {
-	widenGain(&q.Gain, q.Ratings)
+// WidenQuality allows in q, which measures m on set, for the calibration that was
+// fitted to these very ratings, and for cross-fitting if there was any.
+func WidenQuality(q *model.Quality, m *model.Model, set *data.Set, crossFitted bool) {
+	widenGain := func(gain *model.Figure, ratings int) {
+		const slopes = 3 // about as many as calibration keeps by chance; each gains a nat for nothing
+		if crossFitted {
+			WidenInterval(gain)
+		}
+		gain.Low -= slopes / float64(ratings)
+	}
+	widenGain(&q.Gain, min(q.Ratings, gaussianRatings(m, set)))
 	if q.Ordinal != nil {
 		widenGain(&q.Ordinal.Gain, q.Ratings)
 	}
-	if q.Comparisons != nil {
+	if q.Comparisons != nil && crossFitted {
 		widenShare(&q.Comparisons.Accuracy)
 	}
 	if q.Groups != nil {
 		widenGain(&q.Groups.Gain, q.Ratings)
 	}
+}
+
+// gaussianRatings is how many normal ratings a Gaussian likelihood learns as much
+// from as from these. Where a rating is rare, few items count.
+func gaussianRatings(m *model.Model, set *data.Set) int {
+	if len(set.Votes()) > 0 || m.Labels() != nil {
+		return math.MaxInt
+	}
+	squares := seq.Of(set.Len(), func(i int) float64 { return stats.Summarise(set.Scores(i)).Error(m.Card().Scale.Mean) })
+	return max(1, int(3*stats.Carriers(squares)))
 }
 
 // WidenPicks does the same for picks, which may be nil.
