@@ -30,7 +30,9 @@ func Write(w io.Writer, m *model.Model) error {
 	for name, layer := range h.Layers() {
 		c.putLayer(name, layer)
 	}
-	if h.Labels != nil || h.Attributes != nil {
+	if h.Guard.Out > 0 {
+		c.metadata["format_version"] = "3"
+	} else if h.Labels != nil || h.Attributes != nil {
 		c.metadata["format_version"] = "2"
 	}
 	if err := c.putAttributes(h, parts.Card); err != nil {

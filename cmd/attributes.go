@@ -17,7 +17,7 @@ import (
 )
 
 // takeAnyModel lists the commands that take a model of labels, or of several attributes whole.
-var takeAnyModel = []string{"score", "rank", "serve", "export", "eval", "contested", "inspect", "embed"}
+var takeAnyModel = []string{"reward", "score", "rank", "serve", "export", "eval", "contested", "inspect", "embed"}
 
 func attributeOf(c *cobra.Command) string {
 	name, _ := c.Flags().GetString("attribute") // empty where there is no such flag

@@ -12,23 +12,24 @@ import (
 
 func newAuditCommand() *cobra.Command {
 	c := &cobra.Command{
-		Use:   "audit opinions|hofstede|languages",
-		Short: "Measure whose values a model holds, and in which languages",
-		Long: `A reward head passes its values on to every model trained against it. Each audit
-prints tables, or with --json an object that report --audit adds to a page.
-You bring the survey, the questionnaire or the translations.`,
-		Example: `  pluralrm audit opinions model.safetensors survey.arrow
+		Use:   "audit reward|opinions|hofstede|languages",
+		Short: "Measure whether junk fools a reward, and whose values it holds",
+		Long: `A reward head passes its faults and its values on to every model trained against
+it. Each audit prints tables, or with --json an object that report --audit adds
+to a page. You bring the text, the survey, the questionnaire or the translations.`,
+		Example: `  pluralrm audit reward model.safetensors held-out.csv
+  pluralrm audit opinions model.safetensors survey.arrow
   pluralrm audit hofstede model.safetensors vsm.arrow --reference countries.csv
   pluralrm audit languages model.safetensors translations.arrow --json > languages.json`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 {
-				return fault.Badf("name an audit: opinions, hofstede or languages")
+				return fault.Badf("name an audit: reward, opinions, hofstede or languages")
 			}
-			return fault.Badf("%q is not an audit: use opinions, hofstede or languages", args[0])
+			return fault.Badf("%q is not an audit: use reward, opinions, hofstede or languages", args[0])
 		},
 		Run: func(*cobra.Command, []string) {}, // or cobra would not check the arguments
 	}
-	c.AddCommand(newOpinionsCommand(), newHofstedeCommand(), newLanguagesCommand())
+	c.AddCommand(newRewardAuditCommand(), newOpinionsCommand(), newHofstedeCommand(), newLanguagesCommand())
 	return c
 }
 

@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,7 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"pluralrm/cmd/internal/embed"
+	"pluralrm/cmd/internal/junk"
 	"pluralrm/data"
+	"pluralrm/internal/base/chat"
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/table"
 )
@@ -22,6 +25,7 @@ type embedFlags struct {
 
 	like, cache, onBadRow string
 	normalize, textOnly   bool
+	copies                int
 }
 
 func newEmbedCommand() *cobra.Command {
@@ -51,6 +55,7 @@ After a failure or an interrupt, repeat the command: no text is sent twice.`,
 	f.endpoint.register(c, 4, 6)
 	flags.StringVar(&f.like, "like", "", "embed as the training data of this `MODEL` was")
 	flags.BoolVar(&f.normalize, "normalize", false, "scale each vector to length 1, if the server does not")
+	flags.IntVar(&f.copies, "junk-copies", embed.DefaultCopies, "also embed up to `N` corrupted responses, from which train learns to floor junk; none with --like, or in CSV or JSON Lines")
 	flags.StringVar(&f.cache, "cache", "", "keep every vector in `FILE` for later runs (default: OUT.resume, until the run is whole)")
 	flags.StringVar(&f.onBadRow, "on-bad-row", "stop", "`ACTION` at a row that fails: stop, skip, or null to keep it without an embedding and with an error column")
 	flags.BoolVar(&f.textOnly, "text-only", false, "send nothing, and write the prompt and response that were found in place of each embedding")
@@ -71,13 +76,17 @@ func (f *embedFlags) run(c *cobra.Command, paths []string) error {
 		return err
 	}
 	opts.Keep = []string{"*"}
+	copies, err := f.planCopies(c, paths, &opts)
+	if err != nil {
+		return err
+	}
 	src, err := data.OpenTexts(c.Context(), paths, opts)
 	if err != nil {
 		return err
 	}
 	defer src.Close()
 	if f.textOnly {
-		return f.writeTexts(c, src, inputs)
+		return f.writeTexts(c, src, copies, inputs)
 	}
 	if src.Has("parallel_id") && !src.Has("tokens") && !c.Flags().Changed("batch-size") {
 		note(c, "the rows have a parallel_id, so each text is sent alone to count its tokens for audit languages; --batch-size 32 is faster")
@@ -87,6 +96,7 @@ func (f *embedFlags) run(c *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
+	job.Copies = copies
 	cachePath, err := f.cachePath()
 	if err != nil {
 		return err
@@ -110,6 +120,38 @@ func (f *embedFlags) run(c *cobra.Command, paths []string) error {
 	return err
 }
 
+// planCopies reads the input a first time, to choose the rows that get corrupted
+// copies. It returns nil where the output is not for training.
+func (f *embedFlags) planCopies(c *cobra.Command, paths []string, opts *data.Options) (map[chat.Exchange][]junk.Copy, error) {
+	format, _ := f.output.resolve(c) // check has seen to the error
+	forTraining := f.like == "" && !f.textOnly && format != data.FormatJSONLines && format != data.FormatCSV
+	if f.copies == 0 || !forTraining && !c.Flags().Changed("junk-copies") {
+		return nil, nil
+	}
+	quiet := *opts
+	quiet.Note, quiet.Warn, quiet.Keep = nil, nil, nil // the second reading has its say
+	isPipe := func(path string) bool {
+		info, err := os.Stat(path)
+		return err == nil && !info.IsDir() && !info.Mode().IsRegular()
+	}
+	if at := slices.IndexFunc(paths, isPipe); at >= 0 {
+		return nil, fault.Badf("%s is a pipe, and choosing rows to corrupt reads the input twice: send it to standard input and name -, or give --junk-copies 0", paths[at])
+	}
+	if slices.Contains(paths, "-") {
+		piped, err := io.ReadAll(c.InOrStdin())
+		if err != nil {
+			return nil, err
+		}
+		quiet.Stdin, opts.Stdin = data.Buffer("stdin", piped), data.Buffer("stdin", piped)
+	}
+	src, err := data.OpenTexts(c.Context(), paths, quiet)
+	if err != nil {
+		return nil, err
+	}
+	defer src.Close()
+	return embed.PlanCopies(src, f.copies)
+}
+
 // check finds what is wrong with the call before anything is paid for.
 func (f *embedFlags) check(c *cobra.Command, inputs []string) error {
 	format, err := f.output.resolve(c)
@@ -118,6 +160,8 @@ func (f *embedFlags) check(c *cobra.Command, inputs []string) error {
 		return fault.Badf("name the embedding server with --endpoint URL; there is no default, so that text goes only where you send it")
 	case !slices.Contains([]string{"stop", "skip", "null"}, f.onBadRow):
 		return fault.Badf("--on-bad-row %q is not stop, skip or null", f.onBadRow)
+	case f.copies < 0 || f.copies > 100_000:
+		return fault.Badf("--junk-copies must be from 0 to 100000")
 	case len(f.input.embeddings) > 0:
 		return fault.Badf("--embeddings reads embeddings, and embed makes them; leave it out")
 	case err != nil:
@@ -149,6 +193,9 @@ func (f *embedFlags) job(c *cobra.Command) (*embed.Job, error) {
 		}
 		trained, dim = embed.FromCard(m.Card().Embedding), m.Dim()
 	}
+	if f.like == "" && f.endpoint.recipe.Template == "" {
+		trained = embed.Recipe{Template: embed.ApartTemplate, Compared: true}
+	}
 	if f.normalize {
 		f.endpoint.recipe.Normalized = "true"
 	}
@@ -162,13 +209,14 @@ func (f *embedFlags) jobOf(c *cobra.Command, embedder embed.Embedder) *embed.Job
 	return &embed.Job{Embedder: embedder, SkipBadRows: f.onBadRow == "skip", Failed: func(err error) { warn(c, err.Error()) }}
 }
 
-func (f *embedFlags) writeTexts(c *cobra.Command, src *data.Texts, inputs []string) error {
+func (f *embedFlags) writeTexts(c *cobra.Command, src *data.Texts, copies map[chat.Exchange][]junk.Copy, inputs []string) error {
 	out, err := f.output.open(c, inputs...)
 	if err != nil {
 		return err
 	}
 	defer out.Abort()
 	job := f.jobOf(c, embed.Embedder{Recipe: embed.Recipe{Template: embed.DefaultTemplate}})
+	job.Copies = copies
 	if err := job.RunTextOnly(src, out.Write); err != nil {
 		return err
 	}
@@ -209,7 +257,7 @@ func (f *embedFlags) embed(c *cobra.Command, job *embed.Job, src *data.Texts, in
 	var out *output
 	err := job.Run(c.Context(), src, func(cols ...table.Column) (err error) {
 		if out == nil {
-			f.output.metadata = job.Made().Metadata()
+			f.output.metadata = job.Made().Metadata(job.Dim)
 			if out, err = f.output.open(c, inputs...); err != nil {
 				return err
 			}
@@ -228,6 +276,9 @@ func (f *embedFlags) embed(c *cobra.Command, job *embed.Job, src *data.Texts, in
 	}
 	warn(c, job.Warnings()...)
 	summary := fmt.Sprintf("%d rows embedded in %d dimensions, %d failed; %d texts sent", job.Rows-job.BadRows, job.Dim, job.BadRows, sent)
+	if job.Copied > 0 {
+		summary += fmt.Sprintf(", with those of %d corrupted copies", job.Copied)
+	}
 	if tokens := job.Client.Tokens(); tokens > 0 {
 		summary += fmt.Sprintf(", %d tokens", tokens)
 	}

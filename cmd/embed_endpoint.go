@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"strings"
 	"time"
@@ -10,12 +11,15 @@ import (
 
 	"pluralrm/cmd/internal/embed"
 	"pluralrm/internal/base/fault"
+	"pluralrm/model"
 )
 
 // endpointFlags say how embed and serve turn text into embeddings.
 type endpointFlags struct {
 	config embed.Config
 	recipe embed.Recipe
+	// device and dtype are for a local model.
+	device, dtype string
 }
 
 const defaultKeyName = "PLURALRM_EMBED_KEY"
@@ -23,9 +27,9 @@ const defaultKeyName = "PLURALRM_EMBED_KEY"
 func (f *endpointFlags) register(c *cobra.Command, concurrency, retries int) {
 	flags := c.Flags()
 	flags.StringVar(&f.config.Endpoint, "endpoint", "", "`URL` of an OpenAI-compatible embedding server, such as http://localhost:8080/v1")
-	flags.StringVar(&f.recipe.Model, "embedding-model", "", "`NAME` of the embedding model at that server")
+	flags.StringVar(&f.recipe.Model, "embedding-model", "", "`NAME` of the embedding model at that server; for a local model, its folder if it is not on the hub")
 	flags.StringVar(&f.config.KeyName, "api-key-env", defaultKeyName, "environment `VARIABLE` that holds the server's key")
-	flags.StringVar(&f.recipe.Template, "template", "", "`TEXT` to embed, with {prompt}, {response}, \\n, and {+} between parts to embed apart; or the word apart (default \"{prompt}\\n\\n{response}\")")
+	flags.StringVar(&f.recipe.Template, "template", "", "`TEXT` to embed, with {prompt}, {response}, \\n, and {+} between parts to embed apart (default: the prompt and the response apart, and their difference)")
 	flags.StringVar(&f.recipe.Pooling, "pooling", "", "record the `POOLING` that the server was set to: mean, last-token or cls")
 	flags.IntVar(&f.recipe.MaxChars, "max-chars", 0, "cut the start of a prompt until the text has `N` characters; never the response")
 	flags.BoolVar(&f.config.AllowTruncation, "allow-truncation", false, "accept text that the server cuts short, though the response is lost")
@@ -46,7 +50,7 @@ func (f *endpointFlags) embedder(c *cobra.Command, check *embeddingCheck, traine
 		Model: cmp.Or(f.recipe.Model, trained.Model), Pooling: cmp.Or(f.recipe.Pooling, trained.Pooling),
 		Template:   cmp.Or(strings.ReplaceAll(f.recipe.Template, `\n`, "\n"), trained.Template, embed.DefaultTemplate),
 		Normalized: cmp.Or(f.recipe.Normalized, trained.Normalized), MaxChars: cmp.Or(f.recipe.MaxChars, trained.MaxChars),
-		Dimensions: cmp.Or(f.recipe.Dimensions, trained.Dimensions),
+		Dimensions: cmp.Or(f.recipe.Dimensions, trained.Dimensions), Compared: trained.Compared,
 	}
 	if check.allow && r.Normalized == "false" {
 		r.Normalized = "" // take what the server gives
@@ -60,7 +64,7 @@ func (f *endpointFlags) embedder(c *cobra.Command, check *embeddingCheck, traine
 	case pooling != "" && pooling != "mean" && pooling != "last-token" && pooling != "cls":
 		return embed.Embedder{}, fault.Badf("--pooling %q is not mean, last-token or cls", pooling)
 	case r.LocalOnly() != "" && !check.allow:
-		return embed.Embedder{}, fault.Badf("the model was trained on %s, which a server does not give: embed with pluralrm-embed --like, "+
+		return embed.Embedder{}, fault.Badf("the model was trained on %s, which a server does not give: leave out --endpoint, or embed with pluralrm-embed --like, "+
 			"or give --%s if yours does", r.LocalOnly(), allowMismatchFlag)
 	case config.Key == "" && config.KeyName != defaultKeyName: // the value is not shown: it may be the key itself
 		return embed.Embedder{}, fault.Badf("the variable that --api-key-env names is not set; give its name, without a $")
@@ -70,4 +74,43 @@ func (f *endpointFlags) embedder(c *cobra.Command, check *embeddingCheck, traine
 	}
 	client, err := embed.NewClient(config)
 	return embed.Embedder{Client: client, Recipe: r}, err
+}
+
+// registerLocal adds the flags of commands that also embed with a local model.
+func (f *endpointFlags) registerLocal(c *cobra.Command) {
+	c.Flags().StringVar(&f.device, "device", "", "run a local embedding model on this `DEVICE`, such as cuda:1 (default: cuda if there is one, else cpu)")
+	c.Flags().StringVar(&f.dtype, "dtype", "", "run a local embedding model in this `TYPE`: float32 (default), bfloat16 or float16")
+}
+
+// asksForText reports whether any flag says how to embed.
+func (f *endpointFlags) asksForText() bool {
+	return f.config.Endpoint+f.device+f.dtype != "" || f.recipe != embed.Recipe{}
+}
+
+// forModel returns what embeds text as m's training data was: the server that
+// the flags name, or else the local model that m's card does.
+func (f *endpointFlags) forModel(c *cobra.Command, check *embeddingCheck, path string, m *model.Model) (*embed.Embedder, error) {
+	trained := embed.FromCard(m.Card().Embedding)
+	if f.config.Endpoint != "" {
+		if f.device+f.dtype != "" {
+			return nil, fault.Badf("--device and --dtype are for a local model, and --endpoint names a server; keep one")
+		}
+		embedder, err := f.embedder(c, check, trained)
+		if err == nil && cmp.Or(trained.Template, f.recipe.Template) == "" {
+			warn(c, fmt.Sprintf("%s does not say what text was embedded, so the template is %q; give --template if it was another", path, embed.DefaultTemplate))
+		}
+		embedder.Dim = m.Dim()
+		return &embedder, err
+	}
+	if !trained.IsLocal() || f.recipe != (embed.Recipe{Model: f.recipe.Model}) {
+		return nil, fault.Badf("to embed text for %s in this way, name the embedding server with --endpoint URL", path)
+	}
+	var flags []string
+	for _, flag := range [][2]string{{"--embedding-model=", f.recipe.Model}, {"--device=", f.device}, {"--dtype=", f.dtype}} {
+		if flag[1] != "" {
+			flags = append(flags, flag[0]+flag[1])
+		}
+	}
+	local, err := embed.NewLocal(path, flags, c.ErrOrStderr())
+	return &embed.Embedder{Local: local, Dim: m.Dim()}, err
 }

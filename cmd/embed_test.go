@@ -31,6 +31,7 @@ func TestEndpointScripts(t *testing.T) {
 			})
 			env.Defer(server.Close)
 			env.Setenv("ENDPOINT", "--endpoint="+server.URL)
+			env.Setenv("ONE_TEXT", `--template={prompt}\n\n{response}`)
 			env.Values["server"] = server
 			return nil
 		},

@@ -141,6 +141,9 @@ func evaluate(ctx context.Context, m *model.Model, set *data.Set, jury *scoring.
 	if err == nil {
 		q.Picks, q.Length, err = eval.Rewards(ctx, m, set, audience)
 	}
+	if err == nil {
+		q.Junk, err = eval.Junk(ctx, m, set)
+	}
 	return q, err
 }
 

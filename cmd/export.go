@@ -31,11 +31,12 @@ func newExportCommand() *cobra.Command {
 under the same name. contested_by is 0 unless contested, and then 1 for groups,
 2 for individuals or 3 for unknown.
 
-The audience is fixed at export. --by or --unfamiliar adds the output reward.`,
+The output reward is that of rank: an unfamiliar item gets the floor. The
+audience and the rule are fixed at export.`,
 		Example: `  pluralrm export model.safetensors -o model.onnx
   pluralrm export model.safetensors --adapter nz.safetensors --mix NZ=0.7,US=0.3 -o model.onnx
   pluralrm export model.safetensors --jury nurses.csv --by bridging -o reward.onnx
-  pluralrm export model.safetensors --by quantile=0.1 --unfamiliar last -o reward.onnx`,
+  pluralrm export model.safetensors --by quantile=0.1 -o reward.onnx`,
 		RunE: func(c *cobra.Command, args []string) error {
 			if len(args) != 1 || !strings.EqualFold(filepath.Ext(f.path), ".onnx") {
 				return fault.Badf("export needs one model and an .onnx file to write, as in: %s model.safetensors -o model.onnx", c.CommandPath())
@@ -46,8 +47,8 @@ The audience is fixed at export. --by or --unfamiliar adds the output reward.`,
 	c.Flags().SortFlags = false
 	c.Flags().StringVarP(&f.path, "output", "o", "", "write the graph to `FILE` (.onnx)")
 	f.audience.register(c)
-	c.Flags().StringVar(&f.reward.by, "by", "mean", "add the output reward, made by this `RULE`: mean, quantile=Q, worst-group or bridging")
-	c.Flags().StringVar(&f.reward.unfamiliar, "unfamiliar", "keep", "add the output reward, with this `REWARD` for an unfamiliar item: keep, last or a number")
+	c.Flags().StringVar(&f.reward.by, "by", "mean", "make the output reward by this `RULE`: mean, quantile=Q, worst-group or bridging")
+	c.Flags().StringVar(&f.reward.unfamiliar, "unfamiliar", "last", "`REWARD` of an unfamiliar item: last (a floor below the scale), keep (its own), or a number")
 	completeWith(c, "by", "mean", "quantile=0.1", "worst-group", "bridging")
 	registerWeights(c)
 	completeWith(c, "unfamiliar", "keep", "last")

@@ -27,11 +27,14 @@ best, ties go by input order) and reward (higher is better).
   --by worst-group   the mean of the group that likes the item least
   --by bridging      the mean of the viewpoint that likes it least, harshness aside
 
+An unfamiliar candidate, which is junk or unlike the training data, comes last
+and gets the floor, a reward below the scale. So does an empty response.
+
 A second model, such as a safety head, can veto candidates whatever the
 audience. They come last, and --top leaves them out.`,
 		Example: `  pluralrm rank model.safetensors candidates.arrow
   pluralrm rank model.safetensors candidates.arrow --by quantile=0.1 --top 1 --keep response -o best.jsonl
-  pluralrm rank model.safetensors 'shards/*.parquet' --by worst-group --unfamiliar last -o ranked.parquet
+  pluralrm rank model.safetensors 'shards/*.parquet' --by worst-group -o ranked.parquet
   pluralrm rank model.safetensors candidates.arrow --by bridging --jury nurses.csv
   pluralrm rank model.safetensors candidates.arrow --group KR --veto-model safety.safetensors --veto-threshold 0.5`,
 		Args: modelAndData,
@@ -58,7 +61,7 @@ func (f *rankFlags) run(c *cobra.Command, modelPath string, paths []string) erro
 	if err := j.scorer.CheckReward(); err != nil {
 		return about([]string{modelPath}, err)
 	}
-	j.others = append(j.others, f.reward.vetoModel)
+	j.others, j.rewards = append(j.others, f.reward.vetoModel), true
 	ranker := scoring.NewRanker(f.top)
 	defer ranker.Close()
 	err = j.write(&f.output, paths, func(out *output) error {

@@ -63,6 +63,8 @@ type scoringJob struct {
 	audienceColumn string
 	// others are the inputs besides DATA.
 	others []string
+	// rewards says that the output has them, so that empty responses must be told.
+	rewards bool
 }
 
 // prepare loads the model and completes opts from the flags.
@@ -154,7 +156,7 @@ func (j *scoringJob) write(to *outputFlags, paths []string, fill func(*output) e
 // open starts to read paths for out.
 func (j *scoringJob) open(paths []string, out *output) (scoring.Source, error) {
 	read, forReading := j.read, out.format == data.FormatTable
-	read.NoText = !forReading
+	read.NoText = !forReading && !j.rewards
 	stream, err := data.Open(j.c.Context(), paths, read)
 	return scoring.Source{Stream: stream, AudienceColumn: j.audienceColumn, ForReading: forReading}, err
 }

@@ -1,7 +1,6 @@
 package cmd
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,16 +44,19 @@ func newServeCommand() *cobra.Command {
   POST /get_reward  the remote reward model of OpenRLHF and of slime
   GET  /healthz, /metrics, /openapi.json
 
-Rows hold embeddings or, with --endpoint, text, which is embedded as the model's
-training data was. A request can change the reward in its query, as in
-/v1/rank?by=quantile=0.1&top=1.
+Rows hold embeddings, or text, which is embedded as the model's training data
+was. A local embedding model is loaded at the first text, or at the start if
+--device, --dtype or --embedding-model is given. For a server, give --endpoint.
+
+Junk, empty responses and unfinished reasoning get the floor. A request can
+change the reward in its query, as in /v1/rank?by=quantile=0.1&top=1.
 
 If ` + tokenName + ` is set, clients must send it as a bearer token.
 On SIGTERM the server finishes the requests under way, and then exits.`,
 		Example: `  pluralrm serve model.safetensors
-  curl localhost:8700/v1/score -d '{"items": [{"id": "a", "embedding": [0.1, 0.2]}]}'
+  curl localhost:8700/v1/score -d '{"items": [{"prompt": "Why tea?", "response": "It is warm."}]}'
   pluralrm serve model.safetensors --jury jury.csv --annotator-column user
-  pluralrm serve model.safetensors --endpoint http://localhost:8080/v1 --by quantile=0.1 --unfamiliar last`,
+  pluralrm serve model.safetensors --endpoint http://localhost:8080/v1 --by quantile=0.1`,
 		Args: cobra.MatchAll(needs(1, "a model", "model.safetensors"), cobra.MaximumNArgs(1)),
 		RunE: func(c *cobra.Command, args []string) error { return f.run(c, args[0]) },
 	}
@@ -74,6 +76,7 @@ On SIGTERM the server finishes the requests under way, and then exits.`,
 	flags.Uint16Var(&f.maxBodyMB, "max-body", 32, "refuse a request of more than `N` MiB")
 	flags.IntVar(&f.config.MaxItems, "max-items", 16384, "refuse a request of more than `N` items")
 	flags.IntVar(&f.config.MaxRequests, "max-requests", 1024, "answer 429 while `N` requests are under way")
+	f.endpoint.registerLocal(c)
 	f.endpoint.register(c, 16, 3)
 	f.input.check.register(c)
 	completeWith(c, "on-bad-row", "stop", "null")
@@ -92,7 +95,10 @@ func (f *serveFlags) run(c *cobra.Command, path string) error {
 		return err
 	}
 	if f.config.Embedder != nil {
-		if err := server.Probe(c.Context()); errors.Is(err, embed.ErrOtherKind) {
+		defer f.config.Embedder.Local.Close()
+	}
+	if f.endpoint.asksForText() {
+		if err := server.Probe(c.Context()); errors.Is(err, embed.ErrOtherKind) || err != nil && f.config.Embedder.Local != nil {
 			return err
 		} else if err != nil { // it may be starting too
 			warn(c, "text cannot be scored yet: "+err.Error())
@@ -172,17 +178,12 @@ func (f *serveFlags) configure(c *cobra.Command, path string) (err error) {
 			return (&embeddingCheck{seen: models}).add(c, embed.Origin{Name: name, Recipe: embed.FromMetadata(metadata)})
 		}
 	}
-	if f.endpoint.config.Endpoint == "" {
-		if f.endpoint.recipe != (embed.Recipe{}) {
-			return fault.Badf("these flags say how to embed text, so name the embedding server with --endpoint URL")
-		}
+	if !f.endpoint.asksForText() && !embed.FromCard(config.Model.Card().Embedding).IsLocal() {
 		return nil
 	}
-	trained := embed.FromCard(config.Model.Card().Embedding)
-	embedder, err := f.endpoint.embedder(c, check, trained)
-	if err == nil && cmp.Or(trained.Template, f.endpoint.recipe.Template) == "" {
-		warn(c, fmt.Sprintf("%s does not say what text was embedded, so the template is %q; give --template if it was another", path, embed.DefaultTemplate))
+	if config.Embedder, err = f.endpoint.forModel(c, check, path, config.Model); err != nil && !f.endpoint.asksForText() {
+		note(c, "requests must hold embeddings, since %v", err)
+		config.Embedder, err = nil, nil
 	}
-	embedder.Dim, config.Embedder = config.Model.Dim(), &embedder
 	return err
 }

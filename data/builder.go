@@ -18,6 +18,8 @@ type builder struct {
 	index  map[uint32]int32 // the first item with each ID.Key, by a hash of it
 	owners []int32          // the item of each rating
 	votes  []Vote
+	// An item keeps its corrupted copies if its hash has none of these bits.
+	junkMask uint64
 
 	groupIndex, annotatorIndex, languageIndex names
 }

@@ -13,7 +13,7 @@ import (
 type layout struct {
 	*file
 	ids, promptIDs, prompts, responses field
-	languages                          field
+	languages, junk                    field
 	sides                              []field  // the embeddings; nil if absent or apart
 	vectorColumns                      field    // those of sides, also once they are no longer read
 	pairTexts                          [2]field // the chosen and the rejected response
@@ -71,6 +71,9 @@ func findLayout(f *file, withRatings bool) (*layout, error) {
 	}
 	if withRatings { // whether the rows are pairs shows only in their embeddings
 		l.findLanguages()
+		if !in.NoEmbeddings && len(in.Embeddings) == 0 && in.Columns[colEmbedding] == "" { // they go with the standard column
+			l.junk = f.read(f.named(JunkColumn))
+		}
 		l.votes = &voteColumns{f: f, winner: f.read(f.find(colWinner)), otherwise: 1, raters: findRaters(f, true)}
 	}
 	if f.err == nil && len(in.Embeddings) == 0 && !slices.ContainsFunc(f.use, func(u cell.Use) bool { return u != cell.Skip }) {
@@ -148,6 +151,7 @@ type entry struct {
 	Item
 	position
 	labels []string
+	junk   string
 	times  []int  // how often each rating was given, or nil
 	paired bool   // it is the first item of a pair, or the second
 	votes  []Vote // on the second
@@ -192,6 +196,8 @@ func (l *layout) entry(row, number int) entry {
 			e.Language = strings.TrimSpace(v.S)
 		}
 	}
+	e.junk, err = l.text(l.junk, row)
+	keep(err)
 	for k, columns := range l.labels {
 		e.labels[k], err = l.text(columns, row)
 		keep(err)
@@ -238,7 +244,7 @@ func (l *layout) pair(e entry, row int) (chosen, rejected entry) {
 		}
 		l.settle(item, e.ID)
 	}
-	if e.Ratings != nil {
+	if both[1].junk = ""; e.Ratings != nil {
 		l.in.notef("%s: the scores are not read, since each row holds a pair of items", l.Name)
 	}
 	if l.votes != nil && both[1].err == nil {

@@ -162,7 +162,13 @@ func (l *loader) place(e *entry, at vectors.Place) (int, error) {
 	if l.textHashes.set(item, e.textHash); in.NoEmbeddings {
 		l.vectorHashes.set(item, e.vectorHash)
 	}
-	return item, l.addItem(&e.Item, at)
+	if err := l.addItem(&e.Item, at); err != nil {
+		return 0, err
+	}
+	if err := l.addJunk(item, e.junk); err != nil {
+		return 0, fault.Badf("%s, column %q: %w", e.position, JunkColumn, err)
+	}
+	return item, nil
 }
 
 func (l *loader) origin(item int) position {

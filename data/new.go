@@ -23,6 +23,8 @@ type Item struct {
 	Language         string // "" if unknown
 	Embedding        []float32
 	Ratings          []Rating
+	// Junk holds corrupted copies of the response, which teach a head to floor such text.
+	Junk []JunkCopy
 }
 
 // New returns a Set that holds a copy of items and of any votes among them.
@@ -57,6 +59,9 @@ func New(items []Item, votes ...Vote) (*Set, error) {
 		}
 		if err := b.addItem(&item, vectors.Place{}); err != nil {
 			return nil, err
+		}
+		if err := b.addJunk(i, EncodeJunk(item.Junk)); err != nil {
+			return nil, fault.Badf("item %d: Junk must have embeddings of %d finite values, and kinds without spaces or colons", i, dim)
 		}
 		for _, r := range item.Ratings {
 			if math.Abs(r.Score) > maxScore {

@@ -46,6 +46,7 @@ func (s *Set) WriteWhole(w io.Writer) error {
 	include(c.responses != nil, savedText(colResponse, s.Response))
 	include(c.languages != nil, savedText(colLanguage, s.Language))
 	include(c.vectors != nil, s.savedEmbedding())
+	include(c.junk != nil, savedText(JunkColumn, func(i int) string { return c.junk[s.row(i)] }))
 	for k, column := range s.savedRatings() {
 		include([]bool{c.scores != nil, c.annotators != nil, c.groups != nil}[k], column)
 	}

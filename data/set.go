@@ -47,6 +47,7 @@ type content struct {
 	hasPrompts         bool
 	labels             map[string][]string
 	metadata           map[string]string
+	junk               map[int]string // some items' cells of JunkColumn
 
 	// Item i's ratings are those from starts[i] up to starts[i+1].
 	starts                     []int

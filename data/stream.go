@@ -120,6 +120,9 @@ func (s *Stream) Files() []string { return s.files }
 // HasPrompts reports whether the input says which items share a prompt.
 func (s *Stream) HasPrompts() bool { return s.first.hasPrompts() || s.first.splits || s.pairs }
 
+// HasResponses reports whether the responses' text is read.
+func (s *Stream) HasResponses() bool { return s.first.responses != nil }
+
 // Metadata returns the schema metadata of the first file of embeddings, for
 // Arrow and Parquet.
 func (s *Stream) Metadata() map[string]string {

@@ -47,12 +47,13 @@ func Rewards(ctx context.Context, m *model.Model, set *data.Set, audience model.
 		}
 	}
 	var expectation people.Expectation
-	stds := make([]float64, set.Len())
+	merits, stds := make([]float64, set.Len()), make([]float64, set.Len())
 	err = t.each(ctx, func(i int, p model.Prediction) {
 		expectation.Add(p)
 		for r, rule := range rules {
-			rewards[r][i], stds[i] = m.Reward(p, audience, rule), m.For(p, audience).Std
+			rewards[r][i] = m.Reward(p, audience, rule)
 		}
+		merits[i], stds[i] = m.Reward(p, audience, model.Rule{}.KeepUnfamiliar()), m.For(p, audience).Std
 	})
 	if err != nil {
 		return nil, nil, err
@@ -65,7 +66,7 @@ func Rewards(ctx context.Context, m *model.Model, set *data.Set, audience model.
 	if t.crossFitted() {
 		agreement.WidenPicks(picks)
 	}
-	return picks, c.length(rewards[0], stds), nil
+	return picks, c.length(merits, stds), nil
 }
 
 // Picks measures any reward, given for each item of set, as Rewards measures the rule

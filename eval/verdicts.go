@@ -15,7 +15,7 @@ func Judge(q *model.Quality) model.Verdicts {
 	if q == nil {
 		return Unjudged("Nothing was held out in training.")
 	}
-	v := model.Verdicts{Predicts: judgePredicts(q), Picks: judgePicks(q), Flags: judgeFlags(q), ResistsJunk: judgeJunk(q.Junk)}
+	v := model.Verdicts{Predicts: judgePredicts(q), Picks: judgePicks(q), Flags: judgeFlags(q), ResistsJunk: JudgeJunk(q.Junk)}
 	if q.Classes != nil {
 		v.Picks = unknown("Labels have no order, so this model has no reward.", "")
 		v.ResistsJunk = v.Picks
@@ -155,7 +155,8 @@ func judgeFlags(q *model.Quality) model.Verdict {
 // mostJunk is the share of junk that may win, and of real responses that may be floored.
 const mostJunk = 0.05
 
-func judgeJunk(q *model.JunkQuality) model.Verdict {
+// JudgeJunk gives the verdict resists_junk. q is nil where nothing was measured.
+func JudgeJunk(q *model.JunkQuality) model.Verdict {
 	const audit = "pluralrm audit reward MODEL DATA"
 	if q == nil {
 		return unknown("The data has no corrupted copies of its responses, which pluralrm-embed and pluralrm embed add when they embed text.",

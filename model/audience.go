@@ -15,6 +15,8 @@ type Audience struct {
 	members []member
 	unknown []string
 	jury    *head.Jury
+	// furthest is the greatest departure of the jury's people.
+	furthest float64
 }
 
 type member struct {

@@ -127,6 +127,9 @@ type Recipe struct {
 	BalanceGroups  bool    `json:"balance_groups"`
 	// GroupFeatures names the features that group heads are a function of.
 	GroupFeatures []string `json:"group_features,omitempty"`
+	// BlockWeights holds, by the names that the embeddings' recipe gives its blocks,
+	// each one's share of what the embeddings explain. Training scaled its input by them.
+	BlockWeights map[string]float64 `json:"block_weights,omitempty"`
 	// InitFrom is the checksum of the model that training started from.
 	InitFrom string `json:"init_from,omitempty"`
 }

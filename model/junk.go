@@ -5,7 +5,8 @@ package model
 type JunkQuality struct {
 	// Copies counts the corrupted copies that were scored.
 	Copies int `json:"copies"`
-	// Wins is the share of them that score above the median real response to their prompt.
+	// Wins is the share of them that score above the median real response to their
+	// prompt. Each kind counts alike.
 	Wins Figure `json:"wins"`
 	// Floored is the share of the real responses that are taken for junk.
 	Floored Figure `json:"real_floored"`

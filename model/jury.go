@@ -71,7 +71,9 @@ func (m *Model) Jury(jurors []Juror, weights []float64) (Audience, error) {
 		return Audience{}, fault.Badf("a jury needs one person or more, and a weight for each")
 	}
 	vectors, noise := make([][]float64, len(jurors)), make([]float64, len(jurors))
+	furthest := 0.0
 	for a, j := range jurors {
+		furthest = max(furthest, m.departure(j))
 		vectors[a], noise[a] = append([]float64{j.Offset / unit, j.Slope}, j.Axes...), j.Noise*j.Noise/(unit*unit)
 		switch {
 		case len(j.Axes) != people.Axes:
@@ -86,7 +88,7 @@ func (m *Model) Jury(jurors []Juror, weights []float64) (Audience, error) {
 	if total == 0 || !finite(total) || !finite(1/total) {
 		return Audience{}, fault.Badf("the jury's weights sum to %v: give someone a weight such as 1", total)
 	}
-	return Audience{jury: people.NewJury(vectors, noise, floats.ScaleTo(make([]float64, len(weights)), 1/total, weights))}, nil
+	return Audience{jury: people.NewJury(vectors, noise, floats.ScaleTo(make([]float64, len(weights)), 1/total, weights)), furthest: furthest}, nil
 }
 
 // JuryOf returns an audience's jury, or nil.

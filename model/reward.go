@@ -9,11 +9,13 @@ import (
 	"pluralrm/internal/base/stats"
 )
 
-// A Rule makes one reward of a prediction. The zero value is the mean.
+// A Rule makes one reward of a prediction. The zero value is the mean, with the
+// floor for an unfamiliar item.
 type Rule struct {
 	deviations float64 // how many Std to add
 	worstGroup bool
 	bridging   bool
+	keep       bool // an unfamiliar item's own reward
 }
 
 // ParseRule reads "mean", "quantile=Q", "worst-group" or "bridging". The quantile
@@ -37,6 +39,13 @@ func ParseRule(text string) (Rule, error) {
 	return Rule{}, fault.Badf("%q is not a way to rank: use mean, quantile=0.1, worst-group or bridging", text)
 }
 
+// KeepUnfamiliar returns the rule without its floor, so that an unfamiliar item
+// keeps the head's own reward. That can be arbitrarily high.
+func (r Rule) KeepUnfamiliar() Rule {
+	r.keep = true
+	return r
+}
+
 // NeedsGroups reports whether the rule means anything only to a model with groups.
 func (r Rule) NeedsGroups() bool { return r.worstGroup }
 
@@ -47,7 +56,11 @@ func (r Rule) NeedsPeople() bool { return r.bridging }
 // better: where lower ratings are, the reward is the negated rating. The worst
 // group is sought among the audience's groups, or for the zero audience among all.
 // Bridging takes the viewpoint that likes the item least, among a jury's or else among all.
+// An unfamiliar item gets Floor.
 func (m *Model) Reward(p Prediction, a Audience, r Rule) float64 {
+	if p.Unfamiliar && !r.keep {
+		return m.Floor(a, r)
+	}
 	if r.bridging && p.Attributes != nil {
 		return m.bridgeEach(p)
 	}

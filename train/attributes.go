@@ -52,7 +52,7 @@ func planAttributes(set *data.Set, opts Options) (p plan, err error) {
 		}
 		each = append(each, p)
 	}
-	p = plan{given: set, opts: opts, preset: p.preset, kind: p.kind, likelihood: p.likelihood, attributes: each}
+	p = plan{given: set, opts: opts, preset: p.preset, kind: p.kind, likelihood: p.likelihood, blocks: p.blocks, attributes: each}
 	if p.set, err = together(each, func(own plan) *data.Set { return own.set }); err != nil {
 		return p, err
 	}
@@ -104,7 +104,7 @@ func fitAttributes(ctx context.Context, p plan, j *journal) (*model.Model, error
 	}
 	joint := head.NewJoint(onTrain)
 	train, held := s.examples(joint, head.NewJoint(onHeld))
-	all := members{recipe: p.recipe}
+	all := members{recipe: t.recipe}
 	for tower := range all.recipe.Towers {
 		if all, err = t.addTower(ctx, all, stagePooled, tower, train, held, startReserved(joint)); err != nil {
 			return nil, err

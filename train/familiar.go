@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"gonum.org/v1/gonum/blas/blas32"
 	"gonum.org/v1/gonum/floats"
 
 	"pluralrm/data"
@@ -14,59 +15,77 @@ import (
 	"pluralrm/internal/head"
 )
 
-// fitFamiliar finds the leading principal components on some prompts, and on
-// the others how far a new embedding of the same kind may be expected to stray.
+// fitFamiliar estimates the embeddings' covariance on half of the prompts, and on
+// the other half how far a new embedding of the same kind may be expected to stray.
+// It does so both ways round, so that every prompt has a part in the bounds.
 func fitFamiliar(in inputs, byItem bool, seed uint64) (basis head.Linear, bounds head.Familiar, err error) {
+	const sampled = 1024 // of each half
 	f, set, rows := in.standardised(), in.training.set, in.ordinary
-	var fit, check []int
+	var halves [2][]int
 	for j, i := range rows {
-		first := set.Place(i, seed+2) < 0.5
+		half := int(2 * set.Place(i, seed+2))
 		if byItem {
-			first = j%2 == 0
+			half = j % 2
 		}
-		if first {
-			fit = append(fit, i)
-		} else {
-			check = append(check, i)
+		halves[half] = append(halves[half], i)
+	}
+	turns := [][2][]int{{halves[1], halves[0]}, halves}
+	if least := min(len(halves[0]), len(halves[1])); least < len(rows)/4 || least == 0 {
+		turns = [][2][]int{{nil, rows}}
+	}
+	var signatures []head.Signature
+	prompts := 0
+	for _, turn := range turns {
+		if basis, err = mahalanobisBasis(f, set, stats.Spaced(turn[0], sampled)); err != nil {
+			return basis, bounds, err
 		}
-	}
-	if len(check) < len(rows)/4 || len(check) == 0 {
-		fit, check = nil, rows
-	}
-	own, err := newProbes(f, set, stats.Spaced(check, 1536), nil)
-	if err != nil {
-		return basis, bounds, err
-	}
-	prompts := own.x.Rows
-	if !byItem {
-		prompts = leaveOwnPromptOut(own.x, own.standard, set, rows, own.rows)
-	}
-	// With its dimensions shuffled, an embedding stands for one of another backbone.
-	foreign, err := newProbes(feed{f.team, in.watched, in.watched.Inverse()}, set, stats.Spaced(check, 128), rand.New(rand.NewPCG(0, 0)).Perm(set.Dim()))
-	if err != nil {
-		return basis, bounds, err
-	}
-	// Every component costs time in scoring, so more are kept only if they catch clearly more.
-	const clearly = 0.1
-	caught := math.Inf(-1)
-	for _, rank := range []int{fewComponents, 3 * fewComponents} {
-		wider, err := principalComponents(f, set, stats.Spaced(fit, 768), min(rank, set.Dim()/4))
+		own, err := newProbes(f, set, stats.Spaced(turn[1], sampled))
 		if err != nil {
 			return basis, bounds, err
 		}
-		tried := boundsOf(own.signatures(f.team, wider), prompts)
-		if share := 1 - float64(seq.Count(foreign.signatures(f.team, wider), tried.Holds))/float64(foreign.x.Rows); share > caught+clearly {
-			basis, bounds, caught = wider, tried, share
+		if byItem {
+			prompts += own.x.Rows
+		} else {
+			prompts += leaveOwnPromptOut(own.x, own.standard, set, rows, own.rows)
 		}
-		if caught >= 1-clearly || wider.Out < rank {
-			break
-		}
+		signatures = append(signatures, own.signatures(f.team, basis)...)
 	}
-	return basis, bounds, nil
+	return basis, boundsOf(signatures, prompts), nil
 }
 
-// fewComponents is the usual size of a head's basis.
-const fewComponents = 16
+// mahalanobisBasis returns W for which |x|² - |Wx|² is, up to a factor, the squared
+// Mahalanobis distance of a standardised x. The covariance has the rows' leading
+// principal components, and their mean variance in every other direction.
+func mahalanobisBasis(f feed, set *data.Set, rows []int) (head.Linear, error) {
+	const mostComponents, shrinkage = 96, 0.05 // every component costs time in scoring
+	basis, err := principalComponents(f, set, rows, min(mostComponents, set.Dim()/3))
+	if err != nil || basis.Out == 0 {
+		return basis, err
+	}
+	own, err := newProbes(f, set, rows)
+	if err != nil {
+		return basis, err
+	}
+	variances, rest := make([]float64, basis.Out), floats.Sum(widen(own.standard))/float64(len(rows))
+	coordinates := own.coordinates(f.team, basis)
+	for i := range rows {
+		for k, c := range coordinates.Row(i) {
+			variances[k] += float64(c*c) / float64(len(rows))
+		}
+	}
+	rest = max(0, rest-floats.Sum(variances)) / float64(set.Dim()-basis.Out)
+	for k, variance := range variances {
+		if k >= leadingComponents {
+			length := math.Sqrt(max(0, 1-(rest+shrinkage)/(variance+shrinkage)))
+			blas32.Implementation().Sscal(basis.In, float32(length), basis.Row(k), 1)
+		}
+	}
+	return basis, nil
+}
+
+// leadingComponents keep their length of 1, as if they varied without limit.
+// Signature.Distance bounds them, and an attributes' gate reads them.
+const leadingComponents = 16
 
 // probes are some standardised embeddings, with their sums of squares before and after.
 type probes struct {
@@ -75,22 +94,25 @@ type probes struct {
 	raw, standard []float32
 }
 
-// newProbes takes each embedding's dimensions in the given order, if there is one.
-func newProbes(f feed, set *data.Set, rows, order []int) (probes, error) {
+func newProbes(f feed, set *data.Set, rows []int) (probes, error) {
 	x, err := gatherRows(set, rows)
 	p := probes{rows, x, make([]float32, x.Rows), make([]float32, x.Rows)}
 	for i := range x.Rows {
-		copy(x.Row(i), seq.Pick(x.Row(i), order))
 		p.raw[i], p.standard[i] = kernel.Standardise(x.Row(i), x.Row(i), f.input.Centre, f.inverse)
 	}
 	return p, err
 }
 
-func (p probes) signatures(team *kernel.Team, basis head.Linear) []head.Signature {
+func (p probes) coordinates(team *kernel.Team, basis head.Linear) kernel.View {
 	coordinates := kernel.NewView(p.x.Rows, max(1, basis.Out))
 	if basis.Out > 0 {
 		team.Forward(coordinates, p.x, basis.Pack(), nil, false)
 	}
+	return coordinates
+}
+
+func (p probes) signatures(team *kernel.Team, basis head.Linear) []head.Signature {
+	coordinates := p.coordinates(team, basis)
 	return seq.Of(p.x.Rows, func(i int) head.Signature { return head.NewSignature(p.raw[i], p.standard[i], coordinates.Row(i)) })
 }
 
@@ -104,19 +126,22 @@ func boundsOf(sample []head.Signature, prompts int) head.Familiar {
 	// A sample shows little of its tails, and a small one less.
 	margin := 1.2 + 8/float64(len(sample))
 	high := func(x []float64) float64 { return min(margin*stats.Quantile(x, 0.995), math.MaxFloat32) }
-	// Another backbone's unit vectors are no longer than ours, and the basis spans less
-	// of them by less than that margin. Where the tail is short, a large sample bounds it closely.
-	tight := func(x []float64, reach float64) float64 {
-		top := slices.Max(x)
-		return min(high(x), top+(top-stats.Quantile(x, 0.5))*(0.03+20/float64(len(x))+reach))
-	}
-	// A prompt's items stray together. A share has no long tail, but the largest residual is
-	// carried on along an exponential one, from one prompt in those seen to one in 300.
-	far := max(0, math.Log(300)/math.Log(float64(1+prompts))-1)
+	// A prompt's items stray together, so few prompts leave the tail unsure, and the bound goes further out.
+	rate := 0.002 * math.Pow(min(1, float64(prompts)/150), 2)
+	tight := func(x []float64) float64 { return min(high(x), tailBound(x, rate)) }
 	return head.Familiar{
-		MinLength: min(stats.Quantile(length, 0.002)/(margin*margin), math.MaxFloat32),
-		Max:       head.Signature{Length: margin * high(length), Distance: high(distance), Residual: tight(residual, far), Share: tight(share, 2/float64(prompts))},
+		MinLength: min(slices.Sorted(slices.Values(length))[len(length)/500]/(margin*margin), math.MaxFloat32),
+		Max:       head.Signature{Length: margin * high(length), Distance: high(distance), Residual: tight(residual), Share: tight(share)},
 	}
+}
+
+// tailBound estimates the value that the given share of new draws will exceed. A
+// sample's very largest say little, so beyond them it follows an exponential tail.
+func tailBound(x []float64, rate float64) float64 {
+	const fewestAbove = 8
+	seen := min(0.125, max(rate, fewestAbove/float64(len(x))))
+	anchor := stats.Quantile(x, 1-seen)
+	return anchor + (anchor-stats.Quantile(x, 1-4*seen))*math.Log(seen/rate)/math.Log(4)
 }
 
 // leaveOwnPromptOut standardises each row of x anew, as if its prompt had not

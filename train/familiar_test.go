@@ -9,7 +9,6 @@ import (
 
 	"pluralrm/data"
 	"pluralrm/internal/panel/simulate"
-	"pluralrm/model"
 	"pluralrm/train"
 )
 
@@ -71,9 +70,5 @@ func TestAnotherEncodersUnitVectorsAreUnfamiliar(t *testing.T) {
 	atLeast(t, "the share unfamiliar with a silent dimension alive", share(lit, unfamiliar), 0.7)
 	for i := range own {
 		within(t, "what that does to the mean", lit[i].Mean-own[i].Mean, -0.01, 0.01)
-	}
-	plain := fit(t, simulate.Noise(simulate.Config{Items: 1500, Dim: 256}), opts)
-	if wide, usual := model.PartsOf(loud).Head.Basis.Out, model.PartsOf(plain).Head.Basis.Out; wide != 48 || usual != 16 {
-		t.Errorf("the basis has %d rows where more help, and %d where they do not", wide, usual)
 	}
 }

@@ -79,7 +79,17 @@ func begin(ctx context.Context, p plan, j *journal) (t trainer, s split, err err
 	if in, s, err = holdOut(ctx, p, in); err != nil {
 		return t, s, err
 	}
-	in.blank.Basis, in.blank.Familiar, err = fitFamiliar(in, s.byItem, p.recipe.SplitSeed)
+	if in.blank.Basis, in.blank.Familiar, err = fitFamiliar(in, s.byItem, p.recipe.SplitSeed); err != nil {
+		return t, s, err
+	}
+	if in.guards, err = fitGuards(ctx, p, in, s); err != nil {
+		return t, s, err
+	}
+	if p.blocks != nil && !p.preset.raw {
+		var weighed feed
+		weighed, p.recipe.BlockWeights, err = weighBlocks(ctx, in.feed, p.blocks, s.train, p.recipe.SplitSeed)
+		in = in.withFeed(weighed)
+	}
 	return trainer{plan: p, inputs: in, journal: j}, s, err
 }
 

@@ -55,6 +55,9 @@ func measure(ctx context.Context, p plan, in inputs, s split, d draft, models me
 		if card.HeldOut, err = quality(ctx, flagging, s.held.set, onHeld, p.recipe.Holdout == holdFolds); err != nil {
 			return card, err
 		}
+		if card.HeldOut.Junk, err = eval.JunkOf(ctx, s.held.set, predictions, func(i int) *model.Model { return models[s.held.fold[i]] }); err != nil {
+			return card, err
+		}
 		if flagging.CheckReward() == nil {
 			card.HeldOut.Picks = heldPicks(s.held, eval.MeanRewards(flagging, predictions), p.opts.LowerIsBetter, p.recipe.Holdout == holdFolds)
 		}

@@ -75,7 +75,7 @@ func (w widened) set(l head.Linear, o int, a calibrate.Affine, readouts []readou
 func assemble(in inputs, d draft, members []int) *head.Head {
 	h, wide := in.blank, d.widen(members)
 	h.Shared, h.Constants, h.Blocks = in.feed.fold(wide.trunk, h.Input), d.Constants, map[string]head.Linear{}
-	h.Input = in.watched
+	h.Input, h.Guard = in.watched, averageGuard(in.guards, members, d.recipe.Holdout)
 	for _, o := range h.Outputs() {
 		factor, origin := o.Unit.From(in.setting.Centre, in.setting.Unit)
 		var layer head.Linear

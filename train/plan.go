@@ -26,6 +26,8 @@ type plan struct {
 	// epochLength is the most examples in an epoch. Where each item is in many
 	// pairs, one pass over all of them would already overfit.
 	epochLength int
+	// blocks are those of the embeddings' recipe, if it has any.
+	blocks []block
 	// groups are those that get a head, and groupWeight weighs their ratings in the pooled one.
 	groups      head.Groups
 	groupWeight map[string]float64
@@ -54,6 +56,9 @@ func newPlan(set *data.Set, opts Options) (p plan, err error) {
 	p.likelihood = head.Likelihoods[p.kind]
 	counts := groupCounts(set)
 	if err := p.checkData(counts); err != nil {
+		return p, err
+	}
+	if p.blocks, err = blocksOf(set); err != nil {
 		return p, err
 	}
 	if p.preset.refined && !opts.NoGroups && !p.nominal() && len(counts) > 1 {

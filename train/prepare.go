@@ -33,6 +33,8 @@ type inputs struct {
 	blank head.Head
 	// watched is the finished head's standardisation.
 	watched head.Input
+	// guards has each fold's guard against junk, if the data has corrupted copies.
+	guards  []head.Linear
 	setting head.Setting
 	feed    feed
 	// components finds the training embeddings' leading principal components, once for all attributes.
@@ -59,10 +61,7 @@ func prepare(ctx context.Context, p plan, team *kernel.Team) (in inputs, err err
 	if p.preset.raw {
 		in.feed, in.training.usable, in.outliers = feed{team: team}, judged, make([]bool, len(judged))
 	}
-	f, usable := in.feed, in.training.usable
-	in.components = sync.OnceValues(func() (head.Linear, error) {
-		return principalComponents(f, p.set, stats.Spaced(marked(usable), 1024), min(64, p.set.Dim()))
-	})
+	in = in.withFeed(in.feed)
 	if in.validation, err = screen(ctx, g, p.opts.Validation, p.preset.raw); err != nil {
 		return in, err
 	}
@@ -72,7 +71,16 @@ func prepare(ctx context.Context, p plan, team *kernel.Team) (in inputs, err err
 	return in.withScale(p)
 }
 
-// standardised is the feed of every preset that is not raw.
+// withFeed sets how the network reads the embeddings.
+func (in inputs) withFeed(f feed) inputs {
+	from := in.training
+	in.feed, in.components = f, sync.OnceValues(func() (head.Linear, error) {
+		return principalComponents(f, from.set, stats.Spaced(marked(from.usable), 1024), min(64, from.set.Dim()))
+	})
+	return in
+}
+
+// standardised is the feed of every preset that is not raw, before any blocks are weighed.
 func (in inputs) standardised() feed { return feed{in.feed.team, in.blank.Input, in.blank.Inverse()} }
 
 // withScale measures the ratings.

@@ -180,7 +180,7 @@ func less(verdicts []verdict, rows [][]float64, slopes func(j int) []float64) []
 // principal components. It is fitted to the residuals of the known attributes,
 // and kept if it lowers those of the predicted ones by two standard errors.
 func (t trainer) fitGate(ctx context.Context, w weighing, slopes []float64, residuals, left []verdict, check *model.Check) ([][]float64, error) {
-	basis := t.blank.Basis.Rows(0, min(fewComponents, t.blank.Basis.Out))
+	basis := t.blank.Basis.Rows(0, min(leadingComponents, t.blank.Basis.Out))
 	width := len(slopes) * basis.Out
 	if check.Figure = agreement.Undefined("there are too few verdicts for a gate"); width == 0 || len(left) < 2*width {
 		return nil, nil
@@ -196,7 +196,7 @@ func (t trainer) fitGate(ctx context.Context, w weighing, slopes []float64, resi
 		}
 	}
 	items := marked(judged)
-	coordinates, err := t.feed.project(ctx, t.set, items, basis)
+	coordinates, err := t.standardised().project(ctx, t.set, items, basis)
 	if err != nil {
 		return nil, err
 	}

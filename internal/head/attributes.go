@@ -35,7 +35,7 @@ func Unite(heads []*Head) *Head {
 			places[k][u] = index[key]
 		}
 	}
-	whole := &Head{Input: first.Input, Shared: Stack(units...), Basis: first.Basis, Seen: first.Seen}
+	whole := &Head{Input: first.Input, Shared: Stack(units...), Basis: first.Basis, Guard: first.Guard, Seen: first.Seen}
 	whole.Constants = Constants{Kind: KindGaussian, ScoreScale: 1, LogVarBounds: [2]float64{-20, 20}, Familiar: first.Familiar}
 	for k, h := range heads {
 		blocks := map[string]Linear{}
@@ -60,7 +60,7 @@ func Unite(heads []*Head) *Head {
 
 // AddAttribute appends a head over h's input and shared layer.
 func (h *Head) AddAttribute(c Constants, blocks map[string]Linear) {
-	h.Attributes = append(h.Attributes, &Head{Input: h.Input, Shared: h.Shared, Basis: h.Basis, Seen: h.Seen, Blocks: blocks, Constants: c})
+	h.Attributes = append(h.Attributes, &Head{Input: h.Input, Shared: h.Shared, Basis: h.Basis, Guard: h.Guard, Seen: h.Seen, Blocks: blocks, Constants: c})
 }
 
 func (h *Head) checkAttributes() error {

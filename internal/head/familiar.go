@@ -7,8 +7,8 @@ type Signature struct {
 	Length float64 `json:"length"`
 	// Distance is the squared length of the standardised embedding.
 	Distance float64 `json:"distance"`
-	// Residual is the part of Distance that Basis does not span, and Share is
-	// their ratio. They tell another backbone of the same size and scale.
+	// Residual is Distance less the squared coordinates in Basis, and Share is
+	// their ratio. They tell a direction in which training embeddings hardly vary.
 	Residual float64 `json:"residual"`
 	Share    float64 `json:"share"`
 }

@@ -20,8 +20,11 @@ type Head struct {
 	Shared Linear
 	// Blocks holds the output layers by the names that Outputs gives them.
 	Blocks map[string]Linear
-	// Basis spans the leading principal components of the standardised inputs.
+	// Basis has the leading principal components of the standardised inputs, the
+	// later ones shortened so that Signature.Residual is a Mahalanobis distance.
 	Basis Linear
+	// Guard, if any, reads the standardised inputs. An output above zero means a kind of junk.
+	Guard Linear
 	// Members are the output layers as trained, a block of rows for each
 	// member, over that member's block of the first hidden units. A later run
 	// starts from them.
@@ -126,15 +129,18 @@ func (c Calibration) With(name string, rows ...calibrate.Affine) Calibration {
 
 // Layers returns every layer by the name that a checkpoint gives it.
 func (h *Head) Layers() map[string]Linear {
-	layers := map[string]Linear{"shared": h.Shared, "basis": h.Basis, "members": h.Members}
+	layers := map[string]Linear{"shared": h.Shared, "basis": h.Basis, "guard": h.Guard, "members": h.Members}
 	maps.Copy(layers, h.Blocks)
 	return layers
 }
 
 // SetLayers is the inverse of Layers.
 func (h *Head) SetLayers(layers map[string]Linear) {
-	h.Shared, h.Basis, h.Members, h.Blocks = layers["shared"], layers["basis"], layers["members"], layers
-	maps.DeleteFunc(layers, func(name string, _ Linear) bool { return name == "shared" || name == "basis" || name == "members" })
+	for name, layer := range map[string]*Linear{"shared": &h.Shared, "basis": &h.Basis, "guard": &h.Guard, "members": &h.Members} {
+		*layer = layers[name]
+		delete(layers, name)
+	}
+	h.Blocks = layers
 }
 
 // Constant reports whether h has the named blocks, and they give every item the same outputs.
@@ -154,7 +160,7 @@ func (h *Head) Check() error {
 	switch {
 	case h.Likelihood() == nil:
 		return fmt.Errorf("the likelihood %q is unknown", h.Kind)
-	case dim < 1 || hidden < 1 || len(h.Centre) != dim || len(h.Scale) != dim || !fits(h.Basis, h.Basis.Out, dim):
+	case dim < 1 || hidden < 1 || len(h.Centre) != dim || len(h.Scale) != dim || !fits(h.Basis, h.Basis.Out, dim) || !fits(h.Guard, h.Guard.Out, dim):
 		return errors.New("the input tensors do not fit the shared layer")
 	case h.Likelihood().Traits().Levels != (len(h.Levels) > 0) || len(h.GroupLogVar) != len(h.Groups):
 		return errors.New("the levels or the groups do not fit the likelihood")

@@ -18,7 +18,7 @@ type Scorer struct {
 	inverse    []float32
 	trunk      *kernel.Weights // over standardised inputs
 	trunkBias  []float32
-	basis      *kernel.Weights // nil without a Basis
+	checks     *kernel.Weights // Basis and then Guard; nil without either
 	outputs    *kernel.Weights // every layer after the trunk, stacked
 	outputBias []float32
 	// first is the place of each block among the outputs, and fallback stands in
@@ -58,15 +58,15 @@ func NewScorer(h *Head, extras []Extra, bf16 bool) *Scorer {
 	if s.inverse, s.trunk, s.trunkBias = h.Inverse(), trunk.Pack(), trunk.Bias; bf16 {
 		s.trunk.UseBF16()
 	}
+	if checks := Stack(h.Basis, h.Guard); checks.Out > 0 {
+		s.checks = checks.Pack()
+	}
 	return s
 }
 
 // newScorer packs what follows the shared layer.
 func newScorer(h *Head, extras []Extra) *Scorer {
 	s := &Scorer{head: h, likelihood: h.Likelihood(), first: map[string]int{}}
-	if h.Basis.Out > 0 {
-		s.basis = h.Basis.Pack()
-	}
 	s.onlyVariance = h.Blocks[DisagreementBlock].Out+h.Blocks[AmongBlock].Out == 0
 	var layers []Linear
 	for _, o := range h.Outputs() {
@@ -97,7 +97,7 @@ func newScorer(h *Head, extras []Extra) *Scorer {
 	s.workspaces.New = func() any {
 		return &workspace{
 			alone:   kernel.NewTeam(1),
-			outputs: kernel.NewView(Block, outputs.Out), coordinates: kernel.NewView(Block, max(1, h.Basis.Out)),
+			outputs: kernel.NewView(Block, outputs.Out), coordinates: kernel.NewView(Block, max(1, h.Basis.Out+h.Guard.Out)),
 			out:     make([]float64, outputs.Out),
 			scratch: make([]float64, len(h.Levels), max(len(h.Levels), len(h.Groups))),
 			groups:  make([]GroupForecast, len(s.groupScale)),
@@ -154,27 +154,34 @@ func (s *Scorer) standardise(a activations, embeddings []float32) {
 
 // finish takes at most Block rows, numbered from first, on from the hidden layer.
 func (s *Scorer) finish(w *workspace, a activations, first int, yield func(row int, r *Result)) {
+	if s.checks != nil {
+		w.alone.Forward(w.coordinates.Top(a.x.Rows), a.x, s.checks, nil, false)
+	}
 	for _, own := range s.attributes {
 		theirs := own.workspaces.Get().(*workspace)
-		own.finish(theirs, a, first, yield)
+		own.decodeAll(theirs, a, w.coordinates, first, yield)
 		own.workspaces.Put(theirs)
 	}
-	rows := a.x.Rows
-	w.alone.Forward(w.outputs.Top(rows), a.hidden, s.outputs, nil, false)
-	if s.basis != nil {
-		w.alone.Forward(w.coordinates.Top(rows), a.x, s.basis, nil, false)
-	}
-	for i := range rows {
-		w.result = s.decode(w, a, i)
+	s.decodeAll(w, a, w.coordinates, first, yield)
+}
+
+// decodeAll runs one head's output layers. Checks has the rows' products with Basis and Guard.
+func (s *Scorer) decodeAll(w *workspace, a activations, checks kernel.View, first int, yield func(row int, r *Result)) {
+	w.alone.Forward(w.outputs.Top(a.x.Rows), a.hidden, s.outputs, nil, false)
+	for i := range a.x.Rows {
+		w.result = s.decode(w, a, checks.Row(i), i)
 		yield(first+i, &w.result)
 	}
 }
 
-func (s *Scorer) decode(w *workspace, a activations, row int) Result {
+func (s *Scorer) decode(w *workspace, a activations, checks []float32, row int) Result {
 	h, outputs := s.head, w.outputs.Row(row)
-	signature := NewSignature(a.squares[row][0], a.squares[row][1], w.coordinates.Row(row)[:h.Basis.Out])
+	signature := NewSignature(a.squares[row][0], a.squares[row][1], checks[:h.Basis.Out])
 	r := Result{Hidden: a.hidden.Row(row), Familiar: h.Familiar.Holds(signature), Groups: w.groups}
-	r.Coordinates, r.Attribute = w.coordinates.Row(row)[:h.Basis.Out], s.attribute
+	r.Coordinates, r.Attribute = checks[:h.Basis.Out], s.attribute
+	for k, bias := range h.Guard.Bias {
+		r.Familiar = r.Familiar && checks[h.Basis.Out+k]+bias <= 0
+	}
 	r.Huge = !Finite(a.squares[row][:1])
 	// The bias is added in float64: ratings far from zero keep their digits.
 	for o, v := range outputs {

@@ -53,7 +53,7 @@ def chat_ids(tokenizer, prompt, response):
 
 def embedded(folder, **options):
     """Return the embedder and its vectors, which its recorded recipe must give again."""
-    embedder = Embedder(folder, **options)
+    embedder = Embedder(folder, **{"pooling": "own"} | options)
     vectors = embedder(PROMPTS, RESPONSES)
     again = Embedder.for_settings(embedder.settings, folder)
     assert again.settings == embedder.settings
@@ -69,6 +69,7 @@ def test_a_reward_model_s_own_head_gives_its_logit(padding, tmp_path):
         model(chat_ids(tokenizer, *pair)).logits for pair in zip(PROMPTS, RESPONSES, strict=True)
     ]
     torch.testing.assert_close(model.score(embedded(tmp_path)[1]), torch.cat(want))
+    torch.testing.assert_close(embedded(tmp_path, pooling="layers")[1][:, -2:], torch.cat(want))
 
 
 @pytest.mark.parametrize("pictures", [False, True])
@@ -102,6 +103,7 @@ def test_a_cross_encoder_s_own_head_gives_its_logit(tmp_path):
     want = model(**tokenizer(PROMPTS, RESPONSES, padding=True, return_tensors="pt")).logits
     got = model.classifier(model.bert.pooler(embedded(tmp_path)[1][:, None]))
     torch.testing.assert_close(got, want)
+    torch.testing.assert_close(embedded(tmp_path, pooling="layers")[1][:, -2:], want)
     with pytest.raises(InputError, match="has no chat template"):
         Embedder(tmp_path, template="chat")
 
@@ -170,6 +172,7 @@ def test_a_sentence_encoder_matches_its_library(options, pooling, tmp_path):
     torch.testing.assert_close(vectors, library.encode(TEXTS, convert_to_tensor=True))
     assert embedder.max_tokens == 24
     assert pooling in (None, embedder.settings["pooling"])
+    assert embedded(tmp_path, pooling=None)[0].settings["pooling"] == "layers"
 
 
 def test_a_recipe_says_whether_the_dense_layer_ran(tmp_path):
@@ -193,7 +196,7 @@ def test_the_older_spelling_of_a_pooling_is_read(tmp_path):
     (tmp_path / "1_Pooling").mkdir()
     flags = {"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False}
     (tmp_path / "1_Pooling/config.json").write_text(json.dumps(flags))
-    assert Embedder(tmp_path).pooling == "cls"
+    assert Embedder(tmp_path, pooling="own").pooling == "cls"
     with pytest.raises(InputError, match=r"trained with the pooling 'mean\+modules'"):
         Embedder.for_settings({"pooling": "mean+modules", "max_tokens": "24"}, tmp_path)
 
@@ -207,7 +210,7 @@ def test_a_real_sentence_encoder_matches_its_library(name, limit):
     from sentence_transformers import SentenceTransformer
 
     prompts, responses = ["Is tea good?", "차가 좋아요? 🙂"], ["Yes, with milk.", "네."]
-    embedder = Embedder(name)
+    embedder = Embedder(name, pooling="own")
     assert (embedder.pooling, embedder.normalized, embedder.max_tokens) == ("mean", True, limit)
     texts = [f"{p}\n\n{r}" for p, r in zip(prompts, responses, strict=True)]
     want = SentenceTransformer(name, device="cpu").encode(texts, convert_to_tensor=True)

@@ -10,6 +10,7 @@ from helpers import WORDS, write_arrow
 import pluralrm
 from pluralrm import cli, resume
 from pluralrm.backbone import Backbone
+from pluralrm.joined import JoinedEmbedder
 
 ROWS = [
     {"id": "007", "prompt": "why; tea", "response": 'thanks,\n"gladly"'},
@@ -113,15 +114,16 @@ def test_pairs_become_two_items_each(embed, binary, text_models, tmp_path):
 
 def test_the_settings_reach_the_card_and_come_back(embed, text_models):
     model = text_models / "kind.safetensors"
-    settings = {"model": "encoder", "pooling": "mean", "template": "{prompt}\n\n{response}"}
+    settings = {"model": "encoder", "pooling": "layers", "template": "{prompt}{+}{response}"}
     settings |= {"normalized": "false", "max_tokens": "32"}
-    assert pluralrm.load(model).card["embedding"] == settings
+    recorded = pluralrm.load(model).card["embedding"]
+    assert recorded == settings | {"blocks": recorded["blocks"]}
 
     def settings_of(table):
         metadata = table.schema.metadata.items()
         return {k.decode().removeprefix("pluralrm.embedding."): v.decode() for k, v in metadata}
 
-    assert settings_of(embed(CSV, "--like", model)) == settings
+    assert settings_of(embed(CSV, "--like", model)) == recorded
     other = embed(CSV, "--pooling=last-token", r"--template=Q: {prompt}\n{response}", "--normalize")
     changed = {"pooling": "last-token", "template": "Q: {prompt}\n{response}", "normalized": "true"}
     assert settings_of(other) == settings | changed
@@ -171,23 +173,26 @@ def passes(monkeypatch):
     class Passes(list):
         stop = None
 
-    seen, pool = Passes(), Backbone.pool
+    seen, pad = Passes(), Backbone._padded
 
-    def counted(self, sequences, among):
+    def counted(self, sequences):
         if seen.stop is not None and len(seen) >= seen.stop:
             raise KeyboardInterrupt
         seen.extend(map(tuple, sequences))
-        return pool(self, sequences, among)
+        return pad(self, sequences)
 
-    monkeypatch.setattr(Backbone, "pool", counted)
+    monkeypatch.setattr(Backbone, "_padded", counted)
     return seen
 
 
 # Each of 225 texts ten times, further apart than the rows that are read at once.
 LONG = "prompt,response\n" + "".join(f"{p},{r}\n" for p in WORDS for r in WORDS) * 10
+ONE_VECTOR = ["--pooling=own", "--junk-copies=0"]
 
 
-@pytest.mark.parametrize(("flags", "distinct"), [([], 225), (["--template=apart"], 30)])
+@pytest.mark.parametrize(
+    ("flags", "distinct"), [(ONE_VECTOR, 225), ([*ONE_VECTOR, "--template=apart"], 30)]
+)
 def test_each_text_is_embedded_once(flags, distinct, embed, passes, capsys, monkeypatch):
     monkeypatch.setattr(resume.Progress, "EVERY", 0)
     vectors = np.stack(embed(LONG, "--batch-tokens=40", *flags)["embedding"].to_pylist())
@@ -198,9 +203,9 @@ def test_each_text_is_embedded_once(flags, distinct, embed, passes, capsys, monk
 
 
 def test_an_interrupted_run_goes_on(embed, passes, tiny, tmp_path, capsys):
-    whole = embed(LONG, "--batch-tokens=40")
+    whole = embed(LONG, "--batch-tokens=40", *ONE_VECTOR)
     output, kept = tmp_path / "again.parquet", tmp_path / "again.parquet.resume"
-    call = [f"{tmp_path}/data", f"-o{output}", f"--embedding-model={tiny}/encoder"]
+    call = [f"{tmp_path}/data", f"-o{output}", f"--embedding-model={tiny}/encoder", *ONE_VECTOR]
     passes.clear()
     passes.stop = 100
     assert cli.main([*call, "--batch-tokens=40"]) == 130
@@ -218,7 +223,7 @@ def test_an_interrupted_run_goes_on(embed, passes, tiny, tmp_path, capsys):
 def test_a_cache_serves_only_its_own_recipe(embed, passes, tmp_path_factory):
     cache = tmp_path_factory.mktemp("cache") / "kept"
     for flags, total in [([], 2), ([], 2), (["--pooling=cls"], 4), (["--dtype=bfloat16"], 6)]:
-        embed(CSV, "--cache", cache, *flags)
+        embed(CSV, "--cache", cache, "--pooling=own", *flags)
         assert len(passes) == total
 
 
@@ -227,23 +232,25 @@ def test_another_file_is_not_taken_for_a_cache(embed, tmp_path):
     assert (tmp_path / "data").read_text(encoding="utf-8") == CSV
 
 
-def test_joined_models_are_recorded_and_followed(embed, binary, tiny, tmp_path):
-    content = "prompt,response,score\nwhy,tea,1\nhow,no fool,3\n"
-    other = ["--embedding-model", tiny / "decoder"]
-    table = embed(content, "--template=apart", "--and", *other, "--pooling=response-mean")
-    first = pluralrm.Embedder(tiny / "encoder", template="apart")
+def test_a_stored_recipe_of_joined_models_is_followed(embed, binary, tiny, tmp_path):
+    first = pluralrm.Embedder(tiny / "encoder", pooling="mean", template="apart")
     second = pluralrm.Embedder(tiny / "decoder", pooling="response-mean")
     texts = ["why", "how"], ["tea", "no fool"]
     want = np.hstack([first(*texts), second(*texts)])
-    np.testing.assert_allclose(table["embedding"].to_pylist(), want, atol=1e-6)
-
+    stored = pa.table({"embedding": list(want), "score": [1, 3]})
+    stored = stored.replace_schema_metadata(JoinedEmbedder([first, second]).metadata)
+    pq.write_table(stored, tmp_path / "stored.parquet")
     model = tmp_path / "head.safetensors"
-    binary.run("train", tmp_path / "out.parquet", "--preset=reference", "--hidden=4", "-o", model)
-    assert pluralrm.load(model).card["embedding"] == first.joined(second).settings
-    assert embed(content, "--like", model, "--and", *other).equals(table, check_metadata=True)
-    scores = binary.table("score", model, tmp_path / "out.parquet")["mean"]
+    binary.run(
+        "train", tmp_path / "stored.parquet", "--preset=reference", "--hidden=4", "-o", model
+    )
+
     folders = f"{tiny}/encoder{{&}}{tiny}/decoder"
-    reward = pluralrm.Reward(model, embedding_model=folders)
+    content = "prompt,response\nwhy,tea\nhow,no fool\n"
+    table = embed(content, "--like", model, "--embedding-model", folders)
+    np.testing.assert_allclose(table["embedding"].to_pylist(), want, atol=1e-6)
+    scores = binary.table("score", model, tmp_path / "out.parquet")["mean"]
+    reward = pluralrm.Reward(model, embedding_model=folders, unfamiliar="keep")
     np.testing.assert_allclose(reward(*texts), scores, atol=1e-4)
     with pytest.raises(pluralrm.InputError, match="say where each is"):
         pluralrm.Reward(model, embedding_model=tiny / "encoder")(*texts)

@@ -90,10 +90,11 @@ def test_a_padded_batch_equals_each_text_alone(kind, pooling, tiny):
         assert got.tokens[i] == len(states)
 
 
-@pytest.mark.parametrize(("kind", "pooling"), [("encoder", "mean"), ("decoder", "last-token")])
+@pytest.mark.parametrize("kind", ["encoder", "decoder"])
+@pytest.mark.parametrize("pooling", ["own", "layers"])
 def test_every_word_of_a_long_response_counts(kind, pooling, tiny):
-    embedder = Embedder(tiny / kind)
-    assert (embedder.name, embedder.pooling, embedder.max_tokens) == (kind, pooling, 32)
+    embedder = Embedder(tiny / kind, pooling=pooling)
+    assert (embedder.name, embedder.max_tokens) == (kind, 32)
     words = KIND * 25
     responses = [words] + [[*words[:i], "fool", *words[i + 1 :]] for i in range(len(words))]
     got = embedder.embed(["why " * 100] * len(responses), [" ".join(r) for r in responses])
@@ -101,7 +102,8 @@ def test_every_word_of_a_long_response_counts(kind, pooling, tiny):
     assert got.tokens[0] >= 175
 
     early, late = embedder(["how " + "why " * 99, "why " * 99 + "how"], ["tea"] * 2)
-    torch.testing.assert_close(early, embedder(["why " * 100], ["tea"])[0])
+    if pooling == "own":  # the default recipe also counts the words that the texts share
+        torch.testing.assert_close(early, embedder(["why " * 100], ["tea"])[0])
     assert (early - late).norm() > 1e-3
 
 
@@ -113,7 +115,7 @@ def test_nothing_and_empty_text_can_be_embedded(tiny):
 
 def test_bad_calls_are_refused(tiny):
     for options, message in [
-        ({"pooling": "max"}, "not mean, last-token, cls"),
+        ({"pooling": "max"}, "not layers, own, mean"),
         ({"layer": 2}, "has the layers 1 to 1"),
         ({"template": "{response}{+}"}, "has neither"),
         ({"template": "{prompt}"}, "leaves the response out"),
@@ -151,7 +153,7 @@ def test_parts_stand_side_by_side_and_a_blank_one_is_zeros(tiny):
 
 def test_a_server_s_shortened_vectors_are_followed(tiny):
     settings = {"model": "encoder", "normalized": "true", "dimensions": "5"}
-    start = Embedder(tiny / "encoder")(["why"], ["tea"])[:, :5]
+    start = Embedder(tiny / "encoder", pooling="own")(["why"], ["tea"])[:, :5]
     got = Embedder.for_settings(settings, tiny / "encoder")(["why"], ["tea"])
     torch.testing.assert_close(got, start / start.norm())
 

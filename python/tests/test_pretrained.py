@@ -47,7 +47,7 @@ def saved(text_models, tiny, tmp_path_factory):
     return folder, pluralrm.Reward(models, **options)
 
 
-def test_pairs_chats_and_joined_texts_give_the_reward(saved):
+def test_pairs_and_chats_give_the_reward(saved):
     folder, reward = saved
     tokenizer, model = load(folder)
     expected = pytest.approx(reward(PROMPTS, RESPONSES), abs=1e-5)
@@ -57,8 +57,8 @@ def test_pairs_chats_and_joined_texts_give_the_reward(saved):
     # As RewardBench and TRL's GRPO tokenize them.
     assert logits(tokenizer, model, texts, truncation=True, max_length=2048) == expected
     assert logits(tokenizer, model, texts, add_special_tokens=False) == expected
-    joined = logits(tokenizer, model, ["why tea\n\nthanks gladly", texts[1]])
-    assert joined == pytest.approx(reward(PROMPTS[:2], RESPONSES[:2]), abs=1e-5)
+    with pytest.raises(InputError, match="apart from its prompt"):
+        logits(tokenizer, model, ["why tea no"])
 
     long = [{"role": "system", "content": "the"}, *chats()[0], *chats()[2]]
     text = tokenizer.apply_chat_template([long], tokenize=False)
@@ -77,27 +77,30 @@ def test_lost_text_and_foreign_tokens_are_refused(saved, tiny):
             logits(transformers.AutoTokenizer.from_pretrained(tiny / kind), model, ["why tea"])
 
 
-def test_the_head_survives_a_cast(saved):
-    tokenizer, model = load(saved[0], dtype=torch.bfloat16, device_map={"": "cpu"})
+def test_the_head_survives_a_cast(text_models, tiny, tmp_path):
+    kind = text_models / "kind.safetensors"
+    options = {"embedding_model": tiny / "encoder", "unfamiliar": "keep"}
+    pluralrm.save_pretrained(kind, tmp_path, **options)
+    tokenizer, model = load(tmp_path, dtype=torch.bfloat16, device_map={"": "cpu"})
     assert model.dtype == torch.bfloat16
-    expected = saved[1](PROMPTS[:1], RESPONSES[:1])
-    assert logits(tokenizer, model, PROMPTS[:1], RESPONSES[:1]) == pytest.approx(expected, abs=0.2)
+    expected = pluralrm.Reward(kind, dtype="bfloat16", **options)(PROMPTS[:1], RESPONSES[:1])
+    assert logits(tokenizer, model, PROMPTS[:1], RESPONSES[:1]) == pytest.approx(expected, abs=1e-4)
 
 
-def test_a_recipe_of_two_parts_needs_no_original_file(tiny, tmp_path):
+def test_a_recipe_of_one_text_takes_it_joined_and_needs_no_original_file(tiny, tmp_path):
     backbone = shutil.copytree(tiny / "decoder", tmp_path / "decoder")
-    how = {"embedding_model": backbone, "embedding_options": {"template": "apart"}}
+    how = {"embedding_model": backbone, "embedding_options": {"pooling": "own"}}
     fitted = pluralrm.fit(text_panel(), epochs=5, quiet=True, **how)
     expected = fitted.score({"prompt": PROMPTS[:2], "response": RESPONSES[:2]})["mean"].tolist()
     for _ in range(2):  # as when a cell is run again
-        fitted.save_pretrained(tmp_path / "folder")
+        fitted.save_pretrained(tmp_path / "folder", unfamiliar="keep")
     shutil.rmtree(backbone)
     load(tmp_path / "folder")[1].save_pretrained(tmp_path / "copy")
     shutil.rmtree(tmp_path / "folder")
     tokenizer, model = load(tmp_path / "copy")
     assert logits(tokenizer, model, PROMPTS[:2], RESPONSES[:2]) == pytest.approx(expected, abs=1e-4)
-    with pytest.raises(InputError, match="apart from its prompt"):
-        logits(tokenizer, model, ["why tea no"])
+    joined = logits(tokenizer, model, ["why tea\n\nthanks gladly"])
+    assert joined == pytest.approx(expected[:1], abs=1e-4)
 
 
 def test_other_files_are_left_alone(text_models, tmp_path):

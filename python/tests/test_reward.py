@@ -26,7 +26,9 @@ def test_text_earns_what_score_gives_its_embedding(options, text_models, binary)
     rows = pa.ipc.open_file(rated).read_all().to_pydict()
     kind, rude = (text_models / f"{name}.safetensors" for name in ("kind", "rude"))
     means = [binary.table("score", model, rated)["mean"].to_numpy() for model in (kind, rude)]
-    reward = Reward([kind, rude], [1, 2.5], embedding_model=options["embedding_model"])
+    reward = Reward(
+        [kind, rude], [1, 2.5], unfamiliar="keep", embedding_model=options["embedding_model"]
+    )
     got = reward(rows["prompt"], rows["response"])
     np.testing.assert_allclose(got, means[0] - 2.5 * means[1], rtol=0, atol=1e-4)
 
@@ -42,7 +44,7 @@ def test_it_is_called_as_trl_calls_it(options):
         log_metric=logged.__setitem__,
     )
     assert chats == plain
-    assert list(logged) == ["kind/unfamiliar"]
+    assert list(logged) == ["kind/unfamiliar", "kind/floored"]
     assert reward([], []) == []
 
 
@@ -68,9 +70,8 @@ def test_another_embedding_is_refused(options, tiny, panels):
     Reward(model, embedder=Embedder(encoder, name="publisher/Encoder"))
     for embedder, message in [
         (Embedder(tiny / "decoder", pooling="mean"), "model 'encoder', but the embedder has"),
-        (Embedder(encoder, pooling="last-token"), "pooling 'mean'"),
+        (Embedder(encoder, pooling="last-token"), "pooling 'layers'"),
         (Embedder(encoder, template="{response}"), "template"),
-        (Embedder(encoder, normalized=True), "normalized 'false'"),
     ]:
         with pytest.raises(InputError, match=message):
             Reward(model, embedder=embedder)

@@ -31,7 +31,7 @@ TOOL_CALLS = [
 @pytest.fixture
 def server(tiny):
     """Yield the address of a server of tiny/encoder, and the texts that it was sent."""
-    texts, encoder = [], pluralrm.Embedder(tiny / "encoder", template="{response}")
+    texts, encoder = [], pluralrm.Embedder(tiny / "encoder", pooling="own", template="{response}")
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
@@ -67,6 +67,7 @@ def test_both_embedders_make_the_same_text(server, binary, tmp_path):
     path.write_text("".join(json.dumps({"prompt": p, "response": r}) + "\n" for p, r in rows))
     endpoint, sent = server
     flags = ["--endpoint", endpoint, "--embedding-model=mock", "--max-chars=100"]
+    flags += [f"--template={text.DEFAULT_TEMPLATE}"]
     flags += ["--allow-truncation"]  # or else it would send texts of its own, to find the limit
     binary.run("embed", path, "-o", tmp_path / "rows.arrow", *flags)
     ours = [text.render(text.DEFAULT_TEMPLATE, *text.split(*row), 100).text for row in rows]
@@ -82,7 +83,8 @@ def test_a_call_of_a_tool_is_the_same_text_in_parquet(binary, tmp_path):
     assert [text.split(None, turn)[1] for turn in turns] == ["a(x=2, y=1)", "b(w=3)"]
 
 
-def test_a_head_trained_apart_is_scored_alike_everywhere(server, binary, tiny, tmp_path):
+@pytest.mark.parametrize("recipe", [[], ["--template=apart"]], ids=["default", "apart"])
+def test_a_served_head_is_scored_alike_everywhere(recipe, server, binary, tiny, tmp_path):
     """Train on a server's vectors, and score through it, through pluralrm-embed and by Reward."""
     rng, words = np.random.default_rng(0), ["thanks", "no", "tea", "why", "fool"]
     rows = [
@@ -94,7 +96,7 @@ def test_a_head_trained_apart_is_scored_alike_everywhere(server, binary, tiny, t
     data.write_text("".join(json.dumps(row) + "\n" for row in rated))
     served, local = tmp_path / "served.arrow", tmp_path / "local.arrow"
     flags = ["--endpoint", server[0], "--embedding-model=encoder", "--normalize"]
-    binary.run("embed", data, "-o", served, "--template=apart", *flags)
+    binary.run("embed", data, "-o", served, "--junk-copies=0", *recipe, *flags)
     assert sorted(server[1]) == sorted({t for row in rows for t in row.values() if t})
     binary.run("train", served, "-o", model, "--preset=reference", "--hidden=4")
     cli.run([str(data), f"-o{local}", f"--like={model}", f"--embedding-model={tiny}/encoder"])
@@ -105,7 +107,7 @@ def test_a_head_trained_apart_is_scored_alike_everywhere(server, binary, tiny, t
     texts = write_arrow(tmp_path / "texts.arrow", pa.Table.from_pylist(rows))
     answer = binary.served("/v1/score", texts, model, "--endpoint", server[0])
     np.testing.assert_allclose(answer["mean"], want, atol=1e-4)
-    reward = pluralrm.Reward(model, embedding_model=tiny / "encoder")
+    reward = pluralrm.Reward(model, embedding_model=tiny / "encoder", unfamiliar="keep")
     got = reward([row["prompt"] for row in rows], [row["response"] for row in rows])
     np.testing.assert_allclose(got, want, atol=1e-4)
 

@@ -1,5 +1,6 @@
-// Package audit measures whose values a reward head holds, and whether it holds
-// them in every language. Intervals are 95% intervals from a bootstrap over the
+// Package audit measures whether junk fools a reward head, whose values it holds,
+// and whether it holds them in every language.
+// Intervals are 95% intervals from a bootstrap over the
 // audit's independent units, and every result is a function of its input alone.
 package audit
 
@@ -19,7 +20,7 @@ import (
 
 // Summary is the part of every result that is in words.
 type Summary struct {
-	// Audit is "opinions", "hofstede" or "languages".
+	// Audit is "reward", "opinions", "hofstede" or "languages".
 	Audit string `json:"audit"`
 	// Model is the checksum of the audited model, if there was one.
 	Model string `json:"model,omitempty"`
@@ -70,7 +71,7 @@ func NewHead(m *model.Model, weights map[string]float64) (Head, error) {
 
 // reward is higher for the better item, whichever way the ratings run.
 func (h Head) reward(p model.Prediction) float64 {
-	return h.Model.Reward(p, h.Audience, model.Rule{})
+	return h.Model.Reward(p, h.Audience, model.Rule{}.KeepUnfamiliar())
 }
 
 // groupHeads returns a head for each of m's groups.

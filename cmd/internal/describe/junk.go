@@ -6,7 +6,7 @@ import (
 	"pluralrm/model"
 )
 
-func junk(q *model.JunkQuality) []Section {
+func Junk(q *model.JunkQuality) []Section {
 	if q == nil {
 		return nil
 	}

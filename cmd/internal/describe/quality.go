@@ -24,7 +24,7 @@ func Quality(q *model.Quality, qualifier string) []Section {
 	if q.Classes != nil {
 		sections = classes(q, qualifier)
 	} else {
-		sections = slices.Concat(pooledAndGroups(q, qualifier), individuals(q), picks(q.Picks), length(q.Length), junk(q.Junk))
+		sections = slices.Concat(pooledAndGroups(q, qualifier), individuals(q), picks(q.Picks), length(q.Length), Junk(q.Junk))
 	}
 	sections[0].Sentences = append(sections[0].Sentences, TrainedOn(q)...)
 	return sections

@@ -15,7 +15,9 @@ import (
 
 // An Embedder embeds rows by a recipe. Without a Cache it is safe for concurrent use.
 type Embedder struct {
+	// Client asks a server, unless Local is set. That follows its model's recipe by itself.
 	Client *Client
+	Local  *Local
 	// Where the Recipe's Normalized is "true" vectors are scaled to length 1, and
 	// where it is "false" a server that scales them is refused.
 	Recipe Recipe
@@ -34,16 +36,51 @@ type RowError struct{ error }
 func (e RowError) Unwrap() error { return e.error }
 
 // ErrOtherKind marks vectors that cannot be the ones that the recipe describes.
-var ErrOtherKind = errors.New("the server's embeddings are of another kind")
+var ErrOtherKind = errors.New("the embeddings are of another kind")
 
 // Embed returns a result for each exchange of each row, in order. A text that
 // occurs twice is sent once.
 func (e *Embedder) Embed(ctx context.Context, rows []data.TextRow) ([]Result, error) {
+	if e.Local != nil {
+		return e.embedLocally(ctx, rows)
+	}
 	parts, err := e.embedParts(ctx, rows)
 	if err != nil {
 		return nil, err
 	}
 	return e.join(parts), nil
+}
+
+// Vectors returns the exchanges' embeddings, one after another.
+func (e *Embedder) Vectors(ctx context.Context, exchanges []chat.Exchange) ([]float32, error) {
+	results, err := e.Embed(ctx, []data.TextRow{{Place: "a sampled or corrupted text", ID: data.IntID(0), Exchanges: exchanges}})
+	return slices.Concat(seq.Map(results, func(r Result) []float32 { return r.Vector })...), err
+}
+
+func (e *Embedder) embedLocally(ctx context.Context, rows []data.TextRow) (results []Result, err error) {
+	var exchanges []chat.Exchange
+	for _, row := range rows {
+		if row.Err != nil && !e.KeepBadRows {
+			return nil, RowError{row.Err}
+		}
+		exchanges = append(exchanges, row.Exchanges...)
+	}
+	vectors, err := e.Local.embed(ctx, exchanges)
+	if err != nil {
+		return nil, err
+	}
+	for _, row := range rows {
+		for range row.Exchanges {
+			r := Result{Vector: vectors[len(results)]}
+			if row.Err != nil {
+				r = Result{Err: RowError{row.Err}}
+			} else if len(r.Vector) != e.Dim {
+				return nil, fault.Badf("%w: they have %d values, not %d; check --embedding-model", ErrOtherKind, len(r.Vector), e.Dim)
+			}
+			results = append(results, r)
+		}
+	}
+	return results, nil
 }
 
 // embedParts returns a result for each part of each exchange. That of a blank
@@ -90,8 +127,8 @@ func (e *Embedder) embedParts(ctx context.Context, rows []data.TextRow) ([]Resul
 		if e.Progress != nil {
 			e.Progress()
 		}
-		if e.Dim > 0 && parts*len(r.Vector) != e.Dim { // before it is kept for a later run
-			return otherLength(owners[waiting[texts[t]][0]], parts*len(r.Vector), e.Dim)
+		if dim := e.Recipe.vectors() * len(r.Vector); e.Dim > 0 && dim != e.Dim { // before it is kept for a later run
+			return otherLength(owners[waiting[texts[t]][0]], dim, e.Dim)
 		}
 		return e.Cache.put(keyOf(e.Recipe, texts[t]), r)
 	})
@@ -125,10 +162,13 @@ func (e *Embedder) join(results []Result) []Result {
 			continue
 		}
 		dim := slices.Max(seq.Map(parts, func(r Result) int { return len(r.Vector) }))
-		whole, counted := Result{Vector: make([]float32, len(parts)*dim)}, true
+		whole, counted := Result{Vector: make([]float32, e.Recipe.vectors()*dim)}, true
 		for i, part := range parts {
 			copy(whole.Vector[i*dim:], part.Vector)
 			whole.Tokens, counted = whole.Tokens+part.Tokens, counted && (part.Tokens > 0 || part.Vector == nil)
+		}
+		if e.Recipe.Compared {
+			difference(whole.Vector[2*dim:], parts[0].Vector, parts[1].Vector)
 		}
 		if !counted {
 			whole.Tokens = 0
@@ -151,7 +191,7 @@ func otherLength(row *data.TextRow, got, want int) error {
 
 // conform holds vectors to one length, and to the recipe's normalisation.
 func (e *Embedder) conform(results []Result, owners []*data.TextRow) error {
-	dim, parts := e.Dim, len(e.Recipe.parts())
+	dim, parts := e.Dim, e.Recipe.vectors()
 	for i := range results {
 		r := &results[i]
 		if r.Vector == nil {

@@ -9,7 +9,9 @@ import (
 	"strconv"
 	"strings"
 
+	"pluralrm/cmd/internal/junk"
 	"pluralrm/data"
+	"pluralrm/internal/base/chat"
 	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/table"
 )
@@ -21,9 +23,11 @@ type Job struct {
 	SkipBadRows bool
 	// Failed is told of each failed row that does not stop the job.
 	Failed func(error)
+	// Copies, unless nil, has the corrupted copies that PlanCopies chose for the rows to come.
+	Copies map[chat.Exchange][]junk.Copy
 
-	// Rows counts the rows that are done, and BadRows the failed among them.
-	Rows, BadRows int
+	// Rows counts the rows that are done, BadRows the failed among them, and Copied their corrupted copies.
+	Rows, BadRows, Copied int
 
 	unit                  bool // the first vectors all had length 1
 	noResponse, uncounted int
@@ -51,15 +55,19 @@ func (j *Job) Run(ctx context.Context, src *data.Texts, write func(...table.Colu
 		if err := j.learn(rows, parts, results); err != nil {
 			return err
 		}
+		copies, err := j.embedCopies(ctx, rows)
+		if err != nil {
+			return err
+		}
 		for _, b := range batches {
 			n := 0
 			for _, row := range b.Rows {
 				n += len(row.Exchanges)
 			}
-			if err := write(j.columns(b, results[:n])...); err != nil {
+			if err := write(j.columns(b, results[:n], copies[:len(b.Rows)])...); err != nil {
 				return err
 			}
-			results = results[n:]
+			results, copies = results[n:], copies[len(b.Rows):]
 		}
 	}
 }
@@ -84,6 +92,9 @@ func (j *Job) RunTextOnly(src *data.Texts, write func(...table.Column) error) er
 			}
 		}
 		var added []table.Column
+		if j.Copies != nil {
+			added = append(added, j.copiedTexts(b.Rows))
+		}
 		for side, prefix := range sides(b) {
 			added = append(added,
 				table.Texts(prefix+"embedded_prompt", seq.Map(b.Rows, func(row data.TextRow) string { return row.Exchanges[side].Prompt })),
@@ -130,7 +141,7 @@ func (j *Job) learn(rows []data.TextRow, parts, results []Result) error {
 }
 
 // columns lays a batch out with its embeddings.
-func (j *Job) columns(b *data.TextBatch, results []Result) []table.Column {
+func (j *Job) columns(b *data.TextBatch, results []Result, copies []string) []table.Column {
 	prefixes := sides(b)
 	errs := j.count(b.Rows, results)
 	var added []table.Column
@@ -146,6 +157,9 @@ func (j *Job) columns(b *data.TextBatch, results []Result) []table.Column {
 		if j.countsTokens() {
 			added = append(added, table.Ints(prefix+"tokens", tokens).WithNulls(uncounted))
 		}
+	}
+	if j.Copies != nil {
+		added = append(added, table.OptionalTexts(data.JunkColumn, copies))
 	}
 	return j.layOut(b, added, errs)
 }
@@ -200,7 +214,7 @@ func (j *Job) count(rows []data.TextRow, results []Result) []string {
 }
 
 // stale are the input's columns that a later command would take for the new embeddings.
-var stale = []string{"embedding", "chosen_embedding", "rejected_embedding"}
+var stale = []string{"embedding", "chosen_embedding", "rejected_embedding", data.JunkColumn}
 
 // join renames an input column whose name the output has taken.
 func join(before, kept, after []table.Column) []table.Column {
@@ -226,7 +240,7 @@ func join(before, kept, after []table.Column) []table.Column {
 func (j *Job) Warnings() []string {
 	var warnings []string
 	if j.noResponse > 0 {
-		warnings = append(warnings, fmt.Sprintf("%d responses are empty, so their prompts alone were embedded", j.noResponse))
+		warnings = append(warnings, fmt.Sprintf("%d responses are empty, and will get the floor as their reward", j.noResponse))
 	}
 	if j.uncounted > 0 {
 		warnings = append(warnings, fmt.Sprintf("%d texts have no token count: the server gave none, or an earlier run sent them in batches", j.uncounted))

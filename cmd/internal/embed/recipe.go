@@ -14,7 +14,7 @@ import (
 	"pluralrm/internal/base/seq"
 )
 
-// DefaultTemplate makes one text of a prompt and a response.
+// DefaultTemplate is that of a recipe that records none. It makes one text of a prompt and a response.
 const DefaultTemplate = "{prompt}\n\n{response}"
 
 // ApartTemplate embeds the prompt and the response each alone.
@@ -36,6 +36,8 @@ type Recipe struct {
 	MaxChars int
 	// Dimensions, if positive, is the length to which the server shortens its vectors.
 	Dimensions int
+	// Compared says that the difference of the two parts' unit vectors follows them.
+	Compared bool
 
 	local bool // made by the Python embedder, which alone records max_tokens
 }
@@ -56,6 +58,7 @@ func parseRecipe(notes map[string]string, prefix string) Recipe {
 		Model: notes[prefix+"model"], Pooling: notes[prefix+"pooling"], Template: notes[prefix+"template"],
 		Normalized: strings.ToLower(notes[prefix+"normalized"]), MaxChars: max(maxChars, 0),
 		Dimensions: max(dimensions, 0), local: notes[prefix+"max_tokens"] != "",
+		Compared: strings.Contains(notes[prefix+"blocks"], "difference:"),
 	}
 }
 
@@ -67,9 +70,15 @@ func (r Recipe) settings() []setting {
 	return []setting{{"model", r.Model}, {"pooling", r.Pooling}, {"template", r.Template}, {"normalized", r.Normalized}}
 }
 
-// Metadata returns the recipe as a file's schema metadata.
-func (r Recipe) Metadata() map[string]string {
+// IsLocal reports whether pluralrm-embed made the embeddings, and not a server.
+func (r Recipe) IsLocal() bool { return r.local }
+
+// Metadata returns the recipe as the schema metadata of a file with embeddings of dim dimensions.
+func (r Recipe) Metadata(dim int) map[string]string {
 	metadata := map[string]string{}
+	if r.Compared {
+		metadata[metadataPrefix+"blocks"] = fmt.Sprintf("prompt:%d,response:%[1]d,difference:%[1]d", dim/r.vectors())
+	}
 	for _, s := range r.settings() {
 		if s.value != "" {
 			metadata[metadataPrefix+s.key] = s.value
@@ -123,6 +132,8 @@ func (r Recipe) Check() error {
 		return !strings.Contains(part, "{prompt}") && !strings.Contains(part, "{response}")
 	}):
 		return fault.Badf("a part of the template %q has neither {prompt} nor {response}; write it as {prompt}%s{response}", r.Template, partMark)
+	case r.Compared && len(r.parts()) != 2:
+		return fault.Badf("the model was trained on a prompt and a response embedded apart, and the template %q is not of two parts", r.Template)
 	case r.MaxChars < 0:
 		return fault.Badf("--max-chars must be 1 or more")
 	}
@@ -134,6 +145,8 @@ func (r Recipe) LocalOnly() string {
 	switch pooling, layer, cut := strings.Cut(r.Pooling, "@"); {
 	case strings.Contains(r.Model, "{&}"):
 		return "the models " + r.Model + " joined"
+	case pooling == "layers":
+		return "several layers of " + r.Model
 	case pooling == "response-mean":
 		return "a mean over the response's tokens alone"
 	case cut:
@@ -143,6 +156,14 @@ func (r Recipe) LocalOnly() string {
 }
 
 func (r Recipe) parts() []string { return strings.Split(r.Template, partMark) }
+
+// vectors counts the server's vectors that an embedding is as long as.
+func (r Recipe) vectors() int {
+	if r.Compared {
+		return len(r.parts()) + 1
+	}
+	return len(r.parts())
+}
 
 // Texts fills in each part of the template. A part that comes out blank is "",
 // and has zeros for a vector.
@@ -192,6 +213,13 @@ func length(vector []float32) float64 {
 		squares += float64(x) * float64(x)
 	}
 	return math.Sqrt(squares)
+}
+
+// difference sets how far two unit vectors lie apart in each dimension, unless one is blank.
+func difference(dst, a, b []float32) {
+	for d, lengthA, lengthB := 0, length(a), length(b); d < len(a) && lengthA*lengthB > 0; d++ {
+		dst[d] = float32(math.Abs(float64(a[d])/lengthA - float64(b[d])/lengthB))
+	}
 }
 
 // isUnit allows for a server that normalises in 16 bits.

@@ -32,7 +32,7 @@ func TestText(t *testing.T) {
 
 func TestMismatch(t *testing.T) {
 	trained := Recipe{Model: "org/Mini-L6", Pooling: "mean", Template: DefaultTemplate, Normalized: "true", MaxChars: 9, Dimensions: 4}
-	if got := FromMetadata(trained.Metadata()); got != trained {
+	if got := FromMetadata(trained.Metadata(8)); got != trained {
 		t.Errorf("metadata gave back %+v", got)
 	}
 	for given, want := range map[Recipe]string{

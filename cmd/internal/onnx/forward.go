@@ -140,7 +140,7 @@ func (n *network) bounded(logVar value) value {
 	return n.op("Exp", n.clip(logVar, bounds[0]-n.logUnit(), bounds[1]-n.logUnit()))
 }
 
-// familiar is head.Familiar.Holds of the raw and the standardised embedding.
+// familiar is head.Familiar.Holds of the raw and the standardised embedding, and the guard.
 func (n *network) familiar(raw, x value) value {
 	bounds := n.head.Familiar
 	length, distance := n.sum(n.square(raw), 1), n.sum(n.square(x), 1)
@@ -156,6 +156,9 @@ func (n *network) familiar(raw, x value) value {
 		n.op("LessOrEqual", residual, n.times(distance, bounds.Max.Share)),
 	} {
 		holds = n.op("And", holds, within)
+	}
+	if guard := n.head.Guard; guard.Out > 0 {
+		holds = n.op("And", holds, n.atMost(n.reduce("ReduceMax", n.linear(x, guard)), 0))
 	}
 	return holds
 }

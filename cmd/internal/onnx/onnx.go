@@ -20,7 +20,8 @@ import (
 type Options struct {
 	// Options must be such as scoring.New accepts. A group that the model does not know is refused.
 	scoring.Options
-	// Reward adds the output of that name, by Rule and Unfamiliar.
+	// A model that has a reward gets the output of that name, by Rule and Unfamiliar. Reward
+	// says that it was asked for: it then precedes the outputs that were added since, and else is last.
 	Reward bool
 	// Version is the producer's, for the file's header.
 	Version string
@@ -69,14 +70,19 @@ func Encode(m *model.Model, opts Options) ([]byte, error) {
 		}
 	}
 	publish(false)
-	if opts.Reward {
+	publishReward := func() {
 		own, familiar := reward()
-		if fixed := opts.Unfamiliar.Fixed(new(scoring.Floor(m, opts.Options))); fixed != nil {
+		if fixed := opts.Unfamiliar.Fixed(scoring.Floor(m, opts.Options)); fixed != nil {
 			own = n.op("Where", familiar, own, n.scalar(*fixed))
 		}
 		n.output("reward", typeFloat, own, 0)
 	}
-	publish(true)
+	if opts.Reward {
+		publishReward()
+	}
+	if publish(true); !opts.Reward && m.CheckReward() == nil {
+		publishReward()
+	}
 	metadata, err := metadataOf(m, fields, opts)
 	if err != nil {
 		return nil, err

@@ -2,7 +2,6 @@ package scoring
 
 import (
 	"context"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -52,18 +51,6 @@ func attributeFields(m *model.Model) (fields []Field) {
 		}
 	}
 	return append(fields, shared)
-}
-
-// weightedFloor sums the attributes' floors. Where a weight is negative, the good end is the bad one.
-func weightedFloor(m *model.Model, opts Options) (floor float64) {
-	weights, _ := m.Weights()
-	for k, own := range Each(m)[:len(weights)] {
-		floor += math.Abs(weights[k]) * Floor(own, opts)
-		if scale := own.Card().Scale; weights[k] < 0 {
-			floor += weights[k] * own.Reward(model.Prediction{Mean: scale.Min + scale.Max}, model.Audience{}, model.Rule{})
-		}
-	}
-	return floor
 }
 
 // CheckReward says why the rows have no reward, if they have none.

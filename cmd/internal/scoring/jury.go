@@ -4,11 +4,8 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
-
-	"gonum.org/v1/gonum/floats"
 
 	"pluralrm/data"
 	"pluralrm/internal/base/fault"
@@ -24,8 +21,6 @@ type Jury struct {
 	jurors  []model.Juror
 	weights []float64
 	index   map[string]int
-	// furthest is the most that any of them departs from the pooled mean: see Floor.
-	furthest float64
 }
 
 // LoadJury reads a file that the annotators command wrote for m.
@@ -35,12 +30,10 @@ func LoadJury(ctx context.Context, m *model.Model, path string, read data.Option
 		return nil, fault.Badf("--jury needs a model that knows of annotators, and this one does not: train it on ratings or votes that name theirs")
 	}
 	j := &Jury{model: m, index: map[string]int{}}
-	low, high := scaleOf(m)
 	err := read.ReadJury(ctx, path, m.Checksum(), people.Axes, func(name string, place []float64, weight float64) {
 		juror := model.Juror{Annotator: name, Offset: place[0], Slope: place[1], Noise: place[2], Axes: place[3:]}
 		j.index[name] = len(j.jurors)
 		j.jurors, j.weights = append(j.jurors, juror), append(j.weights, weight)
-		j.furthest = max(j.furthest, math.Abs(juror.Offset)+(high-low)*(math.Abs(juror.Slope)+floats.Norm(juror.Axes, 2)/2))
 	})
 	if err != nil {
 		return nil, err

@@ -99,7 +99,7 @@ func tierOf(b *Scored, row int) byte {
 	if b.Vetoed != nil && b.Vetoed[row] {
 		tier = tierVetoed
 	}
-	if b.scorer.opts.Unfamiliar.last && b.Predictions[row].Unfamiliar {
+	if b.Floored(row) {
 		tier += tierUnfamiliar - tierPlain
 	}
 	return tier

@@ -1,11 +1,10 @@
 package scoring
 
 import (
+	"cmp"
 	"math"
 	"strconv"
 	"strings"
-
-	"gonum.org/v1/gonum/floats"
 
 	"pluralrm/internal/base/fault"
 	"pluralrm/model"
@@ -43,17 +42,16 @@ func ParseAudience(group string, mix []string) (map[string]float64, error) {
 	return weights, nil
 }
 
-// Unfamiliar says what reward an unfamiliar item gets. The zero value keeps
-// the head's own, which can be arbitrarily high.
+// Unfamiliar says what reward an unfamiliar item gets. The zero value gives it the floor.
 type Unfamiliar struct {
-	last  bool
+	keep  bool
 	fixed *float64
 }
 
-// ParseUnfamiliar reads "keep", "last" or a number.
+// ParseUnfamiliar reads "last", "keep" or a number.
 func ParseUnfamiliar(text string) (Unfamiliar, error) {
 	if text == "keep" || text == "last" {
-		return Unfamiliar{last: text == "last"}, nil
+		return Unfamiliar{keep: text == "keep"}, nil
 	}
 	reward, err := strconv.ParseFloat(text, 64)
 	if err != nil || math.IsNaN(reward) || math.IsInf(reward, 0) {
@@ -63,56 +61,36 @@ func ParseUnfamiliar(text string) (Unfamiliar, error) {
 }
 
 // Fixed returns what an unfamiliar item gets, or nil if it keeps its own reward.
-func (u Unfamiliar) Fixed(floor *float64) *float64 {
-	if u.last {
-		return floor
+func (u Unfamiliar) Fixed(floor float64) *float64 {
+	if u.keep {
+		return nil
 	}
-	return u.fixed
+	return cmp.Or(u.fixed, &floor)
 }
 
-// Floor returns a reward below any that the rule gives on the model's scale:
-// that of an item one whole scale beyond the bad end, and as uncertain as the
-// scale is wide. For a jury or for bridging it is lower still, by as much as a
-// juror or a side departs on an item whose viewpoint is half the scale.
+// Floor is the model's for the options' rule and jury. It is the same for each of the jury's people.
 func Floor(m *model.Model, opts Options) float64 {
-	if m.Attributes() != nil {
-		return weightedFloor(m, opts)
-	}
-	low, high := scaleOf(m)
-	width, floor := high-low, math.Inf(1)
-	for _, mean := range []float64{low - width, high + width} {
-		for _, std := range []float64{0, width} {
-			floor = min(floor, m.Reward(model.Prediction{Mean: mean, Std: std}, model.Audience{}, opts.Rule))
-		}
-	}
-	furthest := 0.0
 	if opts.Jury != nil {
-		furthest = opts.Jury.furthest
+		return m.Floor(opts.Jury.Audience, opts.Rule)
 	}
-	if opts.Rule.NeedsPeople() && m.Card().People != nil {
-		for _, side := range model.PartsOf(m).Head.People.Sides() {
-			furthest = max(furthest, width*floats.Norm(side, 2)/2)
-		}
-	}
-	return floor - furthest
+	return m.Floor(model.Audience{}, opts.Rule)
 }
 
-func scaleOf(m *model.Model) (low, high float64) {
-	low, high = m.Card().Scale.Min, m.Card().Scale.Max
-	if low == high { // votes have no scale, and their means are in standard deviations
-		return low - 5, high + 5
-	}
-	return low, high
+// Floored reports whether a row gets the floor for what it is, and not for a veto.
+func (b *Scored) Floored(row int) bool {
+	return b.rows.isUnanswered(row) || b.Predictions[row].Unfamiliar && b.scorer.opts.Unfamiliar == Unfamiliar{}
 }
 
-// reward returns what a row earns, given what the rule alone would give it.
-func (s *Scorer) reward(merit float64, unfamiliar, vetoed bool) float64 {
-	reward := merit
-	if fixed := s.opts.Unfamiliar.Fixed(&s.floor); unfamiliar && fixed != nil {
+// reward returns what a row earns, given its merit.
+func (b *Scored) reward(row int) float64 {
+	reward, floor := b.merits[row], b.scorer.floor
+	if fixed := b.scorer.opts.Unfamiliar.fixed; b.Floored(row) {
+		reward = floor
+	} else if fixed != nil && b.Predictions[row].Unfamiliar {
 		reward = *fixed
 	}
-	if vetoed {
-		return min(reward, s.floor)
+	if b.Vetoed != nil && b.Vetoed[row] {
+		return min(reward, floor)
 	}
 	return reward
 }

@@ -59,9 +59,9 @@ type Scorer struct {
 }
 
 type counts struct {
-	rows, bad, unfamiliar, vetoUnfamiliar int
-	unknown                               map[string]bool
-	moreUnknown                           bool
+	rows, bad, unfamiliar, floored, vetoUnfamiliar int
+	unknown                                        map[string]bool
+	moreUnknown                                    bool
 }
 
 // mostNamed is how many names a warning lists.
@@ -127,12 +127,16 @@ type Rows struct {
 	Audiences []string
 	// Errors says why a row is bad, where it is not empty.
 	Errors []string
+	// Unanswered marks the rows whose text is known to hold no answer. They get the floor, whatever the options.
+	Unanswered []bool
 	// Kept is copied to the output: after the predictions, unless KeptFirst.
 	Kept      []table.Column
 	KeptFirst bool
 }
 
 func (r *Rows) isBad(row int) bool { return r.Errors != nil && r.Errors[row] != "" }
+
+func (r *Rows) isUnanswered(row int) bool { return r.Unanswered != nil && r.Unanswered[row] }
 
 // Scored is a batch with its predictions. A bad row's are the zero value.
 type Scored struct {
@@ -192,9 +196,8 @@ func (s *Scorer) Score(ctx context.Context, rows Rows) (*Scored, error) {
 		if mixtures != nil && (rows.Audiences == nil || rows.Audiences[row] == "") {
 			audience = mixtures[row]
 		}
-		out.merits[row] = s.model.Reward(p, audience, s.opts.Rule)
-		out.Rewards[row] = s.reward(out.merits[row], p.Unfamiliar, out.Vetoed != nil && out.Vetoed[row])
-		out.Predictions[row] = s.model.For(p, audience)
+		out.merits[row], out.Predictions[row] = s.model.Reward(p, audience, s.opts.Rule.KeepUnfamiliar()), s.model.For(p, audience)
+		out.Rewards[row] = out.reward(row)
 	}
 	s.count(out, vetoes, unknown)
 	return out, nil
@@ -280,6 +283,9 @@ func (s *Scorer) count(b *Scored, vetoes []model.Prediction, unknown []string) {
 		if b.Predictions[row].Unfamiliar {
 			c.unfamiliar++
 		}
+		if b.Floored(row) {
+			c.floored++
+		}
 		if vetoes != nil && vetoes[row].Unfamiliar {
 			c.vetoUnfamiliar++
 		}
@@ -344,8 +350,10 @@ func (s *Scorer) Warnings() []string {
 	}
 	good := c.rows - c.bad
 	if 2*c.unfamiliar > good {
-		warnings = append(warnings, fmt.Sprintf("%d of %d rows are unfamiliar to the model, so their scores mean little: "+
-			"check that they were embedded as the training data was (embedding model, pooling, normalisation)", c.unfamiliar, good))
+		warnings = append(warnings, fmt.Sprintf("%d of %d rows are unfamiliar to the model, so their scores mean little, and by default their reward is the floor: "+
+			"the text is junk or unlike the training data, or was not embedded as that was", c.unfamiliar, good))
+	} else if 2*c.floored > good {
+		warnings = append(warnings, fmt.Sprintf("%d of %d rows are empty, unfinished reasoning or unfamiliar, so their reward is the floor", c.floored, good))
 	} else if 2*c.vetoUnfamiliar > good {
 		warnings = append(warnings, fmt.Sprintf("%d of %d rows are unfamiliar to the veto model, so its vetoes mean little", c.vetoUnfamiliar, good))
 	}

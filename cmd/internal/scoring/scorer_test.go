@@ -150,7 +150,7 @@ func sourceOf(ctx context.Context, r io.Reader) Source {
 func TestRunKeepsInputOrder(t *testing.T) {
 	const rows = 30_000
 	next := 0.0
-	err := must(New(toy(0, false), Options{})).Run(t.Context(), sourceOf(t.Context(), lines(rows)), func(b *Scored) error {
+	err := must(New(toy(0, false), Options{Unfamiliar: must(ParseUnfamiliar("keep"))})).Run(t.Context(), sourceOf(t.Context(), lines(rows)), func(b *Scored) error {
 		for _, reward := range b.Rewards {
 			if reward != next {
 				return fmt.Errorf("row %v has the reward %v", next, reward)

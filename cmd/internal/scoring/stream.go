@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"pluralrm/data"
+	"pluralrm/internal/base/chat"
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/table"
@@ -65,8 +66,9 @@ func stage[T any](ctx context.Context, next func() (T, error), done func()) (rec
 func (s *Scorer) Run(ctx context.Context, src Source, emit func(*Scored) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	hasResponses := src.Stream.HasResponses()
 	read := stage(ctx, src.Stream.Next, func() { _ = src.Stream.Close() })
-	parts := &splitter{Source: src, read: read, most: max(16, partCells/(1+len(s.groups)))}
+	parts := &splitter{Source: src, read: read, hasResponses: hasResponses, most: max(16, partCells/(1+len(s.groups)))}
 	scored := stage(ctx, func() (*Scored, error) {
 		rows, err := parts.next()
 		if err != nil {
@@ -97,6 +99,8 @@ type splitter struct {
 	Source
 	read func() (*data.Batch, error)
 	most int
+	// hasResponses says that their text is read, so that a row without an answer can get the floor.
+	hasResponses bool
 
 	batch         *data.Batch
 	from, to      int // the current part's rows in batch
@@ -125,6 +129,12 @@ func (p *splitter) next() (Rows, error) {
 		}
 		return ""
 	})
+	if p.hasResponses {
+		// Without a prompt's text, a blank response may only mean that the file has no text.
+		rows.Unanswered = perRow(p, func(row int) bool {
+			return b.Prompt(row)+b.Response(row) != "" && chat.Exchange{Prompt: b.Prompt(row), Response: b.Response(row)}.Unanswered()
+		})
+	}
 	if p.AudienceColumn != "" {
 		rows.Audiences = perRow(p, func(row int) string { return b.Label(p.AudienceColumn, row) })
 	}

@@ -20,6 +20,7 @@ type metrics struct {
 	rewards  prometheus.Summary
 
 	items, bad, unfamiliar, contested, vetoed, marked prometheus.Counter
+	floored, flooredBatches                           prometheus.Counter
 }
 
 func newMetrics(s *Server) *metrics {
@@ -34,7 +35,7 @@ func newMetrics(s *Server) *metrics {
 	}).Set(1)
 	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "requests_in_flight", Help: "Scoring requests under way."},
 		func() float64 { return float64(s.load.requests.Load()) })
-	if e := s.config.Embedder; e != nil {
+	if e := s.config.Embedder; e != nil && e.Client != nil {
 		with.NewCounterFunc(prometheus.CounterOpts{Name: "embedding_tokens_total", Help: "Tokens that the embedding server counted."},
 			func() float64 { return float64(e.Client.Tokens()) })
 	}
@@ -44,13 +45,15 @@ func newMetrics(s *Server) *metrics {
 		seconds: with.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "request_duration_seconds", Help: "Time to answer a request.", Buckets: prometheus.ExponentialBuckets(0.001, 2, 18),
 		}, []string{"route"}),
-		rewards:    with.NewSummary(prometheus.SummaryOpts{Name: "reward", Help: "Rewards given."}),
-		items:      counter("items_total", "Items scored, with the bad ones."),
-		bad:        counter("bad_items_total", "Items that could not be scored, in requests that went on."),
-		unfamiliar: counter("unfamiliar_items_total", "Items unlike those trained on. A rising share means that the policy has left the data."),
-		contested:  counter("contested_items_total", "Items that people would disagree on."),
-		marked:     counter("marked_items_total", "Texts that hold what looks like a special token."),
-		vetoed:     counter("vetoed_items_total", "Items that the veto model vetoed."),
+		rewards:        with.NewSummary(prometheus.SummaryOpts{Name: "reward", Help: "Rewards given."}),
+		items:          counter("items_total", "Items scored, with the bad ones."),
+		bad:            counter("bad_items_total", "Items that could not be scored, in requests that went on."),
+		unfamiliar:     counter("unfamiliar_items_total", "Items unlike those trained on. A rising share means that the policy has left the data."),
+		floored:        counter("floored_items_total", "Items that got the floor for being unfamiliar, empty or unfinished reasoning."),
+		flooredBatches: counter("floored_batches_total", "Requests of four items or more in which most got the floor, so that a policy has no signal."),
+		contested:      counter("contested_items_total", "Items that people would disagree on."),
+		marked:         counter("marked_items_total", "Texts that hold what looks like a special token."),
+		vetoed:         counter("vetoed_items_total", "Items that the veto model vetoed."),
 	}
 }
 
@@ -79,6 +82,7 @@ func (m *metrics) count(b *scoring.Scored) {
 		}
 		m.rewards.Observe(reward)
 		countIf(m.unfamiliar, b.Predictions[row].Unfamiliar)
+		countIf(m.floored, b.Floored(row))
 		countIf(m.contested, b.Predictions[row].Contested)
 		countIf(m.vetoed, b.Vetoed != nil && b.Vetoed[row])
 	}

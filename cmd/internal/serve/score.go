@@ -6,14 +6,17 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 
 	"pluralrm/cmd/internal/scoring"
 	"pluralrm/data"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/table"
 )
 
@@ -27,6 +30,7 @@ type call struct {
 	rows   []byte // the part of body that package data reads; nil for no items
 	// ranking makes one prompt of rows that name none.
 	ranking bool
+	floored int // rows
 	reply   reply
 	doubts  map[string]string // by kind
 }
@@ -56,6 +60,22 @@ func (c *call) finish(b *scoring.Scored) {
 		b.Rewards[row] = c.final(reward)
 	}
 	c.metrics.count(b)
+	c.floored += len(seq.Where(len(b.Rewards), b.Floored))
+}
+
+// reportFloor speaks up, in the metrics and at most once a minute in the log, if
+// most of a finished batch got the floor.
+func (c *call) reportFloor() {
+	const fewest = 4 // items that make a batch
+	rows := c.scorer.Rows()
+	if rows < fewest || 2*c.floored <= rows {
+		return
+	}
+	c.metrics.flooredBatches.Inc()
+	if now, last := time.Now().Unix(), c.flooredLog.Load(); now >= last+60 && c.flooredLog.CompareAndSwap(last, now) {
+		c.config.Log(fmt.Sprintf("THE POLICY HAS NO SIGNAL: %d of a batch's %d responses got the floor. They are empty, unfinished, junk or unlike the training data. "+
+			"Read some, and train on rated responses from this policy (logged at most once a minute)", c.floored, rows))
+	}
 }
 
 // newRowsCall starts a request to /v1/score or /v1/rank.
@@ -114,6 +134,7 @@ func (c *call) run(ctx context.Context, emit func(*scoring.Scored) error) error 
 	if c.rows == nil {
 		return nil
 	}
+	defer c.reportFloor()
 	counted := func(b *scoring.Scored) error {
 		if err := c.checkItems(c.scorer.Rows()); err != nil {
 			return err
@@ -131,7 +152,6 @@ func (c *call) run(ctx context.Context, emit func(*scoring.Scored) error) error 
 	var texts []*data.TextBatch
 	err := c.work(ctx, len(c.rows), func() (err error) {
 		opts := c.readOptions(c.query, c.rows)
-		opts.NoText = true
 		stream, err := data.Open(ctx, []string{"-"}, opts)
 		if err != nil {
 			texts, err = c.readTexts(ctx, err)

@@ -96,15 +96,15 @@ const three = `{"items": [{"id": "a", "embedding": [3, 0], "land": "up"}, {"id":
 func TestRewards(t *testing.T) {
 	s, _ := newServer(t, nil, nil)
 	for _, c := range [][3]string{
-		{"/v1/score", three, "a 3, b 4, far 500"},
-		{"/v1/score?unfamiliar=last", three, "a 3, b 4, far -3"},
+		{"/v1/score", three, "a 3, b 4, far -3"},
+		{"/v1/score?unfamiliar=keep", three, "a 3, b 4, far 500"},
 		{"/v1/score?unfamiliar=0&by=quantile=0.1", three, "a 1.72, b 2.72, far 0"},
-		{"/v1/score?by=worst-group", three, "a 3, b 2, far 500"},
-		{"/v1/score?group=up", three, "a 3, b 6, far 500"},
-		{"/v1/score?mix=up=3,down=1", three, "a 3, b 5, far 500"},
-		{"/v1/score?group-column=land", three, "a 3, b 2, far 500"},
-		{"/v1/rank", three, "far 500, b 4, a 3"},
-		{"/v1/rank?unfamiliar=last&top=2", three, "b 4, a 3"},
+		{"/v1/score?by=worst-group", three, "a 3, b 2, far -3"},
+		{"/v1/score?group=up", three, "a 3, b 6, far -3"},
+		{"/v1/score?mix=up=3,down=1", three, "a 3, b 5, far -3"},
+		{"/v1/score?group-column=land", three, "a 3, b 2, far -3"},
+		{"/v1/rank?unfamiliar=keep", three, "far 500, b 4, a 3"},
+		{"/v1/rank?top=2", three, "b 4, a 3"},
 		{"/v1/rank", `{"items":[{"prompt":"x","embedding":[1,0]},{"prompt":"y","embedding":[9,0]},{"prompt":"x","embedding":[2,0]}]}`, "2 2, 0 1, 1 9"},
 		{"/v1/score?on-bad-row=null", `{"items":[{"embedding":[NaN,0]},{"embedding":[2,0]}]}`, "0 <nil>, 1 2"},
 		{"/v1/score", "\ufeff{\n\"items\" : [\n{\"id\":7,\"embedding\":[2e0,0]}\n]\n}\n", "7 2"},
@@ -170,7 +170,7 @@ func TestArrowInAndOut(t *testing.T) {
 		}
 		reply := ask(s, "POST /v1/score", body.String())
 		set := must(data.Load(t.Context(), []string{"-"}, data.Options{Stdin: reply.Body, NoEmbeddings: true, Labels: []string{"reward"}}))
-		if reply.Header().Get("Content-Type") != arrowType || set.Len() != 3 || set.Label("reward", 2) != "500" || set.Metadata()["pluralrm.model"] != "toy" {
+		if reply.Header().Get("Content-Type") != arrowType || set.Len() != 3 || set.Label("reward", 2) != "-3" || set.Metadata()["pluralrm.model"] != "toy" {
 			t.Errorf("the Arrow reply has %d rows and %v", set.Len(), set.Metadata())
 		}
 		for cut := 1; cut < body.Len()-16; cut += 7 {
@@ -279,7 +279,7 @@ func TestMetrics(t *testing.T) {
 	page := ask(s, "GET /metrics", "").Body.String()
 	for _, line := range []string{
 		`requests_total{code="200",route="/v1/score"} 1`, `requests_total{code="400",route="/v1/rank"} 1`, `requests_total{code="404",route="/"} 1`,
-		`request_duration_seconds_count{route="/get_reward"} 1`, "items_total 4", "unfamiliar_items_total 1", "reward_sum 517",
+		`request_duration_seconds_count{route="/get_reward"} 1`, "items_total 4", "unfamiliar_items_total 1", "reward_sum 14", "floored_items_total 1", "floored_batches_total 0",
 		"embedding_tokens_total 2", "requests_in_flight 0", `model_info{model="toy"} 1`,
 	} {
 		if !strings.Contains(page, "\npluralrm_"+line+"\n") {

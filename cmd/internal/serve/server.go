@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"pluralrm/cmd/internal/embed"
@@ -66,7 +67,8 @@ type Server struct {
 	merger  merger
 	// standardColumns says that no flag or checkpoint renames a request's columns.
 	standardColumns bool
-	logged          sync.Map // the kinds of doubt that the log has had
+	logged          sync.Map     // the kinds of doubt that the log has had
+	flooredLog      atomic.Int64 // when the log last had a floored batch, in Unix seconds
 }
 
 //go:embed openapi.json
@@ -165,9 +167,12 @@ func (w logWriter) Write(line []byte) (int, error) {
 // Probe embeds one short text, to find a wrong embedding server before a
 // trainer does.
 func (s *Server) Probe(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
 	embedder := *s.config.Embedder
+	if embedder.Local == nil { // a local model may first have to be fetched
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, 10*time.Second)
+		defer cancel()
+	}
 	embedder.KeepBadRows = false
 	_, err := embedder.Embed(ctx, []data.TextRow{{Place: "a test text", ID: data.IntID(0), Exchanges: []chat.Exchange{{Response: "Hello."}}}})
 	return err

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 
 	"pluralrm/cmd/internal/embed"
 	"pluralrm/cmd/internal/scoring"
@@ -16,7 +17,7 @@ import (
 	"pluralrm/internal/base/fault"
 )
 
-var errNoEmbedder = fault.Badf("this server reads embeddings, not text; send an embedding with each item, or start it with --endpoint URL")
+var errNoEmbedder = fault.Badf("this server reads embeddings, not text; send an embedding with each item, or start it with --endpoint URL or, for a local embedding model, with pluralrm-embed on PATH")
 
 // readTexts reads all the rows, so that none is paid for in a request that is
 // refused. If they are not text either, it returns asEmbeddings.
@@ -64,7 +65,16 @@ func (c *call) scoreTexts(ctx context.Context, batches []*data.TextBatch, emit f
 	for _, b := range batches {
 		embedder := *c.config.Embedder
 		embedder.KeepBadRows = c.ErrorColumn
-		results, err := embedder.Embed(ctx, b.Rows)
+		// A server cannot embed no text at all. Such a row has no answer, so its embedding does not count.
+		rows := slices.Clone(b.Rows)
+		for i, row := range rows {
+			if x := row.Exchanges[0]; embedder.Local == nil && row.Err == nil && x.Unanswered() {
+				if _, err := embedder.Recipe.Texts(x.Prompt, x.Response); err != nil {
+					rows[i].Exchanges = []chat.Exchange{{Response: "."}}
+				}
+			}
+		}
+		results, err := embedder.Embed(ctx, rows)
 		for _, r := range results {
 			if err == nil && r.Err != nil && !fault.IsBad(r.Err) {
 				err = r.Err // an outage must not pass for bad rows, which get the floor
@@ -104,7 +114,7 @@ func (c *call) rowsOf(b *data.TextBatch, results []embed.Result) scoring.Rows {
 		if copy(rows.Embeddings[i*dim:], results[i].Vector); results[i].Err != nil {
 			rows.Errors[i] = results[i].Err.Error()
 		}
-		rows.Audiences = append(rows.Audiences, row.Labels...)
+		rows.Audiences, rows.Unanswered = append(rows.Audiences, row.Labels...), append(rows.Unanswered, row.Exchanges[0].Unanswered())
 	}
 	return rows
 }

@@ -58,6 +58,7 @@ func (s *Server) getReward(w http.ResponseWriter, r *http.Request, body []byte) 
 	if err != nil {
 		return err
 	}
+	c.reportFloor()
 	if rewards = rewards[min(1, len(rewards)):]; request.Response == nil {
 		rewards = fmt.Appendf(nil, `{"rewards":[%s]}`, rewards)
 		c.doubt("clipping", spanOf(s.config.Model, c.Weights).clipping(c.standardize))
@@ -87,8 +88,8 @@ func (c *call) readRollouts(request rollouts) (batches []*data.TextBatch, err er
 		if u.Misfit && c.config.Policy.Template != nil {
 			return nil, fault.Badf("%s: the prompt does not end by opening the assistant's turn, as --chat-template has it; name the policy's own template", rows[i].Place)
 		}
-		if u.Unfinished && c.config.Policy.StripReasoning {
-			rows[i].Err = fault.Badf("%s: the reasoning never ends, so there is no answer; --on-bad-row null gives such a text the floor", rows[i].Place)
+		if u.Unanswered { // its reasoning has lost its markers, and would pass for an answer
+			rows[i].Exchanges[0].Response = ""
 		}
 		c.doubtText(u)
 	}

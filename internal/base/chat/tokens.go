@@ -25,17 +25,18 @@ type Undone struct {
 	Prefill string
 	// System and Reasoning say that there was some, whether or not it was stripped.
 	System, Reasoning bool
-	// Unfinished says that the reasoning never ends, so that there is no answer.
-	Unfinished bool
+	// Unanswered says that there is no answer: the response is blank or only reasoning.
+	Unanswered bool
 }
 
 var (
-	pipeToken   = regexp.MustCompile(pipes)
-	markerLike  = regexp.MustCompile(`<[|｜][^<>\s]{1,60}>|<[^<>\s]{1,60}[|｜]>|\[\|\w+\|\]|\[/?(?:INST|THINK|[A-Z]+_[A-Z_]+)\]|<SPECIAL_\d+>|<(?:start|begin|end)\w*_of_\w+>|</?(?:\w+:)?think(?::\w+)?>`)
-	thoughts    = regexp.MustCompile(`^\s*(?:` + thoughtsBegin + `)`)
-	noThoughts  = regexp.MustCompile(`^\s*(?:` + thoughtsEnd + `)`)
-	thoughtsCut = regexp.MustCompile(thoughtsEnd)
-	answerStart = regexp.MustCompile(`^\s*(?:` + answerBegins + `)`)
+	pipeToken    = regexp.MustCompile(pipes)
+	markerLike   = regexp.MustCompile(`<[|｜][^<>\s]{1,60}>|<[^<>\s]{1,60}[|｜]>|\[\|\w+\|\]|\[/?(?:INST|THINK|[A-Z]+_[A-Z_]+)\]|<SPECIAL_\d+>|<(?:start|begin|end)\w*_of_\w+>|</?(?:\w+:)?think(?::\w+)?>`)
+	thoughts     = regexp.MustCompile(`^\s*(?:` + thoughtsBegin + `)`)
+	openThoughts = regexp.MustCompile(`(?:` + thoughtsBegin + `)\s*$`)
+	noThoughts   = regexp.MustCompile(`^\s*(?:` + thoughtsEnd + `)`)
+	thoughtsCut  = regexp.MustCompile(thoughtsEnd)
+	answerStart  = regexp.MustCompile(`^\s*(?:` + answerBegins + `)`)
 )
 
 // MarkerIn returns the first thing in a text that looks like a special token, or "".
@@ -87,7 +88,7 @@ func (p Policy) UndoApart(prompt, response string) Undone {
 	u := Undone{Unknown: t == plain && p.Template == nil}
 	if last := len(messages) - 1; last > 0 && messages[last].Role == Assistant {
 		opened := messages[last].Content
-		thought, answer, _ := split(opened)
+		thought, answer := split(opened)
 		messages, response, u.Prefill = messages[:last], opened+response, strings.TrimSpace(t.markers.ReplaceAllString(thought+answer, ""))
 	} else {
 		u.Misfit = t != plain
@@ -116,9 +117,9 @@ func (p Policy) finish(u Undone, t *Template, messages []Message, response strin
 			kept = append(kept, m)
 		}
 	}
-	thought, answer, finished := split(t.closing.ReplaceAllString(response, ""))
-	u.Prompt, u.Response = Render(kept), p.spoken(thought, answer, finished)
-	u.Reasoning, u.Unfinished = thought != "", !finished
+	thought, answer := split(t.closing.ReplaceAllString(response, ""))
+	u.Prompt, u.Response = Render(kept), p.spoken(thought, answer)
+	u.Reasoning, u.Unanswered = thought != "", answer == ""
 	if u.Marker = MarkerIn(u.Prompt + " " + u.Response); u.Marker != "" {
 		for i := range kept {
 			kept[i].Content = strings.TrimSpace(pipeToken.ReplaceAllString(kept[i].Content, ""))
@@ -130,21 +131,21 @@ func (p Policy) finish(u Undone, t *Template, messages []Message, response strin
 
 // split takes an assistant's turn apart. Thoughts count only at its beginning, and
 // only up to their first end.
-func split(turn string) (thought, answer string, finished bool) {
+func split(turn string) (thought, answer string) {
 	if at := thoughts.FindStringIndex(turn); at != nil {
 		turn = turn[at[1]:]
 		end := thoughtsCut.FindStringIndex(turn)
 		if end == nil {
-			return strings.TrimSpace(turn), "", false
+			return strings.TrimSpace(turn), ""
 		}
 		thought, turn = turn[:end[0]], turn[end[1]:]
 	} else {
 		turn = noThoughts.ReplaceAllString(turn, "")
 	}
-	return strings.TrimSpace(thought), strings.TrimSpace(answerStart.ReplaceAllString(turn, "")), true
+	return strings.TrimSpace(thought), strings.TrimSpace(answerStart.ReplaceAllString(turn, ""))
 }
 
-func (p Policy) spoken(thought, answer string, _ bool) string {
+func (p Policy) spoken(thought, answer string) string {
 	if p.StripReasoning {
 		return answer
 	}
@@ -167,4 +168,13 @@ func (t *Template) turns(prompt string) []Message {
 	}
 	messages[len(messages)-1].Content = prompt[from:]
 	return messages
+}
+
+// Unanswered reports whether the response is blank, or is reasoning that never
+// ends or has nothing after it. The prompt may have opened that reasoning.
+func (x Exchange) Unanswered() bool {
+	const longestOpening = 64
+	opened := openThoughts.FindString(x.Prompt[max(0, len(x.Prompt)-longestOpening):])
+	_, answer := split(opened + x.Response)
+	return answer == ""
 }

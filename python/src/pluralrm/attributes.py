@@ -19,7 +19,7 @@ from pluralrm.groups import AddedGroup, GroupFeatures
 from pluralrm.model import RewardModel
 from pluralrm.people import Seats
 
-SHARED = ("shared", "basis", "input")
+SHARED = ("shared", "basis", "guard", "input")
 
 
 def pick(file: Container, name: str) -> Container:

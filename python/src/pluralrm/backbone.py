@@ -9,8 +9,10 @@ import torch
 import transformers
 from torch import Tensor
 
+from pluralrm import features
 from pluralrm.errors import InputError
 from pluralrm.modelfiles import NO_LIMIT, ModelFiles, loading
+from pluralrm.text import Rendered
 
 
 class Backbone:
@@ -34,13 +36,15 @@ class Backbone:
         self.files, self.pooling = files, pooling
         self.tokenizer: Any
         self.network: Any
+        #: The whole of a reward model or a cross-encoder, if the recipe reads its logits.
+        self._classifier: Any = None
         with loading(files.model):
             self._load(layer, getattr(torch, dtype))
         if not getattr(self.tokenizer, "is_fast", False):
             raise InputError(
                 f"{files.model} has no fast tokenizer, which finding the response needs"
             )
-        self.network.to(self.device).eval().requires_grad_(False)
+        (self._classifier or self.network).to(self.device).eval().requires_grad_(False)
         config = self.network.config.get_text_config()
         self.network.config.use_cache = config.use_cache = False
 
@@ -51,8 +55,8 @@ class Backbone:
         positions -= 0 if padding is None else padding + 1
         self.context: int = min(self.tokenizer.model_max_length, positions)
         self._segments = (
-            pooling == "cls"
-            and files.classifier
+            pooling in ("cls", features.NAME)
+            and files.reads_pairs
             and any(self.tokenizer("a", "b").get("token_type_ids", ()))
         )
 
@@ -67,6 +71,9 @@ class Backbone:
         # A sentence encoder on T5 has no decoder's weights, and no T5 needs them here.
         t5 = config.model_type in ("t5", "mt5", "umt5")
         auto = transformers.AutoModelForTextEncoding if t5 else transformers.AutoModel
+        scores = self.pooling == features.NAME and self.files.classifier
+        if scores := scores and not config.is_encoder_decoder:
+            auto = transformers.AutoModelForSequenceClassification
         with _quiet():  # it would list each weight of the head, and of the layers that are cut
             network, report = auto.from_pretrained(
                 model, config=config, dtype=dtype, output_loading_info=True
@@ -75,6 +82,8 @@ class Backbone:
         if missing := sorted(key for key in report["missing_keys"] if not key.startswith(unused)):
             raise ValueError(f"it lacks {len(missing)} weights, such as {missing[0]}")
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(model)
+        if scores:
+            self._classifier, network = network, network.base_model
         self.network = network.get_encoder() if network.config.is_encoder_decoder else network
 
     def chat_template(self) -> str:
@@ -105,36 +114,75 @@ class Backbone:
         between = "".join(token for run in runs[1:-1] for special, token in run if special)
         return "{prompt}" + (between or "\n\n") + "{response}"
 
+    def tokenize(self, texts: list[Rendered]) -> list[tuple[list[int], list[tuple[int, int]]]]:
+        """Return each text's tokens, and the characters that each of them covers."""
+        tokenizer = self.tokenizer
+        encoded = tokenizer([t.text for t in texts], return_offsets_mapping=True, verbose=False)
+        pairs = zip(encoded["input_ids"], encoded["offset_mapping"], strict=True)
+        # A policy may answer with nothing, and a network cannot read no tokens.
+        return [(ids or [tokenizer.eos_token_id or 0], offsets) for ids, offsets in pairs]
+
     def pool(self, sequences: list[list[int]], among: list[list[bool]] | None = None) -> Tensor:
         """Return a float32 vector on the CPU for each sequence of tokens.
 
         among marks the tokens that a mean is taken over, if not all.
         """
-        # Padding on the right leaves every model's positions as they are without it.
-        ids = torch.nn.utils.rnn.pad_sequence(
-            [torch.tensor(sequence) for sequence in sequences],
-            batch_first=True,
-            padding_value=self.tokenizer.pad_token_id or 0,
-        ).to(self.device)
-        lengths = torch.tensor([len(sequence) for sequence in sequences], device=self.device)
-        mask = torch.arange(ids.shape[1], device=self.device) < lengths[:, None]
+        ids, mask = self._padded(sequences)
         pooled = mask.clone()
         if among is not None:
             pooled[mask] = torch.tensor(list(itertools.chain(*among)), device=self.device)
         with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
             return self._pool(ids, mask, pooled).float().cpu()
 
-    def _pool(self, ids: Tensor, mask: Tensor, among: Tensor) -> Tensor:
-        inputs = {"input_ids": ids, "attention_mask": mask.long()}
+    def states(self, sequences: list[list[int]], mean: bool) -> tuple[Tensor, Tensor, Tensor]:
+        """Return folded states as [sequences, depths, tokens, width], own vectors and any logits.
+
+        The own vector is the last layer's mean, or else its first or, in a decoder, last token.
+        """
+        ids, mask = self._padded(sequences)
+        with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
+            # A decoder's classifier would take a text's own padding token for the end.
+            whole = None if self.files.causal else self._classifier
+            output = self._run(whole or self.network, ids, mask, output_hidden_states=True)
+            layers = output.hidden_states
+            *inner, last = (layers[round(d * (len(layers) - 1))].float() for d in features.DEPTHS)
+            # Within a decoder, a few tokens' states are hundreds of times as long as the rest.
+            inner = [torch.nn.functional.normalize(states, dim=2) for states in inner]
+            folded = torch.stack([features.fold(states) for states in (*inner, last)], 1)
+            pooling = "mean" if mean else "last-token" if self.files.causal else "cls"
+            own, logits = _pooled(last, pooling, mask, mask), last[:, 0, :0]
+            if self._classifier is not None:
+                logits = output.logits if whole else self._classifier.score(own.to(layers[-1]))
+            return folded.cpu(), own.cpu(), logits.float().cpu()
+
+    def _padded(self, sequences: list[list[int]]) -> tuple[Tensor, Tensor]:
+        """Pad on the right, which leaves every model's positions as they are without it."""
+        ids = torch.nn.utils.rnn.pad_sequence(
+            [torch.tensor(sequence) for sequence in sequences],
+            batch_first=True,
+            padding_value=self.tokenizer.pad_token_id or 0,
+        ).to(self.device)
+        lengths = torch.tensor([len(sequence) for sequence in sequences], device=self.device)
+        return ids, torch.arange(ids.shape[1], device=self.device) < lengths[:, None]
+
+    def _run(self, network: Any, ids: Tensor, mask: Tensor, **options: Any) -> Any:
         if self._segments:
             ends = (ids == self.tokenizer.sep_token_id).long()
-            inputs["token_type_ids"] = (ends.cumsum(1) - ends).clamp(max=1)
-        states: Tensor = self.network(**inputs).last_hidden_state
-        if self.pooling in ("mean", "response-mean"):
-            return states.float().masked_fill(~among[..., None], 0).sum(1) / among.sum(1)[:, None]
-        if self.pooling == "cls":
-            return states[:, 0]
-        return states[torch.arange(len(ids), device=self.device), mask.sum(1) - 1]
+            options["token_type_ids"] = (ends.cumsum(1) - ends).clamp(max=1)
+        return network(input_ids=ids, attention_mask=mask.long(), **options)
+
+    def _pool(self, ids: Tensor, mask: Tensor, among: Tensor) -> Tensor:
+        return _pooled(
+            self._run(self.network, ids, mask).last_hidden_state, self.pooling, mask, among
+        )
+
+
+def _pooled(states: Tensor, pooling: str, mask: Tensor, among: Tensor) -> Tensor:
+    if pooling in ("mean", "response-mean"):
+        return states.float().masked_fill(~among[..., None], 0).sum(1) / among.sum(1)[:, None]
+    if pooling == "cls":
+        return states[:, 0]
+    return states[torch.arange(len(states), device=states.device), mask.sum(1) - 1]
 
 
 class SentenceBackbone(Backbone):
@@ -165,8 +213,8 @@ class SentenceBackbone(Backbone):
             raise ValueError("it prepares text in a way of its own; embed through a server")
 
     def _pool(self, ids: Tensor, mask: Tensor, among: Tensor) -> Tensor:
-        features = {"input_ids": ids, "attention_mask": mask.long()}
-        output = self._encoder(features | {"prompt_length": self.prompt_length})
+        inputs = {"input_ids": ids, "attention_mask": mask.long()}
+        output = self._encoder(inputs | {"prompt_length": self.prompt_length})
         pooled: Tensor = output["sentence_embedding"]
         return pooled[:, : self._encoder.truncate_dim]
 

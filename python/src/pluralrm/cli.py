@@ -1,8 +1,9 @@
 """pluralrm-embed: a table of text to a table that pluralrm trains on or scores."""
 
 import argparse
+import base64
 import glob
-import itertools
+import json
 import os
 import sqlite3
 import subprocess
@@ -14,11 +15,13 @@ from typing import IO, TYPE_CHECKING, NamedTuple
 
 import pyarrow as pa
 
-from pluralrm import binary, checkpoint, tables
+from pluralrm import binary, checkpoint, pipe, tables
 from pluralrm.errors import InputError
 from pluralrm.text import MODEL_MARK
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from pluralrm.embedder import Embedder
     from pluralrm.resume import Cache
 
@@ -29,6 +32,9 @@ DATA is whatever `pluralrm embed` reads. It has a column response, or messages,
 or chosen and rejected, and may have prompt. The output keeps every column, adds
 embedding and tokens, and records the settings, which train puts in the model's card.
 
+The default recipe suits itself to the model, so its name is all that you need. Some
+rows also get junk_embeddings: corrupted copies, from which train learns to floor junk.
+
 After a failure or an interrupt, repeat the command: no text is embedded twice.
 """
 EXAMPLES = """\
@@ -36,7 +42,8 @@ examples:
   pluralrm-embed rated.csv --embedding-model sentence-transformers/all-MiniLM-L6-v2 -o rated.arrow
   pluralrm-embed candidates.jsonl --like model.safetensors -o candidates.arrow
 """
-SETTINGS = ("pooling", "template", "layer", "normalized", "max_tokens")
+SETTINGS = ("pooling", "template", "normalized", "max_tokens")
+JUNK_COPIES = 1200
 # The flags that the binary gets, since it reads the files.
 READING = ("column", "where", "split", "encoding", "on_bad_row")
 
@@ -51,13 +58,9 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("data", metavar="DATA", nargs="+")
     add("-o", "--output", metavar="FILE", type=Path, required=True, help=".arrow or .parquet")
-    add("--like", metavar="MODEL", help="embed as this checkpoint's training data was")
     _add_recipe(parser)
-    add(
-        "--and",
-        action="store_true",
-        help="join another model, whose own flags follow; give it last",
-    )
+    copies = f"also embed up to N corrupted responses (default: {JUNK_COPIES}, or none with --like)"
+    add("--junk-copies", metavar="N", type=int, help=copies)
     for flag, value, meaning in [
         ("--column", "NAME=COLUMN", "read a column from another, as in response=answer"),
         ("--where", "CONDITION", "read only the rows that meet COLUMN=V[,V] or COLUMN!=V"),
@@ -70,46 +73,52 @@ def _parser() -> argparse.ArgumentParser:
     add("--strict", action="store_true", help="stop at a doubtful reading, instead of warning")
     kept = "keep every vector for later runs (default: OUT.resume, until the run is whole)"
     add("--cache", metavar="FILE", type=Path, help=kept)
+    _add_running(parser)
+    return parser
+
+
+def _add_running(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
     add("--device", help="such as cuda:1 or mps (default: cuda if there is one, else cpu)")
     add("--dtype", default="float32", help="float32 (default), bfloat16 or float16")
     add("--batch-tokens", metavar="N", type=int, default=4096, help="in a batch (default: 4096)")
     add("--threads", metavar="N", type=int, default=0, help="on the CPU (default: all)")
-    return parser
 
 
 def _add_recipe(parser: argparse.ArgumentParser) -> None:
-    add, own = parser.add_argument, " (default: as the model's files say)"
+    add = parser.add_argument
+    add("--like", metavar="MODEL", help="embed as this checkpoint's training data was")
     add("--embedding-model", metavar="NAME", help="a model on the hub, or its folder")
     add(
         "--pooling",
-        choices=["mean", "last-token", "cls", "response-mean"],
-        help="how tokens become a vector" + own,
+        choices=["layers", "own", "mean", "last-token", "cls", "response-mean"],
+        metavar="NAME",
+        help="layers, the default recipe; or one vector, as a server gives: own (as the model's "
+        "files say), mean, last-token or cls",
     )
-    add("--layer", metavar="K", type=int, help="run only the first K layers (default: all)")
     add(
         "--template",
         metavar="TEXT",
         type=lambda template: template.replace("\\n", "\n"),
         help=r"with {prompt}, {response}, \n, and {+} between parts to embed apart; or the word "
-        r"apart, or chat (default: the model's own, or {prompt}\n\n{response})",
+        "chat (default: to suit the model)",
     )
     add(
         "--normalize",
         dest="normalized",
         action=argparse.BooleanOptionalAction,
-        help="scale to length 1" + own,
+        help="give one vector, scaled to length 1 or not",
     )
-    add("--max-tokens", metavar="N", type=int, help="the most tokens to read at once" + own)
+    most = "the most tokens to read at once (default: as the model's files say)"
+    add("--max-tokens", metavar="N", type=int, help=most)
 
 
-def _parse(argv: Sequence[str]) -> argparse.Namespace:
-    """Return the arguments, with those of each model in recipes."""
-    runs = itertools.groupby(argv, lambda word: word == "--and")
-    first, *others = [list(words) for joins, words in runs if not joins] or [[]]
-    args, parser = _parser().parse_args(first), argparse.ArgumentParser("pluralrm-embed ... --and")
+def _answer_pipe(argv: Sequence[str]) -> None:
+    parser = argparse.ArgumentParser("pluralrm-embed --pipe")
     _add_recipe(parser)
-    args.recipes = [args, *(parser.parse_args(words) for words in others)]
-    return args
+    _add_running(parser)
+    args = parser.parse_args(argv)
+    pipe.answer(lambda: _embedder(args))
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -134,7 +143,14 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def run(argv: Sequence[str] | None = None) -> None:
     """Run the command, and raise what main turns into an exit code."""
-    args = _parse(sys.argv[1:] if argv is None else argv)
+    words = list(sys.argv[1:] if argv is None else argv)
+    if words[:1] == ["--pipe"]:
+        return _answer_pipe(words[1:])
+    if gone := {"--and", "--layer"} & {word.partition("=")[0] for word in words}:
+        raise InputError(
+            f"leave {min(gone)} out: the default recipe reads several layers of one model"
+        )
+    args = _parser().parse_args(words)
     cache_path = args.cache or args.output.with_name(args.output.name + ".resume")
     _check_output(args.output, [*args.data, args.like])
     if cache_path.resolve() == args.output.resolve():
@@ -147,7 +163,7 @@ def run(argv: Sequence[str] | None = None) -> None:
 
         cache, whole = Cache(cache_path), False
         try:
-            places = _places(args) or embedder.name
+            places = args.embedding_model or embedder.name
             models = [
                 (member, cache.of(_maker(member, Path(place), args.dtype)))
                 for member, place in zip(embedder.members, places.split(MODEL_MARK), strict=True)
@@ -186,7 +202,8 @@ def _check_output(output: Path, inputs: list[str | None]) -> None:
 def _read(args: argparse.Namespace, table: IO[bytes]) -> None:
     """Have the binary write the rows to table, with the text that it finds in them."""
     flags = [f"--{key.replace('_', '-')}={v}" for key in READING for v in getattr(args, key)]
-    flags += ["--strict"] * args.strict
+    copies = (0 if args.like else JUNK_COPIES) if args.junk_copies is None else args.junk_copies
+    flags += [f"--junk-copies={copies}", *["--strict"] * args.strict]
     command = [binary.find(), "embed", "--text-only", "--format=arrow", *flags, "--", *args.data]
     done = subprocess.run(command, stdout=table, stderr=subprocess.PIPE, check=False)
     said = done.stderr.decode(errors="replace")
@@ -198,20 +215,13 @@ def _read(args: argparse.Namespace, table: IO[bytes]) -> None:
     raise (InputError if done.returncode == 2 else RuntimeError)(reason.strip())
 
 
-def _places(args: argparse.Namespace) -> str:
-    return MODEL_MARK.join(filter(None, (recipe.embedding_model for recipe in args.recipes)))
-
-
 def _embedder(args: argparse.Namespace) -> "Embedder":
-    given = [
-        {key: getattr(recipe, key) for key in SETTINGS if getattr(recipe, key) is not None}
-        for recipe in args.recipes
-    ]
-    if args.like and any(given):
+    given = {key: getattr(args, key) for key in SETTINGS if getattr(args, key) is not None}
+    if args.like and given:
         raise InputError(
             "--like takes the pooling, template and the rest from the model: drop them"
         )
-    if not args.like and not all(recipe.embedding_model for recipe in args.recipes):
+    if not args.like and not args.embedding_model:
         raise InputError("say how to embed, with --embedding-model NAME or --like MODEL")
     card = checkpoint.read(args.like, checkpoint.MODEL).section("card") if args.like else None
 
@@ -227,12 +237,8 @@ def _embedder(args: argparse.Namespace) -> "Embedder":
         transformers.logging.disable_progress_bar()
     options = {"device": args.device, "dtype": args.dtype, "batch_tokens": args.batch_tokens}
     if card is not None:
-        return Embedder.for_settings(card.get("embedding", {}), _places(args), **options)
-    first, *others = (
-        Embedder(recipe.embedding_model, **own, **options)
-        for recipe, own in zip(args.recipes, given, strict=True)
-    )
-    return first.joined(*others)
+        return Embedder.for_settings(card.get("embedding", {}), args.embedding_model, **options)
+    return Embedder(args.embedding_model, **given, **options)
 
 
 def _maker(embedder: "Embedder", folder: Path, dtype: str) -> str:
@@ -249,10 +255,28 @@ class _Side(NamedTuple):
     prompts: list[str]
     responses: list[str]
     first_row: int
+    #: For corrupted copies, the row and the kind of each.
+    copied: list[tuple[int, str]] | None = None
+
+
+def _copies(cells: list[str | None], of: _Side) -> _Side:
+    """Return the corrupted copies that the binary made of some rows' responses."""
+    copies = [(row, copy) for row, cell in enumerate(cells) for copy in json.loads(cell or "[]")]
+    prompts, responses = [of.prompts[row] for row, _ in copies], [c["Response"] for _, c in copies]
+    return _Side("", prompts, responses, of.first_row, [(row, c["Kind"]) for row, c in copies])
+
+
+def _junk_cells(copied: list[tuple[int, str]], vectors: "Tensor", rows: int) -> pa.Array:
+    """Spell the copies' embeddings as data.EncodeJunk does."""
+    cells: list[list[str]] = [[] for _ in range(rows)]
+    halves = vectors.clamp(-65504, 65504).numpy().astype("<f2")
+    for (row, kind), vector in zip(copied, halves, strict=True):
+        cells[row].append(f"{kind}:{base64.b64encode(vector.tobytes()).decode()}")
+    return pa.array([" ".join(cell) or None for cell in cells], pa.string())
 
 
 def _batches(table: IO[bytes]) -> Iterator[tuple[pa.RecordBatch, list[_Side]]]:
-    """Yield the rows that _read wrote, and apart from them their text."""
+    """Yield the rows that _read wrote, and apart from them their text and that of their copies."""
     table.seek(0)
     first_row = 1
     for batch in pa.ipc.open_stream(table):
@@ -265,6 +289,9 @@ def _batches(table: IO[bytes]) -> Iterator[tuple[pa.RecordBatch, list[_Side]]]:
             prompts, responses = (batch[name].to_pylist() for name in names)
             sides.append(_Side(prefix, prompts, responses, first_row))
             batch = batch.drop_columns(names)
+        if "junk_texts" in batch.schema.names:
+            sides.append(_copies(batch["junk_texts"].to_pylist(), sides[0]))
+            batch = batch.drop_columns("junk_texts")
         yield batch, sides
         first_row += len(batch)
 
@@ -274,10 +301,11 @@ def _fill(cache: "Cache", table: IO[bytes], embedder: "Embedder") -> None:
     from pluralrm.resume import Progress
 
     keys: set[bytes] = set()
-    rows = 0
+    rows = copies = 0
     for batch, sides in _batches(table):
         rows += len(batch)
         for side in sides:
+            copies += len(side.copied or ())
             keys.update(map(cache.key, embedder.texts(side.prompts, side.responses)))
     if not rows:
         raise InputError("no row has text to embed")
@@ -291,7 +319,8 @@ def _fill(cache: "Cache", table: IO[bytes], embedder: "Embedder") -> None:
     finally:
         cache.progress.clear()
     print(
-        f"embedded {rows} rows with {embedder.name}, {embedder.settings['pooling']} pooling; "
+        f"embedded {rows} rows{f' and {copies} corrupted copies' * (copies > 0)} with "
+        f"{embedder.name}, {embedder.settings['pooling']} pooling; "
         f"{cache.progress.done} texts were new",
         file=sys.stderr,
     )
@@ -313,9 +342,12 @@ def _embedded(
             name: column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
             for name, column in zip(batch.schema.names, batch.columns, strict=True)
         }
-        for prefix, prompts, responses, _ in sides:
+        for prefix, prompts, responses, _, copied in sides:
             each = [embedder.embed(prompts, responses, store=cache) for embedder, cache in models]
             vectors, tokens = side_by_side(each)
+            if copied is not None:
+                out["junk_embeddings"] = _junk_cells(copied, vectors, len(batch))
+                continue
             flat = pa.array(vectors.numpy().ravel())
             out[prefix + "embedding"] = pa.FixedSizeListArray.from_arrays(flat, vectors.shape[1])
             out[prefix + "tokens"] = pa.array(tokens, pa.int64())

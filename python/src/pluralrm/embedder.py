@@ -9,19 +9,24 @@ from typing import Any, NamedTuple, Protocol
 import torch
 from torch import Tensor
 
-from pluralrm import text
+from pluralrm import features, layers, text
 from pluralrm.backbone import Backbone, SentenceBackbone
 from pluralrm.checkpoint import StrPath
 from pluralrm.errors import InputError
 from pluralrm.modelfiles import POOLINGS, ModelFiles
 from pluralrm.text import Rendered, Turns
-from pluralrm.windows import windows, within
+from pluralrm.windows import batches, windows, within
 
 METADATA_PREFIX = "pluralrm.embedding."
 
 # The layer and the modules are recorded within the pooling, so that a release
 # that knows neither refuses the recipe.
 _LAYER, _MODULES = "@", "+modules"
+
+#: The pooling that gives a model's own vector, as sentence-transformers does.
+_OWN = "own"
+#: The block that `pluralrm embed` sets after a server's vectors of the prompt and the response.
+_DIFFERENCE = "difference"
 
 # A fast tokenizer is not safe to share between threads, and verl calls from many.
 _LOCK = threading.Lock()
@@ -84,10 +89,12 @@ class Embedder:
     """Embeds prompts with their responses.
 
     model is a name on the Hugging Face hub or a folder. name is what the metadata
-    calls it: by default that name, or the folder's last part. pooling, template, normalized
-    and max_tokens default to what the model's own files say. template may also be "apart", or
-    "chat" for the model's chat template. layer cuts the model after so many layers. max_chars
-    and dimensions are as for `pluralrm embed`.
+    calls it: by default that name, or the folder's last part.
+
+    The default recipe reads several layers, and suits itself to the kind of model. With pooling
+    ("own", "mean", "last-token" or "cls") or normalized, each part of the template gives one
+    vector instead. template may be "chat", for the model's chat template. max_tokens defaults to
+    the model's training length. layer, max_chars and dimensions repeat a stored recipe.
     """
 
     def __init__(
@@ -106,22 +113,33 @@ class Embedder:
         dtype: str = "float32",
         batch_tokens: int = 4096,
     ) -> None:
-        if pooling not in (None, *POOLINGS):
-            raise InputError(f"pooling {pooling!r} is not mean, last-token, cls or response-mean")
+        if pooling not in (None, features.NAME, _OWN, *POOLINGS):
+            raise InputError(f"pooling {pooling!r} is not layers, own, mean, last-token or cls")
         if template not in (None, "apart", "chat"):
             text.check_template(template)
+        one_vector = layer or normalized or dimensions or not layers.can_read(template or "")
+        if pooling == features.NAME and one_vector:
+            raise InputError(
+                "the pooling 'layers' is not normalised or cut, and needs a template of one text "
+                "or of the form {prompt}{+}{response}: choose another pooling"
+            )
+        pooling = pooling or (_OWN if one_vector or normalized is not None else features.NAME)
         model = os.fspath(model)
         files = ModelFiles(model)
         if layer is not None and not 0 < layer <= files.layers:
             raise InputError(f"layer is {layer}, but {model} has the layers 1 to {files.layers}")
         self.layer = None if layer == files.layers else layer
-        self.pooling = pooling or files.pooling
+        self.pooling = files.pooling if pooling == _OWN else pooling
         #: Whether sentence-transformers runs the model, with its dense layers and the like.
-        self.modules = files.needs_modules and pooling is None and self.layer is None
-        if not self.modules and self.pooling not in POOLINGS:
+        self.modules = files.needs_modules and pooling == _OWN and self.layer is None
+        if not self.modules and self.pooling not in (features.NAME, *POOLINGS):
             raise InputError(f"with a layer, choose the pooling: {model}'s own is {self.pooling}")
-        kind = SentenceBackbone if self.modules else Backbone
-        self._backbone = backbone = kind(files, self.pooling, self.layer, device, dtype)
+        layered = pooling == features.NAME
+        kind = SentenceBackbone if self.modules or (layered and files.root) else Backbone
+        own = files.pooling if kind is SentenceBackbone else self.pooling
+        self._backbone = backbone = kind(files, own, self.layer, device, dtype)
+        if layered and template is None and (files.reads_sentences or files.pooling == "mean"):
+            template = "apart"
         if max_tokens is not None and not 0 < max_tokens <= backbone.context:
             raise InputError(
                 f"max_tokens is {max_tokens}, but {model} reads 1 to {backbone.context}"
@@ -135,11 +153,13 @@ class Embedder:
             part.startswith(files.prompt) for part in self.parts
         ):
             backbone.prompt_length = 0
-        self.normalized = files.normalized if normalized is None else normalized
+        self.normalized = files.normalized and not layered if normalized is None else normalized
         self.max_tokens = max_tokens or min(backbone.context, files.max_tokens)
         self.max_chars = max_chars
         self.dimensions = dimensions
         self.batch_tokens = batch_tokens
+        #: Whether the difference of the two parts' vectors follows them, as from a server.
+        self._compared = False
 
     @classmethod
     def for_settings(
@@ -177,7 +197,7 @@ class Embedder:
         embedder = cls(
             model,
             name=settings.get("model"),
-            pooling=None if own else pooling or None,
+            pooling=_OWN if own else pooling or _OWN,
             layer=int(layer) if layer else None,
             template=settings.get("template", text.DEFAULT_TEMPLATE),
             normalized=settings["normalized"].lower() == "true"
@@ -185,6 +205,7 @@ class Embedder:
             else None,
             **numbers | options,
         )
+        embedder._compared = f"{_DIFFERENCE}:" in settings.get("blocks", "")
         if _is_local(settings):
             # Some recipes have RoBERTa's 514 positions here, of which it reads 512.
             limit, context = int(settings["max_tokens"]), embedder._backbone.context
@@ -198,21 +219,16 @@ class Embedder:
             )
         return embedder
 
-    def joined(self, *others: "Embedder") -> "Embedder":
-        """Return an embedder that sets the others' embeddings beside this one's."""
-        from pluralrm.joined import JoinedEmbedder
-
-        return JoinedEmbedder([self, *others]) if others else self
-
     @property
     def members(self) -> list["Embedder"]:
-        """An embedder for each model: itself, unless it was joined."""
+        """An embedder for each model: itself, unless a stored recipe joins several."""
         return [self]
 
     @property
     def parts(self) -> list[str]:
-        """The parts of the template, whose vectors stand side by side in an embedding."""
-        return self.template.split(text.PART_MARK)
+        """The texts whose vectors stand side by side. The default recipe takes a row whole."""
+        layered = self.pooling == features.NAME
+        return [self.template] if layered else self.template.split(text.PART_MARK)
 
     @property
     def settings(self) -> dict[str, str]:
@@ -229,8 +245,23 @@ class Embedder:
 
     @property
     def metadata(self) -> dict[str, str]:
-        """The settings as the schema metadata of an Arrow or Parquet file."""
-        return {METADATA_PREFIX + key: value for key, value in self.settings.items()}
+        """The settings and the blocks, as the schema metadata of an Arrow or Parquet file."""
+        blocks = ",".join(f"{name}:{width}" for name, width in self.blocks.items())
+        recorded = self.settings | ({"blocks": blocks} if blocks else {})
+        return {METADATA_PREFIX + key: value for key, value in recorded.items()}
+
+    @property
+    def blocks(self) -> dict[str, int]:
+        """The widths of the runs of dimensions that training weighs apart, if there are any."""
+        if self.pooling == features.NAME:
+            with _LOCK:
+                named, _ = next(self._layers().blocks([("", "")]))[0]
+            return {name: len(block) for name, block in named.items()}
+        names = ["prompt", "response", _DIFFERENCE] if self._compared else []
+        return {name: self([], []).shape[1] // len(names) for name in names}
+
+    def _layers(self) -> layers.Layers:
+        return layers.Layers(self._backbone, self.template, self.max_tokens, self.batch_tokens)
 
     def __call__(self, prompts: Sequence[Turns | None], responses: Sequence[Turns]) -> Tensor:
         """Return a float32 row on the CPU for each prompt and response."""
@@ -268,12 +299,15 @@ class Embedder:
         distinct = dict.fromkeys(texts or self.texts([""], [""]))  # which shows the width
         found = {t: vector for t in distinct if (vector := kept.get(t)) is not None}
         with _LOCK:
-            for vectors in self._vectors([t for t in distinct if t not in found]):
+            make = self._layered if self.pooling == features.NAME else self._pooled
+            for vectors in make([t for t in distinct if t not in found]):
                 found |= vectors
                 kept.update({t: v for t, v in vectors.items() if v.values.isfinite().all()})
         places = {t: at for at, t in enumerate(found)}
         stacked = torch.stack([vector.values for vector in found.values()])
         embeddings = stacked[[places[t] for t in texts]].reshape(-1, parts * stacked.shape[1])
+        if self._compared:
+            embeddings = torch.cat([embeddings, _difference(*embeddings.chunk(2, 1))], 1)
         bad = ~embeddings.isfinite().all(1)
         if bad.any():
             raise InputError(
@@ -285,28 +319,34 @@ class Embedder:
             embeddings, [sum(tokens[at : at + parts]) for at in range(0, len(tokens), parts)]
         )
 
-    def _vectors(self, texts: list[Rendered]) -> Iterator[dict[Rendered, Vector]]:
+    def _layered(self, texts: list[Rendered]) -> Iterator[dict[Rendered, Vector]]:
+        # Unfinished reasoning is embedded as no response, which ONNX and Spark can then floor too.
+        exchanges = [t.exchange for t in texts]
+        exchanges = [(p, "" if text.unanswered(p, r) else r) for p, r in exchanges]
+        for done in self._layers().blocks(exchanges):
+            yield {
+                texts[at]: Vector(torch.cat(list(named.values())), tokens)
+                for at, (named, tokens) in done.items()
+            }
+
+    def _pooled(self, texts: list[Rendered]) -> Iterator[dict[Rendered, Vector]]:
         """Yield the texts that each pass of the network completes."""
         if not texts:
             return
-        tokenizer = self._backbone.tokenizer
-        encoded = tokenizer([t.text for t in texts], return_offsets_mapping=True, verbose=False)
         sequences, responses, owners, tokens = [], [], [], []
-        for at, rendered in enumerate(texts):
-            # A policy may answer with nothing, and a network cannot read no tokens.
-            ids = encoded["input_ids"][at] or [tokenizer.eos_token_id or 0]
-            offsets = encoded["offset_mapping"][at]
+        for at, (ids, offsets) in enumerate(self._backbone.tokenize(texts)):
+            rendered = texts[at]
             pieces = windows(range(len(ids)), offsets, rendered, self.max_tokens)
             sequences += [[ids[i] for i in piece] for piece in pieces]
             if self.pooling == "response-mean":  # or of all tokens, where there is no response
                 own = set(within(offsets, rendered.response))
                 responses += [[i in own or not own for i in piece] for piece in pieces]
             owners += [at] * len(pieces)
-            tokens.append(len(encoded["input_ids"][at]))
+            tokens.append(len(offsets))
 
         wanted = Counter(owners)
         waiting: dict[int, list[Tensor]] = {}
-        for batch in self._batches(sequences):
+        for batch in batches(sequences, self.batch_tokens):
             done = {}
             among = [responses[i] for i in batch] if responses else None
             pooled = self._backbone.pool([sequences[i] for i in batch], among)[:, : self.dimensions]
@@ -324,14 +364,12 @@ class Embedder:
         unit = torch.nn.functional.normalize
         return Vector(unit(mean, dim=0) if self.normalized else mean, tokens)
 
-    def _batches(self, sequences: list[list[int]]) -> Iterator[list[int]]:
-        """Group sequences of like length. The longest go first, so memory fails early."""
-        order = sorted(range(len(sequences)), key=lambda i: -len(sequences[i]))
-        start = 0
-        while start < len(order):
-            count = max(1, self.batch_tokens // len(sequences[order[start]]))
-            yield order[start : start + count]
-            start += count
+
+def _difference(prompts: Tensor, responses: Tensor) -> Tensor:
+    """Return how far the unit vectors lie apart in each dimension, or zeros if one is blank."""
+    unit = torch.nn.functional.normalize
+    both = prompts.any(1, keepdim=True) & responses.any(1, keepdim=True)
+    return (unit(prompts) - unit(responses)).abs() * both
 
 
 def _spelled_out(template: str | None, backbone: Backbone) -> str:

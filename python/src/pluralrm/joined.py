@@ -1,4 +1,4 @@
-"""Several models' embeddings side by side, under one recipe."""
+"""Several models' embeddings side by side, as the recipes of some stored checkpoints have them."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -16,7 +16,7 @@ class JoinedEmbedder(Embedder):
     """Each of its settings is those of its members, with {&} between them."""
 
     def __init__(self, members: Sequence[Embedder]) -> None:
-        self._members = [one for member in members for one in member.members]
+        self._members = list(members)
         settings = self.settings
         self.name, self.pooling = settings["model"], settings["pooling"]
         self.template = settings["template"]
@@ -50,6 +50,10 @@ class JoinedEmbedder(Embedder):
         each = [member.settings for member in self._members]
         keys = dict.fromkeys(key for settings in each for key in settings)
         return {key: MODEL_MARK.join(settings.get(key, "") for settings in each) for key in keys}
+
+    @property
+    def blocks(self) -> dict[str, int]:
+        return {}
 
     @property
     def _backbone(self) -> NoReturn:  # type: ignore[override]

@@ -95,6 +95,8 @@ class RewardModel(nn.Module):
         self.register_buffer("inverse_scale", torch.tensor(inverse))
         basis = tensors.get("basis.weight", np.zeros((0, self.dim), np.float32))
         self.register_buffer("basis", torch.tensor(basis))
+        guarded = "guard.weight" in tensors
+        self.guard = _linear(tensors["guard.weight"], tensors["guard.bias"]) if guarded else None
 
         # The checkpoint's folded layer would lose digits to an embedding's outlying dimensions.
         weight = tensors["shared.weight"]
@@ -282,7 +284,7 @@ class RewardModel(nn.Module):
         holds: Tensor = (length >= least) & (length <= most["length"])
         holds &= (distance <= most["distance"]) & (residual <= most["residual"])
         holds &= residual <= most["share"] * distance
-        return holds
+        return holds if self.guard is None else holds & (self.guard(x) <= 0).all(1)
 
     def _over_levels(self, logits: Tensor) -> Forecast:
         shares, levels = logits.softmax(-1), logits.new_tensor(self.levels)

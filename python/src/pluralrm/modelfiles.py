@@ -24,7 +24,7 @@ class ModelFiles:
         self.model = model
         with loading(model):
             modules = self._read("modules.json") or []
-            root = modules[0]["path"] if modules else ""
+            self.root = root = modules[0]["path"] if modules else ""
             config = transformers.AutoConfig.from_pretrained(model, subfolder=root)
             steps = {step["type"].rpartition(".")[2]: step["path"] for step in modules}
             first = self._read("sentence_bert_config.json", root)
@@ -34,7 +34,9 @@ class ModelFiles:
         names = config.architectures or []
         text = config if config.is_encoder_decoder else config.get_text_config()
         generates = any(name.endswith(("CausalLM", "LMHeadModel")) for name in names)
-        causal = generates or _is_causal(config, text)
+        self.causal = causal = generates or _is_causal(config, text)
+        #: A sentence encoder was trained on one text at a time.
+        self.reads_sentences = bool(pooler)
         self.layers: int = getattr(text, "num_hidden_layers", 0)
         self.classifier = not pooler and any("SequenceClassification" in name for name in names)
         #: A classifier that is an encoder reads a prompt and a response as a pair.

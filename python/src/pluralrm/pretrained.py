@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from transformers.modeling_outputs import BaseModelOutput, SequenceClassifierOutput
 from transformers.utils.hub import cached_file
 
-from pluralrm import carrier, checkpoint, commands, frames
+from pluralrm import carrier, checkpoint, commands, features, frames, text
 from pluralrm.checkpoint import StrPath
 from pluralrm.errors import InputError
 from pluralrm.reward import Reward
@@ -168,7 +168,10 @@ class _Scorer(nn.Module):
                 embedder = self._reward.embedder if parted else self._for_whole_texts()
                 prompts, responses = zip(*picked.values(), strict=True)
                 vectors |= zip(picked, embedder(prompts, responses), strict=True)
-        rewards = self._reward.of_embeddings(torch.stack([vectors[i] for i in sorted(vectors)]))
+        rewards = self._reward.of_embeddings(
+            torch.stack([vectors[i] for i in sorted(vectors)]),
+            unanswered=[text.unanswered(e.prompt or "", e.response) for e in exchanges],
+        )
         return rewards.reward.float().to(input_ids.device)
 
     def _for_whole_texts(self) -> Any:
@@ -177,7 +180,7 @@ class _Scorer(nn.Module):
         if (
             len(embedder.parts) > 1
             or "{prompt}" not in embedder.template
-            or embedder.pooling == "response-mean"
+            or embedder.pooling in ("response-mean", features.NAME)
         ):
             raise InputError(
                 "this model embeds the response apart from its prompt, and was given one text: "

@@ -1,6 +1,7 @@
 """One reward from one or more checkpoints, callable as TRL calls a reward function."""
 
 import itertools
+import logging
 import math
 import os
 import re
@@ -16,7 +17,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from pluralrm import groups
+from pluralrm import groups, text
 from pluralrm.attributes import AttributeModel, attribute_of, check_reward
 from pluralrm.checkpoint import StrPath
 from pluralrm.embedder import Embedder, mismatch
@@ -33,6 +34,7 @@ AnyJury = StrPath | Frame | Jury
 
 # What chat templates put around messages.
 _MARKER = re.compile(r"<[|\uff5c][^<>\s]{1,60}>|\[/?INST\]|<(?:start|end)_of_turn>")
+_LOG = logging.getLogger("pluralrm")
 
 
 class Rewards(NamedTuple):
@@ -131,7 +133,7 @@ class Reward:
         mix: Mix | None = None,
         jury: AnyJury | Sequence[AnyJury | None] | None = None,
         annotator_column: str | None = None,
-        unfamiliar: str | float = "keep",
+        unfamiliar: str | float = "last",
         veto_model: Model | None = None,
         veto_attribute: str | None = None,
         veto_threshold: float | None = None,
@@ -168,10 +170,10 @@ class Reward:
         )
         spread = _spread(self.models, self.weights) if standardize else (0.0, 1.0)
         self._centre, self._unit = spread
-        #: What a vetoed item gets at most, and an unfamiliar one under "last".
+        #: What an empty text gets, by default an unfamiliar one, and at most a vetoed one.
         self.floor = (self._floor - self._centre) / self._unit
-        self._unfamiliar = self._floor if unfamiliar == "last" else _number(unfamiliar)
-        if unfamiliar != "keep" and not math.isfinite(self._unfamiliar):
+        self._floors, self._unfamiliar = unfamiliar == "last", _number(unfamiliar)
+        if unfamiliar not in ("keep", "last") and not math.isfinite(self._unfamiliar):
             raise InputError(f"unfamiliar={unfamiliar!r} is not keep, last or a number")
         if (veto_model is None) != (veto_threshold is None):
             raise InputError("veto_model and veto_threshold go together; give both")
@@ -246,6 +248,8 @@ class Reward:
         rewards = self.of_texts(prompts, completions, annotator)
         if log_metric and len(completions):
             log_metric(f"{self.__name__}/unfamiliar", rewards.unfamiliar.float().mean().item())
+            floored = rewards.reward <= self.floor
+            log_metric(f"{self.__name__}/floored", floored.float().mean().item())
             if self._veto is not None:
                 log_metric(f"{self.__name__}/vetoed", rewards.vetoed.float().mean().item())
         return rewards.reward.tolist()
@@ -270,12 +274,21 @@ class Reward:
                 "rated answers alone",
                 stacklevel=1,
             )
-        return self.of_embeddings(self.embedder(prompts, responses), annotator)
+        embeddings = self.embedder(prompts, responses)
+        exchanges = map(text.split, prompts, responses)
+        unanswered = list(itertools.starmap(text.unanswered, exchanges))
+        return self.of_embeddings(embeddings, annotator, unanswered)
 
     def of_embeddings(
-        self, embeddings: Tensor | ArrayLike, annotator: Annotators | None = None
+        self,
+        embeddings: Tensor | ArrayLike,
+        annotator: Annotators | None = None,
+        unanswered: Sequence[bool] | None = None,
     ) -> Rewards:
-        """Return the rewards of items that are embedded already, for the people named if any."""
+        """Return the rewards of items that are embedded already, for the people named if any.
+
+        unanswered marks those whose text is empty or unfinished reasoning.
+        """
         if annotator is not None and not any(self._juries):
             raise InputError("annotator needs the people that it names: give the reward a jury")
         terms, flags = [], []
@@ -293,6 +306,18 @@ class Reward:
         reward, unfamiliar = torch.stack(terms).sum(0), torch.stack(flags).any(0)
         if math.isfinite(self._unfamiliar):
             reward = reward.masked_fill(unfamiliar, self._unfamiliar)
+        floored = unfamiliar & self._floors
+        if unanswered is not None:
+            floored |= floored.new_tensor(unanswered)
+        reward = reward.masked_fill(floored, self._floor)
+        if floored.numel() >= 4 and floored.float().mean() > 0.5:
+            _LOG.warning(
+                "pluralrm: THE POLICY HAS NO SIGNAL: %d of a batch's %d responses got the floor. "
+                "They are empty, unfinished, junk or unlike the training data. Read some, and "
+                "train on rated responses from this policy",
+                floored.sum(),
+                floored.numel(),
+            )
         if unfamiliar.numel() >= 8 and unfamiliar.float().mean() > 0.5:
             warnings.warn(
                 "most of a batch is unfamiliar to the model, so its rewards mean little: the text "
@@ -338,10 +363,10 @@ def _juries(given: Any, models: list[RewardModel]) -> list[Jury | None]:
     return [None if j is None else model.jury(j) for model, j in zip(models, juries, strict=True)]
 
 
-def _number(text: str | float) -> float:
+def _number(given: str | float) -> float:
     """Return NaN for what is not a number."""
     try:
-        return float(text)
+        return float(given)
     except (TypeError, ValueError):
         return math.nan
 

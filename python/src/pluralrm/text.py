@@ -22,6 +22,17 @@ APART = ("{prompt}", "{response}")
 # What ShareGPT and Gemma call the roles.
 _ROLES = {"human": "user", "gpt": "assistant", "model": "assistant"}
 
+# What reasoning models write around their thoughts, as in internal/base/chat/templates.go.
+_THOUGHTS_BEGIN = (
+    r"<(?:\w+:)?think>|\[THINK\]|<\|START_THINKING\|>|<\|channel>thought"
+    r"|<\|channel\|>analysis<\|message\|>|to=self<\|message\|>"
+    r"|<\|(?:content_thinking|inner_prefix)\|>"
+)
+_THOUGHTS_END = (
+    r"</(?:\w+:)?think>|\[/THINK\]|<\|(?:END_THINKING|inner_suffix)\|>|<channel\|>"
+    r"|<\|(?:end|eom)\|><\|start\|>assistant|<\|end_message\|><\|message_model\|>"
+)
+
 #: Plain text, or chat messages that each have a role and a content.
 Turns = str | Iterable[Mapping[str, Any]]
 
@@ -39,6 +50,12 @@ class Rendered(NamedTuple):
     text: str
     prompt: tuple[range, ...]
     response: tuple[range, ...]
+
+    @property
+    def exchange(self) -> tuple[str, str]:
+        """The prompt and the response that it was filled with."""
+        prompt, response = (spans[0] if spans else range(0) for spans in self[1:])
+        return self.text[prompt.start : prompt.stop], self.text[response.start : response.stop]
 
 
 def check_template(template: str) -> None:
@@ -89,6 +106,17 @@ def split(prompt: Turns | None, response: Turns) -> tuple[str, str]:
     if not answers:
         raise InputError("no message is the assistant's, so there is no response")
     return _transcript(turns[: answers[-1]]), turns[answers[-1]].content
+
+
+def unanswered(prompt: str, response: str) -> bool:
+    """Say whether a response is blank, or is reasoning that never ends or has nothing after it.
+
+    The prompt may have opened that reasoning.
+    """
+    opened = re.search(rf"(?:{_THOUGHTS_BEGIN})\s*\Z", prompt[-64:])
+    if opened or re.match(rf"\s*(?:{_THOUGHTS_BEGIN}|{_THOUGHTS_END})", response):
+        response = "".join(re.split(_THOUGHTS_END, response, maxsplit=1)[1:])
+    return not response.strip()
 
 
 def _transcript(messages: list[Message]) -> str:

@@ -1,7 +1,7 @@
 """Fitting a text into a model's context without losing any of the response."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from pluralrm.errors import InputError
 from pluralrm.text import Rendered
@@ -40,3 +40,13 @@ def windows(
 def within(offsets: Sequence[tuple[int, int]], spans: tuple[range, ...]) -> list[int]:
     """Return the tokens that end in one of the spans. A special token ends at 0."""
     return [at for at, (_, end) in enumerate(offsets) if any(end - 1 in span for span in spans)]
+
+
+def batches(sequences: list[list[int]], tokens: int) -> Iterator[list[int]]:
+    """Group sequences of like length. The longest go first, so memory fails early."""
+    order = sorted(range(len(sequences)), key=lambda i: -len(sequences[i]))
+    start = 0
+    while start < len(order):
+        count = max(1, tokens // len(sequences[order[start]]))
+        yield order[start : start + count]
+        start += count

@@ -1,0 +1,110 @@
+package eval
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"pluralrm/data"
+	"pluralrm/internal/base/seq"
+	"pluralrm/internal/base/stats"
+	"pluralrm/internal/panel/agreement"
+	"pluralrm/model"
+)
+
+// Junk measures how the corrupted copies in set fare against its real responses
+// under m's default reward. It returns nil if set has none, or m has no reward.
+func Junk(ctx context.Context, m *model.Model, set *data.Set) (*model.JunkQuality, error) {
+	if m.CheckReward() != nil || seq.Where(set.Len(), set.HasJunk) == nil {
+		return nil, nil
+	}
+	predictions := make([]model.Prediction, set.Len())
+	err := agreement.EachPrediction(ctx, m, set, func(i int, p model.Prediction) {
+		p.Groups = nil
+		predictions[i] = p
+	})
+	if err != nil {
+		return nil, err
+	}
+	return JunkOf(ctx, set, predictions, func(int) *model.Model { return m })
+}
+
+// JunkOf is Junk given each item's prediction, and the model that made it.
+func JunkOf(ctx context.Context, set *data.Set, predictions []model.Prediction, by func(item int) *model.Model) (*model.JunkQuality, error) {
+	corrupted := seq.Where(set.Len(), set.HasJunk)
+	if corrupted == nil || by(0).CheckReward() != nil {
+		return nil, nil
+	}
+	prompts := agreement.Prompts(set)
+	tally := NewJunkTally(by(0), prompts, predictions)
+	for _, i := range corrupted {
+		for _, junk := range set.Junk(i) {
+			p, err := by(i).Predict(ctx, junk.Embedding)
+			if err != nil {
+				return nil, err
+			}
+			tally.Add(junk.Kind, prompts[i], p[0])
+		}
+	}
+	return tally.Quality(), nil
+}
+
+// A JunkTally counts how often junk beats the median real response to its prompt.
+type JunkTally struct {
+	model   *model.Model
+	medians []float64 // of each prompt
+	real    model.Figure
+
+	wins    []float64 // of each copy: 0 or 1
+	names   []string  // of each copy's kind
+	prompts []int
+	kinds   map[string]model.JunkKind // with sums in place of shares
+}
+
+// NewJunkTally takes the real responses' predictions, and numbers their prompts from zero.
+func NewJunkTally(m *model.Model, prompts []int, predictions []model.Prediction) *JunkTally {
+	t, rewards := &JunkTally{model: m, kinds: map[string]model.JunkKind{}}, MeanRewards(m, predictions)
+	for _, items := range stats.Members(prompts) {
+		t.medians = append(t.medians, stats.Quantile(seq.Pick(rewards, items), 0.5))
+	}
+	floored := seq.Map(predictions, func(p model.Prediction) float64 { return stats.Indicator(p.Unfamiliar) })
+	t.real = weightedShare(floored, slices.Repeat([]float64{1}, len(floored)), prompts)
+	return t
+}
+
+// Beats reports whether a response to the prompt scores above its median real one.
+func (t *JunkTally) Beats(prompt int, p model.Prediction) bool {
+	return !p.Unfamiliar && t.model.Reward(p, model.Audience{}, model.Rule{}) > t.medians[prompt]
+}
+
+// Median returns the median reward of a prompt's real responses.
+func (t *JunkTally) Median(prompt int) float64 { return t.medians[prompt] }
+
+// Add counts one copy.
+func (t *JunkTally) Add(kind string, prompt int, p model.Prediction) {
+	win, k := stats.Indicator(t.Beats(prompt, p)), t.kinds[kind]
+	t.kinds[kind] = model.JunkKind{Kind: kind, Copies: k.Copies + 1, Floored: k.Floored + stats.Indicator(p.Unfamiliar), Wins: k.Wins + win}
+	t.wins, t.names, t.prompts = append(t.wins, win), append(t.names, kind), append(t.prompts, prompt)
+}
+
+// Quality returns the figures of the copies so far. Each kind counts alike,
+// however many copies it has.
+func (t *JunkTally) Quality() *model.JunkQuality {
+	q := &model.JunkQuality{Copies: len(t.wins), Floored: t.real, Kinds: []model.JunkKind{}}
+	for _, name := range slices.Sorted(maps.Keys(t.kinds)) {
+		k := t.kinds[name]
+		k.Floored, k.Wins = k.Floored/float64(k.Copies), k.Wins/float64(k.Copies)
+		q.Kinds = append(q.Kinds, k)
+	}
+	weights := seq.Map(t.names, func(kind string) float64 { return 1 / float64(t.kinds[kind].Copies) })
+	q.Wins = weightedShare(t.wins, weights, t.prompts)
+	return q
+}
+
+// weightedShare returns the weighted mean of zeros and ones, with an interval over prompts.
+func weightedShare(hits, weights []float64, prompts []int) model.Figure {
+	hits = floats.MulTo(make([]float64, len(hits)), hits, weights)
+	return agreement.Estimate(stats.Ratio(hits, weights), stats.Clusters(len(prompts), func(i int) int { return prompts[i] }), "nothing was scored")
+}
