@@ -1,6 +1,6 @@
 """Measure pluralrm beside its peers, and print Markdown tables and the result of each check.
 
-From the root of the repository, with bench/requirements.txt installed:
+From the root of the repository, with bench/requirements.txt and ./python installed:
 
     PLURALRM_DATA=FOLDER python -m bench.quality [PART ...]
 
@@ -21,11 +21,13 @@ from . import (
     attributes,
     classes,
     groups,
+    junk,
     ordinal,
     pairs,
     ratings,
     recipes,
     stress,
+    texts,
     unfamiliar,
     unseen,
 )
@@ -33,7 +35,7 @@ from .backbones import BACKBONES, embedded
 from .product import CallError, Product
 from .study import ROOT, Study
 
-SETS = sorted({*ratings.SETS, "opinions", "convarg", *annotators.FOLDS})
+SETS = sorted({*ratings.SETS, "opinions", "convarg", *annotators.FOLDS, *texts.SETS})
 
 
 def embed(study: Study) -> None:
@@ -54,6 +56,7 @@ PARTS = {
     "classes": classes.run,
     "unfamiliar": unfamiliar.run,
     "recipes": recipes.run,
+    "junk": junk.run,
 }
 PREPARATIONS = {"embed": embed, "peers": ratings.run_peers}
 

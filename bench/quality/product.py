@@ -2,11 +2,13 @@
 
 import hashlib
 import itertools
+import os
 import subprocess
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+import pyarrow.compute as pc
 from pyarrow import feather
 
 from .sets import Columns, Items
@@ -32,6 +34,11 @@ class Product:
         """A name for this binary and these flags, under which results are cached."""
         digest = hashlib.sha256(self.binary.read_bytes() + repr(self.train_flags).encode())
         return digest.hexdigest()[:12]
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """That in which the Python package finds this binary."""
+        return os.environ | {"PLURALRM_BIN": str(self.binary)}
 
     def path(self, suffix: str) -> Path:
         return self.folder / f"{next(self.serial)}{suffix}"
@@ -62,12 +69,14 @@ class Product:
         self.call("adapt", model, items, "--group", group, "-o", adapter)
         return adapter
 
-    def score(self, model: Path, items: Items, *flags: Argument) -> Columns:
+    def score(self, model: Path, items: Items, *flags: Argument, command: str = "score") -> Columns:
         """Return the output's columns: numbers as float64, text as strings, empty for null."""
         output = self.path(".arrow")
-        self.call("score", model, items, "-o", output, *flags)
+        self.call(command, model, items, "-o", output, *flags)
         table = feather.read_table(output)
         output.unlink()
+        if command == "rank":  # back to the items' order
+            table = table.take(pc.index_in(items.table["id"].cast(table["id"].type), table["id"]))
         columns = {}
         for name in table.column_names:
             if "string" in str(table[name].type):

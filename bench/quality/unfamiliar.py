@@ -3,7 +3,7 @@
 Each of folds 0-2 is scored by a model of the other four. The bounds depend on the embeddings
 alone, so training is cut short. Another backbone of the same size and scale is simulated by
 shuffling the dimensions, and one that normalises otherwise by scaling the vectors by three.
-Training uses such a shuffle itself, so under the sentence encoder some of fold 0's items are
+Under the sentence encoder some of fold 0's items are
 also embedded by a real rival, whose vectors have the same size and length. The sentence
 encoder's few silent dimensions give a rival away, so it is also tried with those at zero.
 """
