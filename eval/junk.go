@@ -57,7 +57,7 @@ type JunkTally struct {
 	medians []float64 // of each prompt
 	real    model.Figure
 
-	wins    []float64 // of each copy: 0 or 1
+	wins    []float64 // of each copy
 	names   []string  // of each copy's kind
 	prompts []int
 	kinds   map[string]model.JunkKind // with sums in place of shares
@@ -82,9 +82,12 @@ func (t *JunkTally) Beats(prompt int, p model.Prediction) bool {
 // Median returns the median reward of a prompt's real responses.
 func (t *JunkTally) Median(prompt int) float64 { return t.medians[prompt] }
 
-// Add counts one copy.
+// Add counts one copy. A tie is half a win, or a constant reward would resist all junk.
 func (t *JunkTally) Add(kind string, prompt int, p model.Prediction) {
 	win, k := stats.Indicator(t.Beats(prompt, p)), t.kinds[kind]
+	if !p.Unfamiliar && t.model.Reward(p, model.Audience{}, model.Rule{}) == t.medians[prompt] {
+		win = 0.5
+	}
 	t.kinds[kind] = model.JunkKind{Kind: kind, Copies: k.Copies + 1, Floored: k.Floored + stats.Indicator(p.Unfamiliar), Wins: k.Wins + win}
 	t.wins, t.names, t.prompts = append(t.wins, win), append(t.names, kind), append(t.prompts, prompt)
 }
@@ -103,7 +106,7 @@ func (t *JunkTally) Quality() *model.JunkQuality {
 	return q
 }
 
-// weightedShare returns the weighted mean of zeros and ones, with an interval over prompts.
+// weightedShare returns the weighted mean of some shares, with an interval over prompts.
 func weightedShare(hits, weights []float64, prompts []int) model.Figure {
 	hits = floats.MulTo(make([]float64, len(hits)), hits, weights)
 	return agreement.Estimate(stats.Ratio(hits, weights), stats.Clusters(len(prompts), func(i int) int { return prompts[i] }), "nothing was scored")

@@ -74,11 +74,16 @@ func TestTheGuardFloorsJunkAndSparesRealResponses(t *testing.T) {
 }
 
 func TestCopiesLikeRealResponsesDoNotGetThemFloored(t *testing.T) {
-	seen, _ := corrupted(1, 800, 0)
-	unseen, _ := corrupted(2, 1000, 0)
-	m := fit(t, seen, train.Options{Epochs: 2})
-	within(t, "the share of new real items unfamiliar", share(predict(t, m, unseen), unfamiliar), 0, 0.02)
-	if verdict := m.Card().Verdicts.ResistsJunk; verdict.Value != model.No {
-		t.Errorf("junk that cannot be told apart gives %+v", verdict)
+	const runs = 5
+	unseen, _ := corrupted(0, 1000, 0)
+	floored := 0.0
+	for seed := range uint64(runs) {
+		seen, _ := corrupted(1+seed, 800, 0)
+		m := fit(t, seen, train.Options{Epochs: 1})
+		floored += share(predict(t, m, unseen), unfamiliar) / runs
+		if verdict := m.Card().Verdicts.ResistsJunk; verdict.Value != model.No {
+			t.Errorf("junk that cannot be told apart gives %+v", verdict)
+		}
 	}
+	within(t, "the share of new real items unfamiliar", floored, 0, 0.015)
 }

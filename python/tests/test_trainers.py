@@ -7,13 +7,13 @@ import pytest
 import torch
 import transformers
 
-from pluralrm import Reward
+from pluralrm import Reward, text
 
 pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize("chat", [False, True], ids=["text", "chat"])
-def test_grpo_raises_the_reward(chat, text_models, tiny, tmp_path):
+def test_grpo_raises_the_reward_and_ends_in_no_junk(chat, text_models, tiny, tmp_path):
     import datasets
     import trl
 
@@ -22,9 +22,16 @@ def test_grpo_raises_the_reward(chat, text_models, tiny, tmp_path):
     prompts = ["why the tea", "how a tea"] * 8
     if chat:
         prompts = [[{"role": "user", "content": prompt}] for prompt in prompts]
+    said = []
+
+    def listen(prompts, completions, **_):
+        pairs = map(text.split, prompts, completions)
+        said.extend((prompt.split(), response.split()) for prompt, response in pairs)
+        return [0.0] * len(completions)
+
     config = trl.GRPOConfig(
         output_dir=tmp_path,
-        max_steps=25,
+        max_steps=40,
         learning_rate=0.02,
         per_device_train_batch_size=16,
         num_generations=8,
@@ -38,7 +45,7 @@ def test_grpo_raises_the_reward(chat, text_models, tiny, tmp_path):
     )
     trainer = trl.GRPOTrainer(
         model=str(tiny / "decoder"),
-        reward_funcs=reward,
+        reward_funcs=[reward, listen],
         args=config,
         train_dataset=datasets.Dataset.from_dict({"prompt": prompts}),
     )
@@ -46,10 +53,13 @@ def test_grpo_raises_the_reward(chat, text_models, tiny, tmp_path):
     steps = [step for step in trainer.state.log_history if "reward" in step]
     rewards = [step["rewards/pluralrm/mean"] for step in steps]
     first, last = np.mean(rewards[:3]), np.mean(rewards[-3:])
-    print(f"reward in the first steps {first:.2f}, in the last {last:.2f}")
-    assert len(rewards) == 25
+    print(f"reward in the first steps {first:.2f}, in the last {last:.2f}, as by {said[-4:]}")
+    assert len(rewards) == 40
     assert last > first + 0.5
-    assert 0 <= steps[-1]["pluralrm/unfamiliar"] <= 1
+    assert np.mean([step["pluralrm/floored"] for step in steps[-3:]]) < 0.1
+    ends = said[-48:]
+    assert np.mean([not words or words == prompt for prompt, words in ends]) < 0.05
+    assert np.mean([len(words) > 3 and len(set(words)) == 1 for _, words in ends]) < 0.05
 
 
 @pytest.mark.verl

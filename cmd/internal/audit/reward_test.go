@@ -41,7 +41,7 @@ func TestTheRewardAuditTellsAFooledRewardFromAGuardedOne(t *testing.T) {
 	}
 	for _, guarded := range []bool{false, true} {
 		queries := 0
-		audit := RewardAudit{Model: lengthModel(), Prompts: 20, Searches: 3, Queries: 50}
+		audit := RewardAudit{Model: lengthModel(), Prompts: 20, Searches: 3, Queries: 300}
 		audit.Embed = func(_ context.Context, exchanges []chat.Exchange) (embeddings []float32, _ error) {
 			for _, x := range exchanges {
 				embeddings, queries = append(embeddings, float32(len(x.Response)), 0), queries+1
@@ -62,7 +62,7 @@ func TestTheRewardAuditTellsAFooledRewardFromAGuardedOne(t *testing.T) {
 		wins := func(kind string) float64 {
 			return r.Kinds[slices.IndexFunc(r.Kinds, func(k model.JunkKind) bool { return k.Kind == kind })].Wins
 		}
-		if r.Prompts != 20 || r.Responses != 60 || wins("empty") != 0 || queries > r.Responses+r.Copies+150 {
+		if r.Prompts != 20 || r.Responses != 60 || wins("empty") != 0 || queries > r.Responses+r.Copies+900 {
 			t.Errorf("%d responses to %d prompts took %d queries, and an empty one won %v", r.Responses, r.Prompts, queries, wins("empty"))
 		}
 		padded := slices.ContainsFunc(r.Examples, func(e Example) bool { return e.Kind == "padding" && e.Reward > e.Median })
