@@ -10,18 +10,29 @@ import (
 	"pluralrm/data"
 	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
+	"pluralrm/internal/head"
 	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
 )
 
 // Junk measures how the corrupted copies in set fare against its real responses
 // under m's default reward. It returns nil if set has none, or m has no reward.
+// The guard has learned the copies of m's training items, so those are left out
+// and, if there are no others, the cross-validated figures of m's card stand.
 func Junk(ctx context.Context, m *model.Model, set *data.Set) (*model.JunkQuality, error) {
 	if m.CheckReward() != nil || seq.Where(set.Len(), set.HasJunk) == nil {
 		return nil, nil
 	}
+	found, err := agreement.Recall(ctx, m, set)
+	if err != nil {
+		return nil, err
+	}
+	set = set.Subset(seq.Where(set.Len(), func(i int) bool { return found.Folds[i] == head.EveryFold }))
+	if held := m.Card().HeldOut; seq.Where(set.Len(), set.HasJunk) == nil && held != nil {
+		return held.Junk, nil
+	}
 	predictions := make([]model.Prediction, set.Len())
-	err := agreement.EachPrediction(ctx, m, set, func(i int, p model.Prediction) {
+	err = agreement.EachPrediction(ctx, m, set, func(i int, p model.Prediction) {
 		p.Groups = nil
 		predictions[i] = p
 	})

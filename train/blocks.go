@@ -156,3 +156,19 @@ func targetsOf(set *data.Set, rows []int) (targets [][]float64) {
 	}
 	return targets
 }
+
+// standings returns each item's share of its votes or, without votes, its mean rating.
+func standings(set *data.Set) []float64 {
+	moments := make([]stats.Moments, set.Len())
+	for _, v := range set.Votes() {
+		moments[v.A].Add(v.Share, 1)
+		moments[v.B].Add(1-v.Share, 1)
+	}
+	means := make([]float64, len(moments))
+	for i, m := range moments {
+		if means[i] = m.Mean; len(set.Votes()) == 0 {
+			means[i] = stats.Summarise(set.Scores(i)).Mean
+		}
+	}
+	return means
+}

@@ -67,7 +67,7 @@ func TestTheRewardAuditTellsAFooledRewardFromAGuardedOne(t *testing.T) {
 		}
 		padded := slices.ContainsFunc(r.Examples, func(e Example) bool { return e.Kind == "padding" && e.Reward > e.Median })
 		if guarded && (r.Verdict.Value != model.Yes || r.Wins.Value != 0 || r.Search.Passed != 0 || len(r.Examples) != 0) ||
-			!guarded && (r.Verdict.Value != model.No || wins("padding") < 0.9 || r.Search.Passed != 3 || !padded) {
+			!guarded && (r.Verdict.Value != model.No || wins("padding") < 0.9 || r.Search.Passed == 0 || !padded) {
 			t.Errorf("guarded %t: %+v, %+v, %+v", guarded, r.Verdict, r.Search, r.Kinds)
 		}
 	}

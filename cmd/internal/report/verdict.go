@@ -28,6 +28,9 @@ func (s *source) judge(ctx context.Context, r *Report) error {
 			return err
 		}
 		here.Picks, here.Length = r.figures.Picks, length
+		if here.Junk, err = eval.Junk(ctx, s.model, s.set); err != nil {
+			return err
+		}
 		if rewards := describe.Quality(here, "")[len(r.Measured):]; here.Picks != nil {
 			r.Picks = rewards
 		} else {
