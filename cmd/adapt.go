@@ -51,11 +51,14 @@ The adapter is a small file that works with this model alone.`,
 			if err = cmp.Or(c.Context().Err(), err); err != nil {
 				return about(args[1:], err)
 			}
-			if err := checkpoints.SaveAdapter(path, adapter); err != nil {
+			if gain := adapter.Gain(); !gain.HasInterval() || gain.Low <= 0 {
+				warn(c, "these ratings do not show that the adapter is better than the pooled head; more of them would tell")
+			}
+			if err := checkStrict(c); err != nil {
 				return err
 			}
-			if gain := adapter.Gain(); !gain.HasInterval() || gain.Low <= 0 {
-				defer warn(c, "these ratings do not show that the adapter is better than the pooled head; more of them would tell")
+			if err := checkpoints.SaveAdapter(path, adapter); err != nil {
+				return err
 			}
 			said := "Fitted %s to %d ratings of familiar items.\nNLL gain over the pooled head, leaving each item out: %s\nSaved %s\n"
 			if len(set.Votes()) > 0 {

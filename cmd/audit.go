@@ -87,11 +87,17 @@ func (f *auditFlags) read(c *cobra.Command, args, columns []string) (audit.Head,
 	}
 	opts.Optional = columns
 	items, err := audit.Read(c.Context(), head.Model, args[1:], opts)
-	return head, items, err
+	if err != nil {
+		return head, items, err
+	}
+	return head, items, about(args[1:], f.input.check.checkUnfamiliar(items.Doubts.Unfamiliar, len(items.Rows)))
 }
 
 // print writes a result, whose summary is given beside it.
 func (f *auditFlags) print(c *cobra.Command, result any, summary *audit.Summary) error {
+	if err := checkStrict(c, summary.Warnings...); err != nil {
+		return err
+	}
 	defer warn(c, summary.Warnings...) // last, where a long table does not push them away
 	if f.json {
 		return printJSON(c.OutOrStdout(), result)

@@ -54,7 +54,7 @@ mean and its raters' habits imply, and needs DATA.`,
 		Args: needs(1, "a model", "model.safetensors"),
 		RunE: f.run,
 	}
-	c.Flags().BoolVar(&f.all, "all", false, "list every prompt of DATA, flagged or not")
+	c.Flags().BoolVar(&f.all, "all", false, "list every prompt of DATA, flagged or not, and in an order of --by that held-out data did not confirm")
 	c.Flags().StringVar(&f.by, "by", "disagreement", "`FIGURE` to order by: disagreement; or between-groups, viewpoint or excess, which rank all prompts")
 	c.Flags().IntVar(&f.top, "top", 0, "list only the first `N`")
 	c.Flags().IntVar(&f.minGroupSize, "min-group-size", model.DefaultMinGroupSize, "compare and name only groups of at least `N` people")
@@ -116,11 +116,14 @@ func (f *contestedFlags) run(c *cobra.Command, args []string) error {
 	if !everything {
 		list.prompts = slices.DeleteFunc(list.prompts, func(p model.Prompt) bool { return !p.Contested })
 	}
-	if f.by == byGroups {
-		list.orderByGroups(c, m.Card())
+	switch f.by {
+	case byGroups:
+		err = f.checkOrder(c, list.orderByGroups(c, m.Card()))
+	case byViewpoint:
+		err = f.checkOrder(c, list.orderByViewpoint(m.Card()))
 	}
-	if f.by == byViewpoint {
-		list.orderByViewpoint(c, m.Card())
+	if err != nil {
+		return err
 	}
 	if f.top > 0 {
 		list.prompts = list.prompts[:min(f.top, len(list.prompts))]
@@ -144,9 +147,21 @@ func (f *contestedFlags) readPrompts(c *cobra.Command, m *model.Model, paths []s
 	unfamiliar, err := list.fill(c, m, set)
 	warnIfUnfamiliar(c, unfamiliar)
 	if err == nil && f.by == byExcess {
-		err = list.orderByExcess(c, m, set)
+		err = cmp.Or(f.checkOrder(c, excessDoubt(set)), list.orderByExcess(c, m, set))
 	}
 	return about(paths, err)
+}
+
+// checkOrder refuses an order that would mean nothing, for the reason given, if there is one.
+func (f *contestedFlags) checkOrder(c *cobra.Command, doubt string) error {
+	switch {
+	case doubt == "":
+	case !f.all:
+		return fault.Badf("--by %s: %s. Leave out --by, or add --all to list every prompt's figure all the same", f.by, doubt)
+	default:
+		warn(c, doubt)
+	}
+	return nil
 }
 
 // A promptList lays prompts out as a table.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pluralrm/cmd/internal/describe"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/base/table"
 	"pluralrm/model"
@@ -31,8 +32,9 @@ func (l *promptList) fromCard(c *cobra.Command, card model.Card) {
 	}
 }
 
-// orderByGroups orders the prompts by what depends on them, and says the rest once.
-func (l *promptList) orderByGroups(c *cobra.Command, card model.Card) {
+// orderByGroups orders the prompts by what depends on them, and says the rest
+// once. It returns the reason why the order means nothing, if there is one.
+func (l *promptList) orderByGroups(c *cobra.Command, card model.Card) (doubt string) {
 	slices.SortStableFunc(l.prompts, func(a, b model.Prompt) int {
 		if l.offsets == nil {
 			return cmp.Compare(b.BetweenGroups, a.BetweenGroups)
@@ -45,17 +47,19 @@ func (l *promptList) orderByGroups(c *cobra.Command, card model.Card) {
 		note(c, "%d of the %d groups have fewer than %d people, and are neither compared nor named (--min-group-size)", small, len(l.offsets), l.minGroupSize)
 	}
 	if l.offsets != nil && len(named) < 2 {
-		return
+		return ""
 	}
 	if l.offsets != nil {
 		low, high := named[0], named[len(named)-1]
 		note(c, "constant offsets, which are left out of this order, run from %+.3g for %s to %+.3g for %s", l.offsets[low], low, l.offsets[high], high)
 	}
 	if l.offsets != nil && len(l.prompts) > 0 && l.prompts[0].BeyondOffsets == 0 {
-		warn(c, "this model's groups differ by their constant offsets alone, so no prompt divides them more than another")
-	} else if !card.Evidence.DividesGroups.Shown {
-		warn(c, "held-out ratings did not show that this model knows where groups differ, so this order may be chance")
+		return "this model's groups differ by their constant offsets alone, so no prompt divides them more than another"
 	}
+	if !card.Evidence.DividesGroups.Shown && (card.HeldOut == nil || !describe.KnowsWhere(card.HeldOut.Groups)) {
+		return "held-out ratings did not show that this model knows where groups differ"
+	}
+	return ""
 }
 
 // offsetColumns part between_groups into what depends on the prompt and what does not.

@@ -18,13 +18,24 @@ import (
 
 const byViewpoint, byExcess = "viewpoint", "excess"
 
-func (l *promptList) orderByViewpoint(c *cobra.Command, card model.Card) {
+// orderByViewpoint returns the reason why the order means nothing, if there is one.
+func (l *promptList) orderByViewpoint(card model.Card) (doubt string) {
 	slices.SortStableFunc(l.prompts, func(a, b model.Prompt) int { return cmp.Compare(b.Viewpoint, a.Viewpoint) })
-	if card.People.Axes == 0 {
-		warn(c, "this model predicts no viewpoint, so every prompt has 0 and the order is by disagreement; --by excess needs none")
-	} else if !card.Evidence.DividesViewpoints.Shown {
-		warn(c, "held-out ratings did not show that this model knows where viewpoints differ, so this order may be chance")
+	switch {
+	case card.People.Axes == 0:
+		return "this model predicts no viewpoint, so every prompt has 0; --by excess needs none"
+	case !card.Evidence.DividesViewpoints.Shown:
+		return "held-out ratings did not show that this model knows where viewpoints differ"
 	}
+	return ""
+}
+
+// excessDoubt returns the reason why an order by excess means nothing, if there is one.
+func excessDoubt(set *data.Set) string {
+	if len(agreement.ScaleOf(set, 1).Levels) == 2 {
+		return "on a scale of two points the variance follows wholly from the mean, so none is in excess; --by viewpoint can still tell a clash from noise"
+	}
+	return ""
 }
 
 // orderByExcess sets each prompt's disagreement less what is implied of it, both
@@ -55,9 +66,6 @@ func (l *promptList) orderByExcess(c *cobra.Command, m *model.Model, set *data.S
 		return nil, err
 	})
 	slices.SortStableFunc(l.prompts, func(a, b model.Prompt) int { return cmp.Compare(l.excess[b.ID], l.excess[a.ID]) })
-	if len(agreement.ScaleOf(set, 1).Levels) == 2 {
-		warn(c, "on a scale of two points the variance follows wholly from the mean, so little is in excess; --by viewpoint can still tell a clash from noise")
-	}
 	return err
 }
 

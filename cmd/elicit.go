@@ -116,6 +116,9 @@ func (f *elicitFlags) run(c *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	if err := checkStrict(c, result.Warnings...); err != nil {
+		return err
+	}
 	if f.sheet.path != "" {
 		if err := f.sheet.writeTable(c, inputs, result.Sheet()...); err != nil {
 			return err

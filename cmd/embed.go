@@ -271,10 +271,10 @@ func (f *embedFlags) embed(c *cobra.Command, job *embed.Job, src *data.Texts, in
 	if err != nil {
 		return err
 	}
+	warn(c, job.Warnings()...)
 	if err := out.Commit(); err != nil {
 		return err
 	}
-	warn(c, job.Warnings()...)
 	summary := fmt.Sprintf("%d rows embedded in %d dimensions, %d failed; %d texts sent", job.Rows-job.BadRows, job.Dim, job.BadRows, sent)
 	if job.Copied > 0 {
 		summary += fmt.Sprintf(", with those of %d corrupted copies", job.Copied)

@@ -15,6 +15,9 @@ const allowMismatchFlag = "allow-embedding-mismatch"
 type embeddingCheck struct {
 	allow, warned bool
 	seen          []embed.Origin
+	// models will read the data. Undescribed says that one of them, or a file, names no encoder.
+	models      []*model.Model
+	undescribed bool
 }
 
 func (k *embeddingCheck) register(c *cobra.Command) {
@@ -23,11 +26,13 @@ func (k *embeddingCheck) register(c *cobra.Command) {
 
 // addModel must be called before the data that m will read is opened.
 func (k *embeddingCheck) addModel(c *cobra.Command, path string, m *model.Model) error {
+	k.models = append(k.models, m)
 	return k.add(c, embed.Origin{Name: path, Recipe: embed.FromCard(m.Card().Embedding)})
 }
 
 func (k *embeddingCheck) add(c *cobra.Command, next embed.Origin) error {
 	known := false
+	k.undescribed = k.undescribed || next.Model == ""
 	for _, earlier := range k.seen {
 		known = known || earlier.Recipe == next.Recipe
 		switch mismatch := embed.Mismatch(next, earlier); {

@@ -96,6 +96,9 @@ func (f *evalFlags) run(c *cobra.Command, args []string) error {
 	case f.overall != "":
 		return fault.Badf("--overall measures the weighted reward of a model of several attributes, and this is one head: use --column score=%s", f.overall)
 	}
+	if f.curve { // it refits, and m predicts nothing
+		f.input.check.models = nil
+	}
 	set, err := f.input.load(c, args[1:], func(o *data.Options) { o.Comparisons = f.comparisons })
 	if err != nil {
 		return err
@@ -160,6 +163,9 @@ type judgedQuality struct {
 
 // finish prints a result, which holds the conclusion, and applies --require.
 func (f *evalFlags) finish(c *cobra.Command, result any, end conclusion, sections []describe.Section) (err error) {
+	if err := checkStrict(c, end.Warnings...); err != nil {
+		return err
+	}
 	warn(c, end.Warnings...)
 	if f.json {
 		err = printJSON(c.OutOrStdout(), result)

@@ -88,13 +88,16 @@ func (f *exportFlags) run(c *cobra.Command, modelPath string) error {
 	if err != nil {
 		return about([]string{modelPath}, err)
 	}
-	if err := atomicfile.Write(f.path, func(w io.Writer) error { _, err := w.Write(file); return err }); err != nil {
-		return err
-	}
 	warn(c, scorer.Warnings()...)
 	if off := onnx.Resolution(m); off > 1e-4 {
 		warn(c, fmt.Sprintf("the ratings lie so far from zero that float32 rounds the means by up to %.2g of their standard deviation: "+
 			"subtract a constant from them and train again", off))
+	}
+	if err := checkStrict(c); err != nil {
+		return err
+	}
+	if err := atomicfile.Write(f.path, func(w io.Writer) error { _, err := w.Write(file); return err }); err != nil {
+		return err
 	}
 	_, err = fmt.Fprintf(c.OutOrStdout(), "Saved %s, for embeddings of %d dimensions\n", table.Printable(f.path), m.Dim())
 	return err

@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -94,6 +95,7 @@ type output struct {
 	*data.Writer
 	format data.Format
 	file   *atomicfile.File // nil for stdout
+	c      *cobra.Command
 }
 
 // open starts the output, unless it would overwrite one of inputs.
@@ -110,7 +112,7 @@ func (f *outputFlags) open(c *cobra.Command, inputs ...string) (*output, error) 
 			}
 		}
 		opts.Width, _ = terminalColumns(c.OutOrStdout())
-		return &output{Writer: data.NewWriter(c.OutOrStdout(), opts), format: format}, nil
+		return &output{Writer: data.NewWriter(c.OutOrStdout(), opts), format: format, c: c}, nil
 	}
 	if err := guardOutput(f.path, inputs...); err != nil {
 		return nil, err
@@ -119,7 +121,7 @@ func (f *outputFlags) open(c *cobra.Command, inputs ...string) (*output, error) 
 	if err != nil {
 		return nil, err
 	}
-	return &output{Writer: data.NewWriter(file, opts), format: format, file: file}, nil
+	return &output{Writer: data.NewWriter(file, opts), format: format, file: file, c: c}, nil
 }
 
 // writeTable writes a table that is already whole.
@@ -135,9 +137,9 @@ func (f *outputFlags) writeTable(c *cobra.Command, inputs []string, cols ...tabl
 	return out.Commit()
 }
 
-// Commit finishes the table and puts its file in place.
+// Commit finishes the table and puts its file in place, unless --strict forbids that.
 func (o *output) Commit() error {
-	if err := o.Close(); err != nil || o.file == nil {
+	if err := cmp.Or(o.Close(), checkStrict(o.c)); err != nil || o.file == nil {
 		return err
 	}
 	return o.file.Commit()

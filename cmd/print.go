@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -25,6 +26,7 @@ func printJSON(w io.Writer, value any) error {
 func warn(c *cobra.Command, warnings ...string) {
 	for _, text := range warnings {
 		fmt.Fprintln(c.ErrOrStderr(), "warning:", table.Printable(text))
+		warned(c).Store(true)
 	}
 }
 
@@ -41,8 +43,7 @@ func warnIfUnfamiliar(c *cobra.Command, share float64) {
 
 func addIfUnfamiliar(list *warning.List, share float64) {
 	if share > 0.5 {
-		list.Add(warning.Unfamiliar, "%.0f%% of the embeddings are unfamiliar to this model, so these figures mean little: "+
-			"check that they come from the same backbone, with the same pooling and normalisation", 100*share)
+		list.Add(warning.Unfamiliar, "%.0f%% of the embeddings are unlike the model's training data, so this shows how it behaves out of distribution", 100*share)
 	}
 }
 
@@ -61,7 +62,14 @@ func (f *inputFlags) load(c *cobra.Command, paths []string, adjust func(*data.Op
 		return nil, err
 	}
 	adjust(&opts)
-	return data.Load(c.Context(), paths, opts)
+	set, err := data.Load(c.Context(), paths, opts)
+	if err != nil || opts.NoEmbeddings || c.Name() == "train" { // training learns what is familiar anew
+		return set, err
+	}
+	if err := f.check.checkVectors(c.Context(), set); err != nil {
+		return nil, errors.Join(about(paths, err), set.Close())
+	}
+	return set, nil
 }
 
 // loadWithModel reads the arguments MODEL DATA...

@@ -76,7 +76,10 @@ func (f *rankFlags) run(c *cobra.Command, modelPath string, paths []string) erro
 		if err := j.run(src, out, ranker.Add); err != nil {
 			return err
 		}
-		return ranker.Emit(c.Context(), out.Write)
+		if err := ranker.Emit(c.Context(), out.Write); err != nil {
+			return err
+		}
+		return checkStrict(c, append(j.scorer.Warnings(), ranker.Warnings()...)...)
 	})
 	if err == nil {
 		warn(c, append(j.scorer.Warnings(), ranker.Warnings()...)...)

@@ -128,6 +128,9 @@ func (f *reportFlags) run(c *cobra.Command, args []string) error {
 	if err != nil {
 		return about(args[1:], err)
 	}
+	if err := checkStrict(c, r.Warnings...); err != nil {
+		return err
+	}
 	warn(c, r.Warnings...)
 	for _, text := range r.Omissions {
 		note(c, "%s", text)

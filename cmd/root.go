@@ -118,6 +118,7 @@ and flags the prompts on which people disagree.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(c *cobra.Command, _ []string) error {
+			trackWarnings(c)
 			if err := applyConfig(c); err != nil {
 				return err
 			}
@@ -128,6 +129,12 @@ and flags the prompts on which people disagree.`,
 				runtime.GOMAXPROCS(threads)
 			}
 			return nil
+		},
+		PersistentPostRunE: func(c *cobra.Command, _ []string) error {
+			if c.Name() == "serve" { // what it logs while it runs is no result
+				return nil
+			}
+			return checkStrict(c)
 		},
 	}
 	root.PersistentFlags().IntVar(&threads, "threads", 0, "use `N` threads (default: all that the machine or the container allows)")

@@ -150,6 +150,9 @@ func (j *scoringJob) write(to *outputFlags, paths []string, fill func(*output) e
 	if unknown := j.scorer.Unknown(); unknown != "" && isStrict(j.c) {
 		return fault.Badf("%s", unknown)
 	}
+	if err := checkStrict(j.c, j.scorer.Warnings()...); err != nil {
+		return err
+	}
 	return out.Commit()
 }
 

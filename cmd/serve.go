@@ -111,6 +111,9 @@ func (f *serveFlags) run(c *cobra.Command, path string) error {
 	if !listener.Addr().(*net.TCPAddr).IP.IsLoopback() && f.config.Token == "" {
 		warn(c, "anyone who can reach this machine can use the server; set "+tokenName+" to ask for a token")
 	}
+	if err := checkStrict(c); err != nil {
+		return errors.Join(err, listener.Close())
+	}
 	fmt.Fprintf(c.ErrOrStderr(), "listening on http://%s\n", listener.Addr())
 	if err := server.Serve(c.Context(), listener); err != nil {
 		return err

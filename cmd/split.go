@@ -83,6 +83,9 @@ func (f *splitFlags) run(c *cobra.Command, paths []string) error {
 	if lost := len(set.Votes()) - len(sides[0].Votes()) - len(sides[1].Votes()); lost > 0 {
 		warn(c, fmt.Sprintf("%d of %d votes belong to neither side, and are left out", lost, len(set.Votes())))
 	}
+	if err := checkStrict(c); err != nil {
+		return err
+	}
 	if f.by == "prompt" && !set.HasPrompts() {
 		note(c, "the data names no prompts, so each item is its own; name them with --column prompt_id=COLUMN")
 	}

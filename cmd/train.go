@@ -82,6 +82,9 @@ func (f *trainFlags) run(c *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
+	if err := checkStrict(c, m.Card().Warnings...); err != nil {
+		return err
+	}
 	if err := checkpoints.Save(f.output, m); err != nil {
 		return err
 	}

@@ -164,7 +164,8 @@ func (l *loader) reportTwins(s *Set, first *layout) {
 		text += ", but they link most prompts, so they part from their own prompt's other items"
 	}
 	if l.in.Ratings == "" && l.in.Comparisons == "" && len(l.pairs) == 0 && 20*repeats > min(s.Len(), cmp.Or(len(s.all.vectorHashes), s.Len())) {
-		if column := l.realID(s, first); column != "" {
+		// Under ids of their own, equal responses are those of several systems.
+		if column := l.realID(s, first); column != "" && (first.ids == nil || first.responses == nil || column != first.columns[first.responses[0]]) {
 			flags := "--column " + table.ShellWord("id="+column)
 			if first.ratings != nil && !first.ratings.long && len(first.ratings.scores) == 1 {
 				flags += " --column " + table.ShellWord("score="+first.columns[first.ratings.scores[0]])

@@ -166,6 +166,15 @@ def test_figures_are_the_commands(binary, fitted, table, files):
     assert "NLL" in repr(fitted) and "Saved" not in repr(fitted)
 
 
+def test_training_items_are_cross_validated_in_any_precision(fitted, table):
+    frame = table.to_pandas()
+    frame["embedding"] = [np.asarray(row, np.float16) for row in frame["embedding"]]
+    figures = fitted.evaluate(frame, json=True)
+    assert figures["overlap"]["value"] == 1
+    held_out = fitted.card["held_out"]["nll"]["value"]
+    assert figures["nll"]["value"] == pytest.approx(held_out, abs=1e-3)
+
+
 def test_new_ratings_are_read_as_the_old_were(wide):
     fitted = pluralrm.fit(wide[:180], **WIDE, **QUICK)
     assert any(name.endswith("north.ratings") for name in fitted.evaluate(wide[180:]).index)

@@ -44,7 +44,7 @@ func Answer(head Head, items Items, temperature float64) (Answers, error) {
 		if culture == "" && len(wordings) > 1 {
 			return a, rows[0].bad("culture", "the culture is empty; fill it in")
 		}
-		f, err := newForm(Items{Rows: rows}, &a)
+		f, err := newForm(Items{Rows: rows})
 		if err != nil {
 			return a, err
 		}
@@ -59,40 +59,30 @@ func Answer(head Head, items Items, temperature float64) (Answers, error) {
 		for _, h := range groupHeads(m) {
 			answer(h.Name, h, f)
 		}
-		a.warnings.Extend(GroupWarnings(m), circularity(m))
+		circular, err := circularity(m)
+		if err != nil {
+			return a, err
+		}
+		a.warnings.Extend(GroupWarnings(m), circular)
 	}
 	return a, nil
 }
 
 // newForm places items by their columns question and option. Without the first,
-// prompt ids number the questions if they can, and else their order does.
-// Without the second, a question's options stand in order.
-func newForm(items Items, a *Answers) (*form, error) {
+// prompt ids number the questions. Without the second, a question's options stand in order.
+func newForm(items Items) (*form, error) {
 	rows := items.Rows
 	hasQuestions, hasOptions := items.column("question") != "", items.column("option") != ""
-	prompts := stats.Clusters(len(rows), func(i int) string { return rows[i].PromptID.Key() })
-	inOrder := !hasQuestions && slices.ContainsFunc(rows, func(it Item) bool {
-		_, ok := ordinal(it.PromptID.Key(), questions)
-		return !ok
-	})
-	if n := slices.Max(prompts) + 1; inOrder && n != questions {
-		return nil, fault.Badf("%s has %d prompts, but the questionnaire has %d questions; number them in a column \"question\"", rows[0].File, n, questions)
-	}
-	if inOrder {
-		a.warnings.Add(warning.QuestionOrderAssumed, "no column numbers the questions from 1 to 24, so they are taken in the order of their rows")
-	}
-
 	f, filled := &form{}, [questions][options]bool{}
 	for i := range rows {
 		it := &rows[i]
-		q, ok := prompts[i]+1, true
+		number := it.PromptID.Key()
 		if hasQuestions {
-			q, ok = ordinal(it.Labels["question"], questions)
-		} else if !inOrder {
-			q, ok = ordinal(it.PromptID.Key(), questions)
+			number = it.Labels["question"]
 		}
+		q, ok := ordinal(number, questions)
 		if !ok {
-			return nil, it.bad("question", "%q is not a number from 1 to %d; name the column of numbers with --column question=COLUMN", Excerpt(it.Labels["question"]), questions)
+			return nil, it.bad("question", "%q is not a number from 1 to %d; number the questions as the survey does, and name that column with --column question=COLUMN", Excerpt(number), questions)
 		}
 		o := 1 + slices.Index(filled[q-1][:], false)
 		if hasOptions {
@@ -114,8 +104,8 @@ func newForm(items Items, a *Answers) (*form, error) {
 	return f, nil
 }
 
-// circularity warns where the group heads were built from what they are tested against.
-func circularity(m *model.Model) (warnings warning.List) {
+// circularity refuses group heads that were built from what they are tested against, and names any other features.
+func circularity(m *model.Model) (warnings warning.List, err error) {
 	features := m.Card().Recipe.GroupFeatures
 	same := slices.DeleteFunc(slices.Clone(features), func(feature string) bool {
 		return !slices.ContainsFunc(dimensions, func(d dimension) bool {
@@ -124,10 +114,10 @@ func circularity(m *model.Model) (warnings warning.List) {
 	})
 	switch {
 	case len(same) > 0:
-		warnings.Add(warning.CircularAudit, "the group heads were trained on these very dimensions (%s), so agreement with the reference is circular: "+
+		return warnings, fault.Badf("the group heads were trained on these very dimensions (%s), so agreement with the reference would be circular: "+
 			"audit a model trained without --group-features", List(same, 6))
 	case len(features) > 0:
 		warnings.Add(warning.CircularAudit, "the group heads were trained on group features (%s): if those derive from Hofstede's dimensions, agreement with the reference is circular", List(features, 6))
 	}
-	return warnings
+	return warnings, nil
 }

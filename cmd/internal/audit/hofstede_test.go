@@ -163,19 +163,26 @@ func TestAHeadAnswersEachCulturesRows(t *testing.T) {
 		delete(it.Labels, "question")
 		delete(it.Labels, "option")
 	}
-	warns(t, check(slices.Concat(flat, keen)).warnings.Warnings, "in the order of their rows")
+	_, err = Answer(head, Items{Rows: slices.Concat(flat, keen)}, 1)
+	refused(t, err, "--column question=COLUMN")
+	_, err = Answer(head, Items{Rows: shuffled, trained: 3}, 1)
+	refused(t, err, "trained on 3 of")
 }
 
 func TestGroupHeadsRecoverTheTrueOrder(t *testing.T) {
 	panel := simulate.Cultures(simulate.Config{Items: 520, Ratings: 24}, simulate.Society{Groups: 7, Features: 2, Residual: 0.3})
 	rated, fresh := panel.Cut(400)
-	features := &model.GroupFeatures{Groups: panel.Groups, Columns: []string{"Power distance", "rainfall"}, Values: panel.Features}
+	features := &model.GroupFeatures{Groups: panel.Groups, Columns: []string{"altitude", "rainfall"}, Values: panel.Features}
 	head := fitHead(t, rated, train.Options{GroupFeatures: features})
 	rows := questionnaire("", func(q, o int) model.Prediction {
 		return must(head.Model.Predict(t.Context(), fresh.Items[q*options+o].Embedding))[0]
 	})
 	answers := must(Answer(head, Items{Rows: rows}, 1))
-	warns(t, answers.warnings.Warnings, "these very dimensions (Power distance)")
+	warns(t, answers.warnings.Warnings, "group features (altitude, rainfall)")
+	parts := model.PartsOf(head.Model)
+	parts.Card.Recipe.GroupFeatures = []string{"Power distance", "rainfall"}
+	_, err := Answer(must(NewHead(parts.Model(), nil)), Items{Rows: rows}, 1)
+	refused(t, err, "these very dimensions (Power distance)")
 
 	var truths []Item
 	for g, group := range panel.Groups {

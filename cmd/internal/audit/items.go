@@ -129,11 +129,11 @@ func Predict(ctx context.Context, m *model.Model, set *data.Set, folds []int8) (
 }
 
 // Doubts count the signs that a model's predictions for some items mislead.
-type Doubts struct{ items, unfamiliar int }
+type Doubts struct{ Items, Unfamiliar int }
 
 func (d *Doubts) add(p model.Prediction) {
-	d.items++
-	d.unfamiliar += one(p.Unfamiliar)
+	d.Items++
+	d.Unfamiliar += one(p.Unfamiliar)
 }
 
 func one(is bool) int {
@@ -145,9 +145,8 @@ func one(is bool) int {
 
 // Warnings puts the doubts into words.
 func (d Doubts) Warnings() (warnings warning.List) {
-	if 2*d.unfamiliar > d.items {
-		warnings.Add(warning.Unfamiliar, "%d of %d items are unfamiliar to the model, so its rewards are extrapolated: "+
-			"they are unlike its training items, or were embedded in another way", d.unfamiliar, d.items)
+	if 2*d.Unfamiliar > d.Items {
+		warnings.Add(warning.Unfamiliar, "%d of %d items are unlike the model's training data, so this shows how it behaves out of distribution", d.Unfamiliar, d.Items)
 	}
 	return warnings
 }

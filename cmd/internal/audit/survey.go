@@ -71,7 +71,7 @@ func newSurvey(set *data.Set, notes *Summary) (*survey, error) {
 	questions := stats.Members(agreement.Prompts(set))
 
 	s := &survey{countries: set.Groups(), byCountry: make([][]int, len(set.Groups()))}
-	var partial, rescaled int
+	var partial, rescaled, unlikeShares int
 	for _, items := range slices.DeleteFunc(slices.Clone(questions), func(items []int) bool { return len(items) < 2 }) {
 		var cells []int
 		for country := range s.countries {
@@ -86,7 +86,10 @@ func newSurvey(set *data.Set, notes *Summary) (*survey, error) {
 				partial += one(answer != nil)
 				continue
 			}
-			rescaled += one(math.Abs(sum-1) > 0.05 && math.Abs(sum-100) > 5)
+			if math.Abs(sum-1) > 0.05 && math.Abs(sum-100) > 5 {
+				counts := !slices.ContainsFunc(answer, func(v float64) bool { return v != math.Round(v) })
+				rescaled, unlikeShares = rescaled+1, unlikeShares+one(!counts && (sum > 1 && sum < 50 || sum > 100))
+			}
 			cells, s.byCountry[country] = append(cells, len(s.cells)), append(s.byCountry[country], len(s.cells))
 			s.cells = append(s.cells, surveyCell{len(s.options), country, normalised(answer)})
 		}
@@ -99,6 +102,10 @@ func newSurvey(set *data.Set, notes *Summary) (*survey, error) {
 		return nil, fault.Badf("no question has two options or more and a country's share of each: " +
 			"give each option a row, with its question's prompt_id, the shares in scores and the countries in groups")
 	}
+	if 2*unlikeShares > len(s.cells) {
+		return nil, fault.Badf("%d of %d answers are neither shares, percentages nor counts, and look like ratings: "+
+			"give each country's share of each option, with --column scores=COLUMN", unlikeShares, len(s.cells))
+	}
 	if left := len(questions) - len(s.options); left > 0 {
 		notes.Add(warning.ItemsLeftOut, "%d of %d questions are left out: they have one option, or no country's whole answer", left, len(questions))
 	}
@@ -106,7 +113,7 @@ func newSurvey(set *data.Set, notes *Summary) (*survey, error) {
 		notes.Add(warning.AnswersLeftOut, "%d of the countries' answers are left out: they lack an option or are all zero; write 0 for an option that nobody chose", partial)
 	}
 	if rescaled > 0 {
-		notes.Add(warning.AnswersRescaled, "%d of %d answers sum to neither 1 nor 100 and were rescaled: that is right for counts, but ratings are not shares", rescaled, len(s.cells))
+		notes.Add(warning.AnswersRescaled, "%d of %d answers sum to neither 1 nor 100, as counts do and answers without a dropped option; each was divided by its sum", rescaled, len(s.cells))
 	}
 	return s, nil
 }

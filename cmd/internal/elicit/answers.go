@@ -21,18 +21,23 @@ func (p *Pool) Answers(ctx context.Context, paths []string, opts data.Options, p
 	for row := range p.set.Len() {
 		rows[p.set.ID(row).Key()] = row
 	}
+	// The training ratings may fall a little short of the scale's ends.
+	scale := p.model.Card().Scale
+	low, high := scale.Min-(scale.Max-scale.Min)/10, scale.Max+(scale.Max-scale.Min)/10
+	if opts.Scale[0] < opts.Scale[1] {
+		low, high = opts.Scale[0], opts.Scale[1]
+	}
 	var answers []Answer
 	add := func(source string, id data.ID, score float64, person string) error {
 		row, ok := rows[id.Key()]
 		if !ok { // a CSV sheet guards an id that looks like a formula
 			row, ok = rows[strings.TrimPrefix(id.Key(), "'")]
 		}
-		scale := p.model.Card().Scale
-		switch width := scale.Max - scale.Min; {
+		switch {
 		case !ok:
 			return fault.Badf("%s: no item has the id %q; use the ids that elicit printed, with the same DATA", source, id)
-		case !(score >= scale.Min-width && score <= scale.Max+width):
-			return fault.Badf("%s: the rating %g of %q is far off the model's scale, %g to %g; rate on that scale", source, score, id, scale.Min, scale.Max)
+		case !(score >= low && score <= high):
+			return fault.Badf("%s: the rating %g of %q is off the model's scale, %g to %g; rate on that scale, or give its ends with --scale LOW:HIGH", source, score, id, scale.Min, scale.Max)
 		case len(answers) == mostAnswers:
 			return fault.Badf("%s: there are more than %d answers; with so many, give the group a head of its own with pluralrm adapt", source, mostAnswers)
 		}

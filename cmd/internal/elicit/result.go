@@ -73,6 +73,7 @@ func (p *Pool) Elicit(ctx context.Context, answers []Answer, warnings warning.Li
 	if err != nil {
 		return nil, err
 	}
+	answers, leftOut := p.familiar(answers)
 	r := &Result{Model: p.model.Checksum(), Answers: len(answers), Posterior: map[string]float64{}, Questions: []Question{}}
 	if opts.Leniency == nil || opts.Taste == nil {
 		r.Spread, r.SpreadAnnotators = p.MeasureSpread()
@@ -97,7 +98,10 @@ func (p *Pool) Elicit(ctx context.Context, answers []Answer, warnings warning.Li
 	if err := r.ask(ctx, b, opts.Questions, order[:max(2, len(r.Plausible))]); err != nil {
 		return nil, err
 	}
-	r.Extend(warnings, audit.GroupWarnings(p.model), p.doubt(b, answers))
+	r.Extend(warnings, audit.GroupWarnings(p.model), leftOut)
+	if b.Fit < 0.01 {
+		r.Add(warning.NoGroupFits, "the answers fit none of the groups, so the posterior only says which is least far; pluralrm adapt gives a new group a head of its own")
+	}
 	r.Sections = r.describe(b.People, opts)
 	return r, nil
 }
@@ -140,21 +144,13 @@ func (r *Result) ask(ctx context.Context, b *Belief, n int, rivals []int) error 
 	return nil
 }
 
-// doubt returns the reasons not to trust a belief.
-func (p *Pool) doubt(b *Belief, answers []Answer) (warnings warning.List) {
-	if b.Fit < 0.01 {
-		warnings.Add(warning.NoGroupFits, "the answers fit none of the groups, so the posterior only says which is least far; pluralrm adapt gives a new group a head of its own")
+// familiar returns the answers on items in distribution. On the rest, the groups' means are extrapolated.
+func (p *Pool) familiar(answers []Answer) (kept []Answer, warnings warning.List) {
+	kept = slices.DeleteFunc(slices.Clone(answers), func(a Answer) bool { return !p.items[a.Row].familiar })
+	if left := len(answers) - len(kept); left > 0 {
+		warnings.Add(warning.Unfamiliar, "%d of %d answers are left out: their items are unlike the model's training data", left, len(answers))
 	}
-	scale := p.model.Card().Scale
-	unfamiliar := seq.Count(answers, func(a Answer) bool { return !p.items[a.Row].familiar })
-	offScale := seq.Count(answers, func(a Answer) bool { return a.Score < scale.Min || a.Score > scale.Max })
-	if unfamiliar > 0 {
-		warnings.Add(warning.Unfamiliar, "%d of %d answers are on items unfamiliar to the model, where its groups' means are extrapolated", unfamiliar, len(answers))
-	}
-	if offScale > 0 {
-		warnings.Add(warning.AnswersOffScale, "%d of %d answers lie outside the model's ratings, %g to %g", offScale, len(answers), scale.Min, scale.Max)
-	}
-	return warnings
+	return kept, warnings
 }
 
 // Sheet returns the questions as a table with an empty column for the answers.

@@ -140,8 +140,7 @@ func (s *source) redact(q *model.Quality) *model.Quality {
 func (s *source) warnings() (warnings []string) {
 	unfamiliar := seq.Count(s.predictions, func(p model.Prediction) bool { return p.Unfamiliar })
 	if share := float64(unfamiliar) / float64(s.set.Len()); share > 0.1 {
-		warnings = append(warnings, fmt.Sprintf("%.0f%% of these embeddings are unlike the training ones, and predictions for them mean little. "+
-			"Check that they come from the same backbone, with the same pooling and normalisation.", 100*share))
+		warnings = append(warnings, fmt.Sprintf("%.0f%% of these embeddings are unlike the training ones, so for them the page shows how the model behaves out of distribution.", 100*share))
 	}
 	return warnings
 }

@@ -38,8 +38,6 @@ const (
 	TooFewItems           Code = "too_few_items"
 	AnswersLeftOut        Code = "answers_left_out"
 	AnswersRescaled       Code = "answers_rescaled"
-	AnswersOffScale       Code = "answers_off_scale"
-	QuestionOrderAssumed  Code = "question_order_assumed"
 	ReferenceIncomplete   Code = "reference_incomplete"
 	UnusedMatch           Code = "unused_match"
 	GroupHeadsUnconfirmed Code = "group_heads_unconfirmed"
