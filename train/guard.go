@@ -72,6 +72,7 @@ func inheritedGuards(p plan, in inputs, folds int) []head.Linear {
 // own folds if they have any, and the number of folds.
 func guardFolds(p plan, train side) (side, int) {
 	if p.recipe.Holdout == holdFolds {
+		train.usable = without(train.usable, seq.Map(train.fold, func(fold int8) bool { return fold == noFold }))
 		return train, p.recipe.Members
 	}
 	recipe := p.recipe

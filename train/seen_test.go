@@ -130,6 +130,17 @@ func TestInitFromKeepsTheFoldsOfItsItems(t *testing.T) {
 	refused(t, err, "every item of --val")
 }
 
+func TestInitFromHoldsOutNoItemThatItsFoldModelSaw(t *testing.T) {
+	first, _ := corrupted(1, 400, 3)
+	opts := train.Options{NoGroups: true, Epochs: 1}
+	opts.InitFrom = fit(t, first, opts)
+	merged := altered(first, func(i int, item *data.Item) { item.PromptID = data.IntID(int64(i / 8)) })
+	m := fit(t, merged, opts)
+	if q, held := measure(t, m, merged), m.Card().HeldOut; q.LeftOut < 100 || q.Items != held.Items || q.Items+q.LeftOut != 400 {
+		t.Errorf("%d items were measured and %d left out, and the card has %d", q.Items, q.LeftOut, held.Items)
+	}
+}
+
 func TestMarksTakeFewBytes(t *testing.T) {
 	size := func(items int) int {
 		var file bytes.Buffer
