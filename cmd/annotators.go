@@ -13,6 +13,7 @@ import (
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/data"
 	"pluralrm/eval"
+	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/spelling"
 	"pluralrm/internal/base/table"
 	"pluralrm/model"
@@ -42,7 +43,10 @@ the model was trained on.
   camp     from 1, the largest; null unless camps fit better than one cloud
   mark     constant (one answer to everything), careless, or a consistent minority
 
-Each figure has a standard error, in a column that ends in _se.`,
+Each figure has a standard error, in a column that ends in _se.
+
+With --likelihood categorical the ratings are unordered labels. Each person then gets
+their agreement with the others, and kappa, which is that agreement beyond chance.`,
 		Example: `  pluralrm annotators ratings.csv
   pluralrm annotators model.safetensors items.arrow --annotators people.csv -o jury.csv
   pluralrm annotators model.safetensors items.arrow --comparisons votes.csv`,
@@ -52,6 +56,7 @@ Each figure has a standard error, in a column that ends in _se.`,
 	f.output.register(c)
 	c.Flags().StringVar(&f.comparisons, "comparisons", "", "place people by the pairwise votes in a `FILE` of a, b, winner, annotator")
 	f.input.register(c)
+	f.input.registerLikelihood(c)
 	c.Flags().Lookup("annotators").Usage = "add each person's traits from a `FILE` with a row for each annotator"
 	return c
 }
@@ -67,6 +72,15 @@ func (f *annotatorsFlags) run(c *cobra.Command, args []string) error {
 		return err
 	}
 	defer func() { _ = set.Close() }()
+	if m == nil && len(set.Classes()) > 0 {
+		if len(set.Annotators()) == 0 {
+			return about(paths, fault.Badf("the labels name no annotators: name their column with --column annotator=NAME"))
+		}
+		if err := out.Write(labellerColumns(set)...); err != nil {
+			return err
+		}
+		return out.Commit()
+	}
 	all, err := watched(c, func(ctx context.Context) (*eval.Annotators, error) { return eval.PlaceAnnotators(ctx, m, set) })
 	if err != nil {
 		return about(args[:len(args)-len(paths)+1], err)
@@ -137,6 +151,11 @@ func juryColumns(all *eval.Annotators, set *data.Set, m *model.Model, forReading
 			cols = append(cols, table.Texts("model", slices.Repeat([]string{m.Checksum()}, len(ps))))
 		}
 	}
+	return withTraits(set, cols)
+}
+
+// withTraits adds a column for each trait of the annotators.
+func withTraits(set *data.Set, cols []table.Column) []table.Column {
 	for _, trait := range set.Traits() {
 		// A trait must not pass for a column that --jury reads.
 		name := trait.Name

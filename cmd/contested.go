@@ -17,11 +17,11 @@ import (
 )
 
 type contestedFlags struct {
-	input  inputFlags
-	output outputFlags
-	all    bool
-	by     string
-	top    int
+	input           inputFlags
+	output          outputFlags
+	all             bool
+	by, comparisons string
+	top             int
 	// minGroupSize is the fewest people of a group that is named.
 	minGroupSize int
 }
@@ -42,6 +42,9 @@ A prompt's disagreement is the root mean square over its responses. Its basis is
 predicted, observed, or blended from both by the number of ratings. What is said
 of groups is always predicted; inspect DATA -o FILE gives what was observed.
 
+With votes, disagreement is the standard deviation of a vote on the prompt's pairs,
+from 0 to about 0.5, and a prompt is flagged if they split more evenly than 3 to 1.
+
 A group's constant offset is the same on every prompt, so it is kept apart:
 --by between-groups orders by the rest, and lowest and highest are its ends.
 
@@ -58,6 +61,7 @@ mean and its raters' habits imply, and needs DATA.`,
 	c.Flags().StringVar(&f.by, "by", "disagreement", "`FIGURE` to order by: disagreement; or between-groups, viewpoint or excess, which rank all prompts")
 	c.Flags().IntVar(&f.top, "top", 0, "list only the first `N`")
 	c.Flags().IntVar(&f.minGroupSize, "min-group-size", model.DefaultMinGroupSize, "compare and name only groups of at least `N` people")
+	c.Flags().StringVar(&f.comparisons, "comparisons", "", "order by how far the pairwise votes in a `FILE` of a, b, winner are split")
 	f.output.register(c)
 	f.input.register(c)
 	completeWith(c, "by", contestedOrders...)
@@ -71,6 +75,9 @@ func (f *contestedFlags) run(c *cobra.Command, args []string) error {
 	if f.by == byExcess && len(args) == 1 {
 		return fault.Badf("--by excess is worked out on data: give it after the model")
 	}
+	if f.comparisons != "" && (len(args) == 1 || f.by == byExcess) {
+		return fault.Badf("--comparisons needs the items as DATA after the model, and does not go with --by excess")
+	}
 	if f.top < 0 {
 		return fault.Badf("--top must be 1 or more")
 	}
@@ -81,7 +88,9 @@ func (f *contestedFlags) run(c *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if m.Attributes() != nil {
+	if m.Attributes() != nil && f.comparisons != "" {
+		return fault.Badf("--comparisons needs one head: pick it with --attribute NAME")
+	} else if m.Attributes() != nil {
 		return f.runAttributes(c, m, args)
 	}
 	if f.by == byGroups && len(m.Groups()) == 0 {
@@ -90,7 +99,7 @@ func (f *contestedFlags) run(c *cobra.Command, args []string) error {
 	if f.by == byViewpoint && m.Card().People == nil {
 		return fault.Badf("%s knows nothing of annotators: train it on ratings that name theirs, or use --by excess", args[0])
 	}
-	out, err := f.output.open(c, slices.Concat(args, f.input.files())...)
+	out, err := f.output.open(c, slices.Concat(args, f.input.files(), []string{f.comparisons})...)
 	if err != nil {
 		return err
 	}
@@ -139,13 +148,16 @@ func (f *contestedFlags) run(c *cobra.Command, args []string) error {
 
 func (f *contestedFlags) readPrompts(c *cobra.Command, m *model.Model, paths []string, list *promptList) error {
 	f.input.recall(m)
-	set, err := f.input.load(c, paths, func(*data.Options) {})
+	set, err := f.input.load(c, paths, func(o *data.Options) { o.Comparisons = f.comparisons })
 	if err != nil {
 		return err
 	}
 	defer func() { _ = set.Close() }()
 	unfamiliar, err := list.fill(c, m, set)
 	warnIfUnfamiliar(c, unfamiliar)
+	if err == nil && f.by != byExcess && (f.comparisons != "" || len(set.Votes()) > len(agreement.Pairs(set))) {
+		err = list.fromVotes(c, m, set)
+	}
 	if err == nil && f.by == byExcess {
 		err = cmp.Or(f.checkOrder(c, excessDoubt(set)), list.orderByExcess(c, m, set))
 	}

@@ -96,7 +96,7 @@ func (f *explainFlags) run(c *cobra.Command, args []string) error {
 	defer out.Abort()
 	m, set, err := f.input.loadWithModel(c, args, func(o *data.Options) {
 		if o.Comparisons = f.comparisons; f.reference != nil {
-			o.Ratings, o.Annotators, o.GroupBy, o.ScoreColumns, o.Comparisons = "", "", nil, nil, ""
+			o.Ratings, o.Annotators, o.GroupBy, o.ScoreColumns, o.Comparisons, o.Shared = "", "", nil, nil, "", true
 		}
 	})
 	if err != nil {
@@ -105,7 +105,7 @@ func (f *explainFlags) run(c *cobra.Command, args []string) error {
 	defer func() { _ = set.Close() }()
 	reference, names := set, args[1:]
 	if f.reference != nil {
-		if reference, err = f.input.load(c, f.reference, func(o *data.Options) { o.Embeddings, o.Comparisons = nil, f.comparisons }); err != nil {
+		if reference, err = f.input.load(c, f.reference, func(o *data.Options) { o.Embeddings, o.Comparisons, o.Shared = nil, f.comparisons, true }); err != nil {
 			return err
 		}
 		defer func() { _ = reference.Close() }()

@@ -12,6 +12,7 @@ import (
 	"pluralrm/data"
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/table"
+	"pluralrm/internal/head"
 	"pluralrm/model"
 )
 
@@ -20,8 +21,9 @@ type inputFlags struct {
 	columns, embeddings                      []string
 	ratings, annotators, split, encoding     string
 	groupBy, scoreColumns, scoreMap, missing []string
+	explode                                  []string
 	where, itemColumns, counts, winnerMap    []string
-	scale                                    string
+	scale, header, repeats, likelihood       string
 	attributes                               []string
 	attribute                                string     // in place of --attribute
 	remembered                               model.Card // of the model that DATA is read for
@@ -32,6 +34,7 @@ func (f *inputFlags) register(c *cobra.Command) {
 	flags := c.Flags()
 	flags.StringArrayVar(&f.columns, "column", nil, "read a standard column from another: `NAME=COLUMN`, as in embedding=vec, id=a+b, response=data.text or annotator=@file (repeatable)")
 	flags.StringArrayVar(&f.where, "where", nil, "read only the rows that meet a `CONDITION`: COLUMN=V[,V] or COLUMN!=V (repeatable)")
+	flags.StringSliceVar(&f.explode, "explode", nil, "make a row of each element of these parallel `LISTS`, as in --explode candidates --column response=candidates.text")
 	flags.StringArrayVar(&f.embeddings, "embeddings", nil, "take embeddings, row by row, from a .npy or .safetensors `FILE` or a quoted glob (repeatable)")
 	flags.StringVar(&f.ratings, "ratings", "", "take ratings from a `FILE` of id, score[, annotator, group]")
 	flags.StringVar(&f.annotators, "annotators", "", "take the columns of --group-by from a `FILE` with a row for each annotator")
@@ -40,11 +43,14 @@ func (f *inputFlags) register(c *cobra.Command) {
 	flags.StringSliceVar(&f.itemColumns, "item-columns", nil, "take scores from one column for each item, in a row for each person: `NAMES` with * and ?, as in 'Q*'")
 	flags.StringSliceVar(&f.counts, "counts", nil, "take how many chose each level from a `COLUMN` of mappings, or from columns that end in the level, as in 'n_*'")
 	flags.StringArrayVar(&f.scoreMap, "score-map", nil, "turn words into scores: `PAIRS` such as 'No=1,Unsure=0.5,Yes=0'")
-	flags.StringSliceVar(&f.missing, "missing", nil, "scores that stand for no rating: `CODES` such as 2,-99")
+	flags.StringSliceVar(&f.missing, "missing", nil, "values that stand for no rating, group or trait: `CODES` such as 2,-99")
 	flags.StringVar(&f.scale, "scale", "", "refuse any rating outside `MIN:MAX`, as in 1:5")
 	flags.StringArrayVar(&f.winnerMap, "winner-map", nil, "say who won a vote: `PAIRS` such as '-1=a,0=tie,1=b'")
 	flags.StringVar(&f.split, "split", "", "the `NAME` of a folder's split (default train) or of a workbook's sheet")
 	flags.StringVar(&f.encoding, "encoding", "", "the encoding of text files that are not UTF-8: a `NAME` such as windows-1251 or shift_jis")
+	flags.StringVar(&f.header, "header", "", "the `LINE` of a text file's or a sheet's header, or none to number the columns from 1")
+	flags.StringVar(&f.repeats, "repeats", "", "the `RULE` where one person judged one item several times: keep, mean, or last by --column time= or by order")
+	completeWith(c, "repeats", "keep", "mean", "last")
 	registerStrict(c)
 	f.check.register(c)
 }
@@ -69,9 +75,9 @@ func featureOptions(c *cobra.Command) data.Options {
 
 func (f *inputFlags) options(c *cobra.Command) (data.Options, error) {
 	opts := data.Options{
-		Embeddings: f.embeddings, Ratings: f.ratings, Annotators: f.annotators, Split: f.split, Encoding: f.encoding,
+		Embeddings: f.embeddings, Ratings: f.ratings, Annotators: f.annotators, Split: f.split, Encoding: f.encoding, Repeats: f.repeats,
 		GroupBy: f.groupBy, ScoreColumns: f.scoreColumns, Missing: f.missing,
-		Attributes: f.attributes, Where: f.where, ItemColumns: f.itemColumns, Counts: f.counts, WinnerMap: map[string]string{},
+		Attributes: f.attributes, Where: f.where, Explode: f.explode, ItemColumns: f.itemColumns, Counts: f.counts, WinnerMap: map[string]string{},
 		Strict: isStrict(c), Warn: func(text string) { warn(c, text) },
 		Columns: map[string]string{}, ScoreMap: map[string]float64{},
 		Stdin: c.InOrStdin(),
@@ -116,6 +122,14 @@ func (f *inputFlags) options(c *cobra.Command) (data.Options, error) {
 			}
 			opts.WinnerMap[pair[:at]] = pair[at+1:]
 		}
+	}
+	if f.likelihood != "" && !slices.Contains(head.RatingKinds(), f.likelihood) {
+		return opts, fault.Badf("--likelihood %q is not one of %s", f.likelihood, strings.Join(head.RatingKinds(), ", "))
+	}
+	if f.header == "none" {
+		opts.Header = data.NoHeader
+	} else if opts.Header, _ = strconv.Atoi(f.header); opts.Header < 1 && f.header != "" {
+		return opts, fault.Badf("--header %s: write the header's line, counted from 1, or none", f.header)
 	}
 	if f.scale != "" {
 		if _, err := fmt.Sscanf(f.scale+"\n", "%g:%g\n", &opts.Scale[0], &opts.Scale[1]); err != nil || !(opts.Scale[0] < opts.Scale[1]) {

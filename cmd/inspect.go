@@ -15,6 +15,7 @@ import (
 	"pluralrm/internal/base/atomicfile"
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/safetensors"
+	"pluralrm/internal/head"
 	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
 )
@@ -48,6 +49,9 @@ Inspect MODEL prints its card: how it was trained, on what, and how good it is.`
 			if len(args) == 1 && isCheckpoint(args[0]) {
 				return inspectModel(c, args[0], asJSON, &out)
 			}
+			if in.likelihood == head.KindCategorical && (traits || out.path != "" || out.format != "") {
+				return fault.Badf("--traits and the table of prompts compare means, and labels have none; score one label against the others, as in --score-map 'spam=1,other=0'")
+			}
 			if traits {
 				return inspectTraits(c, &in, args, asJSON, &out)
 			}
@@ -66,8 +70,9 @@ Inspect MODEL prints its card: how it was trained, on what, and how good it is.`
 	c.Flags().BoolVar(&traits, "traits", false, "test every column of --annotators, in one table")
 	out.register(c)
 	c.Flags().Lookup("format").Usage += "; for a model, text or markdown"
-	c.Flags().StringVar(&comparisons, "comparisons", "", "count the pairwise votes in a `FILE` of a, b, winner")
+	c.Flags().StringVar(&comparisons, "comparisons", "", "describe the pairwise votes in a `FILE` of a, b, winner")
 	in.register(c)
+	in.registerLikelihood(c)
 	_ = c.Flags().MarkHidden(allowMismatchFlag) // no embedding is read
 	return c
 }

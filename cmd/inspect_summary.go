@@ -21,9 +21,6 @@ const summaryRows = 12
 func printAgreement(out io.Writer, set *data.Set, a *eval.Agreement, tests *gapSummary) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	printCoverage(w, a)
-	if a.Ratings == 0 {
-		return w.Flush()
-	}
 	line := func(name string, f model.Figure, meaning string) {
 		switch {
 		case !f.Defined():
@@ -34,7 +31,23 @@ func printAgreement(out io.Writer, set *data.Set, a *eval.Agreement, tests *gapS
 			fmt.Fprintf(w, "  %s\t%.3f\t%s\n", name, f.Value, meaning)
 		}
 	}
+	if a.VoteAgreement != nil {
+		fmt.Fprintln(w, "\nAgreement of votes (95% intervals)")
+		line("alpha, nominal", a.VoteAlpha, "Krippendorff's: 1 is perfect, 0 is chance")
+		line("ties", a.TieShare, "share of the votes")
+		line("first side", a.FirstSideShare, "its share of the other votes: 0.5 is no preference")
+	}
+	if a.Ratings == 0 {
+		return w.Flush()
+	}
 	fmt.Fprintln(w, "\nAgreement (95% intervals)")
+	if a.Labels != nil {
+		line("alpha, nominal", a.AlphaNominal, "Krippendorff's: 1 is perfect, 0 is chance")
+		printDisputed(w, set, a, "commonest label\tits share", func(d eval.DisputedItem) string {
+			return fmt.Sprintf("%s\t%.2f", table.Printable(d.Commonest), d.CommonestShare)
+		})
+		return w.Flush()
+	}
 	line("alpha, interval", a.AlphaInterval, "Krippendorff's: 1 is perfect, 0 is chance")
 	line("alpha, ordinal", a.AlphaOrdinal, "the same on ranks")
 	if a.Scale.Levels != nil {
@@ -60,14 +73,18 @@ func printAgreement(out io.Writer, set *data.Set, a *eval.Agreement, tests *gapS
 		line("rest", s.Rest, "noise, and how people use the scale")
 	}
 	printFarAnnotators(w, a)
+	printDisputed(w, set, a, "mean\tstd", func(d eval.DisputedItem) string { return fmt.Sprintf("%.4g\t%.3g", d.Mean, d.Std) })
+	return w.Flush()
+}
+
+func printDisputed(w io.Writer, set *data.Set, a *eval.Agreement, titles string, figures func(eval.DisputedItem) string) {
 	if len(a.Disputed) > 0 {
-		fmt.Fprintln(w, "\nMost disputed items\n  id\tratings\tmean\tstd\ttext")
+		fmt.Fprintf(w, "\nMost disputed items\n  id\tratings\t%s\ttext\n", titles)
 	}
 	for _, d := range a.Disputed {
 		text := strings.Join(strings.Fields(cmp.Or(set.Response(d.Row), set.Prompt(d.Row))), " ")
-		fmt.Fprintf(w, "  %s\t%d\t%.4g\t%.3g\t%s\n", table.Printable(d.ID), d.Ratings, d.Mean, d.Std, table.Cut(table.Printable(text), 56))
+		fmt.Fprintf(w, "  %s\t%d\t%s\t%s\n", table.Printable(d.ID), d.Ratings, figures(d), table.Cut(table.Printable(text), 56))
 	}
-	return w.Flush()
 }
 
 func printCoverage(w io.Writer, a *eval.Agreement) {
@@ -80,7 +97,7 @@ func printCoverage(w io.Writer, a *eval.Agreement) {
 	fmt.Fprintf(w, "items\t%d\nprompts\t%d\nembeddings\t%s\n", a.Items, a.Prompts, orNone(a.Dim, "%d dimensions"))
 	fmt.Fprintf(w, "annotator ids\t%s\ngroups\t%s\n", orNone(a.Annotators, "%d"), orNone(len(a.Groups), "%d"))
 	if a.Votes > 0 {
-		fmt.Fprintf(w, "pairwise votes\t%d\n", a.Votes)
+		fmt.Fprintf(w, "pairwise votes\t%d\npairs\t%d\nwinners\tfirst side %d, second side %d, ties %d\n", a.Votes, a.Pairs, a.ForA, a.ForB, a.Ties)
 	}
 	fmt.Fprintf(w, "ratings\t%s\n", orNone(a.Ratings, "%d"))
 	if a.Ratings == 0 {
@@ -90,6 +107,12 @@ func printCoverage(w io.Writer, a *eval.Agreement) {
 	fmt.Fprintf(w, "ratings per item\t%d to %d, median %g", per.Min, per.Max, per.Median)
 	if per.Unrated+per.Single > 0 {
 		fmt.Fprintf(w, "; items with none: %d, with one: %d", per.Unrated, per.Single)
+	}
+	if a.Labels != nil {
+		fmt.Fprintf(w, "\nlabels\t%s\n", strings.Join(each(a.Labels, func(l *eval.LabelCount) string {
+			return fmt.Sprintf("%s (%.1f%%)", table.Printable(l.Label), 100*float64(l.Ratings)/float64(a.Ratings))
+		}), ", "))
+		return
 	}
 	fmt.Fprintf(w, "\nscale\t%.6g to %.6g, mean %.4g, std %.3g\n", s.Min.Value, s.Max.Value, s.Mean.Value, s.Std.Value)
 	var shares []string

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pluralrm/data"
+	"pluralrm/internal/head"
 	"pluralrm/model"
 )
 
@@ -15,6 +16,12 @@ import (
 func (f *inputFlags) registerAttributes(c *cobra.Command) {
 	c.Flags().StringSliceVar(&f.attributes, "attributes", nil,
 		"read several rated `ATTRIBUTES`: columns, a pattern with * and ?, or names to put for {} in the other flags, as in --score-columns '{}_*'")
+}
+
+// registerLikelihood adds the flag of the commands that read labels without training on them.
+func (f *inputFlags) registerLikelihood(c *cobra.Command) {
+	c.Flags().StringVar(&f.likelihood, "likelihood", "", "`NAME` of the likelihood, as for train: categorical reads the ratings as unordered labels")
+	completeWith(c, "likelihood", head.RatingKinds()...)
 }
 
 // reading is what a checkpoint remembers of the options, or nil. It holds no
@@ -27,6 +34,9 @@ func reading(o data.Options) *model.Reading {
 		return names
 	}
 	r := model.Reading{Columns: o.Columns, ScoreColumns: patterns(o.ScoreColumns), Counts: o.Counts, GroupBy: o.GroupBy, ScoreMap: o.ScoreMap, Missing: o.Missing}
+	if o.Explode != nil {
+		r.Columns = nil // their paths lead into elements
+	}
 	if len(r.Columns)+len(r.ScoreColumns)+len(r.Counts)+len(r.GroupBy)+len(r.ScoreMap)+len(r.Missing) == 0 {
 		return nil
 	}
@@ -53,7 +63,7 @@ func (f *inputFlags) withRecalled(c *cobra.Command, o data.Options) data.Options
 	if r := card.Reading; r != nil {
 		o.Fallback = &data.Options{Columns: r.Columns, ScoreColumns: r.ScoreColumns, Counts: r.Counts, GroupBy: r.GroupBy, ScoreMap: r.ScoreMap, Missing: r.Missing}
 	}
-	o.Nominal, o.Classes = card.Labels != nil, card.Labels
+	o.Nominal, o.Classes = card.Labels != nil || f.likelihood == head.KindCategorical, card.Labels
 	return o
 }
 

@@ -95,7 +95,7 @@ func (j *scoringJob) scorePairs(paths []string, comparisons string) error {
 	j.others = append(j.others, comparisons)
 	return j.write(&j.flags.output, paths, func(out *output) error {
 		read := j.read
-		read.Comparisons, read.KeepUndecided, read.NoText = comparisons, true, true
+		read.Comparisons, read.KeepUndecided, read.NoText, read.Shared = comparisons, true, true, true
 		set, err := data.Load(j.c.Context(), paths, read)
 		if err != nil {
 			return err

@@ -45,7 +45,7 @@ func (f *scoringFlags) register(c *cobra.Command) {
 }
 
 // ratingFlags are the input flags that only say how to read ratings.
-var ratingFlags = []string{"ratings", "annotators", "group-by", "score-columns", "counts", "score-map", "missing", "scale", "winner-map"}
+var ratingFlags = []string{"ratings", "annotators", "group-by", "score-columns", "counts", "score-map", "missing", "scale", "winner-map", "repeats"}
 
 func completeWith(c *cobra.Command, flag string, choices ...string) {
 	_ = c.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))

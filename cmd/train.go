@@ -163,7 +163,7 @@ func (f *trainFlags) read(c *cobra.Command, paths []string) (set *data.Set, err 
 			note(c, "--embeddings belongs to DATA alone, so --val must hold its own")
 		}
 		f.opts.Validation, err = f.input.load(c, []string{f.val}, func(o *data.Options) {
-			o.NoText, o.Comparisons, o.Embeddings, o.Split = true, f.comparisons, nil, f.valSplit
+			o.NoText, o.Comparisons, o.Embeddings, o.Split, o.Shared = true, f.comparisons, nil, f.valSplit, true
 			if o.Nominal, o.Classes, o.Attributes = set.Classes() != nil, set.Classes(), set.Attributes(); o.Attributes != nil {
 				o.Comparisons = ""
 			}

@@ -152,7 +152,7 @@ func loadAttributes(ctx context.Context, paths []string, opts Options, budget in
 		own := opts.For(name)
 		own.Stdin, own.Note, own.Warn = stdin(), once(opts.Note, name), once(opts.Warn, name)
 		if own.shares = len(names); k > 0 {
-			own.NoEmbeddings, own.NoText, own.Embeddings, own.Comparisons = true, true, nil, ""
+			own.NoEmbeddings, own.NoText, own.Embeddings, own.Comparisons, own.Shared = true, true, nil, "", true
 		}
 		ratings, err := load(ctx, paths, own, budget)
 		if err != nil {

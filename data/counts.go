@@ -75,19 +75,19 @@ func levelWords(names []string, s *scale) []string {
 }
 
 // read returns a rating for each level of a row, with how often it was given.
-func (c *countColumns) read(row int) ([]Rating, []int, error) {
+func (c *countColumns) read(row int) ([]judgement, error) {
 	f, levels := c.f, c.levels
 	cells := seq.Map(c.columns, func(column int) cell.Value { return f.value(column, row) })
 	var err error
 	if levels == nil {
 		if levels, cells, err = c.mapping(opened(cells[0])); err != nil {
-			return nil, nil, f.bad(row, c.columns, err)
+			return nil, f.bad(row, c.columns, err)
 		}
 	}
 	amounts, sum := make([]float64, len(cells)), 0.0
 	for k, v := range cells {
 		if amounts[k], err = amountOf(v, f.Header().Style); err != nil {
-			return nil, nil, f.bad(row, c.columns, err)
+			return nil, f.bad(row, c.columns, err)
 		}
 		sum += amounts[k]
 	}
@@ -98,25 +98,25 @@ func (c *countColumns) read(row int) ([]Rating, []int, error) {
 		}
 		total, err := amountOf(v, f.Header().Style)
 		if err != nil || total != math.Trunc(total) || total > maxRatingsPerItem {
-			return nil, nil, fault.Badf("%s: --column total=%s must give a whole number of ratings, at most %d, and gives %s", f.position(row), spec, maxRatingsPerItem, cell.Quote(v.String()))
+			return nil, fault.Badf("%s: --column total=%s must give a whole number of ratings, at most %d, and gives %s", f.position(row), spec, maxRatingsPerItem, cell.Quote(v.String()))
 		}
 		amounts, sum = apportion(amounts, sum, total), total
 	}
 	if err := f.in.spend(sum, 1); err != nil {
-		return nil, nil, f.bad(row, c.columns, err)
+		return nil, f.bad(row, c.columns, err)
 	}
-	ratings, times := make([]Rating, len(amounts)), make([]int, len(amounts))
+	ratings := make([]judgement, len(amounts))
 	for k, n := range amounts {
 		if n != math.Trunc(n) {
-			return nil, nil, f.bad(row, c.columns, fmt.Errorf("%g is no count; for shares, say how many rated each item, with --column total=COLUMN or --column total=20", n))
+			return nil, f.bad(row, c.columns, fmt.Errorf("%g is no count; for shares, say how many rated each item, with --column total=COLUMN or --column total=20", n))
 		}
-		if ratings[k].Score, times[k] = levels[k], int(n); n == 0 {
+		if ratings[k].Score, ratings[k].more = levels[k], int(n)-1; n == 0 {
 			ratings[k].Score = missing
 		} else if err := f.in.scale.holds(levels[k]); err != nil {
-			return nil, nil, f.bad(row, c.columns, err)
+			return nil, f.bad(row, c.columns, err)
 		}
 	}
-	return ratings, times, nil
+	return ratings, nil
 }
 
 // spend refuses counts that stand for more than can be held. Size is what each takes, in ratings.

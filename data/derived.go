@@ -9,6 +9,7 @@ import (
 	"pluralrm/data/internal/cell"
 	"pluralrm/data/internal/sink"
 	"pluralrm/internal/base/atomicfile"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/table"
 )
 
@@ -22,6 +23,7 @@ type derived struct {
 	name   string
 	source int    // the stored column, or -1 for fileColumn
 	path   string // what follows that column's name
+	parts  field  // or else the paths whose lists it joins
 	found  bool   // in some row
 }
 
@@ -48,8 +50,20 @@ func (f *file) derive(name string) field {
 	if d.source < 0 && name != fileColumn {
 		return nil
 	}
-	f.derived, f.columns, f.use = append(f.derived, d), append(slices.Clip(f.columns), name), append(f.use, cell.Skip)
+	return f.add(d)
+}
+
+func (f *file) add(d *derived) field {
+	f.derived, f.columns, f.use = append(f.derived, d), append(slices.Clip(f.columns), d.name), append(f.use, cell.Skip)
 	return field{len(f.columns) - 1}
+}
+
+// partsOf returns the columns, or the paths that the one of them joins.
+func (f *file) partsOf(columns field) field {
+	if len(columns) == 1 && columns[0] >= f.stored && f.derived[columns[0]-f.stored].parts != nil {
+		return f.derived[columns[0]-f.stored].parts
+	}
+	return columns
 }
 
 // steps returns where the steps of a path may start.
@@ -69,7 +83,9 @@ func (f *file) isPath(column int) bool {
 }
 
 func (d *derived) Value(row int) cell.Value {
-	if d.source < 0 {
+	if d.parts != nil {
+		return cell.Value{Kind: cell.List, Items: slices.Concat(seq.Map(d.parts, func(c int) []cell.Value { return d.f.value(c, row).Items })...)}
+	} else if d.source < 0 {
 		return cell.TextValue(d.f.in.fileNames[d.f.path])
 	}
 	v, found := follow(d.f.value(d.source, row), d.path)

@@ -57,7 +57,7 @@ func (d *doubts) seeNames(names []string) {
 }
 
 // seeRow looks at the scores that stand side by side in a row.
-func (d *doubts) seeRow(ratings []Rating) {
+func (d *doubts) seeRow(ratings []judgement) {
 	if len(ratings) < 2 || ratings[0].Group != ratings[1].Group || d.rows > max(d.wholes, d.sameSum) {
 		return
 	}
@@ -102,7 +102,7 @@ func (d *doubts) checkSums(in *input) error {
 	case d.wholes == d.rows && d.rows >= 3 && d.fractional:
 		return fault.Badf("the scores of every row add up to a whole; if they are shares of levels, use --counts '%s' --column total=N%s, where N is how many rated, or its column; %s", d.source, in.instead(), ratings)
 	case d.sameSum == d.rows && d.rows >= 5:
-		return fault.Badf("the scores of every row add up to %g; if they count how many chose each level, use --counts '%s'%s; %s", floats.Sum(d.first), d.source, in.instead(), ratings)
+		return fault.Badf("the scores of every row add up to %g; if they count how many chose each level, use --counts '%s'%s; if they rank responses, --column ranks=%[2]s with --column responses=; %[4]s", floats.Sum(d.first), d.source, in.instead(), ratings)
 	}
 	return nil
 }

@@ -236,7 +236,7 @@ func (a *apart) next(limit int) error {
 
 func (a *apart) open() (err error) {
 	rowByRow := *a.in // DATA's rows are picked, and these follow them
-	rowByRow.conditions = nil
+	rowByRow.conditions, rowByRow.Explode = nil, nil
 	if a.f, err = rowByRow.open(a.paths[0], ""); err != nil {
 		return err
 	}

@@ -193,7 +193,7 @@ func TestExports(t *testing.T) {
 			files: files{"data": workbook([][]any{{"Wave 2"}, {"id", "r1", "r2", "annotator"}, {"a", 1, nil, "x"}, {nil, 2, 3, "y"}}, func(b *excelize.File, s string) error {
 				return errors.Join(b.MergeCell(s, "A1", "D1"), b.MergeCell(s, "A3", "A4"), b.MergeCell(s, "B3", "C3"))
 			})},
-			opts: Options{ScoreColumns: []string{"r?"}}, want: "a=1/x,1/x,2/y,3/y",
+			opts: Options{ScoreColumns: []string{"r?"}, Repeats: "keep"}, want: "a=1/x,1/x,2/y,3/y",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -403,8 +403,9 @@ func TestSuggestionsWork(t *testing.T) {
 		"--column score=Answer.taskAnswers[].rating --column id=HITId --column annotator=WorkerId":           mturk,
 		"--item-columns Q*_* --column annotator=ResponseId":                                                  strings.Replace(qualtrics, "-99", "", 1),
 		"--score-columns tone:::scale_* --column id=instance_id --column annotator=user":                     potato,
-		"--counts hist --column id=uid": `{"uid":"a","hist":{"1":2,"2":3}}`,
-		"--column score=label --column id=item --column annotator=judge --score-map bad=1,good=2": "item,judge,label\nx,u,good\nx,v,bad\ny,u,bad\n",
+		"--counts hist --column id=uid":                                                           `{"uid":"a","hist":{"1":2,"2":3}}`,
+		"--column score=mark --column id=source_id+model --column annotator=worker":               "source_id,model,worker,mark\ns,m1,u,1\ns,m1,v,2\ns,m2,w,3\ns,m2,x,3\nt,m1,u,1\nt,m1,v,1\n",
+		"--likelihood categorical --column score=label --column id=item --column annotator=judge": "item,judge,label\nx,u,good\nx,v,bad\ny,u,bad\n",
 	} {
 		inFolder(t, files{"data": text})
 		if lines, flags := Suggest(t.Context(), []string{"data"}, Options{}); strings.Join(flags, " ") != want {

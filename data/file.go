@@ -30,7 +30,8 @@ type file struct {
 
 	filters, prunes []filter // on rows, and on the elements of lists
 
-	lists  *pairLists // nil unless rows hold lists of responses
+	labelled map[int]any // see classLabels
+	expansion
 	chunk  *cell.Chunk
 	before int // rows before the chunk
 }
@@ -41,7 +42,7 @@ type field []int
 func (in *input) open(path string, sheet string) (*file, error) {
 	f := &file{in: in, path: path}
 	hints := cell.Hints{
-		Known: in.seeks, IsText: in.holdsText, Sheet: sheet, Encoding: in.encoding,
+		Known: in.seeks, HeaderLine: in.headerLine, IsText: in.holdsText, Sheet: sheet, Encoding: in.encoding,
 		Filters: func(name string) bool {
 			return slices.ContainsFunc(in.conditions, func(c *condition) bool { return cell.Fold(in.column(c.column)) == cell.Fold(name) })
 		},
@@ -52,12 +53,16 @@ func (in *input) open(path string, sheet string) (*file, error) {
 		in.nameFiles([]string{path})
 	}
 	var err error
-	if f.File, err = source.Open(in.ctx, path, in.Stdin, hints); err != nil {
+	if f.File, err = source.Open(in.ctx, path, in.Stdin, in.archives, hints); err != nil {
 		return nil, err
 	}
-	f.columns = f.Header().Columns
+	f.columns, f.changed, f.plays = slices.Clone(f.Header().Columns), map[int]bool{}, map[string]field{}
+	in.used["--split"] = in.used["--split"] || f.Header().Sheet == in.Split
 	f.use, f.stored = make([]cell.Use, len(f.columns)), len(f.columns)
+	f.labelled = classLabels(f.Header())
 	f.fallBack()
+	f.findExploded()
+	f.findResponses()
 	f.findFilters()
 	return f, nil
 }
@@ -134,6 +139,9 @@ func (p position) String() string {
 
 func (f *file) position(row int) position {
 	p := position{file: f.Name, row: f.before + row + 1}
+	if f.steps != nil {
+		p.row = f.expansion.before + f.pieces[row].row + 1
+	}
 	if f.chunk.Lines != nil {
 		p.line = f.chunk.Lines[row]
 	}
@@ -213,6 +221,9 @@ func (f *file) matchingAll(patterns []string, flag string) (found field) {
 
 // described finds the columns that the right side of --column describes.
 func (f *file) described(spec string) field {
+	if c := slices.Index(f.columns, spec); c >= f.stored {
+		return field{c}
+	}
 	if found := f.matching(spec); found != nil || !strings.Contains(spec, "+") {
 		return found
 	}
@@ -224,14 +235,18 @@ func (f *file) described(spec string) field {
 		}
 		found = append(found, columns...)
 	}
-	return found
+	if slices.ContainsFunc(found, func(c int) bool { return !f.isPath(c) }) {
+		return found
+	}
+	return f.add(&derived{f: f, name: spec, source: -1, path: "[]", parts: f.read(found)})
 }
 
 // mappedTo finds the columns that Options.Columns gives for a standard name.
 func (f *file) mappedTo(name string) field {
 	spec, ok := f.in.Columns[name]
-	if !ok {
-		return nil
+	if filled := f.plays[name]; filled != nil || !ok {
+		f.in.mapped[name] = f.in.mapped[name] || filled != nil
+		return filled
 	} else if spec == "" || spec == columnName { // neither is a column of the file
 		f.in.mapped[name] = true
 		return nil

@@ -15,13 +15,13 @@ type layout struct {
 	ids, promptIDs, prompts, responses field
 	languages, junk                    field
 	sides                              []field  // the embeddings; nil if absent or apart
-	vectorColumns                      field    // those of sides, also once they are no longer read
 	pairTexts                          [2]field // the chosen and the rejected response
 	labels                             []field  // parallel to Options.Labels
 	kept                               field
 	splits                             bool           // some response was a transcript, which held its prompt
 	long                               bool           // an item may have many rows
 	ratings                            *ratingColumns // nil if none are read
+	ranks                              *rankColumns   // nil unless the rows are those of rankings
 	votes                              *voteColumns   // nil if none are read
 }
 
@@ -61,7 +61,10 @@ func findLayout(f *file, withRatings bool) (*layout, error) {
 	if len(in.ScoreColumns) > 0 { // then a column for each option, in a row for each annotator
 		long = f.find(colAnnotator, "annotator_id") != nil
 	}
-	l.long = l.ids != nil && (long || len(in.Counts) > 0 && in.Ratings == "")
+	if withRatings {
+		l.ranks = findRanks(f)
+	}
+	l.long = l.ids != nil && (long || f.named(colRankingID) != nil || len(in.Counts) > 0 && in.Ratings == "")
 	switch {
 	case in.surveys != nil:
 	case withRatings && in.Ratings == "":
@@ -76,8 +79,14 @@ func findLayout(f *file, withRatings bool) (*layout, error) {
 		}
 		l.votes = &voteColumns{f: f, winner: f.read(f.find(colWinner)), otherwise: 1, raters: findRaters(f, true)}
 	}
+	// A row of empty cells is an unrated item, unless it would need an id or an embedding of its own.
+	if l.ids == nil && f.steps == nil && l.sides == nil && l.pairTexts[0] == nil {
+		if f.Header().EmptyRows = cell.InnerEmptyRows; len(in.Embeddings) > 0 {
+			f.Header().EmptyRows = cell.AllEmptyRows
+		}
+	}
 	if f.err == nil && len(in.Embeddings) == 0 && !slices.ContainsFunc(f.use, func(u cell.Use) bool { return u != cell.Skip }) {
-		in.notef("%s: none of its columns is read: %s; add a header, or name them with --column", f.Name, listed(f.storedColumns()))
+		in.notef("%s: none of its columns is read: %s; name them with --column", f.Name, listed(f.storedColumns()))
 	}
 	return l, f.err
 }
@@ -105,7 +114,6 @@ func (l *layout) findEmbeddings() {
 		}
 	}
 	l.readVectors(l.sides)
-	l.vectorColumns = slices.Concat(l.sides...)
 	if l.pairTexts[0] == nil || l.pairTexts[1] == nil || !in.NoEmbeddings && l.textsAreVectors() {
 		l.pairTexts = [2]field{}
 	}
@@ -150,13 +158,15 @@ func (l *layout) hasPrompts() bool { return l.promptIDs != nil || l.prompts != n
 type entry struct {
 	Item
 	position
-	labels []string
-	junk   string
-	times  []int  // how often each rating was given, or nil
-	paired bool   // it is the first item of a pair, or the second
-	votes  []Vote // on the second
-	repeat bool   // a later row with the same id is the same item
-	err    error
+	labels  []string
+	junk    string
+	ratings []judgement
+	rank    judgement
+	ranking string      // the key of the ranking that it is part of, if any
+	paired  bool        // it is the first item of a pair, or the second
+	votes   []judgement // on the second
+	repeat  bool        // a later row with the same id is the same item
+	err     error
 
 	// What tells whether it repeats another, also where its text is dropped.
 	namesPrompt              bool // the row gave its prompt id
@@ -202,8 +212,11 @@ func (l *layout) entry(row, number int) entry {
 		e.labels[k], err = l.text(columns, row)
 		keep(err)
 	}
+	if l.ranks != nil && e.err == nil {
+		e.rank, e.ranking, e.err = l.ranks.read(row)
+	}
 	if l.ratings != nil && e.err == nil {
-		e.Ratings, e.times, err = l.ratings.read(row)
+		e.ratings, err = l.ratings.read(row)
 		keep(ofItem(err, e.ID))
 	}
 	return e
@@ -238,13 +251,15 @@ func (l *layout) pair(e entry, row int) (chosen, rejected entry) {
 	}
 	for k, side := range []string{colChosen, colRejected} {
 		item := &both[k]
-		item.ID, item.Ratings, item.repeat, item.paired = TextID(e.ID.Key()+"/"+side), nil, true, true
+		item.ID, item.ratings, item.repeat, item.paired = TextID(e.ID.Key()+"/"+side), nil, true, true
 		if l.pairTexts[0] != nil {
 			item.Prompt, item.Response = cmp.Or(e.Prompt, sides[0].Prompt), sides[k].Response
 		}
 		l.settle(item, e.ID)
 	}
-	if both[1].junk = ""; e.Ratings != nil {
+	if both[1].junk = ""; e.ratings != nil && l.in.locatesRatings() && l.in.Fallback == nil {
+		l.in.refusef("%s: each row holds a pair of items, so its scores cannot be read; for votes, use --column winner=; for a score of each response, --column responses=A+B --column score=X+Y", l.Name)
+	} else if e.ratings != nil {
 		l.in.notef("%s: the scores are not read, since each row holds a pair of items", l.Name)
 	}
 	if l.votes != nil && both[1].err == nil {

@@ -34,9 +34,12 @@ type loader struct {
 	origins [][3]int32 // of each item: its file, first row and line
 	files   names
 
-	pairs    map[[3]uint64][2]int32 // the items of each pair, by its prompt and its two sides
-	letters  hashes                 // of a long table's items
-	excluded bool                   // some items were left out
+	pairs            map[[3]uint64][2]int32 // the items of each pair, by its prompt and its two sides
+	rankings         [][]rankedItem
+	rankingIndex     names
+	letters          hashes    // of a long table's items
+	ratedAt, votedAt []float64 // the time of each rating and vote, with Options.Repeats "last"
+	excluded         bool      // some items were left out
 
 	repeatedPairs                             int
 	retyped, strayRatings, strayVotes         strays
@@ -86,6 +89,9 @@ func load(ctx context.Context, paths []string, opts Options, budget int64) (set 
 	if err := l.checkOptions(stream.first.file); err != nil {
 		return nil, err
 	}
+	if err := l.settleRepeats(stream.first); err != nil {
+		return nil, fmt.Errorf("%s: %w", cmp.Or(in.Ratings, describe(stream.files)), err)
+	}
 	l.mergeGroups()
 	if set, err = l.finish(); err != nil {
 		return nil, fmt.Errorf("%s: %w", describe(stream.files), err)
@@ -109,18 +115,22 @@ func (l *loader) readItems(s *Stream) error {
 		b, err := s.Next()
 		if errors.Is(err, io.EOF) {
 			l.dim, l.hasPrompts, l.excluded = s.decoder.shape.dim, s.HasPrompts(), s.admitted < s.rows
-			return nil
+			return l.joinRankings()
 		} else if err != nil {
 			return err
 		}
 		for i := range b.entries {
 			e := &b.entries[i]
 			if e.Embedding = b.embedding(i); !e.paired {
-				item, err := l.place(e, b.places[i])
+				place := l.place
+				if e.ranking != "" {
+					place = l.placeRanked
+				}
+				item, err := place(e, b.places[i])
 				if err != nil {
 					return err
 				}
-				l.addRatings(item, e.Ratings, e.times)
+				l.addRatings(item, e.ratings...)
 			} else if i%2 == 1 {
 				items, err := l.placePair(b.entries[i-1:i+1], b.places[i-1:i+1])
 				if err != nil {
@@ -140,7 +150,7 @@ func (l *loader) place(e *entry, at vectors.Place) (int, error) {
 		switch {
 		case e.repeat:
 			return first, l.checkRepeat(e, first)
-		case !in.NoEmbeddings || in.Ratings != "" || in.Comparisons != "" || e.Ratings != nil:
+		case !in.NoEmbeddings || in.Ratings != "" || in.Comparisons != "" || e.ratings != nil:
 			return 0, fault.Badf("%s: the id %s is a duplicate of %s; give each item its own, or build one with --column id=A+B; for one rating a row, use --column score=NAME; if each row is one person's, name them with --column annotator=NAME",
 				e.position, cell.Quote(e.ID.String()), l.origin(first))
 		}
@@ -228,7 +238,7 @@ func (in *input) eachFile(path string, do func(*file) error) error {
 	return nil
 }
 
-// checkOptions refuses a mapping that no file had a use for.
+// checkOptions refuses a flag that no file had a use for.
 func (l *loader) checkOptions(data *file) error {
 	in := l.in
 	if in.surveys != nil {
@@ -238,29 +248,37 @@ func (l *loader) checkOptions(data *file) error {
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(in.Columns)) {
-		unread := name == colEmbedding && in.NoEmbeddings || in.Comparisons == "" && (name == colA || name == colB || name == colWinner)
+		unread := in.Shared && slices.Contains([]string{colEmbedding, colA, colB, colWinner}, name)
 		if spec := in.Columns[name]; !in.mapped[name] && !unread && data.described(spec) == nil {
 			data.lacks(spec, "correct --column "+name+"="+spec)
 		}
 	}
-	return data.err
+	const votes, ratings = "no column of winners was read; name it with --column winner=NAME, in DATA that holds pairs or in --comparisons FILE", "no ratings were read"
+	for _, flag := range []struct {
+		name, reason string
+		given, used  bool
+	}{
+		{"--winner-map", votes, len(in.WinnerMap) > 0, in.used["winners"]},
+		{"--column winner=", "the rows are no pairs; name their sides with --column chosen=A --column rejected=B", in.Columns[colWinner] != "", in.used["winners"]},
+		{"--column a= or b=", "it serves --comparisons FILE; for a pair in each row of DATA, use --column chosen=A --column rejected=B", in.Columns[colA]+in.Columns[colB] != "", in.Comparisons != ""},
+		{"--score-map", ratings, len(in.ScoreMap) > 0, in.used["ratings"] || len(l.votes) == 0},
+		{"--scale", ratings, in.Scale != [2]float64{}, in.used["ratings"] || len(l.votes) == 0},
+		{"--header", "no text file or sheet needs it", in.Header != 0, in.used["--header"]},
+	} {
+		if flag.given && !flag.used && !in.Shared {
+			data.fail(fault.Badf("%s has no effect: %s", flag.name, flag.reason))
+		}
+	}
+	return cmp.Or(data.err, in.checkSplit(data))
 }
 
 // report says what a reader of the Set could not tell, or might overlook.
 func (l *loader) report(s *Set, first *layout) {
 	in := l.in
-	unrated, again, groupless := 0, 0, 0
-	lastItem := make([]int, len(s.Annotators()))
+	unrated, groupless := 0, 0
 	for i := range s.Len() {
 		if len(s.Scores(i)) == 0 {
 			unrated++
-		}
-		for _, a := range s.AnnotatorsOf(i) {
-			if a >= 0 && lastItem[a] == i+1 {
-				again++
-			} else if a >= 0 {
-				lastItem[a] = i + 1
-			}
 		}
 		groupless += seq.Count(s.GroupsOf(i), func(g int32) bool { return g < 0 })
 	}
@@ -272,7 +290,6 @@ func (l *loader) report(s *Set, first *layout) {
 	if len(l.scores) > 0 {
 		say(unrated, "item", fmt.Sprintf("of %d had no rating", s.Len()))
 	}
-	say(again, "rating", "came from an annotator who had rated the item before; all are kept")
 	say(groupless, "rating", fmt.Sprintf("of %d had no group", len(l.scores)))
 	say(l.repeatedPairs, "row", "repeated an earlier pair, and counted as further votes on it")
 	say(l.retyped.n, "row", fmt.Sprintf("had other text than their item's first: the text differs between the rows of %s, and the first is kept", cell.Quote(l.retyped.first)))

@@ -173,7 +173,7 @@ x,Q,yes,no,[1],[2],tie,UK
 y,Q,so,not so,[3],[4],b,US
 `})
 	s, _ := mustLoad(t, Options{GroupBy: []string{"country"}}, "d.csv")
-	want := []Vote{{0, 1, 1, "", "US"}, {0, 1, 0.5, "", "UK"}, {2, 3, 0, "", "US"}}
+	want := []Vote{{0, 1, 1, "", "US", 0}, {0, 1, 0.5, "", "UK", 0}, {2, 3, 0, "", "US", 0}}
 	if !slices.Equal(s.Votes(), want) || s.Response(3) != "not so" || s.PromptID(0) != s.PromptID(3) || !slices.Equal(s.Groups(), []string{"UK", "US"}) {
 		t.Errorf("got votes %v, response %q, groups %v", s.Votes(), s.Response(3), s.Groups())
 	}
@@ -186,14 +186,14 @@ func TestComparisons(t *testing.T) {
 		"p.csv":   "annotator,group\nw1,US\n",
 	})
 	s, notes := mustLoad(t, Options{Comparisons: "v.csv", Annotators: "p.csv"}, "d.jsonl")
-	want := []Vote{{0, 1, 1, "w1", "US"}, {0, 1, 0, "w2", ""}, {1, 0, 0.5, "w1", "US"}, {0, 1, 1, "w1", "US"}}
+	want := []Vote{{0, 1, 1, "w1", "US", 0}, {0, 1, 0, "w2", "", 0}, {1, 0, 0.5, "w1", "US", 0}, {0, 1, 1, "w1", "US", 0}}
 	if !slices.Equal(s.Votes(), want) {
 		t.Errorf("got %v, want %v", s.Votes(), want)
 	}
 	mentions(t, notes, `1 of 5 votes found no item and were left out, the first for id "9"`, "1 vote had no winner", "1 vote compared an item with itself", `does not list 1 annotator, such as "w2"`)
 
 	s, _ = mustLoad(t, Options{Comparisons: "-", Stdin: strings.NewReader("a,b\n8,7\n"), KeepUndecided: true}, "d.jsonl")
-	if got := fmt.Sprint(s.Votes()); got != "[{1 0 NaN  }]" {
+	if got := fmt.Sprint(s.Votes()); got != "[{1 0 NaN   0}]" {
 		t.Errorf("pairs without a winner gave %s", got)
 	}
 }

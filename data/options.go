@@ -45,6 +45,13 @@ type Options struct {
 	// Encoding names the encoding of text files that are not UTF-8, such as
 	// windows-1251 or shift_jis.
 	Encoding string
+	// Header is the line of a text file's or a sheet's header, counted from 1, or
+	// NoHeader, which numbers the columns from 1. Zero has it found.
+	Header int
+
+	// Explode names lists, by columns or paths. A row becomes one for each of their
+	// elements, which the paths then name. Lists side by side must be parallel.
+	Explode []string
 
 	// Where keeps only the rows that meet every condition, "COLUMN=V1,V2" or
 	// "COLUMN!=V", in whichever file has the column.
@@ -61,7 +68,7 @@ type Options struct {
 	Counts []string
 	// GroupBy names the columns whose values make up a rating's group.
 	GroupBy []string
-	// Missing lists the scores that stand for no rating, such as -99.
+	// Missing lists the values that stand for no rating, vote, group or trait, such as -99.
 	Missing []string
 	// ScoreMap gives the number for each score that is a word.
 	ScoreMap map[string]float64
@@ -69,6 +76,9 @@ type Options struct {
 	Scale [2]float64
 	// WinnerMap gives "a", "b" or "tie" for each value that names a vote's winner.
 	WinnerMap map[string]string
+	// Repeats says what counts where one annotator judged one item several times:
+	// "keep", "mean" or "last". Without it, more than a twentieth of such ratings are refused.
+	Repeats string
 
 	// Attributes names several things that were rated, for [Set.Attribute]. A name
 	// with * or ? matches columns. [Options.For] says how each is found.
@@ -83,6 +93,9 @@ type Options struct {
 	Fallback *Options
 	// PreferFallback takes its ratings even from a file that has the standard column too.
 	PreferFallback bool
+
+	// Shared says that the options were given for other data too, so that some may have no effect here.
+	Shared bool
 
 	// Labels names further columns to read as text, for the Label methods.
 	Labels []string
@@ -118,6 +131,9 @@ type Options struct {
 	shares int // how many attributes share the memory
 }
 
+// NoHeader is the [Options.Header] of a table that starts with data.
+const NoHeader = -1
+
 // Buffer returns content for [Options.Stdin] that is read in place, and that
 // errors call by name.
 //
@@ -128,30 +144,38 @@ func Buffer(name string, content []byte) io.Reader {
 
 // The standard column names.
 const (
-	colID         = "id"
-	colPromptID   = "prompt_id"
-	colPrompt     = "prompt"
-	colResponse   = "response"
-	colLanguage   = "language"
-	colMessages   = "messages"
-	colEmbedding  = "embedding"
-	colScores     = "scores"
-	colAnnotators = "annotators"
-	colGroups     = "groups"
-	colScore      = "score"
-	colAnnotator  = "annotator"
-	colGroup      = "group"
-	colChosen     = "chosen"
-	colRejected   = "rejected"
-	colA          = "a"
-	colB          = "b"
-	colWinner     = "winner"
-	colTotal      = "total"
+	colID           = "id"
+	colPromptID     = "prompt_id"
+	colPrompt       = "prompt"
+	colResponse     = "response"
+	colLanguage     = "language"
+	colMessages     = "messages"
+	colEmbedding    = "embedding"
+	colScores       = "scores"
+	colAnnotators   = "annotators"
+	colGroups       = "groups"
+	colScore        = "score"
+	colAnnotator    = "annotator"
+	colGroup        = "group"
+	colChosen       = "chosen"
+	colRejected     = "rejected"
+	colA            = "a"
+	colB            = "b"
+	colWinner       = "winner"
+	colResponses    = "responses"
+	colRanks        = "ranks"
+	colBest         = "best"
+	colRank         = "rank"
+	colRankingID    = "ranking_id"
+	colRankingPairs = "ranking_pairs"
+	colTime         = "time"
+	colTotal        = "total"
 )
 
 var standardNames = []string{
 	colID, colPromptID, colPrompt, colResponse, colLanguage, colEmbedding, colScores, colAnnotators, colGroups,
-	colScore, colAnnotator, colGroup, colChosen, colRejected, colA, colB, colWinner, colMessages, colSystem,
+	colScore, colAnnotator, colGroup, colChosen, colRejected, colA, colB, colWinner, colMessages, colSystem, colTime,
+	colResponses, colRanks, colBest,
 }
 
 // input is the state that the files of one Load or Open share.
@@ -163,25 +187,29 @@ type input struct {
 	people   *people           // nil without Options.Annotators
 	known    map[string]bool   // the folded names of the columns that are sought
 	mapped   map[string]bool   // the keys of Columns that some file has met
+	used     map[string]bool   // the flags that had something to act on
+	archives source.Archives
 	noted    map[string]bool
 
-	conditions []*condition
-	tallies    []*tally
-	admitted   map[string]bool    // by annotator, and "" for any other; nil if no condition is on them
-	winners    map[string]float64 // by winnerKey
-	reached    map[string]bool    // of each path in use, whether it has led anywhere
-	fileNames  map[string]string  // by path, for fileColumn
-	surveys    []survey           // DATA, with Options.ItemColumns
-	countable  float64            // how many more ratings counts may stand for
-	doubts     doubts
-	doubted    *error // the first refusal that waits for the end of a batch
+	conditions      []*condition
+	tallies         []*tally
+	admitted        map[string]bool    // by annotator, and "" for any other; nil if no condition is on them
+	winners         map[string]float64 // by winnerKey
+	reached         map[string]bool    // of each path in use, whether it has led anywhere
+	fileNames       map[string]string  // by path, for fileColumn
+	surveys         []survey           // DATA, with Options.ItemColumns
+	countable       float64            // how many more ratings counts may stand for
+	items, rankings int64              // that expansions have numbered
+	positionsFrom   *int               // what the column best counts from, once that is known
+	doubts          doubts
+	doubted         *error // the first refusal that waits for the end of a batch
 }
 
 func newInput(ctx context.Context, opts Options) (*input, error) {
-	in := &input{Options: opts, ctx: ctx, known: map[string]bool{}, mapped: map[string]bool{}, noted: map[string]bool{},
+	in := &input{Options: opts, ctx: ctx, known: map[string]bool{}, mapped: map[string]bool{}, noted: map[string]bool{}, used: map[string]bool{}, archives: source.Archives{},
 		reached: map[string]bool{}, fileNames: map[string]string{}, doubted: new(error), countable: maxCounted}
 	in.Labels = slices.Concat(opts.Labels, opts.Optional)
-	sought := slices.Concat(standardNames, opts.ScoreColumns, opts.ItemColumns, opts.Counts, opts.GroupBy, in.Labels, opts.Keep)
+	sought := slices.Concat(standardNames, opts.Explode, opts.ScoreColumns, opts.ItemColumns, opts.Counts, opts.GroupBy, in.Labels, opts.Keep)
 	for _, text := range opts.Where {
 		c, err := parseCondition(text)
 		if err != nil {
@@ -209,7 +237,7 @@ func newInput(ctx context.Context, opts Options) (*input, error) {
 		}
 	}
 	in.expectFallback()
-	err := in.checkLayouts()
+	err := cmp.Or(in.checkLayouts(), in.checkRepeats())
 	if err != nil {
 		return nil, err
 	}
@@ -239,7 +267,9 @@ func encodingNamed(name string) (encoding.Encoding, error) {
 
 // seeks reports whether a column of this name would be read.
 func (in *input) seeks(name string) bool {
-	return in.known[cell.Fold(name)] || slices.ContainsFunc(slices.Concat(in.ScoreColumns, in.ItemColumns, in.Counts), func(pattern string) bool { return matches(pattern, name) })
+	return in.known[cell.Fold(name)] || slices.ContainsFunc(slices.Concat(in.ScoreColumns, in.ItemColumns, in.Counts), func(pattern string) bool {
+		return strings.Trim(pattern, "*?") != "" && matches(pattern, name)
+	})
 }
 
 // notef passes on a note, once.
@@ -275,11 +305,24 @@ func (in *input) holdsText(name string) bool {
 	})
 }
 
+// headerLine implements [cell.Hints.HeaderLine]. One flag serves all files, so
+// among several tables it passes over those whose header is plain.
+func (in *input) headerLine(named bool) int {
+	if named && in.Ratings+in.Annotators+in.Comparisons != "" {
+		return 0
+	}
+	in.used["--header"] = true
+	return in.Header
+}
+
 // files expands paths, and names the files for fileColumn.
 func (in *input) files(paths ...string) ([]string, error) {
 	opts := in.Options
 	opts.Note = func(text string) { in.notef("%s", text) }
 	files, err := Files(paths, opts)
+	for _, path := range files {
+		in.used["--split"] = in.used["--split"] || namesSplit(path, in.Split)
+	}
 	in.nameFiles(files)
 	return files, err
 }
@@ -291,6 +334,14 @@ func (in *input) conclude() error {
 		if c.reached {
 			in.reached[c.column] = true
 		}
+	}
+	for _, path := range in.Explode {
+		if !in.used["--explode "+path] && !in.Shared {
+			return fault.Badf("--explode %s: no file has that column; pluralrm inspect without flags lists the paths", path)
+		}
+	}
+	if in.Columns[colRanks]+in.Columns[colBest] != "" && !in.used["responses"] && !in.Shared {
+		return fault.Badf("--column ranks= and best= need the responses that they judge; name them with --column responses=LIST, or a pattern such as 'response_*'")
 	}
 	for _, path := range slices.Sorted(maps.Keys(in.reached)) {
 		if !in.reached[path] {

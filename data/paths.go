@@ -53,8 +53,39 @@ func Files(paths []string, opts Options) ([]string, error) {
 			return nil, fault.Badf("%s is named twice; name each file once", source.Name(f))
 		}
 		seen[filepath.Clean(f)] = true
+		if err := checkCurrent(f, !slices.Equal(paths, []string{f}), seen); err != nil {
+			return nil, err
+		}
 	}
 	return files, nil
+}
+
+// checkCurrent refuses a file that its folder's log may have replaced, unless it alone was named.
+// Seen holds the folders that are known to have no such log.
+func checkCurrent(path string, amongOthers bool, seen map[string]bool) error {
+	dir := filepath.Dir(path)
+	if amongOthers && strings.HasSuffix(path, ".arrow") {
+		if current, _ := (folder{FS: os.DirFS(dir), path: dir}).stateFiles(); current != nil && !slices.Contains(current, filepath.Clean(path)) {
+			return fault.Badf("%s is a cache or a stale shard, which state.json does not list; to read the data set, name the folder %s", path, dir)
+		}
+	}
+	for ; amongOthers && strings.HasSuffix(path, ".parquet") && !seen[dir]; dir = filepath.Dir(dir) {
+		seen[dir] = true
+		if err := (folder{FS: os.DirFS(dir), path: dir}).checkLog(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkLog refuses a table whose files hold the rows that were deleted, too.
+func (d folder) checkLog() error {
+	for _, log := range [][2]string{{"_delta_log", "Delta Lake"}, {"metadata/*.metadata.json", "Iceberg"}, {".hoodie", "Hudi"}} {
+		if found, _ := fs.Glob(d, log[0]); found != nil {
+			return fault.Badf("%s is a table of %s, whose files keep deleted rows; read it with Spark or polars, and save its rows as plain Parquet", d.path, log[1])
+		}
+	}
+	return nil
 }
 
 // expand returns the path, or else what it matches.
@@ -73,7 +104,7 @@ func expand(p string) ([]string, error) {
 	if len(matched) == 0 {
 		return nil, fault.Badf("no file matches %s", p)
 	}
-	return slices.SortedFunc(slices.Values(matched), compareNatural), nil
+	return sortNatural(matched), nil
 }
 
 // within returns the files of a folder or of a zip of several, or else the path itself.
@@ -110,6 +141,9 @@ const settled = "\x00"
 
 // files lists a folder that datasets saved, or else a folder of shards.
 func (d folder) files(split string, depth int) ([]string, error) {
+	if err := d.checkLog(); err != nil {
+		return nil, err
+	}
 	var dict struct{ Splits []string }
 	if found, err := d.readJSON("dataset_dict.json", &dict); err != nil {
 		return nil, err
@@ -245,9 +279,7 @@ func (d folder) entries() (tables, folders []string, err error) {
 	if _, splits := bySplit(folders, folders); tables == nil && splits == nil && !slices.Contains(folders, "data") {
 		tables = lesser
 	}
-	slices.SortFunc(tables, compareNatural)
-	slices.SortFunc(folders, compareNatural)
-	return tables, folders, nil
+	return sortNatural(tables), sortNatural(folders), nil
 }
 
 // shards returns the files of one split, which must be of one kind.
@@ -260,10 +292,6 @@ func (d folder) shards(tables []string, split string) (files []string, err error
 	groups, splits := bySplit(tables, tables)
 	switch {
 	case d.unsplit(split, groups):
-	case len(splits) == 0 && split != "":
-		if !slices.ContainsFunc(tables, isWorkbook) {
-			note("--split %s has no effect on %s, which has no splits", split, d.path)
-		}
 	case len(splits) > 0:
 		unasked := split == "" && len(splits) > 1
 		if split == "" && groups[""] != nil {
@@ -287,14 +315,15 @@ func (d folder) shards(tables []string, split string) (files []string, err error
 	return files, nil
 }
 
-// compareNatural orders names so that shard-2 comes before shard-10.
-func compareNatural(a, b string) int {
-	pad := func(s string) string {
-		return digitRuns.ReplaceAllStringFunc(s, func(digits string) string {
+// sortNatural orders names so that shard-2 comes before shard-10.
+func sortNatural(names []string) []string {
+	padded := map[string]string{}
+	for _, name := range names {
+		padded[name] = digitRuns.ReplaceAllStringFunc(name, func(digits string) string {
 			return strings.Repeat("0", max(0, 20-len(digits))) + digits
 		})
 	}
-	return cmp.Or(cmp.Compare(pad(a), pad(b)), cmp.Compare(a, b))
+	return slices.SortedFunc(slices.Values(names), func(a, b string) int { return cmp.Or(cmp.Compare(padded[a], padded[b]), cmp.Compare(a, b)) })
 }
 
 // matches reports whether a column's name fits a pattern with wildcards,

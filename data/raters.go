@@ -19,9 +19,9 @@ import (
 
 // raters reads who gave a row's ratings, or its vote, and their groups.
 type raters struct {
-	f         *file
-	annotator trait
-	groupBy   []trait
+	f               *file
+	annotator, time trait
+	groupBy         []trait
 }
 
 // trait is one thing that is known of whoever gave a rating. It comes from a
@@ -50,6 +50,7 @@ func findRaters(f *file, records bool) *raters {
 		return t
 	}
 	r := &raters{f: f, annotator: standard(colAnnotator, colAnnotators, "annotator_id")}
+	r.time = trait{name: colTime, standard: true, person: -1, columns: f.read(f.mappedTo(colTime))}
 	people := f.in.people
 	if len(f.in.GroupBy) == 0 && people == nil {
 		r.groupBy = []trait{standard(colGroup, colGroups)}
@@ -79,7 +80,7 @@ func (r *raters) lacks(name string) error {
 }
 
 // complete fills in a row's ratings, and takes out those that Options.Where does not admit.
-func (r *raters) complete(ratings []Rating, from cells, row int) error {
+func (r *raters) complete(ratings []judgement, from cells, row int) error {
 	if err := r.fill(ratings, from, row); err != nil || r.f.in.conditions == nil {
 		return err
 	}
@@ -87,7 +88,7 @@ func (r *raters) complete(ratings []Rating, from cells, row int) error {
 }
 
 // fill sets the annotator and group of a row's ratings.
-func (r *raters) fill(ratings []Rating, from cells, row int) error {
+func (r *raters) fill(ratings []judgement, from cells, row int) error {
 	names, err := r.values(r.annotator, ratings, from, row)
 	if err != nil {
 		return err
@@ -102,6 +103,9 @@ func (r *raters) fill(ratings []Rating, from cells, row int) error {
 			return err
 		}
 		for i, name := range names {
+			if r.f.in.scale.isMissing(name) {
+				name = ""
+			}
 			switch g := &ratings[i].Group; {
 			case k == 0 || name == "":
 				*g = name
@@ -110,11 +114,21 @@ func (r *raters) fill(ratings []Rating, from cells, row int) error {
 			}
 		}
 	}
-	return nil
+	if _, timed := r.f.in.Columns[colTime]; !timed {
+		return nil
+	}
+	names, err = r.values(r.time, ratings, from, row)
+	for i, name := range names {
+		if ratings[i].time, err = instant(name, r.f.Header().Style); err != nil && !math.IsNaN(ratings[i].Score) {
+			return fault.Badf("%s, --column time=%s: %w", r.f.position(row), r.f.in.Columns[colTime], err)
+		}
+		err = nil
+	}
+	return err
 }
 
 // values returns a trait's value for each rating, or nil if it has none.
-func (r *raters) values(t trait, ratings []Rating, from cells, row int) ([]string, error) {
+func (r *raters) values(t trait, ratings []judgement, from cells, row int) ([]string, error) {
 	f, items := r.f, from.values
 	records := slices.ContainsFunc(items, func(v cell.Value) bool { return v.Kind == cell.Record })
 	switch {
@@ -138,7 +152,7 @@ func (r *raters) values(t trait, ratings []Rating, from cells, row int) ([]strin
 		return names, err
 	case records:
 		return r.members(t, items, row)
-	case !t.standard && slices.ContainsFunc(ratings, func(r Rating) bool { return !math.IsNaN(r.Score) }):
+	case !t.standard && slices.ContainsFunc(ratings, func(r judgement) bool { return !math.IsNaN(r.Score) }):
 		return nil, r.lacks(t.name)
 	}
 	return nil, nil
@@ -263,7 +277,7 @@ func (in *input) readPeople() (*people, error) {
 	})
 }
 
-func (p *people) values(trait int, ratings []Rating) []string {
+func (p *people) values(trait int, ratings []judgement) []string {
 	names := make([]string, len(ratings))
 	for i, r := range ratings {
 		if traits, ok := p.traits[r.Annotator]; ok {

@@ -25,6 +25,15 @@ type ratingColumns struct {
 	raters *raters
 }
 
+// A judgement is a rating, or a vote whose Score is the first item's share, as it was read.
+type judgement struct {
+	Rating
+	more int     // how many more gave the same, by a count
+	time float64 // with Options.Repeats "last"
+}
+
+func once(score float64) judgement { return judgement{Rating: Rating{Score: score}} }
+
 // findRatings returns nil if the file has no scores.
 func findRatings(f *file) *ratingColumns {
 	r := &ratingColumns{f: f}
@@ -41,9 +50,13 @@ func findRatings(f *file) *ratingColumns {
 	}
 	r.wide = len(f.in.ScoreColumns) > 0 || len(r.scores) > 1
 	f.in.doubts.source = cmp.Or(strings.Join(f.in.ScoreColumns, ","), strings.Join(f.names(r.scores), ","))
+	if texts := f.responsesLike(f.names(r.scores)); texts != nil && f.in.Columns[colAnnotator] != columnName {
+		f.fail(fault.Badf("%s: %s seem to rate a response each; read them so with --column responses=%s --column score=%s, or as annotators with --column annotator=%s",
+			f.Name, listed(f.names(r.scores)), strings.Join(texts, "+"), strings.Join(f.names(r.scores), "+"), columnName))
+	}
 	f.read(r.scores)
 	r.raters = findRaters(f, true)
-	if name := f.columns[r.scores[0]]; r.wide && r.raters.annotator.columns == nil {
+	if name := f.columns[r.scores[0]]; r.wide && r.raters.annotator.columns == nil && f.in.Header != NoHeader {
 		f.in.doubts.seeNames(f.names(r.scores))
 	} else if f.Header().Tensors && slices.Contains(f.columns, name+".1") && name != colScores && f.in.Columns[colAnnotator] != columnName {
 		f.fail(fault.Badf("%s: the columns of %q may be different attributes, or annotators of one; pick an attribute with --column score=%[2]s.0, or add --column annotator=%s", f.Name, name, columnName))
@@ -95,25 +108,25 @@ func (f *file) cellsOf(v cell.Value, column int, parts ...string) (c cells, err 
 	return c, err
 }
 
-// read returns a row's ratings, with NaN for the missing ones. Times is nil, or
-// says how often each was given.
-func (r *ratingColumns) read(row int) (ratings []Rating, times []int, err error) {
+// read returns a row's ratings, with NaN for the missing ones.
+func (r *ratingColumns) read(row int) (ratings []judgement, err error) {
+	r.f.in.used["ratings"] = true
 	switch {
 	case r.counts != nil:
-		if ratings, times, err = r.counts.read(row); err == nil {
+		if ratings, err = r.counts.read(row); err == nil {
 			err = r.raters.complete(ratings, cells{single: true}, row)
 		}
-		return ratings, times, err
+		return ratings, err
 	case r.wide:
 		ratings, err = r.readWide(row, "")
 	default:
 		ratings, err = r.readCell(row)
 	}
 	r.f.in.doubts.seeRow(ratings)
-	return ratings, nil, err
+	return ratings, err
 }
 
-func (r *ratingColumns) readCell(row int) ([]Rating, error) {
+func (r *ratingColumns) readCell(row int) ([]judgement, error) {
 	f := r.f
 	v := f.in.scale.split(f.value(r.scores[0], row), f.Header().Style, !r.long)
 	if v.Absent() {
@@ -126,7 +139,7 @@ func (r *ratingColumns) readCell(row int) ([]Rating, error) {
 	if c.named && !f.in.doubts.varied && len(c.values) > 1 && c.values[0].Kind != cell.Record && r.raters.annotator.columns == nil {
 		f.in.doubts.seeNames(itemNames(c.values))
 	}
-	ratings := make([]Rating, len(c.values))
+	ratings := make([]judgement, len(c.values))
 	for i, item := range c.values {
 		if c.named {
 			ratings[i].Annotator = joinKey(item.Name)
@@ -140,9 +153,9 @@ func (r *ratingColumns) readCell(row int) ([]Rating, error) {
 	}
 	// An element of the outer list is one annotator's work.
 	for _, work := range c.nest.Items {
-		if answers, _ := flatten(nil, work, work); len(slices.DeleteFunc(answers, cell.Value.Absent)) > 1 && f.in.Scale == [2]float64{} {
+		if answers, _ := flatten(nil, work, work); len(slices.DeleteFunc(answers, cell.Value.Absent)) > 1 && f.in.Repeats == "" {
 			path := f.columns[r.scores[0]]
-			return nil, f.bad(row, r.scores, fmt.Errorf("several scores stand side by side in one element; if they answer different questions, pick one, as in --where '%s.from_name=NAME'; if they rate one thing, state its scale with --scale MIN:MAX",
+			return nil, f.bad(row, r.scores, fmt.Errorf("several scores stand side by side in one element; if they answer different questions, pick one, as in --where '%s.from_name=NAME'; if each element is an item, use --explode; if they all rate one thing, add --repeats keep",
 				path[:strings.LastIndex(path, "[]")+2]))
 		}
 	}
@@ -150,15 +163,15 @@ func (r *ratingColumns) readCell(row int) ([]Rating, error) {
 }
 
 // readWide reads a column for each annotator or, if a person is given, that person's column for each item.
-func (r *ratingColumns) readWide(row int, person string) ([]Rating, error) {
+func (r *ratingColumns) readWide(row int, person string) ([]judgement, error) {
 	f := r.f
-	ratings := make([]Rating, len(r.scores))
+	ratings := make([]judgement, len(r.scores))
 	for i, c := range r.scores {
 		score, err := r.number(f.value(c, row), row)
 		if err != nil {
 			return nil, f.bad(row, field{c}, err)
 		}
-		if ratings[i] = (Rating{Score: score, Annotator: person}); person == "" {
+		if ratings[i].Rating = (Rating{Score: score, Annotator: person}); person == "" {
 			ratings[i].Annotator = joinKey(f.columns[c])
 		}
 	}
@@ -283,15 +296,15 @@ func (l *loader) joinRatings(f *file) error {
 		return f.err
 	}
 	return f.eachRow(func(row int) error {
-		ratings, times, err := columns.read(row)
+		ratings, err := columns.read(row)
 		if err != nil {
 			key, _ := f.id(id, row)
 			return ofItem(err, key)
 		}
 		given := 0
-		for i, r := range ratings {
+		for _, r := range ratings {
 			if !math.IsNaN(r.Score) {
-				given += timesAt(times, i)
+				given += 1 + r.more
 			}
 		}
 		if given == 0 {
@@ -306,24 +319,19 @@ func (l *loader) joinRatings(f *file) error {
 			l.strayRatings.add(given, key)
 			return nil
 		}
-		l.addRatings(item, ratings, times)
+		l.addRatings(item, ratings...)
 		return nil
 	})
 }
 
-func (l *loader) addRatings(item int, ratings []Rating, times []int) {
-	for i, r := range ratings {
-		for range timesAt(times, i) {
-			l.addRating(item, r)
+func (l *loader) addRatings(item int, ratings ...judgement) {
+	for _, r := range ratings {
+		for range 1 + r.more {
+			if l.addRating(item, r.Rating); l.in.Repeats == "last" && len(l.ratedAt) < len(l.scores) {
+				l.ratedAt = append(l.ratedAt, r.time)
+			}
 		}
 	}
-}
-
-func timesAt(times []int, i int) int {
-	if times == nil {
-		return 1
-	}
-	return times[i]
 }
 
 // reportStrays says how much of a side file was left out, or refuses the file

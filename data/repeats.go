@@ -3,241 +3,124 @@ package data
 import (
 	"cmp"
 	"fmt"
-	"regexp"
+	"maps"
 	"slices"
 	"strings"
-	"unicode"
+	"time"
 
-	"github.com/zeebo/xxh3"
-	"golang.org/x/text/unicode/norm"
+	"gonum.org/v1/gonum/floats"
 
 	"pluralrm/data/internal/cell"
-	"pluralrm/data/internal/vectors"
 	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/base/seq"
 )
 
-// checkRepeat refuses rows that share an id but describe different items. Text
-// that was retyped or tidied is the same item, and its first row counts.
-func (l *loader) checkRepeat(e *entry, first int) error {
-	sameVector := l.vectors != nil && l.nearly(e.Embedding, first)
-	samePrompt := e.PromptID.Key() == l.promptIDs.at(first).Key()
-	sameText := e.textHash == l.textHashes.at(first)
-	if samePrompt && (sameVector || l.vectors == nil && sameText) {
+// repeatsKept marks the metadata of a file that was written with its repeats on purpose.
+const repeatsKept = "pluralrm.repeats"
+
+func (o *Options) checkRepeats() error {
+	switch _, timed := o.Columns[colTime]; {
+	case !slices.Contains([]string{"", "keep", "mean", "last"}, o.Repeats):
+		return fault.Badf("--repeats %q is not keep, mean or last", o.Repeats)
+	case o.Repeats == "mean" && o.Nominal:
+		return fault.Badf("labels have no mean; give --repeats keep or last")
+	case timed && o.Repeats != "last":
+		return fault.Badf("--column time=%s serves --repeats last; add that, or leave it out", o.Columns[colTime])
+	}
+	return nil
+}
+
+// timeLayouts leaves out 01/02/2024, which may be in January or in February.
+var timeLayouts = []string{time.RFC3339, "2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z0700", "2006-01-02T15:04:05", time.DateTime, "2006-01-02 15:04", time.DateOnly, time.UnixDate}
+
+// instant reads a time as a number that orders it.
+func instant(text string, style cell.Style) (float64, error) {
+	if x, err := style.Number(text); err == nil {
+		return x, nil
+	}
+	for _, layout := range timeLayouts {
+		if t, err := time.Parse(layout, text); err == nil {
+			return float64(t.UnixMicro()), nil
+		}
+	}
+	return 0, fmt.Errorf("%s is neither a number nor a time such as 2024-01-31 09:30:00", cell.Quote(text))
+}
+
+// repeats returns the runs of judgements that have one key, each in the order of
+// time and then of input. A key that starts with -1 has no annotator.
+func repeats(keys [][3]int32, times []float64) (runs [][]int, again int) {
+	order := seq.Where(len(keys), func(k int) bool { return keys[k][0] >= 0 })
+	slices.SortFunc(order, func(a, b int) int { return cmp.Or(slices.Compare(keys[a][:], keys[b][:]), compareAt(times, a, b), a-b) })
+	for run := range seq.Runs(order, func(k int) [3]int32 { return keys[k] }) {
+		if len(run) > 1 {
+			runs, again = append(runs, run), again+len(run)-1
+		}
+	}
+	return runs, again
+}
+
+// settleRepeats applies Options.Repeats to what one person said of one item or
+// pair several times. Without it, many such ratings are the sign of a wrong layout.
+func (l *loader) settleRepeats(first *layout) error {
+	in := l.in
+	rated, again := repeats(seq.Of(len(l.annotators), func(k int) [3]int32 { return [3]int32{l.annotators[k], l.owners[k]} }), l.ratedAt)
+	voted, votedAgain := repeats(seq.Map(l.votes, func(v Vote) [3]int32 {
+		return [3]int32{l.annotatorIndex.add(v.Annotator), int32(min(v.A, v.B)), int32(max(v.A, v.B))}
+	}), l.votedAt)
+	rule := cmp.Or(in.Repeats, l.metadata[repeatsKept])
+	if rule == "" && 20*again > len(l.scores) {
+		k := rated[0][0]
+		return fault.Badf("%d of %s come from an annotator who had rated that item before, as %s rated %s %d times. Likely causes: %s. If people did rate items again, add --repeats keep, mean or last",
+			again, count(len(l.scores), "rating"), cell.Quote(l.annotatorIndex.list[l.annotators[k]]), cell.Quote(l.ids.at(int(l.owners[k])).String()), len(rated[0]), causesOfRepeats(first.ratings))
+	}
+	for noun, n := range []int{again, votedAgain} {
+		if n > 0 {
+			in.notef("%s came from an annotator who had %s before; %s", count(n, [...]string{"rating", "vote"}[noun]), [...]string{"rated the item", "compared the pair"}[noun],
+				cmp.Or(map[string]string{"mean": "each person's mean counts", "last": "each person's last counts"}[rule], "all are kept"))
+		}
+	}
+	if rule == "keep" && again > 0 {
+		l.metadata = maps.Collect(maps.All(l.metadata))
+		l.metadata[repeatsKept] = rule
+	}
+	if rule != "mean" && rule != "last" {
 		return nil
 	}
-	retyped := e.letters() != 0 && e.letters() == l.lettersAt(first) || l.vectors == nil && !l.in.NoText &&
-		alike(e.Prompt, textAt(l.prompts, first)) && alike(e.Response, textAt(l.responses, first))
-	var what string
-	switch {
-	case l.vectors != nil && !sameVector && (sameText || !retyped):
-		what = "embedding"
-	case !samePrompt && (e.namesPrompt || !retyped && !sameVector):
-		what = "prompt"
-	case !retyped && !sameVector:
-		what = "response"
-	default:
-		l.retyped.add(1, e.ID)
-		return nil
+	kept := lastOfEach(rated, len(l.scores))
+	for _, run := range rated {
+		if rule == "mean" {
+			l.scores[run[len(run)-1]] = floats.Sum(seq.Pick(l.scores, run)) / float64(len(run))
+		}
 	}
-	return fault.Badf("%s: the id %s is a duplicate of %s, but with another %s; give each item its own id, or build one with --column id=A+B",
-		e.position, cell.Quote(e.ID.String()), l.origin(first), what)
+	l.scores, l.owners, l.groups, l.annotators = pick(l.scores, kept), pick(l.owners, kept), pick(l.groups, kept), pick(l.annotators, kept)
+	if rule == "mean" && voted != nil {
+		return fault.Badf("votes have no mean; give --repeats keep or last")
+	}
+	l.votes = pick(l.votes, lastOfEach(voted, len(l.votes)))
+	return nil
 }
 
-// letters is a hash of the letters of an entry's text, or 0 without any.
-func (e *entry) letters() uint64 {
-	return textHash(lettersOf(e.promptText), "", lettersOf(e.responseText))
+// lastOfEach lists the n judgements without the earlier ones of each run.
+func lastOfEach(runs [][]int, n int) []int {
+	earlier := make([]bool, n)
+	for _, run := range runs {
+		for _, k := range run[:len(run)-1] {
+			earlier[k] = true
+		}
+	}
+	return seq.Where(n, func(k int) bool { return !earlier[k] })
 }
 
-func (l *loader) lettersAt(item int) uint64 {
-	if l.in.NoText {
-		return l.letters.at(item)
+func causesOfRepeats(r *ratingColumns) string {
+	causes := []string{
+		"the id names a prompt and not a response (build one with --column id=A+B)",
+		"the rows answer several questions (pick one with --where)",
 	}
-	return (&entry{promptText: textAt(l.prompts, item), responseText: textAt(l.responses, item)}).letters()
-}
-
-// lettersOf drops all that is not a letter or a digit, and letter case.
-func lettersOf(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsLetter(r) || unicode.IsDigit(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.M, unicode.So) {
-			return unicode.ToLower(r)
-		}
-		return -1
-	}, norm.NFC.String(text))
-}
-
-var digitRuns = regexp.MustCompile(`\d+`)
-
-// alike reports whether two texts are one but for a typo or a cut: a is empty,
-// or they have the same numbers and differ in at most a tenth of their letters.
-func alike(a, b string) bool {
-	if a, b = lettersOf(a), lettersOf(b); a == "" || a == b {
-		return true
-	}
-	shorter, start, end := min(len(a), len(b)), 0, 0
-	for start < shorter && a[start] == b[start] {
-		start++
-	}
-	for end < shorter-start && a[len(a)-1-end] == b[len(b)-1-end] {
-		end++
-	}
-	return start == shorter && shorter >= 40 ||
-		10*(start+end) >= 9*max(len(a), len(b)) && slices.Equal(digitRuns.FindAllString(a, -1), digitRuns.FindAllString(b, -1))
-}
-
-// nearly reports whether an embedding is an item's but for the rounding by
-// which one text's embedding differs from batch to batch.
-func (l *loader) nearly(embedding []float32, item int) bool {
-	if l.vectors.Hash(item) == vectors.Hash(embedding) {
-		return true
-	}
-	first := make([]float32, len(embedding))
-	if l.vectors.Flush() != nil || l.vectors.Row(first, item) != nil {
-		return false
-	}
-	var gap, size float64
-	for k, x := range first {
-		d := float64(x) - float64(embedding[k])
-		gap, size = gap+d*d, size+float64(x)*float64(x)
-	}
-	return gap <= 1e-4*size
-}
-
-// placePair returns the items of a row that holds a pair. They are those of an
-// earlier row if that had the same two responses, on whichever sides.
-func (l *loader) placePair(pair []entry, places []vectors.Place) (items [2]int, err error) {
-	prompt := xxh3.HashString(strings.TrimSpace(pair[0].promptText))
-	sides := [2][2]uint64{{pair[0].vectorHash, pair[1].vectorHash}, {pair[0].textHash, pair[1].textHash}}
-	for by, both := range sides {
-		if both[0] == 0 || both[1] == 0 || l.in.Comparisons != "" { // which may name any row's items
-			continue
-		}
-		earlier, ok := l.pairs[[3]uint64{prompt, both[0], both[1]}]
-		if items = [2]int{int(earlier[0]), int(earlier[1])}; !ok {
-			earlier, ok = l.pairs[[3]uint64{prompt, both[1], both[0]}]
-			items = [2]int{int(earlier[1]), int(earlier[0])}
-		}
-		if ok && (by == 0 || l.vectors == nil || l.nearly(pair[0].Embedding, items[0]) && l.nearly(pair[1].Embedding, items[1])) {
-			if _, _, named := l.find(pair[0].ID); !named {
-				l.repeatedPairs++
-			}
-			return items, nil
+	if r != nil && (r.wide || !r.long) {
+		causes = []string{
+			"a row's scores answer several questions (pick one with --column score=NAME)",
+			"they rate or rank several responses (name those with --column responses=, beside score= or ranks=)",
 		}
 	}
-	for k := range items {
-		if items[k], err = l.place(&pair[k], places[k]); err != nil {
-			return items, err
-		}
-	}
-	for _, both := range sides {
-		if both[0] != 0 {
-			l.pairs[[3]uint64{prompt, both[0], both[1]}] = [2]int32{int32(items[0]), int32(items[1])}
-		}
-	}
-	return items, nil
-}
-
-// reportTwins counts the items that repeat others, and says which column would
-// make each one item.
-func (l *loader) reportTwins(s *Set, first *layout) {
-	repeats, example := 0, 0
-	for i := range s.all.twins {
-		if s.Original(i) != i {
-			if repeats++; repeats == 1 {
-				example = i
-			}
-		}
-	}
-	if repeats == 0 || len(l.pairs) > 0 && !s.all.chained { // a response may well meet several others
-		return
-	}
-	if s.all.few {
-		l.in.warnf("the %s repeat the embedding or the text of only %d, so held-out figures say nothing of new items; check the columns of id, text and embedding", count(s.Len(), "item"), s.Len()-repeats)
-		return
-	}
-	text := fmt.Sprintf("%d of %s repeat the embedding or the text of another, as %s does that of %s; such items always share a fold",
-		repeats, count(s.Len(), "item"), cell.Quote(s.ID(example).String()), cell.Quote(s.ID(s.Original(example)).String()))
-	if read := len(s.all.vectorHashes); read > 0 && read < s.Len() {
-		text = "at least " + text
-	}
-	if s.all.chained {
-		text += ", but they link most prompts, so they part from their own prompt's other items"
-	}
-	if l.in.Ratings == "" && l.in.Comparisons == "" && len(l.pairs) == 0 && 20*repeats > min(s.Len(), cmp.Or(len(s.all.vectorHashes), s.Len())) {
-		// Under ids of their own, equal responses are those of several systems.
-		if column := l.realID(s, first); column != "" && (first.ids == nil || first.responses == nil || column != first.columns[first.responses[0]]) {
-			flags := "--column " + table.ShellWord("id="+column)
-			if first.ratings != nil && !first.ratings.long && len(first.ratings.scores) == 1 {
-				flags += " --column " + table.ShellWord("score="+first.columns[first.ratings.scores[0]])
-			}
-			if first.promptIDs != nil && s.all.leaders != nil {
-				flags += " --column " + table.ShellWord("prompt_id="+column)
-			}
-			l.in.warnf("%s. The column %q looks like the real id: to pool each item's ratings, read it with %s", text, column, flags)
-			return
-		}
-	}
-	l.in.notef("%s", text)
-}
-
-// realID reads the start of the first file again, to find the column whose
-// values change where the items' content does, and nowhere else.
-func (l *loader) realID(s *Set, first *layout) string {
-	const most = 20_000
-	if !canReread(first.path) {
-		return ""
-	}
-	original := map[int]int{} // by row
-	for i, o := range l.origins {
-		if o[0] == 0 && o[1] <= most && (l.keys()[0](i) != 0 || l.textHashes.at(i) != 0) {
-			original[int(o[1])] = s.Original(i)
-		}
-	}
-	f, err := l.in.reread(first.path)
-	if err != nil {
-		return ""
-	}
-	defer f.Close()
-	type link struct {
-		original int
-		value    string
-	}
-	links := make([]map[link]bool, f.stored)
-	for c := range min(f.stored, 200) {
-		if !slices.Contains(slices.Concat(first.vectorColumns, first.ids), c) {
-			links[c], f.use[c] = map[link]bool{}, cell.Cells
-		}
-	}
-	for f.before < most && f.next(batchRows) == nil {
-		for row := range f.chunk.Rows {
-			for c, seen := range links {
-				if o, ok := original[f.before+row+1]; ok && seen != nil {
-					if id, err := idOf(f.value(c, row)); err != nil || id == (ID{}) {
-						links[c] = nil
-					} else {
-						seen[link{o, id.Key()}] = true
-					}
-				}
-			}
-		}
-	}
-	best, bestScore := "", 0.95
-	for c, seen := range links {
-		originals, values := map[int]bool{}, map[string]bool{}
-		for link := range seen {
-			originals[link.original], values[link.value] = true, true
-		}
-		// Each value must stand for one content, or the advice would be refused.
-		score := float64(len(originals)) / float64(cmp.Or(len(seen), 1))
-		if len(values) < len(seen) || score < 0.95 || len(values) < 2 {
-			continue
-		}
-		if idWord.MatchString(f.columns[c]) {
-			score++
-		}
-		if score > bestScore {
-			best, bestScore = f.columns[c], score
-		}
-	}
-	return best
+	return strings.Join(causes, "; ")
 }

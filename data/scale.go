@@ -26,13 +26,6 @@ type scale struct {
 // missing is the score of no rating.
 var missing = math.NaN()
 
-// noScore lists how tools and people write that a score is missing. None of it
-// applies to other columns, where None is a religion and NA a country.
-var noScore = []string{
-	"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", "#null!", "none", "nil", `\n`,
-	"-", "--", "\u2013", "\u2014", ".", "?",
-}
-
 func foldWord(s string) string {
 	return strings.Join(strings.Fields(strings.ToLower(tidy(s))), " ")
 }
@@ -73,7 +66,7 @@ func newScale(opts Options) (*scale, error) {
 		add(word, math.NaN())
 	}
 	defaults := map[string]float64{"true": 1, "false": 0}
-	for _, word := range noScore {
+	for _, word := range cell.Gaps {
 		defaults[word] = math.NaN()
 	}
 	if s.hasWords {
@@ -82,6 +75,11 @@ func newScale(opts Options) (*scale, error) {
 	maps.Copy(defaults, s.words)
 	s.words = defaults
 	return s, nil
+}
+
+// isMissing reports whether Options.Missing lists a name.
+func (s *scale) isMissing(name string) bool {
+	return len(s.given) > 0 && s.given[foldWord(name)] && math.IsNaN(s.words[foldWord(name)])
 }
 
 var errOffScale = errors.New("correct it, or list it in --missing")
@@ -123,7 +121,7 @@ func (s *scale) lookUp(v cell.Value, style cell.Style) (float64, error) {
 		if v.Date || spelledDate.MatchString(v.S) && len(v.S) > 4 {
 			err = fmt.Errorf("%s is a date, which a spreadsheet may have made of a rating such as 3/5 or 4.5; type the rating again, or give it with --score-map '%s=NUMBER'", cell.Quote(v.S), v.S)
 		} else if errors.Is(err, cell.ErrNotNumber) {
-			err = fmt.Errorf("%s is not a number; give it one with --score-map 'WORD=NUMBER,...', or list it in --missing", cell.Quote(v.S))
+			err = fmt.Errorf("%s is not a number; give it one with --score-map 'WORD=NUMBER,...', or list it in --missing; for labels without an order, add --likelihood categorical", cell.Quote(v.S))
 		}
 		return 0, err
 	case cell.Invalid:

@@ -27,7 +27,12 @@ type Vote struct {
 	A, B             int     // rows of the Set
 	Share            float64 // 1 if A won, 0 if B won, 0.5 for a tie
 	Annotator, Group string  // "" if unknown
+	// Pairs is how many votes one ranking gave, this one among them, or 0 for a vote of its own.
+	Pairs int
 }
+
+// Weight returns the share of one judgement that the vote is. A ranking's votes add up to 1.
+func (v Vote) Weight() float64 { return 1 / float64(max(1, v.Pairs)) }
 
 // Set is a collection of items with their ratings and votes. It never changes
 // and is safe for concurrent use. The slices and maps that its methods return
@@ -248,7 +253,9 @@ func (s *Set) Fingerprint() string {
 		number(uint64(v.A))
 		number(uint64(v.B))
 		number(math.Float64bits(v.Share))
-		text(v.Group)
+		if text(v.Group); v.Pairs > 1 {
+			number(uint64(v.Pairs))
+		}
 		flush()
 	}
 	flush()

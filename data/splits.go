@@ -20,7 +20,8 @@ var (
 		"validation": "validation", "valid": "validation", "val": "validation", "dev": "validation",
 		"test": "test", "testing": "test", "eval": "test", "evaluation": "test",
 	}
-	shardName = regexp.MustCompile(`^(\w+)-\d{5}-of-\d{5}`)
+	shardName = regexp.MustCompile(`^(\w+(?:\.\w+)*)-\d{5}-of-\d{5}`)
+	dotted    = regexp.MustCompile(`^(?:train|validation|test|dev)\.\pL+(?:\.\w+)*$`) // as train.clean.100 is
 )
 
 // splitWord returns the word in a name that stands for a split, or "". In
@@ -40,7 +41,7 @@ func splitOf(path string) string {
 	if m := shardName.FindStringSubmatch(name); m != nil && (splitWord(folder) == "" || splitWord(m[1]) != "") {
 		return m[1]
 	}
-	return cmp.Or(splitWord(folder), splitWord(name))
+	return cmp.Or(dotted.FindString(filepath.Base(folder)), splitWord(folder), dotted.FindString(dataExtension.ReplaceAllString(name, "")), splitWord(name))
 }
 
 // bySplit groups paths by the splits that their names show.
@@ -82,6 +83,25 @@ func namedSplit(files []string, opts Options) ([]string, error) {
 		opts.Note("the files are of the splits " + listed(splits) + ", and are read as one; --split NAME picks one")
 	}
 	return files, nil
+}
+
+// namesSplit reports whether a file or one of its folders is named for a split.
+func namesSplit(path, split string) bool {
+	return slices.ContainsFunc(strings.Split(filepath.ToSlash(path), "/"), func(name string) bool {
+		word := splitWords[splitWord(name)]
+		return name == split || splitOf(name) == split || word != "" && word == splitWords[strings.ToLower(split)]
+	})
+}
+
+// checkSplit refuses an Options.Split that chose nothing.
+func (in *input) checkSplit(data *file) error {
+	switch {
+	case in.Split == "" || in.used["--split"]:
+		return nil
+	case slices.Contains(data.columns, "split"):
+		return fault.Badf("--split %s has no effect on %s; to pick by its column, use --where split=%[1]s", in.Split, data.Name)
+	}
+	return fault.Badf("--split %s has no effect on %s, which has no such split; leave it out", in.Split, data.Name)
 }
 
 func isWorkbook(path string) bool { return strings.EqualFold(filepath.Ext(path), ".xlsx") }

@@ -6,10 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/zeebo/xxh3"
 
@@ -69,8 +66,11 @@ func (in *input) stream(paths []string, withRatings bool) (*Stream, error) {
 		_ = s.Close()
 		return nil, err
 	}
-	if slices.Equal(paths, s.files) {
-		in.noteUnusedSplit(paths, s.first.file)
+	if !withRatings && in.Ratings+in.Annotators == "" { // else it may be meant for a side file
+		if err := in.checkSplit(s.first.file); err != nil {
+			_ = s.Close()
+			return nil, err
+		}
 	}
 	return s, nil
 }
@@ -82,28 +82,7 @@ func (s *Stream) checkPaths(paths []string) error {
 	if seq.Count(named, func(path string) bool { return path == "-" }) > 1 {
 		return fault.Badf("standard input is named twice; only one input can come from it")
 	}
-	for _, path := range s.files {
-		if !strings.HasSuffix(path, ".arrow") {
-			continue
-		}
-		dir := filepath.Dir(path)
-		if current, _ := (folder{FS: os.DirFS(dir), path: dir}).stateFiles(); len(s.files) > 1 && current != nil && !slices.Contains(current, filepath.Clean(path)) {
-			return fault.Badf("%s is a cache or a stale shard, which state.json does not list; to read the data set, name the folder %s", path, dir)
-		}
-	}
 	return nil
-}
-
-// noteUnusedSplit speaks up where Options.Split chose nothing among the files that were named.
-func (in *input) noteUnusedSplit(paths []string, first *file) {
-	word := splitWords[splitWord(filepath.Base(filepath.Dir(paths[0]))+"/"+filepath.Base(paths[0]))]
-	switch {
-	case in.Split == "" || slices.ContainsFunc(append([]string{in.Ratings, in.Annotators}, paths...), isWorkbook) || word != "" && word == splitWords[in.Split]:
-	case slices.Contains(first.columns, "split"):
-		in.refusef("--split %s has no effect on %s; to pick by its column, use --where split=%[1]s", in.Split, describe(paths))
-	default:
-		in.notef("--split %s has no effect on %s, which has no splits", in.Split, describe(paths))
-	}
 }
 
 // describe names a list of files in a message.

@@ -49,7 +49,7 @@ func (in *input) openSurveys(paths []string) (*file, error) {
 	}
 	// The options name the survey's columns, so this table is read without them.
 	plain := *in
-	plain.Columns, plain.conditions, plain.Stdin = nil, nil, Buffer(describe(paths), rows)
+	plain.Columns, plain.Explode, plain.conditions, plain.Stdin = nil, nil, nil, Buffer(describe(paths), rows)
 	return plain.open("-", "")
 }
 
@@ -70,6 +70,7 @@ func (l *loader) joinSurvey(s survey) error {
 		return f.err
 	}
 	items, isTop := l.surveyItems(s), true
+	l.in.used["ratings"] = true
 	return f.eachRow(func(row int) error {
 		// Without a column of them, a person is known by their row.
 		person := strconv.Itoa(f.before + row + 1)
@@ -87,7 +88,7 @@ func (l *loader) joinSurvey(s survey) error {
 			case items[k] < 0:
 				l.strayRatings.add(1, TextID(f.columns[s.items[k]]))
 			default:
-				l.addRating(items[k], r)
+				l.addRatings(items[k], r)
 			}
 		}
 		return err
@@ -133,6 +134,9 @@ func (in *input) checkLayouts() error {
 		if len(patterns) > 0 {
 			given = append(given, flag)
 		}
+	}
+	if in.Columns[colScore]+in.Columns[colScores] != "" {
+		given = append(given, "--column score=")
 	}
 	if slices.Sort(given); len(given) > 1 {
 		return fault.Badf("%s each say where the ratings are; keep one", strings.Join(given, " and "))

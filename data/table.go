@@ -75,7 +75,7 @@ func (t *Table) Number(row, column int) (float64, error) {
 		return float64(v.N), nil
 	case v.Kind == cell.Float:
 		return v.F, nil
-	case v.Absent() || slices.Contains(noScore, foldWord(v.String())):
+	case v.Absent() || slices.Contains(cell.Gaps, foldWord(v.String())):
 		return math.NaN(), nil
 	}
 	x, err := t.style.Number(v.String())

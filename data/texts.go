@@ -73,7 +73,10 @@ func OpenTexts(ctx context.Context, paths []string, opts Options) (*Texts, error
 	if t.files, err = in.files(paths...); err != nil {
 		return nil, err
 	}
-	if err := t.openNext(); err != nil {
+	if err = t.openNext(); err == nil && in.Ratings == "" {
+		err = in.checkSplit(t.first.file)
+	}
+	if err != nil {
 		t.Close()
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"pluralrm/data/internal/cell"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/seq"
 )
 
 // A Trait is one column of the table of annotators.
@@ -59,17 +60,20 @@ func (in *input) readTraits() (*traitTable, error) {
 		for k, c := range others {
 			column := &t.columns[k]
 			text, number := traitOf(f.value(c, row), f.Header().Style)
+			if in.scale.isMissing(text) {
+				text, number = "", math.NaN()
+			}
 			if !repeated {
 				column.texts, column.numbers = append(column.texts, text), append(column.numbers, number)
 			} else if column.texts[earlier] == "" {
 				column.texts[earlier], column.numbers[earlier] = text, number
-			} else if text != "" && text != column.texts[earlier] {
+			} else if text != "" && !strings.EqualFold(text, column.texts[earlier]) {
 				clashes[k].add(earlier, func() error {
 					return f.bad(row, field{c}, fmt.Errorf("the annotator %s is listed as %s here and as %s before; keep one row for each annotator",
 						cell.Quote(id.String()), cell.Quote(text), cell.Quote(column.texts[earlier])))
 				})
 			}
-			if !repeated && math.IsNaN(number) && !slices.Contains(noScore, foldWord(text)) {
+			if !repeated && math.IsNaN(number) && !slices.Contains(cell.Gaps, foldWord(text)) {
 				column.words++
 			}
 		}
@@ -149,7 +153,12 @@ func (t *traitTable) join(in *input, annotators []string) ([]Trait, error) {
 			}
 		}
 		if !column.numeric() {
-			trait.Numbers = nil
+			uses := map[string]int{}
+			for _, value := range trait.Values {
+				uses[value]++
+			}
+			spellings := in.respell(column.name+" values", uses)
+			trait.Values, trait.Numbers = seq.Map(trait.Values, func(value string) string { return spellings[value] }), nil
 		}
 		traits[k] = trait
 	}

@@ -3,7 +3,6 @@ package data
 import (
 	"math/bits"
 	"slices"
-	"strings"
 
 	"github.com/zeebo/xxh3"
 
@@ -17,10 +16,10 @@ import (
 // textHash stands for an item's prompt and response, or is 0 without a response.
 // Where the prompt's text is not given, its id tells one "Yes." from another.
 func textHash(prompt, promptID, response string) uint64 {
-	if response = strings.TrimSpace(response); response == "" {
+	if response = tidy(response); response == "" {
 		return 0
 	}
-	if prompt = strings.TrimSpace(prompt); prompt == "" {
+	if prompt = tidy(prompt); prompt == "" {
 		prompt = promptID
 	}
 	return xxh3.HashStringSeed(response, xxh3.HashString(prompt))

@@ -1,7 +1,6 @@
 package data
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -53,22 +52,51 @@ type voteColumns struct {
 	raters    *raters
 }
 
-// read returns votes without their rows. Share is NaN in one that has no winner.
-func (c *voteColumns) read(row int, a, b ID) ([]Vote, error) {
+// read returns a row's votes. Score is NaN in one that has no winner.
+func (c *voteColumns) read(row int, a, b ID) (votes []judgement, err error) {
 	f := c.f
+	if c.winner != nil {
+		f.in.used["winners"] = true
+	}
+	if len(c.winner) < 2 || c.marksSides(row) {
+		return c.readFrom(c.winner, "", row, a, b)
+	}
+	for _, column := range c.winner {
+		own, err := c.readFrom(field{column}, joinKey(f.columns[column]), row, a, b)
+		if err != nil {
+			return nil, err
+		}
+		votes = append(votes, slices.DeleteFunc(own, func(v judgement) bool { return math.IsNaN(v.Score) })...)
+	}
+	return votes, nil
+}
+
+// marksSides tells columns that mark or count the votes for a, for b and for a tie from a column for each annotator.
+func (c *voteColumns) marksSides(row int) bool {
+	return len(c.winner) <= 3 && len(c.f.in.WinnerMap) == 0 && !slices.ContainsFunc(c.winner, func(column int) bool {
+		v := c.f.value(column, row)
+		_, err := plainScale.lookUp(v, c.f.Header().Style)
+		return err != nil || personName.MatchString(c.f.columns[column])
+	})
+}
+
+// readFrom reads the votes in some of the winners' columns. A lone vote is the voter's, unless the row names another.
+func (c *voteColumns) readFrom(winner field, voter string, row int, a, b ID) ([]judgement, error) {
 	cast := cells{values: []cell.Value{{}}, single: true}
-	ratings := []Rating{{Score: c.otherwise}}
+	ratings := []judgement{once(c.otherwise)}
 	var err error
 	switch {
-	case len(c.winner) > 1:
+	case len(winner) > 1:
 		ratings, err = c.readSides(row)
-	case len(c.winner) == 1:
-		if cast, err = c.list(row, a, b); err == nil {
+	case len(winner) == 1:
+		if cast, err = c.list(winner[0], row, a, b); err == nil {
 			ratings, err = c.shares(cast, a, b)
 		}
 	}
 	if err != nil {
-		return nil, f.bad(row, c.winner, err)
+		return nil, c.f.bad(row, winner, err)
+	} else if cast.single {
+		ratings[0].Annotator = voter
 	}
 	if err := c.raters.fill(ratings, cast, row); err != nil {
 		return nil, err
@@ -80,29 +108,29 @@ func (c *voteColumns) read(row int, a, b ID) ([]Vote, error) {
 	if err := c.raters.mask(kept, row); err != nil {
 		return nil, err
 	}
-	var votes []Vote
+	var votes []judgement
 	for i, r := range ratings {
 		if kept[i].Score == 0 && (len(ratings) == 1 || cast.single || !cast.values[i].Absent()) {
-			votes = append(votes, Vote{Share: r.Score, Annotator: r.Annotator, Group: r.Group})
+			votes = append(votes, r)
 		}
 	}
 	return votes, nil
 }
 
 // list returns the votes in the winner's cell.
-func (c *voteColumns) list(row int, a, b ID) (cells, error) {
-	v := c.f.value(c.winner[0], row)
+func (c *voteColumns) list(column, row int, a, b ID) (cells, error) {
+	v := c.f.value(column, row)
 	if _, err := c.share(v, a, b); err != nil && v.Kind == cell.Text && (cell.Bracketed(v.S) || strings.ContainsAny(v.S, ",;|")) {
 		v = cell.ParseList(v.S, false)
 	}
 	if v.Absent() || v.Kind == cell.List && len(v.Items) == 0 {
 		return cells{values: []cell.Value{{}}, single: true}, nil
 	}
-	return c.f.cellsOf(v, c.winner[0], colWinner)
+	return c.f.cellsOf(v, column, colWinner)
 }
 
-func (c *voteColumns) shares(cast cells, a, b ID) ([]Rating, error) {
-	ratings := make([]Rating, len(cast.values))
+func (c *voteColumns) shares(cast cells, a, b ID) ([]judgement, error) {
+	ratings := make([]judgement, len(cast.values))
 	for i, v := range cast.values {
 		if cast.named {
 			ratings[i].Annotator = joinKey(v.Name)
@@ -123,19 +151,16 @@ func (c *voteColumns) shares(cast cells, a, b ID) ([]Rating, error) {
 }
 
 // readSides reads columns that mark, or count, the votes for a, for b and for a tie.
-func (c *voteColumns) readSides(row int) (ratings []Rating, err error) {
-	if len(c.winner) > 3 {
-		return nil, errors.New("name the columns of a, b and a tie, as in --column winner=A+B+TIE")
-	}
+func (c *voteColumns) readSides(row int) (ratings []judgement, err error) {
 	for k, column := range c.winner {
 		n, err := amountOf(c.f.value(column, row), c.f.Header().Style)
 		if err != nil || isFraction(n) || c.f.in.spend(n, 10) != nil {
 			return nil, fmt.Errorf("%s is neither 0, 1 nor a number of votes within the limit that memory sets", cell.Quote(c.f.value(column, row).String()))
 		}
-		ratings = append(ratings, slices.Repeat([]Rating{{Score: [...]float64{1, 0, 0.5}[k]}}, int(n))...)
+		ratings = append(ratings, slices.Repeat([]judgement{once([...]float64{1, 0, 0.5}[k])}, int(n))...)
 	}
 	if len(ratings) == 0 {
-		return []Rating{{Score: missing}}, nil
+		return []judgement{once(missing)}, nil
 	}
 	return ratings, nil
 }
@@ -162,7 +187,7 @@ func (c *voteColumns) share(v cell.Value, idA, idB ID) (float64, error) {
 		return byID, nil
 	case isSide:
 		return bySide, nil
-	case slices.Contains(noScore, word):
+	case slices.Contains(cell.Gaps, word):
 		return missing, nil
 	}
 	return 0, fmt.Errorf("%s names no winner; write a, b, tie, or one of the ids %s, or say what each value means, as in --winner-map '%s=a,...'", cell.Quote(winner), listed([]string{a, b}), winner)
@@ -172,6 +197,7 @@ func (c *voteColumns) share(v cell.Value, idA, idB ID) (float64, error) {
 func (l *loader) joinVotes(f *file) error {
 	sides := [2]field{f.read(f.need(colA)), f.read(f.need(colB))}
 	columns := &voteColumns{f: f, winner: f.read(f.find(colWinner)), raters: findRaters(f, false), otherwise: missing}
+	pairs := f.read(f.named(colRankingPairs))
 	if columns.winner == nil && !l.in.KeepUndecided {
 		f.lacks(l.in.column(colWinner), "name the right one with --column winner=NAME, or those that mark each side with --column winner=A+B+TIE")
 	}
@@ -198,22 +224,29 @@ func (l *loader) joinVotes(f *file) error {
 				return nil
 			}
 		}
+		first := len(l.votes)
 		l.addVotes(votes, items)
+		for k := first; pairs != nil && k < len(l.votes); k++ {
+			if n := f.number(pairs, row); n >= 1 {
+				l.votes[k].Pairs = int(min(n, mostListedPairs))
+			}
+		}
 		return nil
 	})
 }
 
-func (l *loader) addVotes(votes []Vote, items [2]int) {
+func (l *loader) addVotes(votes []judgement, items [2]int) {
 	for _, v := range votes {
 		switch {
-		case math.IsNaN(v.Share) && !l.in.KeepUndecided:
+		case math.IsNaN(v.Score) && !l.in.KeepUndecided:
 			l.undecided++
 		case items[0] == items[1]:
 			l.againstItself++
 		default:
-			v.A, v.B = items[0], items[1]
-			v.Group, v.Annotator = l.groupIndex.intern(v.Group), l.annotatorIndex.intern(v.Annotator)
-			l.votes = append(l.votes, v)
+			l.votes = append(l.votes, Vote{A: items[0], B: items[1], Share: v.Score, Group: l.groupIndex.intern(v.Group), Annotator: l.annotatorIndex.intern(v.Annotator)})
+			if l.in.Repeats == "last" {
+				l.votedAt = append(l.votedAt, v.time)
+			}
 		}
 	}
 }

@@ -95,7 +95,9 @@ func (f *file) findFilters() {
 		}
 		if c.found = true; f.isPath(columns[0]) {
 			f.in.reached[c.column] = c.reached
-			f.prunes = append(f.prunes, filter{c, f.read(columns)[0]})
+			for _, column := range f.read(f.partsOf(columns)) {
+				f.prunes = append(f.prunes, filter{c, column})
+			}
 		} else {
 			f.filters = append(f.filters, filter{c, f.read(columns)[0]})
 		}
@@ -215,7 +217,7 @@ func (in *input) readAdmitted() (map[string]bool, error) {
 
 // mask takes out the ratings or votes that fail a condition on their annotator
 // or on a list beside them. It sets their Score to NaN.
-func (r *raters) mask(ratings []Rating, row int) error {
+func (r *raters) mask(ratings []judgement, row int) error {
 	f := r.f
 	judge := func(i int, admitted bool) {
 		if !math.IsNaN(ratings[i].Score) && !f.in.tally(f.Name, "rating").add(admitted) {

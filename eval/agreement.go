@@ -46,6 +46,11 @@ type Agreement struct {
 	// GroupSample says what the intervals of these two shares take to be a sample.
 	GroupSample string `json:"group_intervals_over,omitempty"`
 
+	// VoteAgreement is nil without votes. Where there are no ratings, AlphaNominal is theirs.
+	*VoteAgreement
+	// Labels is nil unless the ratings are unordered labels. Means are then NaN.
+	Labels []LabelCount `json:"labels,omitempty"`
+
 	// WithinItemShares is nil unless the ratings name their annotators.
 	WithinItemShares *WithinItemShares `json:"within_item_shares,omitempty"`
 
@@ -102,6 +107,9 @@ type DisputedItem struct {
 	Ratings  int     `json:"ratings"`
 	Mean     float64 `json:"mean"`
 	Std      float64 `json:"std"`
+	// Commonest is the label that most gave, where the ratings are labels.
+	Commonest      string  `json:"commonest,omitempty"`
+	CommonestShare float64 `json:"commonest_share,omitempty"`
 }
 
 const (
@@ -109,20 +117,25 @@ const (
 	listedDisputed = 10
 )
 
-// MeasureAgreement describes a set's ratings. It needs no embeddings.
+// MeasureAgreement describes a set's ratings and votes. It needs no embeddings.
 func MeasureAgreement(ctx context.Context, set *data.Set) (*Agreement, error) {
 	a := &Agreement{Items: set.Len(), Votes: len(set.Votes()), Annotators: len(set.Annotators()), Dim: set.Dim()}
 	prompts := agreement.Prompts(set)
 	if len(prompts) > 0 {
 		a.Prompts = slices.Max(prompts) + 1
 	}
+	if a.countRatings(set); len(set.Classes()) > 0 {
+		a.describeLabels(set, prompts)
+		a.describeVotes(set)
+		return a, ctx.Err()
+	}
 	for _, step := range []func(){
-		func() { a.countRatings(set) },
 		func() { a.Scale = describeScale(agreement.ScaleOf(set, 1)) },
 		func() { a.AlphaNominal, a.AlphaOrdinal, a.AlphaInterval = agreement.Alpha(set, prompts) },
 		func() { a.ICC, a.NoiseCeiling, a.RMSEFloor = agreement.Reliability(set, prompts) },
 		func() { a.listAnnotators(set) },
 		func() { a.listDisputed(set) },
+		func() { a.describeVotes(set) },
 	} {
 		if err := ctx.Err(); err != nil {
 			return nil, err

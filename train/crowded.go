@@ -21,7 +21,7 @@ func thinCrowded(set *data.Set) (thinned *data.Set, warning string) {
 	}
 	what := "items have far more ratings"
 	for _, pair := range agreement.Pairs(set) {
-		counts, items, what = append(counts, int(pair.ForA+pair.ForB)), append(items, pair.A), "pairs have far more votes"
+		counts, items, what = append(counts, pair.Votes), append(items, pair.A), "pairs have far more votes"
 	}
 	if len(counts) < 5 {
 		return set, ""

@@ -29,15 +29,16 @@ func (comparison) Departures(j Judgements, groups Groups, pooled []Forecast, _ f
 	return voteContrast{voteLoss{j.Pairs()}, groups.Sizes, j.GroupPairs(groups.Names), pooled}
 }
 
-// Pair holds all votes on two items. A tie counts half to each side.
+// Pair holds all votes on two items. A tie counts half to each side, and the
+// votes of a ranking count as one together, in all but Votes.
 type Pair struct {
-	A, B       int
-	ForA, ForB float64
-	Ties       int
+	A, B, Votes int
+	ForA, ForB  float64
+	Ties        float64
 }
 
-// Split reports whether each side got a whole vote.
-func (p Pair) Split() bool { return min(p.ForA, p.ForB) > float64(p.Ties)/2 }
+// Split reports whether each side won a vote.
+func (p Pair) Split() bool { return min(p.ForA, p.ForB) > p.Ties/2 }
 
 // voteLoss is the log loss of the votes. They fix neither origin nor unit, so
 // light penalties hold the means near zero and the variances near one.

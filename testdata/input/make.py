@@ -5,6 +5,7 @@ in 0..3) and i % 4 ratings. Rating k is (i + k) % 5 + 1, from annotator "a{k}" o
 group "g{k % 2}". Needs numpy, openpyxl, pandas, polars, pyarrow and safetensors.
 """
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -168,8 +169,20 @@ def rare() -> None:
     )
 
 
+def tiny_pages() -> None:
+    """Pages of one value, some of them empty, and a ClassLabel of -1, which is no label."""
+    labels = {"feature": {"names": ["no", "yes"], "_type": "ClassLabel"}, "_type": "List"}
+    table = pa.table(
+        {"scores": [[0, -1, 1][: i % 4] if i != 5 else None for i in range(8)]},
+        metadata={"huggingface": json.dumps({"info": {"features": {"scores": labels}}})},
+    )
+    path = HERE / "rare" / "tiny-pages.parquet"
+    pq.write_table(table, path, data_page_size=1, write_batch_size=1, data_page_version="2.0")
+
+
 if __name__ == "__main__":
     whole_tables()
     parts()
     pairs()
     rare()
+    tiny_pages()

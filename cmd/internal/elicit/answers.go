@@ -1,6 +1,7 @@
 package elicit
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -71,7 +72,7 @@ func (p *Pool) Answers(ctx context.Context, paths []string, opts data.Options, p
 // the ways to write a score apply to it.
 func eachRating(ctx context.Context, path string, opts data.Options, do func(source string, id data.ID, score float64, person string) error) error {
 	set, err := data.Load(ctx, []string{path}, data.Options{
-		NoEmbeddings: true, NoText: true, Optional: []string{"id"},
+		NoEmbeddings: true, NoText: true, Repeats: cmp.Or(opts.Repeats, "keep"), Optional: []string{"id"},
 		ScoreMap: opts.ScoreMap, Missing: opts.Missing, Stdin: opts.Stdin, Note: opts.Note, Warn: opts.Warn, Strict: opts.Strict, Encoding: opts.Encoding, Scale: opts.Scale,
 	})
 	if err != nil {

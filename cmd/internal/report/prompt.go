@@ -133,7 +133,7 @@ func (s *source) voteRecords() []voteRecord {
 func (s *source) splitPairs() map[string]stats.Moments {
 	splits := map[string]stats.Moments{}
 	for _, pair := range agreement.Pairs(s.set) {
-		if pair.ForA+pair.ForB < 2 {
+		if pair.Votes < 2 {
 			continue
 		}
 		id, split := s.set.PromptID(pair.A).String(), 0.0

@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"strconv"
 
 	"github.com/zeebo/xxh3"
 
@@ -82,10 +83,14 @@ func Ratings(set *data.Set) (n int) {
 // join, so none is altered for a spreadsheet's sake.
 func WriteVotes(w io.Writer, set *data.Set) error {
 	out := csv.NewWriter(w)
-	_ = out.Write([]string{"a", "b", "winner", "annotator", "group"}) // Error reports a failure
+	header := []string{"a", "b", "winner", "annotator", "group"}
+	if slices.ContainsFunc(set.Votes(), func(v data.Vote) bool { return v.Pairs > 1 }) {
+		header = append(header, "ranking_pairs")
+	}
+	_ = out.Write(header) // Error reports a failure
 	for _, v := range set.Votes() {
 		a, b := set.ID(v.A).String(), set.ID(v.B).String()
-		_ = out.Write([]string{a, b, map[float64]string{1: "left", 0: "right", 0.5: "tie"}[v.Share], v.Annotator, v.Group})
+		_ = out.Write([]string{a, b, map[float64]string{1: "left", 0: "right", 0.5: "tie"}[v.Share], v.Annotator, v.Group, strconv.Itoa(v.Pairs)}[:len(header)])
 	}
 	out.Flush()
 	return out.Error()

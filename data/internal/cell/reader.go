@@ -44,9 +44,22 @@ type Header struct {
 	Columns  []string
 	Captions []string // nil, or the questions that a survey tool writes under the names
 	Metadata map[string]string
+	Sheet    string // of a workbook
 	Style    Style
 	Tensors  bool // the columns are the arrays of a tensor file
+	// EmptyRows is the caller's to set, before the first chunk.
+	EmptyRows EmptyRows
 }
+
+// EmptyRows says which rows of empty cells a text file or a sheet gives.
+type EmptyRows uint8
+
+// The choices of empty rows.
+const (
+	NoEmptyRows EmptyRows = iota
+	InnerEmptyRows
+	AllEmptyRows // also those at the end
+)
 
 // Hints help a reader with a file that does not describe itself.
 type Hints struct {
@@ -56,6 +69,9 @@ type Hints struct {
 	IsText func(name string) bool
 	// Filters reports whether the caller picks rows by a column.
 	Filters func(name string) bool
+	// HeaderLine returns the line of the header, -1 for none, or 0 to have it found.
+	// Named says that the one that was found has a sought name.
+	HeaderLine func(named bool) int
 	// Sheet names the sheet of a workbook.
 	Sheet string
 	// Encoding is that of text that is not UTF-8, or nil.

@@ -45,6 +45,13 @@ func Invalidf(format string, args ...any) Value {
 	return Value{Kind: Invalid, S: fmt.Sprintf(format, args...)}
 }
 
+// Gaps lists how tools and people write that a score is missing. None of it
+// applies to other columns, where None is a religion and NA a country.
+var Gaps = []string{
+	"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", "#null!", "none", "nil", `\n`,
+	"-", "--", "\u2013", "\u2014", ".", "?",
+}
+
 // Absent reports whether v is null, NaN or blank.
 func (v Value) Absent() bool {
 	return v.Kind == Null || v.Kind == Float && math.IsNaN(v.F) || v.Kind == Text && strings.TrimSpace(v.S) == ""

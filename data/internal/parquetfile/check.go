@@ -19,8 +19,8 @@ import (
 // The library allocates by the sizes that a file states, so they are held
 // against each other and against the file first.
 
-// checkPages returns about how many bytes a column's values take.
-func checkPages(content *io.SectionReader, column *format.ColumnMetaData) (unpacked int64, err error) {
+// checkPages returns about how many bytes a column's values take, and which of its data pages are empty.
+func checkPages(content *io.SectionReader, column *format.ColumnMetaData) (unpacked int64, empty []bool, err error) {
 	const maxRatio, smallestThatPacks = 1 << 16, 1 << 20
 	if column.DictionaryPageOffset <= 0 || column.DictionaryPageOffset > column.DataPageOffset {
 		column.DictionaryPageOffset = 0 // some writers leave a stray one
@@ -40,17 +40,20 @@ func checkPages(content *io.SectionReader, column *format.ColumnMetaData) (unpac
 		count := int64(h.DataPageHeader.V.NumValues) + int64(h.DataPageHeaderV2.V.NumValues)
 		switch at += read - int64(buffered.Buffered()) + packed; {
 		case err != nil || min(size, packed, count, entries) < 0 || at > content.Size():
-			return 0, cell.Damagedf("a page's header cannot be read")
+			return 0, nil, cell.Damagedf("a page's header cannot be read")
 		case size > packed*maxRatio+smallestThatPacks || entries > size || count > column.NumValues-values:
-			return 0, cell.Damagedf("a page claims more than it can hold")
+			return 0, nil, cell.Damagedf("a page claims more than it can hold")
 		case max(size, packed, count) > cell.MaxPiece:
-			return 0, fmt.Errorf("a page is beyond the limit of %d bytes; save the file with smaller row groups", cell.MaxPiece)
+			return 0, nil, fmt.Errorf("a page is beyond the limit of %d bytes; save the file with smaller row groups", cell.MaxPiece)
 		case entries > 0:
 			entrySize = size / entries
 		}
+		if h.Type != format.DictionaryPage {
+			empty = append(empty, count == 0)
+		}
 		values, unpacked = values+count, unpacked+max(size, count*entrySize)
 	}
-	return unpacked, nil
+	return unpacked, empty, nil
 }
 
 var codecs = []compress.Codec{checked{&parquet.Snappy}, checked{&parquet.Zstd}, checked{&parquet.Gzip}, checked{&parquet.Brotli}, checked{&parquet.Lz4Raw}}

@@ -21,6 +21,7 @@ type leaf struct {
 	convert func(dst, raw []byte) []byte // nil where Arrow's bytes are Parquet's
 
 	pages       parquet.Pages
+	empty       []bool // of the pages to come
 	page        parquet.Page
 	entry, used int // the page's levels and values that have been read
 
@@ -30,12 +31,24 @@ type leaf struct {
 	count            int
 }
 
-func (l *leaf) start(chunk parquet.ColumnChunk) {
+func (l *leaf) start(chunk parquet.ColumnChunk, empty []bool) {
 	if l.pages != nil {
 		parquet.Release(l.page)
 		_ = l.pages.Close() // it only returns buffers
 	}
-	l.pages, l.page = chunk.Pages(), nil
+	l.pages, l.page, l.empty = chunk.Pages(), nil, empty
+}
+
+// nextPage returns nil for a page without values. The library reads past such a
+// page, and then panics if it has no levels either.
+func (l *leaf) nextPage() (parquet.Page, error) {
+	if len(l.empty) == 0 {
+		return nil, io.EOF
+	} else if l.empty[0] {
+		defer func() { _ = recover() }()
+	}
+	l.empty = l.empty[1:]
+	return l.pages.ReadPage()
 }
 
 // read takes entries up to the start of the row after the last, which may lie
@@ -46,7 +59,7 @@ func (l *leaf) read(rows int) (err error) {
 		if l.page == nil || l.entry == int(l.page.NumValues()) {
 			parquet.Release(l.page)
 			l.entry, l.used = 0, 0
-			if l.page, err = l.pages.ReadPage(); errors.Is(err, io.EOF) && rows == 0 {
+			if l.page, err = l.nextPage(); errors.Is(err, io.EOF) && rows == 0 {
 				return nil
 			} else if err != nil {
 				return err

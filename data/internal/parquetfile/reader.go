@@ -113,14 +113,14 @@ func (r *Reader) nextGroup(use []cell.Use) error {
 		}
 		for _, l := range c.leaves {
 			meta := &described.Columns[l.column.Index()].MetaData
-			size, err := checkPages(r.content, meta)
+			size, empty, err := checkPages(r.content, meta)
 			if err != nil {
 				return fmt.Errorf("column %q: %w", c.name, err)
 			}
 			if values, bytes = values+meta.NumValues, bytes+size; use[i] == cell.Cells {
 				kept += size + 8*meta.NumValues
 			}
-			l.start(group.ColumnChunks()[l.column.Index()])
+			l.start(group.ColumnChunks()[l.column.Index()], empty)
 		}
 	}
 	r.step = 1 + min(chunkValues/(values/r.left+1), cell.ChunkBytes/(bytes/r.left+1))

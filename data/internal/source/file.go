@@ -53,9 +53,9 @@ type Buffer struct {
 }
 
 // Open opens the file at path, or stdin for "-".
-func Open(ctx context.Context, path string, stdin io.Reader, hints cell.Hints) (_ *File, err error) {
+func Open(ctx context.Context, path string, stdin io.Reader, archives Archives, hints cell.Hints) (_ *File, err error) {
 	f := &File{Name: Name(path), ctx: ctx}
-	content, err := f.open(path, stdin)
+	content, err := f.open(path, stdin, archives)
 	if err == nil {
 		err = f.guard(func() (err error) {
 			f.reader, err = f.detect(content, hints, 0)
@@ -73,7 +73,7 @@ func Open(ctx context.Context, path string, stdin io.Reader, hints cell.Hints) (
 }
 
 // open returns an *io.SectionReader for a regular file.
-func (f *File) open(path string, stdin io.Reader) (io.Reader, error) {
+func (f *File) open(path string, stdin io.Reader, archives Archives) (io.Reader, error) {
 	if path == "-" {
 		if stdin == nil {
 			stdin = os.Stdin
@@ -87,7 +87,7 @@ func (f *File) open(path string, stdin io.Reader) (io.Reader, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		if archive, name, ok := withinZip(path); ok {
-			return f.openMember(archive, name)
+			return f.openMember(archives, archive, name)
 		}
 		return nil, CannotOpen(path, err)
 	}

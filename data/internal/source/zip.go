@@ -2,10 +2,9 @@ package source
 
 import (
 	"archive/zip"
-	"cmp"
+	"bytes"
 	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -78,22 +77,44 @@ func withinZip(p string) (archive, member string, ok bool) {
 	return "", "", false
 }
 
-func (f *File) openMember(archive, name string) (io.Reader, error) {
-	content, err := f.open(archive, nil)
-	section, ok := content.(*io.SectionReader)
-	if !ok {
-		return nil, cmp.Or(err, CannotOpen(archive, fs.ErrInvalid))
-	}
-	members, err := zip.NewReader(section, section.Size())
+// Archives holds the lists of the zips whose members are read one by one.
+type Archives map[string]*zip.Reader
+
+// reopened reads the file at a path, and holds nothing that would need closing.
+type reopened string
+
+func (path reopened) ReadAt(p []byte, offset int64) (int, error) {
+	file, err := os.Open(string(path))
 	if err != nil {
-		return nil, CannotOpen(archive, err)
+		return 0, err
 	}
-	member, err := members.Open(name)
+	defer func() { _ = file.Close() }()
+	return file.ReadAt(p, offset)
+}
+
+func (f *File) openMember(archives Archives, archive, name string) (io.Reader, error) {
+	if archives[archive] == nil {
+		info, err := os.Stat(archive)
+		if err == nil {
+			archives[archive], err = zip.NewReader(reopened(archive), info.Size())
+		}
+		if err != nil {
+			return nil, CannotOpen(archive, err)
+		}
+	}
+	member, err := archives[archive].Open(name)
 	if err != nil {
 		return nil, CannotOpen(f.Name, err)
 	}
 	f.closers = append(f.closers, member)
-	return member, nil
+	if info, err := member.Stat(); err != nil || info.Size() > 1<<20 {
+		return member, nil
+	}
+	content, err := io.ReadAll(member) // its size then spares the readers their large buffers
+	if err != nil {
+		return nil, CannotOpen(f.Name, err)
+	}
+	return io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content))), nil
 }
 
 func (f *File) openArrays(r *io.SectionReader, members []*zip.File) (cell.Reader, error) {

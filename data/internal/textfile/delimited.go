@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -14,8 +13,9 @@ import (
 	"pluralrm/internal/base/seq"
 )
 
-// separators are tried in this order. A space stands for any run of blanks.
-const separators = ",\t;|:~^\x1f "
+// Of separators that fit a table equally, the earlier wins. Text is full of the
+// rare ones, so they must fit every row. A space stands for any run of blanks.
+const usualSeparators, rareSeparators = "\t;|,", "\x1f~^: "
 
 func openDelimited(text *bufio.Reader, sample string, hints cell.Hints) (cell.Reader, error) {
 	s := &splitter{lines: newLines(text, sample), hints: hints}
@@ -43,36 +43,40 @@ func splitSample(sample string, separator byte) *splitter {
 func faults(sample string, separator byte, backslashes bool) int {
 	s := splitSample(sample, separator)
 	s.backslashes = backslashes
-	if _, err := sampleRows(s.next, 200); errors.Is(err, errQuote) && (len(sample) < sampleBytes/2 || s.lines.r.Buffered() > 0) {
+	if _, _, err := sampleRows(s.next, 200); errors.Is(err, errQuote) && (len(sample) < sampleBytes/2 || s.lines.r.Buffered() > 0) {
 		return s.strayQuotes + 1
 	}
 	return s.strayQuotes
 }
 
-// sniff picks the separator under which the header has most of the sought
-// columns, and then the one that gives the rows one width.
+// sniff picks the separator under which most rows are as wide as the header, with
+// their quotes in place. A first line that is a sought name heads a single column,
+// which has no separator, unless a table with a header of its own follows.
 func sniff(sample string, known func(string) bool) byte {
-	var best [3]int
-	separator := separators[0]
-	if first, _, _ := strings.Cut(sample, "\n"); known(first) {
-		best = [3]int{1, math.MaxInt} // a table of one column
+	lines := seq.Map(strings.SplitN(sample, "\n", 5), func(line string) string { return strings.Trim(line, "\"\r") })
+	best, separator := 0, byte(',')
+	single := known(lines[0]) || len(lines) > 2 && lines[1] == "" && known(lines[2])
+	if single {
+		separator = 0
 	}
-	for _, candidate := range []byte(separators) {
+	for _, candidate := range []byte(usualSeparators + rareSeparators) {
 		if strings.IndexByte(sample, candidate) < 0 {
 			continue
 		}
-		rows, _ := sampleRows(splitSample(sample, candidate).next, 200) // the sample may end within a row
-		at, hits := findHeader(rows, known)
-		if len(rows) == 0 || len(rows[at].cells) < 2 {
+		s := splitSample(sample, candidate)
+		rows, _, _ := sampleRows(s.next, 200) // the sample may end within a row
+		if len(rows) == 0 {
 			continue
 		}
-		width := len(rows[at].cells)
-		even := seq.Count(rows[at:], func(r row) bool { return len(r.cells) == width && r.err == nil })
-		// Text is full of the rarer ones, so they need more evidence.
-		if strings.IndexByte(",\t;|", candidate) < 0 && hits < 2 && (even < len(rows)-at || best[1] > 0) {
+		rows = rows[findHeader(rows, known):]
+		width := len(rows[0].cells)
+		even := seq.Count(rows, func(r row) bool { return len(r.cells) == width || len(r.cells) == width+1 && isRowNames(rows[1:]) })
+		short := seq.Count(rows, func(r row) bool { return len(r.cells) < width && len(r.cells) > 1 })
+		rare := strings.IndexByte(rareSeparators, candidate) >= 0
+		if width < 2 || (rare || single) && (even < len(rows) || s.strayQuotes+s.innerQuotes > 0) || single && (rows[0].sought(known) < 2 || len(rows) < 2) {
 			continue
 		}
-		if score := [3]int{hits, even, width}; slices.Compare(score[:], best[:]) > 0 {
+		if score := 4*even + 3*short - s.strayQuotes - s.innerQuotes; score > best {
 			best, separator = score, candidate
 		}
 	}
@@ -87,7 +91,9 @@ type splitter struct {
 	separator    byte
 	backslashes  bool // a quote within quotes is \", as Spark writes it
 	width        int  // of the last row
+	quotes       bool // the writer has shown that it quotes cells
 	strayQuotes  int  // cells that start with a quote and do not end with it
+	innerQuotes  int  // cells that end with a quote and do not start with it
 	hints        cell.Hints
 	taken, ahead []string // the lines of the current row, and those that it gave back
 }
@@ -118,7 +124,7 @@ func (s *splitter) next() (row, error) {
 	}
 	if len(s.taken) == 0 || len(s.taken) == 1 && err == nil && len(r.cells) >= s.width || s.width < 2 || !s.areRows(spanned) {
 		if err == nil && !r.blank() {
-			s.width = len(r.cells)
+			s.width, s.quotes = len(r.cells), s.quotes || len(s.taken) > 1
 		}
 		return r, err
 	}
@@ -128,7 +134,9 @@ func (s *splitter) next() (row, error) {
 		}
 		return r, err
 	} else if err == nil && len(r.cells) == s.width {
-		r.err = errSwallowed
+		if !s.quotes {
+			r.err = errSwallowed
+		}
 		return r, nil
 	}
 	s.hints.Note(`some cells start with a quote that they do not close, which is read as text`)
@@ -156,6 +164,9 @@ func (s *splitter) split() (row, error) {
 	if s.lines.lone {
 		line = strings.TrimPrefix(line, "\n")
 	}
+	if strings.HasPrefix(line, `""`) {
+		r.gaps = 1 // if it is blank, it is a row of one empty cell
+	}
 	for more := true; more; {
 		if len(r.cells) == cell.MaxColumns {
 			return r, fmt.Errorf("line %d is beyond the limit of %d columns", r.line, cell.MaxColumns)
@@ -173,6 +184,7 @@ func (s *splitter) split() (row, error) {
 			r.err = errEncoding
 		}
 	}
+	r.unended = !strings.ContainsAny(s.taken[len(s.taken)-1], "\r\n")
 	return r, nil
 }
 
@@ -212,6 +224,9 @@ func (s *splitter) cell(line string) (text, rest string, more bool, err error) {
 	if s.separator == ' ' && strings.TrimSpace(rest) == "" {
 		more = false
 	}
+	if strings.HasSuffix(text, `"`) && !strings.HasPrefix(text, `="`) {
+		s.innerQuotes++
+	}
 	// ="007" is how an export keeps a spreadsheet from dropping the zeros.
 	if len(text) > 3 && strings.HasPrefix(text, `="`) && strings.IndexByte(text[2:], '"') == len(text)-3 {
 		text = text[2 : len(text)-1]
@@ -226,7 +241,7 @@ func (s *splitter) quoted(line string) (text, rest string, several bool, err err
 		before, after, found := strings.Cut(line, `"`)
 		switch {
 		case found && strings.HasPrefix(after, `"`):
-			buf, line = append(append(buf, before...), '"'), after[1:]
+			buf, line, s.quotes = append(append(buf, before...), '"'), after[1:], true
 		case found && buf == nil:
 			return before, after, several, nil
 		case found:

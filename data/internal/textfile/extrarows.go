@@ -43,7 +43,10 @@ var (
 
 // row returns the next row of data, which the totals under a table are not.
 func (g *grid) row() (row, error) {
-	r, err := g.filledRow()
+	r, err := g.nextRow()
+	if err == nil && r.blank() {
+		return r, nil
+	}
 	above := g.above
 	if g.above = r; err != nil {
 		return r, cmp.Or(g.checkSummaries(), err)
@@ -51,8 +54,9 @@ func (g *grid) row() (row, error) {
 	if len(r.cells[0]) > 20 || above.cells == nil || !total.MatchString(r.cells[0]) || r.cells[0] == above.cells[0] {
 		return g.watch(r), nil
 	}
-	below, err := g.filledRow()
+	below, err := g.nextRow()
 	if err == nil {
+		below.gaps = 0
 		g.ahead = slices.Insert(g.ahead, 0, below)
 		return g.watch(r), nil
 	}
@@ -83,7 +87,7 @@ func (g *grid) checkSummaries() error {
 	for g.last = nil; len(rows) > 1; rows = rows[:len(rows)-1] {
 		r := rows[len(rows)-1]
 		c := slices.IndexFunc(r.cells, hasText)
-		if c < 0 || c >= len(g.header.Columns) || column >= 0 && c != column || !statistic.MatchString(r.cells[c]) || slices.Contains(labels, strings.TrimSpace(r.cells[c])) {
+		if c < 0 || c >= len(g.header.Columns) || column >= 0 && c != column || !statistic.MatchString(r.cells[c]) || !slices.ContainsFunc(r.cells, isNumber) || slices.Contains(labels, strings.TrimSpace(r.cells[c])) {
 			break
 		}
 		if slices.ContainsFunc(rows[:len(rows)-1], func(other row) bool { return c < len(other.cells) && other.cells[c] == r.cells[c] }) {

@@ -13,16 +13,16 @@ import (
 	"pluralrm/internal/base/table"
 )
 
-// headerRows is how far down a header is sought.
-const headerRows = 30
-
 // row is a record of a text file or a sheet.
 type row struct {
-	cells []string
-	line  int
-	bytes int
-	err   error        // why its cells cannot be trusted
-	marks map[int]mark // by column
+	cells   []string
+	line    int
+	bytes   int
+	err     error        // why its cells cannot be trusted
+	marks   map[int]mark // by column
+	gaps    int          // rows of empty cells just above it
+	unended bool         // no line break follows it, so the file may be cut short
+	spaced  bool         // an empty line stands just above it
 }
 
 // mark says that a sheet's cell is not what its text seems.
@@ -34,11 +34,6 @@ const (
 )
 
 func hasText(c string) bool { return strings.TrimSpace(c) != "" }
-
-func isNumber(c string) bool {
-	_, err := (cell.Style{}).Number(c)
-	return !errors.Is(err, cell.ErrNotNumber)
-}
 
 func (r row) filled() int { return seq.Count(r.cells, hasText) }
 
@@ -52,48 +47,35 @@ func (r row) blank() bool {
 	return !slices.ContainsFunc(r.cells, hasText)
 }
 
-// sampleRows returns the first rows that are not blank, and what ended them.
-func sampleRows(next func() (row, error), most int) (rows []row, err error) {
+// skippingBlanks returns the rows that are not blank, each with what was passed over.
+// At the end it returns that with the error.
+func skippingBlanks(next func() (row, error)) func() (row, error) {
+	return func() (row, error) {
+		for gaps, spaced := 0, false; ; {
+			r, err := next()
+			if err != nil || !r.blank() {
+				r.gaps, r.spaced = gaps, spaced
+				return r, err
+			} else if r.gaps > 0 || len(r.cells) > 1 {
+				gaps++
+			} else {
+				spaced = true
+			}
+		}
+	}
+}
+
+// sampleRows returns the first rows that are not blank, and the row and error that ended them.
+func sampleRows(next func() (row, error), most int) (rows []row, end row, err error) {
+	next = skippingBlanks(next)
 	for size := 0; len(rows) < most && size < cell.MaxLine; {
 		r, err := next()
 		if err != nil {
-			return rows, err
+			return rows, r, err
 		}
-		if !r.blank() {
-			rows, size = append(rows, r), size+r.bytes+16*len(r.cells)
-		}
+		rows, size = append(rows, r), size+r.bytes+16*len(r.cells)
 	}
-	return rows, nil
-}
-
-// findHeader returns the row that names most of the sought columns, and how
-// many. If none names any, it is the first that is about as full as the rest.
-// Rows above it are a title.
-func findHeader(rows []row, known func(string) bool) (at, hits int) {
-	fills := seq.Map(rows, row.filled)
-	if len(rows) == 0 {
-		return 0, 0
-	}
-	usual := slices.Sorted(slices.Values(fills))[len(fills)/2]
-	at = slices.IndexFunc(fills, func(n int) bool { return n >= usual-1 && (n > 1 || usual == 1) })
-	first := at
-	for i, r := range rows[:min(len(rows), headerRows)] {
-		indexed := i == 0 && len(r.cells) == usual && r.cells[0] == "" // pandas leaves its index unnamed
-		if 2*fills[i] <= usual && !indexed {
-			continue
-		}
-		names := map[string]bool{}
-		for _, c := range r.cells {
-			if len(c) < 200 && known(c) {
-				names[cell.Fold(c)] = true
-			}
-		}
-		// One match further down may be a value, such as the winner "a".
-		if len(names) > hits && (i <= first || len(names) > 1 || fills[i] > fills[first]) {
-			at, hits = i, len(names)
-		}
-	}
-	return at, hits
+	return rows, row{}, nil
 }
 
 // grid reads rows of text under a header. It implements [cell.Reader].
@@ -104,38 +86,42 @@ type grid struct {
 	above   row   // the last one read
 	last    []row
 	ahead   []row
-	err     error // what follows ahead
+	end     row // what follows ahead, with err
+	err     error
 	next    func() (row, error)
 	hints   cell.Hints
 	// padding follows every separator, as in "id, score".
 	padding string
 	// strict says that rows are as wide as the header unless they are damaged.
 	strict, delimited bool
+	// textual says that a row which repeats the header may be data.
+	textual bool
 }
 
 func newGrid(next func() (row, error), hints cell.Hints, delimited bool) (*grid, error) {
-	rows, err := sampleRows(next, 1000)
+	rows, end, err := sampleRows(next, 1000)
 	if len(rows) == 0 {
 		if errors.Is(err, io.EOF) {
 			err = errors.New("the file is empty")
 		}
 		return nil, err
 	}
-	at, last, isSurvey := surveyHeader(rows)
-	if !isSurvey {
-		at, _ = findHeader(rows, hints.Known)
-		last = at
+	g := &grid{end: end, err: err, next: skippingBlanks(next), hints: hints, delimited: delimited}
+	at, last, err := pickHeader(rows, hints)
+	if err != nil {
+		return nil, err
 	}
-	if at > 0 {
-		hints.Note(fmt.Sprintf("the header is on line %d; the lines above it are skipped", rows[at].line))
+	if g.names, g.ahead = numbered(rows), rows[last+1:]; at >= 0 {
+		g.names, g.headers, g.textual = rows[at], rows[at:last+1:last+1], !headsNumbers(rows[at:])
 	}
-	g := &grid{names: rows[at], ahead: rows[last+1:], err: err, next: next, hints: hints, delimited: delimited}
+	if g.textual && hints.HeaderLine(false) != 0 {
+		g.headers = nil
+	}
 	if g.names.err != nil {
 		return nil, fmt.Errorf("line %d: %w", g.names.line, g.names.err)
 	}
 	g.header.Columns = seq.Map(g.names.cells, strings.TrimSpace)
-	g.headers = rows[at : last+1 : last+1]
-	if isSurvey {
+	if last > at {
 		hints.Note(fmt.Sprintf("the header goes on to line %d, as a survey tool writes it", rows[last].line))
 		if !slices.ContainsFunc(rows[at+1].cells, isImportID) {
 			g.header.Captions = rows[at+1].cells
@@ -144,7 +130,7 @@ func newGrid(next func() (row, error), hints cell.Hints, delimited bool) (*grid,
 	if !delimited {
 		return g, nil
 	}
-	if names := g.names.cells[1:]; len(names) > 0 && !slices.ContainsFunc(names, func(name string) bool { return !strings.HasPrefix(name, " ") }) {
+	if g.names.padded() {
 		g.padding = " "
 	}
 	// R leaves the column of row names out of the header.
@@ -157,7 +143,7 @@ func newGrid(next func() (row, error), hints cell.Hints, delimited bool) (*grid,
 	}
 	g.observeStyle()
 	// Some writers drop the empty cells at the end of each row.
-	g.strict = !slices.ContainsFunc(g.ahead, func(r row) bool { return len(r.cells) < len(g.header.Columns) })
+	g.strict = !slices.ContainsFunc(g.ahead, func(r row) bool { return len(r.cells) < len(g.header.Columns) && !r.unended })
 	return g, nil
 }
 
@@ -179,37 +165,38 @@ func (g *grid) observeStyle() {
 	}
 }
 
-// isRowNames reports whether the rows start with their numbers, from 1.
-func isRowNames(rows []row) bool {
-	for i, r := range rows {
-		if r.cells[0] != fmt.Sprint(i+1) {
-			return false
-		}
-	}
-	return slices.ContainsFunc(rows, func(r row) bool { return r.cells[len(r.cells)-1] != "" })
-}
-
 func (g *grid) unused(column int) bool {
 	return !slices.ContainsFunc(g.ahead, func(r row) bool { return column < len(r.cells) && strings.TrimSpace(r.cells[column]) != "" })
 }
 
 func (g *grid) Header() *cell.Header { return &g.header }
 
-func (g *grid) filledRow() (r row, err error) {
+// nextRow returns the next row under the header. It is empty only where the caller counts such rows.
+func (g *grid) nextRow() (row, error) {
 	for {
-		switch {
-		case len(g.ahead) > 0:
-			r, g.ahead[0], g.ahead = g.ahead[0], row{}, g.ahead[1:]
-		case g.err != nil:
-			return r, g.err
-		default:
-			if r, g.err = g.next(); g.err != nil {
-				continue
+		if len(g.ahead) == 0 && g.err == nil {
+			if g.end, g.err = g.next(); g.err == nil {
+				g.ahead = append(g.ahead, g.end)
 			}
 		}
+		r, keep := &g.end, g.header.EmptyRows == cell.AllEmptyRows
+		if len(g.ahead) > 0 {
+			r, keep = &g.ahead[0], g.header.EmptyRows != cell.NoEmptyRows
+		}
+		if keep && r.gaps > 0 {
+			r.gaps--
+			return row{cells: make([]string, len(g.header.Columns)), line: max(0, r.line-r.gaps-1)}, nil
+		} else if len(g.ahead) == 0 {
+			return row{}, g.err
+		}
+		next := *r
+		*r, g.ahead = row{}, g.ahead[1:]
 		// Files joined with cat repeat their header.
-		if !r.blank() && !slices.ContainsFunc(g.headers, func(h row) bool { return slices.Equal(r.cells, h.cells) }) {
-			return r, nil
+		if !slices.ContainsFunc(g.headers, func(h row) bool { return slices.Equal(next.cells, h.cells) }) {
+			return next, nil
+		} else if g.textual && len(g.headers) == 1 {
+			next.err = fmt.Errorf("it repeats the header; if files were joined, take it out; if it is data, add --header %d", g.names.line)
+			return next, nil
 		}
 	}
 }

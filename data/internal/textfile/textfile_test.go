@@ -14,7 +14,7 @@ import (
 )
 
 func readAll(text string) (rows [][]string, err error) {
-	hints := cell.Hints{Known: func(name string) bool { return name == "id" || name == "text" }, Note: func(string) {}, Interrupted: func() error { return nil }}
+	hints := cell.Hints{Known: func(name string) bool { return name == "id" || name == "text" }, Note: func(string) {}, HeaderLine: func(bool) int { return 0 }, Interrupted: func() error { return nil }}
 	hints.IsText, hints.Filters = hints.Known, hints.Known
 	r, err := Open(strings.NewReader(text), hints)
 	if err != nil {

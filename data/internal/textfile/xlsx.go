@@ -43,10 +43,13 @@ func openSheet(book *excelize.File, hints cell.Hints) (*grid, error) {
 			if visible, _ := book.GetSheetVisible(sheet); err != nil || !visible {
 				continue // a chart, or hidden
 			}
-			rows, _ := sampleRows(next, 2*headerRows)
-			if _, hits := findHeader(rows, hints.Known); len(rows) > 1 && hits > most {
+			rows, _, _ := sampleRows(next, 2*headerRows)
+			if len(rows) < 2 {
+				continue
+			}
+			if hits := rows[findHeader(rows, hints.Known)].sought(hints.Known); hits > most {
 				best, most = []string{sheet}, hits
-			} else if len(rows) > 1 && hits == most {
+			} else if hits == most {
 				best = append(best, sheet)
 			}
 		}
@@ -67,11 +70,15 @@ func openSheet(book *excelize.File, hints cell.Hints) (*grid, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newGrid(func() (row, error) {
+	g, err := newGrid(func() (row, error) {
 		r, err := next()
 		details.complete(&r)
 		return r, err
 	}, hints, false)
+	if err == nil {
+		g.header.Sheet = best[0]
+	}
+	return g, err
 }
 
 func sheetRows(book *excelize.File, sheet string) (func() (row, error), error) {
@@ -82,7 +89,7 @@ func sheetRows(book *excelize.File, sheet string) (func() (row, error), error) {
 			return row{}, cmp.Or(rows.Error(), io.EOF)
 		}
 		cells, err := rows.Columns(excelize.Options{RawCellValue: true})
-		r := row{cells: cells, line: line}
+		r := row{cells: cells, line: line, gaps: 1} // if it is blank, it is a row of empty cells
 		for _, c := range cells {
 			r.bytes += len(c)
 		}

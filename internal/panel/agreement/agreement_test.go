@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"pluralrm/data"
+	"pluralrm/internal/base/stats"
 	"pluralrm/internal/panel/simulate"
 	"pluralrm/model"
 )
@@ -224,4 +225,55 @@ func BenchmarkMillionItems(b *testing.B) {
 			}
 		}
 	})
+}
+
+func TestLabellersMarkOnlyThoseWhoIgnoreTheItem(t *testing.T) {
+	for seed := range uint64(20) {
+		random, text := rand.New(rand.NewPCG(seed, 2)), "id,annotator,score\n"
+		for i := range 100 {
+			truth := random.IntN(3)
+			for a := range 10 {
+				label := truth
+				if a == 0 {
+					label = 0
+				} else if a == 1 || random.IntN(5) == 0 {
+					label = random.IntN(3)
+				}
+				text += fmt.Sprintf("%d,w%d,label%d\n", i, a, label)
+			}
+		}
+		set, err := data.Load(t.Context(), []string{"-"}, data.Options{NoEmbeddings: true, Nominal: true, Stdin: strings.NewReader(text)})
+		if err != nil {
+			t.Fatal(err)
+		}
+		for a, p := range Labellers(set) {
+			if a == 0 && p.Mark != "constant" || a == 1 && math.Abs(p.Kappa) > 4*p.KappaError || a > 1 && p.Mark != "" {
+				t.Errorf("seed %d, annotator %d: %+v", seed, a, p)
+			}
+		}
+	}
+}
+
+func TestAPreferenceForTheFirstSideIsCovered(t *testing.T) {
+	const runs = 100
+	for _, bias := range []float64{0, 0.15} {
+		random, covered := rand.New(rand.NewPCG(3, 4)), 0
+		for range runs {
+			var votes []data.Vote
+			for a := range 12 {
+				habit := 0.5 + bias + 0.4*(random.Float64()-0.5)
+				for pair := range 40 {
+					first := random.IntN(2)
+					votes = append(votes, data.Vote{A: 2*pair + first, B: 2*pair + 1 - first, Share: stats.Indicator(random.Float64() < habit), Annotator: fmt.Sprint(a)})
+				}
+			}
+			set, _ := data.New(make([]data.Item, 80), votes...)
+			if _, f := VoteShares(set); f.Low <= 0.5+bias && 0.5+bias <= f.High {
+				covered++
+			}
+		}
+		if t.Logf("with a bias of %g, %d of %d intervals cover", bias, covered, runs); covered < 88 {
+			t.Fail()
+		}
+	}
 }

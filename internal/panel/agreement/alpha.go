@@ -3,7 +3,6 @@ package agreement
 import (
 	"slices"
 
-	"pluralrm/data"
 	"pluralrm/internal/base/stats"
 	"pluralrm/model"
 )
@@ -15,7 +14,7 @@ import (
 // No coincidence matrix is built. Squared differences sum to a variance, and
 // the ordinal metric is the interval metric on mid-ranks. The bootstrap holds
 // the ranks fixed, and follows the nominal chance agreement to first order.
-func Alpha(set *data.Set, prompts []int) (nominal, ordinal, interval model.Figure) {
+func Alpha(set Rated, prompts []int) (nominal, ordinal, interval model.Figure) {
 	scale := ScaleOf(set, 2)
 	midRank := make([]float64, len(scale.Counts))
 	var total, samePairs float64

@@ -43,10 +43,11 @@ func gatherVotes(votes []data.Vote) []head.Pair {
 			at = len(pairs)
 			index[[2]int{v.A, v.B}], pairs = at, append(pairs, head.Pair{A: v.A, B: v.B})
 		}
-		pairs[at].ForA += v.Share
-		pairs[at].ForB += 1 - v.Share
+		pairs[at].Votes++
+		pairs[at].ForA += v.Weight() * v.Share
+		pairs[at].ForB += v.Weight() * (1 - v.Share)
 		if v.Share == 0.5 {
-			pairs[at].Ties++
+			pairs[at].Ties += v.Weight()
 		}
 	}
 	slices.SortFunc(pairs, byRows)

@@ -59,6 +59,11 @@ func NewVotePanel(set *data.Set) (p *Panel, pairs [][2]int) {
 			votes[j].A, votes[j].B, votes[j].Share = v.B, v.A, 1-v.Share
 		}
 	}
+	return votePanel(set, votes)
+}
+
+// votePanel sorts votes whose lower row is A, and lays them out.
+func votePanel(set *data.Set, votes []data.Vote) (p *Panel, pairs [][2]int) {
 	slices.SortFunc(votes, func(v, w data.Vote) int {
 		return cmp.Or(v.A-w.A, v.B-w.B, cmp.Compare(v.Annotator, w.Annotator), cmp.Compare(v.Group, w.Group), cmp.Compare(v.Share, w.Share))
 	})

@@ -2,8 +2,6 @@ package agreement
 
 import (
 	"slices"
-
-	"pluralrm/data"
 )
 
 // A Scale is the distinct ratings in rising order, with how often each occurs.
@@ -12,8 +10,14 @@ type Scale struct {
 	Counts []int
 }
 
+// Rated is items with their scores, as a [data.Set] has them.
+type Rated interface {
+	Len() int
+	Scores(i int) []float64
+}
+
 // ScaleOf counts the ratings of the items that have at least the given number.
-func ScaleOf(set *data.Set, atLeast int) Scale {
+func ScaleOf(set Rated, atLeast int) Scale {
 	var all []float64
 	for i := range set.Len() {
 		if scores := set.Scores(i); len(scores) >= atLeast {

@@ -94,7 +94,7 @@ const (
 
 // origin returns one of the ratings. Sums of squares taken around it keep their
 // precision on a scale far from zero, and are exactly zero if nothing varies.
-func origin(set *data.Set, atLeast int) float64 {
+func origin(set Rated, atLeast int) float64 {
 	for i := range set.Len() {
 		if scores := set.Scores(i); len(scores) >= atLeast {
 			return scores[0]

@@ -61,7 +61,7 @@ func closeness(ctx context.Context, m *model.Model, set *data.Set) ([]float64, e
 	err := agreement.EachCrossValidated(ctx, m, set, func(i int, p model.Prediction) { means[i], stds[i] = p.Mean, p.Std })
 	own, typical := make([]stats.Moments, set.Len()), math.Sqrt2*stats.Quantile(stds, 0.5)
 	for _, p := range agreement.Pairs(set) {
-		if share, n := stats.NormalCDF((means[p.A]-means[p.B])/typical), p.ForA+p.ForB; n > 1.5 {
+		if share, n := stats.NormalCDF((means[p.A]-means[p.B])/typical), p.ForA+p.ForB; p.Votes > 1 {
 			own[p.A].Add(share*(1-share), n)
 			own[p.B].Add(share*(1-share), n)
 		}

@@ -45,7 +45,7 @@ examples:
 SETTINGS = ("pooling", "template", "normalized", "max_tokens")
 JUNK_COPIES = 1200
 # The flags that the binary gets, since it reads the files.
-READING = ("column", "where", "split", "encoding", "on_bad_row")
+READING = ("column", "where", "split", "encoding", "header", "explode", "on_bad_row")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -65,6 +65,8 @@ def _parser() -> argparse.ArgumentParser:
         ("--column", "NAME=COLUMN", "read a column from another, as in response=answer"),
         ("--where", "CONDITION", "read only the rows that meet COLUMN=V[,V] or COLUMN!=V"),
         ("--split", "NAME", "a folder's split (default: train), or a workbook's sheet"),
+        ("--header", "LINE", "of a text file's header, or none"),
+        ("--explode", "LISTS", "make a row of each element of these parallel lists"),
         ("--encoding", "NAME", "of text files that are not UTF-8, such as shift_jis"),
     ]:
         add(flag, metavar=value, action="append", default=[], help=meaning)

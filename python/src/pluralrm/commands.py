@@ -26,7 +26,8 @@ TABLES = frozenset(
 )
 # The binary reads these as a line of CSV.
 _NAME_LISTS = frozenset(
-    {"attributes", "counts", "group_by", "item_columns", "keep", "missing", "score_columns"}
+    {"attributes", "counts", "explode", "group_by", "item_columns", "keep", "missing"}
+    | {"score_columns"}
 )
 
 

@@ -20,7 +20,7 @@ from pluralrm.summaries import Report
 # How ratings are laid out, which holds for other rated data too.
 _LAYOUT = frozenset(
     {"annotators", "column", "counts", "encoding", "group_by", "item_columns", "missing", "scale"}
-    | {"score_columns", "score_map", "strict", "winner_map"}
+    | {"explode", "header", "repeats", "score_columns", "score_map", "strict", "winner_map"}
 )
 # What belongs to the training data alone.
 _OWN = frozenset(
@@ -66,6 +66,7 @@ def fit(
         if options.get("val") is not None:
             reading = options | {"split": options.pop("val_split", None)}
             options["val"] = _embed(options["val"], recipe, reading)
+        options = _once_embedded(options)
     with commands.scratch() as folder:
         path = folder / "model" if output is None else os.path.expanduser(output)
         said = commands.call("train", [], rows, {**options, "output": path}).decode()
@@ -220,7 +221,8 @@ class Fit:
                 raise InputError(
                     f"this Fit was opened without its training data: give {command} data"
                 )
-            unknown = set() if command in ("annotators", "report") else {"comparisons"}
+            voted = command in ("annotators", "contested", "report")
+            unknown = set() if voted else {"comparisons"}
             rows: Source = [] if self._data is None else self._data
             return rows, self._passed_on(_LAYOUT | _OWN - unknown) | given
 
@@ -238,7 +240,8 @@ class Fit:
         if command == "explain" and not passed and self._is_reference(given):
             given["reference"], passed = self._data, _LAYOUT | {"ratings"}
         given = self._passed_on(passed) | given
-        return self._embedded(rows, given), given
+        embedded = self._embedded(rows, given)
+        return embedded, given if embedded is rows else _once_embedded(given)
 
     def _passed_on(self, names: frozenset[str]) -> dict[str, Any]:
         return {name: v for name, v in self._options.items() if name in names | _RUNNING}
@@ -281,6 +284,18 @@ def _is_text(rows: Source, options: Options) -> bool:
     return not pa.types.is_floating(getattr(kind, "value_type", pa.null()))
 
 
+def _once_embedded(options: Options) -> dict[str, Any]:
+    """Return the options without those that embedding has used up, by making a row of each item."""
+    mapping, apart = _mapping(options), any(options.get(n) is not None for n in _JUDGEMENTS)
+    used = {"explode"} if apart else {"explode", "header", "split"}
+    left = {name: value for name, value in options.items() if name not in used}
+    if "responses" in mapping or options.get("explode"):
+        own = {"id", "prompt_id", "responses", "ranks", "best", *_TEXTS}
+        own |= {"score", "scores"} if "responses" in mapping else set()
+        left["column"] = {name: column for name, column in mapping.items() if name not in own}
+    return left
+
+
 def _embed(rows: Source, recipe: Options, options: Options) -> pa.Table:
     """Return the rows with their embeddings, as `pluralrm-embed` makes them."""
     from pluralrm import cli
@@ -288,10 +303,13 @@ def _embed(rows: Source, recipe: Options, options: Options) -> pa.Table:
     with commands.scratch() as folder:
         output = folder / "embedded.arrow"
         # The other standard columns may be a side file's, and are mapped when they are read.
-        text = {k: v for k, v in _mapping(options).items() if k in _TEXTS or "@file" in v}
-        given = {**recipe, "column": text, "output": output}
+        left = _mapping(_once_embedded(options))
+        text = {
+            k: v for k, v in _mapping(options).items() if k in _TEXTS or "@file" in v or k not in left
+        }
+        given = {**recipe, "column": text, "explode": options.get("explode"), "output": output}
         if isinstance(rows, list):
-            given |= {name: options.get(name) for name in ("encoding", "split")}
+            given |= {name: options.get(name) for name in ("encoding", "header", "split")}
         try:
             with contextlib.redirect_stderr(binary.Relay(bool(options.get("quiet")))):
                 cli.run(

@@ -1,0 +1,30 @@
+package cmd
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"pluralrm/data"
+	"pluralrm/internal/base/seq"
+	"pluralrm/internal/panel/agreement"
+	"pluralrm/model"
+)
+
+// fromVotes lists the prompts that have votes, by how far their voters split.
+func (l *promptList) fromVotes(c *cobra.Command, m *model.Model, set *data.Set) error {
+	splits, err := watched(c, func(ctx context.Context) ([]agreement.Split, error) { return agreement.Splits(ctx, m, set) })
+	predicted := map[string]model.Prompt{}
+	for _, p := range l.prompts {
+		predicted[p.ID] = p
+	}
+	l.prompts = seq.Map(splits, func(s agreement.Split) model.Prompt {
+		p := predicted[s.PromptID]
+		p.Disagreement, p.Predicted, p.Observed, p.Ratings, p.Contested, p.ContestedBy = s.Blended, s.Predicted, s.Observed, s.Votes, s.Contested, ""
+		if p.Basis = model.Predicted; s.Observed != nil {
+			p.Basis = model.Blended
+		}
+		return p
+	})
+	return err
+}
