@@ -36,6 +36,9 @@ func Fit(ctx context.Context, set *data.Set, opts Options) (*model.Model, error)
 		return nil, err
 	}
 	p.sketches = sketches
+	if p.weighing, err = weighRankings(ctx, p); err != nil {
+		return nil, err
+	}
 	j, err := openJournal(p)
 	if err != nil {
 		return nil, err

@@ -15,11 +15,12 @@ import (
 type judgements struct {
 	*data.Set
 	groupWeight map[string]float64
+	weighing    agreement.Weighing
 	ratings     [][2]float64 // scratch
 }
 
 func (p plan) judgements(set *data.Set) head.Judgements {
-	return &judgements{Set: set, groupWeight: p.groupWeight}
+	return &judgements{Set: set, groupWeight: p.groupWeight, weighing: p.weighing}
 }
 
 func (j *judgements) EachRating(item int, f func(y, weight float64)) {
@@ -49,7 +50,7 @@ func (j *judgements) EachCell(groups []string, f func(item, group int, y stats.M
 }
 
 func (j *judgements) Pairs() []head.Pair {
-	pairs := agreement.Pairs(j.Set)
+	pairs := j.weighing.Pairs(j.Set)
 	if j.groupWeight == nil {
 		return pairs
 	}
@@ -64,7 +65,7 @@ func (j *judgements) Pairs() []head.Pair {
 }
 
 func (j *judgements) GroupPairs(groups []string) [][]head.GroupPair {
-	return agreement.GroupPairs(j.Set, groups)
+	return j.weighing.GroupPairs(j.Set, groups)
 }
 
 // balance returns the weight that gives each group the same total, with a mean

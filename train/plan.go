@@ -9,6 +9,7 @@ import (
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/kernel"
 	"pluralrm/internal/head"
+	"pluralrm/internal/panel/agreement"
 	"pluralrm/internal/panel/recall"
 	"pluralrm/model"
 )
@@ -31,6 +32,8 @@ type plan struct {
 	// groups are those that get a head, and groupWeight weighs their ratings in the pooled one.
 	groups      head.Groups
 	groupWeight map[string]float64
+	// weighing says how much the votes of a ranking count.
+	weighing agreement.Weighing
 	// sketches are those of the set's embeddings.
 	sketches recall.Sketches
 	// attributes has a plan for each of several, and scope starts the names of one's stages in a state file.
@@ -42,7 +45,7 @@ func newPlan(set *data.Set, opts Options) (p plan, err error) {
 	if err := opts.check(); err != nil {
 		return p, err
 	}
-	p = plan{set: set, given: set, opts: opts, preset: presets[cmp.Or(opts.Preset, presetDefault)], kind: cmp.Or(opts.Likelihood, head.KindGaussian)}
+	p = plan{set: set, given: set, opts: opts, weighing: data.Vote.Weight, preset: presets[cmp.Or(opts.Preset, presetDefault)], kind: cmp.Or(opts.Likelihood, head.KindGaussian)}
 	if p.preset.refined {
 		set, p.crowded = thinCrowded(set)
 		if p.set = set; opts.Validation != nil {

@@ -24,7 +24,6 @@ var rankingRuns = flag.Int("rankings", 1, "how many heads to train on simulated 
 type rankingWorld struct {
 	sizes []int
 	taste float64
-	least float64 // of the lead over pairs
 }
 
 func (w rankingWorld) simulate(random *rand.Rand, prompts int) (items []data.Item, votes []data.Vote, rewards []float64) {
@@ -52,8 +51,7 @@ func (w rankingWorld) simulate(random *rand.Rand, prompts int) (items []data.Ite
 }
 
 func TestRankingsRecoverTheRewardAndTheirIntervalsCover(t *testing.T) {
-	// Rankings of unequal lengths count alike, which costs some of what the long ones could tell.
-	for name, w := range map[string]rankingWorld{"four each": {[]int{4}, 0, -0.02}, "nine each": {[]int{9}, 0.3, -0.02}, "mixed": {[]int{9, 2, 3, 4, 2}, 0, -0.15}, "mixed, with tastes": {[]int{9, 2, 3, 4, 2}, 0.3, -0.15}} {
+	for name, w := range map[string]rankingWorld{"four each": {[]int{4}, 0}, "mixed": {[]int{9, 2, 3, 4, 2}, 0}, "mixed, with tastes": {[]int{9, 2, 3, 4, 2}, 0.3}} {
 		t.Run(name, w.try)
 	}
 }
@@ -71,9 +69,7 @@ func (w rankingWorld) try(t *testing.T) {
 		var correlations [2]float64
 		for k, votes := range [][]data.Vote{votes, pairs} {
 			heads[k] = must(train.Fit(t.Context(), must(data.New(items, votes...)), train.Options{}))
-			means := make([]float64, all.Len())
-			must(0, agreement.EachPrediction(t.Context(), heads[k], all, func(i int, p model.Prediction) { means[i] = p.Mean }))
-			correlations[k] = stat.Correlation(means, rewards, nil)
+			correlations[k] = recovery(t, heads[k], all, rewards)
 			recovered[k].Add(correlations[k], 1)
 		}
 		lead.Add(correlations[0]-correlations[1], 1)
@@ -88,6 +84,25 @@ func (w rankingWorld) try(t *testing.T) {
 	t.Logf("correlation with the true reward: %.3f from rankings, %.3f from their pairs (a lead of %.3f ± %.3f); the gain is covered in %.0f%% by eval and %.0f%% by the card",
 		recovered[0].Mean, recovered[1].Mean, lead.Mean, math.Sqrt(lead.Variance()/lead.N), 100*covered.Mean, 100*cardCovered.Mean)
 	atLeast(t, "the correlation with the true reward", recovered[0].Mean, 0.7)
-	atLeast(t, "the lead over pairs", lead.Mean, w.least)
+	atLeast(t, "the lead over pairs", lead.Mean, -0.02)
 	atLeast(t, "the coverage", covered.Mean, 0.7)
+}
+
+// Forty people each rank nine responses upside down, and 160 each vote on one pair.
+func TestLongRankingsDoNotOutweighMorePeople(t *testing.T) {
+	items, votes, rewards := rankingWorld{sizes: []int{9, 2, 2, 2, 2}}.simulate(rand.New(rand.NewPCG(6, 0)), 200)
+	for k, v := range votes {
+		if v.Pairs > 1 {
+			votes[k].Share = 1 - v.Share
+		}
+	}
+	set := must(data.New(items, votes...))
+	atLeast(t, "the correlation with what most people want", recovery(t, must(train.Fit(t.Context(), set, train.Options{})), set, rewards), 0.5)
+}
+
+func recovery(t *testing.T, m *model.Model, set *data.Set, rewards []float64) float64 {
+	t.Helper()
+	means := make([]float64, set.Len())
+	must(0, agreement.EachPrediction(t.Context(), m, set, func(i int, p model.Prediction) { means[i] = p.Mean }))
+	return stat.Correlation(means, rewards, nil)
 }

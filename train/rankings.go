@@ -1,0 +1,42 @@
+package train
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"pluralrm/data"
+	"pluralrm/internal/panel/agreement"
+)
+
+// byChoices weighs a ranking of n responses as the n-1 choices that make it up, and not as its n(n-1)/2 pairs.
+func byChoices(v data.Vote) float64 {
+	return (math.Sqrt(2/v.Weight()+0.25) - 0.5) * v.Weight()
+}
+
+// weighRankings returns how much each vote counts in training. The aim is always
+// the loss in which each ranking is one judgement. A long ranking tells more than a
+// short one, though, so where lengths differ a trial of each weighing decides:
+// long ones count for more only if that serves the aim on held-out prompts.
+func weighRankings(ctx context.Context, p plan) (agreement.Weighing, error) {
+	votes := p.set.Votes()
+	if p.attributes != nil || !slices.ContainsFunc(votes, func(v data.Vote) bool { return v.Weight() != votes[0].Weight() }) {
+		return p.weighing, nil
+	}
+	p.opts.StateFile, p.opts.Resume, p.opts.Progress, p.opts.OutOfFold = "", false, nil, nil
+	best, least := p.weighing, math.Inf(1)
+	for _, p.weighing = range []agreement.Weighing{data.Vote.Weight, byChoices} {
+		j, err := openJournal(p)
+		if err != nil {
+			return nil, err
+		}
+		trial, err := fit(ctx, p, j)
+		if err != nil {
+			return nil, err
+		}
+		if held := trial.Card().HeldOut; held != nil && held.NLL.Value < least {
+			best, least = p.weighing, held.NLL.Value
+		}
+	}
+	return best, nil
+}
