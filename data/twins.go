@@ -133,7 +133,8 @@ func (c *content) lead() {
 // leadSome joins the prompts that copies link, the commonest copies first, while
 // no cluster grows too large for the folds to be even. It counts the copies that it leaves apart.
 func (c *content) leadSome() (apart int) {
-	n, sizes := c.ids.n, []int32(nil)
+	n := c.ids.n
+	var sizes []int32
 	if c.leaders == nil {
 		c.leaders, sizes = c.withPrompts(seq.NewForest(n))
 	} else {

@@ -90,7 +90,9 @@ func (m Mark) Fold() int8 { return int8(m[0]&15) - 1 }
 func (m Mark) InFold(fold int8) Mark { return Mark{m[0]&^15 | uint64(fold+1), m[1]} }
 
 // Compare gives the order of Seen.Marks.
-func (m Mark) Compare(other Mark) int { return slices.Compare(m[:], other[:]) }
+func (m Mark) Compare(other Mark) int {
+	return cmp.Or(cmp.Compare(m[0], other[0]), cmp.Compare(m[1], other[1]))
+}
 
 // distance returns the squared distance to a wrapped sketch, or infinity if that in any word is beyond reach.
 func (m Mark) distance(sketch []float64, reach float64) (total float64) {
@@ -156,6 +158,12 @@ func (s *Seen) FoldOf(sketch []float32) int8 {
 		}
 	})
 	return fold
+}
+
+// Chance returns the probability that a sketch matches some mark by luck alone.
+func (s *Seen) Chance() float64 {
+	const perWord = 3e-10 // the volume within Reach, over that of all words
+	return float64(len(s.Marks)) * math.Pow(perWord, float64(s.Sketch.Out/WordLength))
 }
 
 func (s *Seen) check(dim int) error {

@@ -327,7 +327,8 @@ func testTextStaysText(t *testing.T, b *browser) {
 
 func testEveryKindOfData(t *testing.T, b *browser) {
 	small := simulate.Config{Items: 120, Dim: 4, Ratings: 8}
-	ungrouped := edited(60, func(_ int, item *data.Item) { item.Ratings = []data.Rating{{Score: item.Ratings[0].Score}} })
+	alone := func(_ int, item *data.Item) { item.Ratings = []data.Rating{{Score: item.Ratings[0].Score}} }
+	ungrouped := edited(60, alone)
 	bare := edited(60, func(_ int, item *data.Item) { *item = data.Item{Embedding: item.Embedding} })
 	votes, _ := simulate.People(small, simulate.Crowd{People: 20, Habits: 1, Votes: true})
 	votesModel := sync.OnceValue(func() *model.Model { return fit(votes, quick) })
@@ -341,7 +342,7 @@ func testEveryKindOfData(t *testing.T, b *browser) {
 	}{
 		"embeddings alone":      {demoModel, bare, []string{"predictions alone", "alder", "describes the model's predictions"}},
 		"one item":              {demoModel, edited(1, unseen), []string{"1 prompt", "Too few prompts to tell", "It cannot tell: no term"}},
-		"one rating, no groups": {ungroupedModel, ungrouped, []string{"No groups to compare", "no item has two ratings"}},
+		"one rating, no groups": {ungroupedModel, edited(60, func(i int, item *data.Item) { unseen(i, item); alone(i, item) }), []string{"No groups to compare", "no item has two ratings"}},
 		"groups new to it":      {ungroupedModel, edited(60, unseen), []string{"How far apart", "Calibration of the mean"}},
 		"ordinal": {
 			func() *model.Model {

@@ -2,6 +2,8 @@ package recall
 
 import (
 	"context"
+	"math"
+	"slices"
 
 	"pluralrm/data"
 	"pluralrm/internal/base/seq"
@@ -35,6 +37,11 @@ func Find(ctx context.Context, h *head.Head, set *data.Set) (Items, error) {
 	})
 	if err != nil {
 		return Items{}, err
+	}
+	// Among very many marks, a few match by luck.
+	matches := seq.Count(folds, func(fold int8) bool { return fold != head.EveryFold })
+	if lucky := h.Seen.Chance() * float64(len(folds)); float64(matches) <= lucky+4*math.Sqrt(lucky) {
+		folds = slices.Repeat([]int8{head.EveryFold}, len(folds))
 	}
 	shareWithTwins(set, folds)
 

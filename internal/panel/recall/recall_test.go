@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 	"testing"
 
 	"gonum.org/v1/gonum/blas/blas32"
@@ -143,6 +144,23 @@ func TestAPartOfTheHashesLeavesOutWhatItCannotVouchFor(t *testing.T) {
 	}
 	if found := must(Find(t.Context(), h, must(data.New(fresh)))); found.LeftOut()+found.Trained > 0 {
 		t.Errorf("%d new items were left out", found.LeftOut())
+	}
+}
+
+func TestLuckyMatchesAreNoOverlap(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	h := &head.Head{Seen: head.Seen{Sketch: randomLayer(head.WordLength, 16, 0)}}
+	h.Seen.Marks = seq.Of(1_000_000, func(int) head.Mark { return head.Mark{rng.Uint64() >> 12}.InFold(head.NoFold) })
+	slices.SortFunc(h.Seen.Marks, head.Mark.Compare)
+	items, lucky := clumps(1, 1, 30_000, 16, 100), atomic.Int32{}
+	set := must(data.New(items))
+	must(project(t.Context(), set, h.Seen.Sketch, func(_ int, _, sketch []float32) {
+		if h.Seen.FoldOf(sketch) != head.EveryFold {
+			lucky.Add(1)
+		}
+	}))
+	if found := must(Find(t.Context(), h, set)); lucky.Load() == 0 || found.Trained > 0 {
+		t.Errorf("%d items match by luck, and %d count as trained on", lucky.Load(), found.Trained)
 	}
 }
 

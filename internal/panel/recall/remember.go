@@ -77,15 +77,15 @@ func inSteps(dst, x []float32, step float32) []float32 {
 // one of them. Items of other prompts stand in for new ones, at twice the distance.
 func (s Sketches) markApart(set *data.Set, trained []int, folds []int8) head.Seen {
 	const finestStep, tolerated = widestStep / 65536, 0.005
-	allowed := tolerated
-	if s.rows.Cols == head.WordLength { // one word in ten million matches by chance, at any step
-		allowed += 2e-7 * float64(len(trained))
+	step := float32(widestStep)
+	if s.rows.Cols == head.WordLength { // one word tells fewer items apart
+		step /= 2
 	}
 	units, probes, buffer := splitUnits(set), stats.Spaced(trained, 1000), make([]float32, s.rows.Cols)
-	for step := float32(widestStep); ; step /= 2 {
+	for ; ; step /= 2 {
 		unsorted, order := marks(s.rows, trained, folds, step), seq.Indices(len(trained))
 		slices.SortFunc(order, func(a, b int) int { return unsorted[a].Compare(unsorted[b]) })
-		seen := head.Seen{Marks: seq.Pick(unsorted, order)}
+		seen := head.Seen{Sketch: head.NewLinear(s.layer.Out, s.layer.In), Marks: seq.Pick(unsorted, order)}
 		mistaken := seq.Count(probes, func(i int) (other bool) {
 			seen.Near(inSteps(buffer, s.rows.Row(i), step), 4*head.Reach, func(at int, _ float64) {
 				j := trained[order[at]]
@@ -93,8 +93,8 @@ func (s Sketches) markApart(set *data.Set, trained []int, folds []int8) head.See
 			})
 			return other
 		})
-		if float64(mistaken) <= allowed*float64(len(probes)) || step <= finestStep {
-			seen.Sketch = head.NewLinear(s.layer.Out, s.layer.In)
+		// No step helps against luck, which at twice the distance is 256 times as likely.
+		if allowed := tolerated + 2*256*seen.Chance(); float64(mistaken) <= allowed*float64(len(probes)) || step <= finestStep {
 			inSteps(seen.Sketch.Weight, s.layer.Weight, step)
 			inSteps(seen.Sketch.Bias, s.layer.Bias, step)
 			return seen
