@@ -26,7 +26,7 @@ type Split struct {
 func Splits(ctx context.Context, m *model.Model, set *data.Set) ([]Split, error) {
 	const priorVotes, threeToOne = 2, 0.75 * 0.25
 	predictions := make([]model.Prediction, set.Len())
-	if err := EachPrediction(ctx, m, set, func(i int, p model.Prediction) { predictions[i] = p }); err != nil {
+	if err := EachCrossValidated(ctx, m, set, func(i int, p model.Prediction) { predictions[i] = p }); err != nil {
 		return nil, err
 	}
 	panel, pairs := NewVotePanel(set)
