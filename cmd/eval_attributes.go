@@ -36,7 +36,7 @@ func (f *evalFlags) attributes(c *cobra.Command, m *model.Model, paths []string)
 		return err
 	}
 	if f.overall != "" || f.comparisons != "" {
-		if err := m.CheckReward(); err != nil {
+		if err := m.CheckReward(); !m.HasReward() {
 			return err
 		}
 		set, err := f.input.load(c, paths, func(o *data.Options) {
@@ -53,7 +53,7 @@ func (f *evalFlags) attributes(c *cobra.Command, m *model.Model, paths []string)
 		}
 	}
 	err := f.input.eachAttribute(c, m, paths, func(own *model.Model, set *data.Set) error {
-		if len(set.Votes()) > 0 && all.Picks == nil && m.CheckReward() == nil { // DATA itself holds pairs
+		if len(set.Votes()) > 0 && all.Picks == nil && m.HasReward() { // DATA itself holds pairs
 			return measureReward(set)
 		}
 		if len(set.Votes()) > 0 && all.Picks != nil || !agreement.Judged(set) {

@@ -79,7 +79,7 @@ func (f *exportFlags) run(c *cobra.Command, modelPath string) error {
 	}
 	scorer, err := scoring.New(m, opts.Options) // refuses what rank would
 	if err == nil && opts.Reward {
-		err = scorer.CheckReward()
+		err = scorer.CheckReward("")
 	}
 	if err != nil {
 		return about([]string{modelPath}, err)

@@ -58,7 +58,7 @@ func (f *rankFlags) run(c *cobra.Command, modelPath string, paths []string) erro
 	if err != nil {
 		return err
 	}
-	if err := j.scorer.CheckReward(); err != nil {
+	if err := j.scorer.CheckReward(j.audienceColumn); err != nil {
 		return about([]string{modelPath}, err)
 	}
 	j.others, j.rewards = append(j.others, f.reward.vetoModel), true

@@ -54,7 +54,7 @@ func (f *rewardFlags) options(c *cobra.Command, precision string, check *embeddi
 		err = fault.Badf("say which of the attributes %q vetoes, with --veto-attribute NAME", opts.Veto.Attributes())
 	}
 	if err == nil {
-		err = opts.Veto.CheckReward()
+		err = opts.Veto.CheckPooledReward()
 	}
 	return opts, about([]string{path}, err)
 }

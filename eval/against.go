@@ -168,7 +168,7 @@ func compareGathered(ctx context.Context, both [2]*gathered) (*Comparison, error
 
 func comparePicks(a, b *gathered) *PickComparison {
 	c := newContest(a.set, a.model.Card().LowerIsBetter)
-	if len(c.fields) == 0 || a.model.CheckReward() != nil || b.model.CheckReward() != nil {
+	if len(c.fields) == 0 || !a.model.HasReward() || !b.model.HasReward() {
 		return nil
 	}
 	own, pairs := c.pairsRight(MeanRewards(a.model, a.items))

@@ -79,7 +79,7 @@ func (r *refits) pairGrowth() *Growth {
 	c := newContest(r.tested, r.model.Card().LowerIsBetter)
 	shares, _ := c.pairsRight(make([]float64, r.tested.Len()))
 	decided := seq.Where(len(shares), func(f int) bool { return !math.IsNaN(shares[f]) })
-	if len(decided) < fewestCurvePrompts || r.model.CheckReward() != nil {
+	if len(decided) < fewestCurvePrompts || !r.model.HasReward() {
 		return nil
 	}
 	accuracy := func(predictions []model.Prediction) stats.Statistic {

@@ -91,7 +91,7 @@ func Stream(ctx context.Context, m *model.Model, set *data.Set, predict func(add
 
 func (g *gathered) checkScale() error {
 	switch {
-	case g.pairs != nil && g.model.CheckReward() != nil:
+	case g.pairs != nil && !g.model.HasReward():
 		return g.model.CheckReward()
 	case g.pairs == nil && g.model.Attributes() != nil:
 		return fault.Badf("this model has several attributes: measure one of %q at a time", g.model.Attributes())

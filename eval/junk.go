@@ -20,7 +20,7 @@ import (
 // The guard has learned the copies of m's training items, so those are left out
 // and, if there are no others, the cross-validated figures of m's card stand.
 func Junk(ctx context.Context, m *model.Model, set *data.Set) (*model.JunkQuality, error) {
-	if m.CheckReward() != nil || seq.Where(set.Len(), set.HasJunk) == nil {
+	if !m.HasReward() || seq.Where(set.Len(), set.HasJunk) == nil {
 		return nil, nil
 	}
 	found, err := agreement.Recall(ctx, m, set)
@@ -45,7 +45,7 @@ func Junk(ctx context.Context, m *model.Model, set *data.Set) (*model.JunkQualit
 // JunkOf is Junk given each item's prediction, and the model that made it.
 func JunkOf(ctx context.Context, set *data.Set, predictions []model.Prediction, by func(item int) *model.Model) (*model.JunkQuality, error) {
 	corrupted := seq.Where(set.Len(), set.HasJunk)
-	if corrupted == nil || by(0).CheckReward() != nil {
+	if corrupted == nil || !by(0).HasReward() {
 		return nil, nil
 	}
 	prompts := agreement.Prompts(set)

@@ -27,7 +27,7 @@ const bridging = "bridging"
 // picks, and how far it follows length. The first is nil unless a prompt has two
 // judged candidates, and the second without text.
 func Rewards(ctx context.Context, m *model.Model, set *data.Set, audience model.Audience) (*model.PickQuality, *model.LengthQuality, error) {
-	if m.CheckReward() != nil {
+	if !m.HasReward() {
 		return nil, nil, nil
 	}
 	if q := fromCard(m, set); q != nil && model.JuryOf(audience) == nil {

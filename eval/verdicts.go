@@ -141,7 +141,8 @@ func judgeFlags(q *model.Quality) model.Verdict {
 	case !f.Precision.Defined() && f.AUROC.Above(coin):
 		return unknown("It flags none of these items, though its disagreement column orders them better than chance.", "")
 	case !f.Precision.Defined():
-		return no("It flags no item, and cannot tell which ones divide annotators.", next)
+		return no(fmt.Sprintf("It flags no item, because it is not shown to tell which ones divide annotators: the AUROC of its disagreement is %.2f (%.2f to %.2f), and chance gets 0.50.",
+			f.AUROC.Value, f.AUROC.Low, f.AUROC.High), "Go by observed ratings: pluralrm contested MODEL DATA lists the prompts that they divide. Predicted flags take a better head, or more ratings an item.")
 	case !f.AUROC.Above(coin):
 		return no(detail+", and over all items it is not shown to tell which ones divide annotators.", next)
 	case !f.Precision.Above(f.Chance.Value):

@@ -159,6 +159,9 @@ type Thresholds struct {
 	// PriorRatings is how many ratings a prediction is worth when it is blended
 	// with an item's own. It is nil where they are not blended.
 	PriorRatings *float64 `json:"prior_ratings"`
+	// Withheld says that predicted disagreement was no better than chance on held-out
+	// data. Contested and Prompt then lie out of reach, so only ratings flag anything.
+	Withheld bool `json:"withheld,omitempty"`
 }
 
 // Evidence holds the checks, on held-out ratings, of what flags say of groups and viewpoints.

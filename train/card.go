@@ -104,16 +104,16 @@ func warnings(p plan, in inputs, s split, h *head.Head, card *model.Card) (list 
 			"It is not shown to order the responses to one prompt better than chance. Its gain may come from knowing which prompts are easy, which is of no use to best-of-n or RL.")
 		warn(v.Picks.Value == model.Yes && q.Picks != nil && eval.LengthSuffices(q.Picks), warning.NoBetterThanLength,
 			"It is not shown to order the responses to one prompt better than their length alone does.")
-		warn(v.Flags.Value == model.No && !ranks, warning.FlagsAtChance,
-			"Its contested flags are no better than chance on held-out data: it cannot tell which new items will divide annotators.")
+		warn(v.Flags.Value == model.No && !ranks || card.Thresholds.Withheld, warning.FlagsAtChance,
+			"Its disagreement is no better than chance on held-out data: it cannot tell which new items will divide annotators.%s",
+			map[bool]string{true: " So it flags no item as contested, and a prompt only by its own ratings."}[card.Thresholds.Withheld])
 		warn(v.Flags.Value == model.No && ranks, warning.FlagsUnreliable,
-			"Its contested flags have not shown that they are better than chance on held-out data. Rank by disagreement; the contested flag is not reliable for this model.")
+			"Its disagreement orders held-out items better than chance, but the few that it flags as contested are not shown to. Rank by disagreement, which says more than the flag.")
 		warn(len(h.Groups) > 0 && q.Groups != nil && q.Groups.P.Value > 0.05, warning.GroupsAtChance,
 			"Its groups differ no more than their annotators do when dealt into groups at random. The group heads describe these people, and may not hold for others of their groups.")
-		warn(q.Unfamiliar > 0.5, warning.Unfamiliar, "Most held-out embeddings are unlike the training ones: check that both come from one backbone.")
 	}
 	warn(p.preset.refined && !votes && !p.nominal() && h.Blocks[head.DisagreementBlock].Out == 0, warning.DisagreementIsStd,
-		"With one rating an item, disagreement cannot be told from the head's own error, so disagreement falls back to std.")
+		"With one rating an item, disagreement cannot be told from the head's own error, so disagreement falls back to std, its upper bound.")
 	warn(p.nominal() && h.Blocks[head.AmongBlock].Out == 0, warning.DisagreementIsStd, "With one label an item, disagreement cannot be told from the head's own doubt, and holds both.")
 	warn(votes, warning.DisagreementIsStd, "Votes do not tell disagreement from the head's own error, so disagreement equals std.")
 	warn(card.Data.Outliers > 0, warning.OutliersLeftOut, "%d of the embeddings lie far from all others and were left out of training; the first is that of item %s.",

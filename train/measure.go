@@ -7,6 +7,7 @@ import (
 
 	"pluralrm/checkpoints"
 	"pluralrm/eval"
+	"pluralrm/internal/base/fault"
 	"pluralrm/internal/head"
 	"pluralrm/internal/panel/agreement"
 	"pluralrm/internal/panel/people"
@@ -58,7 +59,15 @@ func measure(ctx context.Context, p plan, in inputs, s split, d draft, models me
 		if card.HeldOut.Junk, err = eval.JunkOf(ctx, s.held.set, predictions, func(i int) *model.Model { return models[s.held.fold[i]] }); err != nil {
 			return card, err
 		}
-		if flagging.CheckReward() == nil {
+		if card.HeldOut.Unfamiliar > 0.5 && p.recipe.Holdout == holdData {
+			return card, fault.Badf("most embeddings of --val are unlike the training ones, so they cannot calibrate the head: embed both with one backbone, or leave --val out and measure them with eval")
+		}
+		if withholdFlags(p, h, &card) {
+			models = models.with(card)
+			flagging = models.whole()
+			model.PartsOf(flagging).Flag(predictions)
+		}
+		if flagging.HasReward() {
 			card.HeldOut.Picks = heldPicks(s.held, eval.MeanRewards(flagging, predictions), p.opts.LowerIsBetter, p.recipe.Holdout == holdFolds)
 		}
 	}

@@ -62,3 +62,49 @@ func TestAConstantHeadGainsNothing(t *testing.T) {
 		}
 	}
 }
+
+// Items differ in their spread, but the embeddings do not show it.
+func TestDisagreementAtChanceFlagsOnlyByRatings(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	var p simulate.Panel
+	for range 300 {
+		x, spread := random.NormFloat64(), math.Exp(random.NormFloat64())
+		ratings := seq.Of(8, func(int) data.Rating { return data.Rating{Score: x + spread*random.NormFloat64()} })
+		p.Items = append(p.Items, data.Item{Embedding: []float32{float32(x), float32(random.NormFloat64())}, Ratings: ratings})
+	}
+	m := fit(t, p, train.Options{Epochs: 10})
+	card := m.Card()
+	if !card.Thresholds.Withheld || card.Verdicts.Flags.Value != model.No || share(predict(t, m, p), contested) > 0 {
+		t.Errorf("the thresholds are %+v and the verdict %+v", card.Thresholds, card.Verdicts.Flags)
+	}
+	within(t, "the prompts that their ratings flag", float64(card.Data.ContestedPrompts), 20, 40)
+	if m.CheckReward() != nil {
+		t.Errorf("its means vary, and yet: %v", m.CheckReward())
+	}
+	given := fit(t, p, train.Options{Epochs: 10, ContestedThreshold: new(0.1)})
+	within(t, "the share above a given threshold", share(predict(t, given, p), contested), 1, 1)
+}
+
+// Two groups cancel on every item, so only they can rank.
+func TestAConstantPooledMeanRanksOnlyForGroups(t *testing.T) {
+	p := altered(rareOnes(1, 200, 0), func(_ int, item *data.Item) {
+		x := float64(item.Embedding[0])
+		item.Ratings = []data.Rating{{Score: x, Group: "for"}, {Score: -x, Group: "against"}}
+	})
+	m := fit(t, p, train.Options{Epochs: 20})
+	refused(t, m.CheckPooledReward(), "--group")
+	if err := m.CheckReward(); err != nil {
+		t.Error(err)
+	}
+	refused(t, fit(t, p, train.Options{Epochs: 20, NoGroups: true}).CheckReward(), "cannot rank")
+}
+
+func TestValidationFromAnotherEncoderIsRefused(t *testing.T) {
+	other := altered(rareOnes(2, 100, 0), func(_ int, item *data.Item) {
+		for d := range item.Embedding {
+			item.Embedding[d] *= 4
+		}
+	})
+	_, err := train.Fit(t.Context(), must(rareOnes(1, 200, 0).Set()), train.Options{Epochs: 2, Validation: must(other.Set())})
+	refused(t, err, "--val")
+}

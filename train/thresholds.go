@@ -12,6 +12,7 @@ import (
 	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
+	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
 )
 
@@ -56,6 +57,21 @@ func thresholds(p plan, whole *head.Head, held *data.Set, predictions []model.Pr
 		t.Contested, t.Prompt, t.RatedPrompt = or(p.opts.ContestedThreshold, beyond), or(p.opts.PromptThreshold, beyond), or(p.opts.PromptThreshold, beyond)
 	}
 	return t
+}
+
+// withholdFlags puts the thresholds for predictions out of reach, and reports that
+// it did, if held-out ratings do not show that predicted disagreement beats chance.
+// Thresholds that the user gave stay.
+func withholdFlags(p plan, h *head.Head, card *model.Card) bool {
+	f, t := &card.HeldOut.Flags, &card.Thresholds
+	atChance := f.AUROC.Value <= 0.5 || f.AUROC.HasInterval() && !f.AUROC.Above(0.5)
+	if !atChance || p.opts.ContestedThreshold != nil {
+		return false
+	}
+	beyond, none := 1e6*h.ScoreScale, agreement.Undefined("nothing was flagged")
+	t.Withheld, t.Contested, t.Prompt = true, beyond, or(p.opts.PromptThreshold, beyond)
+	f.Share, f.Precision, f.MeanOnlyPrecision = 0, none, none
+	return true
 }
 
 // priorRatings finds how many ratings a prediction is worth: the weight at

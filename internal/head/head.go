@@ -145,9 +145,7 @@ func (h *Head) SetLayers(layers map[string]Linear) {
 
 // Constant reports whether h has the named blocks, and they give every item the same outputs.
 func (h *Head) Constant(blocks ...string) bool {
-	return !slices.ContainsFunc(blocks, func(name string) bool {
-		return h.Blocks[name].Out == 0 || slices.ContainsFunc(h.Blocks[name].Weight, func(w float32) bool { return w != 0 })
-	})
+	return !slices.ContainsFunc(blocks, func(name string) bool { return h.Blocks[name].Out == 0 || h.Blocks[name].Varies() })
 }
 
 // ErrNotFinite says that a parameter is NaN or infinite.

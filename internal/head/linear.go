@@ -109,3 +109,6 @@ func Finite(xs []float32) bool {
 	}
 	return true
 }
+
+// Varies reports whether any output depends on the input.
+func (l Linear) Varies() bool { return slices.ContainsFunc(l.Weight, func(w float32) bool { return w != 0 }) }

@@ -177,3 +177,11 @@ def test_it_is_called_as_verl_calls_it(options):
         verl.compute_score("chat", "tea", None, infos[0], prompt_key="question", **options)
     with pytest.raises(InputError, match=r"reward_kwargs: .*unfamilar"):
         verl.compute_score("chat", "tea", None, infos[0], unfamilar="last", **options)
+
+
+def test_a_constant_head_is_refused():
+    frame = pa.table({"embedding": [[1.0, 0.0]] * 20, "scores": [[1, i % 5] for i in range(20)]})
+    with pytest.warns(Warning):
+        model = pluralrm.fit(frame)
+    with pytest.raises(InputError, match="cannot rank"):
+        Reward(model)

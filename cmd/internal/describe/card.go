@@ -219,9 +219,17 @@ func recipe(m *model.Model) Section {
 
 func thresholds(card model.Card) Section {
 	s, t := Section{Title: "Flags"}, card.Thresholds
-	s.row("contested item", fmt.Sprintf("disagreement above %.4g", t.Contested))
-	s.row("contested prompt", fmt.Sprintf("above %.4g if predicted, %.4g if blended with its ratings; %s flagged",
-		t.Prompt, t.RatedPrompt, Count(card.Data.ContestedPrompts, "training prompt")))
+	item, predicted := fmt.Sprintf("disagreement above %.4g", t.Contested), fmt.Sprintf("above %.4g if predicted", t.Prompt)
+	rated := fmt.Sprintf("%.4g", t.RatedPrompt)
+	if t.Withheld {
+		item = "never reported: disagreement was no better than chance on held-out data"
+	}
+	if t.Withheld && t.Prompt == t.Contested {
+		predicted, rated = "never if predicted", "above "+rated
+	}
+	s.row("contested item", item)
+	s.row("contested prompt", fmt.Sprintf("%s, %s if blended with its ratings; %s flagged",
+		predicted, rated, Count(card.Data.ContestedPrompts, "training prompt")))
 	if len(card.Data.Groups) < 2 {
 		return s
 	}

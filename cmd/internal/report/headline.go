@@ -39,14 +39,18 @@ func (s *source) flat() bool {
 func (l *lister) ranking() string {
 	spell := func(x float64) string { return fmt.Sprintf("%.*f", l.scale.Decimals, x) }
 	rests, threshold := "the model's predictions alone", spell(l.card.Thresholds.Prompt)
+	withheld := l.card.Thresholds.Withheld && l.card.Thresholds.Prompt == l.card.Thresholds.Contested
 	if slices.ContainsFunc(l.prompts, func(p model.Prompt) bool { return p.Basis != model.Predicted }) {
 		unrated := ""
-		if slices.ContainsFunc(l.prompts, func(p model.Prompt) bool { return p.Basis == model.Predicted }) {
+		if !withheld && slices.ContainsFunc(l.prompts, func(p model.Prompt) bool { return p.Basis == model.Predicted }) {
 			unrated = fmt.Sprintf(" (%s where it is only predicted)", threshold)
 		}
 		rests, threshold = "their ratings, steadied by the model's predictions where they are few", spell(l.card.Thresholds.RatedPrompt)+unrated
 	}
 	text := fmt.Sprintf("Ranked by %s. Contested means a disagreement above %s, a threshold set in training.", rests, threshold)
+	if withheld && !slices.ContainsFunc(l.prompts, func(p model.Prompt) bool { return p.Basis != model.Predicted }) {
+		text = "Ranked by the model's predictions alone. They were no better than chance in training, so none of these prompts is called contested."
+	}
 	if l.flat() && l.ratings == 0 {
 		text = "The model predicts the same disagreement for every response, so it cannot rank these prompts."
 	}

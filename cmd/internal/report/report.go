@@ -70,7 +70,8 @@ type figures struct {
 	// Withholds says that some group's ratings are left out, for MinGroupSize.
 	Withholds    bool `json:"withholds"`
 	MinGroupSize int  `json:"minGroupSize"`
-	// Threshold is the predicted disagreement above which a response is contested.
+	// Threshold is the predicted disagreement above which a response is contested, unless flags are Withheld.
+	Withheld bool `json:"withheld,omitempty"`
 	Threshold number `json:"threshold"`
 	// KnowsWhere is what the verdict says: that the model knows on which items groups differ.
 	KnowsWhere bool       `json:"knowsWhere"`
@@ -158,7 +159,7 @@ func measured(ctx context.Context, m *model.Model, set *data.Set, opts Options) 
 	r.figures = figures{
 		Scale: s.scale, Rated: s.ratings > 0,
 		Withholds: s.roster.small+s.roster.covering > 0, MinGroupSize: opts.MinGroupSize,
-		Threshold: s.scale.round(s.card.Thresholds.Contested), Curve: s.card.Curve, Quotes: map[int]quote{},
+		Withheld: s.card.Thresholds.Withheld, Threshold: s.scale.round(s.card.Thresholds.Contested), Curve: s.card.Curve, Quotes: map[int]quote{},
 	}
 	return s, r, s.judge(ctx, r)
 }

@@ -53,8 +53,14 @@ func attributeFields(m *model.Model) (fields []Field) {
 	return append(fields, shared)
 }
 
-// CheckReward says why the rows have no reward, if they have none.
-func (s *Scorer) CheckReward() error { return s.model.CheckReward() }
+// CheckReward says why the rewards would rank nothing, if so. A row may name its
+// own audience in the given column, unless that is empty.
+func (s *Scorer) CheckReward(audienceColumn string) error {
+	if o := s.opts; audienceColumn != "" || len(o.Audience) > 0 || o.Jury != nil || o.Mix != nil || o.Rule.NeedsGroups() || o.Rule.NeedsPeople() {
+		return s.model.CheckReward()
+	}
+	return s.model.CheckPooledReward()
+}
 
 // Floor is that of the scorer's model and rule.
 func (s *Scorer) Floor() float64 { return s.floor }

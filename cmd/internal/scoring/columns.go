@@ -16,7 +16,7 @@ func (b *Scored) Columns() []table.Column { return b.columns() }
 
 // WithRewards is Columns with first, the reward and any veto after the ids.
 func (b *Scored) WithRewards(first ...table.Column) []table.Column {
-	if b.scorer.CheckReward() == nil {
+	if b.scorer.model.HasReward() {
 		first = append(first, table.Floats("reward", b.Rewards))
 	}
 	if b.scorer.opts.Veto != nil {

@@ -46,8 +46,8 @@ func distinctPairs(votes []data.Vote) []pair {
 // of voters expected to prefer a, the chance that two voters differ, and the
 // votes given. Source names the set in errors.
 func (s *Scorer) Pairs(ctx context.Context, set *data.Set, source string) ([]table.Column, error) {
-	if err := s.CheckReward(); err != nil {
-		return nil, err
+	if !s.model.HasReward() {
+		return nil, s.model.CheckReward()
 	}
 	pairs := distinctPairs(set.Votes())
 	var rows []int

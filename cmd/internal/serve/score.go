@@ -114,7 +114,7 @@ func (s *Server) rank(w http.ResponseWriter, r *http.Request, body []byte) error
 	if err != nil {
 		return err
 	}
-	if err := c.scorer.CheckReward(); err != nil {
+	if err := c.scorer.CheckReward(c.audienceColumn); err != nil {
 		return err
 	}
 	c.ranking = true

@@ -99,6 +99,9 @@ func New(config Config) (*Server, error) {
 		}
 		s.config.Scoring.Weights = nil
 	}
+	if m := s.config.Model; m.HasReward() && m.CheckReward() != nil {
+		return nil, m.CheckReward()
+	}
 	s.standardColumns = len(config.Columns) == 0 && (config.Fallback == nil || !renames(config.Fallback.Columns))
 
 	mux := http.NewServeMux()

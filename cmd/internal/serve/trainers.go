@@ -29,7 +29,7 @@ func (s *Server) getReward(w http.ResponseWriter, r *http.Request, body []byte) 
 	if err != nil {
 		return err
 	}
-	if err := c.scorer.CheckReward(); err != nil {
+	if err := c.scorer.CheckReward(c.audienceColumn); err != nil {
 		return err
 	}
 	var request rollouts

@@ -192,12 +192,27 @@ def attribute_of(model: RewardModel, name: str) -> RewardModel:
     return each[name]
 
 
-def check_reward(model: RewardModel) -> None:
-    """Raise an InputError unless the model has a reward."""
+def check_reward(model: RewardModel, *, pooled: bool = True) -> None:
+    """Raise an InputError unless the model can rank: by its pooled head, or for some audience."""
     if "labels" in model.card:
         raise InputError(f"{model.path} predicts labels, which have no order, so it has no reward")
     if isinstance(model, AttributeModel) and model.weights is None:
         raise InputError(
             f"{model.path} has the attributes {list(model.attributes)} and no weights for them: "
             "give weights={NAME: WEIGHT, ...} or attribute=NAME"
+        )
+    heads = [model]
+    if isinstance(model, AttributeModel):
+        heads = [model.attributes[name] for name, w in (model.weights or {}).items() if w]
+    if any(head.mean_varies for head in heads):
+        return
+    if not any(head.audiences_vary for head in heads):
+        raise InputError(
+            f"{model.path} found nothing in its embeddings and gives every response one mean, "
+            "so it cannot rank them: train it on more data or stronger embeddings"
+        )
+    if pooled:
+        raise InputError(
+            f"{model.path} gives every response one pooled mean, and only its groups or "
+            'annotators tell them apart: give group, mix, jury, by="worst-group" or by="bridging"'
         )

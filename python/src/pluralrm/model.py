@@ -118,6 +118,12 @@ class RewardModel(nn.Module):
             "group_head",
         ]
         layers = [name for name in layers if f"{name}.weight" in tensors]
+        varying = {name for name in layers if tensors[f"{name}.weight"].any()}
+        #: Whether the pooled mean depends on the item, and whether some audience's does.
+        self.mean_varies = ("ordinal_head" if self.levels else "mean_head") in varying
+        self.audiences_vary = bool(varying & {"viewpoint_head", "group_head"}) or any(
+            group.weight.any() for group in added
+        )
         self.outputs = _linear(
             np.concatenate([tensors[f"{n}.weight"] for n in layers] + [g.weight for g in added]),
             np.concatenate([tensors[f"{n}.bias"] for n in layers] + [g.bias for g in added]),

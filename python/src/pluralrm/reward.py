@@ -158,8 +158,9 @@ class Reward:
         if veto_attribute is not None:
             vetoer = whole[0] if veto_model is None else _loaded(veto_model)
             veto_model = attribute_of(vetoer, veto_attribute)
+        pooled = not (group or mix or jury is not None or by in ("worst-group", "bridging"))
         for model in self.models:
-            check_reward(model)
+            check_reward(model, pooled=pooled)
         self._rule, self._audience = Rule.parse(by), groups.audience(group, mix)
         self._juries, self.annotator_column = _juries(jury, self.models), annotator_column
         self._check_people()

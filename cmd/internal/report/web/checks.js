@@ -24,7 +24,7 @@ function scatterFigure(basis) {
   const all = present([
     kinds,
     bounded && { name: "the most that the scale allows", hue: "muted", line: true, r: 0, points: mostAllowed() },
-    predicted && { name: "threshold", hue: "muted", line: true, dashed: true, r: 0, points: [scale.min, scale.max].map((x) => ({ x, y: figures.threshold })) },
+    predicted && !figures.withheld && { name: "threshold", hue: "muted", line: true, dashed: true, r: 0, points: [scale.min, scale.max].map((x) => ({ x, y: figures.threshold })) },
   ]);
   const caption = [
     `Each point is a response${points.length < items ? `, from a random sample of ${whole(points.length)} of ${whole(items)}` : ""}; a click opens its prompt. `,
