@@ -25,7 +25,11 @@ func Annotators(all *eval.Annotators, m *model.Model, item func(row int) string)
 	}
 	s := Section{Title: "Who disagrees, among " + Count(len(all.People), "annotator")}
 	if shares := all.Shares; shares != nil && shares.Harshness.Defined() {
-		s.say("Some are harsher than others: that is %s of the variance within items.", Percent(shares.Harshness))
+		finding := "Some are harsher than others: that is"
+		if !shares.Harshness.Above(0) {
+			finding = "They are not shown to differ in how strict they are, which accounts for"
+		}
+		s.say("%s %s of the variance within items.", finding, Percent(shares.Harshness))
 	}
 	s.say("%s", viewpoints(all, m))
 	camps, marks, few := make([]int, all.Camps), map[string][]string{}, 0

@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"pluralrm/data"
+	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
 	"pluralrm/internal/panel/agreement"
@@ -11,7 +13,7 @@ import (
 
 // The marks of a person who stands out.
 const (
-	// Constant gave one answer to everything.
+	// Constant gave one answer to everything, or always voted for one side.
 	Constant = "constant"
 	// Careless is far noisier than others, or follows neither the consensus nor a viewpoint.
 	Careless = "careless"
@@ -24,25 +26,49 @@ const FewestMarked = 10
 
 // Mark returns a person's mark, or "".
 func (f *Fit) Mark(person int) string {
-	p := f.Persons[person]
 	if f.Count(person) < FewestMarked {
 		return ""
 	}
 	slope, doubt, constant := f.follows(person)
-	if constant && f.Pairs == nil {
-		return Constant
-	}
-	// With that many degrees of freedom, the log of a variance has this standard error.
-	if ratio := p.squares / (p.freedom * f.Noise); ratio > 3 && math.Log(ratio/1.5) > 2.5*math.Sqrt(2/p.freedom) {
-		return Careless
+	if f.Pairs != nil {
+		constant = f.oneSided[person]
 	}
 	switch {
+	case constant:
+		return Constant
+	case f.noisy(f.Persons[person]):
+		return Careless
 	case f.dissents(person) || slope+2.5*doubt < -0.1:
 		return Minority
 	case slope < 0.3 && slope+2.5*doubt < 0.7 && slope < 2.5*doubt:
 		return Careless
 	}
 	return ""
+}
+
+// noisy reports whether a person surely has three times the typical noise variance.
+// Among people who otherwise agree a slip or two would do that, so the noise must
+// also come from several judgements, and be a tenth of the ratings' variance.
+func (f *Fit) noisy(p Person) bool {
+	own, carriers := p.squares/p.freedom, p.squares*p.squares/p.fourths
+	// With that many degrees of freedom, the log of a variance has this standard error.
+	return own > max(3*f.Noise, 0.1) && carriers > 3 && math.Log(own/(1.5*f.Noise)) > 2.5*math.Sqrt(2/p.freedom)
+}
+
+// oneSided marks the people whose votes all went to a, or all to b, or were all ties,
+// where the others' votes show that this is neither chance nor how the file lists its pairs.
+func oneSided(set *data.Set) []bool {
+	own, all := make([]stats.Moments, len(set.Annotators())), map[float64]float64{}
+	for _, v := range set.Votes() {
+		if all[v.Share]++; v.Annotator != "" {
+			a, _ := slices.BinarySearch(set.Annotators(), v.Annotator)
+			own[a].Add(v.Share, 1)
+		}
+	}
+	return seq.Map(own, func(votes stats.Moments) bool {
+		others := (all[votes.Mean] - votes.N) / (float64(len(set.Votes())) - votes.N)
+		return votes.Squares == 0 && others < 0.7 && math.Pow(others, votes.N) < 0.01
+	})
 }
 
 // follows regresses a person's judgements on the means that the others imply,

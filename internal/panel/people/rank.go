@@ -178,6 +178,9 @@ const manyJudgements = 100
 // or the taste of one person, which no test over people could confirm.
 func (g gain) surelyPresent() bool { return g.share > max(0.002, 2.5*g.bySubjects) }
 
+// leastError is the least squared error a judgement, in standard units, that a gain is a share of.
+const leastError = 0.02
+
 // gainOf tries half of the change in predictions, which a weak but true axis does not overshoot.
 func gainOf(t *Table, before, after []tried) gain {
 	bySubject, byPerson := make([]stats.Moments, t.Subjects()), make([]stats.Moments, t.byPerson.len())
@@ -189,6 +192,8 @@ func gainOf(t *Table, before, after []tried) gain {
 		byPerson[after[at].person].Add(g, 1)
 		saved, total = saved+g, total+miss*miss
 	}
+	// Where people all but agree, the errors that are left are the fit's own, and a share of them means nothing.
+	total = max(total, leastError*float64(len(before)))
 	standardError := func(clusters []stats.Moments) float64 {
 		var squares, n float64
 		for _, c := range clusters {

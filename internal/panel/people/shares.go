@@ -110,7 +110,7 @@ func (f *Fit) Shares() (harshness, viewpoint, rest model.Figure) {
 			}
 		}
 	}
-	if !(total.sum > 0) {
+	if !(total.sum > 1e-20*counts.sum) { // more than rounding
 		none := agreement.Undefined("annotators never disagree")
 		return none, none, none
 	}

@@ -27,6 +27,8 @@ type Table struct {
 	bySubject, byPerson lists
 	// noise scales the variance of each subject's judgements. It is nil where they are alike.
 	noise []float32
+	// oneSided marks the people who always voted for one side of a pair as it was given.
+	oneSided []bool
 }
 
 // An entry is a judgement and whose, or of what, it is.
@@ -98,7 +100,7 @@ func Ratings(set *data.Set, centre, unit float64) *Table {
 
 // Votes tabulates a set's votes, as 1 for a pair's first item and -1 for its second.
 func Votes(set *data.Set) *Table {
-	t := &Table{Unit: 1, Pairs: agreement.Pairs(set), bySubject: lists{start: []int{0}}}
+	t := &Table{Unit: 1, Pairs: agreement.Pairs(set), oneSided: oneSided(set), bySubject: lists{start: []int{0}}}
 	entries := make([][]entry, len(t.Pairs))
 	for _, v := range set.Votes() {
 		if v.A > v.B {
