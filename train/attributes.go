@@ -269,7 +269,8 @@ func (t trainer) unite(ctx context.Context, s split, each []merged, cards []mode
 			return nil, err
 		}
 		if !card.Weighing.Correlation.Above(0) {
-			doubts.Add(warning.WeightsUnconfirmed, "The learned weights have not been shown to predict what they were fitted to. Give your own with --weights.")
+			card.Weighing, h.Gate = nil, nil
+			doubts.Add(warning.WeightsUnconfirmed, "No weights for the attributes are shown to predict the overall rating or the votes, so the model has none. To rank, give your own with --weights.")
 		}
 	}
 	if t.opts.OutOfFold != nil {

@@ -87,6 +87,12 @@ func TestEachAttributeKeepsItsScaleAndTheRewardTheirCovariance(t *testing.T) {
 	within(t, "the share of ratings below the quantile", stat.Mean(below, nil), 0.06, 0.14)
 }
 
+func TestWeightsThatPredictNothingAreNotKept(t *testing.T) {
+	set := withAttributes(3, 200, func(_ []float32, _ int, _, noise float64) float64 { return 1 + noise })
+	m := must(train.Fit(t.Context(), set, train.Options{Overall: "overall", NoGroups: true, NoAnnotators: true, Epochs: 4}))
+	refused(t, m.CheckReward(), "--weights")
+}
+
 func TestWeightsAreLearnedAndAGateOnlyWhereThereIsOne(t *testing.T) {
 	for gated, swing := range map[bool]float64{false: 0, true: 0.6} {
 		set := withAttributes(3, 700, func(x []float32, a int, _, noise float64) float64 {

@@ -104,7 +104,7 @@ func warnings(p plan, in inputs, s split, h *head.Head, card *model.Card) (list 
 			"It is not shown to order the responses to one prompt better than chance. Its gain may come from knowing which prompts are easy, which is of no use to best-of-n or RL.")
 		warn(v.Picks.Value == model.Yes && q.Picks != nil && eval.LengthSuffices(q.Picks), warning.NoBetterThanLength,
 			"It is not shown to order the responses to one prompt better than their length alone does.")
-		warn(v.Flags.Value == model.No && !ranks || card.Thresholds.Withheld, warning.FlagsAtChance,
+		warn(v.Flags.Value == model.No && !ranks, warning.FlagsAtChance,
 			"Its disagreement is no better than chance on held-out data: it cannot tell which new items will divide annotators.%s",
 			map[bool]string{true: " So it flags no item as contested, and a prompt only by its own ratings."}[card.Thresholds.Withheld])
 		warn(v.Flags.Value == model.No && ranks, warning.FlagsUnreliable,
