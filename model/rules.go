@@ -9,7 +9,9 @@ import (
 )
 
 // HasReward reports whether Reward is defined, even if as a constant.
-func (m *Model) HasReward() bool { return m.Labels() == nil && (m.attributes == nil || m.weights != nil) }
+func (m *Model) HasReward() bool {
+	return m.Labels() == nil && (m.attributes == nil || m.weights != nil)
+}
 
 // CheckReward says why the model cannot rank responses for any audience, if it cannot.
 func (m *Model) CheckReward() error {
@@ -41,7 +43,7 @@ func (m *Model) constant(forAll bool) bool {
 	for _, extra := range m.extras {
 		departures = append(departures, extra.Shift)
 	}
-	return m.head.Constant(m.head.Likelihood().Traits().Blocks[0]) && !(forAll && slices.ContainsFunc(departures, head.Linear.Varies))
+	return m.head.Constant(m.head.Likelihood().Traits().Blocks[0]) && (!forAll || !slices.ContainsFunc(departures, head.Linear.Varies))
 }
 
 // CheckRule says what the model lacks for the rule, if anything.

@@ -111,4 +111,6 @@ func Finite(xs []float32) bool {
 }
 
 // Varies reports whether any output depends on the input.
-func (l Linear) Varies() bool { return slices.ContainsFunc(l.Weight, func(w float32) bool { return w != 0 }) }
+func (l Linear) Varies() bool {
+	return slices.ContainsFunc(l.Weight, func(w float32) bool { return w != 0 })
+}

@@ -71,8 +71,8 @@ type figures struct {
 	Withholds    bool `json:"withholds"`
 	MinGroupSize int  `json:"minGroupSize"`
 	// Threshold is the predicted disagreement above which a response is contested, unless flags are Withheld.
-	Withheld bool `json:"withheld,omitempty"`
 	Threshold number `json:"threshold"`
+	Withheld  bool   `json:"withheld,omitempty"`
 	// KnowsWhere is what the verdict says: that the model knows on which items groups differ.
 	KnowsWhere bool       `json:"knowsWhere"`
 	Groups     []groupRow `json:"groups"`
