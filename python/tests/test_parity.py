@@ -41,6 +41,7 @@ RULES = {
 CASES = [
     pytest.param(name, audience, rule, id=f"{name}-{who}-{how}")
     for name, recipe in RECIPES.items()
+    if not recipe.noise  # a constant head has no reward
     for who, (serves, audience) in AUDIENCES.items()
     for how, (applies, rule) in RULES.items()
     if serves(recipe) and applies(recipe) and not ("jury" in audience and "worst" in how)
@@ -100,6 +101,14 @@ def assert_same(got, want, ratings_std):
         assert difference <= TOLERANCE, name
         worst = max(worst, difference)
     print(f"largest difference: {worst:.1e}")
+
+
+def test_a_constant_head_scores_alike_and_flags_nothing(panels, binary, tmp_path):
+    panel = panels.get("constant")
+    want = scored(binary, panel.model, panel.items)
+    assert not want["contested"].any()
+    assert_same(pluralrm.load(panel.model)(panel.embeddings), want, panel.ratings_std)
+    assert_same(run(export(binary, panel, tmp_path), panel.embeddings), want, panel.ratings_std)
 
 
 @pytest.mark.filterwarnings("ignore:unknown annotator", "ignore:.*found no axis")
