@@ -403,9 +403,10 @@ func TestSuggestionsWork(t *testing.T) {
 		"--column score=Answer.taskAnswers[].rating --column id=HITId --column annotator=WorkerId":           mturk,
 		"--item-columns Q*_* --column annotator=ResponseId":                                                  strings.Replace(qualtrics, "-99", "", 1),
 		"--score-columns tone:::scale_* --column id=instance_id --column annotator=user":                     potato,
-		"--counts hist --column id=uid":                                                           `{"uid":"a","hist":{"1":2,"2":3}}`,
-		"--column score=mark --column id=source_id+model --column annotator=worker":               "source_id,model,worker,mark\ns,m1,u,1\ns,m1,v,2\ns,m2,w,3\ns,m2,x,3\nt,m1,u,1\nt,m1,v,1\n",
-		"--likelihood categorical --column score=label --column id=item --column annotator=judge": "item,judge,label\nx,u,good\nx,v,bad\ny,u,bad\n",
+		"--column score=stars --column id=prompt+response --column annotator=rater":                          "prompt,response,rater,stars\np,x,u,1\np,x,v,2\np,y,u,3\np,y,v,3\nq,x,u,1\nq,x,v,1\nq,y,u,4\nq,y,v,5\n",
+		"--counts hist --column id=uid":                                                                      `{"uid":"a","hist":{"1":2,"2":3}}`,
+		"--column score=mark --column id=source_id+model --column annotator=worker":                          "source_id,model,worker,mark\ns,m1,u,1\ns,m1,v,2\ns,m2,w,3\ns,m2,x,3\nt,m1,u,1\nt,m1,v,1\n",
+		"--likelihood categorical --column score=label --column id=item --column annotator=judge":            "item,judge,label\nx,u,good\nx,v,bad\ny,u,bad\n",
 	} {
 		inFolder(t, files{"data": text})
 		if lines, flags := Suggest(t.Context(), []string{"data"}, Options{}); strings.Join(flags, " ") != want {

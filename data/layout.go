@@ -20,6 +20,7 @@ type layout struct {
 	kept                               field
 	splits                             bool           // some response was a transcript, which held its prompt
 	long                               bool           // an item may have many rows
+	ranked                             bool           // they are those of rankings
 	ratings                            *ratingColumns // nil if none are read
 	ranks                              *rankColumns   // nil unless the rows are those of rankings
 	votes                              *voteColumns   // nil if none are read
@@ -64,7 +65,8 @@ func findLayout(f *file, withRatings bool) (*layout, error) {
 	if withRatings {
 		l.ranks = findRanks(f)
 	}
-	l.long = l.ids != nil && (long || f.named(colRankingID) != nil || len(in.Counts) > 0 && in.Ratings == "")
+	l.ranked = f.named(colRankingID) != nil
+	l.long = l.ids != nil && (long || l.ranked || len(in.Counts) > 0 && in.Ratings == "")
 	switch {
 	case in.surveys != nil:
 	case withRatings && in.Ratings == "":
@@ -153,6 +155,15 @@ func (l *layout) dropEmbeddings(s shape, rows int) {
 }
 
 func (l *layout) hasPrompts() bool { return l.promptIDs != nil || l.prompts != nil }
+
+// identity is what a long table's rows of one item share beside their embedding.
+// A ranked response's id is its place, which may differ from person to person.
+func (l *layout) identity(e entry) ID {
+	if l.ranked {
+		return e.PromptID
+	}
+	return e.ID
+}
 
 // entry is one item of a batch, with what its row says about it.
 type entry struct {

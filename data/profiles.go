@@ -16,11 +16,12 @@ import (
 
 // What columns tend to be called.
 var (
-	idWord     = regexp.MustCompile(`(?i:(^|[^\pL])(id|key|idx|uid|uuid))$|[a-zT]I[dD]$|(?i)^(item|instance|hit|task|example|sample|question|text|post|recipe)(id)?$`)
-	raterWord  = regexp.MustCompile(`(?i)rater|annotator|worker|judge|coder|labell?er|reviewer|participant|respondent|subject|user|completed_?by|prolific|^ResponseId$`)
-	ratingWord = regexp.MustCompile(`(?i)rating|score|label|answer|annotation|choice|grade|stars|judge?ment|vote|value|quality|overall|:::|^Q\d`)
-	itemWord   = regexp.MustCompile(`(?i)system|model|condition|variant|method|output|response|generation|completion|summary|translation|text`)
-	otherWord  = regexp.MustCompile(`(?i)time|date|number|order|duration|status|progress|finished|cancel|ground_truth|(^|[^\pL])(age|year|fold|split|project|count|reward|version|index|total)([^\pL]|$)|^(max|num)|^$|^Unnamed|predictions|drafts|_name$|\.(type|origin)$`)
+	idWord       = regexp.MustCompile(`(?i:(^|[^\pL])(id|key|idx|uid|uuid))$|[a-zT]I[dD]$|(?i)^(item|instance|hit|task|example|sample|question|text|post|recipe)(id)?$`)
+	raterWord    = regexp.MustCompile(`(?i)rater|annotator|worker|judge|coder|labell?er|reviewer|participant|respondent|subject|user|completed_?by|prolific|^ResponseId$`)
+	ratingWord   = regexp.MustCompile(`(?i)rating|score|label|answer|annotation|choice|grade|stars|judge?ment|vote|value|quality|overall|:::|^Q\d`)
+	questionWord = regexp.MustCompile(`(?i)^(q|question|item)_?\d`)
+	itemWord     = regexp.MustCompile(`(?i)prompt|system|model|condition|variant|method|output|response|generation|completion|summary|translation|text`)
+	otherWord    = regexp.MustCompile(`(?i)time|date|number|order|duration|status|progress|finished|cancel|ground_truth|(^|[^\pL])(age|year|fold|split|project|count|reward|version|index|total)([^\pL]|$)|^(max|num)|^$|^Unnamed|predictions|drafts|_name$|\.(type|origin)$`)
 )
 
 // A profile sums up the values at one path in the first rows of a file.

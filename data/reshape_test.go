@@ -53,6 +53,9 @@ func TestHeadersFollowFromStructure(t *testing.T) {
 		"words first":               {data: "x,u,good\nx,v,bad\ny,u,good\n", refusal: "--header none"},
 		"a gap first":               {data: "NA;2\n1;3\n2;2\n", opts: Options{ScoreColumns: all}, refusal: "--header none"},
 		"none":                      {data: "x\tu\t4\nx\tv\t5\n", opts: Options{Header: NoHeader, Columns: key}, ratings: "x=4,5"},
+		"an unnamed column":         {data: "k,who,stars,,notes\na,u,1,x,y\na,v,2,x,y\n", ratings: "0= 1="},
+		"as pandas numbers them":    {data: ",0,1\n0,4,5\n1,3,3\n", opts: Options{ScoreColumns: []string{"?"}, Columns: mapping{"annotator": "@column"}}, ratings: "0=4/0,5/1 1=3/0,3/1"},
+		"numbered annotators":       {data: "k,101,102\n" + strings.Repeat("a,1,2\nb,3,3\n", 5), opts: Options{ScoreColumns: []string{"10?"}}},
 		"a line":                    {data: "made,2024\n101,102\n3,4\n", opts: Options{Header: 2, ScoreColumns: all}, ratings: "0=3/101,4/102"},
 		"no such line":              {data: "id,score\na,1\n", opts: Options{Header: 9}, refusal: "no row starts on that line"},
 		"none, for a side file":     {data: "id\nx\n", side: "x,u,4\n", opts: Options{Header: NoHeader, Columns: key, Ratings: "side"}, ratings: "x=4"},
@@ -150,6 +153,13 @@ func TestRankedResponsesKeepTheirEmbeddings(t *testing.T) {
 	if s, _ := mustLoad(t, Options{}, "data"); s.Len() != 2 || fmt.Sprint(embeddingOf(t, s, 1), votesText(s)) != "[3 4]x<y//1 y<x//1" {
 		t.Errorf("got %d items, %v and %s", s.Len(), embeddingOf(t, s, 1), votesText(s))
 	}
+	if ids, values := drain(t, Options{}, "data"); fmt.Sprint(ids, values) != "[0 1] [1 2 3 4]" {
+		t.Errorf("a stream gives %v and %v", ids, values)
+	}
+	inFolder(t, files{"data": `{"vectors":[[1,2],[3,4],[5,6]],"best":0}`})
+	if s, _ := mustLoad(t, Options{Columns: mapping{"responses": "vectors"}}, "data"); fmt.Sprint(embeddingOf(t, s, 2), len(s.Votes())) != "[5 6] 2" {
+		t.Errorf("got %v and %v", embeddingOf(t, s, 2), s.Votes())
+	}
 }
 
 func TestFoldersAndTheirLogs(t *testing.T) {
@@ -174,9 +184,10 @@ func TestEmptyPagesAndUnlabelledRows(t *testing.T) {
 
 func TestSuggestionsAreNotGuesses(t *testing.T) {
 	for name, c := range map[string][2]string{
-		"rows may be people": {`{"ann":{"t1":1,"t2":2,"t3":4},"bo":{"t1":2,"t2":2,"t3":5}}`, "--item-columns 't*' gives 3 items, 2 annotators"},
-		"two questions":      {"key,judge,rating_1,rating_2\na,u,1,2\na,v,1,3\nb,u,2,2\nb,v,3,1\n", "--column score=rating_2 --column id=key --column annotator=judge gives 2 items"},
-		"a code":             {strings.Replace(qualtrics, "R_b,False,US,1,", "R_b,False,US,1,3", 1), "--missing -99"},
+		"rows may be people":   {`{"ann":{"t1":1,"t2":2,"t3":4},"bo":{"t1":2,"t2":2,"t3":5}}`, "--item-columns 't*' gives 3 items, 2 annotators"},
+		"two questions":        {"key,judge,rating_1,rating_2\na,u,1,2\na,v,1,3\nb,u,2,2\nb,v,3,1\n", "--column score=rating_2 --column id=key --column annotator=judge gives 2 items"},
+		"questions, or people": {"Q1,Q2\n1,2\n2,2\n3,1\n", "--column score=Q2 gives 3 items"},
+		"a code":               {strings.Replace(qualtrics, "R_b,False,US,1,", "R_b,False,US,1,3", 1), "--missing -99"},
 	} {
 		inFolder(t, files{"data": c[0]})
 		if lines, flags := Suggest(t.Context(), []string{"data"}, Options{}); flags != nil || !strings.Contains(strings.Join(lines, "\n"), c[1]) {

@@ -48,6 +48,9 @@ func (f *file) findResponses() {
 	}
 	scores, _ := findScores(f)
 	embeddings := f.find(colEmbedding, "embeddings")
+	if embeddings == nil && !in.NoEmbeddings && len(in.Embeddings) == 0 {
+		embeddings = texts // as chosen and rejected may be
+	}
 	r := &responses{f: f, texts: f.refs(texts)}
 	for _, part := range []struct {
 		name    string
@@ -115,6 +118,8 @@ func (r *responses) list(p piece, refs []ref) (all []cell.Value) {
 		v := r.f.at(p, from)
 		if len(refs) > 1 && !strings.Contains(from.path, "[]") {
 			all = append(all, v)
+		} else if vectors := r.tensor(p, from, v); vectors != nil {
+			all = append(all, vectors...)
 		} else if v = opened(v); v.Kind == cell.List || v.Kind == cell.Record {
 			all = append(all, elementsOf(v)...)
 		} else if !v.Absent() {
@@ -122,6 +127,19 @@ func (r *responses) list(p piece, refs []ref) (all []cell.Value) {
 		}
 	}
 	return all
+}
+
+// tensor returns the vectors of a cell that holds several end to end, or nil.
+func (r *responses) tensor(p piece, from ref, v cell.Value) (vectors []cell.Value) {
+	if len(v.Items) == 0 || v.Items[0].Kind != cell.Float || from.path != "" || r.f.changed[from.column] {
+		return nil
+	}
+	if _, parts, _ := r.f.expansion.chunk.Columns[from.column].Vector(nil, p.row); parts > 1 {
+		for items := range slices.Chunk(v.Items, max(1, len(v.Items)/parts)) {
+			vectors = append(vectors, cell.Value{Kind: cell.List, Items: items})
+		}
+	}
+	return vectors
 }
 
 func (r *responses) split(p piece) ([]piece, error) {

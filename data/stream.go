@@ -318,7 +318,7 @@ func (s *Stream) add(b *Batch) error {
 				return e.err
 			case e.err != nil:
 				clear(values)
-			case l.long && !s.withRatings && !s.in.EveryRow && s.seen(e.ID, values):
+			case l.long && !s.withRatings && !s.in.EveryRow && s.seen(l.identity(e), values):
 				s.in.notef("%s is a long table; each item is read once, at its first row", l.Name)
 				continue
 			}

@@ -105,13 +105,15 @@ func (ps *profiles) readings(opts Options) [][]reading {
 		peopleInRows := person != nil && len(person.values) == ps.rows && !slices.ContainsFunc(ps.ids, ps.repeats)
 		if person != nil && !peopleInRows { // the columns may be questions
 			alone = append(alone, ps.keyed(one, rating, person)...)
+		} else if person == nil && questionWord.MatchString(rating.path) {
+			together = append(together, ps.keyed(one, rating, person)...)
 		}
 		if slices.Contains(taken, rating) {
 			continue
 		}
 		taken = append(taken, family...)
 		names := strings.Join(patterns, ",")
-		itemsInRows := person != nil || raterWord.MatchString(rating.path) || ratingWord.MatchString(rating.path) || slices.ContainsFunc(ps.list, (*profile).isProse)
+		itemsInRows := person != nil || raterWord.MatchString(rating.path) || ratingWord.MatchString(rating.path) && !questionWord.MatchString(rating.path) || slices.ContainsFunc(ps.list, (*profile).isProse)
 		if countWord.MatchString(rating.path) || rating.values["true"] || rating.values["false"] {
 			together = append(together, ps.keyed(r.with("--counts", names, func(o *Options) { o.Counts = patterns }), rating, person)...)
 			continue
@@ -134,12 +136,17 @@ func (ps *profiles) keyed(r reading, rating, person *profile) (all []reading) {
 	byPerson := person != nil && !person.inList() || r.Columns[colScore] != "" && ps.files == 1
 	ids := slices.DeleteFunc(slices.Clone(ps.ids), func(id *profile) bool { return ps.repeats(id) != byPerson })
 	if len(ids) == 0 && byPerson { // then their text may name the items
-		ids = slices.DeleteFunc(slices.Clone(ps.list), func(p *profile) bool { return !p.isProse() || !ps.repeats(p) })
+		ids = slices.DeleteFunc(slices.Clone(ps.list), func(p *profile) bool {
+			return !p.isProse() && !itemWord.MatchString(p.path) || p.inList() || !ps.repeats(p)
+		})
 	}
 	if len(ids) == 0 {
 		ids = slices.DeleteFunc(slices.Clone(ps.ids), ps.repeats)
 	}
 	keys := seq.Map(ids, func(id *profile) string { return ps.wholeKey(id, person) })
+	if len(keys) == 0 && person != nil && !person.inList() && ps.repeats(person) && r.Columns[colID] == "" && r.Columns[colScore] != "" {
+		return nil // nothing says which rows rate one item
+	}
 	for _, key := range append(keys, "")[:max(1, len(keys))] {
 		own := r.column(colID, key)
 		switch {

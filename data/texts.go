@@ -62,6 +62,7 @@ type TextRow struct {
 //
 // Deprecated: it serves pluralrm's own commands, and is kept as it is.
 func OpenTexts(ctx context.Context, paths []string, opts Options) (*Texts, error) {
+	opts.NoEmbeddings = true
 	in, err := newInput(ctx, opts)
 	if err != nil {
 		return nil, err

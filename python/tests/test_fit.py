@@ -311,6 +311,21 @@ def test_text_is_embedded_quietly_and_then_as_it_was(tiny, capsys):
         pluralrm.fit(frame, embedding_options={"colour": 1}, **how)
 
 
+def test_rankings_and_lists_are_embedded_and_trained_on(tiny):
+    texts = text_panel().to_pandas()["response"].drop_duplicates().to_list()[:60]
+    rows = [
+        {"prompt": f"ask {i}", "outs": texts[i : i + 3], "at": [2, 1, 3], "marks": [[1], [2], [3]]}
+        for i in range(0, len(texts) - 2, 3)
+    ]
+    frame, how = pd.DataFrame(rows), {"embedding_model": tiny / "encoder", **QUICK}
+    ranked = pluralrm.fit(frame, column={"responses": "outs", "ranks": "at"}, **how)
+    assert (ranked.card["likelihood"], len(ranked.score())) == ("comparisons", 3 * len(rows))
+    mapping = {"response": "outs", "scores": "marks"}
+    rated = pluralrm.fit(frame, explode=["outs", "marks"], column=mapping, **how)
+    assert rated.card["data"]["ratings"] == 3 * len(rows)
+    assert len(rated.score(frame[:2], explode=["outs", "marks"], column=mapping)) == 6
+
+
 class Notebook(io.StringIO):
     """Takes stderr, and is interrupted as a kernel is once a run shows its progress."""
 

@@ -31,7 +31,7 @@ func findHeader(rows []row, known func(string) bool) int {
 	spans := func(i int) bool {
 		r := rows[i]
 		unnamed := r.cells[0] == "" && filled[0] > 1 || len(r.cells) == width-1 && isRowNames(rows[i+1:]) // the index of pandas or R
-		return r.filled() >= width || unnamed && r.filled() == width-1 || 2*r.filled() > width && r.sought(known) > 0
+		return r.filled() >= width || unnamed && r.filled() == width-1 || 2*r.filled() > width && (r.sought(known) > 0 || headsNumbers(rows[i:]))
 	}
 	at := -1
 	for i, r := range rows[:min(len(rows), headerRows)] {
@@ -99,17 +99,26 @@ func headsNumbers(table []row) bool {
 }
 
 // startsWithData reports whether the first row is like those below it: it has a
-// number above numbers, or half of its cells come again in their columns.
+// number among numbers, or half of its cells come again in their columns. Several
+// numbers that are all far above their columns' are names, as years are.
 func startsWithData(table []row) bool {
-	numbers, again := 0, 0
+	numbers, outside, again := 0, 0, 0
 	for c, text := range table[0].cells {
-		if cells := below(table, c); isValue(text) && 2*seq.Count(cells, isValue) >= len(cells) {
-			numbers++
-		} else if slices.Contains(cells, text) {
-			again++
+		cells := below(table, c)
+		if !isValue(text) || 2*seq.Count(cells, isValue) < len(cells) {
+			again += min(1, seq.Count(cells, func(other string) bool { return other == text }))
+			continue
+		}
+		numbers++
+		if x, err := strconv.Atoi(text); err == nil && len(cells) >= 10 && !slices.ContainsFunc(cells, func(other string) bool {
+			y, _ := (cell.Style{}).Number(other)
+			return 2*y >= float64(x)
+		}) {
+			outside++
 		}
 	}
-	return (numbers > 0 || again > 0 && 2*again >= table[0].filled()) && !headsNumbers(table)
+	pandas := strings.HasPrefix(strings.Join(table[0].cells, ",")+",", ",0,1,") && len(below(table, 0)) == len(table)-1
+	return (numbers > 0 && outside < max(2, numbers) || again > 0 && 2*again >= table[0].filled()) && !pandas && !headsNumbers(table)
 }
 
 // pickHeader returns the first and the last row of the header, or -1 twice for none.

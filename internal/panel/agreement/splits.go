@@ -3,6 +3,7 @@ package agreement
 import (
 	"context"
 	"math"
+	"slices"
 
 	"pluralrm/data"
 	"pluralrm/internal/base/seq"
@@ -22,7 +23,7 @@ type Split struct {
 }
 
 // Splits returns the prompts that have votes, the most evenly split first. A pair
-// belongs to its first item's prompt, and the model's prediction is worth two votes.
+// counts for the prompt of each of its items, and the model's prediction is worth two votes.
 func Splits(ctx context.Context, m *model.Model, set *data.Set) ([]Split, error) {
 	const priorVotes, threeToOne = 2, 0.75 * 0.25
 	predictions := make([]model.Prediction, set.Len())
@@ -30,19 +31,18 @@ func Splits(ctx context.Context, m *model.Model, set *data.Set) ([]Split, error)
 		return nil, err
 	}
 	panel, pairs := NewVotePanel(set)
-	prompts := stats.Clusters(len(pairs), func(k int) string { return set.PromptID(pairs[k][0]).Key() })
-	var splits []Split
-	var variances [][3]stats.Moments // predicted, blended and observed
+	prompts := Prompts(set)
+	splits := make([]Split, slices.Max(prompts)+1)
+	variances := make([][3]stats.Moments, len(splits)) // predicted, blended and observed
 	for k, pair := range pairs {
-		at := prompts[k]
-		if at == len(splits) {
-			splits, variances = append(splits, Split{PromptID: set.PromptID(pair[0]).String()}), append(variances, [3]stats.Moments{})
-		}
 		votes, p := stats.Summarise(panel.Scores[panel.Starts[k]:panel.Starts[k+1]]), m.Prefer(predictions[pair[0]], predictions[pair[1]])
-		splits[at].Votes += int(votes.N)
-		variances[at][0].Add(p*(1-p), 1)
-		if variances[at][1].Add((priorVotes*p*(1-p)+votes.Squares)/(priorVotes+votes.N-1), votes.N); votes.N > 1 {
-			variances[at][2].Add(votes.Variance(), votes.N-1)
+		for _, item := range slices.CompactFunc(pair[:], func(a, b int) bool { return prompts[a] == prompts[b] }) {
+			s, v := &splits[prompts[item]], &variances[prompts[item]]
+			s.PromptID, s.Votes = set.PromptID(item).String(), s.Votes+int(votes.N)
+			v[0].Add(p*(1-p), 1)
+			if v[1].Add((priorVotes*p*(1-p)+votes.Squares)/(priorVotes+votes.N-1), votes.N); votes.N > 1 {
+				v[2].Add(votes.Variance(), votes.N-1)
+			}
 		}
 	}
 	for at, v := range variances {
@@ -51,5 +51,6 @@ func Splits(ctx context.Context, m *model.Model, set *data.Set) ([]Split, error)
 			s.Observed, s.Contested = new(math.Sqrt(v[2].Mean)), v[1].Mean > threeToOne && v[2].Mean > 0
 		}
 	}
+	splits = slices.DeleteFunc(splits, func(s Split) bool { return s.Votes == 0 })
 	return seq.Pick(splits, stats.Order(seq.Map(splits, func(s Split) float64 { return -s.Blended }))), nil
 }
