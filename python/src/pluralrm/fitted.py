@@ -305,7 +305,9 @@ def _embed(rows: Source, recipe: Options, options: Options) -> pa.Table:
         # The other standard columns may be a side file's, and are mapped when they are read.
         left = _mapping(_once_embedded(options))
         text = {
-            k: v for k, v in _mapping(options).items() if k in _TEXTS or "@file" in v or k not in left
+            k: v
+            for k, v in _mapping(options).items()
+            if k in _TEXTS or "@file" in v or k not in left
         }
         given = {**recipe, "column": text, "explode": options.get("explode"), "output": output}
         if isinstance(rows, list):
