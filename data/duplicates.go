@@ -152,6 +152,10 @@ func (l *loader) reportTwins(s *Set, first *layout) {
 	if repeats == 0 || len(l.pairs) > 0 && !s.all.chained { // a response may well meet several others
 		return
 	}
+	if len(s.Annotators()) > 1 && len(l.scores) == s.Len() && 2*repeats >= s.Len() && l.metadata[repeatsKept]+l.in.Ratings == "" {
+		l.in.refusef("%s: each of its %d rows would be an item with one rating, but %d repeat the embedding or the text of another; name the items' key with --column %s, or keep the rows apart with --repeats keep",
+			first.Name, s.Len(), repeats, table.ShellWord("id="+cmp.Or(l.realID(s, first), "A+B")))
+	}
 	if s.all.few {
 		l.in.warnf("the %s repeat the embedding or the text of only %d, so held-out figures say nothing of new items; check the columns of id, text and embedding", count(s.Len(), "item"), s.Len()-repeats)
 		return

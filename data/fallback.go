@@ -46,7 +46,7 @@ func (f *file) fallBack() {
 	for _, name := range slices.Sorted(maps.Keys(from.Columns)) {
 		spec, rating := from.Columns[name], name == colScore || name == colScores
 		switch {
-		case in.Columns[name] != "" || name == colTime || rating && located || !has(spec):
+		case in.Columns[name] != "" || name == colTime || rating && located || spec != columnName && !has(spec):
 		case rating && spec != name || !rating && f.named(name) == nil:
 			in.Columns[name], taken = spec, append(taken, "--column "+name+"="+spec)
 		}

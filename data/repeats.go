@@ -79,7 +79,7 @@ func (l *loader) settleRepeats(first *layout) error {
 				cmp.Or(map[string]string{"mean": "each person's mean counts", "last": "each person's last counts"}[rule], "all are kept"))
 		}
 	}
-	if rule == "keep" && again > 0 {
+	if rule == "keep" {
 		l.metadata = maps.Collect(maps.All(l.metadata))
 		l.metadata[repeatsKept] = rule
 	}

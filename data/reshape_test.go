@@ -88,16 +88,18 @@ func TestEveryFlagIsUsed(t *testing.T) {
 func TestRepeatsAndMissing(t *testing.T) {
 	const twice = "id,annotator,score,at\na,u,1,2024-03-02T10:00:00Z\na,v,5,2024-03-01T10:00:00Z\na,u,2,2024-03-02T11:00:00+02:00\n"
 	runReadCases(t, map[string]readCase{
-		"refused":           {data: twice, refusal: `"u" rated "a" 2 times`},
-		"keep":              {data: twice, opts: Options{Repeats: "keep"}, ratings: "a=1/u,5/v,2/u"},
-		"mean":              {data: twice, opts: Options{Repeats: "mean"}, ratings: "a=5/v,1.5/u"},
-		"last":              {data: twice, opts: Options{Repeats: "last"}, ratings: "a=5/v,2/u"},
-		"last by time":      {data: twice, opts: Options{Repeats: "last", Columns: mapping{"time": "at"}}, ratings: "a=1/u,5/v"},
-		"a doubtful date":   {data: "id,annotator,score,at\na,u,1,01/02/2024\n", opts: Options{Repeats: "last", Columns: mapping{"time": "at"}}, refusal: "2024-01-31"},
-		"times in records":  {data: `{"scores":[{"score":1,"annotator":"u","t":9},{"score":2,"annotator":"u","t":3}]}`, opts: Options{Repeats: "last", Columns: mapping{"time": "t"}}, ratings: "0=1/u"},
-		"a twentieth stays": {data: "id,annotator,score\n0,u,1\n" + strings.Join(seq.Of(19, func(i int) string { return fmt.Sprint(i, ",u,1\n") }), "")},
-		"the last vote":     {data: "chosen,rejected,annotator\nx,y,u\ny,x,u\n", opts: Options{Repeats: "last"}, votes: "y>x/u"},
-		"missing groups":    {data: `{"scores":[1,2],"groups":["-99","US"]}`, opts: Options{Missing: []string{"-99"}}, ratings: "0=1,2//US"},
+		"refused":                {data: twice, refusal: `"u" rated "a" 2 times`},
+		"keep":                   {data: twice, opts: Options{Repeats: "keep"}, ratings: "a=1/u,5/v,2/u"},
+		"mean":                   {data: twice, opts: Options{Repeats: "mean"}, ratings: "a=5/v,1.5/u"},
+		"last":                   {data: twice, opts: Options{Repeats: "last"}, ratings: "a=5/v,2/u"},
+		"last by time":           {data: twice, opts: Options{Repeats: "last", Columns: mapping{"time": "at"}}, ratings: "a=1/u,5/v"},
+		"a doubtful date":        {data: "id,annotator,score,at\na,u,1,01/02/2024\n", opts: Options{Repeats: "last", Columns: mapping{"time": "at"}}, refusal: "2024-01-31"},
+		"times in records":       {data: `{"scores":[{"score":1,"annotator":"u","t":9},{"score":2,"annotator":"u","t":3}]}`, opts: Options{Repeats: "last", Columns: mapping{"time": "t"}}, ratings: "0=1/u"},
+		"a twentieth stays":      {data: "id,annotator,score\n0,u,1\n" + strings.Join(seq.Of(19, func(i int) string { return fmt.Sprint(i, ",u,1\n") }), "")},
+		"the last vote":          {data: "chosen,rejected,annotator\nx,y,u\ny,x,u\n", opts: Options{Repeats: "last"}, votes: "y>x/u"},
+		"rows without their key": {data: "response,annotator,score\nx,u,1\nx,v,2\ny,u,3\ny,v,3\n", refusal: "--column id=response"},
+		"those rows, kept apart": {data: "response,annotator,score\nx,u,1\nx,v,2\ny,u,3\ny,v,3\n", opts: Options{Repeats: "keep"}, ratings: "0=1/u 1=2/v 2=3/u 3=3/v"},
+		"missing groups":         {data: `{"scores":[1,2],"groups":["-99","US"]}`, opts: Options{Missing: []string{"-99"}}, ratings: "0=1,2//US"},
 		"a row of two responses": {
 			data: "output_a,output_b,grade_a,grade_b\nx,y,1,2\n", opts: Options{ScoreColumns: []string{"grade_?"}}, refusal: "--column responses=output_a+output_b",
 		},

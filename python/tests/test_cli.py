@@ -59,7 +59,7 @@ def lines(rows):
         CSV,
         CSV.encode("utf-8-sig"),
         CSV.encode("utf-16"),
-        SEMICOLONS.encode("cp1252"),
+        SEMICOLONS.encode("utf-8-sig"),
         lines(ROWS),
         gzip.compress(CSV.encode()),
         json.dumps(ROWS, indent=1),

@@ -379,7 +379,8 @@ def test_a_wrong_binary_is_named(monkeypatch):
 def test_cells_of_no_common_type_are_read_as_a_csv_s():
     cells = [{1: 4, 2: np.int64(5)}, [3, "NA", pd.NA, np.nan], None]
     assert frames.column(cells).to_pylist() == ['{"1": 4, "2": 5}', '[3, "NA", null, NaN]', None]
-    assert pluralrm.inspect({"scores": [{1: 4, 2: 5}, {1: 2, 3: 1}]})["annotators"] == 3
+    rated = {"scores": [{1: 4, 2: 5}, {1: 2, 3: 1}]}
+    assert pluralrm.inspect(rated, column={"annotator": "@column"})["annotators"] == 3
 
 
 def test_an_unmet_requirement_raises_and_keeps_the_model(table, fitted, tmp_path):
