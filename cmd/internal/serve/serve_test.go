@@ -319,3 +319,13 @@ func TestOpenAPIDescribesWhatIsServed(t *testing.T) {
 		}
 	}
 }
+
+func TestAMisspeltPromptIsRefused(t *testing.T) {
+	s, _ := newServer(t, func(*Config) {}, nil)
+	for key, code := range map[string]int{"prompt": 200, "promt": 400, "instruction": 400} {
+		w := ask(s, "POST /v1/score", `{"items":[{"`+key+`":"Hi","response":"Hello"}]}`)
+		if w.Code != code || code != 200 && !strings.Contains(w.Body.String(), "--column prompt="+key) {
+			t.Errorf("%s: got %d, %s", key, w.Code, w.Body)
+		}
+	}
+}
