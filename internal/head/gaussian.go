@@ -233,8 +233,10 @@ func (g *gaussianLoss) Calibrate(c Calibration, held calibrate.Held, square cali
 	}
 	logVar, _ := calibrate.Stack(all, raw, rawLogVars, []calibrate.Affine{mean, square})
 	c = c.With(MeanBlock, mean).With(LogVarBlock, logVar)
-	// No item, however far from the training data, gets a variance below those that held-out ratings checked.
+	// No item, however far from the training data, gets under half the lowest variance that held-out
+	// ratings checked. The margin leaves ordinary items to the layers alone.
 	_, origin := LogVariance.From(g.Centre, g.Unit)
+	origin -= math.Ln2
 	c.LogVarBounds[0] = origin + slices.Min(logVar.Over(raw))
 
 	repeated := stats.Regression{Family: stats.Poisson}
