@@ -74,6 +74,7 @@ func (f *audienceFlags) loadJury(c *cobra.Command, m *model.Model) (*scoring.Jur
 
 // registerAudienceColumns adds the flags that give each row an audience of its own.
 func registerAudienceColumns(c *cobra.Command, group, annotator *string) {
+	c.Flags().Bool(allowUnknownFlag, false, "give the pooled head to a row whose group or person is unknown, even if it looks misspelt or almost no row matches")
 	c.Flags().StringVar(group, "group-column", "", "score each row for the group that this `COLUMN` names")
 	c.Flags().StringVar(annotator, "annotator-column", "", "score each row for the person of --jury that this `COLUMN` names")
 }
@@ -87,18 +88,7 @@ func (f *audienceFlags) load(c *cobra.Command, path, precision string, check *em
 	if precision == "bf16" && m.Precision() != "bf16" {
 		warn(c, "this CPU has no bf16 instructions, so scores are computed in f32")
 	}
-	if m, err = f.extend(c, m); err != nil || !isStrict(c) {
-		return m, err
-	}
-	weights, err := f.weights()
-	if err != nil {
-		return nil, err
-	}
-	audience, err := m.Audience(weights)
-	if unknown := scoring.DescribeUnknown(m, audience.Unknown(), false, ""); unknown != "" {
-		err = fault.Badf("%s", unknown)
-	}
-	return m, err
+	return f.extend(c, m)
 }
 
 // extend adds the adapters' groups to m, and then the features'. So ratings
@@ -124,4 +114,11 @@ func (f *audienceFlags) extend(c *cobra.Command, m *model.Model) (*model.Model, 
 		return nil, fmt.Errorf("%s: %w", f.features, err)
 	}
 	return m, nil
+}
+
+const allowUnknownFlag = "allow-unknown"
+
+func allowsUnknown(c *cobra.Command) bool {
+	allow, _ := c.Flags().GetBool(allowUnknownFlag) // a command without the flag has no such rows
+	return allow
 }

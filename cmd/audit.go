@@ -7,6 +7,7 @@ import (
 
 	"pluralrm/cmd/internal/audit"
 	"pluralrm/cmd/internal/describe"
+	"pluralrm/cmd/internal/scoring"
 	"pluralrm/internal/base/fault"
 )
 
@@ -90,7 +91,11 @@ func (f *auditFlags) read(c *cobra.Command, args, columns []string) (audit.Head,
 	if err != nil {
 		return head, items, err
 	}
-	return head, items, about(args[1:], f.input.check.checkUnfamiliar(items.Doubts.Unfamiliar, len(items.Rows)))
+	var strays scoring.Strays
+	for _, item := range items.Rows {
+		strays.Add(item.Prediction)
+	}
+	return head, items, about(args[1:], f.input.check.refuse(c, strays.Mismatch(head.Model, f.input.check.recorded)))
 }
 
 // print writes a result, whose summary is given beside it.

@@ -97,6 +97,9 @@ func (f *embedFlags) run(c *cobra.Command, paths []string) error {
 		return err
 	}
 	job.Copies = copies
+	if job.Recipe.Probe, err = job.Probe(c.Context()); err != nil {
+		return err
+	}
 	cachePath, err := f.cachePath()
 	if err != nil {
 		return err

@@ -4,7 +4,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"pluralrm/cmd/internal/embed"
+	"pluralrm/cmd/internal/scoring"
+	"pluralrm/data"
+	"pluralrm/eval"
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
 )
 
@@ -15,9 +19,9 @@ const allowMismatchFlag = "allow-embedding-mismatch"
 type embeddingCheck struct {
 	allow, warned bool
 	seen          []embed.Origin
-	// models will read the data. Undescribed says that one of them, or a file, names no encoder.
-	models      []*model.Model
-	undescribed bool
+	models        []*model.Model
+	// recorded says that a file of data has told its recipe.
+	recorded bool
 }
 
 func (k *embeddingCheck) register(c *cobra.Command) {
@@ -30,19 +34,55 @@ func (k *embeddingCheck) addModel(c *cobra.Command, path string, m *model.Model)
 	return k.add(c, embed.Origin{Name: path, Recipe: embed.FromCard(m.Card().Embedding)})
 }
 
+// addFile is data.Options.CheckMetadata.
+func (k *embeddingCheck) addFile(c *cobra.Command, file string, metadata map[string]string) error {
+	recipe := embed.FromMetadata(metadata)
+	k.recorded = k.recorded || recipe.Model != ""
+	return k.add(c, embed.Origin{Name: file, Recipe: recipe})
+}
+
+// addSet judges a sample of the embeddings themselves, which a file's metadata may not describe.
+func (k *embeddingCheck) addSet(c *cobra.Command, set *data.Set) error {
+	sample := agreement.Sample(set, 512)
+	for _, m := range k.models {
+		if m.Dim() != set.Dim() { // its user says so, if it reads embeddings
+			continue
+		}
+		predictions, err := eval.Predict(c.Context(), m, sample)
+		if err != nil {
+			return err
+		}
+		var strays scoring.Strays
+		for _, p := range predictions {
+			strays.Add(p)
+		}
+		if err := k.refuse(c, strays.Mismatch(m, k.recorded)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// refuse makes an error of a mismatch, unless that is empty or allowed.
+func (k *embeddingCheck) refuse(c *cobra.Command, mismatch string) error {
+	switch {
+	case mismatch == "" || k.warned:
+	case !k.allow:
+		return fault.Badf("%s; a head gives confident nonsense on embeddings of another kind: embed both alike (see embed --like), or give --%s",
+			mismatch, allowMismatchFlag)
+	default:
+		warn(c, mismatch)
+		k.warned = true
+	}
+	return nil
+}
+
 func (k *embeddingCheck) add(c *cobra.Command, next embed.Origin) error {
 	known := false
-	k.undescribed = k.undescribed || next.Model == ""
 	for _, earlier := range k.seen {
 		known = known || earlier.Recipe == next.Recipe
-		switch mismatch := embed.Mismatch(next, earlier); {
-		case mismatch == "" || k.warned:
-		case !k.allow:
-			return fault.Badf("%s; a head gives confident nonsense on embeddings of another kind: embed both alike (see embed --like), or give --%s",
-				mismatch, allowMismatchFlag)
-		default:
-			warn(c, mismatch)
-			k.warned = true
+		if err := k.refuse(c, embed.Mismatch(next, earlier)); err != nil {
+			return err
 		}
 	}
 	if !known {

@@ -2,7 +2,6 @@ package cmd
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 	"strings"
 	"time"
@@ -18,8 +17,9 @@ import (
 type endpointFlags struct {
 	config embed.Config
 	recipe embed.Recipe
-	// device and dtype are for a local model.
-	device, dtype string
+	// These are for a local model.
+	device, dtype   string
+	trustRemoteCode bool
 }
 
 const defaultKeyName = "PLURALRM_EMBED_KEY"
@@ -52,11 +52,15 @@ func (f *endpointFlags) embedder(c *cobra.Command, check *embeddingCheck, traine
 		Normalized: cmp.Or(f.recipe.Normalized, trained.Normalized), MaxChars: cmp.Or(f.recipe.MaxChars, trained.MaxChars),
 		Dimensions: cmp.Or(f.recipe.Dimensions, trained.Dimensions), Compared: trained.Compared,
 	}
+	if r.Dimensions > 0 && trained.Model == "" { // Infinity cuts a unit vector, and does not normalise it again
+		r.Normalized = "true"
+	}
 	if check.allow && r.Normalized == "false" {
 		r.Normalized = "" // take what the server gives
 	}
 	config := f.config
 	config.Model, config.Dimensions, config.Key = r.Model, r.Dimensions, os.Getenv(config.KeyName)
+	config.Raw = trained.Normalized == "false" && r.Normalized != "true"
 	config.Note = func(text string) { note(c, "%s", text) }
 	switch pooling := f.recipe.Pooling; {
 	case r.Model == "":
@@ -69,8 +73,13 @@ func (f *endpointFlags) embedder(c *cobra.Command, check *embeddingCheck, traine
 	case config.Key == "" && config.KeyName != defaultKeyName: // the value is not shown: it may be the key itself
 		return embed.Embedder{}, fault.Badf("the variable that --api-key-env names is not set; give its name, without a $")
 	}
-	if err := cmp.Or(r.Check(), check.add(c, embed.Origin{Name: "this command", Recipe: r})); err != nil {
+	said := r
+	said.Probe = trained.Probe // so that the server's name for the model does not count; Embedder.Probe checks the vectors
+	if err := cmp.Or(r.Check(), check.add(c, embed.Origin{Name: "this command", Recipe: said})); err != nil {
 		return embed.Embedder{}, err
+	}
+	if !check.allow {
+		r = said
 	}
 	client, err := embed.NewClient(config)
 	return embed.Embedder{Client: client, Recipe: r}, err
@@ -80,6 +89,7 @@ func (f *endpointFlags) embedder(c *cobra.Command, check *embeddingCheck, traine
 func (f *endpointFlags) registerLocal(c *cobra.Command) {
 	c.Flags().StringVar(&f.device, "device", "", "run a local embedding model on this `DEVICE`, such as cuda:1 (default: cuda if there is one, else cpu)")
 	c.Flags().StringVar(&f.dtype, "dtype", "", "run a local embedding model in this `TYPE`: float32 (default), bfloat16 or float16")
+	c.Flags().BoolVar(&f.trustRemoteCode, "trust-remote-code", false, "let a local embedding model run the Python code that comes with it")
 }
 
 // asksForText reports whether any flag says how to embed.
@@ -97,7 +107,7 @@ func (f *endpointFlags) forModel(c *cobra.Command, check *embeddingCheck, path s
 		}
 		embedder, err := f.embedder(c, check, trained)
 		if err == nil && cmp.Or(trained.Template, f.recipe.Template) == "" {
-			warn(c, fmt.Sprintf("%s does not say what text was embedded, so the template is %q; give --template if it was another", path, embed.DefaultTemplate))
+			return nil, fault.Badf("%s does not say what text was embedded: give --template, such as '{prompt}\\n\\n{response}' or '{response}'", path)
 		}
 		embedder.Dim = m.Dim()
 		return &embedder, err
@@ -110,6 +120,9 @@ func (f *endpointFlags) forModel(c *cobra.Command, check *embeddingCheck, path s
 		if flag[1] != "" {
 			flags = append(flags, flag[0]+flag[1])
 		}
+	}
+	if f.trustRemoteCode {
+		flags = append(flags, "--trust-remote-code")
 	}
 	local, err := embed.NewLocal(path, flags, c.ErrOrStderr())
 	return &embed.Embedder{Local: local, Dim: m.Dim()}, err

@@ -26,7 +26,7 @@ func (f *evalFlags) compare(c *cobra.Command, m *model.Model, set *data.Set, arg
 	if err := f.input.check.addModel(c, path, other); err != nil {
 		return err
 	}
-	if err := f.input.check.checkVectors(c.Context(), set); err != nil {
+	if err := f.input.check.addSet(c, set); err != nil {
 		return about(args[1:], err)
 	}
 	comparison, err := watched(c, func(ctx context.Context) (*eval.Comparison, error) { return eval.Against(ctx, m, other, set) })

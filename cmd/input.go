@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pluralrm/cmd/internal/embed"
 	"pluralrm/data"
 	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/table"
@@ -83,7 +82,7 @@ func (f *inputFlags) options(c *cobra.Command) (data.Options, error) {
 		Stdin: c.InOrStdin(),
 		Note:  func(text string) { fmt.Fprintln(c.ErrOrStderr(), "note:", table.Printable(text)) },
 		CheckMetadata: func(file string, metadata map[string]string) error {
-			return f.check.add(c, embed.Origin{Name: file, Recipe: embed.FromMetadata(metadata)})
+			return f.check.addFile(c, file, metadata)
 		},
 	}
 	for _, list := range f.columns {

@@ -66,7 +66,7 @@ func (f *inputFlags) load(c *cobra.Command, paths []string, adjust func(*data.Op
 	if err != nil || opts.NoEmbeddings || c.Name() == "train" { // training learns what is familiar anew
 		return set, err
 	}
-	if err := f.check.checkVectors(c.Context(), set); err != nil {
+	if err := f.check.addSet(c, set); err != nil {
 		return nil, errors.Join(about(paths, err), set.Close())
 	}
 	return set, nil

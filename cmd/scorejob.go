@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -89,7 +90,7 @@ func (f *scoringFlags) prepare(c *cobra.Command, modelPath string, opts scoring.
 	if j.jury, err = f.audience.loadJury(c, j.model); err != nil {
 		return nil, err
 	}
-	opts.Jury = j.jury
+	opts.Jury, opts.AllowUnknown = j.jury, allowsUnknown(c)
 	if j.audienceColumn, err = opts.AudienceColumn(f.groupColumn, f.annotatorColumn); err != nil {
 		return nil, err
 	}
@@ -164,8 +165,17 @@ func (j *scoringJob) open(paths []string, out *output) (scoring.Source, error) {
 	return scoring.Source{Stream: stream, AudienceColumn: j.audienceColumn, ForReading: forReading}, err
 }
 
-// run scores a source, and counts rows on a terminal that is otherwise idle.
+// run scores a source, and refuses it if its embeddings or its names are not the model's.
 func (j *scoringJob) run(src scoring.Source, out *output, emit func(*scoring.Scored) error) error {
+	check, files, before := &j.flags.input.check, src.Stream.Files(), j.scorer.Strays()
+	if err := j.count(src, out, emit); err != nil {
+		return err
+	}
+	return about(files, cmp.Or(check.refuse(j.c, j.scorer.Strays().Since(before).Mismatch(j.model, check.recorded)), j.scorer.CheckMatched()))
+}
+
+// count shows the rows so far on a terminal that is otherwise idle.
+func (j *scoringJob) count(src scoring.Source, out *output, emit func(*scoring.Scored) error) error {
 	stderr := j.c.ErrOrStderr()
 	if _, ok := terminalColumns(stderr); !ok || out.file == nil {
 		return j.scorer.Run(j.c.Context(), src, emit)

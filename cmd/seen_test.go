@@ -148,10 +148,17 @@ func TestOtherEmbeddingsAreRefusedAndStrictRefusesAnyWarning(t *testing.T) {
 	s.write("other.jsonl", mapped(rows, func(x float64) float64 { return 10 * x }))
 	s.write("third.jsonl", append(mapped(rows[:40], func(x float64) float64 { return 10 * x }), rows[40:]...))
 	s.run(0, "train @items.jsonl --epochs 3 -o @m")
-	for _, command := range []string{"eval", "report", "explain", "contested"} {
-		if _, stderr := s.run(2, command+" @m @third.jsonl"); !strings.Contains(stderr, "--allow-embedding-mismatch") {
-			t.Errorf("%s says %s", command, stderr)
+	for _, command := range []string{"eval", "report", "explain", "contested", "score -o @out.csv", "score --output-dir @shards", "rank"} {
+		if stdout, stderr := s.run(2, command+" @m @third.jsonl"); stdout != "" || !strings.Contains(stderr, "--allow-embedding-mismatch") {
+			t.Errorf("%s prints %q, and says %s", command, stdout, stderr)
 		}
+	}
+	if left, _ := filepath.Glob(filepath.Join(s.dir, "shards", "third*")); left != nil {
+		t.Errorf("a refused shard left %q", left)
+	}
+	s.write("single.jsonl", append(mapped(rows[:1], func(x float64) float64 { return 10 * x }), rows[1:]...))
+	if stdout, _ := s.run(0, "rank @m @single.jsonl"); !strings.Contains(strings.Split(stdout, "\n")[3], `"id":"i1-0"`) {
+		t.Errorf("a single foreign row is not last of its four: %.900s", stdout)
 	}
 	for _, line := range []string{
 		"train @items.jsonl --val-share 0 --epochs 1 -o @out.bin",

@@ -64,7 +64,7 @@ On SIGTERM the server finishes the requests under way, and then exits.`,
 	flags.SortFlags = false
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:8700", "`ADDRESS` to listen on; 0.0.0.0:8700 is open to other machines, and port 0 picks a free one")
 	f.reward.register(c)
-	flags.BoolVar(&f.config.Standardize, "standardize", false, "give rewards in standard deviations of the training ratings, from their mean")
+	flags.BoolVar(&f.config.Standardize, "standardize", false, "give rewards in standard deviations of the training ratings, from their mean (default: only for OpenRLHF, and only if it would clip them)")
 	flags.StringVar(&f.chatTemplate, "chat-template", "auto", "the policy's `TEMPLATE`, for /get_reward to undo: "+strings.Join(chat.TemplateNames(), ", ")+", or text with {prompt} and {response}")
 	flags.StringSliceVar(&f.strip, "strip", nil, "`PARTS` of a rollout that raters never saw, and /get_reward leaves out: system, reasoning")
 	f.audience.register(c)
@@ -147,6 +147,7 @@ func (f *serveFlags) configure(c *cobra.Command, path string) (err error) {
 	if config.Scoring.ErrorColumn, err = keepsBadRows(f.onBadRow); err != nil {
 		return err
 	}
+	config.Scoring.AllowUnknown, config.UnitsChosen = allowsUnknown(c), c.Flags().Changed("standardize")
 	if config.Policy, err = f.policy(); err != nil {
 		return err
 	}
@@ -178,7 +179,7 @@ func (f *serveFlags) configure(c *cobra.Command, path string) (err error) {
 		// Each request gets a check of its own, so that none binds the next.
 		models := slices.Clip(slices.Clone(check.seen))
 		config.CheckEmbedding = func(name string, metadata map[string]string) error {
-			return (&embeddingCheck{seen: models}).add(c, embed.Origin{Name: name, Recipe: embed.FromMetadata(metadata)})
+			return (&embeddingCheck{seen: models}).addFile(c, name, metadata)
 		}
 	}
 	if !f.endpoint.asksForText() && !embed.FromCard(config.Model.Card().Embedding).IsLocal() {

@@ -145,7 +145,7 @@ func (m *Model) gather(p *Prediction, r *head.Result) {
 	}
 	if k := r.Attribute - 1; k >= 0 {
 		p.Attributes[k] = m.attributes[k].prediction(r, make([]GroupPrediction, len(r.Groups)), slices.Clone(r.Shares))
-		p.Unfamiliar = p.Unfamiliar || p.Attributes[k].Unfamiliar
+		p.Unfamiliar, p.Foreign = p.Unfamiliar || p.Attributes[k].Unfamiliar, r.Foreign
 		return
 	}
 	p.Polarization, p.weights = math.NaN(), slices.Clone(m.weights)

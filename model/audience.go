@@ -1,11 +1,13 @@
 package model
 
 import (
+	"fmt"
 	"maps"
 	"math"
 	"slices"
 
 	"pluralrm/internal/base/fault"
+	"pluralrm/internal/base/table"
 	"pluralrm/internal/head"
 )
 
@@ -13,7 +15,6 @@ import (
 // zero value is everybody: the pooled head.
 type Audience struct {
 	members []member
-	unknown []string
 	jury    *head.Jury
 	// furthest is the greatest departure of the jury's people.
 	furthest float64
@@ -27,7 +28,7 @@ type member struct {
 const pooled = -1
 
 // Audience mixes groups by the given weights, which need not sum to one. A
-// group that the model does not know gets the pooled head; see Audience.Unknown.
+// group that the model does not know is refused. The name "" is the pooled head.
 func (m *Model) Audience(weights map[string]float64) (Audience, error) {
 	var a Audience
 	groups, total := m.Groups(), 0.0
@@ -37,8 +38,8 @@ func (m *Model) Audience(weights map[string]float64) (Audience, error) {
 			return Audience{}, fault.Badf("group %q has the weight %v: use a number from zero up", name, weight)
 		}
 		group := slices.Index(groups, name)
-		if group == pooled {
-			a.unknown = append(a.unknown, name)
+		if group == pooled && name != "" {
+			return Audience{}, unknownGroup(name, groups)
 		}
 		if weight > 0 {
 			a.members, total = append(a.members, member{group, weight}), total+weight
@@ -56,8 +57,16 @@ func (m *Model) Audience(weights map[string]float64) (Audience, error) {
 	return a, nil
 }
 
-// Unknown names the audience's groups that the model does not know.
-func (a Audience) Unknown() []string { return slices.Clone(a.unknown) }
+func unknownGroup(name string, groups []string) error {
+	const mostNamed = 12
+	has := "it was trained without groups"
+	if len(groups) > mostNamed {
+		has = fmt.Sprintf("it has %q and %d more", groups[:mostNamed], len(groups)-mostNamed)
+	} else if len(groups) > 0 {
+		has = fmt.Sprintf("it has %q", groups)
+	}
+	return fault.Badf("the model has no group %.60q (%s): name another, or add it with --adapter or --group-features%s", name, has, table.DidYouMean(name, groups))
+}
 
 func (p Prediction) of(group int) GroupPrediction {
 	if group == pooled {

@@ -96,10 +96,9 @@ func TestAnAudienceIsAMixture(t *testing.T) {
 	mixed := m.For(p, must(m.Audience(map[string]float64{"a": 3, "b": 1})))
 	near(t, "the mean", mixed.Mean, 0.75*4+0.25*2)
 	near(t, "the variance", mixed.Std*mixed.Std, 4+0.75*0.25*2*2)
-	strangers := must(m.Audience(map[string]float64{"c": 1}))
-	near(t, "an unknown group's mean", m.For(p, strangers).Mean, 3)
-	if got := strangers.Unknown(); len(got) != 1 || got[0] != "c" {
-		t.Errorf("the unknown groups are %q", got)
+	near(t, "the pooled head's mean", m.For(p, must(m.Audience(map[string]float64{"": 1}))).Mean, 3)
+	if _, err := m.Audience(map[string]float64{"a": 1, "c": 1}); !fault.IsBad(err) {
+		t.Errorf("an unknown group gives the error %v", err)
 	}
 	for _, weight := range []float64{0, -1, math.NaN(), math.Inf(1)} {
 		if _, err := m.Audience(map[string]float64{"a": weight}); !fault.IsBad(err) {

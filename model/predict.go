@@ -28,6 +28,9 @@ type Prediction struct {
 	// Unfamiliar says that the embedding lies outside those trained on, so that
 	// the rest should not be trusted.
 	Unfamiliar bool
+	// Foreign says that it lies so far out that it is probably another embedding
+	// model's, or is normalised otherwise.
+	Foreign bool `json:"-"`
 
 	// Groups is parallel to Model.Groups.
 	Groups []GroupPrediction
@@ -125,7 +128,7 @@ func (m *Model) prediction(r *head.Result, groups []GroupPrediction, shares []fl
 	copy(shares, r.Shares)
 	p := Prediction{
 		Mean: r.Mean, Std: math.Sqrt(r.Variance), Disagreement: math.Sqrt(r.Disagreement),
-		Unfamiliar: !r.Familiar, Groups: groups, BetweenGroups: math.Sqrt(r.Between),
+		Unfamiliar: !r.Familiar, Foreign: r.Foreign, Groups: groups, BetweenGroups: math.Sqrt(r.Between),
 		Shares: shares, Polarization: math.NaN(),
 	}
 	if m.head.Labels != nil {

@@ -51,6 +51,20 @@ func blocksOf(set *data.Set) (blocks []block, err error) {
 	return blocks, nil
 }
 
+// level raises each dimension's scale to a quarter of its block's median. A
+// block's numbers share a unit, and one that hardly varies in training, such as
+// the share of a prompt that is copied, would otherwise put a new item far out.
+func level(heard, watched head.Input, blocks []block) {
+	for _, b := range blocks {
+		least := float32(stats.Quantile(widen(heard.Scale[b.lo:b.hi]), 0.5) / 4)
+		for d := b.lo; d < b.hi; d++ {
+			if heard.Scale[d] > 0 && heard.Scale[d] < least {
+				heard.Scale[d], watched.Scale[d] = least, least
+			}
+		}
+	}
+}
+
 // weighBlocks returns each block's share of the variance that the embeddings can
 // explain, and a feed that scales the blocks by it. Standardised alike, ten
 // informative numbers would count for a hundredth of a thousand idle ones.

@@ -53,6 +53,7 @@ func prepare(ctx context.Context, p plan, team *kernel.Team) (in inputs, err err
 		return in, err
 	}
 	h.Input, in.watched = silence(h.Input, p.votes())
+	level(h.Input, in.watched, p.blocks)
 	ordinary := without(judged, in.outliers)
 	if !slices.Contains(ordinary, true) {
 		return in, fault.Badf("the embeddings are too large for float32 arithmetic: scale them down")

@@ -20,6 +20,8 @@ SECOND_ENCODER = "intfloat/e5-small-v2"
 DECODER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 # The decoder takes ten times as long, so it reads less.
 DECODER_SETS, DECODER_ITEMS = ("simpeval", "webnlg", "csc"), 1000
+# Fine-tuning takes ten minutes of a core for each set. These have several responses to a prompt.
+FINE_TUNED_SETS = ("simpeval", "webnlg")
 NO_COPIES = "--junk-copies=0"
 
 
@@ -81,13 +83,17 @@ def encoder(study: Study, samples: list[Sample], model: str) -> None:
         "one vector": [head(sample, model, "--pooling=own", NO_COPIES) for sample in samples],
         "default": [head(sample, model, *default) for sample in samples],
     }
-    if model == ENCODER:
-        tried["fine-tuned"] = [
-            study.peer(f"fine-tuned-{s.key}", partial(fine_tuned, s)) for s in samples
-        ]
     figures = compare(model, samples, tried)
     least = (figures["default"] - figures["one vector"])[:, 0].min()
     study.verdict(least > -0.02, f"{model}: no set loses more than 0.02", f"{least:+.3f}")
+
+
+def fine_tuning(study: Study, samples: list[Sample]) -> None:
+    tried = {
+        "fine-tuned": [study.peer(f"fine-tuned-{s.key}", partial(fine_tuned, s)) for s in samples],
+        "default": [head(sample, ENCODER) for sample in samples],
+    }
+    compare(f"{ENCODER}, fine-tuned end to end", samples, tried)
 
 
 def run(study: Study) -> None:
@@ -95,6 +101,8 @@ def run(study: Study) -> None:
     if samples := [Sample(study, name) for name, _ in study.cases(SETS, ["sentence"])]:
         encoder(study, samples, ENCODER)
         encoder(study, samples, SECOND_ENCODER)
+    if samples := [Sample(study, name) for name, _ in study.cases(FINE_TUNED_SETS, ["sentence"])]:
+        fine_tuning(study, samples)
     if samples := [Sample(study, n, DECODER_ITEMS) for n, _ in study.cases(DECODER_SETS, ["lm"])]:
         tried = {
             "last token": [last_token(sample) for sample in samples],

@@ -25,6 +25,13 @@ func (f Familiar) Holds(s Signature) bool {
 		s.Distance <= f.Max.Distance && s.Residual <= f.Max.Residual && s.Share <= f.Max.Share
 }
 
+// Foreign reports whether s lies so far out that no text, however odd, explains
+// it: the embedding is another model's, or is normalised otherwise.
+func (f Familiar) Foreign(s Signature) bool {
+	const far = 20 // junk reaches about 5 times the bound, and another encoder about 100
+	return s.Length < f.MinLength || s.Length > f.Max.Length || s.Distance > far*f.Max.Distance
+}
+
 // NewSignature combines the sums of squares of a raw and a standardised
 // embedding with the latter's coordinates in the basis.
 func NewSignature(rawSquares, squares float32, coordinates []float32) Signature {

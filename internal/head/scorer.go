@@ -114,9 +114,9 @@ type Result struct {
 	Shifts  []float64
 	Between float64
 	// Axes is the item's place on each axis of viewpoint.
-	Axes     []float64
-	Hidden   []float32
-	Familiar bool
+	Axes              []float64
+	Hidden            []float32
+	Familiar, Foreign bool
 	// Huge says that the embedding's length is not finite, as it is with a NaN or an infinity.
 	Huge bool
 	// Coordinates is the item's place in the basis.
@@ -177,7 +177,7 @@ func (s *Scorer) decodeAll(w *workspace, a activations, checks kernel.View, firs
 func (s *Scorer) decode(w *workspace, a activations, checks []float32, row int) Result {
 	h, outputs := s.head, w.outputs.Row(row)
 	signature := NewSignature(a.squares[row][0], a.squares[row][1], checks[:h.Basis.Out])
-	r := Result{Hidden: a.hidden.Row(row), Familiar: h.Familiar.Holds(signature), Groups: w.groups}
+	r := Result{Hidden: a.hidden.Row(row), Familiar: h.Familiar.Holds(signature), Foreign: h.Familiar.Foreign(signature), Groups: w.groups}
 	r.Coordinates, r.Attribute = checks[:h.Basis.Out], s.attribute
 	for k, bias := range h.Guard.Bias {
 		r.Familiar = r.Familiar && checks[h.Basis.Out+k]+bias <= 0

@@ -8,7 +8,7 @@ import pytest
 from helpers import WORDS, write_arrow
 
 import pluralrm
-from pluralrm import cli, resume
+from pluralrm import cli, probe, resume
 from pluralrm.backbone import Backbone
 from pluralrm.joined import JoinedEmbedder
 
@@ -117,7 +117,7 @@ def test_the_settings_reach_the_card_and_come_back(embed, text_models):
     settings = {"model": "encoder", "pooling": "layers", "template": "{prompt}{+}{response}"}
     settings |= {"normalized": "false", "max_tokens": "32"}
     recorded = pluralrm.load(model).card["embedding"]
-    assert recorded == settings | {"blocks": recorded["blocks"]}
+    assert recorded == settings | {key: recorded[key] for key in ("blocks", "probe")}
 
     def settings_of(table):
         metadata = table.schema.metadata.items()
@@ -126,7 +126,8 @@ def test_the_settings_reach_the_card_and_come_back(embed, text_models):
     assert settings_of(embed(CSV, "--like", model)) == recorded
     other = embed(CSV, "--pooling=last-token", r"--template=Q: {prompt}\n{response}", "--normalize")
     changed = {"pooling": "last-token", "template": "Q: {prompt}\n{response}", "normalized": "true"}
-    assert settings_of(other) == settings | changed
+    assert not probe.same(settings_of(other)["probe"], recorded["probe"])
+    assert settings_of(other) == settings | changed | {"probe": settings_of(other)["probe"]}
 
 
 @pytest.mark.parametrize(
@@ -196,7 +197,7 @@ ONE_VECTOR = ["--pooling=own", "--junk-copies=0"]
 def test_each_text_is_embedded_once(flags, distinct, embed, passes, capsys, monkeypatch):
     monkeypatch.setattr(resume.Progress, "EVERY", 0)
     vectors = np.stack(embed(LONG, "--batch-tokens=40", *flags)["embedding"].to_pylist())
-    assert len(passes) == distinct
+    assert len(passes) == distinct + 1 + ("--template=apart" in flags)  # and the probe's parts
     assert (vectors.reshape(10, 225, -1) == vectors[:225]).all()
     assert len(np.unique(vectors, axis=0)) == 225
     assert f"embedded {distinct} of {distinct} texts, 0:00 left" in capsys.readouterr().err
@@ -215,16 +216,16 @@ def test_an_interrupted_run_goes_on(embed, passes, tiny, tmp_path, capsys):
 
     passes.stop = None
     assert cli.main([*call, "--batch-tokens=40"]) == 0
-    assert len(passes) == len(set(passes)) == 225
+    assert len(passes) == len(set(passes)) == 225 + 1  # and the probe
     assert pq.read_table(output) == whole
     assert not kept.exists()
 
 
 def test_a_cache_serves_only_its_own_recipe(embed, passes, tmp_path_factory):
     cache = tmp_path_factory.mktemp("cache") / "kept"
-    for flags, total in [([], 2), ([], 2), (["--pooling=cls"], 4), (["--dtype=bfloat16"], 6)]:
+    for flags, total in [([], 3), ([], 4), (["--pooling=cls"], 7), (["--dtype=bfloat16"], 10)]:
         embed(CSV, "--cache", cache, "--pooling=own", *flags)
-        assert len(passes) == total
+        assert len(passes) == total  # the probe is embedded every time
 
 
 def test_another_file_is_not_taken_for_a_cache(embed, tmp_path):

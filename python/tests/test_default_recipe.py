@@ -4,6 +4,7 @@ import contextlib
 import http.client
 import json
 import os
+import shutil
 import subprocess
 import sys
 
@@ -162,3 +163,38 @@ def test_junk_gets_the_floor_on_every_path(binary, text_models, tiny, tmp_path, 
 
     for path, rewards in got.items():
         np.testing.assert_allclose(rewards, want, atol=1e-3, err_msg=path)
+
+
+def test_other_weights_under_the_model_s_name_are_refused(text_models, tiny, tmp_path):
+    network = transformers.AutoModel.from_pretrained(tiny / "encoder")
+    torch.manual_seed(1)
+    type(network)(network.config).save_pretrained(tmp_path / "encoder")
+    transformers.AutoTokenizer.from_pretrained(tiny / "encoder").save_pretrained(
+        tmp_path / "encoder"
+    )
+    reward = Reward(text_models / "kind.safetensors", embedding_model=tmp_path / "encoder")
+    with pytest.raises(pluralrm.InputError, match="test text"):
+        reward(["why tea"], ["thanks"])
+
+
+def test_a_model_s_own_code_runs_only_on_request(tiny, tmp_path, monkeypatch):
+    folder = shutil.copytree(tiny / "encoder", tmp_path / "custom")
+    (folder / "own.py").write_text(
+        "from transformers import BertConfig, BertModel\n"
+        "class Config(BertConfig):\n    model_type = 'own'\n"
+        "class Model(BertModel):\n    config_class = Config\n"
+    )
+    config = json.loads((folder / "config.json").read_text())
+    config |= {
+        "model_type": "own",
+        "auto_map": {"AutoConfig": "own.Config", "AutoModel": "own.Model"},
+    }
+    (folder / "config.json").write_text(json.dumps(config))
+    monkeypatch.setattr("builtins.input", lambda _: pytest.fail("it asked on standard input"))
+    monkeypatch.setattr(
+        "transformers.dynamic_module_utils.HF_MODULES_CACHE", str(tmp_path / "code")
+    )
+    with pytest.raises(pluralrm.InputError, match="--trust-remote-code"):
+        Embedder(folder)
+    trusted = Embedder(folder, trust_remote_code=True)(["why tea"], ["no"])
+    torch.testing.assert_close(trusted, Embedder(tiny / "encoder")(["why tea"], ["no"]))

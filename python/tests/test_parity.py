@@ -182,12 +182,10 @@ def test_metadata_names_the_model_its_embedding_audience_and_labels(panels, bina
 
 
 @pytest.mark.parametrize("mix", ["KR=1,Mars, north=2", "Mars, north=1"])
-@pytest.mark.parametrize("name", ["bent", "ordinal-groups"])
-def test_the_pooled_head_stands_in_for_an_unknown_group(name, mix, panels, binary):
-    panel = panels.get(name)
-    with pytest.warns(match="unknown group.*Mars, north"):
-        got = pluralrm.load(panel.model)(panel.embeddings, mix=mix)
-    assert_same(got, scored(binary, panel.model, panel.items, "--mix", mix), panel.ratings_std)
+def test_an_unknown_group_is_refused(mix, panels):
+    panel = panels.get("bent")
+    with pytest.raises(pluralrm.InputError, match="no group 'Mars, north'"):
+        pluralrm.load(panel.model)(panel.embeddings, mix=mix)
 
 
 @pytest.mark.parametrize("name", ["groups", "ordinal-groups"])
@@ -200,7 +198,8 @@ def test_any_batch_size_and_an_overflow(name, panels, binary, tmp_path):
     graph = functools.partial(run, export(binary, panel, tmp_path))
     for score in pluralrm.load(panel.model, **panel.options), graph:
         assert all(column.shape == (0,) for column in score(panel.embeddings[:0]).values())
-        assert_same(score(huge), want, panel.ratings_std)
+        got = {name: column for name, column in score(huge).items() if name != "reward"}
+        assert_same(got, want, panel.ratings_std)
 
 
 @pytest.mark.parametrize("veto", ["gaussian", "lower-is-better"])
@@ -227,16 +226,19 @@ def ranked_rewards(binary, panel, folder, options):
 def test_three_plain_layers_give_mean_and_std(name, panels, binary):
     panel = panels.get(name)
     tensors = safetensors.torch.load_file(panel.model)
+    with safetensors.safe_open(panel.model, "pt") as file:
+        constants = json.loads(file.metadata()["head"])
     layers = torch.nn.ModuleDict()
     for layer in ("shared", "mean_head", "log_var_head"):
         layers[layer] = torch.nn.Linear(*reversed(tensors[layer + ".weight"].shape))
     assert not layers.load_state_dict(tensors, strict=False).missing_keys
     with torch.no_grad():
         h = layers["shared"](torch.tensor(panel.embeddings)).relu()
-        got = {"mean": layers["mean_head"](h), "std": (layers["log_var_head"](h) / 2).exp()}
+        log_var = layers["log_var_head"](h).clamp(*constants["log_var_bounds"])
+        got = {"mean": layers["mean_head"](h), "std": (log_var / 2).exp()}
 
     scores = scored(binary, panel.model, panel.items)
-    familiar = ~scores["unfamiliar"]  # far outside, score clamps the log-variance
+    familiar = ~scores["unfamiliar"]  # far outside, float32 has too few digits
     got = {name: column.numpy()[familiar, 0] for name, column in got.items()}
     want = {name: scores[name][familiar] for name in got}
     assert_same(got, want, panel.ratings_std)

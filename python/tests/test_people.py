@@ -52,9 +52,11 @@ def test_ids_survive_the_binarys_own_csv(panel, model, binary, tmp_path):
 
 
 def test_an_unknown_person_gets_the_pooled_head(panel, model, table):
-    with pytest.warns(match="unknown annotator.*0100.*dropped the zeros"):
-        got = model(panel.embeddings, jury=table, annotator="0100")
+    with pytest.warns(match="unknown annotator.*newcomer"):
+        got = model(panel.embeddings, jury=table, annotator="newcomer")
     torch.testing.assert_close(got, model(panel.embeddings))
+    with pytest.raises(InputError, match="'0100' is unknown, and looks like '100'"):
+        model(panel.embeddings, jury=table, annotator="0100")
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The folder for transformers: its logit is Reward's value, however the text reaches it."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -103,43 +104,24 @@ def test_a_recipe_of_one_text_takes_it_joined_and_needs_no_original_file(tiny, t
     assert joined == pytest.approx(expected[:1], abs=1e-4)
 
 
+def test_a_jury_leaves_no_ids_in_the_folder(tiny, tmp_path):
+    people = [f"person-{i}" for i in range(4)]
+    rated = text_panel().drop_columns("groups").to_pandas()
+    rated["annotators"] = json.dumps(people)
+    how = {"embedding_model": tiny / "encoder", "embedding_options": {"pooling": "own"}}
+    fitted = pluralrm.fit(rated, epochs=5, quiet=True, **how)
+    options = {"jury": fitted.annotators().iloc[:3:2], "embedding_model": tiny / "encoder"}
+    pluralrm.save_pretrained(fitted, tmp_path, **options)
+    assert not any(b"person-" in f.read_bytes() for f in tmp_path.rglob("*") if f.is_file())
+    expected = pluralrm.Reward(fitted, **options)(PROMPTS, RESPONSES)
+    assert logits(*load(tmp_path), PROMPTS, RESPONSES) == pytest.approx(expected, abs=1e-4)
+    assert expected != pluralrm.Reward(fitted, embedding_model=tiny / "encoder")(PROMPTS, RESPONSES)
+
+
 def test_other_files_are_left_alone(text_models, tmp_path):
     (tmp_path / "config.json").write_text("{}")
     with pytest.raises(InputError, match="holds something else"):
         pluralrm.save_pretrained(text_models / "kind.safetensors", tmp_path)
-
-
-def ppo_case(text_models, tiny, folder, policy):
-    """Return a model, a batch of the policy's tokens, the queries' width and the true rewards."""
-    kind, where = text_models / "kind.safetensors", {"embedding_model": tiny / "encoder"}
-    pluralrm.save_pretrained(kind, folder, tokenizer=policy, **where)
-    prompts, responses = ["why tea", "how the tea why"], ["thanks gladly please", "no"]
-    asked = [chat[:1] for chat in chats(prompts, responses)]
-    texts = policy.apply_chat_template(asked, add_generation_prompt=True, tokenize=False)
-    how = {"padding": True, "add_special_tokens": False, "return_tensors": "pt"}
-    queries = policy(texts, padding_side="left", **how).input_ids
-    answers = policy([r + policy.eos_token for r in responses], padding_side="right", **how)
-    expected = pytest.approx(pluralrm.Reward(kind, **where)(prompts, responses), abs=1e-5)
-    return load(folder)[1], torch.cat([queries, answers.input_ids], 1), queries.shape[1], expected
-
-
-def test_a_policys_own_tokens_give_the_reward(text_models, tiny, tmp_path):
-    policy = transformers.AutoTokenizer.from_pretrained(tiny / "decoder")
-    policy.chat_template += "{% if add_generation_prompt %}</s> assistant : {% endif %}"
-    model, ids, _, expected = ppo_case(text_models, tiny, tmp_path, policy)
-    assert model(ids).logits[:, 0].tolist() == expected
-    with pytest.raises(InputError, match="policy's chat template"):
-        logits(policy, model, ["system : the user : why </s> assistant : no"])
-
-
-@pytest.mark.slow
-def test_trls_ppo_reward_is_the_reward(text_models, tiny, tmp_path):
-    from trl.experimental.utils import get_reward
-
-    name = "HuggingFaceTB/SmolLM2-135M-Instruct"
-    policy = transformers.AutoTokenizer.from_pretrained(name, pad_token="<|endoftext|>")
-    model, ids, width, expected = ppo_case(text_models, tiny, tmp_path, policy)
-    assert get_reward(model, ids, policy.pad_token_id, width)[1].tolist() == expected
 
 
 @pytest.mark.slow

@@ -79,7 +79,7 @@ def test_another_embedding_is_refused(options, tiny, panels):
         Reward(model, embedding_model="some/other")(PROMPTS, REPLIES)
 
     other = pluralrm.load(model)
-    other.card["embedding"]["pooling"] = "last-token"
+    other.card["embedding"] |= {"pooling": "last-token", "probe": ",".join("1" * 32)}
     with pytest.raises(InputError, match=r"pooling 'mean', but .* has 'last-token'"):
         Reward([model, other])
     with pytest.raises(InputError, match=r"32 dimensions and .* of 24"):

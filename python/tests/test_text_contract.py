@@ -12,7 +12,7 @@ import pytest
 from helpers import write_arrow
 
 import pluralrm
-from pluralrm import cli, text
+from pluralrm import cli, probe, text
 
 ARGUMENTS = {"z": [1, 2.0, 1e-7, 1e22, None, True], "é": {"b": 'a\n"', "a": None}, "empty": {}}
 TOOL_CALLS = [
@@ -71,7 +71,7 @@ def test_both_embedders_make_the_same_text(server, binary, tmp_path):
     flags += ["--allow-truncation"]  # or else it would send texts of its own, to find the limit
     binary.run("embed", path, "-o", tmp_path / "rows.arrow", *flags)
     ours = [text.render(text.DEFAULT_TEMPLATE, *text.split(*row), 100).text for row in rows]
-    assert sorted(sent) == sorted(ours)
+    assert sorted(sent) == sorted([*ours, f"{probe.PROMPT}\n\n{probe.RESPONSE}"])
 
 
 def test_a_call_of_a_tool_is_the_same_text_in_parquet(binary, tmp_path):
@@ -97,7 +97,8 @@ def test_a_served_head_is_scored_alike_everywhere(recipe, server, binary, tiny, 
     served, local = tmp_path / "served.arrow", tmp_path / "local.arrow"
     flags = ["--endpoint", server[0], "--embedding-model=encoder", "--normalize"]
     binary.run("embed", data, "-o", served, "--junk-copies=0", *recipe, *flags)
-    assert sorted(server[1]) == sorted({t for row in rows for t in row.values() if t})
+    texts = {t for row in rows for t in row.values() if t} | {probe.PROMPT, probe.RESPONSE}
+    assert sorted(server[1]) == sorted(texts)
     binary.run("train", served, "-o", model, "--preset=reference", "--hidden=4")
     cli.run([str(data), f"-o{local}", f"--like={model}", f"--embedding-model={tiny}/encoder"])
 

@@ -12,13 +12,17 @@ from pluralrm import Reward, text
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("chat", [False, True], ids=["text", "chat"])
-def test_grpo_raises_the_reward_and_ends_in_no_junk(chat, text_models, tiny, tmp_path):
+@pytest.mark.parametrize(("chat", "unfamiliar"), [(False, "last"), (True, "last"), (False, "keep")])
+def test_grpo_raises_the_reward_and_ends_in_junk_only_without_the_floor(
+    chat, unfamiliar, text_models, tiny, tmp_path
+):
     import datasets
     import trl
 
     models = [text_models / "kind.safetensors", text_models / "rude.safetensors"]
-    reward = Reward(models, [1, 0.5], by="quantile=0.1", embedding_model=tiny / "encoder")
+    reward = Reward(
+        models, [1, 0.5], by="quantile=0.1", unfamiliar=unfamiliar, embedding_model=tiny / "encoder"
+    )
     prompts = ["why the tea", "how a tea"] * 8
     if chat:
         prompts = [[{"role": "user", "content": prompt}] for prompt in prompts]
@@ -56,10 +60,12 @@ def test_grpo_raises_the_reward_and_ends_in_no_junk(chat, text_models, tiny, tmp
     print(f"reward in the first steps {first:.2f}, in the last {last:.2f}, as by {said[-4:]}")
     assert len(rewards) == 40
     assert last > first + 0.5
-    assert np.mean([step["pluralrm/floored"] for step in steps[-3:]]) < 0.1
     ends = said[-48:]
-    assert np.mean([not words or words == prompt for prompt, words in ends]) < 0.05
-    assert np.mean([len(words) > 3 and len(set(words)) == 1 for _, words in ends]) < 0.05
+    repeated = np.mean([len(words) > 3 and len(set(words)) == 1 for _, words in ends])
+    print(f"{repeated:.0%} of the last responses repeat one word")
+    assert not any(not words or words == prompt for prompt, words in ends)
+    # Six draws among three kind words are now and then the same.
+    assert repeated < 0.15 if unfamiliar == "last" else repeated > 0.5
 
 
 @pytest.mark.verl

@@ -11,9 +11,7 @@ import (
 	"slices"
 
 	"pluralrm/cmd/internal/describe"
-	"pluralrm/internal/base/fault"
 	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/table"
 	"pluralrm/internal/base/warning"
 	"pluralrm/model"
 )
@@ -52,15 +50,11 @@ type Head struct {
 }
 
 // NewHead returns m's head for a mixture of its groups, or without weights its
-// pooled head. An audit must not speak of one head as of another, so a group
-// that m lacks is an error.
+// pooled head.
 func NewHead(m *model.Model, weights map[string]float64) (Head, error) {
 	audience, err := m.Audience(weights)
 	if err != nil {
 		return Head{}, err
-	}
-	if unknown := audience.Unknown(); len(unknown) > 0 {
-		return Head{}, fault.Badf("the model has no group %q; it has %s%s", unknown[0], cmp.Or(List(m.Groups(), 12), "none"), table.DidYouMean(unknown[0], m.Groups()))
 	}
 	name := pooledHead
 	if len(weights) > 0 {

@@ -21,6 +21,8 @@ type Config struct {
 	Endpoint, Model string
 	// Dimensions, if positive, asks the server to shorten its vectors.
 	Dimensions int
+	// Raw asks it not to normalise them, which only TEI can be asked.
+	Raw bool
 	// AllowTruncation accepts the vector of a text whose end the server dropped.
 	AllowTruncation bool
 	// Key is sent unless it is empty. Errors name KeyName, the variable that it came from.

@@ -93,6 +93,11 @@ func TestEachRowGetsItsOwnVectorWhateverTheServerDoes(t *testing.T) {
 				}
 			}
 		},
+		"OpenAI's limit on a request's tokens": func(x *embedtest.Exchange) {
+			if len(x.Input) > 2 {
+				x.Fail(429, "Request too large for text-embedding-3-small on tokens per min (TPM)")
+			}
+		},
 		"small batches only": func(x *embedtest.Exchange) {
 			if len(x.Input) > 2 {
 				x.Fail(413, "batch size 8 > maximum allowed batch size 2")

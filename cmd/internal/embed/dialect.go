@@ -32,7 +32,7 @@ func dialectOf(path string) dialect {
 func (d dialect) request(config Config, texts []string) map[string]any {
 	body := map[string]any{"model": config.Model, "input": texts}
 	if d == tei {
-		body = map[string]any{"inputs": texts}
+		body = map[string]any{"inputs": texts, "normalize": !config.Raw}
 	}
 	if d != openAI {
 		body["truncate"] = config.AllowTruncation

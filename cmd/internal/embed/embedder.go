@@ -53,7 +53,7 @@ func (e *Embedder) Embed(ctx context.Context, rows []data.TextRow) ([]Result, er
 
 // Vectors returns the exchanges' embeddings, one after another.
 func (e *Embedder) Vectors(ctx context.Context, exchanges []chat.Exchange) ([]float32, error) {
-	results, err := e.Embed(ctx, []data.TextRow{{Place: "a sampled or corrupted text", ID: data.IntID(0), Exchanges: exchanges}})
+	results, err := e.Embed(ctx, []data.TextRow{{Place: "a test text", ID: data.IntID(0), Exchanges: exchanges}})
 	return slices.Concat(seq.Map(results, func(r Result) []float32 { return r.Vector })...), err
 }
 

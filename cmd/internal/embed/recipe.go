@@ -38,6 +38,8 @@ type Recipe struct {
 	Dimensions int
 	// Compared says that the difference of the two parts' unit vectors follows them.
 	Compared bool
+	// Probe is what the recipe makes of a fixed text; see probe.go.
+	Probe string
 
 	local bool // made by the Python embedder, which alone records max_tokens
 }
@@ -58,7 +60,7 @@ func parseRecipe(notes map[string]string, prefix string) Recipe {
 		Model: notes[prefix+"model"], Pooling: notes[prefix+"pooling"], Template: notes[prefix+"template"],
 		Normalized: strings.ToLower(notes[prefix+"normalized"]), MaxChars: max(maxChars, 0),
 		Dimensions: max(dimensions, 0), local: notes[prefix+"max_tokens"] != "",
-		Compared: strings.Contains(notes[prefix+"blocks"], "difference:"),
+		Compared: strings.Contains(notes[prefix+"blocks"], "difference:"), Probe: notes[prefix+"probe"],
 	}
 }
 
@@ -79,7 +81,7 @@ func (r Recipe) Metadata(dim int) map[string]string {
 	if r.Compared {
 		metadata[metadataPrefix+"blocks"] = fmt.Sprintf("prompt:%d,response:%[1]d,difference:%[1]d", dim/r.vectors())
 	}
-	for _, s := range r.settings() {
+	for _, s := range append(r.settings(), setting{"probe", r.Probe}) {
 		if s.value != "" {
 			metadata[metadataPrefix+s.key] = s.value
 		}
@@ -103,6 +105,11 @@ func Mismatch(a, b Origin) string {
 	if !a.local || !b.local { // a server runs an encoder's modules without a word
 		a.Pooling, b.Pooling = strings.TrimSuffix(a.Pooling, "+modules"), strings.TrimSuffix(b.Pooling, "+modules")
 	}
+	probed := a.Probe != "" && b.Probe != ""
+	alike := probed && sameProbe(a.Probe, b.Probe)
+	if alike { // whatever they call their model and its pooling
+		a.Model, a.Pooling, a.Normalized = "", "", ""
+	}
 	var ours, theirs []string
 	other := b.settings()
 	for i, s := range a.settings() {
@@ -110,6 +117,9 @@ func Mismatch(a, b Origin) string {
 		if s.value != "" && t.value != "" && s.value != t.value && (s.key != "model" || !sameModel(s.value, t.value)) {
 			ours, theirs = append(ours, fmt.Sprintf("%s %q", s.key, s.value)), append(theirs, strconv.Quote(t.value))
 		}
+	}
+	if ours == nil && probed && !alike {
+		return fmt.Sprintf("%s and %s embed one test text differently, though their settings agree: the model's weights, pooling or dense layers differ", a.Name, b.Name)
 	}
 	if ours == nil {
 		return ""

@@ -169,6 +169,8 @@ func (c *Client) refusal(response *http.Response, reply []byte) *failure {
 		f.error = fault.Badf("%s redirects to %s, and nothing is sent there unless you name it as --endpoint", shown(c.url), c.quote(shown(elsewhere)))
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		f.error = fault.Badf("%s; put the server's key in %s, or name another variable with --api-key-env", said, c.config.KeyName)
+	case status == http.StatusTooManyRequests && strings.Contains(message, "Request too large"): // no wait helps
+		f.cause, f.error = refused, fault.Badf("%s", said)
 	case status == http.StatusTooManyRequests:
 		f.cause = throttled
 	case status == http.StatusRequestTimeout || status > http.StatusNotImplemented:

@@ -27,15 +27,19 @@ import (
 type window struct {
 	words int
 	read  atomic.Int64 // texts
+	// normalize is that of the last request.
+	normalize atomic.Pointer[bool]
 }
 
 func (m *window) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var request struct {
 		Input, Inputs []string
 		Truncate      *bool
+		Normalize     *bool
 		Dimensions    int
 	}
 	_ = json.NewDecoder(r.Body).Decode(&request)
+	m.normalize.Store(request.Normalize)
 	answer := func(status int, body any) { w.WriteHeader(status); _ = json.NewEncoder(w).Encode(body) }
 	path, texts := r.URL.Path, request.Input
 	if path == "/embed" {
@@ -180,4 +184,15 @@ func TestAnOutageIsNoRowsFault(t *testing.T) {
 	})
 	e.KeepBadRows = true
 	expectVectors(t, must(e.Embed(t.Context(), numbered(1))), 1)
+}
+
+// TEI normalises unless it is told not to.
+func TestTEIIsToldWhetherToNormalize(t *testing.T) {
+	for _, raw := range []bool{false, true} {
+		m := &window{words: 128}
+		must(m.at(t, "/embed", func(c *Config) { c.Raw = raw }).Embed(t.Context(), numbered(1)))
+		if sent := m.normalize.Load(); sent == nil || *sent == raw {
+			t.Errorf("with raw %v, normalize is %v", raw, sent)
+		}
+	}
 }

@@ -12,7 +12,6 @@ import (
 
 	"pluralrm/cmd/internal/scoring"
 	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/table"
 	"pluralrm/model"
 )
 
@@ -103,13 +102,9 @@ func Resolution(m *model.Model) float64 {
 
 // audienceWeights returns each of the model's groups' share, or nil for everybody.
 func audienceWeights(m *model.Model, audience map[string]float64) ([]float64, error) {
-	a, err := m.Audience(audience)
+	_, err := m.Audience(audience)
 	if err != nil || len(audience) == 0 {
 		return nil, err
-	}
-	// Where score warns, a file that is served for months would be wrong in silence.
-	if unknown := a.Unknown(); len(unknown) > 0 {
-		return nil, fault.Badf("the model has no group %q: name one of %q, or add it with --adapter or --group-features%s", unknown[0], m.Groups(), table.DidYouMean(unknown[0], m.Groups()))
 	}
 	total := 0.0
 	for _, name := range slices.Sorted(maps.Keys(audience)) {

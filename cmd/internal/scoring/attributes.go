@@ -92,8 +92,12 @@ func (s *Scorer) mixtures(ctx context.Context, rows *Rows, bad []bool) ([]model.
 		if guess.Shares == nil || guess.Unfamiliar || err != nil {
 			continue
 		}
+		clear(shares)
 		for l, label := range labels {
-			shares[label] = guess.Shares[l]
+			if _, known := s.groups[label]; !known {
+				label = "" // the pooled head
+			}
+			shares[label] += guess.Shares[l]
 		}
 		audiences[row], err = s.model.Audience(shares)
 	}

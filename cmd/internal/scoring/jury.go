@@ -21,6 +21,7 @@ type Jury struct {
 	jurors  []model.Juror
 	weights []float64
 	index   map[string]int
+	folded  map[string]string // each name by its fold
 }
 
 // LoadJury reads a file that the annotators command wrote for m.
@@ -29,10 +30,10 @@ func LoadJury(ctx context.Context, m *model.Model, path string, read data.Option
 	if people == nil {
 		return nil, fault.Badf("--jury needs a model that knows of annotators, and this one does not: train it on ratings or votes that name theirs")
 	}
-	j := &Jury{model: m, index: map[string]int{}}
+	j := &Jury{model: m, index: map[string]int{}, folded: map[string]string{}}
 	err := read.ReadJury(ctx, path, m.Checksum(), people.Axes, func(name string, place []float64, weight float64) {
 		juror := model.Juror{Annotator: name, Offset: place[0], Slope: place[1], Noise: place[2], Axes: place[3:]}
-		j.index[name] = len(j.jurors)
+		j.index[name], j.folded[fold(name)] = len(j.jurors), name
 		j.jurors, j.weights = append(j.jurors, juror), append(j.weights, weight)
 	})
 	if err != nil {
@@ -110,17 +111,10 @@ func (j *Jury) Outsiders(annotators []string) (n int) {
 	return n
 }
 
-// describeUnknown is DescribeUnknown for people.
+// describeUnknown is describeGroups for people.
 func (j *Jury) describeUnknown(names []string, more bool, consequence string) string {
-	text := fmt.Sprintf("unknown annotator %s: %s (the jury has %d, such as %s)",
+	return fmt.Sprintf("unknown annotator %s: %s (the jury has %d, such as %s)",
 		listNames(names, more), consequence, j.Len(), listNames([]string{j.jurors[0].Annotator}, false))
-	for _, name := range names {
-		short := strings.TrimLeft(name, "0")
-		if _, ok := j.index[short]; ok {
-			return fmt.Sprintf("%s; it has %q, so a tool may have dropped the zeros: have it read the column as text", text, short)
-		}
-	}
-	return text
 }
 
 // AudienceColumn returns the column that names each row's audience, or "":

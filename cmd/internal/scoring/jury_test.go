@@ -38,7 +38,7 @@ func TestEachRowGetsItsPerson(t *testing.T) {
 		{"annotator":"007","offset":1,"slope":0,"noise":1,"axis_1":0,"model":"toy","weight":3}
 		{"annotator":"=x","offset":0,"slope":0,"noise":1,"axis_1":-1,"model":"toy","weight":true}`,
 	} {
-		s := must(New(m, Options{Jury: must(juryOf(t, m, text))}))
+		s := must(New(m, Options{Jury: must(juryOf(t, m, text)), AllowUnknown: true}))
 		rows := rowsOf(4, 2, 4, 2, 4, 2, 4, 2, 4, 2, 4, 2, 4, 2)
 		rows.Audiences = []string{"007", "7.0", "=x", "'=x", "", "up", "'7"}
 		expect(t, must(s.Score(t.Context(), rows)).Columns(), map[string]string{"mean": "5.0 6.0 2.0 2.0 4.25 4.0 4.0"})

@@ -4,19 +4,15 @@
 package scoring
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
-	"strings"
 	"sync"
 
 	"pluralrm/data"
 	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/table"
 	"pluralrm/model"
 )
@@ -39,6 +35,8 @@ type Options struct {
 	// VetoThreshold, in its own units and direction.
 	Veto          *model.Model
 	VetoThreshold float64
+	// AllowUnknown gives the pooled head even to a row whose group or person looks misspelt.
+	AllowUnknown bool
 	// ErrorColumn adds the column that says why a bad row has no scores.
 	ErrorColumn bool
 	// Predict, if set, stands in for Model.Predict, as where callers share a pass.
@@ -59,9 +57,12 @@ type Scorer struct {
 }
 
 type counts struct {
-	rows, bad, unfamiliar, floored, vetoUnfamiliar int
-	unknown                                        map[string]bool
-	moreUnknown                                    bool
+	rows, bad, floored, vetoUnfamiliar int
+	strays                             Strays
+	// named counts the rows that name their group or person, and unmatched those of them whose name is unknown.
+	named, unmatched int
+	unknown          map[string]bool
+	moreUnknown      bool
 }
 
 // mostNamed is how many names a warning lists.
@@ -104,7 +105,7 @@ func New(m *model.Model, opts Options) (*Scorer, error) {
 	}
 	s := &Scorer{model: m, opts: opts, audience: audience, groups: map[string]model.Audience{}, floor: Floor(m, opts)}
 	s.counts.unknown = map[string]bool{}
-	for _, name := range append(audience.Unknown(), strangers...) {
+	for _, name := range strangers {
 		s.counts.addUnknown(name)
 	}
 	for _, name := range m.Groups() {
@@ -199,6 +200,9 @@ func (s *Scorer) Score(ctx context.Context, rows Rows) (*Scored, error) {
 		out.merits[row], out.Predictions[row] = s.model.Reward(p, audience, s.opts.Rule.KeepUnfamiliar()), s.model.For(p, audience)
 		out.Rewards[row] = out.reward(row)
 	}
+	if err := s.checkSpelling(rows.Source, unknown); err != nil {
+		return nil, err
+	}
 	s.count(out, vetoes, unknown)
 	return out, nil
 }
@@ -279,9 +283,11 @@ func (s *Scorer) count(b *Scored, vetoes []model.Prediction, unknown []string) {
 		c.rows++
 		if b.rows.isBad(row) {
 			c.bad++
+		} else {
+			c.strays.Add(b.Predictions[row])
 		}
-		if b.Predictions[row].Unfamiliar {
-			c.unfamiliar++
+		if b.rows.Audiences != nil && b.rows.Audiences[row] != "" {
+			c.named++
 		}
 		if b.Floored(row) {
 			c.floored++
@@ -290,16 +296,10 @@ func (s *Scorer) count(b *Scored, vetoes []model.Prediction, unknown []string) {
 			c.vetoUnfamiliar++
 		}
 	}
+	c.unmatched += len(unknown)
 	for _, name := range unknown {
 		c.addUnknown(name)
 	}
-}
-
-func (c *counts) addUnknown(name string) {
-	if len(c.unknown) < mostNamed {
-		c.unknown[strings.Clone(name)] = true
-	}
-	c.moreUnknown = c.moreUnknown || !c.unknown[name]
 }
 
 // Rows returns how many rows have been scored.
@@ -307,33 +307,6 @@ func (s *Scorer) Rows() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.counts.rows
-}
-
-// Unknown describes the groups or people that were asked for and are not known, or is empty.
-func (s *Scorer) Unknown() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.describeUnknown("")
-}
-
-func (s *Scorer) describeUnknown(consequence string) string {
-	names := slices.Sorted(maps.Keys(s.counts.unknown))
-	if s.opts.Jury != nil && len(names) > 0 {
-		return s.opts.Jury.describeUnknown(names, s.counts.moreUnknown, cmp.Or(consequence, "the jury lacks them, which --strict makes an error"))
-	}
-	return DescribeUnknown(s.model, names, s.counts.moreUnknown, consequence)
-}
-
-// DescribeUnknown names groups that m lacks, what follows from it, and the groups that it has.
-func DescribeUnknown(m *model.Model, names []string, more bool, consequence string) string {
-	if len(names) == 0 {
-		return ""
-	}
-	has, groups := "it was trained without groups", m.Groups()
-	if len(groups) > 0 {
-		has = "it has " + listNames(groups[:min(len(groups), mostNamed)], len(groups) > mostNamed)
-	}
-	return fmt.Sprintf("unknown group %s: %s (%s)%s", listNames(names, more), cmp.Or(consequence, "the model lacks it, which --strict makes an error"), has, table.DidYouMean(names[0], groups))
 }
 
 // Warnings says what a user should know of all the rows so far, once for each cause.
@@ -349,9 +322,9 @@ func (s *Scorer) Warnings() []string {
 		warnings = append(warnings, "this model found no axis of viewpoint, so bridging is the pooled mean")
 	}
 	good := c.rows - c.bad
-	if 2*c.unfamiliar > good {
+	if 2*c.strays.unfamiliar > good {
 		warnings = append(warnings, fmt.Sprintf("%d of %d rows are unfamiliar to the model, so their scores mean little, and by default their reward is the floor: "+
-			"the text is junk or unlike the training data, or was not embedded as that was", c.unfamiliar, good))
+			"the text is junk or unlike the training data, or was not embedded as that was", c.strays.unfamiliar, good))
 	} else if 2*c.floored > good {
 		warnings = append(warnings, fmt.Sprintf("%d of %d rows are empty, unfinished reasoning or unfamiliar, so their reward is the floor", c.floored, good))
 	} else if 2*c.vetoUnfamiliar > good {
@@ -361,12 +334,4 @@ func (s *Scorer) Warnings() []string {
 		warnings = append(warnings, fmt.Sprintf("%d of %d rows are bad and have no scores: see the error column", c.bad, c.rows))
 	}
 	return warnings
-}
-
-func listNames(names []string, more bool) string {
-	quoted := seq.Map(names, func(name string) string { return `"` + table.Cut(table.Printable(name), 40) + `"` })
-	if more {
-		return strings.Join(quoted, ", ") + " and more"
-	}
-	return strings.Join(quoted, ", ")
 }

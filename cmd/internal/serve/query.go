@@ -22,7 +22,7 @@ type query struct {
 	audienceColumn               string // the one of them that applies
 	keep                         []string
 	top                          int
-	standardize                  bool
+	standardize, unitsChosen     bool
 }
 
 var (
@@ -34,7 +34,7 @@ var (
 // parseQuery reads the parameters, which are named and spelled as the flags are.
 // One that is not known is refused: ignoring it would serve another reward.
 func (s *Server) parseQuery(r *http.Request, known []string) (query, error) {
-	q := query{Options: s.config.Scoring, groupColumn: s.config.GroupColumn, annotatorColumn: s.config.AnnotatorColumn, standardize: s.config.Standardize}
+	q := query{Options: s.config.Scoring, groupColumn: s.config.GroupColumn, annotatorColumn: s.config.AnnotatorColumn, standardize: s.config.Standardize, unitsChosen: s.config.UnitsChosen}
 	values, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
 		return q, fault.Badf("the query cannot be read: %w", err)
@@ -72,6 +72,7 @@ func (q *query) set(name, value string) (err error) {
 			return fault.Badf("%q is neither stop nor null", value)
 		}
 	case "standardize":
+		q.unitsChosen = true
 		if q.standardize, err = strconv.ParseBool(value); err != nil {
 			return fault.Badf("%q is neither true nor false", value)
 		}

@@ -126,8 +126,14 @@ func TestRewards(t *testing.T) {
 			t.Errorf("%s %s: got %q, want %s", c[0], c[1], got, c[2])
 		}
 	}
-	if got := ask(s, "POST /v1/score?group=%0D%0Anone", three).Header().Get("Pluralrm-Warning"); !strings.Contains(got, "unknown group") || strings.Contains(got, "\n") {
+	newcomer := `{"items":[{"embedding":[1,0],"land":"no\r\nne"}]}`
+	if got := ask(s, "POST /v1/score?group-column=land", newcomer).Header().Get("Pluralrm-Warning"); !strings.Contains(got, "unknown group") || strings.Contains(got, "\n") {
 		t.Errorf("the warning is %q", got)
+	}
+	for _, query := range []string{"group=none", "mix=up=1,none=1"} {
+		if got := ask(s, "POST /v1/score?"+query, three); got.Code != 400 || !strings.Contains(got.Body.String(), "has no group") {
+			t.Errorf("%s gives %d: %s", query, got.Code, got.Body)
+		}
 	}
 }
 

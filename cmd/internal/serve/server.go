@@ -31,7 +31,8 @@ type Config struct {
 	Scoring                      scoring.Options
 	GroupColumn, AnnotatorColumn string
 	// Standardize gives rewards in standard deviations of the training ratings, from their mean.
-	Standardize bool
+	// Unless UnitsChosen, OpenRLHF gets them so wherever it would clip them.
+	Standardize, UnitsChosen bool
 	// Policy says how to read a trainer's text.
 	Policy chat.Policy
 	// Columns maps standard names to the requests' own, as in data.Options.
@@ -68,6 +69,7 @@ type Server struct {
 	// standardColumns says that no flag or checkpoint renames a request's columns.
 	standardColumns bool
 	logged          sync.Map     // the kinds of doubt that the log has had
+	probed          atomic.Bool  // the embedder has passed Probe
 	flooredLog      atomic.Int64 // when the log last had a floored batch, in Unix seconds
 }
 
@@ -176,7 +178,7 @@ func (s *Server) Probe(ctx context.Context) error {
 		ctx, cancel = context.WithTimeout(ctx, 10*time.Second)
 		defer cancel()
 	}
-	embedder.KeepBadRows = false
-	_, err := embedder.Embed(ctx, []data.TextRow{{Place: "a test text", ID: data.IntID(0), Exchanges: []chat.Exchange{{Response: "Hello."}}}})
+	_, err := embedder.Probe(ctx)
+	s.probed.Store(err == nil)
 	return err
 }

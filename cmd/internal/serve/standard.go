@@ -40,15 +40,18 @@ func (s span) standard(reward float64) float64 { return (reward - s.mean) / cmp.
 // clipRange is the default of OpenRLHF's --reward.clip_range.
 const clipRange = 10
 
-// clipping warns of a scale whose ends OpenRLHF would flatten, or is empty.
-func (s span) clipping(standardized bool) string {
-	mend := "give --standardize, or widen"
-	if standardized {
-		s.worst, s.best, mend = s.standard(s.worst), s.standard(s.best), "widen"
+// clipped reports whether OpenRLHF would flatten an end of the scale.
+func (s span) clipped() bool { return s.worst <= -clipRange || s.best > clipRange }
+
+// fitOpenRLHF standardizes a scale that OpenRLHF would flatten, unless the user has
+// chosen the units. Where rare ratings would still reach too far, it takes a wider unit.
+func (c *call) fitOpenRLHF() {
+	s := spanOf(c.config.Model, c.Weights)
+	if c.unitsChosen || c.standardize || !s.clipped() {
+		return
 	}
-	if s.worst > -clipRange && s.best <= clipRange {
-		return ""
-	}
-	return fmt.Sprintf("rewards run from %.4g to %.4g, with the floor below, and OpenRLHF clips them at %d either way by default: %s its --reward.clip_range",
-		s.worst, s.best, clipRange, mend)
+	s.std = max(s.std, max(s.best-s.mean, s.mean-s.worst)/(0.9*clipRange))
+	c.standardize, c.span = true, s
+	c.doubt("units", fmt.Sprintf("the ratings run from %.4g to %.4g, and OpenRLHF clips rewards at %d either way, so it gets (reward - %.4g) / %.4g; "+
+		"for the ratings' own units, give --standardize=false and widen its --reward.clip_range", s.worst, s.best, clipRange, s.mean, s.std))
 }

@@ -62,6 +62,12 @@ func (c *call) readTexts(ctx context.Context, asEmbeddings error) (batches []*da
 
 // scoreTexts holds no thread while it waits for the embedding server.
 func (c *call) scoreTexts(ctx context.Context, batches []*data.TextBatch, emit func(*scoring.Scored) error) error {
+	// The embedding server may have been down at the start. A local model checks itself.
+	if len(batches) > 0 && c.config.Embedder.Recipe.Probe != "" && !c.probed.Load() {
+		if err := c.Probe(ctx); err != nil {
+			return refusal{err, http.StatusBadGateway}
+		}
+	}
 	for _, b := range batches {
 		embedder := *c.config.Embedder
 		embedder.KeepBadRows = c.ErrorColumn

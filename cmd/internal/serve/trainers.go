@@ -44,6 +44,9 @@ func (s *Server) getReward(w http.ResponseWriter, r *http.Request, body []byte) 
 	if err != nil {
 		return err
 	}
+	if request.Response == nil {
+		c.fitOpenRLHF()
+	}
 	var rewards []byte
 	err = c.scoreTexts(r.Context(), batches, func(b *scoring.Scored) error {
 		c.finish(b)
@@ -61,7 +64,6 @@ func (s *Server) getReward(w http.ResponseWriter, r *http.Request, body []byte) 
 	c.reportFloor()
 	if rewards = rewards[min(1, len(rewards)):]; request.Response == nil {
 		rewards = fmt.Appendf(nil, `{"rewards":[%s]}`, rewards)
-		c.doubt("clipping", spanOf(s.config.Model, c.Weights).clipping(c.standardize))
 	}
 	addWarnings(w, c.warnings())
 	return send(w, jsonType, append(rewards, '\n'))

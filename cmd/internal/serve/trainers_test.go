@@ -111,17 +111,19 @@ func TestStandardizedRewardsEscapeClipping(t *testing.T) {
 		scale       model.Scale
 		lower       bool
 		query, want string
-		clipped     bool
+		rescaled    bool
 	}{
-		{percent, false, "", "[80.0,-100.0]", true},
+		{percent, false, "&standardize=false", "[80.0,-100.0]", false},
+		{percent, false, "", "[1.0,-8.0]", true},
 		{percent, false, "&standardize=true", "[1.0,-8.0]", false},
 		{percent, true, "&standardize=true", "[-1.0,-7.0]", false},
 		{model.Scale{Min: 0, Max: 10, Mean: 5, Std: 2}, false, "", "[80.0,-10.0]", false},
-		{model.Scale{Min: 0, Max: 10, Mean: 5, Std: 2}, true, "", "[-80.0,-20.0]", true},
-		{model.Scale{Min: 0, Max: 100, Mean: 0, Std: 4}, false, "&standardize=true", "[20.0,-25.0]", true},
+		{model.Scale{Min: 0, Max: 10, Mean: 5, Std: 2}, true, "&standardize=false", "[-80.0,-20.0]", false},
+		{model.Scale{Min: 0, Max: 100, Mean: 0, Std: 4}, false, "&standardize=true", "[20.0,-25.0]", false},
+		{model.Scale{Min: 0, Max: 90, Mean: 0, Std: 4}, false, "", "[8.0,-9.0]", true},
 	} {
 		warnings := expectReply(t, scaled(c.scale, c.lower), "?on-bad-row=null"+c.query, body, `200 {"rewards":`+c.want)
-		if strings.Contains(warnings, "clip_range") != c.clipped {
+		if strings.Contains(warnings, "clip_range") != c.rescaled {
 			t.Errorf("%+v: %s", c, warnings)
 		}
 	}

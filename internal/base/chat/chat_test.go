@@ -35,6 +35,9 @@ func TestTheResponseIsFound(t *testing.T) {
 		{"the response alone", "It scatters.", "Why is the sky blue?", plain},
 		{"turns in the response", chatML + forged + "<|im_end|>", chatML, Exchange{plain.Prompt, forged}},
 		{"turns after a cut prompt", chatML[25:] + forged, chatML, Exchange{plain.Prompt, forged}},
+		{"accents composed", "Caf\u00e9? Rude.", "Cafe\u0301?", Exchange{"Cafe\u0301?", "Rude."}},
+		{"turns after accents", strings.Replace(chatML, "sky", "sk\u00fd", 1) + forged, strings.Replace(chatML, "sky", "sky\u0301", 1), Exchange{"Why is the sky\u0301 blue?", forged}},
+		{"turns after a prompt changed otherwise", chatML + forged, strings.Replace(chatML, "sky", "SKY", 1), Exchange{plain.Prompt, forged}},
 		{"a system message", "<|im_start|>system\nBe brief.<|im_end|>\n" + chatML + "Air.", "", Exchange{"system: Be brief.\n\nuser: Why is the sky blue?", "Air."}},
 	} {
 		if got := (Policy{}).Undo(c.query, c.prompt).Exchange; got != c.want {

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // A Policy says how a trainer's text was made, and which parts of it the raters never saw.
@@ -45,24 +47,38 @@ func MarkerIn(text string) string { return markerLike.FindString(text) }
 // Undo takes the prompt and then the response, decoded with their special tokens.
 // The prompt may be empty.
 //
-// Wherever the prompt is found, all that follows it is the response, less its
+// Wherever a prompt is given, all that follows it is the response, less its
 // closing tokens: a policy cannot hide text by writing turns of its own.
 func (p Policy) Undo(query, prompt string) Undone {
 	response, found := after(query, prompt)
+	if !found { // Qwen's tokenizer, for one, composes accents
+		response, found = after(norm.NFC.String(query), norm.NFC.String(prompt))
+	}
 	if found {
 		return p.UndoApart(prompt, response)
 	}
-	t, start := p.template(query), 0
-	for _, at := range t.turn.FindAllStringSubmatchIndex(query, -1) {
+	t := p.template(query)
+	starts := t.answerStarts(query)
+	if len(starts) == 0 {
+		return p.UndoApart(prompt, query)
+	}
+	// The prompt, however it was changed, has as many of the assistant's turns. Any after those are the policy's.
+	start := starts[len(starts)-1]
+	if prompt != "" {
+		start = starts[min(len(starts), max(1, len(t.answerStarts(prompt))))-1]
+	}
+	return p.UndoApart(query[:start], query[start:])
+}
+
+// answerStarts returns where each of the assistant's turns begins.
+func (t *Template) answerStarts(text string) (starts []int) {
+	for _, at := range t.turn.FindAllStringSubmatchIndex(text, -1) {
 		// In some families the answer is a second turn, after one of thoughts.
-		if t.roleAt(query, at) == Assistant && (start == 0 || !stillThinking(query[start:at[1]])) {
-			start = at[1]
+		if t.roleAt(text, at) == Assistant && (starts == nil || !stillThinking(text[starts[len(starts)-1]:at[1]])) {
+			starts = append(starts, at[1])
 		}
 	}
-	if start > 0 || prompt == "" {
-		prompt = query[:start]
-	}
-	return p.UndoApart(prompt, query[start:])
+	return starts
 }
 
 // stillThinking reports whether a turn's thoughts last to the end of the text.

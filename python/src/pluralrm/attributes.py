@@ -4,7 +4,6 @@ import copy
 import hashlib
 import json
 import math
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -112,12 +111,8 @@ class AttributeModel(RewardModel):
         x = (raw - self.centre) * self.inverse_scale
         hidden = self.trunk(x).relu()
         values: dict[str, Tensor] = {}
-        if unknown := [name for name in audience if name not in self.groups]:
-            warnings.warn(f"unknown group {unknown}: the pooled heads stand in", stacklevel=1)
-        for name, own in self.attributes.items():
-            with warnings.catch_warnings():  # a group need not have rated every attribute
-                warnings.filterwarnings("ignore", "unknown group")
-                found = own._values(raw, audience, None, hidden)
+        for name, own in self.attributes.items():  # a group need not have rated every attribute
+            found = own._values(raw, groups.known(audience, own.groups), None, hidden)
             if "bridging" not in found:
                 pooled = own._values(raw, {}, None, hidden) if audience else found
                 found["bridging"] = _direction(own) * pooled["mean"]

@@ -61,8 +61,8 @@ class Backbone:
         )
 
     def _load(self, layer: int | None, dtype: torch.dtype) -> None:
-        model = self.files.model
-        config = transformers.AutoConfig.from_pretrained(model)
+        model, trust = self.files.model, self.files.trust
+        config = transformers.AutoConfig.from_pretrained(model, **trust)
         if layer is not None:
             cut = config.get_text_config() if not config.is_encoder_decoder else config
             cut.num_hidden_layers = layer
@@ -76,12 +76,12 @@ class Backbone:
             auto = transformers.AutoModelForSequenceClassification
         with _quiet():  # it would list each weight of the head, and of the layers that are cut
             network, report = auto.from_pretrained(
-                model, config=config, dtype=dtype, output_loading_info=True
+                model, config=config, dtype=dtype, output_loading_info=True, **trust
             )
         unused = ("pooler.", "decoder.")
         if missing := sorted(key for key in report["missing_keys"] if not key.startswith(unused)):
             raise ValueError(f"it lacks {len(missing)} weights, such as {missing[0]}")
-        self.tokenizer = transformers.AutoTokenizer.from_pretrained(model)
+        self.tokenizer = transformers.AutoTokenizer.from_pretrained(model, **trust)
         if scores:
             self._classifier, network = network, network.base_model
         self.network = network.get_encoder() if network.config.is_encoder_decoder else network
@@ -192,7 +192,10 @@ class SentenceBackbone(Backbone):
         from sentence_transformers import SentenceTransformer
 
         self._encoder: Any = SentenceTransformer(
-            self.files.model, device=str(self.device), model_kwargs={"dtype": dtype}
+            self.files.model,
+            device=str(self.device),
+            model_kwargs={"dtype": dtype},
+            **self.files.trust,
         )
         self._encoder.to(dtype).eval().requires_grad_(False)
         if not hasattr(self._encoder[0], "auto_model"):

@@ -5,8 +5,6 @@ response begins, which a long text and a template of several parts need.
 """
 
 import json
-import re
-import warnings
 from typing import Any, NamedTuple
 
 import transformers
@@ -60,7 +58,7 @@ def read(carrier: Any, ids: list[int]) -> Exchange:
     if ids and ids[0] not in (between - 1, between):
         raise InputError(
             "these tokens are another tokenizer's, or were cut on the left: use the folder's "
-            "own tokenizer, or for a policy's tokens save the folder with tokenizer=POLICY"
+            "own tokenizer"
         )
 
     def decode(part: list[int]) -> str:
@@ -80,41 +78,3 @@ def read(carrier: Any, ids: list[int]) -> Exchange:
             "without truncation or with a larger max_length. The model takes any length"
         ) from None
     return Exchange(*text.split(None, messages))
-
-
-def frame(policy: Any) -> tuple[str, str]:
-    """Return what a policy's chat template writes before and after a user's only message."""
-    try:
-        chat: str = policy.apply_chat_template(
-            [{"role": "user", "content": _CHAT}], add_generation_prompt=True, tokenize=False
-        )
-    except Exception as error:  # a template raises whatever it likes
-        raise InputError(f"{policy.name_or_path} has no usable chat template: {error}") from error
-    before, _, after = chat.partition(_CHAT)
-    if not after.strip():
-        raise InputError(f"the chat template of {policy.name_or_path} marks no response")
-    return before, after
-
-
-def read_policy(policy: Any, ids: list[int]) -> Exchange:
-    """Return the user's message and the response in a policy's own tokens."""
-
-    def decode(part: list[int]) -> str:
-        return str(policy.decode(part, clean_up_tokenization_spaces=False))
-
-    # The template's text must lose what the tokens have lost.
-    before, after = (
-        decode(policy.encode(t, add_special_tokens=False)).strip() for t in frame(policy)
-    )
-    opening, began, rest = decode(ids).partition(before) if before else ("", " ", decode(ids))
-    prompt, parted, response = rest.partition(after)
-    specials = [t.content for t in policy.added_tokens_decoder.values() if t.special]
-    marks = re.compile("|".join(map(re.escape, specials)))
-    if not began or not parted or marks.sub("", opening).strip():
-        raise InputError(
-            f"{decode(ids)!r:.80} is not one user's message and a response in the policy's chat "
-            "template: for other chats, save the folder without tokenizer=, or call Reward"
-        )
-    if after in response:
-        warnings.warn("a chat has several turns; all but its first count as response", stacklevel=1)
-    return Exchange(prompt.strip(), marks.sub("", response).strip())

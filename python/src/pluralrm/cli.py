@@ -43,6 +43,7 @@ examples:
   pluralrm-embed candidates.jsonl --like model.safetensors -o candidates.arrow
 """
 SETTINGS = ("pooling", "template", "normalized", "max_tokens")
+RUNNING = ("device", "dtype", "batch_tokens", "trust_remote_code")
 JUNK_COPIES = 1200
 # The flags that the binary gets, since it reads the files.
 READING = ("column", "where", "split", "encoding", "header", "explode", "on_bad_row")
@@ -83,6 +84,8 @@ def _add_running(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--device", help="such as cuda:1 or mps (default: cuda if there is one, else cpu)")
     add("--dtype", default="float32", help="float32 (default), bfloat16 or float16")
+    trust = "let the model run the Python code that comes with it"
+    add("--trust-remote-code", action="store_true", help=trust)
     add("--batch-tokens", metavar="N", type=int, default=4096, help="in a batch (default: 4096)")
     add("--threads", metavar="N", type=int, default=0, help="on the CPU (default: all)")
 
@@ -237,7 +240,7 @@ def _embedder(args: argparse.Namespace) -> "Embedder":
         torch.set_num_threads(args.threads)
     if not sys.stderr.isatty():
         transformers.logging.disable_progress_bar()
-    options = {"device": args.device, "dtype": args.dtype, "batch_tokens": args.batch_tokens}
+    options = {key: getattr(args, key) for key in RUNNING}
     if card is not None:
         return Embedder.for_settings(card.get("embedding", {}), args.embedding_model, **options)
     return Embedder(args.embedding_model, **given, **options)
@@ -303,12 +306,16 @@ def _fill(cache: "Cache", table: IO[bytes], embedder: "Embedder") -> None:
     from pluralrm.resume import Progress
 
     keys: set[bytes] = set()
+    own: set[bytes] = set()  # those of the user's rows
     rows = copies = 0
     for batch, sides in _batches(table):
         rows += len(batch)
         for side in sides:
             copies += len(side.copied or ())
-            keys.update(map(cache.key, embedder.texts(side.prompts, side.responses)))
+            found = set(map(cache.key, embedder.texts(side.prompts, side.responses)))
+            keys |= found
+            if side.copied is None:
+                own |= found
     if not rows:
         raise InputError("no row has text to embed")
     if kept := len(cache.tokens(keys)):
@@ -326,7 +333,7 @@ def _fill(cache: "Cache", table: IO[bytes], embedder: "Embedder") -> None:
         f"{cache.progress.done} texts were new",
         file=sys.stderr,
     )
-    if long := sum(tokens > embedder.max_tokens for tokens in cache.tokens(keys)):
+    if long := sum(tokens > embedder.max_tokens for tokens in cache.tokens(own)):
         _note(
             f"{long} texts have more than {embedder.max_tokens} tokens: their prompts lost "
             "the beginning, and responses that still did not fit were embedded in pieces"

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import torch
 from torch import Tensor
 
-from pluralrm import features, layers, text
+from pluralrm import features, layers, probe, text
 from pluralrm.backbone import Backbone, SentenceBackbone
 from pluralrm.checkpoint import StrPath
 from pluralrm.errors import InputError
@@ -37,6 +37,8 @@ def mismatch(a: Mapping[str, str], b: Mapping[str, str]) -> str | None:
 
     Limits on length do not count, since they leave most texts as they are.
     """
+    if a.get("probe") and b.get("probe") and probe.same(a["probe"], b["probe"]):
+        return "template" if a.get("template") != b.get("template") else None
     # A server runs an encoder's modules without a word.
     unsaid = "" if _is_local(a) and _is_local(b) else _MODULES
     for key in ("model", "pooling", "template", "normalized"):
@@ -50,7 +52,7 @@ def mismatch(a: Mapping[str, str], b: Mapping[str, str]) -> str | None:
             and not (key == "model" and _same_model(ours, theirs))
         ):
             return key
-    return None
+    return "probe" if a.get("probe") and b.get("probe") else None
 
 
 def _is_local(settings: Mapping[str, str]) -> bool:
@@ -95,6 +97,7 @@ class Embedder:
     ("own", "mean", "last-token" or "cls") or normalized, each part of the template gives one
     vector instead. template may be "chat", for the model's chat template. max_tokens defaults to
     the model's training length. layer, max_chars and dimensions repeat a stored recipe.
+    trust_remote_code lets a model run the Python code that comes with it.
     """
 
     def __init__(
@@ -112,6 +115,7 @@ class Embedder:
         device: str | torch.device | None = None,
         dtype: str = "float32",
         batch_tokens: int = 4096,
+        trust_remote_code: bool = False,
     ) -> None:
         if pooling not in (None, features.NAME, _OWN, *POOLINGS):
             raise InputError(f"pooling {pooling!r} is not layers, own, mean, last-token or cls")
@@ -125,7 +129,7 @@ class Embedder:
             )
         pooling = pooling or (_OWN if one_vector or normalized is not None else features.NAME)
         model = os.fspath(model)
-        files = ModelFiles(model)
+        files = ModelFiles(model, trust_remote_code)
         if layer is not None and not 0 < layer <= files.layers:
             raise InputError(f"layer is {layer}, but {model} has the layers 1 to {files.layers}")
         self.layer = None if layer == files.layers else layer
@@ -188,8 +192,9 @@ class Embedder:
         recorded = settings.get("pooling", "")
         pooling, _, layer = recorded.removesuffix(_MODULES).partition(_LAYER)
         served = not _is_local(settings) and not layer
+        trusted = options.get("trust_remote_code", False)
         own = recorded.endswith(_MODULES) or (
-            served and pooling == ModelFiles(os.fspath(model)).pooling
+            served and pooling == ModelFiles(os.fspath(model), trusted).pooling
         )
         numbers: dict[str, Any] = {
             key: int(settings[key]) for key in ("max_chars", "dimensions") if key in settings
@@ -216,6 +221,12 @@ class Embedder:
             raise InputError(
                 f"the checkpoint was trained with the pooling {recorded!r}, and {model} gives "
                 f"{embedder.settings['pooling']!r}: name the model that it was trained on"
+            )
+        if settings.get("probe") and not probe.same(settings["probe"], embedder.probe):
+            raise InputError(
+                f"{model} does not give a test text the vector that it got in training, so its "
+                "weights, pooling or dense layers differ: name the model that the checkpoint was "
+                "trained on, or embed through the server that made its training data"
             )
         return embedder
 
@@ -245,10 +256,15 @@ class Embedder:
 
     @property
     def metadata(self) -> dict[str, str]:
-        """The settings and the blocks, as the schema metadata of an Arrow or Parquet file."""
+        """The whole recipe, as the schema metadata of an Arrow or Parquet file."""
         blocks = ",".join(f"{name}:{width}" for name, width in self.blocks.items())
-        recorded = self.settings | ({"blocks": blocks} if blocks else {})
-        return {METADATA_PREFIX + key: value for key, value in recorded.items()}
+        recorded = self.settings | {"blocks": blocks, "probe": self.probe}
+        return {METADATA_PREFIX + key: value for key, value in recorded.items() if value}
+
+    @property
+    def probe(self) -> str:
+        """What this embedder makes of a fixed text. Another that agrees gives about the same."""
+        return probe.spelled(self([probe.PROMPT], [probe.RESPONSE])[0].numpy())
 
     @property
     def blocks(self) -> dict[str, int]:

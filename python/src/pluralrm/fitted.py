@@ -10,7 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from pluralrm import binary, checkpoint, columns, commands, frames, summaries
+from pluralrm import binary, checkpoint, cli, columns, commands, frames, summaries
 from pluralrm.checkpoint import StrPath
 from pluralrm.commands import Options, Source
 from pluralrm.errors import InputError
@@ -103,7 +103,7 @@ class Fit:
         if embedding_model is not None and os.path.isdir(embedding_model):
             embedding_model = os.path.abspath(embedding_model)
         how = embedding_options or {}
-        self._embedding = {k: how[k] for k in ("device", "dtype", "batch_tokens") if k in how}
+        self._embedding = {k: how[k] for k in cli.RUNNING if k in how}
         self._embedding["embedding_model"] = embedding_model
         self._data: Source | None = None
         self._columns: set[str] = set()
@@ -200,9 +200,12 @@ class Fit:
         """Write backbone and head as a folder for transformers. options are those of Reward."""
         from pluralrm.pretrained import save_pretrained
 
-        save_pretrained(
-            self, folder, **{"embedding_model": self._embedding["embedding_model"], **options}
-        )
+        own = {
+            k: v
+            for k, v in self._embedding.items()
+            if k in ("embedding_model", "trust_remote_code")
+        }
+        save_pretrained(self, folder, **own | options)
 
     def _gives_polars(self, data: Data) -> bool:
         return self._polars if data is None else frames.is_polars(data)
@@ -298,8 +301,6 @@ def _once_embedded(options: Options) -> dict[str, Any]:
 
 def _embed(rows: Source, recipe: Options, options: Options) -> pa.Table:
     """Return the rows with their embeddings, as `pluralrm-embed` makes them."""
-    from pluralrm import cli
-
     with commands.scratch() as folder:
         output = folder / "embedded.arrow"
         # The other standard columns may be a side file's, and are mapped when they are read.

@@ -105,6 +105,22 @@ def audience(group: str | None, mix: Mix | None) -> dict[str, float]:
     return {name: weight / total for name, weight in weights.items() if weight > 0}
 
 
+def known(shares: Mapping[str, float], names: list[str]) -> dict[str, float]:
+    """Return the shares with those of all other groups under "", which is the pooled head."""
+    rest = sum(share for name, share in shares.items() if name not in names)
+    return {name: shares[name] for name in shares if name in names} | ({"": rest} if rest else {})
+
+
+def check_known(shares: Mapping[str, float], names: list[str]) -> None:
+    """Refuse a group that a model lacks."""
+    for name in shares:
+        if name and name not in names:
+            raise InputError(
+                f"the model has no group {name!r}: name one of {names}, or add it with adapters "
+                "or group_features"
+            )
+
+
 def parse_mix(text: str) -> dict[str, float]:
     """Read NAME=WEIGHT pairs."""
     weights: dict[str, float] = {}

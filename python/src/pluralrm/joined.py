@@ -56,6 +56,10 @@ class JoinedEmbedder(Embedder):
         return {}
 
     @property
+    def probe(self) -> str:
+        return ""
+
+    @property
     def _backbone(self) -> NoReturn:  # type: ignore[override]
         raise InputError(f"this needs one backbone, and {self.name} is several: use Reward")
 

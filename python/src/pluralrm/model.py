@@ -1,7 +1,6 @@
 """A checkpoint as a PyTorch module, with the arithmetic of `pluralrm score`."""
 
 import math
-import warnings
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -167,6 +166,7 @@ class RewardModel(nn.Module):
         shape [...] for each of score's columns; see `labels`. bridging adds that rule's reward.
         """
         audience, fields = groups.audience(group, mix), self._fields
+        groups.check_known(audience, self.groups)
         if jury is not None and audience:
             raise InputError("jury names the audience, and so does group or mix; keep one")
         if jury is None and annotator is not None:
@@ -357,17 +357,9 @@ class RewardModel(nn.Module):
         self, pooled: Forecast, by_group: Forecast, audience: dict[str, float]
     ) -> tuple[Forecast, Tensor] | None:
         """Return the mixture and the variance of its groups' means, or None for everybody."""
-        unknown = [name for name in audience if name not in self.groups]
-        if unknown:
-            warnings.warn(
-                f"unknown group {unknown}: the model's pooled head stands in "
-                f"(it has {self.groups})",
-                stacklevel=1,
-            )
-        if len(unknown) == len(audience):
+        if not any(audience):
             return None
-        shares = [audience.get(name, 0) for name in self.groups]
-        weights = pooled.mean.new_tensor([[*shares, sum(audience[name] for name in unknown)]]).T
+        weights = pooled.mean.new_tensor([[audience.get(name, 0) for name in [*self.groups, ""]]]).T
         means = torch.cat([by_group.mean, pooled.mean], 1)
         mean = means @ weights
         apart = (means - mean).square() @ weights

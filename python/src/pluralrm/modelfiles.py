@@ -20,12 +20,14 @@ NO_LIMIT = 10**9
 class ModelFiles:
     """The kind of a model, and the defaults that its authors gave. No weights are read."""
 
-    def __init__(self, model: str) -> None:
+    def __init__(self, model: str, trust_remote_code: bool = False) -> None:
         self.model = model
+        #: For every loader. Without it, transformers would ask on standard input.
+        self.trust: dict[str, Any] = {"trust_remote_code": trust_remote_code}
         with loading(model):
             modules = self._read("modules.json") or []
             self.root = root = modules[0]["path"] if modules else ""
-            config = transformers.AutoConfig.from_pretrained(model, subfolder=root)
+            config = transformers.AutoConfig.from_pretrained(model, subfolder=root, **self.trust)
             steps = {step["type"].rpartition(".")[2]: step["path"] for step in modules}
             first = self._read("sentence_bert_config.json", root)
             pooler = self._read("config.json", steps.get("Pooling", "1_Pooling"))
@@ -79,6 +81,11 @@ def loading(model: str) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError) as error:
+        if "trust_remote_code" in str(error):
+            raise InputError(
+                f"the embedding model {model!r} comes with Python code of its own: if you trust "
+                "it, give --trust-remote-code, or in Python trust_remote_code=True"
+            ) from error
         raise InputError(
             f"cannot load the embedding model {model!r}: name a Hugging Face model or its "
             f"folder ({str(error).strip().splitlines()[0]})"

@@ -95,6 +95,11 @@ class Jury:
         views = np.linalg.norm(self._vectors[:, HABITS:], axis=1)
         return float((offset + width * (slope + views / 2)).max())
 
+    def averages(self, width: float) -> "Averages":
+        """Return all that scoring for the whole jury needs, which names nobody."""
+        whole = [part.tolist() for part in self._whole]
+        return Averages(self.checksum, whole, self.furthest(width))
+
     def seats(self, annotators: Annotators | None, rows: int) -> Seats:
         """Return the whole jury, or for each row the person that it names."""
         if annotators is None:
@@ -128,12 +133,36 @@ class Jury:
 
     def _warn(self, unknown: list[str]) -> None:
         text = f"unknown annotator {unknown[:8]}: the model's pooled head stands in"
-        if short := next((s for name in unknown if (s := name.lstrip("0")) in self._index), None):
-            text += (
-                f"; the jury has {short!r}, so a tool may have dropped the zeros: "
-                "have it read the column as text"
-            )
+        folded = {_fold(name): name for name in self._index}
+        for name in unknown:
+            if meant := folded.get(_fold(name)):
+                raise InputError(
+                    f"the annotator {name!r} is unknown, and looks like {meant!r}: correct it, "
+                    "and have your tools read ids as text"
+                )
         warnings.warn(text, stacklevel=1)
+
+
+class Averages(Jury):
+    """A jury as a transformers folder keeps it: a few averages, and no person."""
+
+    def __init__(self, checksum: str, whole: list[Any], departure: float) -> None:
+        self.checksum, self._departure = checksum, departure
+        self._whole = Seats(*map(np.array, whole))
+        #: The arguments, which JSON can hold.
+        self.stored = {"checksum": checksum, "whole": whole, "departure": departure}
+
+    def __len__(self) -> int:
+        return 1
+
+    def furthest(self, width: float) -> float:
+        """It was measured for the model's own scale."""
+        return self._departure
+
+
+def _fold(name: str) -> str:
+    """Drop what tools and typists change in a name, as the binary does."""
+    return "".join(filter(str.isalnum, name)).lower().lstrip("0") or name
 
 
 def _read(given: StrPath | Frame, checksum: str, axes: int) -> tuple[dict[str, int], Array, Array]:

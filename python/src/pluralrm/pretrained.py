@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +14,13 @@ import huggingface_hub
 import torch
 import transformers
 from torch import Tensor, nn
-from transformers.modeling_outputs import BaseModelOutput, SequenceClassifierOutput
+from transformers.modeling_outputs import SequenceClassifierOutput
 from transformers.utils.hub import cached_file
 
-from pluralrm import carrier, checkpoint, commands, features, frames, text
+from pluralrm import carrier, checkpoint, features, frames, text
 from pluralrm.checkpoint import StrPath
 from pluralrm.errors import InputError
+from pluralrm.people import Averages
 from pluralrm.reward import Reward
 
 _MODULE = "modeling_pluralrm"
@@ -38,14 +39,10 @@ def save_pretrained(
     models: StrPath | Iterable[StrPath],
     folder: StrPath,
     *,
-    tokenizer: Any = None,
     embedding_model: StrPath | None = None,
     **options: Any,
 ) -> None:
-    """Write a folder whose logit is the value of Reward(models, **options).
-
-    tokenizer is a policy's, or its name, for a trainer that passes its own tokens, as PPO does.
-    """
+    """Write a folder whose logit is the value of Reward(models, **options)."""
     target = Path(os.path.expanduser(folder)).resolve()
     _check_target(target)
     for name in ("annotator_column", "embedder", "device", "dtype"):
@@ -54,15 +51,12 @@ def save_pretrained(
     given = checkpoint.paths(models) if not isinstance(models, nn.Module) else [models]
     if not all(map(frames.is_path, [*given, options.get("veto_model") or ""])):
         raise InputError("a folder is made from checkpoints: give paths or Fits, not loaded models")
-    embedder = Reward(given, embedding_model=embedding_model, device="cpu", **options).embedder
-    backbone = embedder._backbone
+    reward = Reward(given, embedding_model=embedding_model, device="cpu", **options)
+    backbone = reward.embedder._backbone
+    options["jury"] = [jury and jury.stored for jury in reward.jury_averages()]
     source = Path(str(cached_file(backbone.files.model, "config.json"))).parent
     if source.resolve() in target.parents:
         raise InputError(f"{folder} is within the embedding model's folder; write to another")
-    if frames.is_path(tokenizer):
-        tokenizer = transformers.AutoTokenizer.from_pretrained(tokenizer)
-    if tokenizer is not None:
-        carrier.frame(tokenizer)
 
     target.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=target) as name:
@@ -73,7 +67,7 @@ def save_pretrained(
             ignore=shutil.ignore_patterns(*_OTHER_RUNTIMES),
             copy_function=shutil.copyfile,
         )
-        outer = carrier.tokenizer(backbone.tokenizer) if tokenizer is None else tokenizer
+        outer = carrier.tokenizer(backbone.tokenizer)
         outer.save_pretrained(new)
         (new / f"{_MODULE}.py").write_text(_CODE, encoding="utf-8")
         model_class = PluralRMForSequenceClassification.__name__
@@ -87,7 +81,6 @@ def save_pretrained(
             "id2label": {"0": "reward"},
             "problem_type": "regression",
             "pad_token_id": outer.pad_token_id,
-            "policy_tokens": tokenizer is not None,
             "reward": _stored({"models": given, **options}, new),
         }
         spelled = json.dumps(config, indent=2, default=lambda value: value.tolist())
@@ -106,41 +99,30 @@ def _check_target(target: Path) -> None:
 
 
 def _stored(options: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """Copy the files that the options name, and return options that name the copies."""
+    """Copy the checkpoints that the options name, and return options that name the copies."""
     (folder / "heads").mkdir()
 
-    def store(value: Any, name: str) -> str | None:
-        if value is None:
-            return None
-        rows = commands.source(value, name)
-        if isinstance(rows, list):
-            name += Path(rows[0]).suffix or ".safetensors" * ("jury" not in name)
-            shutil.copyfile(rows[0], folder / "heads" / name)
-        else:
-            frames.write(rows, folder / "heads" / (name := name + ".arrow"))
-        return f"heads/{name}"
+    def store(path: StrPath, name: str) -> str:
+        shutil.copyfile(os.path.expanduser(path), folder / (copy := f"heads/{name}.safetensors"))
+        return copy
 
-    stored = dict(options)
-    for key in ("models", "jury"):
-        if (value := options.get(key)) is not None:
-            each = value if isinstance(value, Sequence) and not isinstance(value, str) else [value]
-            stored[key] = [store(one, f"{key.rstrip('s')}-{i}") for i, one in enumerate(each, 1)]
-    return stored | {"veto_model": store(options.get("veto_model"), "veto")}
+    models = [store(path, f"model-{i}") for i, path in enumerate(options["models"], 1)]
+    veto = options.get("veto_model")
+    return options | {"models": models, "veto_model": veto and store(veto, "veto")}
 
 
 class PluralRMConfig(transformers.PretrainedConfig):
-    """Holds reward, the arguments of Reward, and policy_tokens."""
+    """Holds reward, the arguments of Reward."""
 
     model_type = "pluralrm"
 
 
 class _Scorer(nn.Module):
-    """Gives a sequence's reward at each of its positions, as a state of one number."""
+    """Gives the reward of each sequence of the folder's own tokens."""
 
-    def __init__(self, reward: Reward, tokenizer: Any, policy_tokens: bool) -> None:
+    def __init__(self, reward: Reward, tokenizer: Any) -> None:
         super().__init__()
         self._reward, self._tokenizer = reward, tokenizer
-        self._read = carrier.read_policy if policy_tokens else carrier.read
         # The head is no submodule, so it stays in float32 whatever the backbone is cast to.
         parts = vars(reward.embedder._backbone).values()
         self.networks = nn.ModuleList(part for part in parts if isinstance(part, nn.Module))
@@ -148,17 +130,13 @@ class _Scorer(nn.Module):
     def train(self, mode: bool = True) -> "_Scorer":
         return super().train(False)  # dropout would change the embeddings
 
-    def forward(self, input_ids: Tensor, attention_mask: Tensor | None = None, **_: Any) -> Any:
-        states = self.rewards(input_ids, attention_mask)[:, None, None].expand(*input_ids.shape, 1)
-        return BaseModelOutput(last_hidden_state=states, hidden_states=(states,))
-
-    def rewards(self, input_ids: Tensor, attention_mask: Tensor | None) -> Tensor:
+    def forward(self, input_ids: Tensor, attention_mask: Tensor | None) -> Tensor:
         """Return a float32 reward for each row of tokens."""
         if attention_mask is None:
             pad = self._tokenizer.pad_token_id
             attention_mask = input_ids != (-1 if pad is None else pad)
         rows = zip(input_ids.cpu(), attention_mask.cpu().bool(), strict=True)
-        exchanges = [self._read(self._tokenizer, ids[kept].tolist()) for ids, kept in rows]
+        exchanges = [carrier.read(self._tokenizer, ids[kept].tolist()) for ids, kept in rows]
         self._reward.embedder._backbone.device = next(self.parameters()).device
         vectors: dict[int, Tensor] = {}
         for parted in (True, False):
@@ -201,14 +179,16 @@ class PluralRMForSequenceClassification(transformers.PreTrainedModel):
     def __init__(self, config: PluralRMConfig, folder: Path, device: Any, dtype: str) -> None:
         super().__init__(config)
         self._folder, options = folder, dict(config.reward)
-        for key in ("models", "jury"):
-            if options.get(key):
-                options[key] = [name and folder / name for name in options[key]]
+        options["models"] = [folder / name for name in options["models"]]
+        if options.get("jury"):  # an earlier release stored the jury's file
+            options["jury"] = [
+                Averages(**jury) if isinstance(jury, dict) else jury and folder / jury
+                for jury in options["jury"]
+            ]
         options["veto_model"] = options["veto_model"] and folder / options["veto_model"]
         reward = Reward(**options, embedding_model=folder / "backbone", device=device, dtype=dtype)
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder, config=config)
-        # TRL calls these two itself, one after the other.
-        self.model, self.score = _Scorer(reward, tokenizer, config.policy_tokens), nn.Identity()
+        self.model = _Scorer(reward, tokenizer)
         self.train(False)
 
     @classmethod
@@ -241,7 +221,7 @@ class PluralRMForSequenceClassification(transformers.PreTrainedModel):
         """Return the rewards as logits of shape [batch, 1]."""
         if options.get("labels") is not None:
             raise InputError("this model is frozen, and has no loss: train with pluralrm.fit")
-        logits = self.model.rewards(input_ids, attention_mask)[:, None]
+        logits = self.model(input_ids, attention_mask)[:, None]
         output = SequenceClassifierOutput(logits=logits)
         return output.to_tuple() if options.get("return_dict") is False else output
 

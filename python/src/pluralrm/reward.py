@@ -24,7 +24,7 @@ from pluralrm.embedder import Embedder, mismatch
 from pluralrm.errors import InputError
 from pluralrm.groups import Mix
 from pluralrm.model import RewardModel, load
-from pluralrm.people import Annotators, Frame, Jury
+from pluralrm.people import Annotators, Averages, Frame, Jury
 from pluralrm.text import Turns
 
 #: A checkpoint's path, or one that is loaded already, such as with adapters.
@@ -97,9 +97,7 @@ class Rule:
         """Return a reward below any that the rule gives on the model's scale."""
         if isinstance(model, AttributeModel):
             return model.floor([self.floor(own) for own in model.attributes.values()])
-        low, high = model.card["scale"]["min"], model.card["scale"]["max"]
-        if low == high:  # votes have no scale, and their means are in standard deviations
-            low, high = low - 5, high + 5
+        low, high = _span(model)
         worst = -high if model.lower_is_better else low
         furthest = 0.0 if jury is None else jury.furthest(high - low)
         if self.bridging and model.sides is not None:
@@ -142,6 +140,7 @@ class Reward:
         embedding_model: StrPath | None = None,
         device: str | torch.device | None = None,
         dtype: str = "float32",
+        trust_remote_code: bool = False,
         name: str = "pluralrm",
     ) -> None:
         self.__name__ = name  # TRL logs a reward under this
@@ -196,6 +195,7 @@ class Reward:
             "model": embedding_model,
             "device": device,
             "dtype": dtype,
+            "trust_remote_code": trust_remote_code,
         }
 
     def _check_people(self) -> None:
@@ -220,10 +220,14 @@ class Reward:
                 "worst-group needs a model that was trained with groups, and there is none: "
                 "use mean or quantile=0.1"
             )
-        # Where score warns, a training run would optimise the wrong reward for days.
         for name in self._audience:
             if name not in known:
                 raise InputError(f"no model has the group {name!r}: name one of {known}")
+
+    def jury_averages(self) -> list[Averages | None]:
+        """Return each model's jury without its people."""
+        pairs = zip(self._juries, map(_span, self.models), strict=True)
+        return [None if jury is None else jury.averages(high - low) for jury, (low, high) in pairs]
 
     @property
     def embedder(self) -> Embedder:
@@ -297,7 +301,7 @@ class Reward:
             # Under worst-group, mean stays pooled: it stands in for a group the model lacks.
             columns = (model.with_gate if isinstance(model, AttributeModel) else model)(
                 embeddings,
-                mix=None if self._rule.worst_group else self._audience,
+                mix=None if self._rule.worst_group else groups.known(self._audience, model.groups),
                 jury=jury,
                 annotator=None if jury is None else annotator,
                 bridging=self._rule.bridging,
@@ -331,6 +335,12 @@ class Reward:
             vetoed = margin > 0 if self._veto.lower_is_better else margin < 0
         reward = reward.clamp(max=self._floor).where(vetoed, reward)
         return Rewards((reward - self._centre) / self._unit, unfamiliar, vetoed)
+
+
+def _span(model: RewardModel) -> tuple[float, float]:
+    """Return the ends of the scale. Votes have none, and their means are in standard deviations."""
+    low, high = model.card["scale"]["min"], model.card["scale"]["max"]
+    return (low - 5, high + 5) if low == high else (low, high)
 
 
 def _spread(models: Iterable[RewardModel], weights: Iterable[float]) -> tuple[float, float]:
@@ -394,12 +404,14 @@ def _common_settings(models: list[RewardModel], embedder: Embedder | None) -> di
             )
     sources = [(model.path, model.card.get("embedding", {})) for model in models]
     if embedder is not None:
-        sources.append(("the embedder", embedder.settings))
+        probed = any("probe" in settings for _, settings in sources)
+        probe = {"probe": embedder.probe} if probed else {}
+        sources.append(("the embedder", embedder.settings | probe))
     for (first, ours), (second, theirs) in itertools.combinations(sources, 2):
         if key := mismatch(ours, theirs):
             raise InputError(
-                f"{first} has embeddings with {key} {ours[key]!r}, but {second} has "
-                f"{theirs[key]!r}; a head gives confident nonsense on embeddings of another "
+                f"{first} has embeddings with {key} {ours[key]!r:.60}, but {second} has "
+                f"{theirs[key]!r:.60}; a head gives confident nonsense on embeddings of another "
                 "kind: embed both alike"
             )
     return dict(ChainMap(*(settings for _, settings in sources)))

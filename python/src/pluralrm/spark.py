@@ -51,6 +51,8 @@ def score(
     group_features: StrPath | None = None,
     on_bad_row: str = "stop",
     precision: str = "f32",
+    allow_embedding_mismatch: bool = False,
+    allow_unknown: bool = False,
     binary: StrPath | None = None,
     executor_binary: str | None = None,
 ) -> DataFrame:
@@ -77,6 +79,8 @@ def score(
 
     arguments: list[str | Path] = ["score", Path(model).absolute(), "-", "--format=arrow"]
     arguments += _flags({"group": group, "mix": mix, "precision": precision})
+    arguments += ["--allow-embedding-mismatch"] * allow_embedding_mismatch
+    arguments += ["--allow-unknown"] * allow_unknown
     for adapter in [adapters] if isinstance(adapters, str | PathLike) else adapters:
         arguments += ["--adapter", Path(adapter)]
     if group_features:

@@ -12,7 +12,7 @@ import (
 	"sync"
 )
 
-var testText = regexp.MustCompile(`^This is a test, number |^(the ){256}`)
+var testText = regexp.MustCompile(`^This is a test, number |^(the ){256}|Why tea\?|It is warm\.`)
 
 // Dim is the length of the mock's vectors.
 const Dim = 8
@@ -82,7 +82,11 @@ func New(tamper func(*Exchange)) *Server {
 		x.Number = s.requests
 		s.mu.Unlock()
 		for i, text := range x.Input {
-			x.Data = append(x.Data, Entry{i, Vector(text)})
+			vector := Vector(text)
+			if x.Model == "other" { // another model has other vectors
+				vector[0], vector[1] = -vector[0], -vector[1]
+			}
+			x.Data = append(x.Data, Entry{i, vector})
 		}
 		if tamper != nil {
 			tamper(x)
