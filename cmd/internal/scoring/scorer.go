@@ -83,10 +83,10 @@ func New(m *model.Model, opts Options) (*Scorer, error) {
 	}
 	audience, err := m.Audience(opts.Audience)
 	switch {
-	case err != nil:
-		return nil, err
 	case opts.Jury != nil && len(opts.Audience) > 0:
 		return nil, fault.Badf("--jury names the audience, and so does --group or --mix; keep one, or filter the jury file to the group")
+	case err != nil:
+		return nil, err
 	case opts.Jury != nil && opts.Rule.NeedsGroups():
 		return nil, fault.Badf("worst-group ranks by groups, and a jury has none: use --by bridging, or leave --jury out")
 	case m.CheckRule(opts.Rule) != nil:
