@@ -21,6 +21,7 @@ from .study import Study, heading, table
 SETS = ("dices990", "crehate", "simpeval", "csc", "opinions", "convarg")
 RIVAL = "intfloat/e5-small-v2"
 RIVAL_ITEMS = 150
+ALLOW = "--allow-embedding-mismatch"
 
 
 def rival(items: Items) -> Columns:
@@ -40,10 +41,10 @@ def flags(product: Product, items: Items, foreign: Array | None) -> Columns:
         test = items.take(rows)
         kinds = test.x, test.x[:, random.permutation(test.x.shape[1])], 3 * test.x
         tables = (with_vectors(test.table, x.astype(np.float32)) for x in kinds)
-        found.append([product.score(model, Items(t))["unfamiliar"] for t in tables])
+        found.append([product.score(model, Items(t), ALLOW)["unfamiliar"] for t in tables])
         if foreign is not None and len(found) == 1:
             table = with_vectors(test.table.slice(0, len(foreign)), foreign)
-            caught = product.score(model, Items(table))["unfamiliar"]
+            caught = product.score(model, Items(table), ALLOW)["unfamiliar"]
     return {"flags": np.concatenate(found, axis=1), "rival": caught}
 
 
