@@ -226,19 +226,16 @@ def ranked_rewards(binary, panel, folder, options):
 def test_three_plain_layers_give_mean_and_std(name, panels, binary):
     panel = panels.get(name)
     tensors = safetensors.torch.load_file(panel.model)
-    with safetensors.safe_open(panel.model, "pt") as file:
-        constants = json.loads(file.metadata()["head"])
     layers = torch.nn.ModuleDict()
     for layer in ("shared", "mean_head", "log_var_head"):
         layers[layer] = torch.nn.Linear(*reversed(tensors[layer + ".weight"].shape))
     assert not layers.load_state_dict(tensors, strict=False).missing_keys
     with torch.no_grad():
         h = layers["shared"](torch.tensor(panel.embeddings)).relu()
-        log_var = layers["log_var_head"](h).clamp(*constants["log_var_bounds"])
-        got = {"mean": layers["mean_head"](h), "std": (log_var / 2).exp()}
+        got = {"mean": layers["mean_head"](h), "std": (layers["log_var_head"](h) / 2).exp()}
 
     scores = scored(binary, panel.model, panel.items)
-    familiar = ~scores["unfamiliar"]  # far outside, float32 has too few digits
+    familiar = ~scores["unfamiliar"]  # far outside, score clamps the log-variance
     got = {name: column.numpy()[familiar, 0] for name, column in got.items()}
     want = {name: scores[name][familiar] for name in got}
     assert_same(got, want, panel.ratings_std)
