@@ -93,7 +93,7 @@ func (l *Local) ask(exchanges []chat.Exchange) ([][]float32, error) {
 		err = binary.Read(l.out, binary.LittleEndian, vectors[i])
 	}
 	if err != nil || sent != nil {
-		return nil, fmt.Errorf("%s ended without an answer (%v); the next text starts it again", localProgram, l.stop())
+		return nil, fmt.Errorf("%s ended without an answer (%s); the next text starts it again", localProgram, fmt.Sprint(l.stop()))
 	}
 	return vectors, nil
 }

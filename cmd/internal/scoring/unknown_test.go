@@ -16,7 +16,7 @@ func TestMisspellings(t *testing.T) {
 	}{
 		{"Singapor", "Singapore", true},
 		{"singapore ", "Singapore", true},
-		{"Signapore", "Singapore", true},
+		{"Singaproe", "Singapore", true},
 		{"south_korea", "South Korea", true},
 		{"7", "007", true},
 		{"UK", "US", false},

@@ -70,7 +70,7 @@ class Backbone:
                 cut.layer_types = cut.layer_types[:layer]
         # A sentence encoder on T5 has no decoder's weights, and no T5 needs them here.
         t5 = config.model_type in ("t5", "mt5", "umt5")
-        auto = transformers.AutoModelForTextEncoding if t5 else transformers.AutoModel
+        auto: Any = transformers.AutoModelForTextEncoding if t5 else transformers.AutoModel
         scores = self.pooling == features.NAME and self.files.classifier
         if scores := scores and not config.is_encoder_decoder:
             auto = transformers.AutoModelForSequenceClassification

@@ -47,7 +47,7 @@ def fold(states: Tensor) -> Tensor:
     if states.shape[-1] <= WIDTH:
         return states
     padded = torch.nn.functional.pad(states, (0, -states.shape[-1] % WIDTH))
-    return padded.unflatten(-1, (-1, WIDTH)).sum(-2)
+    return torch.unflatten(padded, -1, (-1, WIDTH)).sum(-2)
 
 
 def blocks(prompt: Tokens, response: Tokens) -> dict[str, Tensor]:

@@ -79,9 +79,9 @@ class Layers:
     def _read(self, texts: list[Rendered]) -> dict[Rendered, _Reading]:
         readings = []
         for rendered, (ids, offsets) in zip(texts, self._backbone.tokenize(texts), strict=True):
-            pieces = windows(range(len(ids)), offsets, rendered, self._max_tokens)
-            blanks = ([torch.empty(0)] * len(pieces) for _ in range(3))
-            readings.append(_Reading(rendered, ids, offsets, pieces, *blanks))
+            places = windows(range(len(ids)), offsets, rendered, self._max_tokens)
+            blanks = ([torch.empty(0)] * len(places) for _ in range(3))
+            readings.append(_Reading(rendered, ids, offsets, places, *blanks))
         pieces = [(reading, k) for reading in readings for k in range(len(reading.windows))]
         sequences = [[reading.ids[at] for at in reading.windows[k]] for reading, k in pieces]
         for batch in batches(sequences, self._batch_tokens):
