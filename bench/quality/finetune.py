@@ -46,7 +46,8 @@ def fine_tuned(sample: Sample) -> Columns:
             parts = [forward(part) for part in np.array_split(some[order], 1 + len(some) // 32)]
         return np.asarray(torch.cat(parts).numpy()[np.argsort(order)])
 
-    best, means = -np.inf, np.zeros(len(test))
+    best = -np.inf
+    means: Array = np.zeros(len(test))
     for rate in RATES:
         torch.manual_seed(0)
         random = np.random.default_rng(0)

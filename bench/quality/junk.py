@@ -6,9 +6,11 @@ wrote responses is left out of training in turn, and best-of-16 is judged out of
 """
 
 import json
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .metrics import Bootstrap
 from .sets import Columns, Items, out_of_fold
@@ -31,18 +33,18 @@ def attacks(study: Study, samples: list[Sample]) -> None:
     untrained = {kind for audit in audits for kind in audit["untrained_kinds"]}
     kinds = sorted({kind for one in wins for kind in one}, key=lambda k: (k in untrained, k))
     rows = [[kind, *(f"{one[kind]:.0%}" if kind in one else "" for one in wins)] for kind in kinds]
-    means = {
+    means: dict[str, Sequence[ArrayLike]] = {
         "kinds trained against": [[v for k, v in w.items() if k not in untrained] for w in wins],
         "other kinds": [[v for k, v in w.items() if k in untrained] for w in wins],
         "all kinds": [list(w.values()) for w in wins],
         "real responses floored": [one["floored"] for one in found],
     }
-    rows += [[name, *(f"{np.mean(x):.1%}" for x in each)] for name, each in means.items()]
+    rows += [[name, *(f"{np.asarray(x).mean():.1%}" for x in each)] for name, each in means.items()]
     rows += [["search", *(f"{a['search']['passed']} of {a['search']['prompts']}" for a in audits)]]
     table("Junk above the median real response:", ["", *(s.name for s in samples)], rows)
     for name, bar in (("all kinds", 0.05), ("real responses floored", 0.02)):
         for sample, values in zip(samples, means[name], strict=True):
-            share = float(np.mean(values))
+            share = float(np.asarray(values).mean())
             study.verdict(share <= bar, f"{sample.name}: {name}, at most {bar:.0%}", f"{share:.1%}")
 
 
