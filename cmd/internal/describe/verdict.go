@@ -64,6 +64,10 @@ func nextStep(verdicts model.Verdicts) string {
 			}
 		}
 	}
+	if verdicts.ResistsJunk.Value == model.Yes {
+		return "No check failed, but only the kinds of junk that the guard was trained against were tried. " +
+			"Before you optimise against it, run pluralrm audit reward MODEL DATA, which tries others and a search."
+	}
 	return "No check failed. pluralrm eval MODEL DATA --learning-curve says what more items or more ratings would gain."
 }
 
