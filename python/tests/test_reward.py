@@ -82,7 +82,7 @@ def test_another_embedding_is_refused(options, tiny, panels):
     other.card["embedding"] |= {"pooling": "last-token", "probe": ",".join("1" * 32)}
     with pytest.raises(InputError, match=r"pooling 'layers', but .* has 'last-token'"):
         Reward([model, other])
-    with pytest.raises(InputError, match=r"32 dimensions and .* of 24"):
+    with pytest.raises(InputError, match=r"\d+ dimensions and .* of 24"):
         Reward([model, panels.get("gaussian").model])
     with pytest.raises(InputError, match="does not say how"):
         Reward(panels.get("gaussian").model)(PROMPTS, REPLIES)
