@@ -63,6 +63,7 @@ func (f *inputFlags) withRecalled(c *cobra.Command, o data.Options) data.Options
 	if r := card.Reading; r != nil {
 		o.Fallback = &data.Options{Columns: r.Columns, ScoreColumns: r.ScoreColumns, Counts: r.Counts, GroupBy: r.GroupBy, ScoreMap: r.ScoreMap, Missing: r.Missing}
 	}
+	o.Usual = [2]float64{card.Scale.Min, card.Scale.Max}
 	o.Nominal, o.Classes = card.Labels != nil || f.likelihood == head.KindCategorical, card.Labels
 	return o
 }

@@ -181,6 +181,9 @@ func (in *input) checkFarRatings(s *Set) error {
 		return nil
 	}
 	low, high := usualRange(s.all.scores)
+	if in.Usual != [2]float64{} {
+		low, high = min(low, in.Usual[0]), max(high, in.Usual[1])
+	}
 	var named, codes []string
 	far := 0
 	for i := range s.Len() {

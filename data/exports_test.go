@@ -167,6 +167,7 @@ func TestExports(t *testing.T) {
 		"summary rows":                    {files: files{"data": "id,score\na,1\nMean,1\nSD,0\n"}, refusal: "--where 'id!=Mean,SD'"},
 		"a far rating":                    {files: files{"data": "id,scores\na,[1 2 3]\nb,[4 5 -9]\nc,[2 3 4]\n"}, refusal: `-9 for item "b"`},
 		"a far rating, allowed":           {files: files{"data": "id,scores\na,[1 2 3]\nb,[4 5 55]\n"}, opts: Options{Scale: [2]float64{1, 55}}, want: "a=1,2,3 b=4,5,55"},
+		"a far rating on a model's scale": {files: files{"data": "id,scores\na,[1 2 3]\nb,[4 5 55]\n"}, opts: Options{Usual: [2]float64{0, 100}}, want: "a=1,2,3 b=4,5,55"},
 		"a far rating, left out":          {files: files{"data": "id,scores\na,[1 2 3]\nb,[4 5 55]\n"}, opts: Options{Missing: []string{"55"}}, want: "a=1,2,3 b=4,5"},
 		"rare ones":                       {files: files{"data": "scores\n" + strings.Repeat("[0 1]\n[0 0]\n[1 0]\n[0 0]\n", 3)}, want: "0=0,1 1=0,0 2=1,0 3=0,0 4=0,1 5=0,0 6=1,0 7=0,0 8=0,1 9=0,0 10=1,0 11=0,0"},
 		"attributes as annotators":        {files: files{"data": "taste,price\n1,2\n"}, opts: Options{ScoreColumns: []string{"taste", "price"}}, refusal: "--column annotator=@column"},

@@ -74,6 +74,8 @@ type Options struct {
 	ScoreMap map[string]float64
 	// Scale, unless it is zero, is the least and the greatest score allowed.
 	Scale [2]float64
+	// Usual, unless it is zero, is a range in which no score is taken for a slip, such as that of a model's ratings.
+	Usual [2]float64
 	// WinnerMap gives "a", "b" or "tie" for each value that names a vote's winner.
 	WinnerMap map[string]string
 	// Repeats says what counts where one annotator judged one item several times:

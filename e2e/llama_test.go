@@ -24,12 +24,15 @@ func panel(rows int) string {
 	return strings.Join(strings.SplitAfter(string(must(os.ReadFile("../testdata/walkthrough/panel.csv"))), "\n")[:1+rows], "")
 }
 
+// oneText makes each row one text, with the server's own vector and count of tokens.
+const oneText = `--template={prompt}\n\n{response}`
+
 func TestEmbed(t *testing.T) {
 	t.Setenv("PLURALRM_EMBED_KEY", "sesame")
 	endpoint := startLlama(t, "--api-key", "sesame")
 	embed := func(t *testing.T, code int, input string, args ...string) (stdout, stderr string) {
 		t.Helper()
-		return pluralrm(t, code, input, append([]string{"embed", "-", endpoint, miniLM}, args...)...)
+		return pluralrm(t, code, input, append([]string{"embed", "-", endpoint, miniLM, oneText}, args...)...)
 	}
 
 	t.Run("vectors mean their text, and tokens are the model's", func(t *testing.T) {
@@ -72,7 +75,7 @@ func TestEmbed(t *testing.T) {
 
 	t.Run("a killed run goes on where it was", func(t *testing.T) {
 		out := filepath.Join(t.TempDir(), "out.jsonl")
-		killed := exec.Command("pluralrm", "embed", "-", endpoint, miniLM, "-o", out, "--batch-size", "4", "--concurrency", "1")
+		killed := exec.Command("pluralrm", "embed", "-", endpoint, miniLM, oneText, "-o", out, "--batch-size", "4", "--concurrency", "1")
 		if killed.Stdin = strings.NewReader(panel(200)); killed.Start() != nil {
 			t.Fatal("cannot start pluralrm")
 		}

@@ -31,7 +31,7 @@ func TestOllamaCutsNoTextInSilence(t *testing.T) {
 	// The model reads 512 tokens. The last text has more, in fewer words.
 	input := "id,prompt,response\nshort,Hi,Hello\nfits," + strings.Repeat("word ", 300) + ",Yes\nlong," + strings.Repeat("word. ", 280) + ",Yes\n"
 	for route, reason := range map[string]string{"/v1": "drops the end of this text", "/api/embed": "exceeds the context length"} {
-		out, said := pluralrm(t, 0, input, "embed", "-", "--endpoint=http://"+host+route, "--embedding-model=minilm", "--batch-size=1", "--on-bad-row=skip")
+		out, said := pluralrm(t, 0, input, "embed", "-", "--endpoint=http://"+host+route, "--embedding-model=minilm", oneText, "--batch-size=1", "--on-bad-row=skip")
 		if r := rowsIn(t, out, 2); r[1].Tokens != 303 || !strings.Contains(said, `(id "long")`) || !strings.Contains(said, reason) {
 			t.Errorf("%s: %d tokens; %s", route, r[1].Tokens, said)
 		}

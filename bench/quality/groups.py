@@ -53,7 +53,9 @@ def causes(study: Study) -> None:
 
     order = np.random.default_rng(0).permutation(len(items.y))
     raters = {name: items.flat(name)[order] for name in ("annotators", "groups")}
-    scored = study.out_of_fold("causes-shuffled", items.with_ratings(None, **raters))
+    scored = study.out_of_fold(
+        "causes-shuffled", items.with_ratings(None, **raters), "--repeats=keep"
+    )
     blamed = np.mean((scored["contested_by"] == "groups") | (scored["divides_groups"] == 1))
     study.verdict(
         blamed <= 0.02, "with shuffled groups, at most 2% of items blame them", f"{blamed:.1%}"

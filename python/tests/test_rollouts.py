@@ -154,8 +154,9 @@ def test_openrlhf_gets_rewards_that_its_clipping_leaves_apart(serve, monkeypatch
         reward, mask = torch.tensor([output["reward"]]).reshape(1), torch.ones(1, 1)
         return compute_reward(reward, 0.0, 0 * mask, mask, reward_clip_range=(-10, 10)).item()
 
-    assert [clipped(server.url, answer) for answer in TURNS[1::2]] == [10, 10]
+    raw = server.url + "?standardize=false"
+    assert [clipped(raw, answer) for answer in TURNS[1::2]] == [10, 10]
     assert server.texts[-2] == RATED[2]
-    first, second = (clipped(server.url + "?standardize=true", answer) for answer in TURNS[1::2])
+    first, second = (clipped(server.url, answer) for answer in TURNS[1::2])
     assert first != second
     assert max(abs(first), abs(second)) < 10

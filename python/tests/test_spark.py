@@ -160,5 +160,5 @@ def test_a_wrong_call_fails_on_the_driver(spark, score, shards, panels):
         score(items.drop("embedding"), panel.model)
     with pytest.raises(InputError, match="keep one"):
         score(items, panel.model, group="KR", mix="US=1")
-    with pytest.warns(match='unknown group "Mars"'):
+    with pytest.raises(InputError, match='no group "Mars"'):
         score(items, panel.model, group="Mars")
