@@ -59,6 +59,7 @@ def leave_groups_out(product: Product, items: Items, features: pd.DataFrame) -> 
         files["shuffled features"]
     )
     totals = defaultdict(list)
+    scale = f"--scale={items.y.min()}:{items.y.max()}"  # in a few shares, the largest looks a slip
     groups = rng.permutation(features.index)
     for part, (train_rows, test_rows) in enumerate(items.splits()):
         train, test, left_out = items.take(train_rows), items.take(test_rows), groups[part::5]
@@ -76,7 +77,7 @@ def leave_groups_out(product: Product, items: Items, features: pd.DataFrame) -> 
             scored = {
                 "pooled": product.score(base, own),
                 "adapter": product.score(base, own, "--adapter", adapter, "--group", group),
-                "50 alone": product.score(product.train(few, "--no-groups"), own),
+                "50 alone": product.score(product.train(few, "--no-groups", scale), own),
             }
             for name, model in informed.items():
                 flags = ("--group", group, "--group-features", files[name])
