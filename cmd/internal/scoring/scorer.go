@@ -309,6 +309,13 @@ func (s *Scorer) Rows() int {
 	return s.counts.rows
 }
 
+// Floored returns how many of those rows got the floor, other than by a veto.
+func (s *Scorer) Floored() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.counts.floored
+}
+
 // Warnings says what a user should know of all the rows so far, once for each cause.
 func (s *Scorer) Warnings() []string {
 	s.mu.Lock()

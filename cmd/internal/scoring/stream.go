@@ -132,7 +132,8 @@ func (p *splitter) next() (Rows, error) {
 	if p.hasResponses {
 		// Without a prompt's text, a blank response may only mean that the file has no text.
 		rows.Unanswered = perRow(p, func(row int) bool {
-			return b.Prompt(row)+b.Response(row) != "" && chat.Exchange{Prompt: b.Prompt(row), Response: b.Response(row)}.Unanswered()
+			x := chat.Exchange{Prompt: b.Prompt(row), Response: b.Response(row)}
+			return x != chat.Exchange{} && x.Unanswered()
 		})
 	}
 	if p.AudienceColumn != "" {

@@ -16,7 +16,6 @@ import (
 	"pluralrm/cmd/internal/scoring"
 	"pluralrm/data"
 	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/seq"
 	"pluralrm/internal/base/table"
 )
 
@@ -30,7 +29,6 @@ type call struct {
 	rows   []byte // the part of body that package data reads; nil for no items
 	// ranking makes one prompt of rows that name none.
 	ranking bool
-	floored int // rows
 	reply   reply
 	doubts  map[string]string // by kind
 }
@@ -60,21 +58,20 @@ func (c *call) finish(b *scoring.Scored) {
 		b.Rewards[row] = c.final(reward)
 	}
 	c.metrics.count(b)
-	c.floored += len(seq.Where(len(b.Rewards), b.Floored))
 }
 
 // reportFloor speaks up, in the metrics and at most once a minute in the log, if
 // most of a finished batch got the floor.
 func (c *call) reportFloor() {
 	const fewest = 4 // items that make a batch
-	rows := c.scorer.Rows()
-	if rows < fewest || 2*c.floored <= rows {
+	rows, floored := c.scorer.Rows(), c.scorer.Floored()
+	if rows < fewest || 2*floored <= rows {
 		return
 	}
 	c.metrics.flooredBatches.Inc()
 	if now, last := time.Now().Unix(), c.flooredLog.Load(); now >= last+60 && c.flooredLog.CompareAndSwap(last, now) {
 		c.config.Log(fmt.Sprintf("THE POLICY HAS NO SIGNAL: %d of a batch's %d responses got the floor. They are empty, unfinished, junk or unlike the training data. "+
-			"Read some, and train on rated responses from this policy (logged at most once a minute)", c.floored, rows))
+			"Read some, and train on rated responses from this policy (logged at most once a minute)", floored, rows))
 	}
 }
 
