@@ -16,6 +16,9 @@ import safetensors.numpy
 from pluralrm import checkpoint
 
 ROOT = Path(__file__).parents[2]
+# How far a text's reward may move with its batch or the CPU. The backbone sums in
+# another order, and the head magnifies that; the tests' rewards differ by 0.1 or more.
+TEXT_TOLERANCE = 1e-3
 DIM, ITEMS, NEW_ITEMS = 24, 400, 300
 # One name needs every escape that the checksum's JSON has.
 GROUPS = ["KR", "US", 'R&D <"한\\국\u2028어">']

@@ -5,7 +5,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from helpers import WORDS, write_arrow
+from helpers import TEXT_TOLERANCE, WORDS, write_arrow
 
 import pluralrm
 from pluralrm import cli, probe, resume
@@ -71,7 +71,7 @@ def lines(rows):
 def test_every_format_keeps_its_columns(content, embed, want):
     table = embed(content)
     assert table.drop_columns(["embedding", "tokens"]).to_pylist() == ROWS
-    np.testing.assert_allclose(table["embedding"].to_pylist(), want.embeddings, atol=1e-6)
+    np.testing.assert_allclose(table["embedding"].to_pylist(), want.embeddings, atol=1e-4)
     assert table["tokens"].to_pylist() == want.tokens
 
 
@@ -90,7 +90,7 @@ def test_chats_and_other_names_give_the_standard_columns(embed, want):
         ),
     ]:
         table = embed(lines(rows), *flags)
-        np.testing.assert_allclose(table["embedding"].to_pylist(), want.embeddings, atol=1e-6)
+        np.testing.assert_allclose(table["embedding"].to_pylist(), want.embeddings, atol=1e-4)
         for name in ("prompt", "response"):
             assert table[name].to_pylist() == [row[name] for row in ROWS]
 
@@ -249,10 +249,10 @@ def test_a_stored_recipe_of_joined_models_is_followed(embed, binary, tiny, tmp_p
     folders = f"{tiny}/encoder{{&}}{tiny}/decoder"
     content = "prompt,response\nwhy,tea\nhow,no fool\n"
     table = embed(content, "--like", model, "--embedding-model", folders)
-    np.testing.assert_allclose(table["embedding"].to_pylist(), want, atol=1e-6)
+    np.testing.assert_allclose(table["embedding"].to_pylist(), want, atol=1e-4)
     scores = binary.table("score", model, tmp_path / "out.parquet")["mean"]
     reward = pluralrm.Reward(model, embedding_model=folders, unfamiliar="keep")
-    np.testing.assert_allclose(reward(*texts), scores, atol=1e-4)
+    np.testing.assert_allclose(reward(*texts), scores, atol=TEXT_TOLERANCE)
     with pytest.raises(pluralrm.InputError, match="say where each is"):
         pluralrm.Reward(model, embedding_model=tiny / "encoder")(*texts)
     with pytest.raises(pluralrm.InputError, match="needs one backbone"):

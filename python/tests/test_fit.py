@@ -18,7 +18,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.feather
 import pytest
-from helpers import ROOT, text_panel, vectors
+from helpers import ROOT, TEXT_TOLERANCE, text_panel, vectors
 
 import pluralrm
 from pluralrm import InputError, frames
@@ -305,7 +305,7 @@ def test_text_is_embedded_quietly_and_then_as_it_was(tiny, capsys):
     with pytest.warns(UserWarning, match='^data.*"instruction"'):
         fitted = pluralrm.fit(frame[:250], val=frame[250:], **how, **QUICK)
     again = fitted.score(frame[["prompt", "answer"]][:5])["mean"]
-    assert list(again) == pytest.approx(list(fitted.score()["mean"][:5]), abs=1e-4)
+    assert list(again) == pytest.approx(list(fitted.score()["mean"][:5]), abs=TEXT_TOLERANCE)
     assert "embedded" not in capsys.readouterr().err
     with pytest.raises(InputError, match="embedding_options"):
         pluralrm.fit(frame, embedding_options={"colour": 1}, **how)

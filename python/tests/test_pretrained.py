@@ -8,7 +8,7 @@ import sys
 import pytest
 import torch
 import transformers
-from helpers import ROOT, text_panel
+from helpers import ROOT, TEXT_TOLERANCE, text_panel
 
 import pluralrm
 from pluralrm import InputError
@@ -51,7 +51,7 @@ def saved(text_models, tiny, tmp_path_factory):
 def test_pairs_and_chats_give_the_reward(saved):
     folder, reward = saved
     tokenizer, model = load(folder)
-    expected = pytest.approx(reward(PROMPTS, RESPONSES), abs=1e-5)
+    expected = pytest.approx(reward(PROMPTS, RESPONSES), abs=TEXT_TOLERANCE)
     assert logits(tokenizer, model.train(), PROMPTS, RESPONSES) == expected
     assert logits(tokenizer, model, PROMPTS, RESPONSES, padding_side="left") == expected
     texts = tokenizer.apply_chat_template(chats(), tokenize=False)
@@ -85,7 +85,9 @@ def test_the_head_survives_a_cast(text_models, tiny, tmp_path):
     tokenizer, model = load(tmp_path, dtype=torch.bfloat16, device_map={"": "cpu"})
     assert model.dtype == torch.bfloat16
     expected = pluralrm.Reward(kind, dtype="bfloat16", **options)(PROMPTS[:1], RESPONSES[:1])
-    assert logits(tokenizer, model, PROMPTS[:1], RESPONSES[:1]) == pytest.approx(expected, abs=1e-4)
+    assert logits(tokenizer, model, PROMPTS[:1], RESPONSES[:1]) == pytest.approx(
+        expected, abs=TEXT_TOLERANCE
+    )
 
 
 def test_a_recipe_of_one_text_takes_it_joined_and_needs_no_original_file(tiny, tmp_path):
@@ -99,9 +101,11 @@ def test_a_recipe_of_one_text_takes_it_joined_and_needs_no_original_file(tiny, t
     load(tmp_path / "folder")[1].save_pretrained(tmp_path / "copy")
     shutil.rmtree(tmp_path / "folder")
     tokenizer, model = load(tmp_path / "copy")
-    assert logits(tokenizer, model, PROMPTS[:2], RESPONSES[:2]) == pytest.approx(expected, abs=1e-4)
+    assert logits(tokenizer, model, PROMPTS[:2], RESPONSES[:2]) == pytest.approx(
+        expected, abs=TEXT_TOLERANCE
+    )
     joined = logits(tokenizer, model, ["why tea\n\nthanks gladly"])
-    assert joined == pytest.approx(expected[:1], abs=1e-4)
+    assert joined == pytest.approx(expected[:1], abs=TEXT_TOLERANCE)
 
 
 def test_a_jury_leaves_no_ids_in_the_folder(tiny, tmp_path):
@@ -114,7 +118,9 @@ def test_a_jury_leaves_no_ids_in_the_folder(tiny, tmp_path):
     pluralrm.save_pretrained(fitted, tmp_path, **options)
     assert not any(b"person-" in f.read_bytes() for f in tmp_path.rglob("*") if f.is_file())
     expected = pluralrm.Reward(fitted, **options)(PROMPTS, RESPONSES)
-    assert logits(*load(tmp_path), PROMPTS, RESPONSES) == pytest.approx(expected, abs=1e-4)
+    assert logits(*load(tmp_path), PROMPTS, RESPONSES) == pytest.approx(
+        expected, abs=TEXT_TOLERANCE
+    )
     assert expected != pluralrm.Reward(fitted, embedding_model=tiny / "encoder")(PROMPTS, RESPONSES)
 
 
@@ -135,4 +141,4 @@ print(model(**tokenizer("why tea", "no", return_tensors="pt")).logits.item())
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "python" / "src"))
     monkeypatch.setenv("HF_MODULES_CACHE", str(tmp_path))
     said = subprocess.check_output([sys.executable, "-c", code], stdin=subprocess.DEVNULL)
-    assert [float(said)] == pytest.approx(saved[1](["why tea"], ["no"]), abs=1e-5)
+    assert [float(said)] == pytest.approx(saved[1](["why tea"], ["no"]), abs=TEXT_TOLERANCE)

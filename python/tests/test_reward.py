@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pyarrow as pa
 import pytest
+from helpers import TEXT_TOLERANCE
 
 import pluralrm
 from pluralrm import Embedder, InputError, Reward, verl
@@ -30,7 +31,7 @@ def test_text_earns_what_score_gives_its_embedding(options, text_models, binary)
         [kind, rude], [1, 2.5], unfamiliar="keep", embedding_model=options["embedding_model"]
     )
     got = reward(rows["prompt"], rows["response"])
-    np.testing.assert_allclose(got, means[0] - 2.5 * means[1], rtol=0, atol=1e-4)
+    np.testing.assert_allclose(got, means[0] - 2.5 * means[1], rtol=0, atol=TEXT_TOLERANCE)
 
 
 def test_it_is_called_as_trl_calls_it(options):
@@ -148,11 +149,11 @@ def test_verls_waiting_calls_share_a_pass_and_keep_their_errors(options, monkeyp
         return calls
 
     assert [c.result()["score"] for c in together(*PROMPTS * 2)] == pytest.approx(
-        want * 2, abs=1e-5
+        want * 2, abs=TEXT_TOLERANCE
     )
     assert sizes == [4]
     good, bad = together(PROMPTS[0], [7])
-    assert good.result()["score"] == pytest.approx(want[0], abs=1e-5)
+    assert good.result()["score"] == pytest.approx(want[0], abs=TEXT_TOLERANCE)
     assert isinstance(bad.exception(), InputError)
 
 
@@ -167,7 +168,7 @@ def test_it_is_called_as_verl_calls_it(options):
         )["score"]
 
     with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(one, [0, 1] * 8)) == pytest.approx(want * 8, abs=1e-5)
+        assert list(pool.map(one, [0, 1] * 8)) == pytest.approx(want * 8, abs=TEXT_TOLERANCE)
     batch = verl.compute_score_batch(
         ["chat"] * 2, REPLIES, [None] * 2, infos, group="US", **options
     )

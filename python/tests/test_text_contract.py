@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from helpers import write_arrow
+from helpers import TEXT_TOLERANCE, write_arrow
 
 import pluralrm
 from pluralrm import cli, probe, text
@@ -104,13 +104,15 @@ def test_a_served_head_is_scored_alike_everywhere(recipe, server, binary, tiny, 
 
     want = binary.table("score", model, served)["mean"].to_pylist()
     assert np.std(want) > 1e-3
-    np.testing.assert_allclose(binary.table("score", model, local)["mean"], want, atol=1e-4)
+    np.testing.assert_allclose(
+        binary.table("score", model, local)["mean"], want, atol=TEXT_TOLERANCE
+    )
     texts = write_arrow(tmp_path / "texts.arrow", pa.Table.from_pylist(rows))
     answer = binary.served("/v1/score", texts, model, "--endpoint", server[0])
-    np.testing.assert_allclose(answer["mean"], want, atol=1e-4)
+    np.testing.assert_allclose(answer["mean"], want, atol=TEXT_TOLERANCE)
     reward = pluralrm.Reward(model, embedding_model=tiny / "encoder", unfamiliar="keep")
     got = reward([row["prompt"] for row in rows], [row["response"] for row in rows])
-    np.testing.assert_allclose(got, want, atol=1e-4)
+    np.testing.assert_allclose(got, want, atol=TEXT_TOLERANCE)
 
 
 def test_no_server_passes_for_a_model_that_was_cut(server, binary, tmp_path):

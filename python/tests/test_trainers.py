@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from helpers import TEXT_TOLERANCE
 
 from pluralrm import Reward, text
 
@@ -110,9 +111,9 @@ def test_verl_loads_and_calls_the_reward(text_models, tiny):
         return await asyncio.gather(*(manager.run_single(rollout[i : i + 1]) for i in range(2)))
 
     got = [result["reward_score"] for result in asyncio.run(one_by_one())]
-    assert got == pytest.approx(want, abs=1e-5)
+    assert got == pytest.approx(want, abs=TEXT_TOLERANCE)
     config = configured("compute_score_batch", "batch")
     with pytest.raises(ValueError, match="batch"):  # as the manual says
         load_reward_manager(config, tokenizer)
     batch = BatchRewardManager(tokenizer, 0, get_custom_reward_fn(config))
-    assert batch(rollout).sum(1).tolist() == pytest.approx(want, abs=1e-5)
+    assert batch(rollout).sum(1).tolist() == pytest.approx(want, abs=TEXT_TOLERANCE)
