@@ -11,50 +11,35 @@ linters:
     depguard:
       # The floors of docs/architecture.md. Tests may import anything.
       rules:
-        base:
-          files: ["**/internal/base/**", "!$test"]
+        internal:
+          files: ["**/internal/**", "!**/cmd/**", "!**/data/**", "!$test"]
           list-mode: lax
           deny: &below [{pkg: pluralrm/, desc: a package imports only its own floor and those before it}]
-          allow: [pluralrm/internal/base]
+          allow: [pluralrm/internal]
         data:
-          files: ["**/data/*.go", "**/data/internal/**", "!$test"]
+          files: ["**/data/**", "!$test"]
           list-mode: lax
           deny: *below
-          allow: [pluralrm/internal/base, pluralrm/data]
-        head:
-          files: ["**/internal/head/**", "!$test"]
-          list-mode: lax
-          deny: *below
-          allow: [pluralrm/internal/base, pluralrm/data, pluralrm/internal/head]
+          allow: [pluralrm/internal, pluralrm/data]
         model:
           files: ["**/model/*.go", "**/checkpoints/*.go", "!$test"]
           list-mode: lax
           deny: *below
-          allow: [pluralrm/internal/base, pluralrm/internal/head, pluralrm/model]
-        panel:
-          files: ["**/internal/panel/**", "!$test"]
+          allow: [pluralrm/internal, pluralrm/model] # not data, so that scoring links no Arrow
+        annotators:
+          files: ["**/annotators/**", "!$test"]
           list-mode: lax
           deny: *below
-          allow: [pluralrm/internal/base, pluralrm/data, pluralrm/internal/head, pluralrm/model, pluralrm/internal/panel]
-        eval:
-          files: ["**/eval/*.go", "!$test"]
+          allow: [pluralrm/internal, pluralrm/data, pluralrm/model, pluralrm/annotators]
+        eval-and-train:
+          files: ["**/eval/*.go", "**/train/*.go", "!$test"]
           list-mode: lax
           deny: *below
-          allow: [pluralrm/internal/, pluralrm/data, pluralrm/model]
-        train:
-          files: ["**/train/*.go", "!$test"]
-          list-mode: lax
-          deny: *below
-          allow: [pluralrm/internal/, pluralrm/data, pluralrm/model, pluralrm/checkpoints, pluralrm/eval]
-        applications:
-          files: ["**/cmd/internal/**", "!$test"]
-          list-mode: lax
-          deny: *below
-          allow: [pluralrm/internal/, pluralrm/data, pluralrm/model, pluralrm/checkpoints, pluralrm/eval, pluralrm/train, pluralrm/cmd/internal]
+          allow: [pluralrm/internal, pluralrm/data, pluralrm/model, pluralrm/checkpoints, pluralrm/annotators, pluralrm/eval]
         arrow:
-          files: ["!**/data/**", "!$test"]
+          files: ["!**/data/**", "!**/internal/sink/*.go", "!$test"]
           list-mode: lax
-          deny: [{pkg: github.com/apache/arrow, desc: only data imports Arrow}]
+          deny: [{pkg: github.com/apache/arrow, desc: only data and the writers import Arrow}]
         gorgonia:
           files: ["!**/internal/head/graph/*.go"]
           list-mode: lax

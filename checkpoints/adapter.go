@@ -3,8 +3,8 @@ package checkpoints
 import (
 	"io"
 
-	"pluralrm/internal/base/atomicfile"
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/atomicfile"
+	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
 	"pluralrm/model"
 )

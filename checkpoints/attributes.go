@@ -3,7 +3,7 @@ package checkpoints
 import (
 	"slices"
 
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
 	"pluralrm/model"
 )

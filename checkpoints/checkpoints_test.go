@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"pluralrm/checkpoints"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/safetensors"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/safetensors"
 )
 
 const released = "../testdata/formats/v1/"

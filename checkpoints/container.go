@@ -14,9 +14,9 @@ import (
 	"strconv"
 	"strings"
 
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/safetensors"
+	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
+	"pluralrm/internal/safetensors"
 )
 
 // The kinds of file, as their "format" metadata names them.

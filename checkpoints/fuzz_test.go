@@ -4,7 +4,7 @@ import (
 	"os"
 	"testing"
 
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 	"pluralrm/model"
 )
 

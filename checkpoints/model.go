@@ -8,8 +8,8 @@ import (
 	"io"
 	"strings"
 
-	"pluralrm/internal/base/atomicfile"
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/atomicfile"
+	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
 	"pluralrm/model"
 )

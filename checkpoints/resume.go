@@ -3,7 +3,7 @@ package checkpoints
 import (
 	"io"
 
-	"pluralrm/internal/base/atomicfile"
+	"pluralrm/internal/atomicfile"
 )
 
 // SaveState writes the state of an unfinished run: named arrays, and progress

@@ -3,9 +3,9 @@ package checkpoints
 import (
 	"slices"
 
-	"pluralrm/internal/base/safetensors"
-	"pluralrm/internal/base/seq"
 	"pluralrm/internal/head"
+	"pluralrm/internal/safetensors"
+	"pluralrm/internal/seq"
 )
 
 // putSeen adds what a head remembers of its training items. Whole numbers are

@@ -11,9 +11,9 @@ import (
 	"pluralrm/checkpoints"
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/data"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/spelling"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/spelling"
+	"pluralrm/internal/table"
 	"pluralrm/train"
 )
 

@@ -1,9 +1,9 @@
 package cmd
 
 import (
+	"pluralrm/annotators/agreement"
 	"pluralrm/data"
-	"pluralrm/internal/base/table"
-	"pluralrm/internal/panel/agreement"
+	"pluralrm/internal/table"
 )
 
 // labellerColumns lays out what unordered labels show of each annotator.

@@ -11,8 +11,8 @@ import (
 	"pluralrm/checkpoints"
 	"pluralrm/cmd/internal/scoring"
 	"pluralrm/data"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/progress"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/progress"
 	"pluralrm/model"
 )
 

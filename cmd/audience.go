@@ -8,7 +8,7 @@ import (
 
 	"pluralrm/checkpoints"
 	"pluralrm/cmd/internal/scoring"
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 	"pluralrm/model"
 )
 

@@ -8,7 +8,7 @@ import (
 	"pluralrm/cmd/internal/audit"
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/cmd/internal/scoring"
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 )
 
 func newAuditCommand() *cobra.Command {

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pluralrm/cmd/internal/audit"
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 )
 
 type hofstedeFlags struct {

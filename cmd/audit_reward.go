@@ -7,7 +7,7 @@ import (
 
 	"pluralrm/cmd/internal/audit"
 	"pluralrm/data"
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 )
 
 type rewardAuditFlags struct {

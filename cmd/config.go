@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v3"
 
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 )
 
 // applyConfig sets, from the YAML file of a command's --config, each flag that

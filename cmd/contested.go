@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pluralrm/annotators/agreement"
 	"pluralrm/data"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/table"
-	"pluralrm/internal/panel/agreement"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/table"
 	"pluralrm/model"
 )
 

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"pluralrm/data"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/table"
 	"pluralrm/model"
 )
 

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"pluralrm/cmd/internal/describe"
-	"pluralrm/internal/base/stats"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/stats"
+	"pluralrm/internal/table"
 	"pluralrm/model"
 )
 

@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pluralrm/annotators"
+	"pluralrm/annotators/agreement"
 	"pluralrm/data"
-	"pluralrm/internal/base/stats"
-	"pluralrm/internal/base/table"
-	"pluralrm/internal/panel/agreement"
-	"pluralrm/internal/panel/people"
+	"pluralrm/internal/stats"
+	"pluralrm/internal/table"
 	"pluralrm/model"
 )
 
@@ -50,7 +50,7 @@ func (l *promptList) orderByExcess(c *cobra.Command, m *model.Model, set *data.S
 		if err != nil {
 			return nil, err
 		}
-		excess, implied, err := people.Excess(ctx, set, predictions, m.Card().Thresholds.PriorRatings)
+		excess, implied, err := annotators.Excess(ctx, set, predictions, m.Card().Thresholds.PriorRatings)
 		sums := map[string][2]stats.Moments{}
 		for i := range excess {
 			id := set.PromptID(i).String()

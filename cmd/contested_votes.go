@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pluralrm/annotators/agreement"
 	"pluralrm/data"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/panel/agreement"
+	"pluralrm/internal/seq"
 	"pluralrm/model"
 )
 

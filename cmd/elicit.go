@@ -6,13 +6,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pluralrm/annotators/agreement"
 	"pluralrm/cmd/internal/audit"
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/cmd/internal/elicit"
 	"pluralrm/data"
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
-	"pluralrm/internal/panel/agreement"
 )
 
 type elicitFlags struct {

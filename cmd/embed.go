@@ -13,9 +13,9 @@ import (
 	"pluralrm/cmd/internal/embed"
 	"pluralrm/cmd/internal/junk"
 	"pluralrm/data"
-	"pluralrm/internal/base/chat"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/chat"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/table"
 )
 
 type embedFlags struct {

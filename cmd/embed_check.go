@@ -3,12 +3,12 @@ package cmd
 import (
 	"github.com/spf13/cobra"
 
+	"pluralrm/annotators/agreement"
 	"pluralrm/cmd/internal/embed"
 	"pluralrm/cmd/internal/scoring"
 	"pluralrm/data"
 	"pluralrm/eval"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/panel/agreement"
+	"pluralrm/internal/fault"
 	"pluralrm/model"
 )
 

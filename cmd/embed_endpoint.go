@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pluralrm/cmd/internal/embed"
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 	"pluralrm/model"
 )
 

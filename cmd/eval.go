@@ -10,8 +10,8 @@ import (
 	"pluralrm/cmd/internal/scoring"
 	"pluralrm/data"
 	"pluralrm/eval"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/warning"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/warning"
 	"pluralrm/model"
 )
 

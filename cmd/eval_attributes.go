@@ -5,11 +5,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pluralrm/annotators/agreement"
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/data"
 	"pluralrm/eval"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/panel/agreement"
+	"pluralrm/internal/fault"
 	"pluralrm/model"
 )
 

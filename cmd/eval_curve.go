@@ -8,7 +8,7 @@ import (
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/data"
 	"pluralrm/eval"
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
 	"pluralrm/model"
 	"pluralrm/train"

@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pluralrm/cmd/explain"
 	"pluralrm/cmd/internal/crowd"
 	"pluralrm/data"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/panel/explain"
+	"pluralrm/internal/fault"
 	"pluralrm/model"
 )
 

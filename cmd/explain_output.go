@@ -8,12 +8,12 @@ import (
 	"slices"
 	"strings"
 
+	"pluralrm/cmd/explain"
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/data"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/stats"
-	"pluralrm/internal/base/table"
-	"pluralrm/internal/panel/explain"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
+	"pluralrm/internal/table"
 	"pluralrm/model"
 )
 

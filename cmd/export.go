@@ -10,9 +10,9 @@ import (
 
 	"pluralrm/cmd/internal/onnx"
 	"pluralrm/cmd/internal/scoring"
-	"pluralrm/internal/base/atomicfile"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/atomicfile"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/table"
 )
 
 type exportFlags struct {

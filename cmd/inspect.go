@@ -9,14 +9,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pluralrm/annotators/agreement"
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/data"
 	"pluralrm/eval"
-	"pluralrm/internal/base/atomicfile"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/safetensors"
+	"pluralrm/internal/atomicfile"
+	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
-	"pluralrm/internal/panel/agreement"
+	"pluralrm/internal/safetensors"
 	"pluralrm/model"
 )
 

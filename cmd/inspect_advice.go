@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"pluralrm/data"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/table"
 )
 
 // suggest lists what looks like ratings in data where none were found, and

@@ -9,8 +9,8 @@ import (
 
 	"pluralrm/data"
 	"pluralrm/eval"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/table"
 )
 
 // inspectData prints what a set's ratings show. With -o or --format it also

@@ -9,12 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pluralrm/annotators/agreement"
 	"pluralrm/cmd/internal/crowd"
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/data"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/table"
-	"pluralrm/internal/panel/agreement"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/table"
 	"pluralrm/model"
 )
 

@@ -14,9 +14,9 @@ import (
 	"golang.org/x/term"
 
 	"pluralrm/data"
-	"pluralrm/internal/base/atomicfile"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/atomicfile"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/table"
 )
 
 var (

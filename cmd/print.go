@@ -10,10 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"pluralrm/data"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/table"
-	"pluralrm/internal/base/warning"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/table"
+	"pluralrm/internal/warning"
 	"pluralrm/model"
 )
 

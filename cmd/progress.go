@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pluralrm/internal/base/progress"
+	"pluralrm/internal/progress"
 )
 
 // patience is how long a job runs before it shows its progress.

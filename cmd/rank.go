@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pluralrm/cmd/internal/scoring"
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 )
 
 type rankFlags struct {

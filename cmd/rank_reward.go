@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pluralrm/cmd/internal/scoring"
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 	"pluralrm/model"
 )
 

@@ -14,9 +14,9 @@ import (
 	"pluralrm/checkpoints"
 	"pluralrm/cmd/internal/report"
 	"pluralrm/data"
-	"pluralrm/internal/base/atomicfile"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/progress"
+	"pluralrm/internal/atomicfile"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/progress"
 	"pluralrm/model"
 )
 

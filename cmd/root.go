@@ -15,10 +15,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/kernel"
-	"pluralrm/internal/base/memory"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/kernel"
+	"pluralrm/internal/memory"
+	"pluralrm/internal/table"
 )
 
 const version = "0.1.0"

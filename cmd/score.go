@@ -7,7 +7,7 @@ import (
 
 	"pluralrm/cmd/internal/scoring"
 	"pluralrm/data"
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 )
 
 type scoreFlags struct {

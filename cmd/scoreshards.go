@@ -12,9 +12,9 @@ import (
 
 	"pluralrm/cmd/internal/scoring"
 	"pluralrm/data"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/table"
 )
 
 // scoreShards scores each input file into a file of its own in dir.

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"pluralrm/internal/base/seq"
+	"pluralrm/internal/seq"
 	"pluralrm/model"
 )
 

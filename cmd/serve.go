@@ -13,8 +13,8 @@ import (
 
 	"pluralrm/cmd/internal/embed"
 	"pluralrm/cmd/internal/serve"
-	"pluralrm/internal/base/chat"
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/chat"
+	"pluralrm/internal/fault"
 )
 
 type serveFlags struct {

@@ -14,9 +14,9 @@ import (
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/cmd/internal/split"
 	"pluralrm/data"
-	"pluralrm/internal/base/atomicfile"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/panel/recall"
+	"pluralrm/data/overlap"
+	"pluralrm/internal/atomicfile"
+	"pluralrm/internal/fault"
 )
 
 type splitFlags struct {
@@ -72,7 +72,7 @@ func (f *splitFlags) run(c *cobra.Command, paths []string) error {
 		return err
 	}
 	defer func() { _ = set.Close() }()
-	joined, _, err := recall.JoinCopies(c.Context(), set)
+	joined, _, err := overlap.JoinCopies(c.Context(), set)
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 )
 
 // warnedKey is that of a flag in a command's context, which says that it has warned.

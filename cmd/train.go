@@ -16,10 +16,10 @@ import (
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/cmd/internal/scoring"
 	"pluralrm/data"
-	"pluralrm/internal/base/atomicfile"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/memory"
+	"pluralrm/internal/atomicfile"
+	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
+	"pluralrm/internal/memory"
 	"pluralrm/model"
 	"pluralrm/train"
 )

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
 	"pluralrm/train"
 )

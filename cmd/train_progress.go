@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/table"
 	"pluralrm/model"
 	"pluralrm/train"
 )

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/progress"
-	"pluralrm/internal/base/seq"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/progress"
+	"pluralrm/internal/seq"
 )
 
 // placeholder stands for an attribute's name in the options.

@@ -5,7 +5,7 @@ import (
 	"sync"
 
 	"pluralrm/data/internal/vectors"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/table"
 )
 
 // The most that a batch holds.

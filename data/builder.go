@@ -8,7 +8,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"pluralrm/data/internal/vectors"
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 )
 
 // builder gathers items, ratings and votes in any order and makes a Set.

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"pluralrm/data/internal/cell"
-	"pluralrm/internal/base/chat"
-	"pluralrm/internal/base/seq"
+	"pluralrm/internal/chat"
+	"pluralrm/internal/seq"
 )
 
 // messagesOf reads a list of {"role", "content"}, or of ShareGPT's {"from", "value"}.

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"pluralrm/data/internal/cell"
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 )
 
 // maxClasses is the most labels that nominal ratings may have.

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"pluralrm/data/internal/cell"
-	"pluralrm/data/internal/sink"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/sink"
+	"pluralrm/internal/table"
 )
 
 // classLabels returns, by column, the features that hold a ClassLabel in a file that datasets wrote.

@@ -9,8 +9,8 @@ import (
 	"unicode"
 
 	"pluralrm/data/internal/cell"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/seq"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/seq"
 )
 
 // countColumns reads how many chose each level: from one column of mappings or

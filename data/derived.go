@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"pluralrm/data/internal/cell"
-	"pluralrm/data/internal/sink"
-	"pluralrm/internal/base/atomicfile"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/atomicfile"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/sink"
+	"pluralrm/internal/table"
 )
 
 // fileColumn is the column that holds each file's own name.

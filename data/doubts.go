@@ -12,8 +12,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"pluralrm/data/internal/cell"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/seq"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/seq"
 )
 
 // columnName, as the column of annotators, says that the scores' columns or keys are people's names.

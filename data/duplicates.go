@@ -13,9 +13,9 @@ import (
 
 	"pluralrm/data/internal/cell"
 	"pluralrm/data/internal/vectors"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/table"
 )
 
 // checkRepeat refuses rows that share an id but describe different items. Text

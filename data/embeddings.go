@@ -8,7 +8,7 @@ import (
 
 	"pluralrm/data/internal/cell"
 	"pluralrm/data/internal/vectors"
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 )
 
 // shape is what a row holds: one embedding, or the two of a pair.

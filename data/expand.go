@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"pluralrm/data/internal/cell"
-	"pluralrm/data/internal/sink"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/sink"
+	"pluralrm/internal/table"
 )
 
 // An expansion turns each row that a file stores into several, step by step.

@@ -15,7 +15,7 @@ import (
 
 	"github.com/xuri/excelize/v2"
 
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 )
 
 type (

@@ -11,9 +11,9 @@ import (
 
 	"pluralrm/data/internal/cell"
 	"pluralrm/data/internal/source"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/table"
 )
 
 // file is an open table, with the means to find its columns by name and to say

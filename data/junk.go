@@ -10,7 +10,7 @@ import (
 	"github.com/x448/float16"
 
 	"pluralrm/data/internal/vectors"
-	"pluralrm/internal/base/stats"
+	"pluralrm/internal/stats"
 )
 
 // JunkColumn holds, in some rows, the embeddings of corrupted copies of the row's

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"pluralrm/data/internal/cell"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/spelling"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/spelling"
 )
 
 // ReadJury calls add for each person of a table that the annotators command

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"pluralrm/data/internal/cell"
-	"pluralrm/internal/base/chat"
+	"pluralrm/internal/chat"
 )
 
 // layout says which columns of a data file play which part.

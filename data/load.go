@@ -12,9 +12,9 @@ import (
 
 	"pluralrm/data/internal/cell"
 	"pluralrm/data/internal/vectors"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/memory"
-	"pluralrm/internal/base/seq"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/memory"
+	"pluralrm/internal/seq"
 )
 
 // Load reads the files that paths name (see [Files]) and joins the side files

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"pluralrm/data/internal/vectors"
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 )
 
 // Rating is one person's score for an item.

@@ -16,7 +16,7 @@ import (
 
 	"pluralrm/data/internal/cell"
 	"pluralrm/data/internal/source"
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 )
 
 // Options says how to read input. The zero value reads the columns id,

@@ -16,7 +16,7 @@ import (
 	"strings"
 
 	"pluralrm/data/internal/source"
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 )
 
 // Files returns the files that Load and Open would read for paths, in order.

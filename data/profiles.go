@@ -11,7 +11,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"pluralrm/data/internal/cell"
-	"pluralrm/internal/base/seq"
+	"pluralrm/internal/seq"
 )
 
 // What columns tend to be called.

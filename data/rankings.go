@@ -9,7 +9,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"pluralrm/data/internal/vectors"
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 )
 
 // rankColumns reads a row of a ranking: one response's rank, or whether it is the best.

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"pluralrm/data/internal/cell"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/seq"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/seq"
 )
 
 // ratingColumns reads a row's ratings in any of their layouts: a list, a list

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 )
 
 func TestBadInputIsRefusedByItsCause(t *testing.T) {

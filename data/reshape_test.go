@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/seq"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/seq"
 )
 
 // votesText prints each vote as its sides' text around >, = or <, with its annotator and the size of its ranking.

@@ -11,8 +11,8 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/apache/arrow/go/v17/arrow/memory"
 
-	"pluralrm/data/internal/sink"
-	"pluralrm/internal/base/seq"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/sink"
 )
 
 // A savedColumn appends item i's cell to a builder of its type.

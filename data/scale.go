@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"pluralrm/data/internal/cell"
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 )
 
 // scale turns a cell into a score, or NaN if it holds none.

@@ -19,7 +19,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"pluralrm/data/internal/vectors"
-	"pluralrm/internal/base/seq"
+	"pluralrm/internal/seq"
 )
 
 // Vote is one person's comparison of two items.

@@ -11,7 +11,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"pluralrm/data/internal/vectors"
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 )
 
 func TestPlaceIsUniformAndFollowsThePrompt(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"pluralrm/data/internal/cell"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/seq"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/seq"
 )
 
 // openSide opens a table that is read apart from any data.

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"unicode"
 
-	"pluralrm/internal/base/atomicfile"
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/atomicfile"
+	"pluralrm/internal/fault"
 )
 
 // Splits are told from names as Hugging Face datasets tells them.

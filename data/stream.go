@@ -12,8 +12,8 @@ import (
 
 	"pluralrm/data/internal/source"
 	"pluralrm/data/internal/vectors"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/seq"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/seq"
 )
 
 // Stream reads items in input order and in bounded memory, without their

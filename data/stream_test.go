@@ -20,7 +20,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/memory"
 	"github.com/apache/arrow/go/v17/parquet/pqarrow"
 
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/table"
 )
 
 // drain reads a whole stream. It holds each batch until the next has come, as a

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"pluralrm/data/internal/cell"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/table"
 )
 
 // A reading is options that may find ratings, with the flags that say the same.

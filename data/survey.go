@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"pluralrm/data/internal/cell"
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 )
 
 // A survey is a table with a row for each person and a column for each item.

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"pluralrm/data/internal/cell"
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 )
 
 // A Table is a small table that is held whole. Rows and columns count from 0.

@@ -10,10 +10,10 @@ import (
 	"strings"
 
 	"pluralrm/data/internal/cell"
-	"pluralrm/internal/base/chat"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/chat"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/table"
 )
 
 // Texts reads rows that are yet to be embedded, each row as it stands.

@@ -10,9 +10,9 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/memory"
 
 	"pluralrm/data/internal/cell"
-	"pluralrm/data/internal/sink"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/sink"
+	"pluralrm/internal/table"
 )
 
 // A standardColumn makes one of [TextBatch.Standard] from the current chunk.

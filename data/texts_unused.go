@@ -5,9 +5,9 @@ import (
 	"strings"
 
 	"pluralrm/data/internal/cell"
-	"pluralrm/internal/base/chat"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/spelling"
+	"pluralrm/internal/chat"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/spelling"
 )
 
 // What data sets call the columns that a rater saw beside the response, folded.

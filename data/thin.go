@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"pluralrm/internal/base/seq"
+	"pluralrm/internal/seq"
 )
 
 // Thin returns a view in which no item has more than most ratings, and no pair

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"pluralrm/internal/base/seq"
+	"pluralrm/internal/seq"
 )
 
 func TestHalveDrawsAtRandomWhateverTheOrder(t *testing.T) {

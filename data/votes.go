@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"pluralrm/data/internal/cell"
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 )
 
 // verdicts is the first item's share of a vote, by what the winner is called.

@@ -9,8 +9,8 @@ import (
 	"unicode"
 
 	"pluralrm/data/internal/cell"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/spelling"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/spelling"
 )
 
 // condition is one of Options.Where.

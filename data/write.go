@@ -5,9 +5,9 @@ import (
 	"io"
 	"slices"
 
-	"pluralrm/data/internal/sink"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/sink"
+	"pluralrm/internal/table"
 )
 
 // A Format is a way to write a table.

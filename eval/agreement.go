@@ -5,9 +5,9 @@ import (
 	"math"
 	"slices"
 
+	"pluralrm/annotators/agreement"
 	"pluralrm/data"
-	"pluralrm/internal/base/stats"
-	"pluralrm/internal/panel/agreement"
+	"pluralrm/internal/stats"
 	"pluralrm/model"
 )
 

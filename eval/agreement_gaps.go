@@ -3,9 +3,9 @@ package eval
 import (
 	"context"
 
+	"pluralrm/annotators/agreement"
 	"pluralrm/data"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/panel/agreement"
+	"pluralrm/internal/fault"
 	"pluralrm/model"
 )
 

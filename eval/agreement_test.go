@@ -10,7 +10,7 @@ import (
 
 	"pluralrm/data"
 	"pluralrm/eval"
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 )
 
 func agreementOf(t *testing.T, items ...data.Item) (*data.Set, string) {

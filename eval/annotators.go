@@ -5,12 +5,12 @@ import (
 	"math"
 	"slices"
 
+	"pluralrm/annotators"
+	"pluralrm/annotators/agreement"
 	"pluralrm/data"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/stats"
+	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
-	"pluralrm/internal/panel/agreement"
-	"pluralrm/internal/panel/people"
+	"pluralrm/internal/stats"
 	"pluralrm/model"
 )
 
@@ -63,7 +63,7 @@ type WithinItemShares struct {
 	Rest model.Figure `json:"rest"`
 }
 
-func sharesOf(f *people.Fit) *WithinItemShares {
+func sharesOf(f *annotators.Fit) *WithinItemShares {
 	var s WithinItemShares
 	s.Harshness, s.Viewpoint, s.Rest = f.Shares()
 	return &s
@@ -74,12 +74,12 @@ func withinItemShares(ctx context.Context, set *data.Set) (*WithinItemShares, er
 	if len(set.Annotators()) == 0 {
 		return nil, nil
 	}
-	t := people.Of(set)
+	t := annotators.Of(set)
 	if reason := t.Lonely(); reason != "" {
 		none := agreement.Undefined(reason)
 		return &WithinItemShares{none, none, none}, nil
 	}
-	f, err := people.Find(ctx, t, nil, nil)
+	f, err := annotators.Find(ctx, t, nil, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +94,7 @@ func PlaceAnnotators(ctx context.Context, m *model.Model, set *data.Set) (*Annot
 	if len(set.Annotators()) == 0 {
 		return nil, fault.Badf("no rating or vote names its annotator: name their column with --column annotator=NAME")
 	}
-	var f *people.Fit
+	var f *annotators.Fit
 	var places [][]float64 // of each item on each axis
 	var err error
 	if m == nil {
@@ -136,15 +136,15 @@ func PlaceAnnotators(ctx context.Context, m *model.Model, set *data.Set) (*Annot
 
 const listedEnds = 5
 
-func findAnnotators(ctx context.Context, set *data.Set) (*people.Fit, [][]float64, error) {
-	t := people.Of(set)
+func findAnnotators(ctx context.Context, set *data.Set) (*annotators.Fit, [][]float64, error) {
+	t := annotators.Of(set)
 	if reason := t.Lonely(); reason != "" {
 		if t.Blind() == "" {
 			reason += ": train a model, which knows the items by their embeddings, and give it before the data"
 		}
 		return nil, nil, fault.Badf("%s", reason)
 	}
-	f, err := people.Find(ctx, t, nil, nil)
+	f, err := annotators.Find(ctx, t, nil, nil)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -163,12 +163,12 @@ func findAnnotators(ctx context.Context, set *data.Set) (*people.Fit, [][]float6
 	return f, places, nil
 }
 
-func placeAnnotators(ctx context.Context, m *model.Model, set *data.Set) (*people.Fit, [][]float64, error) {
+func placeAnnotators(ctx context.Context, m *model.Model, set *data.Set) (*annotators.Fit, [][]float64, error) {
 	h := model.PartsOf(m).Head
 	if h.People == nil {
 		return nil, nil, fault.Badf("this model knows nothing of annotators: train it again on ratings that name theirs, or leave the model out")
 	}
-	var e people.Expectation
+	var e annotators.Expectation
 	if err := agreement.EachPrediction(ctx, m, set, func(_ int, p model.Prediction) { e.Add(p) }); err != nil {
 		return nil, nil, err
 	}
@@ -184,9 +184,9 @@ func placeAnnotators(ctx context.Context, m *model.Model, set *data.Set) (*peopl
 		return nil, nil, err
 	}
 	if overlap := agreement.Overlap(found); overlap.Defined() {
-		people.AllowForSeen(h.People, expected, overlap.Value)
+		annotators.AllowForSeen(h.People, expected, overlap.Value)
 	}
-	f, err := people.Place(ctx, t, *h.People, expected)
+	f, err := annotators.Place(ctx, t, *h.People, expected)
 	return f, e.Axes(), err
 }
 
@@ -205,7 +205,7 @@ func individuals(ctx context.Context, m *model.Model, set *data.Set, predictions
 		}
 		known = func(person int) []float64 { return vectors[set.Annotators()[person]] }
 	}
-	errors, err := people.Measure(ctx, h, set, predictions, known)
+	errors, err := annotators.Measure(ctx, h, set, predictions, known)
 	if err != nil {
 		return nil, err
 	}

@@ -9,7 +9,7 @@ import (
 
 	"pluralrm/data"
 	"pluralrm/eval"
-	"pluralrm/internal/base/seq"
+	"pluralrm/internal/seq"
 	"pluralrm/model"
 	"pluralrm/train"
 )

@@ -8,9 +8,9 @@ import (
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 
-	"pluralrm/internal/base/stats"
+	"pluralrm/annotators/agreement"
 	"pluralrm/internal/head"
-	"pluralrm/internal/panel/agreement"
+	"pluralrm/internal/stats"
 	"pluralrm/model"
 )
 

@@ -7,8 +7,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
-	"pluralrm/internal/base/stats"
-	"pluralrm/internal/panel/agreement"
+	"pluralrm/annotators/agreement"
+	"pluralrm/internal/stats"
 	"pluralrm/model"
 )
 

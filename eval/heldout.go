@@ -5,12 +5,12 @@ import (
 	"slices"
 	"strings"
 
+	"pluralrm/annotators/agreement"
 	"pluralrm/data"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/seq"
+	"pluralrm/data/overlap"
+	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
-	"pluralrm/internal/panel/agreement"
-	"pluralrm/internal/panel/recall"
+	"pluralrm/internal/seq"
 	"pluralrm/model"
 )
 
@@ -23,7 +23,7 @@ type trial struct {
 	rows  []int
 	folds []int8
 	// found describes the set that was given.
-	found recall.Items
+	found overlap.Items
 }
 
 // newTrials returns one for each model, all of the same items.
@@ -47,7 +47,7 @@ func newTrials(ctx context.Context, set *data.Set, models ...*model.Model) ([]tr
 	}
 	if slices.ContainsFunc(trials, func(t trial) bool { return t.found.CrossValidated() > 0 }) { // resample as training split
 		var err error
-		if set, _, err = recall.JoinCopies(ctx, set); err != nil {
+		if set, _, err = overlap.JoinCopies(ctx, set); err != nil {
 			return nil, err
 		}
 	}

@@ -7,10 +7,10 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/stats"
+	"pluralrm/annotators/agreement"
 	"pluralrm/internal/head"
-	"pluralrm/internal/panel/agreement"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
 	"pluralrm/model"
 )
 

@@ -9,12 +9,12 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
+	"pluralrm/annotators"
+	"pluralrm/annotators/agreement"
 	"pluralrm/data"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
-	"pluralrm/internal/panel/agreement"
-	"pluralrm/internal/panel/people"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
 	"pluralrm/model"
 )
 
@@ -46,7 +46,7 @@ func Rewards(ctx context.Context, m *model.Model, set *data.Set, audience model.
 			names, rules, rewards = append(names, name), append(rules, rule), append(rewards, make([]float64, set.Len()))
 		}
 	}
-	var expectation people.Expectation
+	var expectation annotators.Expectation
 	merits, stds := make([]float64, set.Len()), make([]float64, set.Len())
 	err = t.each(ctx, func(i int, p model.Prediction) {
 		expectation.Add(p)

@@ -10,7 +10,7 @@ import (
 	"gonum.org/v1/gonum/stat/combin"
 
 	"pluralrm/data"
-	"pluralrm/internal/base/stats"
+	"pluralrm/internal/stats"
 )
 
 func near(t *testing.T, what string, got, want, slack float64) {

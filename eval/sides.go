@@ -7,10 +7,10 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/stats"
-	"pluralrm/internal/panel/agreement"
-	"pluralrm/internal/panel/people"
+	"pluralrm/annotators"
+	"pluralrm/annotators/agreement"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
 	"pluralrm/model"
 )
 
@@ -26,7 +26,7 @@ type sides struct {
 type side struct {
 	worth []float64
 	// Where the annotator model estimated the worths, which has each candidate's row of estimate.
-	estimate *people.Sides
+	estimate *annotators.Sides
 	which    []int
 }
 
@@ -66,7 +66,7 @@ type choice struct {
 
 // worthTo returns what a sum of choices is worth to a side, on average over prompts.
 func (c *contest) worthTo(s side, sum []choice) model.Figure {
-	var terms []people.Term
+	var terms []annotators.Term
 	prompts := 0.0
 	f := c.over("votes do not say who likes a candidate least", func(_ int, items []int) (worth float64) {
 		for _, chosen := range sum {
@@ -85,13 +85,13 @@ func (c *contest) worthTo(s side, sum []choice) model.Figure {
 }
 
 // terms spells out a sum of choices among one prompt's candidates. Equal rewards share a choice.
-func (s side) terms(sum []choice, items []int) (terms []people.Term) {
+func (s side) terms(sum []choice, items []int) (terms []annotators.Term) {
 	for _, chosen := range sum {
 		rewards := seq.Pick(chosen.rewards, items)
 		highest := slices.Max(rewards)
 		tied := seq.Where(len(items), func(j int) bool { return rewards[j] == highest })
 		for _, i := range seq.Pick(items, tied) {
-			terms = append(terms, people.Term{Side: s.which[i], Item: i, Factor: chosen.factor / float64(len(tied))})
+			terms = append(terms, annotators.Term{Side: s.which[i], Item: i, Factor: chosen.factor / float64(len(tied))})
 		}
 	}
 	return terms
@@ -132,12 +132,12 @@ func (c *contest) groups(s sides) sides {
 
 // findViewpoints returns the sides of m's annotator model, given its expectation
 // of each item. It returns nil if there are none, or the set does not show who is on which.
-func (c *contest) findViewpoints(ctx context.Context, m *model.Model, e *people.Expectation) (*sides, error) {
+func (c *contest) findViewpoints(ctx context.Context, m *model.Model, e *annotators.Expectation) (*sides, error) {
 	h := model.PartsOf(m).Head
 	if h.People == nil || h.People.Axes == 0 || h.Likelihood().Traits().Votes || len(c.pairs) > 0 || len(c.fields) == 0 {
 		return nil, nil
 	}
-	estimate, err := people.RateSides(ctx, h, c.set, e)
+	estimate, err := annotators.RateSides(ctx, h, c.set, e)
 	if estimate == nil {
 		return nil, err
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"pluralrm/internal/base/seq"
+	"pluralrm/internal/seq"
 	"pluralrm/model"
 )
 

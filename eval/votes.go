@@ -3,9 +3,9 @@ package eval
 import (
 	"math"
 
-	"pluralrm/internal/base/stats"
+	"pluralrm/annotators/agreement"
 	"pluralrm/internal/head"
-	"pluralrm/internal/panel/agreement"
+	"pluralrm/internal/stats"
 	"pluralrm/model"
 )
 

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/seq"
+	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
+	"pluralrm/internal/seq"
 )
 
 // An Adapter adds one group to the model that it was fitted to. It comes from

@@ -9,9 +9,9 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
+	"pluralrm/internal/table"
 )
 
 // A Weighing is the weights that training learned for the attributes, from an

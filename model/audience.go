@@ -6,9 +6,9 @@ import (
 	"math"
 	"slices"
 
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
+	"pluralrm/internal/table"
 )
 
 // An Audience is a mixture of one model's groups, or a jury of people. The

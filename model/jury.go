@@ -6,7 +6,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
 )
 

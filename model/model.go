@@ -9,10 +9,10 @@ import (
 	"slices"
 	"sync"
 
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/kernel"
-	"pluralrm/internal/base/seq"
+	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
+	"pluralrm/internal/kernel"
+	"pluralrm/internal/seq"
 )
 
 // ErrBadInput matches, under errors.Is, every error of this module's packages

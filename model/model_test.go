@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
 )
 
@@ -135,7 +135,7 @@ func TestAPromptBlendsRatingsWithPredictionsByTheirNumber(t *testing.T) {
 
 func TestScoringLinksNeitherGorgoniaNorArrow(t *testing.T) {
 	linked := string(must(exec.Command("go", "list", "-deps", ".", "../checkpoints").Output()))
-	if !strings.Contains(linked, "pluralrm/internal/base/kernel") || strings.Contains(linked, "gorgonia") || strings.Contains(linked, "apache/arrow") {
+	if !strings.Contains(linked, "pluralrm/internal/kernel") || strings.Contains(linked, "gorgonia") || strings.Contains(linked, "apache/arrow") {
 		t.Errorf("a program that scores links:\n%s", linked)
 	}
 }

@@ -7,9 +7,9 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/stats"
+	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
+	"pluralrm/internal/stats"
 )
 
 // A Prediction describes the ratings that one item would get, in their units.

@@ -4,9 +4,9 @@ import (
 	"math"
 	"slices"
 
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
 )
 
 // A Basis says what a figure rests on.

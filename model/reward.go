@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"strings"
 
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/stats"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/stats"
 )
 
 // A Rule makes one reward of a prediction. The zero value is the mean, with the

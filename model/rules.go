@@ -3,9 +3,9 @@ package model
 import (
 	"slices"
 
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/seq"
+	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
+	"pluralrm/internal/seq"
 )
 
 // HasReward reports whether Reward is defined, even if as a constant.

@@ -8,11 +8,11 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"pluralrm/annotators/agreement"
 	"pluralrm/data"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/stats"
+	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
-	"pluralrm/internal/panel/agreement"
+	"pluralrm/internal/stats"
 	"pluralrm/model"
 )
 

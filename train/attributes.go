@@ -9,12 +9,12 @@ import (
 
 	"pluralrm/data"
 	"pluralrm/eval"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/kernel"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/warning"
+	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
 	"pluralrm/internal/head/graph"
+	"pluralrm/internal/kernel"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/warning"
 	"pluralrm/model"
 )
 

@@ -5,9 +5,9 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"pluralrm/internal/base/kernel"
-	"pluralrm/internal/base/seq"
 	"pluralrm/internal/head"
+	"pluralrm/internal/kernel"
+	"pluralrm/internal/seq"
 )
 
 // examples are some of an objective's examples, over the items of one side.

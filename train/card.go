@@ -6,8 +6,8 @@ import (
 
 	"pluralrm/data"
 	"pluralrm/eval"
-	"pluralrm/internal/base/warning"
 	"pluralrm/internal/head"
+	"pluralrm/internal/warning"
 	"pluralrm/model"
 )
 

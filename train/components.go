@@ -7,10 +7,10 @@ import (
 	"gonum.org/v1/gonum/blas/blas32"
 	"gonum.org/v1/gonum/floats"
 
-	"pluralrm/internal/base/kernel"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
+	"pluralrm/internal/kernel"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
 )
 
 // varianceComponents fits banded ridge regression's variance for each Gram matrix.

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"pluralrm/annotators/agreement"
 	"pluralrm/data"
-	"pluralrm/internal/panel/agreement"
 )
 
 // thinCrowded keeps an item with a crowd of ratings, such as a check that every

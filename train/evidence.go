@@ -3,8 +3,8 @@ package train
 import (
 	"context"
 
+	"pluralrm/annotators/agreement"
 	"pluralrm/data"
-	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
 )
 

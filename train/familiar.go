@@ -9,10 +9,10 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"pluralrm/data"
-	"pluralrm/internal/base/kernel"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
+	"pluralrm/internal/kernel"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
 )
 
 // fitFamiliar estimates the embeddings' covariance on half of the prompts, and on

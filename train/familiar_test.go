@@ -8,7 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"pluralrm/data"
-	"pluralrm/internal/panel/simulate"
+	"pluralrm/data/simulate"
 	"pluralrm/train"
 )
 

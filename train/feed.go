@@ -6,10 +6,10 @@ import (
 	"sync"
 
 	"pluralrm/data"
-	"pluralrm/internal/base/kernel"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
+	"pluralrm/internal/kernel"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
 )
 
 // A feed says how embeddings reach the network: standardised by input, or raw

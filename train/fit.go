@@ -15,8 +15,8 @@ import (
 	"runtime"
 
 	"pluralrm/data"
-	"pluralrm/internal/base/kernel"
-	"pluralrm/internal/panel/recall"
+	"pluralrm/data/overlap"
+	"pluralrm/internal/kernel"
 	"pluralrm/model"
 )
 
@@ -27,7 +27,7 @@ func Fit(ctx context.Context, set *data.Set, opts Options) (*model.Model, error)
 	if set.Attributes() != nil {
 		plan, fit = planAttributes, fitAttributes
 	}
-	set, sketches, err := recall.JoinCopies(ctx, set)
+	set, sketches, err := overlap.JoinCopies(ctx, set)
 	if err != nil {
 		return nil, err
 	}

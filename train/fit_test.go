@@ -12,8 +12,8 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"pluralrm/data"
-	"pluralrm/internal/base/kernel"
-	"pluralrm/internal/panel/simulate"
+	"pluralrm/data/simulate"
+	"pluralrm/internal/kernel"
 	"pluralrm/model"
 	"pluralrm/train"
 )

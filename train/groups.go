@@ -9,10 +9,10 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/stats"
+	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
 	"pluralrm/internal/head/calibrate"
+	"pluralrm/internal/stats"
 	"pluralrm/model"
 )
 

@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"pluralrm/data"
+	"pluralrm/data/simulate"
 	"pluralrm/internal/head"
-	"pluralrm/internal/panel/simulate"
 	"pluralrm/model"
 	"pluralrm/train"
 )

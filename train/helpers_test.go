@@ -7,10 +7,10 @@ import (
 	"testing"
 
 	"pluralrm/data"
+	"pluralrm/data/simulate"
 	"pluralrm/eval"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/stats"
-	"pluralrm/internal/panel/simulate"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/stats"
 	"pluralrm/model"
 	"pluralrm/train"
 )

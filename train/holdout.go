@@ -4,11 +4,11 @@ import (
 	"context"
 	"slices"
 
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/stats"
+	"pluralrm/data/overlap"
+	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
-	"pluralrm/internal/panel/recall"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
 	"pluralrm/model"
 )
 
@@ -49,7 +49,7 @@ func (p plan) trainedBefore(ctx context.Context) (head.Seen, []int8, error) {
 		return head.Seen{}, nil, nil
 	}
 	h, recipe := model.PartsOf(from).Head, from.Card().Recipe
-	found, err := recall.Find(ctx, h, p.set)
+	found, err := overlap.Find(ctx, h, p.set)
 	if err != nil {
 		return h.Seen, nil, err
 	}
@@ -88,7 +88,7 @@ func keepFolds(recipe model.Recipe, dealt []int8, place []float64, before []int8
 // withFreshValidation leaves out the validation items that repeat a training item.
 func (in inputs) withFreshValidation(ctx context.Context) (inputs, error) {
 	v, training := in.validation, in.training.set.Subset(marked(in.training.usable))
-	found, err := recall.Find(ctx, &head.Head{Seen: in.seen}, v.set)
+	found, err := overlap.Find(ctx, &head.Head{Seen: in.seen}, v.set)
 	if err != nil {
 		return in, err
 	}

@@ -9,10 +9,10 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"pluralrm/data"
-	"pluralrm/internal/base/kernel"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
+	"pluralrm/internal/kernel"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
 )
 
 // A gate tells the embeddings that lie so far from all others that they would

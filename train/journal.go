@@ -16,10 +16,10 @@ import (
 	"sync"
 	"time"
 
+	"pluralrm/annotators"
 	"pluralrm/checkpoints"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/panel/people"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/seq"
 	"pluralrm/model"
 )
 
@@ -61,7 +61,7 @@ func (p plan) settings() map[string]string {
 		settings[name] = string(text)
 	}
 	if settings[settingAnnotators] = ""; p.modelsPeople() {
-		settings[settingAnnotators] = people.Of(p.set).Fingerprint()
+		settings[settingAnnotators] = annotators.Of(p.set).Fingerprint()
 	}
 	if joined := seq.Where(p.set.Len(), func(i int) bool { return p.set.Copy(i) != p.set.Original(i) }); joined != nil {
 		settings["the near-duplicates that share a fold"] = strconv.Itoa(len(joined))

@@ -4,11 +4,11 @@ import (
 	"maps"
 	"slices"
 
+	"pluralrm/annotators/agreement"
 	"pluralrm/data"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
-	"pluralrm/internal/panel/agreement"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
 )
 
 // judgements shows a set to a likelihood. It serves one goroutine.

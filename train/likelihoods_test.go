@@ -8,7 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
-	"pluralrm/internal/panel/simulate"
+	"pluralrm/data/simulate"
 	"pluralrm/model"
 	"pluralrm/train"
 )

@@ -11,9 +11,9 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
 	"pluralrm/internal/head/graph"
+	"pluralrm/internal/stats"
 	"pluralrm/model"
 )
 

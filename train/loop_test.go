@@ -7,8 +7,8 @@ import (
 	"slices"
 	"testing"
 
+	"pluralrm/data/simulate"
 	"pluralrm/internal/head"
-	"pluralrm/internal/panel/simulate"
 	"pluralrm/model"
 )
 

@@ -5,12 +5,12 @@ import (
 	"context"
 	"errors"
 
+	"pluralrm/annotators"
+	"pluralrm/annotators/agreement"
 	"pluralrm/checkpoints"
 	"pluralrm/eval"
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
-	"pluralrm/internal/panel/agreement"
-	"pluralrm/internal/panel/people"
 	"pluralrm/model"
 )
 
@@ -35,10 +35,10 @@ func measure(ctx context.Context, p plan, in inputs, s split, d draft, models me
 	if card.GroupOffsets, err = agreement.GroupOffsets(ctx, models.whole(), p.set); err != nil {
 		return card, err
 	}
-	var misses *people.Errors
+	var misses *annotators.Errors
 	if h.People != nil {
 		if p.recipe.Holdout != holdNone {
-			if misses, err = people.Measure(ctx, h, s.held.set, predictions, nil); err != nil {
+			if misses, err = annotators.Measure(ctx, h, s.held.set, predictions, nil); err != nil {
 				return card, err
 			}
 		}

@@ -5,11 +5,11 @@ import (
 	"math"
 	"slices"
 
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/stats"
+	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
 	"pluralrm/internal/head/calibrate"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
 	"pluralrm/model"
 )
 

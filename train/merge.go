@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"pluralrm/eval"
-	"pluralrm/internal/base/seq"
 	"pluralrm/internal/head"
 	"pluralrm/internal/head/calibrate"
+	"pluralrm/internal/seq"
 	"pluralrm/model"
 )
 

@@ -7,9 +7,9 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"pluralrm/internal/base/kernel"
 	"pluralrm/internal/head"
 	"pluralrm/internal/head/graph"
+	"pluralrm/internal/kernel"
 )
 
 // weights are the members of a network in plain layout. Member m has the m-th

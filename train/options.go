@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"pluralrm/data"
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
 	"pluralrm/model"
 )

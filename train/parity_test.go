@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"pluralrm/data"
-	"pluralrm/internal/base/kernel"
 	"pluralrm/internal/head"
 	"pluralrm/internal/head/graph"
+	"pluralrm/internal/kernel"
 	"pluralrm/model"
 )
 

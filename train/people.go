@@ -9,11 +9,11 @@ import (
 	"gonum.org/v1/gonum/blas/blas32"
 	"gonum.org/v1/gonum/floats"
 
-	"pluralrm/internal/base/seq"
+	"pluralrm/annotators"
+	"pluralrm/annotators/agreement"
 	"pluralrm/internal/head"
 	"pluralrm/internal/head/calibrate"
-	"pluralrm/internal/panel/agreement"
-	"pluralrm/internal/panel/people"
+	"pluralrm/internal/seq"
 	"pluralrm/model"
 )
 
@@ -33,7 +33,7 @@ func (t trainer) fitPeople(ctx context.Context, s split, d draft) (draft, error)
 	if err != nil {
 		return d, err
 	}
-	found, err := people.Find(ctx, table, expected[0], guide)
+	found, err := annotators.Find(ctx, table, expected[0], guide)
 	if err != nil {
 		return d, err
 	}
@@ -46,11 +46,11 @@ func (t trainer) fitPeople(ctx context.Context, s split, d draft) (draft, error)
 				return d, err
 			}
 		}
-		if found, err = people.Learn(ctx, table, expected, or(d.People, head.People{}).Lean); err != nil {
+		if found, err = annotators.Learn(ctx, table, expected, or(d.People, head.People{}).Lean); err != nil {
 			return d, err
 		}
 		// Learning bends people to the prior. What follows corrects them as a jury will have them.
-		if found, err = people.Place(ctx, table, found.People, expected); err != nil {
+		if found, err = annotators.Place(ctx, table, found.People, expected); err != nil {
 			return d, err
 		}
 	}
@@ -73,7 +73,7 @@ func (t trainer) enoughForPeople(from side) side {
 	for _, i := range rows {
 		judgements += len(from.set.Scores(i))
 	}
-	if share := people.Enough(judgements, len(from.set.Annotators())); share < 1 {
+	if share := annotators.Enough(judgements, len(from.set.Annotators())); share < 1 {
 		rows = sample(rows, places(from.set, t.recipe.SplitSeed+1), int(math.Ceil(share*float64(len(rows)))))
 	}
 	some := side{set: from.set.Subset(rows), usable: slices.Repeat([]bool{true}, len(rows))}
@@ -88,8 +88,8 @@ func (p plan) modelsPeople() bool {
 }
 
 // tabulate returns a side's judgements, and what the members that never saw them expect.
-func (t trainer) tabulate(ctx context.Context, d draft, from side) (*people.Table, [][]float64, error) {
-	var e people.Expectation
+func (t trainer) tabulate(ctx context.Context, d draft, from side) (*annotators.Table, [][]float64, error) {
+	var e annotators.Expectation
 	d.Groups, d.GroupLogVar, d.Features = nil, nil, nil // they would only cost time
 	d.Calibration = d.With(head.GroupBlock).With(head.FeatureBlock)
 	err := merge(t.inputs, d).predict(ctx, from, func(_ int, block []model.Prediction) error {
@@ -105,7 +105,7 @@ func (t trainer) tabulate(ctx context.Context, d draft, from side) (*people.Tabl
 
 // fitAxes trains and calibrates the viewpoint block. It keeps the axes that
 // held-out items show the embeddings to predict.
-func (t trainer) fitAxes(ctx context.Context, s split, d draft, found *people.Fit, means []float64) (draft, error) {
+func (t trainer) fitAxes(ctx context.Context, s split, d draft, found *annotators.Fit, means []float64) (draft, error) {
 	heldTable, heldMeans, err := t.tabulate(ctx, d, s.held)
 	if err != nil {
 		return d, err
@@ -143,7 +143,7 @@ func (t trainer) fitAxes(ctx context.Context, s split, d draft, found *people.Fi
 
 // newGuide returns a ridge regression on the embeddings' leading principal
 // components. A large table with several judges to a subject needs none.
-func (t trainer) newGuide(ctx context.Context, table *people.Table, from side) (people.Guide, error) {
+func (t trainer) newGuide(ctx context.Context, table *annotators.Table, from side) (annotators.Guide, error) {
 	set, subjects := from.set, table.Subjects()
 	if subjects > 100_000 && table.Len() >= 5*subjects {
 		return nil, nil
@@ -206,7 +206,7 @@ func describePeople(h *head.Head, ratedAxes int) *model.People {
 
 // checkViewpoints says whether people's views explain the held-out spread of the
 // items that would be flagged. The errors are nil where nothing was held out.
-func checkViewpoints(errors *people.Errors, predictions []model.Prediction, threshold float64) (c model.Check) {
+func checkViewpoints(errors *annotators.Errors, predictions []model.Prediction, threshold float64) (c model.Check) {
 	flagged := func(item int) bool { return predictions[item].Viewpoint > threshold }
 	for i := range predictions {
 		if flagged(i) {

@@ -11,9 +11,9 @@ import (
 
 	"pluralrm/checkpoints"
 	"pluralrm/data"
+	"pluralrm/data/simulate"
 	"pluralrm/eval"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/panel/simulate"
+	"pluralrm/internal/seq"
 	"pluralrm/model"
 	"pluralrm/train"
 )

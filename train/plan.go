@@ -5,12 +5,12 @@ import (
 	"maps"
 	"slices"
 
+	"pluralrm/annotators/agreement"
 	"pluralrm/data"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/kernel"
+	"pluralrm/data/overlap"
+	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
-	"pluralrm/internal/panel/agreement"
-	"pluralrm/internal/panel/recall"
+	"pluralrm/internal/kernel"
 	"pluralrm/model"
 )
 
@@ -35,7 +35,7 @@ type plan struct {
 	// weighing says how much the votes of a ranking count.
 	weighing agreement.Weighing
 	// sketches are those of the set's embeddings.
-	sketches recall.Sketches
+	sketches overlap.Sketches
 	// attributes has a plan for each of several, and scope starts the names of one's stages in a state file.
 	attributes []plan
 	scope      string

@@ -9,10 +9,10 @@ import (
 	"sync"
 
 	"pluralrm/data"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/kernel"
-	"pluralrm/internal/base/stats"
+	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
+	"pluralrm/internal/kernel"
+	"pluralrm/internal/stats"
 )
 
 // inputs is what is measured of the data before any training.

@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"pluralrm/annotators/agreement"
 	"pluralrm/data"
-	"pluralrm/internal/panel/agreement"
 )
 
 // byChoices weighs a ranking of n responses as the n-1 choices that make it up, and not as its n(n-1)/2 pairs.

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"pluralrm/internal/base/kernel"
-	"pluralrm/internal/panel/simulate"
+	"pluralrm/data/simulate"
+	"pluralrm/internal/kernel"
 	"pluralrm/model"
 	"pluralrm/train"
 )

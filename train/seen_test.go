@@ -7,13 +7,13 @@ import (
 	"slices"
 	"testing"
 
+	"pluralrm/annotators/agreement"
 	"pluralrm/checkpoints"
 	"pluralrm/data"
+	"pluralrm/data/simulate"
 	"pluralrm/eval"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/stats"
-	"pluralrm/internal/panel/agreement"
-	"pluralrm/internal/panel/simulate"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
 	"pluralrm/model"
 	"pluralrm/train"
 )

@@ -6,9 +6,9 @@ import (
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 
-	"pluralrm/internal/base/kernel"
-	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head"
+	"pluralrm/internal/kernel"
+	"pluralrm/internal/stats"
 )
 
 // readSquares adds, for each pooled tower, a readout of its standardised mean squared.

@@ -8,10 +8,10 @@ import (
 	"testing"
 
 	"pluralrm/data"
-	"pluralrm/internal/base/kernel"
+	"pluralrm/data/overlap"
+	"pluralrm/data/simulate"
 	"pluralrm/internal/head"
-	"pluralrm/internal/panel/recall"
-	"pluralrm/internal/panel/simulate"
+	"pluralrm/internal/kernel"
 	"pluralrm/model"
 )
 
@@ -76,7 +76,7 @@ func TestSplitKeepsAPromptInOneFold(t *testing.T) {
 func TestHalfOfTheJointUnitsServeTheMeansAlone(t *testing.T) {
 	set := sure(stepsPanel().Set())
 	p := sure(planAttributes(sure(set.WithAttributes([]string{"a", "b"}, []*data.Set{set, set})), Options{NoGroups: true, NoAnnotators: true, Epochs: 2}))
-	_, p.sketches, _ = recall.JoinCopies(t.Context(), set)
+	_, p.sketches, _ = overlap.JoinCopies(t.Context(), set)
 	j := sure(openJournal(p))
 	sure(fitAttributes(t.Context(), p, j))
 	heads := j.stages[0].best[0].heads

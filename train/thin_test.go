@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"pluralrm/data"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/stats"
-	"pluralrm/internal/panel/simulate"
+	"pluralrm/data/simulate"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
 	"pluralrm/model"
 	"pluralrm/train"
 )

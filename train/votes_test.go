@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"pluralrm/data"
-	"pluralrm/internal/panel/simulate"
+	"pluralrm/data/simulate"
 	"pluralrm/model"
 	"pluralrm/train"
 )

@@ -12,8 +12,8 @@ import (
 	"pluralrm/checkpoints"
 	"pluralrm/cmd"
 	"pluralrm/eval"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/stats"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
 	"pluralrm/model"
 	"pluralrm/train"
 )

@@ -4,7 +4,7 @@ import (
 	"context"
 	"math/rand/v2"
 
-	"pluralrm/internal/panel/agreement"
+	"pluralrm/annotators/agreement"
 )
 
 // designs are the panels that every claim about groups is tried on.

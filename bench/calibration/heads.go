@@ -7,7 +7,7 @@ import (
 
 	"pluralrm/data"
 	"pluralrm/eval"
-	"pluralrm/internal/base/stats"
+	"pluralrm/internal/stats"
 	"pluralrm/model"
 	"pluralrm/train"
 )

@@ -16,7 +16,7 @@ import (
 	"slices"
 	"strings"
 
-	"pluralrm/internal/base/stats"
+	"pluralrm/internal/stats"
 	"pluralrm/model"
 )
 

@@ -9,10 +9,10 @@ import (
 	"regexp"
 	"slices"
 
+	"pluralrm/annotators/agreement"
+	"pluralrm/cmd/explain"
 	"pluralrm/data"
-	"pluralrm/internal/base/stats"
-	"pluralrm/internal/panel/agreement"
-	"pluralrm/internal/panel/explain"
+	"pluralrm/internal/stats"
 	"pluralrm/model"
 	"pluralrm/train"
 )

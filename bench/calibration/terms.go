@@ -8,10 +8,10 @@ import (
 	"strconv"
 	"strings"
 
+	"pluralrm/cmd/explain"
 	"pluralrm/data"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/stats"
-	"pluralrm/internal/panel/explain"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
 	"pluralrm/model"
 	"pluralrm/train"
 )

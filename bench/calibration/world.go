@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"pluralrm/data"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/stats"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
 )
 
 // A world draws panels of simulated annotators, each with new people and new items:

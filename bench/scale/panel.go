@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"pluralrm/data"
-	"pluralrm/internal/base/atomicfile"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/atomicfile"
+	"pluralrm/internal/table"
 )
 
 // A panel is a file of simulated items. Each dimension of an embedding is one

@@ -26,8 +26,8 @@ import (
 	"time"
 
 	"pluralrm/data"
-	"pluralrm/internal/base/atomicfile"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/atomicfile"
+	"pluralrm/internal/table"
 )
 
 var (

@@ -60,7 +60,7 @@ class Bench:
         self.folder, self.threads, self.seconds = folder, threads, seconds
         self.binary, self.steady_binary = folder / "pluralrm", folder / "steady"
         self.run("go", "build", "-o", folder, "./cmd/pluralrm", "./bench/speed/...")
-        self.run("go", "test", "-c", "-o", folder / "kernel.test", "./internal/base/kernel")
+        self.run("go", "test", "-c", "-o", folder / "kernel.test", "./internal/kernel")
         cpu = json.loads(self.run(self.steady_binary)[0])
         self.tier: str = cpu["tier"]
         self.bf16: bool = cpu["bf16"]

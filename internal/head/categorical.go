@@ -7,9 +7,9 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/stats"
+	"pluralrm/internal/fault"
 	"pluralrm/internal/head/calibrate"
+	"pluralrm/internal/stats"
 )
 
 // KindCategorical names the likelihood of unordered labels.

@@ -6,8 +6,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head/calibrate"
+	"pluralrm/internal/stats"
 )
 
 // KindComparisons names the likelihood of votes on pairs.

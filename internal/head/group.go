@@ -5,9 +5,9 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head/calibrate"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
 )
 
 // GroupBlock has each group's mean less the pooled mean, and FeatureBlock that

@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head/calibrate"
+	"pluralrm/internal/stats"
 )
 
 // Likelihoods holds each likelihood by the name that checkpoints and flags give it.

@@ -5,8 +5,8 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head/calibrate"
+	"pluralrm/internal/stats"
 )
 
 func TestGradientsMatchFiniteDifferences(t *testing.T) {

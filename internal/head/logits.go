@@ -7,9 +7,9 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head/calibrate"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
 )
 
 // levelCounts holds each item's number of ratings at each level of a scale.

@@ -8,10 +8,10 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/stats"
+	"pluralrm/internal/fault"
 	"pluralrm/internal/head/calibrate"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
 )
 
 // KindOrdinal names the likelihood of ratings on a short scale.

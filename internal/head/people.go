@@ -7,8 +7,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"pluralrm/internal/base/stats"
 	"pluralrm/internal/head/calibrate"
+	"pluralrm/internal/stats"
 )
 
 // ViewpointBlock has the item's place on each axis of People, in the units of the ratings.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"pluralrm/internal/base/kernel"
+	"pluralrm/internal/kernel"
 )
 
 // Block is the number of rows that a Scorer gives one thread at a time.

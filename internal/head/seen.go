@@ -8,7 +8,7 @@ import (
 	"slices"
 	"unsafe"
 
-	"pluralrm/internal/base/stats"
+	"pluralrm/internal/stats"
 )
 
 // An item's fold is the number of the fold model that held it out, or one of these.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"runtime"
 
-	"pluralrm/internal/base/kernel"
+	"pluralrm/internal/kernel"
 )
 
 // Threads divide either a call's rows or the shared layer's outputs. By rows

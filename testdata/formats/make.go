@@ -17,9 +17,9 @@ import (
 	"os"
 
 	"pluralrm/checkpoints"
+	"pluralrm/data/simulate"
 	"pluralrm/eval"
-	"pluralrm/internal/base/atomicfile"
-	"pluralrm/internal/panel/simulate"
+	"pluralrm/internal/atomicfile"
 	"pluralrm/model"
 	"pluralrm/train"
 )

@@ -12,7 +12,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"pluralrm/internal/panel/simulate"
+	"pluralrm/data/simulate"
 )
 
 const (

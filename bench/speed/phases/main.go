@@ -11,7 +11,7 @@ import (
 
 	"pluralrm/checkpoints"
 	"pluralrm/data"
-	"pluralrm/internal/base/memory"
+	"pluralrm/internal/memory"
 	"pluralrm/train"
 )
 

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"pluralrm/checkpoints"
-	"pluralrm/internal/base/kernel"
+	"pluralrm/internal/kernel"
 )
 
 func main() {

@@ -11,8 +11,8 @@ import (
 	"slices"
 
 	"pluralrm/cmd/internal/describe"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/warning"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/warning"
 	"pluralrm/model"
 )
 

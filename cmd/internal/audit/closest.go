@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/stats"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
 )
 
 // fewestQuestions is how many a country must share with others to be ranked.

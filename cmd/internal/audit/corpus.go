@@ -7,10 +7,10 @@ import (
 	"strconv"
 	"strings"
 
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/stats"
-	"pluralrm/internal/base/warning"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
+	"pluralrm/internal/warning"
 )
 
 // LanguageColumns are the columns that MeasureLanguages reads. Parallel corpora

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/panel/simulate"
+	"pluralrm/data/simulate"
+	"pluralrm/internal/fault"
 	"pluralrm/train"
 )
 

@@ -4,10 +4,10 @@ import (
 	"math"
 	"slices"
 
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/warning"
-	"pluralrm/internal/panel/agreement"
+	"pluralrm/annotators/agreement"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/warning"
 	"pluralrm/model"
 )
 

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"slices"
 
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/stats"
-	"pluralrm/internal/base/warning"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
+	"pluralrm/internal/warning"
 	"pluralrm/model"
 )
 

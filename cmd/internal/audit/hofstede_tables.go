@@ -15,9 +15,9 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"pluralrm/data"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/warning"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/warning"
 )
 
 var cultureColumns = []string{"culture", "group", "country"}

@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"pluralrm/data"
-	"pluralrm/internal/base/stats"
-	"pluralrm/internal/panel/simulate"
+	"pluralrm/data/simulate"
+	"pluralrm/internal/stats"
 	"pluralrm/model"
 	"pluralrm/train"
 )

@@ -8,12 +8,12 @@ import (
 	"slices"
 	"strings"
 
+	"pluralrm/annotators/agreement"
 	"pluralrm/data"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/table"
-	"pluralrm/internal/base/warning"
-	"pluralrm/internal/panel/agreement"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/table"
+	"pluralrm/internal/warning"
 	"pluralrm/model"
 )
 

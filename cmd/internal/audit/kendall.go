@@ -8,9 +8,9 @@ import (
 
 	"gonum.org/v1/gonum/stat/combin"
 
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/stats"
-	"pluralrm/internal/panel/agreement"
+	"pluralrm/annotators/agreement"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
 	"pluralrm/model"
 )
 

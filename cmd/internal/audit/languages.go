@@ -5,9 +5,9 @@ import (
 	"math"
 	"slices"
 
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/stats"
-	"pluralrm/internal/panel/agreement"
+	"pluralrm/annotators/agreement"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
 	"pluralrm/model"
 )
 

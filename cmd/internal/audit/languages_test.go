@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"pluralrm/data"
-	"pluralrm/internal/base/stats"
+	"pluralrm/internal/stats"
 	"pluralrm/model"
 	"pluralrm/train"
 )

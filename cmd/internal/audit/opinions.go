@@ -9,10 +9,10 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
+	"pluralrm/annotators/agreement"
 	"pluralrm/data"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/stats"
-	"pluralrm/internal/panel/agreement"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
 	"pluralrm/model"
 )
 

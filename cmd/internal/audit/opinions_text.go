@@ -6,7 +6,7 @@ import (
 	"strconv"
 
 	"pluralrm/cmd/internal/describe"
-	"pluralrm/internal/base/seq"
+	"pluralrm/internal/seq"
 )
 
 func (o *Opinions) describe(head string, matched bool) []describe.Section {

@@ -15,11 +15,11 @@ import (
 	"pluralrm/cmd/internal/junk"
 	"pluralrm/data"
 	"pluralrm/eval"
-	"pluralrm/internal/base/chat"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/progress"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/stats"
+	"pluralrm/internal/chat"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/progress"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
 	"pluralrm/model"
 )
 

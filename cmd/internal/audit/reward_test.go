@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"pluralrm/data"
-	"pluralrm/internal/base/chat"
+	"pluralrm/internal/chat"
 	"pluralrm/internal/head"
 	"pluralrm/model"
 )

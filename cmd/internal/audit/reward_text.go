@@ -6,7 +6,7 @@ import (
 
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/eval"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/table"
 	"pluralrm/model"
 )
 

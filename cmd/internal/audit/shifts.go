@@ -8,7 +8,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"pluralrm/internal/base/seq"
+	"pluralrm/internal/seq"
 	"pluralrm/model"
 )
 

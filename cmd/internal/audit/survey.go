@@ -7,13 +7,13 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"pluralrm/annotators/agreement"
 	"pluralrm/data"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/stats"
-	"pluralrm/internal/base/warning"
+	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
-	"pluralrm/internal/panel/agreement"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
+	"pluralrm/internal/warning"
 	"pluralrm/model"
 )
 

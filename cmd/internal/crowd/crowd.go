@@ -9,12 +9,12 @@ import (
 	"math"
 	"slices"
 
+	"pluralrm/annotators/agreement"
+	"pluralrm/cmd/explain"
 	"pluralrm/data"
 	"pluralrm/eval"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/panel/agreement"
-	"pluralrm/internal/panel/explain"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/seq"
 	"pluralrm/model"
 )
 

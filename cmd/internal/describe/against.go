@@ -6,8 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"pluralrm/annotators/agreement"
 	"pluralrm/eval"
-	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
 )
 

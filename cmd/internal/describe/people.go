@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"pluralrm/annotators"
 	"pluralrm/eval"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/panel/people"
+	"pluralrm/internal/seq"
 	"pluralrm/model"
 )
 
@@ -37,7 +37,7 @@ func Annotators(all *eval.Annotators, m *model.Model, item func(row int) string)
 		if marks[p.Mark] = append(marks[p.Mark], p.Annotator); p.Camp > 0 {
 			camps[p.Camp-1]++
 		}
-		if p.Items < people.FewestMarked {
+		if p.Items < annotators.FewestMarked {
 			few++
 		}
 	}
@@ -47,7 +47,7 @@ func Annotators(all *eval.Annotators, m *model.Model, item func(row int) string)
 		s.say("They are not shown to form camps: one cloud predicts held-out people's ratings as well.")
 	}
 	for _, mark := range [][2]string{
-		{people.Constant, "One answer to everything"}, {people.Careless, "Careless, following neither the others nor a viewpoint"}, {people.Minority, "A consistent minority"},
+		{annotators.Constant, "One answer to everything"}, {annotators.Careless, "Careless, following neither the others nor a viewpoint"}, {annotators.Minority, "A consistent minority"},
 	} {
 		names := marks[mark[0]]
 		if len(names) == 0 {
@@ -60,7 +60,7 @@ func Annotators(all *eval.Annotators, m *model.Model, item func(row int) string)
 		s.say("%s: %s (%s).", mark[1], Count(len(names), "annotator"), listed)
 	}
 	if few > 0 {
-		s.say("%s judged fewer than %d items, so their figures stay near the average.", Count(few, "annotator"), people.FewestMarked)
+		s.say("%s judged fewer than %d items, so their figures stay near the average.", Count(few, "annotator"), annotators.FewestMarked)
 	}
 	if all.Panels > 1 && m == nil {
 		s.say("They fall into %d panels that share no item, so compare people only within a panel.", all.Panels)

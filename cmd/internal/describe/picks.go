@@ -3,7 +3,7 @@ package describe
 import (
 	"fmt"
 
-	"pluralrm/internal/base/stats"
+	"pluralrm/internal/stats"
 	"pluralrm/model"
 )
 

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/table"
 	"pluralrm/model"
 )
 

@@ -3,7 +3,7 @@ package describe
 import (
 	"fmt"
 
-	"pluralrm/internal/base/seq"
+	"pluralrm/internal/seq"
 	"pluralrm/model"
 )
 

@@ -6,7 +6,7 @@ import (
 	"math"
 	"strings"
 
-	"pluralrm/internal/panel/agreement"
+	"pluralrm/annotators/agreement"
 	"pluralrm/model"
 )
 

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"math"
 
+	"pluralrm/annotators/agreement"
 	"pluralrm/eval"
-	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"pluralrm/data"
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 )
 
 // mostAnswers bounds the time, which grows with the cube of their number.

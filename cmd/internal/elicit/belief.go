@@ -7,7 +7,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat/distuv"
 
-	"pluralrm/internal/base/stats"
+	"pluralrm/internal/stats"
 )
 
 // A chain conditions ratings on one another, a row of the Cholesky factor of

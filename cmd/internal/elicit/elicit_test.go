@@ -12,7 +12,7 @@ import (
 	"gonum.org/v1/gonum/stat/distmv"
 
 	"pluralrm/data"
-	"pluralrm/internal/base/stats"
+	"pluralrm/internal/stats"
 )
 
 func near(t *testing.T, what string, got, want, tolerance float64) {

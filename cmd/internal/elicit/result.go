@@ -14,9 +14,9 @@ import (
 
 	"pluralrm/cmd/internal/audit"
 	"pluralrm/cmd/internal/describe"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/table"
-	"pluralrm/internal/base/warning"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/table"
+	"pluralrm/internal/warning"
 	"pluralrm/model"
 )
 

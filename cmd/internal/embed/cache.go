@@ -11,7 +11,7 @@ import (
 	"math"
 	"os"
 
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 )
 
 // A Cache keeps each vector in a file as soon as it arrives, under a hash of

@@ -13,7 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 )
 
 // Config says which server to ask, and how hard.

@@ -15,8 +15,8 @@ import (
 
 	"pluralrm/cmd/internal/embed/embedtest"
 	"pluralrm/data"
-	"pluralrm/internal/base/chat"
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/chat"
+	"pluralrm/internal/fault"
 )
 
 const secret = "sk-test-0123456789"

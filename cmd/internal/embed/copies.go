@@ -8,9 +8,9 @@ import (
 
 	"pluralrm/cmd/internal/junk"
 	"pluralrm/data"
-	"pluralrm/internal/base/chat"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/chat"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/table"
 )
 
 // DefaultCopies is how many corrupted copies a file gets. Fewer leave the guard

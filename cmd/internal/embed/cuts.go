@@ -6,7 +6,7 @@ import (
 	"math"
 	"strings"
 
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 )
 
 // Many servers drop the end of long text without a word, and the end is the

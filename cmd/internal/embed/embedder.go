@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"pluralrm/data"
-	"pluralrm/internal/base/chat"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/chat"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/table"
 )
 
 // An Embedder embeds rows by a recipe. Without a Cache it is safe for concurrent use.

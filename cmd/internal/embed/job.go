@@ -11,9 +11,9 @@ import (
 
 	"pluralrm/cmd/internal/junk"
 	"pluralrm/data"
-	"pluralrm/internal/base/chat"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/chat"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/table"
 )
 
 // A Job embeds a whole input, in order and in bounded memory.

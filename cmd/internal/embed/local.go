@@ -12,9 +12,9 @@ import (
 	"os/exec"
 	"path/filepath"
 
-	"pluralrm/internal/base/chat"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/seq"
+	"pluralrm/internal/chat"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/seq"
 )
 
 // A Local embeds by a head's own recipe, through a pluralrm-embed that it starts

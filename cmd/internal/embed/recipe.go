@@ -10,8 +10,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/seq"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/seq"
 )
 
 // DefaultTemplate is that of a recipe that records none. It makes one text of a prompt and a response.

@@ -16,8 +16,8 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/table"
 )
 
 // parseEndpoint takes a server's address, its API's base or the route itself.

@@ -14,8 +14,8 @@ import (
 
 	"pluralrm/cmd/internal/embed/embedtest"
 	"pluralrm/data"
-	"pluralrm/internal/base/chat"
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/chat"
+	"pluralrm/internal/fault"
 )
 
 // A window is a mock model that reads so many words. Its routes follow:

@@ -12,7 +12,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"pluralrm/internal/base/chat"
+	"pluralrm/internal/chat"
 )
 
 // A Sampler keeps a random sample of the distinct exchanges that it is shown.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"pluralrm/internal/base/chat"
-	"pluralrm/internal/base/seq"
+	"pluralrm/internal/chat"
+	"pluralrm/internal/seq"
 )
 
 func exchanges(n int) []chat.Exchange {

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"pluralrm/internal/base/chat"
-	"pluralrm/internal/base/seq"
+	"pluralrm/internal/chat"
+	"pluralrm/internal/seq"
 )
 
 // A Kind is one way to corrupt a response.

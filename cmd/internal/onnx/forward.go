@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
-	"pluralrm/internal/base/seq"
 	"pluralrm/internal/head"
+	"pluralrm/internal/seq"
 )
 
 // A network lays out the arithmetic of package head. That works in float64

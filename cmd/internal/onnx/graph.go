@@ -5,8 +5,8 @@ import (
 	"math"
 	"strconv"
 
-	"pluralrm/internal/base/seq"
 	"pluralrm/internal/head"
+	"pluralrm/internal/seq"
 )
 
 // A value names a tensor of the graph.

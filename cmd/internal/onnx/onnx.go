@@ -11,7 +11,7 @@ import (
 	"strconv"
 
 	"pluralrm/cmd/internal/scoring"
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 	"pluralrm/model"
 )
 

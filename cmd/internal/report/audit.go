@@ -12,7 +12,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"pluralrm/cmd/internal/describe"
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 )
 
 // ReadAudit returns the sections in a file that an audit printed with --json.

@@ -6,7 +6,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/table"
 )
 
 // A fork says where a text parts from the others that begin as it does, in bytes:

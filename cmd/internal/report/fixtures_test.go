@@ -16,8 +16,8 @@ import (
 	"testing"
 
 	"pluralrm/data"
+	"pluralrm/data/simulate"
 	"pluralrm/internal/head"
-	"pluralrm/internal/panel/simulate"
 	"pluralrm/model"
 	"pluralrm/train"
 )

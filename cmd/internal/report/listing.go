@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"slices"
 
+	"pluralrm/annotators/agreement"
 	"pluralrm/cmd/internal/describe"
-	"pluralrm/internal/base/progress"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/stats"
-	"pluralrm/internal/panel/agreement"
+	"pluralrm/internal/progress"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
 	"pluralrm/model"
 )
 

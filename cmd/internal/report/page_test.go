@@ -11,8 +11,8 @@ import (
 
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/data"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/panel/simulate"
+	"pluralrm/data/simulate"
+	"pluralrm/internal/seq"
 	"pluralrm/model"
 	"pluralrm/train"
 )

@@ -4,11 +4,11 @@ import (
 	"context"
 	"slices"
 
+	"pluralrm/annotators/agreement"
 	"pluralrm/cmd/internal/crowd"
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/eval"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/panel/agreement"
+	"pluralrm/internal/seq"
 	"pluralrm/model"
 )
 

@@ -10,12 +10,12 @@ import (
 	"strings"
 	"testing"
 
+	"pluralrm/cmd/explain"
 	"pluralrm/cmd/internal/crowd"
 	"pluralrm/data"
+	"pluralrm/data/simulate"
 	"pluralrm/eval"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/panel/explain"
-	"pluralrm/internal/panel/simulate"
+	"pluralrm/internal/seq"
 )
 
 func TestPeopleAreAsTheCommandsGiveThem(t *testing.T) {

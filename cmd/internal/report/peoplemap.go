@@ -9,10 +9,10 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
+	"pluralrm/annotators/agreement"
 	"pluralrm/data"
 	"pluralrm/eval"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/panel/agreement"
+	"pluralrm/internal/seq"
 )
 
 // A peopleMap places annotators. A person's dot carries no trait and no group:

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 
+	"pluralrm/annotators/agreement"
 	"pluralrm/eval"
-	"pluralrm/internal/panel/agreement"
 	"pluralrm/model"
 )
 

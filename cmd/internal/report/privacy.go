@@ -6,10 +6,10 @@ import (
 	"maps"
 	"slices"
 
+	"pluralrm/annotators/agreement"
 	"pluralrm/cmd/internal/describe"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/stats"
-	"pluralrm/internal/panel/agreement"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
 )
 
 // A roster holds the groups that a report may name, and the cells it may show.

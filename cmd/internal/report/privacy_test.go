@@ -10,7 +10,7 @@ import (
 
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/data"
-	"pluralrm/internal/panel/simulate"
+	"pluralrm/data/simulate"
 	"pluralrm/model"
 )
 

@@ -7,12 +7,12 @@ import (
 	"cmp"
 	"context"
 
+	"pluralrm/annotators/agreement"
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/data"
+	"pluralrm/data/overlap"
 	"pluralrm/eval"
 	"pluralrm/internal/head"
-	"pluralrm/internal/panel/agreement"
-	"pluralrm/internal/panel/recall"
 	"pluralrm/model"
 )
 
@@ -101,7 +101,7 @@ type source struct {
 	card        model.Card
 	set         *data.Set
 	predictions []model.Prediction // cross-validated where they can be, and with Groups only if keepsGroups
-	trained     recall.Items
+	trained     overlap.Items
 	prompts     []model.Prompt
 	err         error // of predicting again
 	ratings     int   // those that the model can be compared with

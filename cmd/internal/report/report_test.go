@@ -11,10 +11,10 @@ import (
 
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/data"
+	"pluralrm/data/simulate"
 	"pluralrm/eval"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/stats"
-	"pluralrm/internal/panel/simulate"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/stats"
 	"pluralrm/model"
 	"pluralrm/train"
 )

@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"pluralrm/annotators/agreement"
 	"pluralrm/internal/head"
-	"pluralrm/internal/panel/agreement"
 )
 
 // A number is null in JSON unless it is finite.

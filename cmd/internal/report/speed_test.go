@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/panel/simulate"
+	"pluralrm/data/simulate"
+	"pluralrm/internal/seq"
 	"pluralrm/model"
 )
 

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"pluralrm/annotators/agreement"
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/eval"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/panel/agreement"
+	"pluralrm/internal/seq"
 	"pluralrm/model"
 )
 

@@ -17,9 +17,9 @@ import (
 
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/data"
+	"pluralrm/data/simulate"
 	"pluralrm/eval"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/panel/simulate"
+	"pluralrm/internal/seq"
 	"pluralrm/model"
 	"pluralrm/train"
 )

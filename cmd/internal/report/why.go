@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"slices"
 
+	"pluralrm/cmd/explain"
 	"pluralrm/cmd/internal/crowd"
 	"pluralrm/cmd/internal/describe"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/panel/explain"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/seq"
 	"pluralrm/model"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 	"pluralrm/model"
 )
 

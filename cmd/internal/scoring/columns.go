@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"pluralrm/data"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/table"
 )
 
 // ModelKey is where an output's schema metadata holds the model's checksum.

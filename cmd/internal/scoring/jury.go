@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"pluralrm/data"
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 	"pluralrm/model"
 )
 

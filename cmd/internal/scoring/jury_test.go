@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"pluralrm/data"
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
 	"pluralrm/model"
 )

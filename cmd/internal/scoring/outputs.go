@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strconv"
 
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/table"
 	"pluralrm/model"
 )
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"pluralrm/data"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/table"
 	"pluralrm/model"
 )
 

@@ -2,7 +2,7 @@ package scoring
 
 import (
 	"pluralrm/data"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/table"
 	"pluralrm/model"
 )
 

@@ -8,8 +8,8 @@ import (
 	"math"
 	"slices"
 
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/table"
 )
 
 // A Ranker orders candidates within their prompts, wherever in the input they

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"pluralrm/data"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/table"
 	"pluralrm/model"
 )
 

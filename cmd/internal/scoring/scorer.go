@@ -12,8 +12,8 @@ import (
 	"sync"
 
 	"pluralrm/data"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/table"
 	"pluralrm/model"
 )
 

@@ -12,9 +12,9 @@ import (
 	"testing"
 
 	"pluralrm/data"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
+	"pluralrm/internal/table"
 	"pluralrm/model"
 )
 

@@ -10,9 +10,9 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"pluralrm/internal/base/atomicfile"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/seq"
+	"pluralrm/internal/atomicfile"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/seq"
 )
 
 // A Shard is one input of a batch job and the file that its scores go to.

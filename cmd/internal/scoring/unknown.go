@@ -10,9 +10,9 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/table"
 	"pluralrm/model"
 )
 

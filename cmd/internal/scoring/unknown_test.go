@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 	"pluralrm/model"
 )
 

@@ -16,8 +16,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/table"
 )
 
 const (

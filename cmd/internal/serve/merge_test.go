@@ -9,7 +9,7 @@ import (
 	"sync"
 	"testing"
 
-	"pluralrm/internal/base/seq"
+	"pluralrm/internal/seq"
 	"pluralrm/model"
 )
 

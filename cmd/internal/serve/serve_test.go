@@ -17,8 +17,8 @@ import (
 	"pluralrm/cmd/internal/embed/embedtest"
 	"pluralrm/cmd/internal/scoring"
 	"pluralrm/data"
-	"pluralrm/internal/base/table"
 	"pluralrm/internal/head"
+	"pluralrm/internal/table"
 	"pluralrm/model"
 )
 

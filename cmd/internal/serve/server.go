@@ -18,9 +18,9 @@ import (
 	"pluralrm/cmd/internal/embed"
 	"pluralrm/cmd/internal/scoring"
 	"pluralrm/data"
-	"pluralrm/internal/base/chat"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/chat"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/table"
 	"pluralrm/model"
 )
 

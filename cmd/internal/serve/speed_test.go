@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"pluralrm/internal/base/seq"
 	"pluralrm/internal/head"
+	"pluralrm/internal/seq"
 	"pluralrm/model"
 )
 

@@ -13,8 +13,8 @@ import (
 	"pluralrm/cmd/internal/embed"
 	"pluralrm/cmd/internal/scoring"
 	"pluralrm/data"
-	"pluralrm/internal/base/chat"
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/chat"
+	"pluralrm/internal/fault"
 )
 
 var errNoEmbedder = fault.Badf("this server reads embeddings, not text; send an embedding with each item, or start it with --endpoint URL or, for a local embedding model, with pluralrm-embed on PATH")

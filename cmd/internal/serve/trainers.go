@@ -10,9 +10,9 @@ import (
 
 	"pluralrm/cmd/internal/scoring"
 	"pluralrm/data"
-	"pluralrm/internal/base/chat"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/chat"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/table"
 )
 
 // rollouts is a request to /get_reward: OpenRLHF's lists, or slime's one sample.

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"pluralrm/cmd/internal/embed/embedtest"
-	"pluralrm/internal/base/chat"
+	"pluralrm/internal/chat"
 	"pluralrm/model"
 )
 

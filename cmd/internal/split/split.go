@@ -11,9 +11,9 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"pluralrm/data"
-	"pluralrm/internal/base/fault"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/stats"
+	"pluralrm/internal/fault"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
 )
 
 // ByPrompt holds out whole prompts, in a random order, until they come nearest

@@ -8,9 +8,9 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"pluralrm/cmd/internal/elicit"
+	"pluralrm/data/simulate"
 	"pluralrm/eval"
-	"pluralrm/internal/base/stats"
-	"pluralrm/internal/panel/simulate"
+	"pluralrm/internal/stats"
 )
 
 // Questions are asked one at a time, until a group has the posterior sure or

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"pluralrm/cmd/internal/audit"
-	"pluralrm/internal/panel/simulate"
+	"pluralrm/data/simulate"
 )
 
 var languages = []string{"en", "l1", "l2", "l3", "l4", "l5", "l6", "l7"}

@@ -15,7 +15,7 @@ import (
 	"strings"
 
 	"pluralrm/cmd/internal/audit"
-	"pluralrm/internal/panel/simulate"
+	"pluralrm/data/simulate"
 	"pluralrm/model"
 	"pluralrm/train"
 )

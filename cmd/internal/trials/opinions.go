@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"pluralrm/cmd/internal/audit"
-	"pluralrm/internal/panel/simulate"
+	"pluralrm/data/simulate"
 )
 
 // opinionTrials count the heads whose own group was named closest, and was

@@ -9,7 +9,7 @@ import (
 	"pluralrm/cmd/internal/elicit"
 	"pluralrm/data"
 	"pluralrm/eval"
-	"pluralrm/internal/base/stats"
+	"pluralrm/internal/stats"
 	"pluralrm/train"
 )
 

@@ -16,9 +16,9 @@ import (
 	"github.com/google/uuid"
 
 	"pluralrm/data/internal/cell"
-	"pluralrm/data/internal/sink"
 	"pluralrm/data/internal/vectors"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/sink"
+	"pluralrm/internal/table"
 )
 
 // maxList is the longest list that is turned into values, at 80 bytes each.

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"pluralrm/internal/base/seq"
+	"pluralrm/internal/seq"
 )
 
 // Kind says what a Value holds.

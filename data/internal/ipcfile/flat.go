@@ -10,7 +10,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/ipc"
 
 	"pluralrm/data/internal/cell"
-	"pluralrm/internal/base/seq"
+	"pluralrm/internal/seq"
 )
 
 var le = binary.LittleEndian

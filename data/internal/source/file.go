@@ -16,7 +16,7 @@ import (
 	"pluralrm/data/internal/cell"
 	"pluralrm/data/internal/spill"
 	"pluralrm/data/internal/vectors"
-	"pluralrm/internal/base/fault"
+	"pluralrm/internal/fault"
 )
 
 // File is an open table. It implements [cell.Reader].

@@ -14,7 +14,7 @@ import (
 	"pluralrm/data/internal/cell"
 	"pluralrm/data/internal/tensorfile"
 	"pluralrm/data/internal/textfile"
-	"pluralrm/internal/base/seq"
+	"pluralrm/internal/seq"
 )
 
 // openZip reads an xlsx workbook, an .npz file, or an archive of one table.

@@ -10,11 +10,11 @@ import (
 	"strconv"
 
 	"pluralrm/data/internal/cell"
-	"pluralrm/data/internal/sink"
 	"pluralrm/data/internal/vectors"
-	"pluralrm/internal/base/safetensors"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/safetensors"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/sink"
+	"pluralrm/internal/table"
 )
 
 // maxAttributes is the widest matrix whose columns can be named one by one, as

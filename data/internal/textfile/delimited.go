@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 
 	"pluralrm/data/internal/cell"
-	"pluralrm/internal/base/seq"
+	"pluralrm/internal/seq"
 )
 
 // Of separators that fit a table equally, the earlier wins. Text is full of the

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"pluralrm/data/internal/cell"
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/table"
 )
 
 // row is a record of a text file or a sheet.

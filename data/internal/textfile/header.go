@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"pluralrm/data/internal/cell"
-	"pluralrm/internal/base/seq"
+	"pluralrm/internal/seq"
 )
 
 // headerRows is how far down a header is sought.

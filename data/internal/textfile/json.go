@@ -10,8 +10,8 @@ import (
 	"unicode/utf8"
 
 	"pluralrm/data/internal/cell"
-	"pluralrm/data/internal/sink"
-	"pluralrm/internal/base/table"
+	"pluralrm/internal/sink"
+	"pluralrm/internal/table"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"pluralrm/data/internal/cell"
-	"pluralrm/internal/base/seq"
+	"pluralrm/internal/seq"
 )
 
 // isKeyed reports whether the sample starts one object whose keys are ids, each

@@ -8,7 +8,7 @@ import (
 	"sort"
 
 	"pluralrm/data/internal/spill"
-	"pluralrm/internal/base/kernel"
+	"pluralrm/internal/kernel"
 )
 
 const (

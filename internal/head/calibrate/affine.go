@@ -7,7 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"pluralrm/internal/base/seq"
+	"pluralrm/internal/seq"
 
 	"gonum.org/v1/gonum/stat"
 )

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"pluralrm/internal/base/stats"
+	"pluralrm/internal/stats"
 )
 
 func near(t *testing.T, what string, got, want, tolerance float64) {

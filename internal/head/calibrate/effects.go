@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/stats"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
 )
 
 // Cell holds one group's ratings of one item.

@@ -5,8 +5,8 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
-	"pluralrm/internal/base/seq"
-	"pluralrm/internal/base/stats"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
 )
 
 // Features regresses the groups' heads on their features, by ridge. The

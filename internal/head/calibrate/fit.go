@@ -7,7 +7,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/optimize"
 
-	"pluralrm/internal/base/stats"
+	"pluralrm/internal/stats"
 )
 
 // LeastVariance keeps the variances of unanimous ratings finite, in standard units.

@@ -5,7 +5,7 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
-	"pluralrm/internal/base/stats"
+	"pluralrm/internal/stats"
 )
 
 // A Line is Bias + Slope*x.

@@ -5,7 +5,7 @@ import (
 
 	"gorgonia.org/gorgonia"
 
-	"pluralrm/internal/base/kernel"
+	"pluralrm/internal/kernel"
 )
 
 // dense builds the ops of one layer, y = x·Wᵀ + b.

@@ -10,7 +10,7 @@ import (
 
 	"gorgonia.org/gorgonia"
 
-	"pluralrm/internal/base/kernel"
+	"pluralrm/internal/kernel"
 )
 
 // A Layer is a block-diagonal dense layer: block m maps the m-th run of its

@@ -9,7 +9,7 @@ import (
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 
-	"pluralrm/internal/base/kernel"
+	"pluralrm/internal/kernel"
 )
 
 const dim, members, hidden, outputs, rows = 7, 3, 5, 2, 6

@@ -3,7 +3,7 @@ package graph
 import (
 	"gorgonia.org/gorgonia"
 
-	"pluralrm/internal/base/kernel"
+	"pluralrm/internal/kernel"
 )
 
 // applyLoss adds the loss of out to its graph. A likelihood's loss and gradient

@@ -5,7 +5,7 @@ import (
 	"hash"
 	"hash/fnv"
 
-	"pluralrm/internal/base/seq"
+	"pluralrm/internal/seq"
 
 	"github.com/chewxy/hm"
 	"gorgonia.org/gorgonia"

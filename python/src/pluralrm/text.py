@@ -22,7 +22,7 @@ APART = ("{prompt}", "{response}")
 # What ShareGPT and Gemma call the roles.
 _ROLES = {"human": "user", "gpt": "assistant", "model": "assistant"}
 
-# What reasoning models write around their thoughts, as in internal/base/chat/templates.go.
+# What reasoning models write around their thoughts, as in internal/chat/templates.go.
 _THOUGHTS_BEGIN = (
     r"<(?:\w+:)?think>|\[THINK\]|<\|START_THINKING\|>|<\|channel>thought"
     r"|<\|channel\|>analysis<\|message\|>|to=self<\|message\|>"

@@ -1,0 +1,190 @@
+package agreement
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
+	"pluralrm/model"
+)
+
+// recurring returns the variance that sampling people adds to a sum whose
+// prompts are already resampled, given what each rating adds to that sum. It
+// counts the products of one person's ratings on different prompts, as two-way
+// clustering does (Cameron, Gelbach and Miller 2011), with each group for a
+// stratum. A group of one person is taken as given. Noise is what was taken from
+// the squares of people's sums to leave the variance, which may be negative.
+func (p *Panel) recurring(influence []float64) (variance, noise, freedom float64) {
+	type stratum struct {
+		stats.Moments
+		accompanied       float64 // counts ratings beside another of the group
+		onItem            int
+		onPrompt, squares float64    // the sum on the prompt at hand, and that of the squares of such sums
+		powers            [4]float64 // sums of its people's shares of its ratings, to the power of the index
+	}
+	type record struct{ onPrompt, before, sum, squares, withStratum, ratings, pairs float64 }
+	strata, records := make([]stratum, p.Groups+1), make([]record, len(p.Group))
+	each := func(items []int, f func(j int, r *record, s *stratum)) {
+		for _, i := range items {
+			for j := p.Starts[i]; j < p.Starts[i+1]; j++ {
+				f(j, &records[p.Person[j]], &strata[p.Group[p.Person[j]]+1]) // the first is for people without a group
+			}
+		}
+	}
+	for i := range p.Items() {
+		each([]int{i}, func(j int, _ *record, s *stratum) {
+			s.Add(influence[j], 1)
+			s.onItem++
+		})
+		each([]int{i}, func(_ int, _ *record, s *stratum) {
+			s.accompanied, s.onItem = s.accompanied+float64(s.onItem)*stats.Indicator(s.onItem > 1), 0
+		})
+	}
+	for items := range seq.Runs(p.ByPrompt(), func(i int) int { return p.Prompts[i] }) {
+		each(items, func(j int, r *record, s *stratum) {
+			x := influence[j] - s.Mean
+			r.onPrompt, s.onPrompt, r.ratings, r.pairs = r.onPrompt+x, s.onPrompt+x, r.ratings+1, r.pairs+r.before
+		})
+		each(items, func(_ int, r *record, s *stratum) {
+			r.sum, r.squares, r.withStratum, r.before, r.onPrompt = r.sum+r.onPrompt, r.squares+r.onPrompt*r.onPrompt, r.withStratum+r.onPrompt*s.onPrompt, r.ratings, 0
+		})
+		each(items, func(_ int, _ *record, s *stratum) { s.squares, s.onPrompt = s.squares+s.onPrompt*s.onPrompt, 0 })
+	}
+	for person, r := range records {
+		s := &strata[p.Group[person]+1]
+		for k, power := 0, 1.0; k < len(s.powers) && r.ratings > 0; k++ {
+			s.powers[k], power = s.powers[k]+power, power*r.ratings/s.N
+		}
+	}
+	var weights, squares float64
+	for person, r := range records {
+		if s := &strata[p.Group[person]+1]; s.powers[0] > 1 && r.pairs > 0 {
+			// A person's sum is less their share of their stratum's, whose noise comes with it.
+			share := r.ratings / s.N
+			chance := r.squares - 2*share*r.withStratum + share*share*s.squares
+			// Centring takes as much from people of unequal loads as from n of equal ones.
+			n := max(1.5, s.powers[2]/(2*s.powers[3]-s.powers[2]*s.powers[2]))
+			// The jackknife's (n-1)/n where ratings are set against their group's, and n/(n-1) where they stand alone.
+			size := n - 1 + s.accompanied/s.N
+			factor := n * (n - 1) / (size * size)
+			variance, noise = variance+factor*(r.sum*r.sum-chance), noise+factor*chance
+			weights, squares = weights+r.pairs, squares+r.pairs*r.pairs*s.powers[0]/(s.powers[0]-1)
+		}
+	}
+	return variance, noise, weights * weights / max(1, squares)
+}
+
+// widen joins the variance from sampling people to an interval over prompts, on
+// each side in quadrature. Few people leave the squares of their sums in doubt,
+// noise and all, so Student's t applies before the noise is taken out.
+func (p *Panel) widen(f model.Figure, influence []float64) model.Figure {
+	variance, noise, freedom := p.recurring(influence)
+	t, z := stats.StudentQuantile(0.975, freedom), stats.NormalQuantile(0.975)
+	if margin := math.Sqrt(t*t*(variance+noise) - z*z*noise); margin > 0 && f.Defined() {
+		f.Low, f.High = f.Value-math.Hypot(f.Value-f.Low, margin), f.Value+math.Hypot(f.High-f.Value, margin)
+	}
+	return f
+}
+
+// Mean returns the mean score, with an interval over prompts and people.
+func (p *Panel) Mean(reason string) model.Figure {
+	var sums, counts []float64
+	var prompts []int
+	for i := range p.Items() {
+		if scores, _ := p.item(i); len(scores) > 0 {
+			sums, counts, prompts = append(sums, floats.Sum(scores)), append(counts, float64(len(scores))), append(prompts, p.Prompts[i])
+		}
+	}
+	return p.WidenMean(Estimate(stats.Ratio(sums, counts), prompts, reason))
+}
+
+// WidenMean allows for the sample of people in f, an interval over prompts for the mean score.
+func (p *Panel) WidenMean(f model.Figure) model.Figure {
+	// A rating is set against the others of its group on its item, or what
+	// belongs to the item would be taken from the person.
+	influence, overall, own := make([]float64, len(p.Scores)), make([]stats.Moments, p.Groups+1), newCells(p.Groups+1)
+	for j, person := range p.Person {
+		overall[p.Group[person]+1].Add(p.Scores[j], 1)
+	}
+	var strata []int32
+	for i := range p.Items() {
+		scores, people := p.item(i)
+		strata = strata[:0]
+		for _, person := range people {
+			strata = append(strata, p.Group[person]+1)
+		}
+		own.reset()
+		own.add(strata, scores)
+		for j, y := range scores {
+			departure := y - overall[strata[j]].Mean
+			if m := own.moments[strata[j]]; m.N > 1 {
+				departure = (y - m.Mean) * m.N / (m.N - 1)
+			}
+			influence[p.Starts[i]+j] = departure / float64(len(p.Scores))
+		}
+	}
+	return p.widen(f, influence)
+}
+
+// StandsOut tests whether a group's mean score is above the rest's, allowing
+// for its having been chosen as the highest of the candidates. The p value is
+// the larger of two: from the variance over prompts, and from dealing the groups
+// among the people.
+func (p *Panel) StandsOut(group int, candidates []int) float64 {
+	p = p.Labelled()
+	n, mean := float64(len(p.Scores)), floats.Sum(p.Scores)/float64(len(p.Scores))
+	sums, loads := make([]float64, len(p.Group)), p.loads()
+	var sides [2]stats.Moments // the rest, and the group
+	side := func(person int32) int { return int(stats.Indicator(int(p.Group[person]) == group)) }
+	for j, person := range p.Person {
+		sums[person] += p.Scores[j] - mean
+		sides[side(person)].Add(p.Scores[j], 1)
+	}
+	byPrompt, own := make([]float64, slices.Max(p.Prompts)+1), make([]float64, slices.Max(p.Prompts)+1)
+	for i := range p.Items() {
+		scores, people := p.item(i)
+		for j, y := range scores {
+			s := side(people[j])
+			byPrompt[p.Prompts[i]] += float64(2*s-1) * (y - sides[s].Mean) / sides[s].N
+			own[p.Prompts[i]] += float64(s)
+		}
+	}
+	t := (sides[1].Mean - sides[0].Mean) / floats.Norm(byPrompt, 2)
+	if sides[0].N == 0 || math.IsNaN(t) || effective(own) < 2 {
+		return 1
+	}
+	overPrompts := min(1, float64(len(candidates))*stats.StudentTail(t, effective(own)-1))
+	if !p.Sampled() {
+		return overPrompts
+	}
+
+	var everyone []int32
+	for person, load := range loads {
+		if load > 0 {
+			everyone = append(everyone, int32(person))
+		}
+	}
+	highest := func(labels []int32, among ...int) float64 {
+		totals := make([]struct{ sum, ratings, squares float64 }, p.Groups)
+		for _, person := range everyone {
+			t := &totals[labels[person]]
+			t.sum, t.ratings, t.squares = t.sum+sums[person], t.ratings+loads[person], t.squares+loads[person]*loads[person]
+		}
+		z := math.Inf(-1)
+		for _, g := range among {
+			z = max(z, totals[g].sum/math.Sqrt(totals[g].squares*(1-totals[g].ratings/n)))
+		}
+		return z
+	}
+	labels, d := slices.Clone(p.Group), newDealer([][]int32{everyone}, 0)
+	draws := make([]float64, drawsFor(len(everyone), 999))
+	for j := range draws {
+		deal(d, labels)
+		draws[j] = highest(labels, candidates...)
+	}
+	overPeople, _ := rank(highest(p.Group, group), draws)
+	return max(overPrompts, overPeople)
+}

@@ -1,0 +1,191 @@
+package annotators
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"pluralrm/annotators/agreement"
+	"pluralrm/data"
+	"pluralrm/internal/head"
+	"pluralrm/internal/stats"
+	"pluralrm/model"
+)
+
+// Errors are a model's misses on single judgements whose annotator is known.
+type Errors struct {
+	table *Table
+	// misses is parallel to table.byPerson.entries.
+	misses  []miss
+	prompts []int // of each subject
+}
+
+// A miss is a judgement less its prediction: by the pooled head, by that and a
+// constant for the person, by the person's habits, and by all of the person.
+type miss struct {
+	pooled, offsets, habits, own float32
+	counts                       bool
+}
+
+// Measure predicts each judgement for its annotator, given each item's pooled
+// prediction. Known, if not nil, gives the person's vector, or nil for a stranger.
+// Otherwise people are placed from the set itself, without the fifth of the
+// prompts that the judgement lies in.
+func Measure(ctx context.Context, h *head.Head, set *data.Set, predictions []model.Prediction, known func(person int) []float64) (*Errors, error) {
+	var all Expectation
+	all.Add(predictions...)
+	t, expected := all.Table(&h.Constants, set)
+	e := &Errors{table: t, misses: make([]miss, t.Len()), prompts: agreement.Clusters(set)}
+	if t.Pairs != nil {
+		byItem := e.prompts
+		e.table, e.prompts = Votes(set), make([]int, len(t.Pairs))
+		for s, p := range t.Pairs {
+			e.prompts[s] = byItem[p.A]
+		}
+	}
+	// The constant for a person is what their vector makes of the average subject.
+	average := make([]float64, head.Habits+h.People.Axes)
+	for s := 0; s < t.Subjects() && t.Pairs == nil; s++ {
+		x := []float64{1, expected[0][s]}
+		for k, axis := range expected[1:] {
+			x = append(x, axis[s]-h.People.Lean[k]*expected[0][s])
+		}
+		floats.AddScaled(average, 1/float64(t.Subjects()), x)
+	}
+	record := func(person int, vector []float64, entries []int) {
+		jury := func(vector []float64) *head.Jury {
+			return h.People.NewJury([][]float64{vector}, []float64{h.People.Noise}, []float64{1})
+		}
+		constant, habits := make([]float64, len(vector)), make([]float64, len(vector))
+		constant[head.Offset] = floats.Dot(vector, average)
+		copy(habits, vector[:head.Habits])
+		juries := []*head.Jury{nil, jury(constant), jury(habits), jury(vector)}
+		for _, at := range entries {
+			judgement := e.table.byPerson.entries[at]
+			var by [4]float32
+			for k, j := range juries {
+				by[k] = float32(e.table.missed(h, predictions, j, judgement))
+			}
+			e.misses[at] = miss{by[0], by[1], by[2], by[3], true}
+		}
+	}
+	if known != nil {
+		for a := range t.byPerson.len() {
+			for at, vector := t.byPerson.start[a], known(a); at < t.byPerson.start[a+1] && vector != nil; at++ {
+				record(a, vector, []int{at})
+			}
+		}
+		return e, nil
+	}
+	f, err := Place(ctx, t, *h.People, expected)
+	if err == nil {
+		f.apart(promptFold(e.prompts), func(person int, p Person, entries []int) { record(person, f.Scored(p.Vector), entries) })
+	}
+	return e, err
+}
+
+// promptFold returns a subject's fold, given each subject's prompt.
+func promptFold(prompts []int) func(subject int) int {
+	return func(subject int) int { return int(stats.Hash(uint64(prompts[subject])) % folds) }
+}
+
+// missed returns a rating, or the share of a vote, less what a jury is expected to give.
+func (t *Table) missed(h *head.Head, predictions []model.Prediction, jury *head.Jury, e entry) float64 {
+	of := func(item int) head.Forecast {
+		p := &predictions[item]
+		f := head.Forecast{Mean: p.Mean, Variance: p.Std * p.Std, Disagreement: p.Disagreement * p.Disagreement, Shares: p.Shares}
+		if jury == nil {
+			return f
+		}
+		return h.ForJury(f, p.Axes, jury)
+	}
+	if t.Pairs == nil {
+		return t.Centre + t.Unit*float64(e.y) - of(int(e.other)).Mean
+	}
+	pair := t.Pairs[e.other]
+	return float64(e.y+1)/2 - stats.NormalCDF(head.Lead(of(pair.A), of(pair.B)))
+}
+
+// ratio estimates the sum of top over the sum of bottom. Its variance is the sum
+// of those over prompts and over people, which counts single judgements' noise twice.
+func (e *Errors) ratio(terms func(subject int, m miss) (top, bottom float64)) model.Figure {
+	var all [2]float64
+	byPrompt, byPerson := make([][2]float64, slices.Max(append(e.prompts, 0))+1), make([][2]float64, e.table.byPerson.len())
+	for a := range byPerson {
+		for at := e.table.byPerson.start[a]; at < e.table.byPerson.start[a+1]; at++ {
+			if s := int(e.table.byPerson.entries[at].other); e.misses[at].counts {
+				top, bottom := terms(s, e.misses[at])
+				for _, sums := range []*[2]float64{&all, &byPrompt[e.prompts[s]], &byPerson[a]} {
+					sums[0], sums[1] = sums[0]+top, sums[1]+bottom
+				}
+			}
+		}
+	}
+	if !(all[1] > 0) {
+		return agreement.Undefined("there is nothing to measure it on")
+	}
+	value, half := all[0]/all[1], 0.0
+	for _, clusters := range [][][2]float64{byPrompt, byPerson} {
+		var influences []float64
+		for _, sums := range clusters {
+			if sums[1] > 0 {
+				influences = append(influences, (sums[0]-value*sums[1])/all[1])
+			}
+		}
+		half = math.Hypot(half, halfWidth(influences))
+	}
+	return model.Figure{Value: value, Low: value - half, High: value + half}
+}
+
+// halfWidth is that of the 95% interval of an estimate, given the part of its
+// error that each independent unit would cause. It is NaN for a single unit.
+func halfWidth(influences []float64) float64 {
+	n := float64(len(influences))
+	if n < 2 {
+		return math.NaN()
+	}
+	return stats.StudentQuantile(0.975, n-1) * floats.Norm(influences, 2) * math.Sqrt(n/(n-1))
+}
+
+func squared(x float32) float64 { return float64(x) * float64(x) }
+
+// Quality sums the errors up. It is nil if there are none.
+func (e *Errors) Quality() *model.AnnotatorQuality {
+	var q model.AnnotatorQuality
+	for a := range e.table.byPerson.len() {
+		if n := e.table.Count(a); n > 0 && e.misses[e.table.byPerson.start[a]].counts {
+			q.Annotators, q.Ratings = q.Annotators+1, q.Ratings+n
+		}
+	}
+	if q.Ratings == 0 {
+		return nil
+	}
+	q.MSE = e.ratio(func(_ int, m miss) (float64, float64) { return squared(m.own), 1 })
+	q.OffsetsMSE = e.ratio(func(_ int, m miss) (float64, float64) { return squared(m.offsets), 1 })
+	q.PooledMSE = e.ratio(func(_ int, m miss) (float64, float64) { return squared(m.pooled), 1 })
+	q.Gain = e.ratio(func(_ int, m miss) (float64, float64) { return squared(m.pooled) - squared(m.own), squared(m.pooled) })
+	q.GainOverOffsets = e.ratio(func(_ int, m miss) (float64, float64) { return squared(m.offsets) - squared(m.own), squared(m.offsets) })
+	return &q
+}
+
+// Explained is the share of the variance that habits leave within the marked items
+// which the axes then explain. Where an item has one judge, the pooled head's error counts too.
+func (e *Errors) Explained(marked func(item int) bool) model.Figure {
+	type common struct{ habits, own float32 }
+	t, commons := e.table, make([]common, e.table.Subjects())
+	for at, judgement := range t.byPerson.entries {
+		if n := float32(t.Judges(int(judgement.other))); n > 1 {
+			c := &commons[judgement.other]
+			c.habits, c.own = c.habits+e.misses[at].habits/n, c.own+e.misses[at].own/n
+		}
+	}
+	return e.ratio(func(s int, m miss) (float64, float64) {
+		if t.Pairs == nil && !marked(s) || t.Pairs != nil && !marked(t.Pairs[s].A) && !marked(t.Pairs[s].B) {
+			return 0, 0
+		}
+		before := squared(m.habits - commons[s].habits)
+		return before - squared(m.own-commons[s].own), before
+	})
+}

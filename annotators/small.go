@@ -1,0 +1,76 @@
+package annotators
+
+import (
+	"math"
+
+	"pluralrm/internal/head"
+)
+
+// A sweep solves a system of a few unknowns for every subject and person, where
+// a call into gonum would cost more than the work. Matrices are row after row.
+
+const widest = head.Habits + head.MaxAxes
+
+type (
+	vector [widest]float64
+	square [widest * widest]float64
+)
+
+// invert replaces a positive definite n x n matrix by its inverse, by
+// Gauss-Jordan elimination, and returns its determinant.
+func invert(a []float64, n int) (determinant float64) {
+	determinant = 1
+	for p := range n {
+		pivot := a[p*n:][:n]
+		scale := 1 / math.Max(pivot[p], 1e-300)
+		determinant, pivot[p] = determinant*pivot[p], 1
+		for j := range pivot {
+			pivot[j] *= scale
+		}
+		for i := range n {
+			if row := a[i*n:][:n]; i != p {
+				factor := row[p]
+				row[p] = 0
+				for j, v := range pivot {
+					row[j] -= factor * v
+				}
+			}
+		}
+	}
+	return determinant
+}
+
+func dot(x, y []float64) (sum float64) {
+	y = y[:len(x)]
+	for k, v := range x {
+		sum += v * y[k]
+	}
+	return sum
+}
+
+// apply sets dst to a·x and returns it.
+func apply(dst, a, x []float64) []float64 {
+	dst = dst[:len(x)]
+	for k := range dst {
+		dst[k] = dot(x, a[k*len(x):])
+	}
+	return dst
+}
+
+// addOuter adds weight·x·xᵀ to a.
+func addOuter(a []float64, weight float64, x []float64) {
+	for k, v := range x {
+		row, scale := a[k*len(x):][:len(x)], weight*v
+		for j, w := range x {
+			row[j] += scale * w
+		}
+	}
+}
+
+func diagonal(values ...float64) []float64 {
+	a := make([]float64, len(values)*len(values))
+	for k, v := range values {
+		a[k*(len(values)+1)] = v
+	}
+	return a
+}

@@ -1,0 +1,3 @@
+module pluralrm/internal/kernel/_gen
+
+go 1.26.0

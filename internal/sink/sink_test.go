@@ -1,0 +1,233 @@
+package sink
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+	"github.com/apache/arrow/go/v17/arrow/ipc"
+	"github.com/apache/arrow/go/v17/arrow/memory"
+	"github.com/apache/arrow/go/v17/parquet/pqarrow"
+
+	"pluralrm/internal/fault"
+	"pluralrm/internal/table"
+)
+
+var metadata = map[string]string{"b": "2", "a": "1"}
+
+var sinks = map[string]func(io.Writer) Sink{
+	"jsonl":   JSONLines,
+	"csv":     CSV,
+	"table":   func(w io.Writer) Sink { return Terminal(w, 80) },
+	"arrow":   func(w io.Writer) Sink { return ArrowFile(w, metadata) },
+	"stream":  func(w io.Writer) Sink { return ArrowStream(w, metadata) },
+	"parquet": func(w io.Writer) Sink { return Parquet(w, metadata) },
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func writeAll(s Sink, batches ...[]table.Column) error {
+	for _, cols := range batches {
+		if err := s.Write(cols); err != nil {
+			return err
+		}
+	}
+	return s.Close()
+}
+
+func render(format string, batches ...[]table.Column) (string, error) {
+	var buf bytes.Buffer
+	err := writeAll(sinks[format](&buf), batches...)
+	return buf.String(), err
+}
+
+func columns(cols ...table.Column) []table.Column { return cols }
+
+// readBack returns the first record of Arrow stream or Parquet output.
+func readBack(format, file string) arrow.Record {
+	if format == "parquet" {
+		all := must(pqarrow.ReadTable(context.Background(), strings.NewReader(file), nil, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator))
+		r := array.NewTableReader(all, 0)
+		r.Next()
+		return r.Record()
+	}
+	return must(must(ipc.NewReader(strings.NewReader(file))).Read())
+}
+
+func jsonOf(c table.Column) string {
+	values := make([]string, c.Len())
+	for row := range values {
+		values[row] = string(c.AppendJSON(nil, row))
+	}
+	return strings.Join(values, ",")
+}
+
+func TestBatchingDoesNotChangeTheBytes(t *testing.T) {
+	const rows = blockRows + 100
+	batches := func(size func() int) (all [][]table.Column) {
+		for from := 0; from < rows; {
+			var ids []int
+			var means []float64
+			var notes []string
+			for to := min(from+size(), rows); from < to; from++ {
+				ids, means = append(ids, from), append(means, math.Sqrt(float64(from%9-1)))
+				notes = append(notes, []string{"", `"a"`, "1"}[from%3])
+			}
+			all = append(all, columns(table.Ints("id", ids), table.Floats("mean", means), KeepJSON("note", notes)))
+		}
+		return all
+	}
+	rng := rand.New(rand.NewPCG(1, 2))
+	whole, pieces := batches(func() int { return rows }), batches(func() int { return rng.IntN(40) })
+	for format := range sinks {
+		if must(render(format, whole...)) != must(render(format, pieces...)) {
+			t.Errorf("%s depends on batching", format)
+		}
+	}
+}
+
+func TestKeptTypesSurvive(t *testing.T) {
+	text, f32 := arrow.BinaryTypes.String, arrow.PrimitiveTypes.Float32
+	for _, c := range []struct {
+		typ            arrow.DataType
+		values         string
+		arrow, parquet arrow.DataType // where the type changes
+	}{
+		{typ: arrow.PrimitiveTypes.Int8, values: `-128,null,7`},
+		{typ: arrow.PrimitiveTypes.Uint32, values: `4294967295,null`},
+		{typ: f32, values: `0.1,null,2.0`},
+		{typ: arrow.FixedWidthTypes.Float16, values: `0.5,null`},
+		{typ: arrow.FixedWidthTypes.Boolean, values: `true,null,false`},
+		{typ: arrow.Null, values: `null,null`},
+		{typ: arrow.BinaryTypes.LargeString, values: `"é\n","",null`},
+		{typ: arrow.BinaryTypes.Binary, values: `"AAH/",null`},
+		{typ: &arrow.FixedSizeBinaryType{ByteWidth: 3}, values: `"AAH/",null`},
+		{typ: &arrow.Decimal128Type{Precision: 9, Scale: 2}, values: `-12.50,null`},
+		{typ: arrow.FixedWidthTypes.Date32, values: `"2024-02-29",null`},
+		{typ: arrow.FixedWidthTypes.Timestamp_us, values: `"2024-02-29T01:02:03.5Z",null`},
+		{typ: arrow.ListOf(text), values: `["a",null],[],null`},
+		{typ: arrow.MapOf(text, f32), values: `[{"key":"a","value":1.5}],null`},
+		{typ: arrow.StructOf(arrow.Field{Name: "a", Type: arrow.ListOf(f32), Nullable: true}), values: `{"a":[1.0]},null,{"a":null}`},
+		{typ: arrow.LargeListOf(f32), values: `[1.0],null`, parquet: arrow.ListOf(f32)},
+		{typ: arrow.FixedSizeListOf(2, f32), values: `[1.0,2.0],null,[3.0,4.0]`, parquet: arrow.ListOf(f32)},
+		{typ: arrow.BinaryTypes.StringView, values: `"longer than twelve bytes",null`, arrow: text, parquet: text},
+		{typ: &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int8, ValueType: text}, values: `"a",null,"b","a"`, arrow: text, parquet: text},
+	} {
+		t.Run(c.typ.String(), func(t *testing.T) {
+			// The values come twice, so that their array can have an offset.
+			twice, _, err := array.FromJSON(memory.DefaultAllocator, c.typ, strings.NewReader("["+c.values+","+c.values+"]"))
+			if err != nil {
+				t.Fatal(err)
+			}
+			kept := must(Keep("x", array.NewSlice(twice, int64(twice.Len()/2), int64(twice.Len()))))
+			if got := jsonOf(kept); got != c.values {
+				t.Errorf("as JSON: %s, want %s", got, c.values)
+			}
+			for format, want := range map[string]arrow.DataType{"stream": c.arrow, "parquet": c.parquet} {
+				if want == nil {
+					want = c.typ
+				}
+				back := must(Keep("x", readBack(format, must(render(format, columns(kept)))).Column(0)))
+				if got := jsonOf(back); got != c.values || !arrow.TypeEqual(arrowTypeOf(&back), want) {
+					t.Errorf("%s: %s of type %s, want %s of type %s", format, got, arrowTypeOf(&back), c.values, want)
+				}
+			}
+		})
+	}
+}
+
+func TestColumnsSettleOnOneType(t *testing.T) {
+	loose := func(values ...string) table.Column { return KeepJSON("x", values) }
+	for _, c := range []struct {
+		first, second table.Column
+		want          string
+	}{
+		{loose("1"), loose("", "2"), `int64 1,null,2`},
+		{loose("1"), loose("2.5", "NaN"), `float64 1.0,2.5,null`},
+		{loose("true"), loose("null"), `bool true,null`},
+		{loose(`"NaN"`), loose(`[1, -Infinity]`), `utf8 "NaN","[1,null]"`},
+		{loose("0.5"), loose("9007199254740993"), `utf8 "0.5","9007199254740993"`},
+		{table.Ints("x", []int{7}), table.Texts("x", []string{"007"}), `utf8 "7","007"`},
+		{table.OptionalTexts("x", []string{""}), table.Ints("x", []int{7}), `int64 null,7`},
+	} {
+		values := readBack("stream", must(render("stream", columns(c.first), columns(c.second)))).Column(0)
+		if got := fmt.Sprint(values.DataType(), " ", jsonOf(must(Keep("x", values)))); got != c.want {
+			t.Errorf("got %s, want %s", got, c.want)
+		}
+	}
+	_, err := render("parquet", columns(table.Ints("x", make([]int, blockRows))), columns(table.Texts("x", []string{"seven"})))
+	if !fault.IsBad(err) || !strings.Contains(err.Error(), `"seven"`) {
+		t.Errorf("text after a block of integers: %v", err)
+	}
+}
+
+func TestCSVGuardsFormulas(t *testing.T) {
+	texts := []string{"=1+1", " @x", "\t-a", "-5", "a;=b", `say "hi"`, "", "null"}
+	got := must(render("csv", columns(table.Texts("+t", texts), table.Floats("n", []float64{-1, 0, 0, 0, 0, 0, 0, math.NaN()}))))
+	want := "'+t,n\n'=1+1,-1.0\n' @x,0.0\n\"'\t-a\",0.0\n-5,0.0\n\"a;=b\",0.0\n\"say \"\"hi\"\"\",0.0\n\"\",0.0\nnull,\n"
+	if got != want {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
+}
+
+func TestTerminalFitsItsWidth(t *testing.T) {
+	cols := columns(
+		table.Texts("id", []string{"日本", "a\x1b[2J"}),
+		table.Floats("mean", []float64{-1.23456, math.NaN()}),
+		table.Texts("text", []string{strings.Repeat("long ", 99), "x\ny"}),
+	)
+	for g := range 200 {
+		cols = append(cols, table.Floats(fmt.Sprint("mean__", g), []float64{1, 2}))
+	}
+	var buf bytes.Buffer
+	if err := writeAll(Terminal(&buf, 50), append(cols, table.Bools("flag", []bool{true, false}))); err != nil {
+		t.Fatal(err)
+	}
+	want := `id          mean  text                        flag
+日本      -1.235  long long long long long …  yes
+a\x1b[2J       -  x\ny                        no
+
+No room for: mean__*
+-o FILE or --format jsonl gives every column.
+`
+	if buf.String() != want {
+		t.Errorf("got\n%s\nwant\n%s", &buf, want)
+	}
+}
+
+func TestWriteErrorsComeBack(t *testing.T) {
+	for format, open := range sinks {
+		r, w := io.Pipe()
+		_ = r.Close()
+		if err := writeAll(open(w), columns(table.Ints("id", []int{1}))); !errors.Is(err, io.ErrClosedPipe) {
+			t.Errorf("%s: %v", format, err)
+		}
+	}
+}
+
+func TestVectorsReadBack(t *testing.T) {
+	vectors := table.Vectors("v", []float32{1, 2, 3, 4, 5, 6}, 2)
+	for want, c := range map[string]table.Column{
+		"[1.0,2.0],[3.0,4.0],[5.0,6.0]": vectors,
+		"[1.0,2.0],null,[5.0,6.0]":      vectors.WithNulls([]bool{false, true, false}),
+	} {
+		for _, format := range []string{"stream", "parquet"} {
+			if got := jsonOf(must(Keep("v", readBack(format, must(render(format, columns(c)))).Column(0)))); got != want {
+				t.Errorf("%s: got %s, want %s", format, got, want)
+			}
+		}
+	}
+}
