@@ -1,6 +1,6 @@
 // Package checkpoints saves and loads models, adapters and the state of an
 // unfinished run. Each is one safetensors file, written atomically and checked
-// against its checksum when read. docs/checkpoint.md gives the formats.
+// against its checksum when read. docs/reference/checkpoint.md gives the formats.
 package checkpoints
 
 import (

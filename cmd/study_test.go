@@ -10,13 +10,13 @@ import (
 	"testing"
 )
 
-// TestStudy runs the commands of docs/study.md, and checks what the page says of their output.
+// TestStudy runs the commands of docs/guide/disagreement.md, and checks what the page says of their output.
 func TestStudy(t *testing.T) {
 	folder := os.Getenv("PLURALRM_DATA")
 	if folder == "" {
 		t.Skip("set PLURALRM_DATA to the folder of the public data sets")
 	}
-	page, err := os.ReadFile("../docs/study.md")
+	page, err := os.ReadFile("../docs/guide/disagreement.md")
 	dir := t.TempDir()
 	for _, name := range []string{"crehate.arrow", "as-published/CREHate_raw_annotations.csv"} {
 		err = errors.Join(err, os.Symlink(filepath.Join(folder, name), filepath.Join(dir, filepath.Base(name))))

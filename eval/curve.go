@@ -131,7 +131,7 @@ func (r *refits) ceiling() model.Figure {
 // knows nothing: a rise that stays below it is no sign of learning.
 //
 // The factors were chosen on simulated ratings and on folds 0 to 2 of the public
-// sets; docs/calibration.md has their errors.
+// sets; docs/benchmarks/calibration.md has their errors.
 func (r *refits) growth(measure func([]model.Prediction) stats.Statistic, prompts []int, floor float64, ceiling model.Figure) *Growth {
 	const reason = "the judgements do not vary"
 	g, at := &Growth{Ceiling: ceiling}, seq.Map(r.byItems, measure)

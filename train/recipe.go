@@ -57,7 +57,7 @@ func (s strength) tower(r model.Recipe, examples int) model.Tower {
 	return model.Tower{Dropout: s.dropout, WeightDecay: 1 / (r.LearningRate * steps * s.epochs)}
 }
 
-// defaultRecipe is the best that was measured; docs/quality.md has the method.
+// defaultRecipe is the best that was measured; docs/benchmarks/quality.md has the method.
 func defaultRecipe(examples, dim int) model.Recipe {
 	perInput := float64(examples) / float64(dim)
 	r := model.Recipe{

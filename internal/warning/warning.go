@@ -8,7 +8,7 @@ import (
 	"slices"
 )
 
-// A Code names a kind of warning. docs/verdicts.md lists them all.
+// A Code names a kind of warning. docs/reference/verdicts.md lists them all.
 type Code string
 
 // The codes of a model's card.

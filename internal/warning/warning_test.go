@@ -23,14 +23,14 @@ func TestCodesStayBesideTheirWarnings(t *testing.T) {
 
 func TestEveryCodeIsDocumented(t *testing.T) {
 	source, _ := os.ReadFile("warning.go")
-	page, err := os.ReadFile("../../docs/verdicts.md")
+	page, err := os.ReadFile("../../docs/reference/verdicts.md")
 	codes := regexp.MustCompile(`Code = "(\w+)"`).FindAllSubmatch(source, -1)
 	if err != nil || len(codes) == 0 {
 		t.Fatalf("there are %d codes: %v", len(codes), err)
 	}
 	for _, code := range codes {
 		if !strings.Contains(string(page), "`"+string(code[1])+"`") {
-			t.Errorf("docs/verdicts.md lacks %s", code[1])
+			t.Errorf("docs/reference/verdicts.md lacks %s", code[1])
 		}
 	}
 }

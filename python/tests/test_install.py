@@ -78,7 +78,7 @@ class Environment:
     def walk_through(self):
         """Run the page's commands as they stand."""
         shutil.copytree(ROOT / "testdata" / "walkthrough", self.folder / "testdata" / "walkthrough")
-        page = (ROOT / "docs" / "walkthrough.md").read_text(encoding="utf-8")
+        page = (ROOT / "docs" / "guide" / "reward.md").read_text(encoding="utf-8")
         script = "".join(re.findall(r"(?s)```sh\n(.*?)```", page))
         said = self.run("bash", "-euo", "pipefail", "-c", script)
         report = (self.folder / "report.html").read_text(encoding="utf-8")

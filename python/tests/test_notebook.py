@@ -1,4 +1,4 @@
-"""docs/walkthrough.ipynb: quickly with a tiny backbone, and as it stands in a kernel."""
+"""docs/guide/walkthrough.ipynb: quickly with a tiny backbone, and as it stands in a kernel."""
 
 import json
 import os
@@ -7,7 +7,7 @@ import re
 import pytest
 from helpers import ROOT, save_tiny_model
 
-NOTEBOOK = ROOT / "docs" / "walkthrough.ipynb"
+NOTEBOOK = ROOT / "docs" / "guide" / "walkthrough.ipynb"
 CHECKS = """
 assert scores["mean"][1] > scores["mean"][0] + 1, scores
 assert abs(scores["mean"] - rewards).max() < 1e-3, (scores, rewards)
@@ -19,8 +19,8 @@ assert "cedar" in open("report.html", encoding="utf-8").read()
 @pytest.fixture(autouse=True)
 def in_docs(binary, tmp_path, monkeypatch):
     (tmp_path / "testdata").symlink_to(ROOT / "testdata")
-    (tmp_path / "docs").mkdir()
-    monkeypatch.chdir(tmp_path / "docs")
+    (tmp_path / "docs" / "guide").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "docs" / "guide")
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -29,7 +29,7 @@ def test_its_cells_run_with_a_tiny_backbone(tmp_path):
     save_tiny_model(tmp_path / "tiny", "encoder", sorted(set(re.findall(r"\w+|[^\w\s]+", panel))))
     cells = json.loads(NOTEBOOK.read_text(encoding="utf-8"))["cells"]
     code = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
-    code = code.replace("sentence-transformers/all-MiniLM-L6-v2", "../tiny")
+    code = code.replace("sentence-transformers/all-MiniLM-L6-v2", "../../tiny")
     exec(code.replace("fit(panel,", "fit(panel, epochs=10, threads=1,") + CHECKS, {})
 
 

@@ -1,5 +1,5 @@
 // Audit measures the audits and elicit on simulated panels whose truth is known,
-// and prints the tables of docs/audit.md and docs/elicit.md.
+// and prints the tables of docs/reference/audit.md and docs/reference/elicit.md.
 //
 //	go run ./cmd/internal/trials opinions
 //	go run ./cmd/internal/trials languages

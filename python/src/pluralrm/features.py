@@ -1,7 +1,7 @@
 """The default recipe: what an embedding holds of a prompt's and a response's tokens.
 
 This file is the recipe's one definition. Stored heads depend on every number in it, so a change
-needs a new name beside NAME. docs/embed.md says what each block is for.
+needs a new name beside NAME. docs/reference/embed.md says what each block is for.
 """
 
 import math
