@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pluralrm/cmd/explain"
 	"pluralrm/cmd/internal/crowd"
+	"pluralrm/cmd/internal/explain"
 	"pluralrm/data"
 	"pluralrm/internal/fault"
 	"pluralrm/model"

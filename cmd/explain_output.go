@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"pluralrm/cmd/explain"
 	"pluralrm/cmd/internal/describe"
+	"pluralrm/cmd/internal/explain"
 	"pluralrm/data"
 	"pluralrm/internal/seq"
 	"pluralrm/internal/stats"

@@ -2,15 +2,10 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"math"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
 
-	"pluralrm/checkpoints"
-	"pluralrm/cmd"
 	"pluralrm/eval"
 	"pluralrm/internal/seq"
 	"pluralrm/internal/stats"
@@ -35,27 +30,9 @@ func taught(groups int, opts train.Options) *model.Model {
 	return fit(world{seating: "sparse", groups: groups, size: 300, items: 1500, offset: 0.4, side: 0.4}.draw(stream(1), stream(2)).set(), opts)
 }
 
-type row = map[string]any
-
-// audit runs that command, which no package exports, and decodes what it prints.
-func audit[Result any](kind string, m *model.Model, rows []row) (result Result) {
-	folder := must(os.MkdirTemp("", "calibration"))
-	checkpoint, in, out := filepath.Join(folder, "m.safetensors"), must(os.Create(filepath.Join(folder, "in.jsonl"))), must(os.Create(filepath.Join(folder, "out")))
-	check(checkpoints.Save(checkpoint, m))
-	for _, r := range rows {
-		check(json.NewEncoder(in).Encode(r))
-	}
-	check(in.Close())
-	stdout := os.Stdout
-	os.Args, os.Stdout = []string{"pluralrm", "audit", kind, checkpoint, in.Name(), "--json"}, out
-	if code := cmd.Main(); code != 0 {
-		os.Exit(code)
-	}
-	os.Stdout = stdout
-	check(out.Close())
-	check(json.Unmarshal(must(os.ReadFile(out.Name())), &result))
-	check(os.RemoveAll(folder))
-	return result
+// audit runs that command on some rows, and returns what it prints.
+func audit[Result any](kind string, m *model.Model, rows []row) Result {
+	return command[Result](m, map[string][]row{"DATA": rows}, "audit", kind, "MODEL", "DATA", "--json")[0]
 }
 
 // tryLanguages garbles each prompt in each language, and makes the items of the last one worse.

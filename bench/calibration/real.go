@@ -10,10 +10,8 @@ import (
 	"slices"
 
 	"pluralrm/annotators/agreement"
-	"pluralrm/cmd/explain"
 	"pluralrm/data"
 	"pluralrm/internal/stats"
-	"pluralrm/model"
 	"pluralrm/train"
 )
 
@@ -33,10 +31,7 @@ func onRealRatings(w io.Writer, folder string, only *regexp.Regexp, runs int, se
 		}
 		set := must(data.Load(ctx, []string{path}, opts))
 		items, everyone := itemsOf(set), agreement.NewPanel(set)
-		var m *model.Model
-		if name != "csc" { // a scale of two levels needs predicted means
-			m = fit(must(data.New(items)), train.Options{NoGroups: true, Epochs: 2})
-		}
+		m := fit(must(data.New(items)), train.Options{NoGroups: true, NoAnnotators: true, Epochs: 2})
 		var shares, traits, terms float64
 		shuffles := max(1, runs/5) // they cost more
 		for run := range runs {
@@ -51,8 +46,7 @@ func onRealRatings(w io.Writer, folder string, only *regexp.Regexp, runs int, se
 				continue
 			}
 			shuffleTexts(rng, items)
-			findings, _, err := must(explain.NewGlossary(ctx, m, must(data.New(items)), explain.Options{MinGroupSize: model.DefaultMinGroupSize})).Terms(ctx)
-			terms += stats.Indicator(must(findings, err)[0].Q <= explain.FalseDiscoveries)
+			terms += stats.Indicator(len(discoveries(m, must(data.New(items)), "--terms")) > 0)
 		}
 		fmt.Fprintf(w, "| `%s` | %.0f of %d | %.0f of %d | %.0f of %d |\n", name, shares, runs, traits, runs, terms, shuffles)
 	}

@@ -1,14 +1,12 @@
 package main
 
 import (
-	"context"
 	"math"
 	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
 
-	"pluralrm/cmd/explain"
 	"pluralrm/data"
 	"pluralrm/internal/seq"
 	"pluralrm/internal/stats"
@@ -34,10 +32,9 @@ func textWorlds() []world {
 // that each person reads in their own way. The last parts no groups. It then
 // shuffles the texts among the prompts.
 func tryTerms(w world) func(*rand.Rand, *tally) {
-	var m *model.Model
-	name, judged := "terms: ", panel.set
+	m, name, judged := taught(w.groups, train.Options{NoGroups: true}), "terms: ", panel.set
 	if w.votes {
-		m, name, judged = taught(w.groups, train.Options{NoGroups: true}), "terms of votes: ", panel.voting
+		name, judged = "terms of votes: ", panel.voting
 	}
 	return func(rng *rand.Rand, t *tally) {
 		p, readings := w.draw(rng, rng), normals(rng, w.groups*w.size)
@@ -60,14 +57,14 @@ func tryTerms(w world) func(*rand.Rand, *tally) {
 				r.Score = max(1, min(5, math.Round(3+r.Score+change)))
 			}
 		}
-		found := discoveries(m, judged(p), false)
+		found := discoveries(m, judged(p), "--min-group-size=3", "--terms")
 		has := func(term, kind string) bool {
-			return slices.ContainsFunc(found, func(f explain.Finding) bool { return f.Term == term && f.Kind == kind })
+			return slices.ContainsFunc(found, func(f finding) bool { return f.Term == term && f.Kind == kind })
 		}
-		t.finds(name+"a word that adds noise", has("noisy", explain.KindDisagreement), false)
-		t.finds(name+"a word that parts groups", has("parting", explain.KindGroups), false)
-		t.finds(name+"a word that only moves the mean", has("pleasing", explain.KindDisagreement), true)
-		t.finds(name+"a word that parts only people", has("personal", explain.KindGroups), true)
+		t.finds(name+"a word that adds noise", has("noisy", "disagreement"), false)
+		t.finds(name+"a word that parts groups", has("parting", "groups"), false)
+		t.finds(name+"a word that only moves the mean", has("pleasing", "disagreement"), true)
+		t.finds(name+"a word that parts only people", has("personal", "groups"), true)
 
 		texts := slices.Clone(p.items)
 		for prompt, other := range rng.Perm(w.items / perPrompt) {
@@ -75,22 +72,36 @@ func tryTerms(w world) func(*rand.Rand, *tally) {
 				p.items[prompt*perPrompt+k].Response = texts[other*perPrompt+k].Response
 			}
 		}
-		t.finds(name+"any, in shuffled text", len(discoveries(m, judged(p), false)) > 0, true)
+		t.finds(name+"any, in shuffled text", len(discoveries(m, judged(p), "--min-group-size=3", "--terms")) > 0, true)
 		for prompt := range slices.Chunk(p.items, perPrompt) {
 			direction := seq.Of(3, func(int) float32 { return float32(rng.NormFloat64()) })
 			prompt[0].Embedding, prompt[1].Embedding = direction, direction
 		}
-		t.finds("topics: any, in random embeddings", len(discoveries(m, judged(p), true)) > 0, true)
+		t.finds("topics: any, in random embeddings", len(discoveries(m, judged(p), "--min-group-size=3", "--topics")) > 0, true)
 	}
 }
 
-func discoveries(m *model.Model, set *data.Set, topics bool) []explain.Finding {
-	ctx := context.Background()
-	g := must(explain.NewGlossary(ctx, m, set, explain.Options{MinGroupSize: 3}))
-	find := g.Terms
-	if topics {
-		find = func(ctx context.Context) ([]explain.Finding, int, error) { return g.Topics(ctx, 0) }
+// A finding is a row that explain prints.
+type finding struct{ Term, Kind string }
+
+// discoveries returns what explain finds in a set, given --terms or --topics.
+func discoveries(m *model.Model, set *data.Set, flags ...string) []finding {
+	tables, args := map[string][]row{}, append([]string{"explain", "MODEL", "DATA", "--format", "jsonl"}, flags...)
+	for i, item := range itemsOf(set) {
+		r := row{"id": i, "prompt_id": item.PromptID.String(), "response": item.Response, "language": item.Language, "embedding": item.Embedding}
+		if len(item.Ratings) > 0 {
+			r["scores"] = seq.Map(item.Ratings, func(r data.Rating) float64 { return r.Score })
+			r["annotators"] = seq.Map(item.Ratings, func(r data.Rating) string { return r.Annotator })
+			r["groups"] = seq.Map(item.Ratings, func(r data.Rating) string { return r.Group })
+		}
+		tables["DATA"] = append(tables["DATA"], r)
 	}
-	findings, _, err := find(ctx)
-	return slices.DeleteFunc(must(findings, err), func(f explain.Finding) bool { return f.Q > explain.FalseDiscoveries })
+	for _, v := range set.Votes() {
+		winner := map[float64]string{0: "b", 0.5: "tie", 1: "a"}[v.Share]
+		tables["VOTES"] = append(tables["VOTES"], row{"a": v.A, "b": v.B, "winner": winner, "annotator": v.Annotator, "group": v.Group})
+	}
+	if tables["VOTES"] != nil {
+		args = append(args, "--comparisons", "VOTES")
+	}
+	return command[finding](m, tables, args...)
 }

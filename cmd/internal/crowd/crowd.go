@@ -10,7 +10,7 @@ import (
 	"slices"
 
 	"pluralrm/annotators/agreement"
-	"pluralrm/cmd/explain"
+	"pluralrm/cmd/internal/explain"
 	"pluralrm/data"
 	"pluralrm/eval"
 	"pluralrm/internal/fault"

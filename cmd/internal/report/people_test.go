@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"pluralrm/cmd/explain"
 	"pluralrm/cmd/internal/crowd"
+	"pluralrm/cmd/internal/explain"
 	"pluralrm/data"
 	"pluralrm/data/simulate"
 	"pluralrm/eval"

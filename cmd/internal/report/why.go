@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"slices"
 
-	"pluralrm/cmd/explain"
 	"pluralrm/cmd/internal/crowd"
 	"pluralrm/cmd/internal/describe"
+	"pluralrm/cmd/internal/explain"
 	"pluralrm/internal/fault"
 	"pluralrm/internal/seq"
 	"pluralrm/model"
