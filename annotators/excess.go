@@ -4,11 +4,10 @@ import (
 	"context"
 	"math"
 
-	"gonum.org/v1/gonum/mat"
-
 	"pluralrm/data"
 	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
+	"pluralrm/internal/seq"
 	"pluralrm/internal/stats"
 	"pluralrm/model"
 )
@@ -88,18 +87,14 @@ func (c *curve) fit() []float64 {
 		habits.Add(c.habits[i], w)
 	}
 	standard := func(x float64, m stats.Moments) float64 { return (x - m.Mean) / (math.Sqrt(m.Squares/m.N) + none) }
-	x := mat.NewDense(len(c.means), 4, nil)
-	gram, pull := diagonal(none, none, none, none), make([]float64, 4)
-	for i, w := range c.weights {
+	terms := func(i int) []float64 {
 		z := max(-head.CurvatureReach, min(head.CurvatureReach, standard(c.means[i], means)))
-		x.SetRow(i, []float64{1, z, z * z, standard(c.habits[i], habits)})
-		addOuter(gram, w, x.RawRowView(i))
-		for k, v := range x.RawRowView(i) {
-			pull[k] += w * v * c.variances[i]
-		}
+		return []float64{1, z, z * z, standard(c.habits[i], habits)}
 	}
-	invert(gram, 4)
-	var fit mat.VecDense
-	fit.MulVec(x, mat.NewVecDense(4, apply(make([]float64, 4), gram, pull)))
-	return fit.RawVector().Data
+	ridge := stats.NewRidge(4)
+	for i, w := range c.weights {
+		ridge.Add(terms(i), c.variances[i], w/means.N)
+	}
+	slopes := ridge.Solve(none).Slopes
+	return seq.Of(len(c.means), func(i int) float64 { return dot(slopes, terms(i)) })
 }

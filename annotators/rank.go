@@ -3,11 +3,11 @@ package annotators
 import (
 	"context"
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
 	"pluralrm/internal/head"
+	"pluralrm/internal/seq"
 	"pluralrm/internal/stats"
 )
 
@@ -136,9 +136,7 @@ func (f *Fit) centreOf(centre []float64, judges []entry) {
 // what the model's straight lines leave of them would pass for an axis.
 func beyondMean(all, after []tried) []float64 {
 	const terms = 5
-	var grams [folds]square
-	var pulls, slopes [folds]vector
-	x := make([]float64, terms)
+	ridges, x := seq.Of(folds, func(int) stats.Ridge { return stats.NewRidge(terms) }), make([]float64, terms)
 	fill := func(e tried) (fold int) {
 		x[0] = float64(e.place)
 		for k := 1; k < terms; k++ {
@@ -147,19 +145,13 @@ func beyondMean(all, after []tried) []float64 {
 		return foldOf(int(e.subject), e.person) // each has an axis of its own
 	}
 	for at, e := range after {
-		fold := fill(e)
-		addOuter(grams[fold][:], 1, x)
-		floats.AddScaled(pulls[fold][:terms], float64(all[at].miss), x)
+		ridges[fill(e)].Add(x, float64(all[at].miss), 1)
 	}
-	for fold := range grams {
-		floats.Add(grams[fold][:terms*terms], diagonal(slices.Repeat([]float64{1e-3}, terms)...))
-		invert(grams[fold][:], terms)
-		apply(slopes[fold][:], grams[fold][:], pulls[fold][:terms])
-	}
+	fits := seq.Map(ridges, func(r stats.Ridge) stats.RidgeFit { return r.Solve(1e-3) })
 	misses := make([]float64, len(all))
 	for at, e := range after {
 		fold := fill(e)
-		misses[at] = float64(all[at].miss) - dot(x, slopes[fold][:])
+		misses[at] = float64(all[at].miss) - dot(x, fits[fold].Slopes)
 	}
 	return misses
 }

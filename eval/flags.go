@@ -5,11 +5,11 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 
 	"pluralrm/annotators/agreement"
 	"pluralrm/internal/head"
+	"pluralrm/internal/seq"
 	"pluralrm/internal/stats"
 	"pluralrm/model"
 )
@@ -127,22 +127,20 @@ func (q quarter) precision(flagged []float64) stats.Statistic {
 	}
 }
 
-// parabola returns the least-squares fit of y by a quadratic in x, or zeros
-// where x does not determine one.
+// parabola returns the least-squares fit of y by a quadratic in x, or zeros where x does not vary.
 func parabola(x, y []float64) []float64 {
-	fit := mat.NewVecDense(len(x), nil)
 	centre, scale := stat.PopMeanStdDev(x, nil)
 	if len(x) < 3 || slices.Min(x) == slices.Max(x) || math.IsInf(scale, 0) {
-		return fit.RawVector().Data
+		return make([]float64, len(x))
 	}
-	design := mat.NewDense(len(x), 3, nil)
-	for i, v := range x {
+	powers := func(v float64) []float64 {
 		z := (v - centre) / scale
-		design.SetRow(i, []float64{1, z, z * z})
+		return []float64{1, z, z * z}
 	}
-	var beta mat.VecDense
-	if beta.SolveVec(design, mat.NewVecDense(len(y), y)) == nil {
-		fit.MulVec(design, &beta)
+	ridge := stats.NewRidge(3)
+	for i, v := range x {
+		ridge.Add(powers(v), y[i], 1/float64(len(x)))
 	}
-	return fit.RawVector().Data
+	slopes := ridge.Solve(1e-9).Slopes // the penalty settles a fit to two distinct x
+	return seq.Map(x, func(v float64) float64 { return floats.Dot(slopes, powers(v)) })
 }

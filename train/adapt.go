@@ -14,6 +14,7 @@ import (
 	"pluralrm/data"
 	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
+	"pluralrm/internal/seq"
 	"pluralrm/internal/stats"
 	"pluralrm/model"
 )
@@ -196,69 +197,56 @@ func (a *adaptation) components(l head.Linear, rank int) head.Linear {
 func (a *adaptation) regress(ctx context.Context, x *mat.Dense, kinds []int, leaveOut bool) (weights, leftOut []float64) {
 	n, p := x.Dims()
 	unit := stat.Mean(a.variances, nil)
-	white, y := mat.DenseCopyOf(x), mat.NewVecDense(n, nil)
+	ridge, squares := stats.NewRidge(p), 0.0
 	for i, noise := range a.noise {
-		floats.Scale(1/math.Sqrt(noise), white.RawRowView(i))
-		y.SetVec(i, a.ratings[i].Mean/math.Sqrt(noise))
+		ridge.Add(x.RawRowView(i), a.ratings[i].Mean, 1/noise)
+		squares += a.ratings[i].Mean * a.ratings[i].Mean / noise
 	}
-	var gram mat.SymDense
-	gram.SymOuterK(1, white.T())
-	var moment mat.VecDense
-	moment.MulVec(white.T(), y)
 
 	type posterior struct {
+		stats.RidgeFit
 		logEvidence, noise float64
-		mean               mat.VecDense
-		factor             mat.Cholesky
 	}
 	// Prior variances, in units of the pooled one. Most groups differ little, in
 	// few ways, so each is believed less than the one before.
 	grid, plausible := []float64{1e-4, 0.02, 0.1, 0.5, 2}, []float64{0.6, 0.2, 0.1, 0.07, 0.03}
 	var fits []*posterior
 	for _, setting := range combin.Cartesian(slices.Repeat([]int{len(grid)}, slices.Max(kinds)+1)) {
-		precision, fit := mat.NewSymDense(p, nil), &posterior{}
-		precision.CopySym(&gram)
+		precisions, fit := make([]float64, p), &posterior{}
 		for _, step := range setting {
 			fit.logEvidence += math.Log(plausible[step])
 		}
 		for j, kind := range kinds {
-			prior := unit * grid[setting[kind]]
-			precision.SetSym(j, j, precision.At(j, j)+1/prior)
-			fit.logEvidence -= math.Log(prior) / 2
+			precisions[j] = 1 / (unit * grid[setting[kind]])
+			fit.logEvidence += math.Log(precisions[j]) / 2
 		}
-		if !fit.factor.Factorize(precision) || fit.factor.SolveVecTo(&fit.mean, &moment) != nil {
-			continue
-		}
+		fit.RidgeFit = ridge.Solve(precisions...)
 		// The scale of the noise is integrated out, under a prior worth ten items.
 		const belief = 10
-		unexplained := max(0, mat.Dot(y, y)-mat.Dot(&fit.mean, &moment))
-		fit.logEvidence -= (fit.factor.LogDet() + float64(n+belief)*math.Log(belief+unexplained)) / 2
+		unexplained := squares - ridge.Gain(fit.Slopes)
+		for j, slope := range fit.Slopes {
+			unexplained += precisions[j] * slope * slope
+		}
+		fit.logEvidence -= (fit.LogDet() + float64(n+belief)*math.Log(belief+unexplained)) / 2
 		fit.noise = (belief + unexplained) / float64(n+belief)
 		fits = append(fits, fit)
 	}
 	weights, leftOut = make([]float64, p), make([]float64, n)
-	if len(fits) == 0 {
-		return weights, leftOut
-	}
-	evidence := make([]float64, len(fits))
-	for k, fit := range fits {
-		evidence[k] = fit.logEvidence
-	}
-	total := floats.LogSumExp(evidence)
+	total := floats.LogSumExp(seq.Map(fits, func(fit *posterior) float64 { return fit.logEvidence }))
 	// Without an item, each fit would have had its share over its density for
 	// that item. Keeping the shares would flatter the adapter.
 	misses := make([]stats.Moments, n)
 	for _, fit := range fits {
 		share := math.Exp(fit.logEvidence - total)
-		floats.AddScaled(weights, share, fit.mean.RawVector().Data)
-		var covariance mat.SymDense
-		if !leaveOut || ctx.Err() != nil || share < 1e-6 || fit.factor.InverseTo(&covariance) != nil {
+		floats.AddScaled(weights, share, fit.Slopes)
+		if !leaveOut || ctx.Err() != nil || share < 1e-6 {
 			continue
 		}
-		for i := range n {
-			row := white.RowView(i)
-			free := max(0.01, 1-mat.Inner(row, &covariance, row))
-			miss, variance := (y.AtVec(i)-mat.Dot(row, &fit.mean))/free, fit.noise/free
+		covariance := fit.Divide(mat.NewDiagDense(p, slices.Repeat([]float64{1}, p)))
+		for i, noise := range a.noise {
+			row := x.RowView(i)
+			free := max(0.01, 1-mat.Inner(row, covariance, row)/noise)
+			miss, variance := (a.ratings[i].Mean-floats.Dot(x.RawRowView(i), fit.Slopes))/(free*math.Sqrt(noise)), fit.noise/free
 			misses[i].Add(miss, share*math.Sqrt(variance)*math.Exp(min(50, miss*miss/(2*variance))))
 		}
 	}

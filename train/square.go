@@ -2,6 +2,7 @@ package train
 
 import (
 	"context"
+	"slices"
 
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
@@ -45,27 +46,20 @@ func regressSquare(layer head.Linear, hidden kernel.View, direction []float32) {
 	for i := range hidden.Rows {
 		x.SetRow(i, append(widen(hidden.Row(i)), 1))
 	}
-	var y, moment, fit mat.VecDense
+	var y mat.VecDense
 	y.MulVec(x, mat.NewVecDense(hidden.Cols+1, append(widen(direction), 0)))
 	centre, scale := stat.PopMeanStdDev(y.RawVector().Data, nil)
 	if !(scale > 1e-6) {
 		return
 	}
+	ridge := stats.NewRidge(hidden.Cols + 1)
 	for i, v := range y.RawVector().Data {
-		y.SetVec(i, (v-centre)*(v-centre)/(scale*scale))
+		ridge.Add(x.RawRowView(i), (v-centre)*(v-centre)/(scale*scale), 1)
 	}
-	var gram mat.SymDense
-	gram.SymOuterK(1, x.T())
-	ridge := 1e-3 * (mat.Trace(&gram) - float64(hidden.Rows)) / float64(hidden.Cols)
-	for j := range hidden.Cols {
-		gram.SetSym(j, j, gram.At(j, j)+ridge)
-	}
-	moment.MulVec(x.T(), &y)
-	if fit.SolveVec(&gram, &moment) != nil {
-		return
-	}
+	penalty := 1e-3 * (ridge.Trace() - float64(hidden.Rows)) / float64(hidden.Cols)
+	slopes := ridge.Solve(append(slices.Repeat([]float64{penalty}, hidden.Cols), 0)...).Slopes
 	for j := range layer.Weight {
-		layer.Weight[j] = float32(fit.AtVec(j))
+		layer.Weight[j] = float32(slopes[j])
 	}
-	layer.Bias[0] = float32(fit.AtVec(hidden.Cols))
+	layer.Bias[0] = float32(slopes[hidden.Cols])
 }

@@ -241,64 +241,31 @@ type ridgeFit struct {
 // held-out prompts. The errors are the sandwich's, over prompts.
 func crossRidge(verdicts []verdict, rows [][]float64) (fit ridgeFit) {
 	width := len(rows[0])
-	var grams [ridgeFolds + 1]*mat.SymDense // the last of each is the whole
-	var moments [ridgeFolds + 1]*mat.VecDense
-	for f := range grams {
-		grams[f], moments[f] = mat.NewSymDense(width, nil), mat.NewVecDense(width, nil)
-	}
+	whole, folds := stats.NewRidge(width), seq.Of(ridgeFolds, func(int) stats.Ridge { return stats.NewRidge(width) })
 	for j, v := range verdicts {
-		f, row := v.cluster%ridgeFolds, mat.NewVecDense(width, rows[j])
-		grams[f].SymRankOne(grams[f], v.weight, row)
-		moments[f].AddScaledVec(moments[f], v.weight*v.y, row)
+		folds[v.cluster%ridgeFolds].Add(rows[j], v.y, v.weight)
 	}
-	gram, moment := grams[ridgeFolds], moments[ridgeFolds]
-	for f := range ridgeFolds {
-		gram.AddSym(gram, grams[f])
-		moment.AddVec(moment, moments[f])
+	for _, fold := range folds {
+		whole = whole.Plus(1, fold)
 	}
-	var factor mat.Cholesky
-	solve := func(without int, penalty float64) *mat.VecDense {
-		g, m, slopes := mat.NewSymDense(width, nil), mat.VecDenseCopyOf(moment), mat.NewVecDense(width, nil)
-		if without < ridgeFolds {
-			g.ScaleSym(-1, grams[without])
-			m.SubVec(m, moments[without])
-		}
-		g.AddSym(g, gram)
-		for k := range width {
-			g.SetSym(k, k, g.At(k, k)+penalty*mat.Trace(gram)/float64(width)+1e-12)
-		}
-		if !factor.Factorize(g) || factor.SolveVecTo(slopes, m) != nil {
-			slopes.Zero()
-		}
-		return slopes
-	}
-	best, least := 0.0, math.Inf(1)
-	for _, penalty := range []float64{1e3, 3, 1, 0.3, 0.1, 0.03, 0.01, 1e-3} {
-		var loss float64
+	best, most := 0.0, math.Inf(-1)
+	for _, share := range []float64{1e3, 3, 1, 0.3, 0.1, 0.03, 0.01, 1e-3} {
+		penalty, gain := share*whole.Trace()/float64(width)+1e-12, 0.0
 		var without [ridgeFolds][]float64
-		for f := range without {
-			slopes := solve(f, penalty)
-			loss, without[f] = loss+mat.Inner(slopes, grams[f], slopes)-2*mat.Dot(slopes, moments[f]), slopes.RawVector().Data
+		for f, fold := range folds {
+			without[f] = whole.Plus(-1, fold).Solve(penalty).Slopes
+			gain += fold.Gain(without[f])
 		}
-		if loss < least {
-			best, least, fit.without = penalty, loss, without
-		}
-	}
-	fit.slopes, fit.errors = solve(ridgeFolds, best).RawVector().Data, make([]float64, width)
-	pulls := make([][]float64, slices.MaxFunc(verdicts, func(a, b verdict) int { return a.cluster - b.cluster }).cluster+1)
-	for j, v := range less(verdicts, rows, func(int) []float64 { return fit.slopes }) {
-		if pulls[v.cluster] == nil {
-			pulls[v.cluster] = make([]float64, width)
-		}
-		floats.AddScaled(pulls[v.cluster], v.weight*v.y, rows[j])
-	}
-	var move mat.VecDense
-	for _, pull := range pulls {
-		if pull != nil && !factor.IsEmpty() && factor.SolveVecTo(&move, mat.NewVecDense(width, pull)) == nil {
-			for k := range fit.errors {
-				fit.errors[k] = math.Hypot(fit.errors[k], move.AtVec(k))
-			}
+		if gain > most {
+			best, most, fit.without = penalty, gain, without
 		}
 	}
+	solved, clusters := whole.Solve(best), stats.Clusters(len(verdicts), func(j int) int { return verdicts[j].cluster })
+	pulls := mat.NewDense(slices.Max(clusters)+1, width, nil)
+	for j, v := range less(verdicts, rows, func(int) []float64 { return solved.Slopes }) {
+		floats.AddScaled(pulls.RawRowView(clusters[j]), v.weight*v.y, rows[j])
+	}
+	moves := solved.Divide(pulls.T())
+	fit.slopes, fit.errors = solved.Slopes, seq.Of(width, func(k int) float64 { return floats.Norm(moves.RawRowView(k), 2) })
 	return fit
 }

@@ -86,16 +86,14 @@ func Features(values *mat.Dense, counts []float64, own []Affine, raw [][]float64
 // ridgeMaps returns the two linear maps of a weighted ridge regression on x:
 // from the targets to the coefficients, and to each target's prediction from the others.
 func ridgeMaps(x *mat.Dense, weight []float64, penalty float64) (solution, others *mat.Dense) {
-	_, p := x.Dims()
-	var weighted, gram mat.Dense
-	weighted.Mul(x.T(), mat.NewDiagDense(len(weight), weight))
-	gram.Mul(&weighted, x)
-	for j := range p {
-		gram.Set(j, j, gram.At(j, j)+penalty)
+	_, width := x.Dims()
+	ridge := stats.NewRidge(width)
+	for i, w := range weight {
+		ridge.Add(x.RawRowView(i), 0, w)
 	}
-	solution, others = &mat.Dense{}, &mat.Dense{}
-	_ = solution.Solve(&gram, &weighted) // the penalty makes it positive definite
-	var hat mat.Dense
+	var weighted, hat mat.Dense
+	weighted.Mul(x.T(), mat.NewDiagDense(len(weight), weight))
+	solution, others = ridge.Solve(penalty).Divide(&weighted), &mat.Dense{}
 	hat.Mul(x, solution)
 	others.Apply(func(i, j int, v float64) float64 {
 		if i == j {
