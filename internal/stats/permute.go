@@ -1,0 +1,128 @@
+package stats
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"math/bits"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"pluralrm/internal/progress"
+	"pluralrm/internal/seq"
+)
+
+// A PermutationTest draws a statistic, of type S, under random permutations of
+// some labels. The draws depend on its fields alone, and not on the threads.
+type PermutationTest[Label, S any] struct {
+	Labels []Label
+	// Blocks holds indices of Labels. Labels trade places only within a block, and
+	// those in none stay. Nil stands for one block of all.
+	Blocks [][]int32
+	// NewStatistic is called once for each thread, so that its result may keep scratch memory.
+	NewStatistic func() func(labels []Label) S
+	// Draws is the most permutations. A test at 5% is exact if it is one less than a multiple of twenty.
+	Draws int
+	Seed  uint64
+
+	// With Extreme, the test stops early once Enough draws are as extreme as the data
+	// (Besag and Clifford 1991). It looks after Every-1 draws, and then after each Every
+	// more. That must be a multiple of ten, and ten keeps the test on the caller's thread.
+	Extreme       func(S) bool
+	Enough, Every int
+
+	// Task names the test's progress. If it is empty, none is reported.
+	Task string
+}
+
+// perSeed is the number of permutations that follow from one seed, on one thread.
+const perSeed = 10
+
+// Run returns the statistic of each permutation. They are fewer than Draws if it stopped early.
+func (t PermutationTest[Label, S]) Run(ctx context.Context) ([]S, error) {
+	if t.Blocks == nil {
+		t.Blocks = [][]int32{seq.Of(len(t.Labels), func(j int) int32 { return int32(j) })}
+	}
+	if t.Extreme == nil {
+		t.Every = t.Draws + perSeed
+	}
+	threads := seq.Of(min(runtime.GOMAXPROCS(0), t.Every/perSeed), func(int) permuter[Label, S] {
+		return permuter[Label, S]{PermutationTest: &t, statistic: t.NewStatistic()}
+	})
+	// The first place stands for the data, so that the draws at each look are one less than a round number.
+	draws, extreme := make([]S, 1), 0
+	for first := 0; first <= t.Draws && (t.Extreme == nil || extreme < t.Enough); first += t.Every {
+		draws = append(draws, make([]S, min(first+t.Every, t.Draws+1)-len(draws))...)
+		var others errgroup.Group
+		for w := 1; w < len(threads); w++ {
+			others.Go(func() error { return threads[w].fill(ctx, draws, first+w*perSeed, len(threads)*perSeed) })
+		}
+		own := threads[0].fill(ctx, draws, first, len(threads)*perSeed)
+		if err := cmp.Or(others.Wait(), own); err != nil {
+			return nil, err
+		}
+		if t.Extreme != nil {
+			extreme += seq.Count(draws[max(1, first):], t.Extreme)
+		}
+	}
+	return draws[1:], nil
+}
+
+// A permuter is one thread's part of a test.
+type permuter[Label, S any] struct {
+	*PermutationTest[Label, S]
+	statistic func([]Label) S
+	permuted  []Label
+}
+
+// fill sets a run of perSeed draws at first, and then at each stride.
+func (p *permuter[Label, S]) fill(ctx context.Context, draws []S, first, stride int) error {
+	for at := first; at < len(draws); at += stride {
+		if p.Task != "" {
+			_ = progress.Report(ctx, p.Task, at, p.Draws) // its error is the context's
+		}
+		source := rand.NewPCG(Hash(p.Seed, uint64(at)), 1)
+		p.permuted = append(p.permuted[:0], p.Labels...)
+		for j := max(1, at); j < min(at+perSeed, len(draws)); j++ {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			for _, block := range p.Blocks {
+				shuffle(p.permuted, block, source)
+			}
+			draws[j] = p.statistic(p.permuted)
+		}
+	}
+	return nil
+}
+
+// shuffle is that of Fisher and Yates, on the labels at some indices.
+func shuffle[Label any](labels []Label, at []int32, source *rand.PCG) {
+	for j := len(at) - 1; j > 0; j-- {
+		k, _ := bits.Mul64(source.Uint64(), uint64(j+1))
+		labels[at[j]], labels[at[k]] = labels[at[k]], labels[at[j]]
+	}
+}
+
+// Tie is the relative difference below which two sums are taken as equal.
+const Tie = 1e-9
+
+// PValue returns the share of a statistic's permutations that reach it, the data
+// counting as one of them, and the value that it must pass for p to be 0.05 or
+// less. A permutation that only renames the groups ties, however it is rounded.
+func PValue(observed float64, draws []float64) (p, critical float64) {
+	sorted := slices.Sorted(slices.Values(draws))
+	if len(draws) == 0 {
+		return 1, math.Inf(1)
+	}
+	margin := Tie * (math.Abs(observed) + sorted[len(sorted)-1] - sorted[0])
+	below, _ := slices.BinarySearch(sorted, observed-margin)
+	p, critical = float64(len(draws)-below+1)/float64(len(draws)+1), math.Inf(1)
+	if beyond := (len(draws) + 1) / 20; beyond > 0 {
+		critical = sorted[len(draws)-beyond] + margin
+	}
+	return p, critical
+}
