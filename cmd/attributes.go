@@ -1,7 +1,6 @@
 package cmd
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,7 +11,6 @@ import (
 	"pluralrm/cmd/internal/scoring"
 	"pluralrm/data"
 	"pluralrm/internal/fault"
-	"pluralrm/internal/progress"
 	"pluralrm/model"
 )
 
@@ -75,24 +73,24 @@ func (d directions) Set(text string) error {
 	return nil
 }
 
-// eachAttribute reads DATA for each of m's attributes in turn, as --attribute would.
+// eachAttribute reads DATA once, and hands on each of m's attributes with its
+// ratings. Where DATA holds votes, each gets those instead.
 func (f *inputFlags) eachAttribute(c *cobra.Command, m *model.Model, paths []string, do func(own *model.Model, set *data.Set) error) error {
-	if slices.Contains(paths, "-") {
-		return fault.Badf("%s reads DATA once for each attribute, and stdin can be read once: name a file, or add --attribute NAME", c.Name())
+	set, err := f.load(c, paths, func(o *data.Options) { f.readAttributes(m, o) })
+	if err != nil {
+		return err
 	}
-	said := progress.Said{} // what is said of the items holds for every attribute
+	defer func() { _ = set.Close() }()
 	for _, name := range m.Attributes() {
 		own, err := m.Attribute(name)
 		if err != nil {
 			return err
 		}
-		f.remembered, f.attribute = own.Card(), name
-		set, err := f.load(c, paths, func(o *data.Options) { o.Note, o.Warn = said.Once(o.Note), said.Once(o.Warn) })
-		if err != nil {
-			return fmt.Errorf("attribute %q: %w", name, err)
+		rated := set.Attribute(name)
+		if len(set.Votes()) > 0 {
+			rated = set
 		}
-		err = do(own, set)
-		if _ = set.Close(); err != nil {
+		if err := do(own, rated); err != nil {
 			return about(paths, err)
 		}
 	}

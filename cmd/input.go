@@ -24,7 +24,6 @@ type inputFlags struct {
 	where, itemColumns, counts, winnerMap    []string
 	scale, header, repeats, likelihood       string
 	attributes                               []string
-	attribute                                string     // in place of --attribute
 	remembered                               model.Card // of the model that DATA is read for
 	check                                    embeddingCheck
 }

@@ -1,7 +1,6 @@
 package cmd
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -52,20 +51,39 @@ func (f *inputFlags) recall(m *model.Model) {
 
 // withRecalled adds to the options --attribute, and what the model remembers.
 func (f *inputFlags) withRecalled(c *cobra.Command, o data.Options) data.Options {
-	card, name := &f.remembered, cmp.Or(f.attribute, attributeOf(c))
-	if given := o.Columns["score"]; name != "" {
-		// A model's data need not have ratings, so its column is only fallen back on.
+	if name := attributeOf(c); name != "" {
+		given := o.Columns["score"]
 		o = o.For(name)
-		if o.PreferFallback = true; card.Dim > 0 && given == "" {
-			delete(o.Columns, "score")
-		}
+		fallBackOnScores(&o, f.remembered, given)
 	}
-	if r := card.Reading; r != nil {
+	f.fallBackOn(&o, f.remembered)
+	return o
+}
+
+// readAttributes makes the options read all of m's attributes, each as its training data was read.
+func (f *inputFlags) readAttributes(m *model.Model, o *data.Options) {
+	given := o.Columns["score"]
+	o.Attributes, o.Adjust = m.Attributes(), func(name string, own *data.Options) {
+		card := m.Card().Attributes[slices.Index(m.Attributes(), name)]
+		fallBackOnScores(own, card, given)
+		f.fallBackOn(own, card)
+	}
+}
+
+// fallBackOnScores lets a model's data lack the attribute's column, unless the user gave it.
+func fallBackOnScores(o *data.Options, card model.Card, given string) {
+	if o.PreferFallback = true; card.Dim > 0 && given == "" {
+		delete(o.Columns, "score")
+	}
+}
+
+func (f *inputFlags) fallBackOn(o *data.Options, card model.Card) {
+	if o.Fallback = nil; card.Reading != nil {
+		r := card.Reading
 		o.Fallback = &data.Options{Columns: r.Columns, ScoreColumns: r.ScoreColumns, Counts: r.Counts, GroupBy: r.GroupBy, ScoreMap: r.ScoreMap, Missing: r.Missing}
 	}
 	o.Usual = [2]float64{card.Scale.Min, card.Scale.Max}
 	o.Nominal, o.Classes = card.Labels != nil || f.likelihood == head.KindCategorical, card.Labels
-	return o
 }
 
 // withoutRatings drops from the fallback what a command that reads no rating would only talk of.

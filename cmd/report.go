@@ -16,7 +16,6 @@ import (
 	"pluralrm/data"
 	"pluralrm/internal/atomicfile"
 	"pluralrm/internal/fault"
-	"pluralrm/internal/progress"
 	"pluralrm/model"
 )
 
@@ -147,9 +146,8 @@ func (f *reportFlags) run(c *cobra.Command, args []string) error {
 
 // load reads MODEL DATA... Of a model of several attributes it sums each up in the options, and returns the first.
 func (f *reportFlags) load(c *cobra.Command, args []string) (*model.Model, *data.Set, error) {
-	noted := progress.Said{} // most of what is said of one attribute is said of all
 	adjust := func(o *data.Options) {
-		o.Comparisons, o.Traits, o.Note = f.comparisons, f.input.annotators != "", noted.Once(o.Note)
+		o.Comparisons, o.Traits = f.comparisons, f.input.annotators != ""
 	}
 	whole, err := checkpoints.Load(args[0])
 	if err != nil || whole.Attributes() == nil || attributeOf(c) != "" {
@@ -162,25 +160,17 @@ func (f *reportFlags) load(c *cobra.Command, args []string) (*model.Model, *data
 		return nil, nil, err
 	}
 	f.opts.Whole = whole.Card()
-	if slices.Contains(args[1:], "-") {
-		return nil, nil, fault.Badf("report reads DATA once for each attribute, and stdin can be read once: name a file, or add --attribute NAME")
+	set, err := f.input.load(c, args[1:], func(o *data.Options) { adjust(o); f.input.readAttributes(whole, o) })
+	if err != nil {
+		return nil, nil, err
 	}
-	// The last to be read is the first attribute, whose ratings stay open.
 	var own *model.Model
-	var set *data.Set
 	for _, name := range slices.Backward(whole.Attributes()) {
-		if set != nil {
-			_ = set.Close()
-		}
 		if own, err = whole.Attribute(name); err != nil {
 			return nil, nil, err
 		}
-		f.input.remembered, f.input.attribute = own.Card(), name
-		if set, err = f.input.load(c, args[1:], adjust); err != nil {
-			return nil, nil, fmt.Errorf("attribute %q: %w", name, err)
-		}
 		a, err := watched(c, func(ctx context.Context) (*report.Attribute, error) {
-			return report.NewAttribute(ctx, own, set, f.opts)
+			return report.NewAttribute(ctx, own, set.Attribute(name), f.opts)
 		})
 		if err != nil {
 			_ = set.Close()
@@ -188,7 +178,7 @@ func (f *reportFlags) load(c *cobra.Command, args []string) (*model.Model, *data
 		}
 		f.opts.Attributes = slices.Insert(f.opts.Attributes, 0, a)
 	}
-	return own, set, nil
+	return own, set.Attribute(whole.Attributes()[0]), nil
 }
 
 // reportTitle names the files without their folders, which are nobody else's business.

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"pluralrm/internal/fault"
-	"pluralrm/internal/progress"
 	"pluralrm/internal/seq"
 )
 
@@ -45,140 +44,168 @@ func (o Options) For(attribute string) Options {
 }
 
 // Attributes names those that [Options.Attributes] read, in order.
-func (s *Set) Attributes() []string { return s.all.attributeNames }
+func (s *Set) Attributes() []string { return s.attributeNames }
 
 // Attribute returns a view of the same items with one attribute's ratings and
 // no votes, or nil if there is no such attribute.
 func (s *Set) Attribute(name string) *Set {
-	k := slices.Index(s.all.attributeNames, name)
+	k := slices.Index(s.attributeNames, name)
 	if k < 0 {
 		return nil
 	}
-	return s.view(s.all.attributes[k], nil)
-}
-
-// view returns s's rows of other content. Closing it does nothing.
-func (s *Set) view(all *content, votes []Vote) *Set {
-	rows := s.rows
-	if rows == nil {
-		rows = seq.Indices(s.Len())
-	}
-	return &Set{all: all, rows: rows, votes: votes}
+	view := s.view()
+	view.rated, view.votes, view.attributes, view.attributeNames = s.attributes[k], nil, nil, nil
+	return view
 }
 
 // WithAttributes returns a view of s's items and votes that has, as attributes,
 // the ratings of other sets, joined by id. It is valid until s is closed.
-func (s *Set) WithAttributes(names []string, ratings []*Set) (*Set, error) {
-	if len(names) != len(ratings) || len(names) > maxAttributes {
-		return nil, fault.Badf("there are %d attributes: give at most %d, each with its ratings", len(names), maxAttributes)
+func (s *Set) WithAttributes(names []string, sets []*Set) (*Set, error) {
+	if len(names) != len(sets) {
+		return nil, fault.Badf("there are %d attributes and %d sets of ratings", len(names), len(sets))
+	} else if err := checkAttributes(names); err != nil {
+		return nil, err
 	}
-	all := s.all.rerated(s.all, func(int) int { return -1 }, nil)
+	view := s.view()
+	view.rated, view.attributeNames = s.rated.picked(s.all.ids.n, func(int) []int { return nil }), slices.Clone(names)
+	view.attributes = seq.Map(sets, func(from *Set) *ratings {
+		rows := map[string]int{}
+		for i := range from.Len() {
+			rows[from.ID(i).Key()] = from.row(i)
+		}
+		return from.rated.picked(s.all.ids.n, func(item int) []int {
+			if row, ok := rows[s.all.ids.at(item).Key()]; ok {
+				return from.rated.of(row)
+			}
+			return nil
+		})
+	})
+	return view, nil
+}
+
+func checkAttributes(names []string) error {
+	if len(names) > maxAttributes {
+		return fault.Badf("%d attributes are beyond the limit of %d; narrow --attributes", len(names), maxAttributes)
+	}
 	for k, name := range names {
 		if name == "" || strings.ContainsAny(name, ",=") || slices.Contains(names[:k], name) {
-			return nil, fault.Badf("the attribute %q needs a name of its own, without a comma or =", name)
+			return fault.Badf("the attribute %q needs a name of its own, without a comma or =", name)
 		}
-		from, rows := ratings[k], map[string]int{}
-		for i := range from.Len() {
-			rows[from.ID(i).Key()] = from.row(i) + 1
-		}
-		all.attributes = append(all.attributes, s.all.rerated(from.all, func(item int) int { return rows[s.all.ids.at(item).Key()] - 1 }, nil))
 	}
-	all.attributeNames = slices.Clone(names)
-	return s.view(all, s.votes), nil
+	return nil
 }
 
-// rerated returns c's items with the ratings that from has in the given rows, or
-// none for -1. Keep, if set, chooses them by their annotator.
-func (c *content) rerated(from *content, row func(item int) int, keep func(annotator string) bool) *content {
-	to := *c
-	to.starts, to.attributes, to.attributeNames = make([]int, c.ids.n+1), nil, nil
-	to.groupNames, to.annotatorNames, to.traits, to.classes = from.groupNames, from.annotatorNames, from.traits, from.classes
-	var kept []int
-	for item := range c.ids.n {
-		if r := row(item); r >= 0 {
-			for j := from.starts[r]; j < from.starts[r+1]; j++ {
-				if keep == nil || from.annotators != nil && from.annotators[j] >= 0 && keep(from.annotatorNames[from.annotators[j]]) {
-					kept = append(kept, j)
-				}
-			}
-		}
-		to.starts[item+1] = len(kept)
+// newInputOfAttributes is newInput for options that may have attributes. The input
+// that it returns reads the items and the votes, as the first attribute's options
+// say. Each attribute has another, which reads its ratings from the same rows.
+func newInputOfAttributes(ctx context.Context, paths []string, opts Options) (*input, error) {
+	if len(opts.Attributes) == 0 {
+		return newInput(ctx, opts)
 	}
-	to.scores, to.groups, to.annotators = pick(from.scores, kept), pick(from.groups, kept), pick(from.annotators, kept)
-	return &to
-}
-
-// RatedBy returns a view with the ratings and votes of some annotators alone.
-// It is valid until s is closed.
-func (s *Set) RatedBy(keep func(annotator string) bool) *Set {
-	same := func(item int) int { return item }
-	all := s.all.rerated(s.all, same, keep)
-	all.attributeNames = s.all.attributeNames
-	for _, attribute := range s.all.attributes {
-		all.attributes = append(all.attributes, attribute.rerated(attribute, same, keep))
-	}
-	return s.view(all, slices.DeleteFunc(slices.Clone(s.votes), func(v Vote) bool { return v.Annotator == "" || !keep(v.Annotator) }))
-}
-
-// loadAttributes reads the input once for each attribute, and its embeddings
-// and votes once. So each layout that serves one attribute serves several.
-func loadAttributes(ctx context.Context, paths []string, opts Options, budget int64) (set *Set, err error) {
-	stdin := func() io.Reader { return opts.Stdin }
-	if slices.Contains(append([]string{opts.Ratings, opts.Annotators}, paths...), "-") {
-		piped, err := io.ReadAll(cmp.Or(opts.Stdin, io.Reader(os.Stdin)))
-		if err != nil {
-			return nil, err
-		}
-		stdin = func() io.Reader { return Buffer("stdin", piped) }
-	}
-	names, err := findAttributes(ctx, paths, opts, stdin)
+	names, err := findAttributes(ctx, paths, &opts)
 	if err != nil {
 		return nil, err
 	}
-	var sets []*Set
-	defer func() {
-		if err != nil && sets != nil {
-			_ = sets[0].Close()
+	optionsFor := func(name string) Options {
+		own := opts.For(name)
+		if opts.Adjust != nil {
+			opts.Adjust(name, &own)
 		}
-	}()
-	said := progress.Said{}
-	once := func(say func(string), name string) func(string) {
-		if say == nil {
-			return nil
-		}
-		return said.Once(func(text string) { say(name + ": " + text) })
+		return own
+	}
+	common := optionsFor(names[0])
+	common.Where = slices.DeleteFunc(slices.Clone(opts.Where), func(text string) bool { return strings.Contains(text, placeholder) })
+	in, err := newInput(ctx, common)
+	if err != nil {
+		return nil, err
 	}
 	for k, name := range names {
-		own := opts.For(name)
-		own.Stdin, own.Note, own.Warn = stdin(), once(opts.Note, name), once(opts.Warn, name)
-		if own.shares = len(names); k > 0 {
-			own.NoEmbeddings, own.NoText, own.Embeddings, own.Comparisons, own.Shared = true, true, nil, "", true
-		}
-		ratings, err := load(ctx, paths, own, budget)
+		own, err := newInput(ctx, optionsFor(name))
 		if err != nil {
-			return nil, fmt.Errorf("attribute %q: %w", name, err)
+			return nil, err
 		}
-		if sets = append(sets, ratings); ratings.Len() > sets[0].Len() && own.Note != nil {
-			own.Note(fmt.Sprintf("%s that %q lacks are left out; put the attribute with the most items first", count(ratings.Len()-sets[0].Len(), "item"), names[0]))
+		own.attribute, own.index, own.findings = name, k, in.findings
+		for _, c := range in.conditions {
+			own.conditions[slices.Index(own.Where, c.text)] = c
+		}
+		in.attributes = append(in.attributes, own)
+	}
+	return in, nil
+}
+
+// perAttribute returns what reads each attribute's ratings, which without attributes is the input itself.
+func (in *input) perAttribute() []*input {
+	if in.attributes == nil {
+		return []*input{in}
+	}
+	return in.attributes
+}
+
+// perAttribute returns the file as each of [input.perAttribute] sees it.
+func (f *file) perAttribute() []*file {
+	if f.views == nil {
+		return []*file{f}
+	}
+	return f.views
+}
+
+// about names the attribute in an error.
+func (in *input) about(err error) error {
+	if err == nil || in.attribute == "" {
+		return err
+	}
+	return fmt.Errorf("attribute %q: %w", in.attribute, err)
+}
+
+// scoresName names the column in which an expansion puts the attribute's scores.
+func (in *input) scoresName() string {
+	if in.index == 0 {
+		return colScore
+	}
+	return fmt.Sprint(colScore, " of attribute ", in.index+1)
+}
+
+// findRoutes finds the columns of conditions such as question={}.
+func (f *file) findRoutes() {
+	f.routes = map[string][]int{}
+	for _, view := range f.views {
+		view.findFilters()
+		for _, c := range view.filters {
+			if !slices.Contains(f.in.conditions, c.condition) && !slices.Contains(f.keys, c.column) {
+				f.keys = append(f.keys, c.column)
+			}
 		}
 	}
-	if set, err = sets[0].WithAttributes(names, sets); err == nil {
-		set.rows = nil // it owns the embeddings
+}
+
+// attributesOf lists those of [file.perAttribute] whose own conditions admit a row.
+// It asks them once for each value, or the time would grow with their number squared.
+func (f *file) attributesOf(row int) []int {
+	key, _ := f.text(f.keys, row)
+	found, ok := f.routes[key]
+	if !ok {
+		found = seq.Where(len(f.perAttribute()), func(k int) bool { return f.keys == nil || f.views[k].passes(row) })
+		if len(f.routes) < 1000 {
+			f.routes[key] = found
+		}
 	}
-	return set, err
+	return found
 }
 
 // findAttributes expands the patterns among the attributes.
-func findAttributes(ctx context.Context, paths []string, opts Options, stdin func() io.Reader) (names []string, err error) {
+func findAttributes(ctx context.Context, paths []string, opts *Options) (names []string, err error) {
 	one, other := opts.For("a"), opts.For("b")
 	if maps.Equal(one.Columns, other.Columns) && one.Ratings == other.Ratings &&
 		slices.Equal(slices.Concat(one.Where, one.ScoreColumns, one.ItemColumns, one.Counts), slices.Concat(other.Where, other.ScoreColumns, other.ItemColumns, other.Counts)) {
 		return nil, fault.Badf("every attribute would have the same ratings: write {} for its name, as in --score-columns '{}_*' or --column score=labels.{}")
 	}
+	if opts.Ratings != "" {
+		paths = []string{opts.Ratings}
+	}
 	for _, name := range opts.Attributes {
 		matched := []string{strings.TrimSpace(name)}
 		if strings.ContainsAny(name, "*?") {
-			if matched, err = matchColumns(ctx, paths, opts, stdin(), name); err != nil {
+			if matched, err = matchColumns(ctx, paths, opts, name); err != nil {
 				return nil, err
 			}
 		}
@@ -188,21 +215,23 @@ func findAttributes(ctx context.Context, paths []string, opts Options, stdin fun
 			}
 		}
 	}
-	if len(names) > maxAttributes {
-		return nil, fault.Badf("%d attributes are beyond the limit of %d; narrow --attributes", len(names), maxAttributes)
-	}
-	return names, nil
+	return names, checkAttributes(names)
 }
 
 // matchColumns returns the names that a pattern matches in the file of the ratings.
-func matchColumns(ctx context.Context, paths []string, opts Options, stdin io.Reader, pattern string) ([]string, error) {
-	opts.Stdin, opts.ScoreColumns, opts.Counts, opts.ItemColumns = stdin, []string{pattern}, nil, nil
-	in, err := newInput(ctx, opts)
+func matchColumns(ctx context.Context, paths []string, opts *Options, pattern string) ([]string, error) {
+	own := *opts
+	own.ScoreColumns, own.Counts, own.ItemColumns = []string{pattern}, nil, nil
+	if slices.Contains(paths, "-") { // its header is read twice
+		piped, err := io.ReadAll(cmp.Or(opts.Stdin, io.Reader(os.Stdin)))
+		if err != nil {
+			return nil, err
+		}
+		own.Stdin, opts.Stdin = Buffer("stdin", piped), Buffer("stdin", piped)
+	}
+	in, err := newInput(ctx, own)
 	if err != nil {
 		return nil, err
-	}
-	if opts.Ratings != "" {
-		paths = []string{opts.Ratings}
 	}
 	if paths, err = in.files(paths...); err != nil {
 		return nil, err

@@ -11,17 +11,15 @@ import (
 	"pluralrm/internal/fault"
 )
 
-// builder gathers items, ratings and votes in any order and makes a Set.
+// builder gathers items.
 type builder struct {
 	content
 	budget int64            // bytes of embeddings to hold in memory
 	index  map[uint32]int32 // the first item with each ID.Key, by a hash of it
-	owners []int32          // the item of each rating
-	votes  []Vote
 	// An item keeps its corrupted copies if its hash has none of these bits.
 	junkMask uint64
 
-	groupIndex, annotatorIndex, languageIndex names
+	languageIndex names
 }
 
 func newBuilder(budget int64) *builder {
@@ -66,6 +64,16 @@ func (b *builder) addItem(item *Item, place vectors.Place) error {
 	return b.vectors.Append(item.Embedding, place)
 }
 
+func (b *builder) finish() (*content, error) {
+	if b.vectors != nil {
+		if err := b.vectors.Flush(); err != nil {
+			return nil, err
+		}
+	}
+	b.findTwins()
+	return new(b.content), nil
+}
+
 // appendText sets row n of a column that stays nil until it has some text.
 func appendText(column []string, n int, text string) []string {
 	if column == nil {
@@ -78,79 +86,6 @@ func appendText(column []string, n int, text string) []string {
 		text = column[n-1] // the responses to a prompt share one copy of it
 	}
 	return append(column, text)
-}
-
-func (b *builder) addRating(item int, r Rating) {
-	if math.IsNaN(r.Score) {
-		return
-	}
-	if r.Score == 0 {
-		r.Score = 0 // -0 is the same rating
-	}
-	b.groups = appendRef(b.groups, len(b.scores), b.groupIndex.add(r.Group))
-	b.annotators = appendRef(b.annotators, len(b.scores), b.annotatorIndex.add(r.Annotator))
-	b.owners, b.scores = append(b.owners, int32(item)), append(b.scores, r.Score)
-}
-
-// appendRef sets row n of a column that stays nil while every row is -1.
-func appendRef(column []int32, n int, ref int32) []int32 {
-	if column == nil {
-		if ref < 0 {
-			return nil
-		}
-		column = slices.Repeat([]int32{-1}, n)
-	}
-	return append(column, ref)
-}
-
-// finish brings each item's ratings together, keeping their order, and numbers
-// groups and annotators by their sorted names.
-func (b *builder) finish() (*Set, error) {
-	b.starts = make([]int, b.ids.n+1)
-	for _, item := range b.owners {
-		b.starts[item+1]++
-	}
-	for i := range b.ids.n {
-		if n := b.starts[i+1]; n > maxRatingsPerItem {
-			return nil, fault.Badf("item %q has %d ratings, beyond the limit of %d; check that the id column names items", b.ids.at(i), n, maxRatingsPerItem)
-		}
-		b.starts[i+1] += b.starts[i]
-	}
-	if !slices.IsSorted(b.owners) {
-		b.scores = byOwner(b.scores, b.owners, b.starts)
-		b.groups = byOwner(b.groups, b.owners, b.starts)
-		b.annotators = byOwner(b.annotators, b.owners, b.starts)
-	}
-	for k := range b.votes {
-		v := &b.votes[k]
-		v.Group, v.Annotator = b.groupIndex.intern(v.Group), b.annotatorIndex.intern(v.Annotator)
-	}
-	if n := len(b.groupIndex.list); n > maxGroups {
-		return nil, fault.Badf("there are %d groups, beyond the limit of %d; group by a coarser column", n, maxGroups)
-	}
-	b.groupNames = b.groupIndex.sort(b.groups)
-	b.annotatorNames = b.annotatorIndex.sort(b.annotators)
-	if b.vectors != nil {
-		if err := b.vectors.Flush(); err != nil {
-			return nil, err
-		}
-	}
-	b.findTwins()
-	all := b.content
-	return &Set{all: &all, votes: b.votes}, nil
-}
-
-func byOwner[T any](values []T, owners []int32, starts []int) []T {
-	if values == nil {
-		return nil
-	}
-	next := slices.Clone(starts)
-	sorted := make([]T, len(values))
-	for k, item := range owners {
-		sorted[next[item]] = values[k]
-		next[item]++
-	}
-	return sorted
 }
 
 // names numbers strings in the order in which they first appear.

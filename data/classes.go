@@ -90,4 +90,4 @@ func (c *classes) sort(scores []float64) []string {
 
 // Classes returns the labels of ratings that were read with [Options.Nominal].
 // Each score is then an index into them.
-func (s *Set) Classes() []string { return s.all.classes }
+func (s *Set) Classes() []string { return s.rated.classes }

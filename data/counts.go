@@ -25,7 +25,7 @@ type countColumns struct {
 func findCounts(f *file) *countColumns {
 	c := &countColumns{f: f, columns: f.read(f.matchingAll(f.in.Counts, "--counts")), total: f.read(f.mappedTo(colTotal))}
 	if _, err := (cell.Style{}).Number(f.in.Columns[colTotal]); err == nil {
-		f.in.mapped[colTotal] = true
+		f.in.mapped[f.in.mapping(colTotal)] = true
 	}
 	if len(c.columns) < 2 {
 		return c
@@ -110,7 +110,7 @@ func (c *countColumns) read(row int) ([]judgement, error) {
 		if n != math.Trunc(n) {
 			return nil, f.bad(row, c.columns, fmt.Errorf("%g is no count; for shares, say how many rated each item, with --column total=COLUMN or --column total=20", n))
 		}
-		if ratings[k].Score, ratings[k].more = levels[k], int(n)-1; n == 0 {
+		if ratings[k].Score, ratings[k].more = levels[k], int32(n)-1; n == 0 {
 			ratings[k].Score = missing
 		} else if err := f.in.scale.holds(levels[k]); err != nil {
 			return nil, f.bad(row, c.columns, err)

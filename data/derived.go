@@ -17,9 +17,8 @@ import (
 const fileColumn = "@file"
 
 // derived is a column that a file does not store: a path into one that it does,
-// or its name. It implements [cell.Column].
+// or its name.
 type derived struct {
-	f      *file
 	name   string
 	source int    // the stored column, or -1 for fileColumn
 	path   string // what follows that column's name
@@ -41,7 +40,7 @@ func (f *file) derive(name string) field {
 	if c := slices.Index(f.columns, name); c >= 0 {
 		return field{c}
 	}
-	d := &derived{f: f, name: name, source: -1}
+	d := &derived{name: name, source: -1}
 	for _, cut := range slices.Backward(steps(name)) {
 		if head := f.named(name[:cut]); head != nil && d.source < 0 {
 			d.source, d.path = head[0], name[cut:]
@@ -82,24 +81,32 @@ func (f *file) isPath(column int) bool {
 	return column >= f.stored && strings.Contains(f.derived[column-f.stored].path, "[]")
 }
 
-func (d *derived) Value(row int) cell.Value {
+func (f *file) derivedValue(d *derived, row int) cell.Value {
 	if d.parts != nil {
-		return cell.Value{Kind: cell.List, Items: slices.Concat(seq.Map(d.parts, func(c int) []cell.Value { return d.f.value(c, row).Items })...)}
+		return cell.Value{Kind: cell.List, Items: slices.Concat(seq.Map(d.parts, func(c int) []cell.Value { return f.value(c, row).Items })...)}
 	} else if d.source < 0 {
-		return cell.TextValue(d.f.in.fileNames[d.f.path])
+		return cell.TextValue(f.in.fileNames[f.path])
 	}
-	v, found := follow(d.f.value(d.source, row), d.path)
+	v, found := follow(f.pruned(f.openedCell(d.source, row), d.source), d.path)
 	if !d.found {
-		d.found, d.f.in.reached[d.name] = found, found || d.f.in.reached[d.name]
+		d.found, f.in.reached[d.name] = found, found || f.in.reached[d.name]
 	}
 	return v
 }
 
-func (d *derived) Vector(dst []float32, row int) ([]float32, int, error) {
+// derivedColumn implements [cell.Column].
+type derivedColumn struct {
+	f      *file
+	column int
+}
+
+func (d derivedColumn) Value(row int) cell.Value { return d.f.value(d.column, row) }
+
+func (d derivedColumn) Vector(dst []float32, row int) ([]float32, int, error) {
 	return d.Value(row).Vector(dst)
 }
 
-func (d *derived) Keep(name string) (table.Column, error) {
+func (d derivedColumn) Keep(name string) (table.Column, error) {
 	return sink.KeepJSON(name, cell.JSON(d, d.f.chunk.Rows)), nil
 }
 

@@ -91,7 +91,7 @@ func (d *doubts) check(in *input, s *Set) error {
 	if in.Nominal {
 		return d.checkNames(in, nil)
 	}
-	return cmp.Or(d.checkSums(in), d.checkNames(in, s.all.scores), d.checkCommas(s.all.scores), in.checkFarRatings(s))
+	return cmp.Or(d.checkSums(in), d.checkNames(in, s.rated.scores), d.checkCommas(s.rated.scores), in.checkFarRatings(s))
 }
 
 // checkSums passes over ratings that are mostly 0, where the few others may well come one to a row.
@@ -177,10 +177,10 @@ func (in *input) instead() string {
 
 // checkFarRatings refuses ratings that a gap wider than the whole scale separates from all others.
 func (in *input) checkFarRatings(s *Set) error {
-	if in.Scale != [2]float64{} || len(s.all.scores) < 5 || len(in.Counts) > 0 {
+	if in.Scale != [2]float64{} || len(s.rated.scores) < 5 || len(in.Counts) > 0 {
 		return nil
 	}
-	low, high := usualRange(s.all.scores)
+	low, high := usualRange(s.rated.scores)
 	if in.Usual != [2]float64{} {
 		low, high = min(low, in.Usual[0]), max(high, in.Usual[1])
 	}
@@ -200,7 +200,7 @@ func (in *input) checkFarRatings(s *Set) error {
 		return nil
 	}
 	return fault.Badf("the ratings run from %g to %g, but for %d far off that scale, which can ruin a head: %s; correct the data, or leave them out with --missing %s, or allow them with --scale %g:%g",
-		low, high, far, strings.Join(named, ", "), strings.Join(codes, ","), slices.Min(s.all.scores), slices.Max(s.all.scores))
+		low, high, far, strings.Join(named, ", "), strings.Join(codes, ","), slices.Min(s.rated.scores), slices.Max(s.rated.scores))
 }
 
 // usualRange returns the ends of the run of scores that holds most of them and

@@ -152,7 +152,7 @@ func (l *loader) reportTwins(s *Set, first *layout) {
 	if repeats == 0 || len(l.pairs) > 0 && !s.all.chained { // a response may well meet several others
 		return
 	}
-	if len(s.Annotators()) > 1 && len(l.scores) == s.Len() && 2*repeats >= s.Len() && l.metadata[repeatsKept]+l.in.Ratings == "" {
+	if len(s.Annotators()) > 1 && len(s.rated.scores) == s.Len() && 2*repeats >= s.Len() && s.all.metadata[repeatsKept]+l.in.Ratings == "" {
 		l.in.refusef("%s: each of its %d rows would be an item with one rating, but %d repeat the embedding or the text of another; name the items' key with --column %s, or keep the rows apart with --repeats keep",
 			first.Name, s.Len(), repeats, table.ShellWord("id="+cmp.Or(l.realID(s, first), "A+B")))
 	}
@@ -172,8 +172,8 @@ func (l *loader) reportTwins(s *Set, first *layout) {
 		// Under ids of their own, equal responses are those of several systems.
 		if column := l.realID(s, first); column != "" && (first.ids == nil || first.responses == nil || column != first.columns[first.responses[0]]) {
 			flags := "--column " + table.ShellWord("id="+column)
-			if first.ratings != nil && !first.ratings.long && len(first.ratings.scores) == 1 {
-				flags += " --column " + table.ShellWord("score="+first.columns[first.ratings.scores[0]])
+			if r := first.ratings.first(); r != nil && !r.long && len(r.scores) == 1 {
+				flags += " --column " + table.ShellWord("score="+first.columns[r.scores[0]])
 			}
 			if first.promptIDs != nil && s.all.leaders != nil {
 				flags += " --column " + table.ShellWord("prompt_id="+column)

@@ -47,7 +47,7 @@ type decoder struct {
 // embeddings can be read again where they lie, places says where.
 func (d *decoder) decode(f *file, sides []field, errs []error, places []vectors.Place) error {
 	rows, all := f.chunk.Rows, slices.Concat(sides...)
-	if len(all) == 1 && f.chunk.Dense != nil && f.chunk.Dense[all[0]] != nil {
+	if len(all) == 1 && f.column(all[0]) == nil {
 		return d.decodeDense(f, all, errs, places)
 	}
 	columns := map[int]vectorColumn{}
@@ -135,7 +135,7 @@ func (d *decoder) decodeDense(f *file, column field, errs []error, places []vect
 type vectorColumn func(dst []float32, row int) (out []float32, parts int, err error)
 
 func vectorsOf(f *file, column int) (vectorColumn, error) {
-	if c := f.chunk.Columns[column]; c != nil {
+	if c := f.column(column); c != nil {
 		return c.Vector, nil
 	}
 	dense := f.chunk.Dense[column]
@@ -236,7 +236,7 @@ func (a *apart) next(limit int) error {
 
 func (a *apart) open() (err error) {
 	rowByRow := *a.in // DATA's rows are picked, and these follow them
-	rowByRow.conditions, rowByRow.Explode = nil, nil
+	rowByRow.conditions, rowByRow.Explode, rowByRow.attributes = nil, nil, nil
 	if a.f, err = rowByRow.open(a.paths[0], ""); err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package data
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,9 +15,8 @@ import (
 // An expansion turns each row that a file stores into several, step by step.
 type expansion struct {
 	steps   []func(piece) ([]piece, error)
-	changed map[int]bool     // the columns that steps fill
-	sources field            // those that they read
-	plays   map[string]field // the standard parts that changed columns play
+	changed map[int]bool // the columns that steps fill
+	sources field        // those that they read
 
 	chunk        *cell.Chunk
 	next, before int     // the chunk's next row, and the rows before the chunk
@@ -38,6 +38,7 @@ func (p piece) with(column int, v cell.Value) piece {
 
 // A ref is a stored column with a path into it, as a step reads it.
 type ref struct {
+	of         *file // whose conditions prune it
 	column     int
 	name, path string
 }
@@ -45,7 +46,7 @@ type ref struct {
 // refs resolves columns for the steps, which come before derived columns.
 func (f *file) refs(columns field) []ref {
 	return seq.Map(f.partsOf(columns), func(c int) ref {
-		r := ref{column: c, name: f.columns[c]}
+		r := ref{of: f, column: c, name: f.columns[c]}
 		if c >= f.stored {
 			r.column, r.path = f.derived[c-f.stored].source, f.derived[c-f.stored].path
 		}
@@ -63,7 +64,7 @@ func (f *file) at(p piece, r ref) cell.Value {
 	} else if !changed && r.column < len(f.expansion.chunk.Columns) {
 		v = f.expansion.chunk.Columns[r.column].Value(p.row)
 	}
-	v, _ = follow(f.pruned(v, r.column), r.path)
+	v, _ = follow(cmp.Or(r.of, f).pruned(v, r.column), r.path)
 	return v
 }
 

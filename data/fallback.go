@@ -70,10 +70,11 @@ func (f *file) fallBack() {
 	if in.Missing == nil && from.Missing != nil && moved {
 		take("--missing", &in.Missing, from.Missing)
 	}
-	if taken != nil {
-		in.notef("%s is read as the model's training data was, with %s", f.Name, strings.Join(taken, " "))
-		if scale, err := newScale(in.Options); err == nil {
-			scale.classes, in.scale = in.scale.classes, scale
-		}
+	if taken == nil || in.attributes != nil { // each attribute speaks for itself
+		return
+	}
+	in.notef("%s is read as the model's training data was, with %s", f.Name, strings.Join(taken, " "))
+	if scale, err := newScale(in.Options); err == nil {
+		scale.classes, in.scale = in.scale.classes, scale
 	}
 }

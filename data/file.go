@@ -16,11 +16,22 @@ import (
 	"pluralrm/internal/table"
 )
 
-// file is an open table, with the means to find its columns by name and to say
-// where in it a fault lies.
+// file is an open table as some options see it, with the means to find its
+// columns by name and to say where in it a fault lies.
 type file struct {
+	*sheet
+	in              *input
+	filters, prunes []filter         // on rows, and on the elements of lists
+	plays           map[string]field // the standard parts that the expansion's columns play
+
+	views  []*file          // the same sheet as each attribute sees it
+	routes map[string][]int // see attributesOf
+	keys   field            // the columns by which rows differ in their attributes
+}
+
+// sheet is what the views of a file share, so that it is read once.
+type sheet struct {
 	*source.File
-	in      *input
 	path    string
 	columns []string // those that are stored, and then those that are derived
 	stored  int
@@ -28,21 +39,26 @@ type file struct {
 	use     []cell.Use
 	err     error // the first fault in finding columns
 
-	filters, prunes []filter // on rows, and on the elements of lists
-
 	labelled map[int]any // see classLabels
 	expansion
 	chunk  *cell.Chunk
-	before int // rows before the chunk
+	before int    // rows before the chunk
+	last   []memo // by stored column
+}
+
+// A memo holds the cell that was read last, for the next path or attribute that needs it.
+type memo struct {
+	row           int // counted from 1, or 0 for none
+	value, opened cell.Value
 }
 
 // field is the columns that play one part: none, one, or several to be joined.
 type field []int
 
-func (in *input) open(path string, sheet string) (*file, error) {
-	f := &file{in: in, path: path}
+func (in *input) open(path, sheetName string) (*file, error) {
+	f := &file{in: in, sheet: &sheet{path: path}}
 	hints := cell.Hints{
-		Known: in.seeks, HeaderLine: in.headerLine, IsText: in.holdsText, Sheet: sheet, Encoding: in.encoding,
+		Known: in.seeks, HeaderLine: in.headerLine, IsText: in.holdsText, Sheet: sheetName, Encoding: in.encoding,
 		Filters: func(name string) bool {
 			return slices.ContainsFunc(in.conditions, func(c *condition) bool { return cell.Fold(in.column(c.column)) == cell.Fold(name) })
 		},
@@ -61,9 +77,14 @@ func (in *input) open(path string, sheet string) (*file, error) {
 	f.use, f.stored = make([]cell.Use, len(f.columns)), len(f.columns)
 	f.labelled = classLabels(f.Header())
 	f.fallBack()
+	for _, own := range in.attributes {
+		f.views = append(f.views, &file{sheet: f.sheet, in: own, plays: f.plays})
+		f.views[own.index].fallBack()
+	}
 	f.findExploded()
 	f.findResponses()
 	f.findFilters()
+	f.findRoutes()
 	return f, nil
 }
 
@@ -83,15 +104,17 @@ func (f *file) next(limit int) (err error) {
 			use[d.source] = cell.Cells
 		}
 	}
-	if f.chunk, err = f.nextStored(limit, use); err != nil {
-		return err
+	f.last = append(f.last[:0], make([]memo, f.stored)...)
+	f.chunk, err = f.nextStored(limit, use)
+	return err
+}
+
+// column returns a column of the current chunk, or nil if it is dense.
+func (f *file) column(c int) cell.Column {
+	if c >= f.stored {
+		return derivedColumn{f, c}
 	}
-	for _, d := range f.derived {
-		if f.chunk.Columns = append(f.chunk.Columns, d); f.chunk.Dense != nil {
-			f.chunk.Dense = append(f.chunk.Dense, nil)
-		}
-	}
-	return nil
+	return f.chunk.Columns[c]
 }
 
 // eachRow calls do for every row that Options.Where admits, with its index in the current chunk.
@@ -158,7 +181,7 @@ func (f *file) bad(row int, columns field, err error) error {
 
 func (f *file) names(columns field) []string { return seq.Pick(f.columns, columns) }
 
-func (f *file) fail(err error) { f.err = cmp.Or(f.err, err) }
+func (f *file) fail(err error) { f.err = cmp.Or(f.err, f.in.about(err)) }
 
 // lacks records that a column is missing.
 func (f *file) lacks(name, mend string) {
@@ -238,22 +261,30 @@ func (f *file) described(spec string) field {
 	if slices.ContainsFunc(found, func(c int) bool { return !f.isPath(c) }) {
 		return found
 	}
-	return f.add(&derived{f: f, name: spec, source: -1, path: "[]", parts: f.read(found)})
+	return f.add(&derived{name: spec, source: -1, path: "[]", parts: f.read(found)})
+}
+
+// played returns the column in which the expansion puts a standard part, or nil.
+func (f *file) played(name string) field {
+	if name == colScore || name == colScores {
+		return f.plays[f.in.scoresName()]
+	}
+	return f.plays[name]
 }
 
 // mappedTo finds the columns that Options.Columns gives for a standard name.
 func (f *file) mappedTo(name string) field {
 	spec, ok := f.in.Columns[name]
-	if filled := f.plays[name]; filled != nil || !ok {
-		f.in.mapped[name] = f.in.mapped[name] || filled != nil
+	if filled := f.played(name); filled != nil || !ok {
+		f.in.mapped[f.in.mapping(name)] = f.in.mapped[f.in.mapping(name)] || filled != nil
 		return filled
 	} else if spec == "" || spec == columnName { // neither is a column of the file
-		f.in.mapped[name] = true
+		f.in.mapped[f.in.mapping(name)] = true
 		return nil
 	}
 	found := f.described(spec)
 	if found != nil {
-		f.in.mapped[name] = true
+		f.in.mapped[f.in.mapping(name)] = true
 	}
 	return found
 }
@@ -330,7 +361,7 @@ func (f *file) findKept() (kept field) {
 // keep copies columns of the current chunk for the output.
 func (f *file) keep(columns field) (kept []table.Column, err error) {
 	for _, c := range columns {
-		column, err := f.chunk.Columns[c].Keep(f.columns[c])
+		column, err := f.column(c).Keep(f.columns[c])
 		if err != nil {
 			return nil, fault.Badf("%s: %w", f.Name, err)
 		}
@@ -340,10 +371,27 @@ func (f *file) keep(columns field) (kept []table.Column, err error) {
 }
 
 func (f *file) value(column, row int) cell.Value {
-	if f.prunes != nil {
-		return f.pruned(f.chunk.Columns[column].Value(row), column)
+	if column >= f.stored {
+		return f.derivedValue(f.derived[column-f.stored], row)
 	}
-	return f.chunk.Columns[column].Value(row)
+	return f.pruned(f.cell(column, row).value, column)
+}
+
+func (s *sheet) cell(column, row int) *memo {
+	m := &s.last[column]
+	if m.row != row+1 {
+		*m = memo{row: row + 1, value: s.chunk.Columns[column].Value(row)}
+	}
+	return m
+}
+
+// openedCell returns a stored cell, as a list or a record if its text spells one.
+func (s *sheet) openedCell(column, row int) cell.Value {
+	m := s.cell(column, row)
+	if m.opened.Kind == cell.Null {
+		m.opened = opened(m.value)
+	}
+	return m.opened
 }
 
 // text returns the text of a field, with a line break between its columns.

@@ -91,7 +91,7 @@ func (o Options) ReadJury(ctx context.Context, path, checksum string, axes int, 
 	if err != nil {
 		return err
 	}
-	return *f.in.doubted
+	return f.in.refusal
 }
 
 // number returns NaN for a cell that holds no finite number.

@@ -7,6 +7,7 @@ import (
 
 	"pluralrm/data/internal/cell"
 	"pluralrm/internal/chat"
+	"pluralrm/internal/seq"
 )
 
 // layout says which columns of a data file play which part.
@@ -18,12 +19,12 @@ type layout struct {
 	pairTexts                          [2]field // the chosen and the rejected response
 	labels                             []field  // parallel to Options.Labels
 	kept                               field
-	splits                             bool           // some response was a transcript, which held its prompt
-	long                               bool           // an item may have many rows
-	ranked                             bool           // they are those of rankings
-	ratings                            *ratingColumns // nil if none are read
-	ranks                              *rankColumns   // nil unless the rows are those of rankings
-	votes                              *voteColumns   // nil if none are read
+	splits                             bool          // some response was a transcript, which held its prompt
+	long                               bool          // an item may have many rows
+	ranked                             bool          // they are those of rankings
+	ratings                            ratingReaders // nil if none are read
+	ranks                              *rankColumns  // nil unless the rows are those of rankings
+	votes                              *voteColumns  // nil if none are read
 }
 
 // findLayout finds the columns of a data file, and marks those to be read.
@@ -70,7 +71,7 @@ func findLayout(f *file, withRatings bool) (*layout, error) {
 	switch {
 	case in.surveys != nil:
 	case withRatings && in.Ratings == "":
-		l.ratings = findRatings(f)
+		l.ratings = seq.Map(f.perAttribute(), findRatings)
 	case withRatings && scores != nil && in.Ratings != f.Name:
 		in.notef("%s: the column %q is not read, since the ratings come from %s", f.Name, f.columns[scores[0]], in.Ratings)
 	}
@@ -227,7 +228,7 @@ func (l *layout) entry(row, number int) entry {
 		e.rank, e.ranking, e.err = l.ranks.read(row)
 	}
 	if l.ratings != nil && e.err == nil {
-		e.ratings, err = l.ratings.read(row)
+		e.ratings, err = l.ratings.read(l.file, row)
 		keep(ofItem(err, e.ID))
 	}
 	return e

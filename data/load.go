@@ -31,30 +31,26 @@ func Load(ctx context.Context, paths []string, opts Options) (*Set, error) {
 type loader struct {
 	*builder
 	in      *input
-	origins [][3]int32 // of each item: its file, first row and line
+	judged  []*judgements // by attribute; the first has the votes
+	origins [][3]int32    // of each item: its file, first row and line
 	files   names
 
-	pairs            map[[3]uint64][2]int32 // the items of each pair, by its prompt and its two sides
-	rankings         [][]rankedItem
-	rankingIndex     names
-	letters          hashes    // of a long table's items
-	ratedAt, votedAt []float64 // the time of each rating and vote, with Options.Repeats "last"
-	excluded         bool      // some items were left out
+	pairs        map[[3]uint64][2]int32 // the items of each pair, by its prompt and its two sides
+	rankings     [][]rankedItem
+	rankingIndex names
+	letters      hashes // of a long table's items
+	excluded     bool   // some items were left out
 
 	repeatedPairs                             int
-	retyped, strayRatings, strayVotes         strays
+	retyped, strayVotes                       strays
 	undecided, againstItself, repeatedAsItems int
 }
 
 func load(ctx context.Context, paths []string, opts Options, budget int64) (set *Set, err error) {
-	if len(opts.Attributes) > 0 {
-		return loadAttributes(ctx, paths, opts, budget)
-	}
-	in, err := newInput(ctx, opts)
+	in, err := newInputOfAttributes(ctx, paths, opts)
 	if err != nil {
 		return nil, err
 	}
-	in.countable = min(maxCounted, float64(memory.Limit())/bytesPerRating) / float64(max(1, opts.shares))
 	l := &loader{builder: newBuilder(budget), in: in, pairs: map[[3]uint64][2]int32{}}
 	defer func() {
 		if err != nil && l.vectors != nil {
@@ -75,6 +71,15 @@ func load(ctx context.Context, paths []string, opts Options, budget int64) (set 
 			return nil, err
 		}
 	}
+	for _, own := range in.perAttribute() {
+		l.judged = append(l.judged, &judgements{})
+		own.countable = min(maxCounted, float64(memory.Limit())/bytesPerRating) / float64(len(in.perAttribute()))
+		if own.people, own.admitted = in.people, in.admitted; len(own.conditions) > len(in.conditions) {
+			if own.admitted, err = own.readAdmitted(); err != nil {
+				return nil, err
+			}
+		}
+	}
 	stream, err := in.stream(paths, true)
 	if err != nil {
 		return nil, err
@@ -86,27 +91,64 @@ func load(ctx context.Context, paths []string, opts Options, budget int64) (set 
 	if err := l.joinSideFiles(); err != nil {
 		return nil, err
 	}
-	if err := l.checkOptions(stream.first.file); err != nil {
-		return nil, err
-	}
-	if err := l.settleRepeats(stream.first); err != nil {
-		return nil, fmt.Errorf("%s: %w", cmp.Or(in.Ratings, describe(stream.files)), err)
-	}
-	l.mergeGroups()
-	if set, err = l.finish(); err != nil {
+	return l.finishSet(stream, traits)
+}
+
+// finishSet makes the Set, once every file is read, and checks it.
+func (l *loader) finishSet(stream *Stream, traits *traitTable) (*Set, error) {
+	all, err := l.finish()
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", describe(stream.files), err)
 	}
-	set.all.classes = in.scale.classes.sort(set.all.scores)
+	set := &Set{all: all}
+	for k, in := range l.in.perAttribute() {
+		own, err := l.finishAttribute(in, all, stream, traits)
+		if err != nil {
+			return nil, in.about(err)
+		}
+		if k == 0 {
+			set.rated, set.votes = own.rated, own.votes
+			l.report(own, stream.first)
+		}
+		if err := cmp.Or(in.refusal, in.doubts.check(in, own)); err != nil {
+			return nil, in.about(err)
+		}
+		if in.attribute != "" {
+			set.attributeNames, set.attributes = append(set.attributeNames, in.attribute), append(set.attributes, own.rated)
+		}
+	}
+	if set.attributes != nil {
+		set.rated = set.rated.picked(set.Len(), func(int) []int { return nil })
+	}
+	return set, nil
+}
+
+// finishAttribute returns the items with one attribute's ratings.
+func (l *loader) finishAttribute(in *input, all *content, stream *Stream, traits *traitTable) (*Set, error) {
+	j := l.judged[in.index]
+	if err := l.checkOptions(in, stream.first.file); err != nil {
+		return nil, err
+	}
+	if err := j.settleRepeats(in, all, stream.first); err != nil {
+		return nil, fmt.Errorf("%s: %w", cmp.Or(in.Ratings, describe(stream.files)), err)
+	}
+	j.mergeGroups(in)
+	rated, err := j.finish(all)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", describe(stream.files), err)
+	}
+	rated.classes = in.scale.classes.sort(rated.scores)
 	if traits != nil {
-		if set.all.traits, err = traits.join(in, set.Annotators()); err != nil {
+		if rated.traits, err = traits.join(in, rated.annotatorNames); err != nil {
 			return nil, err
 		}
 	}
-	l.report(set, stream.first)
-	if err := cmp.Or(*in.doubted, in.doubts.check(in, set)); err != nil {
-		return nil, err
+	s := &Set{all: all, rated: rated, votes: j.votes}
+	if unrated := seq.Count(seq.Indices(s.Len()), func(i int) bool { return len(s.Scores(i)) == 0 }); len(rated.scores) > 0 {
+		in.noteCount(unrated, "item", fmt.Sprintf("of %d had no rating", s.Len()))
 	}
-	return set, nil
+	in.noteCount(seq.Count(rated.groups, func(g int32) bool { return g < 0 }), "rating", fmt.Sprintf("of %d had no group", len(rated.scores)))
+	return s, nil
 }
 
 func (l *loader) readItems(s *Stream) error {
@@ -193,28 +235,44 @@ func (l *loader) joinSideFiles() error {
 			return err
 		}
 	}
-	if in.surveys != nil && len(l.scores) == 0 {
+	if in.surveys != nil && len(l.judged[0].scores) == 0 {
 		return fault.Badf("%s holds no ratings%s", in.surveys[0].Name, in.leftOut())
 	}
 	if in.Ratings != "" {
-		if err := in.eachFile(in.Ratings, l.joinRatings); err != nil {
-			return err
-		}
-		if err := l.reportStrays(in.Ratings, "rating", l.strayRatings, len(l.scores)); err != nil {
+		if err := l.joinRatingFiles(); err != nil {
 			return err
 		}
 	}
 	if in.Comparisons != "" {
-		before := len(l.votes)
+		before := len(l.judged[0].votes)
 		if err := in.eachFile(in.Comparisons, l.joinVotes); err != nil {
 			return err
 		}
-		if err := l.reportStrays(in.Comparisons, "vote", l.strayVotes, len(l.votes)-before); err != nil {
+		if err := l.reportStrays(in, in.Comparisons, "vote", l.strayVotes, len(l.judged[0].votes)-before); err != nil {
 			return err
 		}
 	}
 	if in.people != nil {
 		return in.people.report(in)
+	}
+	return nil
+}
+
+// joinRatingFiles reads the one table of ratings, or that of each attribute.
+func (l *loader) joinRatingFiles() error {
+	readers := []*input{l.in}
+	if slices.ContainsFunc(l.in.attributes, func(own *input) bool { return own.Ratings != l.in.Ratings }) {
+		readers = l.in.attributes
+	}
+	for _, in := range readers {
+		if err := in.eachFile(in.Ratings, l.joinRatings); err != nil {
+			return err
+		}
+	}
+	for k, in := range l.in.perAttribute() {
+		if err := l.reportStrays(in, in.Ratings, "rating", l.judged[k].strays, len(l.judged[k].scores)); err != nil {
+			return in.about(err)
+		}
 	}
 	return nil
 }
@@ -239,17 +297,16 @@ func (in *input) eachFile(path string, do func(*file) error) error {
 }
 
 // checkOptions refuses a flag that no file had a use for.
-func (l *loader) checkOptions(data *file) error {
-	in := l.in
-	if in.surveys != nil {
-		data = in.surveys[0].file
+func (l *loader) checkOptions(in *input, data *file) error {
+	if l.in.surveys != nil {
+		data = l.in.surveys[0].file
 	}
-	if err := cmp.Or(in.checkConditions(data, false), in.conclude()); err != nil {
+	if err := cmp.Or(in.checkConditions(data, false), l.in.conclude(), in.conclude()); err != nil {
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(in.Columns)) {
 		unread := in.Shared && slices.Contains([]string{colEmbedding, colA, colB, colWinner}, name)
-		if spec := in.Columns[name]; !in.mapped[name] && !unread && data.described(spec) == nil {
+		if spec := in.Columns[name]; !in.mapped[in.mapping(name)] && !unread && data.described(spec) == nil {
 			data.lacks(spec, "correct --column "+name+"="+spec)
 		}
 	}
@@ -261,8 +318,8 @@ func (l *loader) checkOptions(data *file) error {
 		{"--winner-map", votes, len(in.WinnerMap) > 0, in.used["winners"]},
 		{"--column winner=", "the rows are no pairs; name their sides with --column chosen=A --column rejected=B", in.Columns[colWinner] != "", in.used["winners"]},
 		{"--column a= or b=", "it serves --comparisons FILE; for a pair in each row of DATA, use --column chosen=A --column rejected=B", in.Columns[colA]+in.Columns[colB] != "", in.Comparisons != ""},
-		{"--score-map", ratings, len(in.ScoreMap) > 0, in.used["ratings"] || len(l.votes) == 0},
-		{"--scale", ratings, in.Scale != [2]float64{}, in.used["ratings"] || len(l.votes) == 0},
+		{"--score-map", ratings, len(in.ScoreMap) > 0, in.used["ratings"] || len(l.judged[0].votes) == 0},
+		{"--scale", ratings, in.Scale != [2]float64{}, in.used["ratings"] || len(l.judged[0].votes) == 0},
 		{"--header", "no text file or sheet needs it", in.Header != 0, in.used["--header"]},
 	} {
 		if flag.given && !flag.used && !in.Shared {
@@ -275,29 +332,13 @@ func (l *loader) checkOptions(data *file) error {
 // report says what a reader of the Set could not tell, or might overlook.
 func (l *loader) report(s *Set, first *layout) {
 	in := l.in
-	unrated, groupless := 0, 0
-	for i := range s.Len() {
-		if len(s.Scores(i)) == 0 {
-			unrated++
-		}
-		groupless += seq.Count(s.GroupsOf(i), func(g int32) bool { return g < 0 })
-	}
-	say := func(n int, noun, rest string) {
-		if n > 0 {
-			in.notef("%s %s", count(n, noun), rest)
-		}
-	}
-	if len(l.scores) > 0 {
-		say(unrated, "item", fmt.Sprintf("of %d had no rating", s.Len()))
-	}
-	say(groupless, "rating", fmt.Sprintf("of %d had no group", len(l.scores)))
-	say(l.repeatedPairs, "row", "repeated an earlier pair, and counted as further votes on it")
-	say(l.retyped.n, "row", fmt.Sprintf("had other text than their item's first: the text differs between the rows of %s, and the first is kept", cell.Quote(l.retyped.first)))
+	in.noteCount(l.repeatedPairs, "row", "repeated an earlier pair, and counted as further votes on it")
+	in.noteCount(l.retyped.n, "row", fmt.Sprintf("had other text than their item's first: the text differs between the rows of %s, and the first is kept", cell.Quote(l.retyped.first)))
 	l.reportTwins(s, first)
-	say(l.undecided, "vote", "had no winner and did not count")
-	say(l.againstItself, "vote", "compared an item with itself and did not count")
-	say(l.repeatedAsItems, "row", "had the id of an earlier one, which training refuses; if they are different items, build a key with --column id=A+B")
-	if r := first.ratings; r != nil && r.long && r.counts == nil && first.ids == nil && len(l.scores) <= s.Len() {
+	in.noteCount(l.undecided, "vote", "had no winner and did not count")
+	in.noteCount(l.againstItself, "vote", "compared an item with itself and did not count")
+	in.noteCount(l.repeatedAsItems, "row", "had the id of an earlier one, which training refuses; if they are different items, build a key with --column id=A+B")
+	if r := first.ratings.first(); r != nil && r.long && r.counts == nil && first.ids == nil && len(s.rated.scores) <= s.Len() {
 		in.notef("%s has one score a row and no id, so each row is an item; if rows rate the same item, name its key with --column id=NAME", first.Name)
 	}
 }

@@ -38,7 +38,7 @@ func New(items []Item, votes ...Vote) (*Set, error) {
 	if dim > maxDim {
 		return nil, fault.Badf("item 0: an embedding of %d values is beyond the limit of %d", dim, maxDim)
 	}
-	b := newBuilder(math.MaxInt64)
+	b, judged := newBuilder(math.MaxInt64), &judgements{votes: slices.Clone(votes)}
 	for i, item := range items {
 		if len(item.Embedding) != dim {
 			return nil, fault.Badf("item %d: the embedding has %d values, but item 0's has %d", i, len(item.Embedding), dim)
@@ -67,7 +67,7 @@ func New(items []Item, votes ...Vote) (*Set, error) {
 			if math.Abs(r.Score) > maxScore {
 				return nil, fault.Badf("item %d: the score %v is beyond the limit of ±%g; use NaN for a missing one", i, r.Score, maxScore)
 			}
-			b.addRating(i, r)
+			judged.addRating(i, r)
 		}
 	}
 	for k, v := range votes {
@@ -75,6 +75,13 @@ func New(items []Item, votes ...Vote) (*Set, error) {
 			return nil, fault.Badf("vote %d: A and B must be two of the %d items, and Share between 0 and 1", k, len(items))
 		}
 	}
-	b.votes = slices.Clone(votes)
-	return b.finish()
+	all, err := b.finish()
+	if err != nil {
+		return nil, err
+	}
+	rated, err := judged.finish(all)
+	if err != nil {
+		return nil, err
+	}
+	return &Set{all: all, rated: rated, votes: judged.votes}, nil
 }

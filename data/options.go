@@ -85,6 +85,8 @@ type Options struct {
 	// Attributes names several things that were rated, for [Set.Attribute]. A name
 	// with * or ? matches columns. [Options.For] says how each is found.
 	Attributes []string
+	// Adjust, if set, may change the options that For gives for an attribute.
+	Adjust func(attribute string, own *Options)
 	// Nominal reads ratings as unordered labels; see [Set.Classes]. Classes, if
 	// set, lists the only labels allowed, in order.
 	Nominal bool
@@ -129,8 +131,6 @@ type Options struct {
 	// CheckMetadata, if set, may refuse each file of embeddings by its schema
 	// metadata, before its rows are read.
 	CheckMetadata func(file string, metadata map[string]string) error
-
-	shares int // how many attributes share the memory
 }
 
 // NoHeader is the [Options.Header] of a table that starts with data.
@@ -180,36 +180,48 @@ var standardNames = []string{
 	colResponses, colRanks, colBest,
 }
 
-// input is the state that the files of one Load or Open share.
+// input is options, with the state that the files which they read share.
 type input struct {
 	Options
-	ctx      context.Context
-	scale    *scale
-	encoding encoding.Encoding // nil without Options.Encoding
-	people   *people           // nil without Options.Annotators
-	known    map[string]bool   // the folded names of the columns that are sought
-	mapped   map[string]bool   // the keys of Columns that some file has met
-	used     map[string]bool   // the flags that had something to act on
-	archives source.Archives
-	noted    map[string]bool
+	*findings
+	ctx        context.Context
+	scale      *scale
+	encoding   encoding.Encoding  // nil without Options.Encoding
+	known      map[string]bool    // the folded names of the columns that are sought
+	winners    map[string]float64 // by winnerKey
+	conditions []*condition
 
-	conditions      []*condition
+	attributes []*input // with Options.Attributes, what reads the ratings of each
+	attribute  string   // in one of those, its name
+	index      int      // and its place
+
+	people          *people // nil without Options.Annotators
 	tallies         []*tally
-	admitted        map[string]bool    // by annotator, and "" for any other; nil if no condition is on them
-	winners         map[string]float64 // by winnerKey
-	reached         map[string]bool    // of each path in use, whether it has led anywhere
-	fileNames       map[string]string  // by path, for fileColumn
-	surveys         []survey           // DATA, with Options.ItemColumns
-	countable       float64            // how many more ratings counts may stand for
-	items, rankings int64              // that expansions have numbered
-	positionsFrom   *int               // what the column best counts from, once that is known
+	admitted        map[string]bool // by annotator, and "" for any other; nil if no condition is on them
+	surveys         []survey        // DATA, with Options.ItemColumns
+	countable       float64         // how many more ratings counts may stand for
+	items, rankings int64           // that expansions have numbered
+	positionsFrom   *int            // what the column best counts from, once that is known
 	doubts          doubts
-	doubted         *error // the first refusal that waits for the end of a batch
+}
+
+// findings is what one Load or Open has learned and said so far.
+type findings struct {
+	mapped    map[string]bool   // each mapping that some file has met
+	used      map[string]bool   // the flags that had something to act on
+	reached   map[string]bool   // of each path in use, whether it has led anywhere
+	fileNames map[string]string // by path, for fileColumn
+	archives  source.Archives
+	noted     map[string]bool
+	refusal   error // the first that waits for the end of a batch
+}
+
+func newFindings() *findings {
+	return &findings{mapped: map[string]bool{}, used: map[string]bool{}, reached: map[string]bool{}, fileNames: map[string]string{}, archives: source.Archives{}, noted: map[string]bool{}}
 }
 
 func newInput(ctx context.Context, opts Options) (*input, error) {
-	in := &input{Options: opts, ctx: ctx, known: map[string]bool{}, mapped: map[string]bool{}, noted: map[string]bool{}, used: map[string]bool{}, archives: source.Archives{},
-		reached: map[string]bool{}, fileNames: map[string]string{}, doubted: new(error), countable: maxCounted}
+	in := &input{Options: opts, findings: newFindings(), ctx: ctx, known: map[string]bool{}, countable: maxCounted}
 	in.Labels = slices.Concat(opts.Labels, opts.Optional)
 	sought := slices.Concat(standardNames, opts.Explode, opts.ScoreColumns, opts.ItemColumns, opts.Counts, opts.GroupBy, in.Labels, opts.Keep)
 	for _, text := range opts.Where {
@@ -271,20 +283,37 @@ func encodingNamed(name string) (encoding.Encoding, error) {
 func (in *input) seeks(name string) bool {
 	return in.known[cell.Fold(name)] || slices.ContainsFunc(slices.Concat(in.ScoreColumns, in.ItemColumns, in.Counts), func(pattern string) bool {
 		return strings.Trim(pattern, "*?") != "" && matches(pattern, name)
-	})
+	}) || slices.ContainsFunc(in.attributes, func(own *input) bool { return own.seeks(name) })
 }
+
+// mapping spells what Options.Columns says of a standard name.
+func (in *input) mapping(name string) string { return name + "=" + in.Columns[name] }
 
 // notef passes on a note, once.
 func (in *input) notef(format string, args ...any) {
-	if text := fmt.Sprintf(format, args...); in.Note != nil && !in.noted[text] {
-		in.noted[text] = true
-		in.Note(text)
+	in.say(in.Note, fmt.Sprintf(format, args...))
+}
+
+func (in *input) say(to func(string), text string) {
+	if to == nil || in.noted[text] {
+		return
+	}
+	if in.noted[text] = true; in.attribute != "" {
+		text = in.attribute + ": " + text
+	}
+	to(text)
+}
+
+// noteCount notes what n things did, if there are any.
+func (in *input) noteCount(n int, noun, rest string) {
+	if n > 0 {
+		in.notef("%s %s", count(n, noun), rest)
 	}
 }
 
 // refusef refuses the input, once the rows at hand are read.
 func (in *input) refusef(format string, args ...any) {
-	*in.doubted = cmp.Or(*in.doubted, fault.Badf(format, args...))
+	in.refusal = cmp.Or(in.refusal, fault.Badf(format, args...))
 }
 
 // warnf passes on, once, a warning that other flags may have been meant.
@@ -294,9 +323,8 @@ func (in *input) warnf(format string, args ...any) {
 		in.refusef("%s (--strict makes this an error)", text)
 	case in.Warn == nil:
 		in.notef("%s", text)
-	case !in.noted[text]:
-		in.noted[text] = true
-		in.Warn(text)
+	default:
+		in.say(in.Warn, text)
 	}
 }
 
@@ -332,9 +360,11 @@ func (in *input) files(paths ...string) ([]string, error) {
 // conclude checks, once every row is read, that each path led somewhere, and
 // says what conditions left out.
 func (in *input) conclude() error {
-	for _, c := range in.conditions {
-		if c.reached {
-			in.reached[c.column] = true
+	for _, own := range in.perAttribute() {
+		for _, c := range own.conditions {
+			if c.reached {
+				in.reached[c.column] = true
+			}
 		}
 	}
 	for _, path := range in.Explode {
@@ -351,7 +381,7 @@ func (in *input) conclude() error {
 		}
 	}
 	in.reportConditions()
-	return *in.doubted
+	return in.refusal
 }
 
 // count returns "1 item" or "2 items".

@@ -120,7 +120,7 @@ func pathsOf(found []*profile) []string {
 // profile reads the first rows of a file again, but for its embeddings.
 func (in *input) profile(path string) *profiles {
 	quiet := *in
-	quiet.Note, quiet.Warn, quiet.doubted, quiet.conditions = nil, nil, new(error), nil
+	quiet.Note, quiet.Warn, quiet.findings, quiet.conditions, quiet.attributes = nil, nil, newFindings(), nil, nil
 	if info, err := os.Stat(path); path == "-" || err == nil && !info.Mode().IsRegular() {
 		return nil // a pipe
 	}

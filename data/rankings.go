@@ -77,7 +77,7 @@ func (l *loader) placeRanked(e *entry, at vectors.Place) (item int, err error) {
 // joinRankings turns each ranking into the votes on its pairs.
 func (l *loader) joinRankings() error {
 	for _, ranking := range l.rankings {
-		n, first := len(ranking), len(l.votes)
+		n, first := len(ranking), len(l.judged[0].votes)
 		if n*(n-1)/2 > mostListedPairs || l.in.spend(float64(n*(n-1)/2), 10) != nil {
 			return fault.Badf("%s: its ranking of %d responses is beyond the limit of %d pairs, or all rankings' pairs are beyond what fits in memory", l.origin(ranking[0].item), n, mostListedPairs)
 		}
@@ -89,8 +89,8 @@ func (l *loader) joinRankings() error {
 				}
 			}
 		}
-		for k := first; k < len(l.votes); k++ {
-			l.votes[k].Pairs = len(l.votes) - first
+		for k := first; k < len(l.judged[0].votes); k++ {
+			l.judged[0].votes[k].Pairs = len(l.judged[0].votes) - first
 		}
 	}
 	return nil

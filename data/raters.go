@@ -228,7 +228,7 @@ type people struct {
 func (in *input) openPeople() (*file, error) {
 	f, err := in.open(in.Annotators, in.Split)
 	if err == nil {
-		f.filters = nil
+		f.filters, f.views, f.keys = nil, nil, nil
 	}
 	return f, err
 }
@@ -319,28 +319,4 @@ func (in *input) respell(noun string, uses map[string]int) map[string]string {
 		spellings[name] = first[key]
 	}
 	return spellings
-}
-
-// mergeGroups makes one group of those that are spelled alike.
-func (l *loader) mergeGroups() {
-	old, uses := l.groupIndex.list, map[string]int{}
-	counts := make([]int, len(old)+1)
-	for _, g := range l.groups {
-		counts[g+1]++
-	}
-	for g, name := range old {
-		uses[name] = counts[g+1]
-	}
-	for _, v := range l.votes {
-		uses[v.Group]++
-	}
-	spellings := l.in.respell("groups", uses)
-	l.groupIndex = names{}
-	moved := append([]int32{-1}, seq.Map(old, func(name string) int32 { return l.groupIndex.add(spellings[name]) })...)
-	for k, g := range l.groups {
-		l.groups[k] = moved[g+1]
-	}
-	for k, v := range l.votes {
-		l.votes[k].Group = spellings[v.Group]
-	}
 }

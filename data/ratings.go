@@ -23,13 +23,45 @@ type ratingColumns struct {
 	long   bool          // the column is score, so an item may have many rows
 	counts *countColumns // nil without Options.Counts
 	raters *raters
+	person func(row int) string // in a survey, who a row is
+}
+
+// ratingReaders reads a row's ratings of each attribute. It has nil for one that the file lacks.
+type ratingReaders []*ratingColumns
+
+func (all ratingReaders) first() *ratingColumns {
+	if len(all) == 0 {
+		return nil
+	}
+	return all[0]
+}
+
+func (all ratingReaders) read(f *file, row int) (ratings []judgement, err error) {
+	for _, k := range f.attributesOf(row) {
+		if all[k] == nil {
+			continue
+		}
+		own, err := all[k].read(row)
+		if err != nil {
+			return nil, all[k].f.in.about(err)
+		}
+		for i := range own {
+			own[i].attribute = int32(all[k].f.in.index)
+		}
+		if len(all) == 1 {
+			return own, nil
+		}
+		ratings = append(ratings, own...)
+	}
+	return ratings, nil
 }
 
 // A judgement is a rating, or a vote whose Score is the first item's share, as it was read.
 type judgement struct {
 	Rating
-	more int     // how many more gave the same, by a count
-	time float64 // with Options.Repeats "last"
+	more      int32 // how many more gave the same, by a count
+	attribute int32
+	time      float64 // with Options.Repeats "last"
 }
 
 func once(score float64) judgement { return judgement{Rating: Rating{Score: score}} }
@@ -112,6 +144,8 @@ func (f *file) cellsOf(v cell.Value, column int, parts ...string) (c cells, err 
 func (r *ratingColumns) read(row int) (ratings []judgement, err error) {
 	r.f.in.used["ratings"] = true
 	switch {
+	case r.person != nil:
+		return r.readWide(row, r.person(row))
 	case r.counts != nil:
 		if ratings, err = r.counts.read(row); err == nil {
 			err = r.raters.complete(ratings, cells{single: true}, row)
@@ -243,7 +277,7 @@ func (in *input) member(record cell.Value, names ...string) (cell.Value, bool) {
 	for _, name := range names {
 		if spec, ok := in.Columns[name]; ok {
 			if v, ok := memberNamed(record, spec); ok {
-				in.mapped[name] = true
+				in.mapped[in.mapping(name)] = true
 				return v, true
 			}
 		}
@@ -288,47 +322,46 @@ func (l *loader) joinRatings(f *file) error {
 		return l.joinSurvey(findSurvey(f))
 	}
 	id := f.read(f.need(colID))
-	columns := findRatings(f)
-	if columns == nil {
-		f.lacks(f.in.column(colScore), "name the right one with --column score=NAME, or several with --score-columns; pluralrm inspect "+f.Name+" suggests flags")
+	var columns ratingReaders
+	for _, view := range f.perAttribute() {
+		if columns = append(columns, findRatings(view)); columns[len(columns)-1] == nil {
+			view.lacks(view.in.column(colScore), "name the right one with --column score=NAME, or several with --score-columns; pluralrm inspect "+f.Name+" suggests flags")
+		}
 	}
 	if f.err != nil {
 		return f.err
 	}
 	return f.eachRow(func(row int) error {
-		ratings, err := columns.read(row)
+		ratings, err := columns.read(f, row)
 		if err != nil {
 			key, _ := f.id(id, row)
 			return ofItem(err, key)
 		}
-		given := 0
-		for _, r := range ratings {
-			if !math.IsNaN(r.Score) {
-				given += 1 + r.more
-			}
-		}
-		if given == 0 {
+		ratings = slices.DeleteFunc(ratings, func(r judgement) bool { return math.IsNaN(r.Score) })
+		if len(ratings) == 0 {
 			return nil
 		}
 		key, err := f.needID(id, row)
 		if err != nil {
 			return err
 		}
-		item, _, ok := l.find(key)
-		if !ok {
-			l.strayRatings.add(given, key)
+		if item, _, ok := l.find(key); ok {
+			l.addRatings(item, ratings...)
 			return nil
 		}
-		l.addRatings(item, ratings...)
+		for _, r := range ratings {
+			l.judged[r.attribute].strays.add(1+int(r.more), key)
+		}
 		return nil
 	})
 }
 
 func (l *loader) addRatings(item int, ratings ...judgement) {
 	for _, r := range ratings {
+		j := l.judged[r.attribute]
 		for range 1 + r.more {
-			if l.addRating(item, r.Rating); l.in.Repeats == "last" && len(l.ratedAt) < len(l.scores) {
-				l.ratedAt = append(l.ratedAt, r.time)
+			if j.addRating(item, r.Rating); l.in.Repeats == "last" && len(j.ratedAt) < len(j.scores) {
+				j.ratedAt = append(j.ratedAt, r.time)
 			}
 		}
 	}
@@ -336,15 +369,15 @@ func (l *loader) addRatings(item int, ratings ...judgement) {
 
 // reportStrays says how much of a side file was left out, or refuses the file
 // if all of it was.
-func (l *loader) reportStrays(path, noun string, s strays, kept int) error {
+func (l *loader) reportStrays(in *input, path, noun string, s strays, kept int) error {
 	switch {
 	case kept == 0 && s.n == 0:
-		return fault.Badf("%s holds no %ss%s", path, noun, l.in.leftOut())
+		return fault.Badf("%s holds no %ss%s", path, noun, in.leftOut())
 	case kept == 0:
 		return fault.Badf("%s: none of its %ss names an item: it has ids such as %s, the items have ids such as %s; name the ids' column with --column id=NAME",
 			path, noun, cell.Quote(s.first), cell.Quote(l.ids.at(0).String()))
 	case s.n > 0:
-		l.in.notef("%s: %d of %s found no item%s and were left out, the first for id %s", path, s.n, count(s.n+kept, noun), map[bool]string{true: " that --where admits"}[l.excluded], cell.Quote(s.first))
+		in.notef("%s: %d of %s found no item%s and were left out, the first for id %s", path, s.n, count(s.n+kept, noun), map[bool]string{true: " that --where admits"}[l.excluded], cell.Quote(s.first))
 	}
 	return nil
 }

@@ -61,17 +61,16 @@ func repeats(keys [][3]int32, times []float64) (runs [][]int, again int) {
 
 // settleRepeats applies Options.Repeats to what one person said of one item or
 // pair several times. Without it, many such ratings are the sign of a wrong layout.
-func (l *loader) settleRepeats(first *layout) error {
-	in := l.in
-	rated, again := repeats(seq.Of(len(l.annotators), func(k int) [3]int32 { return [3]int32{l.annotators[k], l.owners[k]} }), l.ratedAt)
-	voted, votedAgain := repeats(seq.Map(l.votes, func(v Vote) [3]int32 {
-		return [3]int32{l.annotatorIndex.add(v.Annotator), int32(min(v.A, v.B)), int32(max(v.A, v.B))}
-	}), l.votedAt)
-	rule := cmp.Or(in.Repeats, l.metadata[repeatsKept])
-	if rule == "" && 20*again > len(l.scores) {
+func (j *judgements) settleRepeats(in *input, items *content, first *layout) error {
+	rated, again := repeats(seq.Of(len(j.annotators), func(k int) [3]int32 { return [3]int32{j.annotators[k], j.owners[k]} }), j.ratedAt)
+	voted, votedAgain := repeats(seq.Map(j.votes, func(v Vote) [3]int32 {
+		return [3]int32{j.annotatorIndex.add(v.Annotator), int32(min(v.A, v.B)), int32(max(v.A, v.B))}
+	}), j.votedAt)
+	rule := cmp.Or(in.Repeats, items.metadata[repeatsKept])
+	if rule == "" && 20*again > len(j.scores) {
 		k := rated[0][0]
 		return fault.Badf("%d of %s come from an annotator who had rated that item before, as %s rated %s %d times. Likely causes: %s. If people did rate items again, add --repeats keep, mean or last",
-			again, count(len(l.scores), "rating"), cell.Quote(l.annotatorIndex.list[l.annotators[k]]), cell.Quote(l.ids.at(int(l.owners[k])).String()), len(rated[0]), causesOfRepeats(first.ratings))
+			again, count(len(j.scores), "rating"), cell.Quote(j.annotatorIndex.list[j.annotators[k]]), cell.Quote(items.ids.at(int(j.owners[k])).String()), len(rated[0]), causesOfRepeats(first.ratings.first()))
 	}
 	for noun, n := range []int{again, votedAgain} {
 		if n > 0 {
@@ -80,23 +79,23 @@ func (l *loader) settleRepeats(first *layout) error {
 		}
 	}
 	if rule == "keep" {
-		l.metadata = maps.Collect(maps.All(l.metadata))
-		l.metadata[repeatsKept] = rule
+		items.metadata = maps.Collect(maps.All(items.metadata))
+		items.metadata[repeatsKept] = rule
 	}
 	if rule != "mean" && rule != "last" {
 		return nil
 	}
-	kept := lastOfEach(rated, len(l.scores))
+	kept := lastOfEach(rated, len(j.scores))
 	for _, run := range rated {
 		if rule == "mean" {
-			l.scores[run[len(run)-1]] = floats.Sum(seq.Pick(l.scores, run)) / float64(len(run))
+			j.scores[run[len(run)-1]] = floats.Sum(seq.Pick(j.scores, run)) / float64(len(run))
 		}
 	}
-	l.scores, l.owners, l.groups, l.annotators = pick(l.scores, kept), pick(l.owners, kept), pick(l.groups, kept), pick(l.annotators, kept)
+	j.scores, j.owners, j.groups, j.annotators = pick(j.scores, kept), pick(j.owners, kept), pick(j.groups, kept), pick(j.annotators, kept)
 	if rule == "mean" && voted != nil {
 		return fault.Badf("votes have no mean; give --repeats keep or last")
 	}
-	l.votes = pick(l.votes, lastOfEach(voted, len(l.votes)))
+	j.votes = pick(j.votes, lastOfEach(voted, len(j.votes)))
 	return nil
 }
 

@@ -32,7 +32,10 @@ type responsePart struct {
 func (f *file) findResponses() {
 	in := f.in
 	if f.named(colRankingID) != nil { // as embed wrote it, for the same flags
-		in.mapped[colResponses], in.mapped[colRanks], in.mapped[colBest], in.used["responses"] = true, true, true, true
+		for _, name := range []string{colResponses, colRanks, colBest} {
+			in.mapped[in.mapping(name)] = true
+		}
+		in.used["responses"] = true
 		return
 	}
 	texts, ranks, best := f.find(colResponses), f.find(colRanks), f.find(colBest)
@@ -46,21 +49,28 @@ func (f *file) findResponses() {
 	} else if ranks != nil {
 		best = nil
 	}
-	scores, _ := findScores(f)
 	embeddings := f.find(colEmbedding, "embeddings")
 	if embeddings == nil && !in.NoEmbeddings && len(in.Embeddings) == 0 {
 		embeddings = texts // as chosen and rejected may be
 	}
 	r := &responses{f: f, texts: f.refs(texts)}
-	for _, part := range []struct {
-		name    string
-		columns field
-	}{{colResponse, texts}, {colEmbedding, embeddings}, {colScore, scores}, {colRank, ranks}, {colBest, best}} {
-		if part.columns != nil && (part.name != colResponse || !slices.Equal(texts, embeddings)) {
-			r.parts = append(r.parts, responsePart{name: part.name, from: r.parallel(f.refs(part.columns))})
+	var taken field
+	take := func(name string, from *file, columns field) {
+		if taken = append(taken, columns...); columns != nil {
+			r.parts = append(r.parts, responsePart{name: name, from: r.parallel(from.refs(columns))})
 		}
 	}
-	for _, c := range slices.Concat(texts, embeddings, scores, ranks, best) {
+	if !slices.Equal(texts, embeddings) {
+		take(colResponse, f, texts)
+	}
+	take(colEmbedding, f, embeddings)
+	for _, view := range f.perAttribute() {
+		scores, _ := findScores(view)
+		take(view.in.scoresName(), view, scores)
+	}
+	take(colRank, f, ranks)
+	take(colBest, f, best)
+	for _, c := range taken {
 		if c < f.stored {
 			f.columns[c] = "" // its parts take its place
 		}
@@ -71,9 +81,6 @@ func (f *file) findResponses() {
 	ranking := -1
 	if ranks != nil || best != nil {
 		ranking = f.fill(colRankingID)
-	}
-	if f.plays[colScores] = f.plays[colScore]; scores == nil {
-		delete(f.plays, colScores)
 	}
 	f.steps = append(f.steps, func(p piece) ([]piece, error) {
 		if in.rankings++; ranking >= 0 {

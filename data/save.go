@@ -48,7 +48,7 @@ func (s *Set) WriteWhole(w io.Writer) error {
 	include(c.vectors != nil, s.savedEmbedding())
 	include(c.junk != nil, savedText(JunkColumn, func(i int) string { return c.junk[s.row(i)] }))
 	for k, column := range s.savedRatings() {
-		include([]bool{c.scores != nil, c.annotators != nil, c.groups != nil}[k], column)
+		include([]bool{s.rated.scores != nil, s.rated.annotators != nil, s.rated.groups != nil}[k], column)
 	}
 	for _, name := range s.Attributes() {
 		include(true, s.Attribute(name).savedRecords(name))

@@ -40,10 +40,25 @@ func (v Vote) Weight() float64 { return 1 / float64(max(1, v.Pairs)) }
 type Set struct {
 	all   *content
 	rows  []int // into all; nil unless the Set is a view
+	rated *ratings
 	votes []Vote
+
+	attributes     []*ratings
+	attributeNames []string
 }
 
-// content is what a Set and its views share, column by column.
+// ratings holds what people said of all the items, for one attribute.
+type ratings struct {
+	// Item i's ratings are those from starts[i] up to starts[i+1].
+	starts                     []int
+	scores                     []float64
+	groups, annotators         []int32
+	groupNames, annotatorNames []string
+	traits                     []Trait
+	classes                    []string
+}
+
+// content holds the items that a Set and its views share, column by column.
 type content struct {
 	ids, promptIDs     idColumn
 	prompts, responses []string // nil without text
@@ -53,18 +68,6 @@ type content struct {
 	labels             map[string][]string
 	metadata           map[string]string
 	junk               map[int]string // some items' cells of JunkColumn
-
-	// Item i's ratings are those from starts[i] up to starts[i+1].
-	starts                     []int
-	scores                     []float64
-	groups, annotators         []int32
-	groupNames, annotatorNames []string
-	traits                     []Trait
-	classes                    []string
-
-	// attributes are the same items with other ratings.
-	attributes     []*content
-	attributeNames []string
 
 	textHashes, vectorHashes hashes     // the latter only where embeddings are not held
 	twins, leaders           seq.Forest // nil unless some items repeat others, and do so across prompts
@@ -134,17 +137,17 @@ func textAt(column []string, i int) string {
 }
 
 // Scores returns item i's ratings in input order. Missing ones are absent.
-func (s *Set) Scores(i int) []float64 { return ratingsAt(s.all, s.all.scores, s.row(i)) }
+func (s *Set) Scores(i int) []float64 { return ratingsAt(s.rated, s.rated.scores, s.row(i)) }
 
 // GroupsOf returns, for each of Scores(i), an index into [Set.Groups], or -1
 // where the group is unknown. It is nil if no rating has a group.
-func (s *Set) GroupsOf(i int) []int32 { return ratingsAt(s.all, s.all.groups, s.row(i)) }
+func (s *Set) GroupsOf(i int) []int32 { return ratingsAt(s.rated, s.rated.groups, s.row(i)) }
 
 // AnnotatorsOf returns, for each of Scores(i), an index into [Set.Annotators],
 // or -1 where the annotator is unknown. It is nil if no rating has one.
-func (s *Set) AnnotatorsOf(i int) []int32 { return ratingsAt(s.all, s.all.annotators, s.row(i)) }
+func (s *Set) AnnotatorsOf(i int) []int32 { return ratingsAt(s.rated, s.rated.annotators, s.row(i)) }
 
-func ratingsAt[T any](c *content, column []T, i int) []T {
+func ratingsAt[T any](c *ratings, column []T, i int) []T {
 	if column == nil {
 		return nil
 	}
@@ -153,11 +156,11 @@ func ratingsAt[T any](c *content, column []T, i int) []T {
 
 // Groups returns the sorted names of the groups that gave ratings or votes. A
 // view has the names of the whole.
-func (s *Set) Groups() []string { return s.all.groupNames }
+func (s *Set) Groups() []string { return s.rated.groupNames }
 
 // Annotators returns the sorted names of those who gave ratings or votes. A
 // view has the names of the whole.
-func (s *Set) Annotators() []string { return s.all.annotatorNames }
+func (s *Set) Annotators() []string { return s.rated.annotatorNames }
 
 // Votes returns the pairwise votes in input order.
 func (s *Set) Votes() []Vote { return s.votes }
@@ -199,10 +202,19 @@ func (s *Set) Place(i int, seed uint64) float64 {
 	return float64(binary.LittleEndian.Uint64(sum[:])>>11) / (1 << 53)
 }
 
+// view returns a copy of s that does not own the embeddings.
+func (s *Set) view() *Set {
+	view := *s
+	if view.rows == nil {
+		view.rows = seq.Indices(s.Len())
+	}
+	return &view
+}
+
 // Subset returns a view of the given rows, in that order, with the votes whose
 // items are both among them. It is valid until s is closed.
 func (s *Set) Subset(rows []int) *Set {
-	view := &Set{all: s.all, rows: seq.Map(rows, s.row)}
+	view := &Set{all: s.all, rows: seq.Map(rows, s.row), rated: s.rated, attributes: s.attributes, attributeNames: s.attributeNames}
 	if len(s.votes) == 0 {
 		return view
 	}
@@ -240,7 +252,7 @@ func (s *Set) Fingerprint() string {
 		for k, score := range s.Scores(i) {
 			group := ""
 			if groups != nil && groups[k] >= 0 {
-				group = s.all.groupNames[groups[k]]
+				group = s.rated.groupNames[groups[k]]
 			}
 			var bits [8]byte
 			binary.LittleEndian.PutUint64(bits[:], math.Float64bits(score))

@@ -41,7 +41,7 @@ func readWhole(ctx context.Context, path string, opts Options, sought []string, 
 	if f.before == 0 {
 		return fault.Badf("%s has no rows", f.Name)
 	}
-	return *f.in.doubted
+	return f.in.refusal
 }
 
 // featureColumn is a column of a table of features, read both ways.

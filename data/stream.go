@@ -119,7 +119,7 @@ func (s *Stream) Next() (*Batch, error) {
 	}
 	for s.err == nil {
 		b := batches.Get().(*Batch)
-		if s.err = cmp.Or(s.fill(b), *s.in.doubted); s.err == nil && b.Len() > 0 {
+		if s.err = cmp.Or(s.fill(b), s.in.refusal); s.err == nil && b.Len() > 0 {
 			return b, nil
 		}
 	}

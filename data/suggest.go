@@ -54,11 +54,11 @@ func Suggest(ctx context.Context, paths []string, opts Options) (lines, flags []
 		var refusal error
 		for _, r := range readings[:min(len(readings), 8)] {
 			set, err := Load(ctx, paths, r.Options)
-			if refusal = cmp.Or(refusal, err); err != nil || len(set.all.scores) == 0 {
+			if refusal = cmp.Or(refusal, err); err != nil || len(set.rated.scores) == 0 {
 				continue
 			}
-			counts := fmt.Sprintf("%s, %s, %s", count(set.Len(), "item"), count(len(set.Annotators()), "annotator"), count(len(set.all.scores), "rating"))
-			if content := fmt.Sprint(counts, set.all.starts, set.all.scores); !slices.Contains(held, content) {
+			counts := fmt.Sprintf("%s, %s, %s", count(set.Len(), "item"), count(len(set.Annotators()), "annotator"), count(len(set.rated.scores), "rating"))
+			if content := fmt.Sprint(counts, set.rated.starts, set.rated.scores); !slices.Contains(held, content) {
 				held, flags = append(held, content), r.flags
 				shown = append(shown, fmt.Sprintf("  %s gives %s", r, counts))
 			}

@@ -9,6 +9,7 @@ import (
 
 	"pluralrm/data/internal/cell"
 	"pluralrm/internal/fault"
+	"pluralrm/internal/seq"
 )
 
 // A survey is a table with a row for each person and a column for each item.
@@ -49,7 +50,7 @@ func (in *input) openSurveys(paths []string) (*file, error) {
 	}
 	// The options name the survey's columns, so this table is read without them.
 	plain := *in
-	plain.Columns, plain.Explode, plain.conditions, plain.Stdin = nil, nil, nil, Buffer(describe(paths), rows)
+	plain.Columns, plain.Explode, plain.conditions, plain.attributes, plain.Stdin = nil, nil, nil, nil, Buffer(describe(paths), rows)
 	return plain.open("-", "")
 }
 
@@ -62,36 +63,48 @@ func (in *input) closeSurveys() {
 // joinSurvey adds a survey's ratings to the items that its columns name.
 func (l *loader) joinSurvey(s survey) error {
 	f := s.file
-	columns := &ratingColumns{f: f, scores: f.read(s.items), raters: findRaters(f, false)}
-	if who := &columns.raters.annotator; who.columns == nil {
-		who.columns = f.read(f.named(colID))
+	// Without a column of them, a person is known by their row.
+	person := func(row int) string {
+		if len(l.in.fileNames) > 2 || len(l.in.surveys) > 1 {
+			return l.in.fileNames[f.path] + "/" + strconv.Itoa(f.before+row+1)
+		}
+		return strconv.Itoa(f.before + row + 1)
 	}
+	readers := seq.Map(f.perAttribute(), func(view *file) *ratingColumns {
+		r := &ratingColumns{f: view, scores: f.read(findSurvey(view).items), raters: findRaters(view, false), person: person}
+		if who := &r.raters.annotator; who.columns == nil {
+			who.columns = f.read(f.named(colID))
+		}
+		return r
+	})
 	if f.err != nil {
 		return f.err
 	}
-	items, isTop := l.surveyItems(s), true
+	items := seq.Map(readers, func(r *ratingColumns) []int { return l.surveyItems(survey{r.f, r.scores}) })
+	isTop := true
 	l.in.used["ratings"] = true
 	return f.eachRow(func(row int) error {
-		// Without a column of them, a person is known by their row.
-		person := strconv.Itoa(f.before + row + 1)
-		if len(l.in.fileNames) > 2 || len(l.in.surveys) > 1 {
-			person = l.in.fileNames[f.path] + "/" + person
-		}
 		if isTop = isTop && f.before+row < 2 && s.isCaption(row); isTop {
 			l.in.notef("%s holds no rating but text under every item, and is skipped as part of the header", f.position(row))
 			return nil
 		}
-		ratings, err := columns.readWide(row, person)
-		for k, r := range ratings {
-			switch {
-			case math.IsNaN(r.Score) || err != nil:
-			case items[k] < 0:
-				l.strayRatings.add(1, TextID(f.columns[s.items[k]]))
-			default:
-				l.addRatings(items[k], r)
+		for _, k := range f.attributesOf(row) {
+			in := readers[k].f.in
+			ratings, err := readers[k].read(row)
+			if err != nil {
+				return in.about(err)
+			}
+			for i, r := range ratings {
+				switch r.attribute = int32(in.index); {
+				case math.IsNaN(r.Score):
+				case items[k][i] < 0:
+					l.judged[in.index].strays.add(1, TextID(f.columns[readers[k].scores[i]]))
+				default:
+					l.addRatings(items[k][i], r)
+				}
 			}
 		}
-		return err
+		return nil
 	})
 }
 
@@ -101,7 +114,7 @@ func (l *loader) surveyItems(s survey) []int {
 	items := slices.Repeat([]int{-1}, len(s.items))
 	for k, name := range s.names(s.items) {
 		candidates := []string{name}
-		for _, pattern := range l.in.ItemColumns {
+		for _, pattern := range s.in.ItemColumns {
 			if fixed := strings.IndexAny(pattern, "*?["); fixed > 0 && fixed < len(name) && matches(pattern, name) {
 				candidates = append(candidates, name[fixed:])
 			}

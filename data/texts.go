@@ -96,8 +96,8 @@ func (t *Texts) Next() (*TextBatch, error) {
 		switch {
 		case err == nil:
 			b, err := t.current.batch(t.rows)
-			if t.rows += t.current.chunk.Rows; err != nil || *t.in.doubted != nil {
-				return nil, cmp.Or(err, *t.in.doubted)
+			if t.rows += t.current.chunk.Rows; err != nil || t.in.refusal != nil {
+				return nil, cmp.Or(err, t.in.refusal)
 			} else if t.admitted += len(b.Rows); len(b.Rows) > 0 {
 				return b, nil
 			}

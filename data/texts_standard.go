@@ -58,7 +58,7 @@ func (l *textLayout) findStandard() []standardColumn {
 			})
 		} else if columns[0] >= l.stored && !l.isPath(columns[0]) {
 			standard = append(standard, func(*TextBatch) table.Column {
-				copied, _ := l.chunk.Columns[columns[0]].Keep(name) // a derived column's cannot fail
+				copied, _ := l.column(columns[0]).Keep(name) // a derived column's cannot fail
 				return copied
 			})
 		}

@@ -21,7 +21,7 @@ type Trait struct {
 }
 
 // Traits returns the columns of [Options.Annotators], if [Options.Traits] asked for them.
-func (s *Set) Traits() []Trait { return s.all.traits }
+func (s *Set) Traits() []Trait { return s.rated.traits }
 
 // A traitTable holds the table of annotators in its own order.
 type traitTable struct {

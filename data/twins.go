@@ -183,12 +183,9 @@ func (s *Set) WithCopies(pairs [][2]int) *Set {
 	if pointAtRoots(all.copies); all.leadSome() > all.ids.n/4 {
 		all.lead()
 	}
-	all.attributes = seq.Map(all.attributes, func(attribute *content) *content {
-		own := *attribute
-		own.copies, own.leaders = all.copies, all.leaders
-		return &own
-	})
-	return s.view(&all, s.votes)
+	view := s.view()
+	view.all = &all
+	return view
 }
 
 // Cluster returns the prompt id by which item i is split and resampled. It is

@@ -224,11 +224,11 @@ func (l *loader) joinVotes(f *file) error {
 				return nil
 			}
 		}
-		first := len(l.votes)
+		first := len(l.judged[0].votes)
 		l.addVotes(votes, items)
-		for k := first; pairs != nil && k < len(l.votes); k++ {
+		for k := first; pairs != nil && k < len(l.judged[0].votes); k++ {
 			if n := f.number(pairs, row); n >= 1 {
-				l.votes[k].Pairs = int(min(n, mostListedPairs))
+				l.judged[0].votes[k].Pairs = int(min(n, mostListedPairs))
 			}
 		}
 		return nil
@@ -236,6 +236,7 @@ func (l *loader) joinVotes(f *file) error {
 }
 
 func (l *loader) addVotes(votes []judgement, items [2]int) {
+	j := l.judged[0]
 	for _, v := range votes {
 		switch {
 		case math.IsNaN(v.Score) && !l.in.KeepUndecided:
@@ -243,9 +244,9 @@ func (l *loader) addVotes(votes []judgement, items [2]int) {
 		case items[0] == items[1]:
 			l.againstItself++
 		default:
-			l.votes = append(l.votes, Vote{A: items[0], B: items[1], Share: v.Score, Group: l.groupIndex.intern(v.Group), Annotator: l.annotatorIndex.intern(v.Annotator)})
+			j.votes = append(j.votes, Vote{A: items[0], B: items[1], Share: v.Score, Group: j.groupIndex.intern(v.Group), Annotator: j.annotatorIndex.intern(v.Annotator)})
 			if l.in.Repeats == "last" {
-				l.votedAt = append(l.votedAt, v.time)
+				j.votedAt = append(j.votedAt, v.time)
 			}
 		}
 	}

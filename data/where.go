@@ -115,9 +115,20 @@ func (f *file) applies() (texts []string) {
 // admits reports whether a row is to be read, and counts it. A row that cannot
 // be judged is read, so that its fault is reported.
 func (f *file) admits(row int) bool {
-	if f.filters == nil && f.prunes == nil || f.rowErr(row) != nil {
+	if f.filters == nil && f.prunes == nil && f.keys == nil || f.rowErr(row) != nil {
 		return true
 	}
+	admitted := f.passes(row) && len(f.attributesOf(row)) > 0
+	for _, c := range f.prunes {
+		d := f.derived[c.column-f.stored]
+		c.prune(f.openedCell(d.source, row), d.path, f.in.tally(f.Name, "element"))
+	}
+	f.in.tally(f.Name, "row").add(admitted)
+	return admitted
+}
+
+// passes reports whether a row meets the conditions on rows.
+func (f *file) passes(row int) bool {
 	admitted := true
 	for _, c := range f.filters {
 		if v := listOf(f.value(c.column, row)); v.Kind == cell.List {
@@ -126,11 +137,6 @@ func (f *file) admits(row int) bool {
 			admitted = c.holds(v) && admitted
 		}
 	}
-	for _, c := range f.prunes {
-		d := f.derived[c.column-f.stored]
-		c.prune(f.chunk.Columns[d.source].Value(row), d.path, f.in.tally(f.Name, "element"))
-	}
-	f.in.tally(f.Name, "row").add(admitted)
 	return admitted
 }
 
@@ -200,7 +206,7 @@ func (in *input) readAdmitted() (map[string]bool, error) {
 	annotator := f.read(f.need(colAnnotator, "annotator_id", colID))
 	// A column called id names items too, and then it is they that are meant.
 	f.filters = slices.DeleteFunc(f.filters, func(c filter) bool { return cell.Fold(c.condition.column) == colID })
-	if len(f.filters) == 0 || f.err != nil {
+	if f.views, f.keys = nil, nil; len(f.filters) == 0 || f.err != nil {
 		return nil, f.err
 	}
 	// Of those whom it does not list nothing is known, which only != admits.
