@@ -35,8 +35,8 @@ func TestStudy(t *testing.T) {
 		all = append(all, out...)
 	}
 	for _, want := range []string{
-		`harshness +0\.0[67]`, `between these groups +0\.04`, `nationality +1,062 +0\.5 \(.*\) +3\.8 \(`, `ethnicity +1,061 +0\.1 \(.*\) +3\.0 \(`,
-		`show no viewpoint`, `Groups differ on 0 of 1580 prompts`, `usual at this mean \d+%`, `jews? .* groups +United States`, `no term stands out`, `no topic stands out`,
+		`offsets +0\.0[67]`, `annotators, 4% .* lies between these groups`, `nationality +1,062 +0\.5 \(.*\) +3\.8 \(`, `ethnicity +1,061 +0\.1 \(.*\) +3\.0 \(`,
+		`not shown to differ in viewpoint`, `Groups differ on 0 of 1580 prompts`, `usual at this mean \d+%`, `jews? .* groups +United States`, `no term stands out`, `no topic stands out`,
 	} {
 		if !regexp.MustCompile(want).Match(all) {
 			t.Errorf("nothing matches %s in\n%s", want, all)

@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"slices"
 
 	"pluralrm/annotators/agreement"
 	"pluralrm/eval"
-	"pluralrm/model"
+	"pluralrm/internal/seq"
 )
 
 // Against lays out a comparison of this model with another.
@@ -21,15 +20,9 @@ func Against(c *eval.Comparison, this, other string) []Section {
 		sections = append(sections, pairedPicks(p))
 	}
 	if len(c.Groups) > 0 {
-		s := Section{Title: "NLL of each group under its own head, greatest loss first", Header: []string{"group", "ratings", "this", "other", "difference", ""}}
-		groups := slices.SortedStableFunc(slices.Values(c.Groups), func(a, b eval.GroupComparison) int {
-			return cmp.Compare(b.NLL.Difference.Value, a.NLL.Difference.Value)
-		})
-		for _, g := range groups[:min(len(groups), listedGroups)] {
+		s := Section{Title: "NLL of the predictions for each group, starting where this model loses most", Header: []string{"group", "ratings", "this", "other", "difference", ""}}
+		for _, g := range highest(&s, c.Groups, func(g eval.GroupComparison) float64 { return g.NLL.Difference.Value }) {
 			s.row(append([]string{g.Group, Count(g.Ratings, "")}, pairedCells(&g.NLL, -1)...)...)
-		}
-		if len(groups) > listedGroups {
-			s.say("The first %d of %d; --json has them all.", listedGroups, len(groups))
 		}
 		sections = append(sections, s)
 	}
@@ -37,12 +30,12 @@ func Against(c *eval.Comparison, this, other string) []Section {
 }
 
 func pairedFigures(c *eval.Comparison, this, other string) Section {
-	things, loss := "rating", "NLL per rating"
+	things := "rating"
 	if c.Accuracy != nil {
-		things, loss = "vote", "log loss per vote"
+		things = "vote"
 	}
 	s := Section{
-		Title:  fmt.Sprintf("%s against %s, on %s and %s (95%% intervals)", this, other, Count(c.Items, "item"), Count(c.Ratings, things)),
+		Title:  fmt.Sprintf("%s against %s, on %s and %s", this, other, Count(c.Items, "item"), Count(c.Ratings, things)),
 		Header: []string{"", "this", "other", "difference", ""},
 	}
 	switch d := cmp.Or(c.LogLoss, c.NLL).Difference; {
@@ -56,27 +49,27 @@ func pairedFigures(c *eval.Comparison, this, other string) Section {
 		s.say("Neither model is shown to predict the %ss better.", things)
 	}
 	if len(c.Groups) > 0 {
-		s.say("That is for the pooled heads; the groups' own are compared below.")
+		s.say("That is for their predictions for everybody. Those for each group are compared below.")
 	}
 	if c.Overlap.Value > 0 || c.OtherOverlap.Value > 0 {
-		s.say("This model was trained on %s of the given items, and the other on %s. A model's training items are predicted by the fold model that held them out.",
+		s.say("This model was trained on %s of the given items, and the other on %s. A model's predictions for its own training items are cross-validated.",
 			Percent(c.Overlap), Percent(c.OtherOverlap))
 	}
 	if c.LeftOut > 0 {
 		s.say("These figures leave out %s for which one of the models has no such prediction.", Count(c.LeftOut, "item"))
 	}
+	sampled := "prompts"
 	if c.Sample == agreement.OverPeople {
-		s.say("Intervals of losses are over prompts and annotators. None allows for the luck of a training seed.")
-	} else {
-		s.say("Intervals are over prompts. They take the annotators, and the luck of each training seed, as given.")
+		sampled = "prompts and, for losses, annotators"
 	}
+	s.say("NLL is the negative log-likelihood. %s They allow for the sample of %s, but not for the training seed.", intervals, sampled)
 	for _, f := range []struct {
 		name   string
 		paired *eval.Paired
 		better float64
 	}{
-		{loss, c.NLL, -1}, {"log loss over levels", c.LogLoss, -1}, {"RMSE of item means", c.RMSE, -1},
-		{"Spearman of item means", c.Spearman, 1}, {"contested AUROC", c.AUROC, 1}, {"accuracy", c.Accuracy, 1},
+		{"NLL per " + things, c.NLL, -1}, {"log loss over levels", c.LogLoss, -1}, {"RMSE of item means", c.RMSE, -1},
+		{"Spearman of item means", c.Spearman, 1}, {"AUROC of predicted disagreement", c.AUROC, 1}, {"accuracy", c.Accuracy, 1},
 	} {
 		if f.paired != nil {
 			s.row(append([]string{f.name}, pairedCells(f.paired, f.better)...)...)
@@ -86,12 +79,12 @@ func pairedFigures(c *eval.Comparison, this, other string) Section {
 }
 
 func pairedPicks(p *eval.PickComparison) Section {
-	s := Section{Title: fmt.Sprintf("Pairs within a prompt that are ordered as people did, in %s", Count(p.Prompts, "prompt"))}
+	s := Section{Title: fmt.Sprintf("Pairs of responses to one prompt that are ordered as people did, in %s", Count(p.Prompts, "prompt"))}
 	s.row("this", Figure(p.Accuracy.Model))
 	s.row("other", Figure(p.Accuracy.Other))
 	s.row(append([]string{"difference"}, pairedCells(&p.Accuracy, 1)[2:]...)...)
 	if p.Longer.Defined() {
-		s.row("the longer one wins", Figure(p.Longer))
+		s.row("taking the longer one", Figure(p.Longer))
 	}
 	s.row("chance", Figure(p.Chance))
 	return s
@@ -103,34 +96,19 @@ func pairedCells(p *eval.Paired, better float64) []string {
 	if d := p.Difference; above(d, 0) || below(d, 0) {
 		verdict = map[bool]string{true: "better", false: "worse"}[d.Value*better > 0]
 	}
-	return []string{number(p.Model.Value), number(p.Other.Value), difference(p.Difference), verdict}
-}
-
-func difference(f model.Figure) string {
-	return spell(f, func(x float64) string { return fmt.Sprintf("%+.4f", x) })
+	return []string{number(p.Model.Value), number(p.Other.Value), spell(p.Difference, func(x float64) string { return fmt.Sprintf("%+.4f", x) }), verdict}
 }
 
 func changedFlags(c *eval.Comparison) Section {
-	s := Section{Title: "Items whose contested flag changed"}
+	s := Section{Title: "Items that only one of the models flags as contested"}
 	if len(c.Changed) == 0 {
-		s.say("None.")
+		s.say("There are none.")
 		return s
 	}
-	raised := 0
-	for _, f := range c.Changed {
-		if f.Contested {
-			raised++
-		}
-	}
-	s.say("Only this model flags %s, and only the other %s.", Count(raised, "item"), Count(len(c.Changed)-raised, ""))
-	changed := slices.SortedStableFunc(slices.Values(c.Changed), func(a, b eval.ChangedFlag) int {
-		return cmp.Compare(math.Abs(b.Disagreement-b.OtherDisagreement), math.Abs(a.Disagreement-a.OtherDisagreement))
-	})
-	if len(changed) > listedGroups {
-		s.say("These %d moved most; --json has them all.", listedGroups)
-	}
-	s.Header = []string{"id", "flagged by", "this disagreement", "the other's"}
-	for _, f := range changed[:min(len(changed), listedGroups)] {
+	raised := seq.Count(c.Changed, func(f eval.ChangedFlag) bool { return f.Contested })
+	s.say("Only this model flags %s, and only the other %s. The largest changes come first.", Count(raised, "item"), Count(len(c.Changed)-raised, ""))
+	s.Header = []string{"id", "flagged by", "this model's disagreement", "the other's"}
+	for _, f := range highest(&s, c.Changed, func(f eval.ChangedFlag) float64 { return math.Abs(f.Disagreement - f.OtherDisagreement) }) {
 		s.row(f.ID, map[bool]string{true: "this", false: "other"}[f.Contested], number(f.Disagreement), number(f.OtherDisagreement))
 	}
 	return s

@@ -29,12 +29,14 @@ type Setting struct {
 // CardIn lays out a model's card for a setting, which gives the verdicts in its own way.
 func CardIn(m *model.Model, in Setting) []Section {
 	card := m.Card()
-	if card.Attributes != nil {
-		return attributesCard(m)
-	}
 	sections := []Section{purpose(card)}
 	if len(card.Warnings) > 0 {
 		sections = append(sections, Section{Title: "Warnings", Sentences: card.Warnings})
+	}
+	if card.Attributes != nil {
+		fields(&sections[0], "embedding ", card.Embedding)
+		sections[0].row("checksum", m.Checksum())
+		return append(sections, heldOutAttributes(card)...)
 	}
 	sections = append(sections, trainingData(card), coverage(card, in), recipe(m), thresholds(card))
 	if card.People != nil {
@@ -76,22 +78,31 @@ func traits(card model.Card) (t head.Traits) {
 
 func purpose(card model.Card) Section {
 	s := Section{Title: "What it is for"}
-	predicts := traits(card).Predicts
-	better := "Higher is better."
-	if card.LowerIsBetter {
-		better = "Lower is better."
-	} else if card.Labels != nil {
-		better = "It has no reward."
+	s.say("From an embedding of %s, it predicts %s.", Count(card.Dim, "dimension"), traits(card).Predicts)
+	favoured := map[bool]string{false: "high ratings", true: "low ratings (--lower-is-better)"}
+	switch {
+	case card.Attributes != nil:
+		s.say("It does so for each of %s.", Count(len(card.Attributes), "attribute"))
+	case card.Labels != nil:
+		s.say("Labels have no order, so it has no reward.")
+	case !traits(card).Votes:
+		s.say("Its reward favours %s.", favoured[card.LowerIsBetter])
 	}
-	s.say("From an embedding of %s, it predicts %s. %s", Count(card.Dim, "dimension"), predicts, better)
+	for _, own := range card.Attributes {
+		s.row(own.Attribute, fmt.Sprintf("%.6g to %.6g; the reward favours %s; %s", own.Scale.Min, own.Scale.Max, favoured[own.LowerIsBetter], Count(own.Data.ContestedPrompts, "contested prompt")))
+	}
 	if card.Attribute != "" {
 		s.row("attribute", card.Attribute)
 	}
 	if len(card.About) == 0 {
-		s.say("Its trainer said nothing of its purpose or of how its data was made (train --about FIELD=TEXT).")
+		s.say("No purpose or source of data was recorded. To record them, train with --about FIELD=TEXT.")
 	}
 	fields(&s, "", card.About)
 	return s
+}
+
+func scale(low, high, mean, std float64) string {
+	return fmt.Sprintf("%.6g to %.6g, mean %.4g, standard deviation %.3g", low, high, mean, std)
 }
 
 func trainingData(card model.Card) Section {
@@ -102,7 +113,7 @@ func trainingData(card model.Card) Section {
 	}
 	if traits(card).Votes {
 		s.row("votes", Count(d.Ratings, ""))
-		s.row("scale", "the average item has mean 0, and a typical one std 1")
+		s.row("scale", "votes have none, so the average item is given a mean of 0, and a typical item a standard deviation of 1")
 	} else if card.Labels != nil {
 		s.row("labels given", Count(d.Ratings, ""))
 		for l, label := range card.Labels {
@@ -110,7 +121,7 @@ func trainingData(card model.Card) Section {
 		}
 	} else {
 		s.row("ratings", Count(d.Ratings, ""))
-		s.row("scale", fmt.Sprintf("%.6g to %.6g, mean %.4g, std %.4g", card.Scale.Min, card.Scale.Max, card.Scale.Mean, card.Scale.Std))
+		s.row("scale", scale(card.Scale.Min, card.Scale.Max, card.Scale.Mean, card.Scale.Std))
 	}
 	if card.Scale.Levels != nil && card.Labels == nil {
 		s.row("levels", strings.Trim(fmt.Sprintf("%.6g", card.Scale.Levels), "[]"))
@@ -133,10 +144,10 @@ const (
 const listedNames = 250
 
 func coverage(card model.Card, in Setting) Section {
-	s := Section{Title: "Coverage"}
+	s := Section{Title: "Groups and languages in the training data"}
 	s.cover("groups", "rating", thinRatings, card.Data.Groups, in.Groups, in.Withheld)
 	s.cover("languages", "item", thinItems, card.Data.Languages, in.Languages, nil)
-	s.say("Any group or language not counted here is absent: the model says nothing of it.")
+	s.say("The model has learned nothing about a group or a language that is not counted here.")
 	return s
 }
 
@@ -160,7 +171,7 @@ func (s *Section) cover(kind, thing string, thin int, trained, atHand map[string
 	}
 	s.row(fmt.Sprintf("%s (%ss)", kind, thing), cmp.Or(list(trained, func(name string) bool { return trained[name] >= thin }), "none named with "+Count(thin, thing)))
 	if scarce := list(trained, func(name string) bool { return trained[name] < thin }); scarce != "" {
-		s.row("  thinly covered", scarce)
+		s.row("  with fewer than "+Count(thin, thing), scarce)
 	}
 	unnamed := 0
 	for name := range trained {
@@ -172,7 +183,7 @@ func (s *Section) cover(kind, thing string, thin int, trained, atHand map[string
 		s.row("  too small to name", Count(unnamed, ""))
 	}
 	if absent := list(atHand, func(name string) bool { return trained[name] == 0 }); absent != "" {
-		s.row("  absent, but in this data", absent)
+		s.row("  in this data, but not trained on", absent)
 	}
 }
 
@@ -180,8 +191,8 @@ func recipe(m *model.Model) Section {
 	card := m.Card()
 	s, r := Section{Title: "How it was trained"}, card.Recipe
 	s.row("recipe", fmt.Sprintf("%s preset, %s likelihood, %s, seed %d", r.Preset, card.Likelihood, r.Precision, r.Seed))
-	s.row("network", fmt.Sprintf("%s of %d hidden units a tower; %s in the checkpoint", Count(r.Members, "member"), r.Hidden, Count(card.Hidden, "unit")))
-	s.row("optimiser", fmt.Sprintf("AdamW at %g, batches of %d", r.LearningRate, r.BatchSize))
+	s.row("network", fmt.Sprintf("each ensemble has %s of %d hidden units; the checkpoint has %s in all", Count(r.Members, "fold model"), r.Hidden, Count(card.Hidden, "hidden unit")))
+	s.row("optimiser", fmt.Sprintf("AdamW with a learning rate of %g, in batches of %d", r.LearningRate, r.BatchSize))
 	epochs := map[int]int{}
 	for _, e := range card.Curve {
 		if e.Stage == "pooled" {
@@ -189,23 +200,23 @@ func recipe(m *model.Model) Section {
 		}
 	}
 	for t, tower := range r.Towers {
-		name := fmt.Sprint("tower ", t+1)
+		name := fmt.Sprint("ensemble ", t+1)
+		how := fmt.Sprintf("input dropout %g, weight decay %.3g, %s", tower.Dropout, tower.WeightDecay, Count(epochs[t+1], "epoch"))
 		if tower.Solved {
-			s.row(name+", linear", "solved under a ridge penalty, the best of "+Count(epochs[t+1], ""))
-			continue
+			how = fmt.Sprintf("solved with the best of %d ridge penalties", epochs[t+1])
 		}
-		if tower.Linear {
+		if tower.Linear || tower.Solved {
 			name += ", linear"
 		}
-		s.row(name, fmt.Sprintf("input dropout %g, weight decay %.3g, %s", tower.Dropout, tower.WeightDecay, Count(epochs[t+1], "epoch")))
+		s.row(name, how)
 	}
 	s.row("held out", map[string]string{
-		"folds": fmt.Sprintf("every prompt, from one member (split seed %d)", r.SplitSeed),
+		"folds": fmt.Sprintf("every prompt in turn, by cross-validation (split seed %d)", r.SplitSeed),
 		"share": fmt.Sprintf("%s of the prompts (split seed %d)", percent(r.ValShare), r.SplitSeed),
 		"data":  "a separate data set", "none": "nothing",
 	}[r.Holdout])
 	if r.BalanceGroups {
-		s.row("groups", "equally weighted in the pooled reward")
+		s.row("groups", "equally weighted in the reward for everybody")
 	}
 	if r.GroupFeatures != nil {
 		s.row("group features", strings.Join(r.GroupFeatures, ", "))
@@ -217,36 +228,34 @@ func recipe(m *model.Model) Section {
 	return s
 }
 
+// thresholds says when each flag is set, or why it never is.
 func thresholds(card model.Card) Section {
-	s, t := Section{Title: "Flags"}, card.Thresholds
-	item, predicted := fmt.Sprintf("disagreement above %.4g", t.Contested), fmt.Sprintf("above %.4g if predicted", t.Prompt)
-	rated := fmt.Sprintf("%.4g", t.RatedPrompt)
+	s, t, e := Section{Title: "Flags"}, card.Thresholds, card.Evidence
+	s.say("Disagreement is the standard deviation among an item's annotators. A flag is used only if held-out data confirmed it.")
+	item, predicted := fmt.Sprintf("predicted disagreement above %.4g", t.Contested), fmt.Sprintf("predicted disagreement above %.4g", t.Prompt)
 	if t.Withheld {
-		item = "never reported: disagreement was no better than chance on held-out data"
+		item = "not used: predicted disagreement was no better than chance on held-out data"
 	}
 	if t.Withheld && t.Prompt == t.Contested {
-		predicted, rated = "never if predicted", "above "+rated
+		predicted = "never by prediction alone"
 	}
 	s.row("contested item", item)
-	s.row("contested prompt", fmt.Sprintf("%s, %s if blended with its ratings; %s flagged",
-		predicted, rated, Count(card.Data.ContestedPrompts, "training prompt")))
-	if len(card.Data.Groups) < 2 {
-		return s
-	}
-	check := func(name string, c model.Check, figure string) {
-		verdict := "never reported"
-		if c.Shown {
-			verdict = "reported"
+	s.row("contested prompt", fmt.Sprintf("%s; with the prompt's own ratings blended in, above %.4g; %s flagged", predicted, t.RatedPrompt, Count(card.Data.ContestedPrompts, "training prompt")))
+	check := func(name string, c model.Check, finding string) {
+		if c.Figure.Defined() {
+			finding = fmt.Sprintf("in %s that would get it, %s", Count(c.Items, "held-out item"), finding)
+		} else {
+			finding = cmp.Or(c.Figure.Reason, "it could not be checked")
 		}
-		if !c.Figure.Defined() {
-			s.row(name, fmt.Sprintf("%s: %s", verdict, c.Figure.Reason))
-			return
-		}
-		s.row(name, fmt.Sprintf("%s: in %s, %s", verdict, Count(c.Items, "held-out item"), figure))
+		s.row(name, map[bool]string{true: "used: ", false: "not used: "}[c.Shown]+finding)
 	}
-	e := card.Evidence
-	check("cause: groups", e.Groups, Percent(e.Groups.Figure)+" of variance lay between groups")
-	check("cause: individuals", e.Individuals, Percent(e.Individuals.Figure)+" of variance lay between groups")
-	check("divides groups", e.DividesGroups, "variance between groups exceeded the rest's by "+Figure(e.DividesGroups.Figure))
+	if len(card.Data.Groups) > 1 {
+		check("contested_by groups", e.Groups, Percent(e.Groups.Figure)+" of the variance lay between groups")
+		check("contested_by individuals", e.Individuals, Percent(e.Individuals.Figure)+" of the variance lay between groups")
+		check("divides_groups", e.DividesGroups, "the variance between groups was higher than in other items by "+Figure(e.DividesGroups.Figure))
+	}
+	if c := e.DividesViewpoints; card.People != nil {
+		check("divides_viewpoints", c, fmt.Sprintf("with viewpoint above %.4g, viewpoints explained %s of the variance that offsets and slopes left", t.DividesViewpoints, Percent(c.Figure)))
+	}
 	return s
 }

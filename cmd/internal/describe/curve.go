@@ -13,7 +13,8 @@ func LearningCurve(c *eval.LearningCurve) []Section {
 	if c.Votes {
 		judgement = "vote"
 	}
-	fits := Section{Title: fmt.Sprintf("Refitted on parts of %s and %s, and measured on held-out prompts (95%% intervals)", Count(c.Items, "item"), Count(c.Ratings, judgement))}
+	fits := Section{Title: fmt.Sprintf("Trained again on parts of %s and %s, and measured on held-out prompts", Count(c.Items, "item"), Count(c.Ratings, judgement))}
+	fits.say("%s", intervals)
 	gains := Section{Title: "What more data would probably gain"}
 	gains.say("These are rough forecasts from the fits above.")
 	if c.R2 != nil {
@@ -21,12 +22,13 @@ func LearningCurve(c *eval.LearningCurve) []Section {
 		fits.say("R² is the share of the variance between items that the predictions explain.")
 	}
 	if c.Pairs != nil {
-		header, figures = append(header, "pairs right within a prompt"), append(figures, c.Pairs)
+		header, figures = append(header, "accuracy on pairs"), append(figures, c.Pairs)
+		fits.say("Accuracy is the share of the pairs of responses to one prompt that are ordered as people did.")
 	}
 	fits.Header, gains.Header = header, header
 	line := func(s *Section, name string, spell func(model.Figure) string, of func(*eval.Growth) model.Figure) {
-		if first := of(figures[0]); !first.Defined() {
-			s.row(name, "not known: "+first.Reason)
+		if f := of(figures[0]); !f.Defined() {
+			s.row(name, "not known: "+f.Reason)
 			return
 		}
 		cells := []string{name}
@@ -50,6 +52,6 @@ func LearningCurve(c *eval.LearningCurve) []Section {
 	}
 	gain := func(f model.Figure) string { return "+" + Figure(f) }
 	line(&gains, "twice the items", gain, func(g *eval.Growth) model.Figure { return g.TwiceItems })
-	line(&gains, fmt.Sprintf("twice the %ss an item", judgement), gain, func(g *eval.Growth) model.Figure { return g.TwiceRatings })
+	line(&gains, fmt.Sprintf("twice the %ss per item", judgement), gain, func(g *eval.Growth) model.Figure { return g.TwiceRatings })
 	return []Section{fits, gains, {Title: "Next step", Sentences: []string{c.Next}}}
 }

@@ -54,12 +54,12 @@ func TestCoverage(t *testing.T) {
 		rows = append(rows, strings.TrimSpace(strings.Join(row, ": ")))
 	}
 	const want = `groups (ratings): big (1,200)
-thinly covered: thin (30)
+with fewer than 200 ratings: thin (30)
 too small to name: 1
-absent, but in this data: new (7)
+in this data, but not trained on: new (7)
 languages (items): en (100)
-thinly covered: hi (99)
-absent, but in this data: ar (3)`
+with fewer than 100 items: hi (99)
+in this data, but not trained on: ar (3)`
 	if got := strings.Join(rows, "\n"); got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}

@@ -6,12 +6,13 @@ import (
 	"pluralrm/model"
 )
 
+// Junk lays out how the reward treats each kind of corrupted response.
 func Junk(q *model.JunkQuality) []Section {
 	if q == nil {
 		return nil
 	}
 	s := Section{Title: "Junk: corrupted copies of the responses", Header: []string{"", "copies", "get the floor", "beat the median real response"}}
-	s.say("Of the real responses, %s are taken for junk and get the floor.", spell(q.Floored, tenths))
+	s.say("A response that the model takes for junk gets the floor, a reward below the whole scale. That happens to %s of the real responses.", spell(q.Floored, tenths))
 	for _, k := range q.Kinds {
 		s.row(k.Kind, Count(k.Copies, ""), tenths(k.Floored), tenths(k.Wins))
 	}

@@ -25,11 +25,11 @@ func Annotators(all *eval.Annotators, m *model.Model, item func(row int) string)
 	}
 	s := Section{Title: "Who disagrees, among " + Count(len(all.People), "annotator")}
 	if shares := all.Shares; shares != nil && shares.Harshness.Defined() {
-		finding := "Some are harsher than others: that is"
+		finding := "Some annotators rate everything higher than others do."
 		if !shares.Harshness.Above(0) {
-			finding = "They are not shown to differ in how strict they are, which accounts for"
+			finding = "The annotators are not shown to differ in how strict they are."
 		}
-		s.say("%s %s of the variance within items.", finding, Percent(shares.Harshness))
+		s.say("%s Such offsets account for %s of the variance among an item's ratings.", finding, Percent(shares.Harshness))
 	}
 	s.say("%s", viewpoints(all, m))
 	camps, marks, few := make([]int, all.Camps), map[string][]string{}, 0
@@ -42,12 +42,12 @@ func Annotators(all *eval.Annotators, m *model.Model, item func(row int) string)
 		}
 	}
 	if all.Camps > 0 {
-		s.say("They form %d camps, of %s people: camps predict held-out people's ratings better than one cloud does.", all.Camps, series(camps, func(n int) string { return Count(n, "") }))
+		s.say("They form %d camps, of %s people. A camp is a cluster of people with like views, and these were confirmed on held-out annotators.", all.Camps, series(camps, func(n int) string { return Count(n, "") }))
 	} else if len(all.Axes) > 0 {
-		s.say("They are not shown to form camps: one cloud predicts held-out people's ratings as well.")
+		s.say("They are not shown to form camps (separate clusters of people with like views).")
 	}
 	for _, mark := range [][2]string{
-		{annotators.Constant, "One answer to everything"}, {annotators.Careless, "Careless, following neither the others nor a viewpoint"}, {annotators.Minority, "A consistent minority"},
+		{annotators.Constant, "Gave the same answer to everything"}, {annotators.Careless, "Seem careless, since they follow neither the consensus nor any viewpoint"}, {annotators.Minority, "Hold a consistent minority view"},
 	} {
 		names := marks[mark[0]]
 		if len(names) == 0 {
@@ -60,12 +60,14 @@ func Annotators(all *eval.Annotators, m *model.Model, item func(row int) string)
 		s.say("%s: %s (%s).", mark[1], Count(len(names), "annotator"), listed)
 	}
 	if few > 0 {
-		s.say("%s judged fewer than %d items, so their figures stay near the average.", Count(few, "annotator"), annotators.FewestMarked)
+		s.say("%s judged fewer than %d items, which is too few to tell much, so their estimates stay near the average.", Count(few, "annotator"), annotators.FewestMarked)
 	}
-	if all.Panels > 1 && m == nil {
-		s.say("They fall into %d panels that share no item, so compare people only within a panel.", all.Panels)
-	} else if all.Panels > 1 {
-		s.say("They fall into %d panels that share no item, so only the model's predictions compare one panel with another.", all.Panels)
+	if all.Panels > 1 {
+		advice := "compare people only within a panel"
+		if m != nil {
+			advice = "only the model's predictions compare one panel with another"
+		}
+		s.say("They fall into %d panels that share no item, so %s.", all.Panels, advice)
 	}
 	return append(sections, s)
 }
@@ -77,9 +79,9 @@ func viewpoints(all *eval.Annotators, m *model.Model) string {
 	case !all.Shares.Viewpoint.Defined():
 		return "It cannot be told whether they differ in their views: " + all.Shares.Viewpoint.Reason + ". More ratings of each item, or a model, would help."
 	case len(all.Axes) == 0:
-		return "Beyond habits, held-out ratings show no viewpoint: the rest is noise, or views too weak for this many ratings to show."
+		return "They are not shown to differ in viewpoint, that is, in which items they rate higher. The rest of their disagreement is noise, or views too weak for this many ratings to show."
 	}
-	return fmt.Sprintf("They differ in their views, along %s that held-out ratings bear out: that is %s of the variance within items.", axes(len(all.Axes)), Percent(all.Shares.Viewpoint))
+	return fmt.Sprintf("They differ in viewpoint, that is, in which items they rate higher. Held-out ratings confirm %s of viewpoint. Viewpoints account for %s of the variance among an item's ratings.", axes(len(all.Axes)), Percent(all.Shares.Viewpoint))
 }
 
 func axes(n int) string {
@@ -89,14 +91,16 @@ func axes(n int) string {
 	return fmt.Sprintf("%d axes", n)
 }
 
+// modelAxes says whether the annotators' views differ, and whether the model predicts on what.
 func modelAxes(p *model.People) string {
+	const viewpoint = "in viewpoint, that is, in which items they rate higher."
 	switch {
 	case p.RatedAxes == 0:
-		return "Beyond habits, the training ratings showed no viewpoint."
+		return "The training annotators are not shown to differ " + viewpoint
 	case p.Axes < p.RatedAxes:
-		return fmt.Sprintf("The training ratings showed %s of viewpoint, and the embeddings predict %d. Without a model, annotators shows those of the ratings.", axes(p.RatedAxes), p.Axes)
+		return fmt.Sprintf("The training annotators differ %s Their ratings show %s of viewpoint, but the embeddings predict %d. To see them all, run annotators without a model.", viewpoint, axes(p.RatedAxes), p.Axes)
 	}
-	return fmt.Sprintf("The model predicts %s of viewpoint, which held-out ratings bore out.", axes(p.Axes))
+	return fmt.Sprintf("The training annotators differ %s The model predicts %s of viewpoint, confirmed on held-out data.", viewpoint, axes(p.Axes))
 }
 
 // series writes "a, b and c".
@@ -107,22 +111,11 @@ func series[T any](values []T, word func(T) string) string {
 
 // trainedPeople lays out what a card says of its annotators.
 func trainedPeople(card model.Card) Section {
-	s, p, check := Section{Title: "Annotators"}, card.People, card.Evidence.DividesViewpoints
-	s.say("%s", modelAxes(p))
-	if !traits(card).Votes {
-		s.row("habits", fmt.Sprintf("offsets have std %.3g; a typical person's noise is %.3g", p.OffsetStd, p.Noise))
+	s := Section{Title: "Annotators"}
+	summarisePeople(&s, card)
+	if p := card.People; !traits(card).Votes {
+		s.say("Their offsets (how much higher than others each one rates) have a standard deviation of %.3g, and a typical annotator's noise has one of %.3g.", p.OffsetStd, p.Noise)
 	}
-	if len(p.Camps) > 0 {
-		s.row("camps", series(p.Camps, percent)+" of the people")
-	}
-	verdict := "never reported"
-	if check.Shown {
-		verdict = fmt.Sprintf("viewpoint above %.4g", card.Thresholds.DividesViewpoints)
-	}
-	if check.Figure.Defined() {
-		verdict += fmt.Sprintf(": in %s, views explained %s of what habits left", Count(check.Items, "held-out item"), Percent(check.Figure))
-	}
-	s.row("divides viewpoints", verdict)
 	return s
 }
 
@@ -132,32 +125,26 @@ func individuals(q *model.Quality) []Section {
 	if a == nil {
 		return nil
 	}
-	s := Section{Title: fmt.Sprintf("Predicting each of %s, on %s", Count(a.Annotators, "annotator"), Count(a.Ratings, unit(q))), Header: []string{"", "squared error", "the person's own saves"}}
-	s.row("the person's own prediction", Figure(a.MSE))
-	s.row("offsets alone", Figure(a.OffsetsMSE), Percent(a.GainOverOffsets))
-	s.row("the pooled head", Figure(a.PooledMSE), Percent(a.Gain))
+	s := Section{Title: fmt.Sprintf("Predicting each of %s, on %s", Count(a.Annotators, "annotator"), Count(a.Ratings, judgement(q)))}
+	s.say("Modelling the annotator lowers the squared error by %s against one prediction for everybody, and by %s against one that knows only how strict each annotator is.", Percent(a.Gain), Percent(a.GainOverOffsets))
+	s.Header = []string{"prediction", "mean squared error"}
+	s.row("the same for everybody", Figure(a.PooledMSE))
+	s.row("shifted by how strict the annotator is", Figure(a.OffsetsMSE))
+	s.row("from the full model of the annotator", Figure(a.MSE))
 	return []Section{s}
 }
 
-// summarisePeople adds the annotators' lines to the summary of a training run.
+// summarisePeople says what modelling the training annotators gained and found.
 func summarisePeople(s *Section, card model.Card) {
 	if card.People == nil {
 		return
 	}
-	name, p := Count(card.Data.Annotators, "annotator"), card.People
 	if q := card.HeldOut; q != nil && q.Annotators != nil && q.Annotators.Gain.Defined() {
-		s.row(name, "knowing who judges saves "+Percent(q.Annotators.Gain)+" of the squared error")
-		name = ""
+		s.say("Knowing which of the %s gave a %s lowers the squared error of its prediction by %s.", Count(card.Data.Annotators, "annotator"), judgement(q), Percent(q.Annotators.Gain))
 	}
-	switch {
-	case len(p.Camps) > 0:
-		s.row(name, fmt.Sprintf("%s of viewpoint, and camps of %s", axes(p.Axes), series(p.Camps, percent)))
-		s.row("", "to serve every camp, rank, serve or export with --by bridging; eval shows who gains and who pays")
-	case p.Axes > 0:
-		s.row(name, axes(p.Axes)+" of viewpoint, and no camps")
-	case p.RatedAxes > 0:
-		s.row(name, "they differ in their views, but the embeddings do not show on what")
-	default:
-		s.row(name, "beyond habits, no viewpoint was found")
+	s.say("%s", modelAxes(card.People))
+	if camps := card.People.Camps; len(camps) > 0 {
+		s.say("They form camps (clusters of people with like views), with %s of the people.", series(camps, percent))
+		s.say("To reward what every camp accepts, give --by bridging to rank, serve or export. The command eval shows who gains and who loses by that.")
 	}
 }

@@ -7,18 +7,26 @@ import (
 	"pluralrm/model"
 )
 
+var ruleMeanings = map[string]string{
+	"mean":         "the predicted mean rating",
+	"quantile=0.1": "a cautious prediction: only one annotator in ten is expected to favour the response less",
+	"worst-group":  "the group that favours the response least",
+	"bridging":     "the viewpoint among the annotators that favours the response least",
+}
+
 func picks(q *model.PickQuality) []Section {
 	if q == nil {
 		return nil
 	}
-	worth := "observed rating"
+	worth := "mean rating"
 	if q.Votes {
 		worth = "share of votes won"
 	}
 	best := Section{
-		Title:  fmt.Sprintf("Picks among %s of %s: the %s of the best of n", Count(q.Candidates, "candidate"), Count(q.Prompts, "prompt"), worth),
+		Title:  fmt.Sprintf("Best-of-n, on %s to %s", Count(q.Candidates, "response"), Count(q.Prompts, "prompt")),
 		Header: []string{"picked by"},
 	}
+	best.say("Each cell is the %s of the response that is picked from n responses to one prompt. The rules are those of rank --by.", worth)
 	line := func(name string, figure func(n int) model.Figure) {
 		cells := []string{name}
 		for n := range q.Baselines {
@@ -31,37 +39,30 @@ func picks(q *model.PickQuality) []Section {
 	for _, b := range q.Baselines {
 		best.Header = append(best.Header, fmt.Sprint("n=", b.N))
 	}
-	line("chance", func(n int) model.Figure { return q.Baselines[n].Random })
+	line("a random pick", func(n int) model.Figure { return q.Baselines[n].Random })
 	for _, r := range q.Rules {
+		best.say("The rule %s goes by %s.", r.Rule, ruleMeanings[r.Rule])
 		line(r.Rule, func(n int) model.Figure { return r.BestOf[n].Rating })
 	}
-	line("raters, judged by one left out", func(n int) model.Figure { return q.Baselines[n].Raters })
-	line("hindsight: the ceiling", func(n int) model.Figure { return q.Baselines[n].Ceiling })
+	line("the other annotators' pick, as one annotator rates it", func(n int) model.Figure { return q.Baselines[n].Raters })
+	line("hindsight, which no rule can beat", func(n int) model.Figure { return q.Baselines[n].Ceiling })
 
-	rules := Section{Title: "Each rule, within prompts", Header: []string{"", "pairs right", "prompts all right", "best of all, over chance"}}
+	rules := Section{Title: "How often each rule orders two responses to one prompt as people did", Header: []string{"", "pairs right", "prompts with every pair right", "top pick's gain over a random pick"}}
 	for _, r := range q.Rules {
 		rules.row(r.Rule, Figure(r.Accuracy), Figure(r.AllRight), Figure(r.BestOf[len(r.BestOf)-1].Gain))
 	}
 	if q.Longer.Defined() {
-		rules.row("the longer one wins", Figure(q.Longer))
+		rules.row("taking the longer one", Figure(q.Longer))
 	}
 	rules.row("chance", Figure(q.Chance))
 	return append([]Section{best, rules}, trades(q.Rules[1:])...)
-}
-
-// pairBaselines says what else a reward's accuracy on pairs is set beside.
-func pairBaselines(chance, longer model.Figure) string {
-	if !longer.Defined() {
-		return "by chance " + percent(chance.Value)
-	}
-	return fmt.Sprintf("by chance %s, if the longer one wins %s", percent(chance.Value), percent(longer.Value))
 }
 
 func length(q *model.LengthQuality) []Section {
 	if q == nil {
 		return nil
 	}
-	s := Section{Title: "Length: how much better a response twice as long is rated"}
+	s := Section{Title: "Length: how much a response gains by being twice as long"}
 	switch {
 	case q.Votes:
 		s.Title = "Length: the share of votes that the longer response wins"
@@ -71,11 +72,11 @@ func length(q *model.LengthQuality) []Section {
 	even := 0.5 * stats.Indicator(q.Votes)
 	switch {
 	case above(q.Excess, 0) && q.Reward.Value < even:
-		s.say("People liked long responses less, and the reward marks them down less than people did.")
+		s.say("People favoured short responses, and the reward favours them less than people did.")
 	case above(q.Excess, 0):
 		s.say("The reward favours long responses more than people did.")
 	case below(q.Excess, 0) && q.Reward.Value > even:
-		s.say("People liked long responses more, and the reward marks them up less than people did.")
+		s.say("People favoured long responses, and the reward favours them less than people did.")
 	case below(q.Excess, 0):
 		s.say("The reward favours short responses more than people did.")
 	default:
@@ -83,7 +84,7 @@ func length(q *model.LengthQuality) []Section {
 	}
 	s.row("by the reward", Figure(q.Reward))
 	s.row("by people", Figure(q.People))
-	s.row("excess", Figure(q.Excess))
-	s.row("correlation of reward and length", Figure(q.Correlation))
+	s.row("the reward's excess", Figure(q.Excess))
+	s.row("correlation of reward and log length", Figure(q.Correlation))
 	return []Section{s}
 }

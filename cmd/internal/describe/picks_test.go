@@ -14,10 +14,10 @@ func TestLengthIsWordedByItsSigns(t *testing.T) {
 		want           string
 	}{
 		{0.3, 0.1, false, "favours long"},
-		{-0.1, -0.3, false, "marks them down less"},
+		{-0.1, -0.3, false, "People favoured short"},
 		{-0.3, -0.1, false, "favours short"},
-		{0.1, 0.3, false, "marks them up less"},
-		{0.4, 0.2, true, "marks them down less"},
+		{0.1, 0.3, false, "People favoured long"},
+		{0.4, 0.2, true, "People favoured short"},
 		{0.2, 0.4, true, "favours short"},
 	} {
 		excess := c.reward - c.people

@@ -8,32 +8,29 @@ import (
 	"pluralrm/model"
 )
 
-// listedGroups is the most groups that a table lists.
-const listedGroups = 12
+// intervals explains the brackets after a figure, where they first appear.
+const intervals = "Ranges in brackets are 95% confidence intervals."
 
-func unit(q *model.Quality) string {
-	if q.Comparisons != nil {
+// judgement is what annotators gave: a rating, a vote or a label.
+func judgement(q *model.Quality) string {
+	switch {
+	case q.Comparisons != nil:
 		return "vote"
+	case q.Classes != nil:
+		return "label"
 	}
 	return "rating"
 }
 
 // Quality lays out every figure. The qualifier, such as "held-out ", goes before "items".
 func Quality(q *model.Quality, qualifier string) []Section {
-	var sections []Section
-	if q.Classes != nil {
-		sections = classes(q, qualifier)
-	} else {
-		sections = slices.Concat(pooledAndGroups(q, qualifier), individuals(q), picks(q.Picks), length(q.Length), Junk(q.Junk))
-	}
-	sections[0].Sentences = append(sections[0].Sentences, TrainedOn(q)...)
-	return sections
+	return slices.Concat([]Section{fit(q, qualifier)}, flags(q), groups(q.Groups), individuals(q), picks(q.Picks), length(q.Length), Junk(q.Junk))
 }
 
 // TrainedOn says what became of the items that the model was trained on, if there were any.
 func TrainedOn(q *model.Quality) (sentences []string) {
 	if q.CrossValidated > 0 {
-		sentences = append(sentences, fmt.Sprintf("The model was trained on %s here. Each is predicted by the fold model that held it out (cross-validation).", Count(q.CrossValidated, "item")))
+		sentences = append(sentences, fmt.Sprintf("The model was trained on %s here. Their predictions are cross-validated: each comes from the fold model that did not see the item.", Count(q.CrossValidated, "item")))
 	}
 	if q.LeftOut > 0 {
 		sentences = append(sentences, fmt.Sprintf("These figures leave out %s that the model was trained on and has no cross-validated prediction for.", Count(q.LeftOut, "item")))
@@ -41,79 +38,93 @@ func TrainedOn(q *model.Quality) (sentences []string) {
 	return sentences
 }
 
-func pooledAndGroups(q *model.Quality, qualifier string) []Section {
-	fit := Section{
-		Title:  fmt.Sprintf("Fit on %s and %s (95%% intervals)", Count(q.Items, qualifier+"item"), Count(q.Ratings, unit(q))),
-		Header: []string{"", "model", "constant"},
+// fit sets the predictions for everybody beside the constant baseline's.
+func fit(q *model.Quality, qualifier string) Section {
+	s := Section{
+		Title:     fmt.Sprintf("Fit on %s and %s", Count(q.Items, qualifier+"item"), Count(q.Ratings, judgement(q))),
+		Sentences: append([]string{"The constant baseline predicts the same for every item. " + intervals}, TrainedOn(q)...),
+		Header:    []string{"", "model", "baseline", ""},
 	}
+	measure := func(name string, own, baseline model.Figure, meaning string) {
+		s.measure(name, own, meaning, number(baseline.Value))
+	}
+	const calibration = "mean gap between predicted and observed shares"
+	measure("NLL per "+judgement(q), q.NLL, q.ConstantNLL, "negative log-likelihood; lower is better")
+	s.measure("gain in NLL", q.Gain, "the baseline's NLL minus the model's", "")
 	if c := q.Comparisons; c != nil {
-		fit.row("log loss per vote", Figure(q.NLL), Figure(q.ConstantNLL))
-		fit.row("gain over the constant", Figure(q.Gain))
-		fit.row("accuracy on "+Count(c.Pairs, "pair"), Figure(c.Accuracy), "0.500")
-		fit.row("AUROC for split votes", Figure(c.SplitAUROC), "0.500")
-		if q.Groups == nil {
-			return []Section{fit}
-		}
-		return append([]Section{fit}, groupQuality(q.Groups)...)
+		s.measure("accuracy", c.Accuracy, "how often it predicts the majority, on "+Count(c.Pairs, "pair"), "0.500")
+		s.measure("AUROC for divided votes", c.SplitAUROC, "for finding pairs in which both sides got a vote", "0.500")
+		return s
 	}
-	fit.row("NLL per rating", Figure(q.NLL), Figure(q.ConstantNLL))
-	fit.row("gain over the constant", Figure(q.Gain))
-	fit.row("RMSE of item means", Figure(q.RMSE), Figure(q.ConstantRMSE))
-	fit.row("Spearman of item means", Figure(q.Spearman))
-	fit.row("50/80/95% intervals cover", fmt.Sprintf("%s / %s / %s", Percent(q.Coverage50), Percent(q.Coverage80), Percent(q.Coverage95)))
+	if c := q.Classes; c != nil {
+		measure("accuracy", c.Accuracy, c.ConstantAccuracy, "how often the likeliest label was the one given")
+		s.measure("calibration error", c.CalibrationError, calibration, "")
+		return s
+	}
+	measure("RMSE of item means", q.RMSE, q.ConstantRMSE, "error in an item's mean rating")
+	s.measure("Spearman of item means", q.Spearman, "rank correlation with the mean ratings", "")
 	if o := q.Ordinal; o != nil {
-		fit.row("log loss over levels", Figure(o.LogLoss), Figure(o.ConstantLogLoss))
-		fit.row("Wasserstein distance", Figure(o.Wasserstein), Figure(o.ConstantWasserstein))
-		fit.row("calibration error", Figure(o.CalibrationError))
+		measure("log loss over levels", o.LogLoss, o.ConstantLogLoss, "NLL of the predicted share of each rating")
+		s.measure("gain in log loss", o.Gain, "the baseline's log loss minus the model's", "")
+		measure("Wasserstein distance", o.Wasserstein, o.ConstantWasserstein, "between predicted and observed shares")
+		s.measure("calibration error", o.CalibrationError, calibration, "")
 	}
-	fit.row("unfamiliar items", percent(q.Unfamiliar))
+	s.row("coverage", fmt.Sprintf("%s / %s / %s", brief(q.Coverage50, percent), brief(q.Coverage80, percent), brief(q.Coverage95, percent)), "", "ratings inside the predicted 50/80/95% intervals")
+	s.row("unfamiliar items", percent(q.Unfamiliar), "", "out of distribution, or taken for junk")
+	return s
+}
 
-	flags, f := Section{Title: "Finding the quarter of items that annotators disagree on most"}, q.Flags
-	if f.AUROC.Defined() {
-		flags.Header = []string{"", "model", "from the mean alone", "chance"}
-		flags.row("contested AUROC", Figure(f.AUROC), Figure(f.MeanOnlyAUROC), "0.500")
-		if f.Precision.Defined() {
-			flags.row("precision of the flags", Percent(f.Precision), Percent(f.MeanOnlyPrecision), Percent(f.Chance))
+func flags(q *model.Quality) []Section {
+	s, f := Section{Title: "Does it know where annotators disagree?"}, q.Flags
+	switch {
+	case q.Comparisons != nil:
+		return nil
+	case !f.AUROC.Defined():
+		s.say("This cannot be measured: %s.", f.AUROC.Reason)
+		return []Section{s}
+	}
+	s.say("The task is to find the quarter of the items whose ratings are most divided. The model flags %s of the items as contested.", percent(f.Share))
+	s.say("It predicts %s times the variance that was observed among annotators.", Figure(q.VarianceRatio))
+	s.Header = []string{"", "model", "chance"}
+	s.row("AUROC of predicted disagreement", Figure(f.AUROC), "0.500")
+	if f.Precision.Defined() {
+		s.row("precision of the contested flag", Percent(f.Precision), Percent(f.Chance))
+	}
+	if f.MeanOnlyAUROC.Defined() {
+		s.say("People tend to disagree most in the middle of a scale, so the last column guesses disagreement from the predicted mean.")
+		s.Header = append(s.Header, "from the mean alone")
+		for k, guess := range []string{Figure(f.MeanOnlyAUROC), Percent(f.MeanOnlyPrecision)}[:len(s.Rows)] {
+			s.Rows[k] = append(s.Rows[k], guess)
 		}
-		flags.row("items flagged", percent(f.Share))
-		flags.row("predicted/observed variance", Figure(q.VarianceRatio))
-	} else {
-		flags.say("This cannot be measured: %s.", f.AUROC.Reason)
 	}
-	if q.Groups == nil {
-		return []Section{fit, flags}
-	}
-	return append([]Section{fit, flags}, groupQuality(q.Groups)...)
+	return []Section{s}
 }
 
 // WorstServed labels the row that names that group.
-const WorstServed = "worst served"
+const WorstServed = "group predicted least well"
 
-func groupQuality(g *model.GroupQuality) []Section {
-	overall := Section{Title: "Groups"}
-	overall.say("%s", knowsWhere(g))
-	overall.row("share of disagreement between groups", Percent(g.BetweenShare))
-	overall.row("NLL gain of group heads over pooled", Figure(g.Gain))
-	overall.row("predicted against observed variation", Figure(g.Where))
-	if g.WorstServed != "" {
-		overall.row(WorstServed, g.WorstServed)
-	} else if len(g.Groups) > 1 {
-		overall.row(WorstServed, "none beyond chance")
+func groups(g *model.GroupQuality) []Section {
+	if g == nil {
+		return nil
+	}
+	overall := Section{Title: "Groups", Sentences: []string{knowsWhere(g)}}
+	overall.measure("share between groups", g.BetweenShare, "of the variance among an item's annotators")
+	overall.measure("gain in NLL", g.Gain, "from predicting for the annotator's group, not for everybody")
+	overall.measure("where groups differ", g.Where, "rank correlation of predicted and observed gaps between groups")
+	if g.WorstServed != "" || len(g.Groups) > 1 {
+		overall.row(WorstServed, cmp.Or(g.WorstServed, "none beyond chance"))
 	}
 	if g.P.Value > 0.05 {
-		overall.say("These annotators differ as much when they are dealt into groups at random (p = %.2f).", g.P.Value)
+		overall.say("Random groups of these same annotators could differ as much as the real groups do (p = %.2f).", g.P.Value)
 	}
 	overall.say("%s", Sample(g.Sample))
 	if len(g.Groups) == 0 {
 		return []Section{overall}
 	}
 	each := Section{Title: "Each group, highest NLL first", Header: []string{"group", "ratings", "NLL", "pooled NLL", "RMSE", "bias"}}
-	groups := slices.SortedStableFunc(slices.Values(g.Groups), func(a, b model.GroupFigures) int { return cmp.Compare(b.NLL, a.NLL) })
-	for _, f := range groups[:min(len(groups), listedGroups)] {
+	each.say("Pooled NLL is that of the prediction for everybody. Bias is the group's mean rating minus its mean prediction.")
+	for _, f := range highest(&each, g.Groups, func(f model.GroupFigures) float64 { return f.NLL }) {
 		each.row(f.Group, Count(f.Ratings, ""), number(f.NLL), number(f.PooledNLL), number(f.RMSE), number(f.Bias))
-	}
-	if len(groups) > listedGroups {
-		each.say("The first %d of %d; eval and inspect print them all with --json.", listedGroups, len(groups))
 	}
 	return []Section{overall, each}
 }
@@ -123,70 +134,42 @@ func KnowsWhere(g *model.GroupQuality) bool { return g != nil && above(g.Where, 
 
 func knowsWhere(g *model.GroupQuality) string {
 	if !g.Where.Defined() && above(g.Gain, 0) {
-		return "The groups' own heads beat the pooled one."
+		return "Predicting for each group beats one prediction for everybody."
 	}
 	if KnowsWhere(g) {
-		return "The model knows something of where groups differ."
+		return "The model knows something of where groups differ: it predicts better than chance on which items they do."
 	}
-	return "The model has not shown that it knows where groups differ."
+	return "The model is not shown to predict on which items the groups differ."
 }
 
-// Summary is the few lines that end a training run.
+// Summary is the few lines that end a training run. The verdicts, which follow it, have the other figures.
 func Summary(card model.Card) []Section {
-	d, q := card.Data, card.HeldOut
-	switch {
-	case card.Attributes != nil:
-		return heldOutAttributes(card)
-	case q != nil && q.Classes != nil:
-		return classes(q, "held-out ")
-	}
-	things := "rating"
+	d, q, given := card.Data, card.HeldOut, "rating"
 	if traits(card).Votes {
-		things = "vote"
+		given = "vote"
+	} else if card.Labels != nil {
+		given = "label"
 	}
-	s := Section{Title: fmt.Sprintf("Trained on %s of %s in %s", Count(d.Ratings, things), Count(d.Items-d.Unrated, "item"), Count(d.Prompts, "prompt"))}
-	if q != nil {
-		s.Title += "; held out, with 95% intervals:"
-		loss, constant, gain, name := q.NLL, q.ConstantNLL, q.Gain, "NLL per "+things
-		if o := q.Ordinal; o != nil {
-			loss, constant, gain, name = o.LogLoss, o.ConstantLogLoss, o.Gain, "log loss per rating"
-		}
-		s.row(name, fmt.Sprintf("%s against %s for a constant; gain %s", number(loss.Value), number(constant.Value), Figure(gain)))
-		if c := q.Comparisons; c != nil {
-			s.row("accuracy", Figure(c.Accuracy))
-			s.row("split-vote AUROC", Figure(c.SplitAUROC))
-		} else {
-			s.row("Spearman", Figure(q.Spearman))
-		}
-		if p := q.Picks; p != nil && p.Rules[0].Accuracy.HasInterval() {
-			s.row("pairs within a prompt", fmt.Sprintf("%s ordered as people did; %s", Percent(p.Rules[0].Accuracy), pairBaselines(p.Chance, p.Longer)))
-		}
-		if f := q.Flags; f.AUROC.Defined() {
-			s.row("contested AUROC", fmt.Sprintf("%s; from the mean alone %s", Figure(f.AUROC), number(f.MeanOnlyAUROC.Value)))
-		}
-		if f := q.Flags; f.Precision.Defined() {
-			s.row("flag precision", fmt.Sprintf("%s; from the mean alone %s, by chance %s",
-				Percent(f.Precision), percent(f.MeanOnlyPrecision.Value), percent(f.Chance.Value)))
-		}
-		if j := q.Junk; j != nil && j.Wins.Defined() {
-			s.row("junk", fmt.Sprintf("%s of %s beat the median real response; %s of real ones get the floor",
-				tenths(j.Wins.Value), Count(j.Copies, "corrupted response"), tenths(j.Floored.Value)))
-		}
-		if g := q.Groups; g != nil && g.Gain.Defined() {
-			s.row(Count(len(d.Groups), "group"), "their own heads gain "+Figure(g.Gain))
-			if g.BetweenShare.Defined() {
-				s.row("", Percent(g.BetweenShare)+" of disagreement lies between them")
-			}
+	s := Section{Title: fmt.Sprintf("Trained on %s of %s in %s", Count(d.Ratings, given), Count(d.Items-d.Unrated, "item"), Count(d.Prompts, "prompt"))}
+	if card.Attributes != nil {
+		return append([]Section{s}, heldOutAttributes(card)...)
+	}
+	s.say("The model flags %s as contested, which means that it expects annotators to disagree on them.", Count(d.ContestedPrompts, "prompt"))
+	if d.DividingPrompts > 0 {
+		s.say("It expects the groups to differ unusually on %s.", Count(d.DividingPrompts, "prompt"))
+	}
+	if d.ViewpointPrompts > 0 {
+		s.say("It expects people with different viewpoints to differ unusually on %s.", Count(d.ViewpointPrompts, "prompt"))
+	}
+	if q != nil && q.Groups != nil && q.Groups.Gain.Defined() {
+		s.say("Knowing which of the %s an annotator is in lowers the negative log-likelihood by %s.", Count(len(d.Groups), "group"), Figure(q.Groups.Gain))
+		if share := q.Groups.BetweenShare; share.Defined() {
+			s.say("Of the variance among an item's annotators, %s lies between groups.", Percent(share))
 		}
 	}
 	summarisePeople(&s, card)
-	flagged := Count(d.ContestedPrompts, "contested prompt")
-	if d.DividingPrompts > 0 {
-		flagged += fmt.Sprintf("; %s that divide groups", Count(d.DividingPrompts, ""))
+	if q == nil {
+		return []Section{s}
 	}
-	if d.ViewpointPrompts > 0 {
-		flagged += fmt.Sprintf("; %s that divide viewpoints", Count(d.ViewpointPrompts, ""))
-	}
-	s.row("flagged", flagged)
-	return []Section{s}
+	return []Section{s, fit(q, "held-out ")}
 }

@@ -1,12 +1,14 @@
-// Package describe puts a model's card and its quality into words, once, for
-// terminals, Markdown and pages alike.
+// Package describe puts ratings, a model's card and its quality into words, once,
+// for terminals, Markdown and pages alike.
 package describe
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -27,6 +29,31 @@ func (s *Section) row(cells ...string) { s.Rows = append(s.Rows, cells) }
 
 func (s *Section) say(format string, args ...any) {
 	s.Sentences = append(s.Sentences, fmt.Sprintf(format, args...))
+}
+
+// measure adds a row for a figure, with any cells beside it and what it means.
+// Where it has no value, the reason stands in place of the meaning.
+func (s *Section) measure(name string, f model.Figure, meaning string, beside ...string) {
+	if !f.Defined() {
+		meaning = f.Reason
+	}
+	s.row(slices.Concat([]string{name, brief(f, number)}, beside, []string{meaning})...)
+}
+
+// listed is the most groups, annotators or items that a table lists.
+const listed = 12
+
+// first returns as many rows as a table lists, and has the section say so if there are more.
+func first[T any](s *Section, rows []T) []T {
+	if len(rows) > listed {
+		s.say("These are the first %d of %s. With --json, eval and inspect print them all.", listed, Count(len(rows), ""))
+	}
+	return rows[:min(len(rows), listed)]
+}
+
+// highest is first for the rows in falling order of a key.
+func highest[T any](s *Section, rows []T, key func(T) float64) []T {
+	return first(s, slices.SortedStableFunc(slices.Values(rows), func(a, b T) int { return cmp.Compare(key(b), key(a)) }))
 }
 
 // Text writes sections for a terminal.
@@ -108,9 +135,17 @@ func Figure(f model.Figure) string { return spell(f, number) }
 func Percent(f model.Figure) string { return spell(f, percent) }
 
 func spell(f model.Figure, format func(float64) string) string {
+	if !f.Defined() {
+		return "undefined: " + f.Reason
+	}
+	return brief(f, format)
+}
+
+// brief leaves out the reason, for which a wide table has no room.
+func brief(f model.Figure, format func(float64) string) string {
 	switch {
 	case !f.Defined():
-		return "undefined: " + f.Reason
+		return "undefined"
 	case f.HasInterval():
 		return fmt.Sprintf("%s (%s to %s)", format(f.Value), format(f.Low), format(f.High))
 	}

@@ -11,16 +11,16 @@ import (
 var sideWords = map[string]struct{ majority, side, note string }{
 	model.SidesCamps: {
 		"largest camp", "camp",
-		"A pick's worst-served camp is the one that the model expects to like it least. The figures are from the camps' own ratings.",
+		"A camp is a cluster of annotators with like views. The worst-served camp is the one that the model expects to favour a pick least. The figures come from the camps' own ratings.",
 	},
 	model.SidesViewpoints: {
 		"average annotator", "viewpoint",
-		"A viewpoint is that of people one standard deviation out on an axis, and the worst served is the one that the model expects to like the pick least. The figures are from the ratings.",
+		"A viewpoint stands for people one standard deviation from the average, in a direction in which annotators' views differ. The worst served is the one that the model expects to favour a pick least. The figures come from the ratings.",
 	},
 	model.SidesGroups: {"largest group", "group", ""},
 	model.SidesRaters: {
-		"median rater", "rater",
-		"The lowest rating is often noise, so a minority may gain more than this shows. Measuring that takes a model with an axis of viewpoint, and annotators who each rated several prompts here.",
+		"median annotator", "annotator",
+		"The worst-served annotator is the one who favours a pick least. That is often noise, so a real minority may gain more than this shows. To measure that, the model must have found differing viewpoints, and each annotator must have rated several of these prompts.",
 	},
 }
 
@@ -32,14 +32,14 @@ func trades(rules []model.RulePicks) (sections []Section) {
 			continue
 		}
 		s := Section{
-			Title:  fmt.Sprintf("What each rule trades between %s, against mean", alike[0].Sides),
-			Header: []string{"", "costs the " + words.majority, "gains the worst-served " + words.side},
+			Title:  fmt.Sprintf("Which %ss lose and gain if a rule replaces mean, in the units of the ratings", words.side),
+			Header: []string{"", "loss for the " + words.majority, "gain for the worst-served " + words.side},
 		}
 		if words.note != "" {
 			s.say("%s", words.note)
 		}
 		for camp := 1; camp < len(alike[0].CampGains); camp++ {
-			s.Header = append(s.Header, fmt.Sprint("gains camp ", camp+1))
+			s.Header = append(s.Header, fmt.Sprint("gain for camp ", camp+1))
 		}
 		for _, r := range alike {
 			figures := append([]model.Figure{r.MajorityCost, r.WorstServedGain}, r.CampGains[min(1, len(r.CampGains)):]...)

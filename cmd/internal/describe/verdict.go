@@ -65,10 +65,10 @@ func nextStep(verdicts model.Verdicts) string {
 		}
 	}
 	if verdicts.ResistsJunk.Value == model.Yes {
-		return "No check failed, but only the kinds of junk that the guard was trained against were tried. " +
-			"Before you optimise against it, run pluralrm audit reward MODEL DATA, which tries others and a search."
+		return "No check failed, but the only junk tried was of the kinds that the model was trained to detect. " +
+			"Before you optimise a policy against this reward, run pluralrm audit reward MODEL DATA, which tries other kinds and searches for nonsense that scores well."
 	}
-	return "No check failed. pluralrm eval MODEL DATA --learning-curve says what more items or more ratings would gain."
+	return "No check failed. To see what more items or more ratings would gain, run pluralrm eval MODEL DATA --learning-curve."
 }
 
 // Verdict gives a page its findings: the verdicts on q, each under a headline, and
@@ -140,13 +140,13 @@ func judgeGroups(f *Finding, g *model.GroupQuality) {
 		f.say("The share of disagreement between groups came out at %s.", Percent(share))
 	case !above(share, 0) && !below(share, 0.2) && g.Sample == agreement.OverPeople:
 		f.Answer = "Too few people to tell"
-		f.say("The share of disagreement between groups came out at %s, which these people dealt into groups at random could give.", Percent(share))
+		f.say("The share of disagreement between groups came out at %s, which random groups of these same people could give.", Percent(share))
 	case !above(share, 0):
 		f.Answer, f.Trust = "Individuals", Informative
 		f.say("The share of disagreement between groups, %s, is no more than chance gives.", Percent(share))
 	case g.P.Value > 0.05 && below(share, 0.2):
 		f.Answer, f.Trust = "Individuals", Informative
-		f.say("The share of disagreement between groups is %s, and these people dealt into groups at random could differ as much.", Percent(share))
+		f.say("The share of disagreement between groups is %s, and random groups of these same people could differ as much.", Percent(share))
 	default:
 		groups := math.Round(100 * share.Value)
 		f.Answer, f.Trust = fmt.Sprintf("%.0f%% groups, %.0f%% individuals", groups, 100-groups), Informative

@@ -245,7 +245,7 @@ func TestPeopleWithoutViewsGetNoAxesCampsOrThemes(t *testing.T) {
 	if f := r.figures; len(f.People.Camps)+len(f.People.Ends)+f.Glossary.Terms.Found > 0 || f.People.Map.Planes[0].Axes[0] != "offset" {
 		t.Errorf("found %s and %d terms", literal(f.People.Camps), f.Glossary.Terms.Found)
 	}
-	wantIn(t, strings.Join(r.People.Sentences, " "), "no viewpoint")
+	wantIn(t, strings.Join(r.People.Sentences, " "), "not shown to differ in viewpoint")
 }
 
 func TestTopicsOfOneNameCanBeToldApart(t *testing.T) {

@@ -35,7 +35,7 @@ func TestVerdictAvoidsTheTrainingData(t *testing.T) {
 		source, warning string
 	}{
 		"new":                   {demoModel(), unseen, "Measured on this data", ""},
-		"trained on":            {trainedDemo(), unseen, "trained on 80 items here. Each is predicted by the fold model", ""},
+		"trained on":            {trainedDemo(), unseen, "trained on 80 items here. Their predictions are cross-validated", ""},
 		"without fold models":   {demoModel(), same, "held out in training", ""},
 		"half trained on":       {demoModel(), half, "leave out 40 items", ""},
 		"unrated":               {demoModel(), unrated, "held out in training", ""},
