@@ -7,6 +7,7 @@ import (
 
 	"pluralrm/annotators/agreement"
 	"pluralrm/data"
+	"pluralrm/internal/fault"
 	"pluralrm/internal/stats"
 	"pluralrm/model"
 )
@@ -83,21 +84,13 @@ type RatingsPerItem struct {
 }
 
 // GroupRatings counts and averages some ratings by one group.
-type GroupRatings struct {
-	Group   string  `json:"group"`
-	Ratings int     `json:"ratings"`
-	Mean    float64 `json:"mean"`
-}
+type GroupRatings = agreement.GroupRatings
 
 // A FarAnnotator stands far from the other people who rated the same items.
-type FarAnnotator struct {
-	Annotator   string  `json:"annotator"`
-	Items       int     `json:"items"`       // shared with someone else
-	Offset      float64 `json:"offset"`      // mean difference from the others' mean
-	Scatter     float64 `json:"scatter"`     // standard deviation of that difference
-	Correlation float64 `json:"correlation"` // with the others' mean; 0 if either is constant
-	Why         string  `json:"why"`         // high, low, erratic, unrelated or constant
-}
+type FarAnnotator = agreement.FarAnnotator
+
+// A GroupGap says how the groups' ratings of one prompt differ.
+type GroupGap = agreement.GroupGap
 
 // A DisputedItem is one whose ratings differ widely.
 type DisputedItem struct {
@@ -133,7 +126,7 @@ func MeasureAgreement(ctx context.Context, set *data.Set) (*Agreement, error) {
 		func() { a.Scale = describeScale(agreement.ScaleOf(set, 1)) },
 		func() { a.AlphaNominal, a.AlphaOrdinal, a.AlphaInterval = agreement.Alpha(set, prompts) },
 		func() { a.ICC, a.NoiseCeiling, a.RMSEFloor = agreement.Reliability(set, prompts) },
-		func() { a.listAnnotators(set) },
+		func() { a.FarAnnotators, a.FarAnnotatorsReason = agreement.FarAnnotators(set) },
 		func() { a.listDisputed(set) },
 		func() { a.describeVotes(set) },
 	} {
@@ -157,6 +150,16 @@ func MeasureAgreement(ctx context.Context, set *data.Set) (*Agreement, error) {
 		a.BetweenGroupShare, a.FixedGroupShare, a.GroupSample = random.Share, fixed.Share, panel.Sample()
 	}
 	return a, nil
+}
+
+// GroupGaps compares the groups on each prompt, in input order, by a seeded
+// permutation test. It needs no embeddings.
+func GroupGaps(ctx context.Context, set *data.Set) ([]GroupGap, error) {
+	if n := len(set.Groups()); n < 2 {
+		return nil, fault.Badf("comparing groups needs ratings from two of them, and the data has %d: "+
+			"add a groups column beside scores, or name the column with --group-by", n)
+	}
+	return agreement.Gaps(ctx, set)
 }
 
 func (a *Agreement) countRatings(set *data.Set) {
@@ -185,7 +188,7 @@ func (a *Agreement) countRatings(set *data.Set) {
 	a.Groups, a.Unlabelled = []GroupRatings{}, a.Ratings
 	for g, m := range groups {
 		if m.N > 0 {
-			a.Groups = append(a.Groups, GroupRatings{set.Groups()[g], int(m.N), m.Mean})
+			a.Groups = append(a.Groups, GroupRatings{Group: set.Groups()[g], Ratings: int(m.N), Mean: m.Mean})
 			a.Unlabelled -= int(m.N)
 		}
 	}
@@ -208,20 +211,6 @@ func describeScale(scale agreement.Scale) RatingScale {
 		s.Levels, s.Counts = scale.Levels, scale.Counts
 	}
 	return s
-}
-
-func (a *Agreement) listAnnotators(set *data.Set) {
-	outliers, reason := agreement.Outliers(set)
-	if a.FarAnnotatorsReason = reason; reason != "" {
-		return
-	}
-	a.FarAnnotators = make([]FarAnnotator, len(outliers))
-	for j, o := range outliers {
-		a.FarAnnotators[j] = FarAnnotator{
-			Annotator: set.Annotators()[o.Annotator], Items: o.Ratings,
-			Offset: o.Offset, Scatter: o.Scatter, Correlation: o.Correlation, Why: o.Why,
-		}
-	}
 }
 
 func (a *Agreement) listDisputed(set *data.Set) {

@@ -74,18 +74,6 @@ func (a *Agreement) describeLabels(set *data.Set, prompts []int) {
 	}
 }
 
-// MarshalJSON leaves out the mean of labels.
-func (g GroupRatings) MarshalJSON() ([]byte, error) {
-	type plain GroupRatings
-	if !math.IsNaN(g.Mean) {
-		return json.Marshal(plain(g))
-	}
-	return json.Marshal(struct {
-		plain
-		Mean *float64 `json:"mean,omitempty"`
-	}{plain: plain(g)})
-}
-
 // MarshalJSON leaves out the mean and the standard deviation of labels.
 func (d DisputedItem) MarshalJSON() ([]byte, error) {
 	type plain DisputedItem

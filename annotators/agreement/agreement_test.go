@@ -184,18 +184,18 @@ func TestOutliersAreThosePlanted(t *testing.T) {
 		}
 	}
 	set := setOf(t, items)
-	outliers, _ := Outliers(set)
+	outliers, _ := FarAnnotators(set)
 	got := map[string]string{}
 	for _, o := range outliers {
-		got[set.Annotators()[o.Annotator]] = o.Why
+		got[o.Annotator] = o.Why
 	}
 	if want := map[string]string{"0": "high", "1": "low", "2": "erratic", "3": "constant"}; !reflect.DeepEqual(got, want) {
 		t.Errorf("outliers = %v, want %v", got, want)
 	}
-	if outliers, reason := Outliers(setOf(t, simulate.Causes(simulate.Config{}).Items)); len(outliers) > 0 || reason != "" {
+	if outliers, reason := FarAnnotators(setOf(t, simulate.Causes(simulate.Config{}).Items)); len(outliers) > 0 || reason != "" {
 		t.Errorf("among like annotators: %+v, %q", outliers, reason)
 	}
-	if _, reason := Outliers(parse(t, "1 2", "2 3")); reason == "" {
+	if _, reason := FarAnnotators(parse(t, "1 2", "2 3")); reason == "" {
 		t.Error("two annotators were compared")
 	}
 }
@@ -215,7 +215,7 @@ func BenchmarkMillionItems(b *testing.B) {
 	b.Run("figures", func(b *testing.B) {
 		for b.Loop() {
 			figures(set)
-			Outliers(set)
+			FarAnnotators(set)
 		}
 	})
 	b.Run("gaps", func(b *testing.B) {
@@ -261,10 +261,10 @@ func TestAPreferenceForTheFirstSideIsCovered(t *testing.T) {
 		for range runs {
 			var votes []data.Vote
 			for a := range 12 {
-				habit := 0.5 + bias + 0.4*(random.Float64()-0.5)
+				leaning := 0.5 + bias + 0.4*(random.Float64()-0.5)
 				for pair := range 40 {
 					first := random.IntN(2)
-					votes = append(votes, data.Vote{A: 2*pair + first, B: 2*pair + 1 - first, Share: stats.Indicator(random.Float64() < habit), Annotator: fmt.Sprint(a)})
+					votes = append(votes, data.Vote{A: 2*pair + first, B: 2*pair + 1 - first, Share: stats.Indicator(random.Float64() < leaning), Annotator: fmt.Sprint(a)})
 				}
 			}
 			set, _ := data.New(make([]data.Item, 80), votes...)

@@ -1,128 +1,163 @@
 package agreement
 
 import (
-	"context"
-	"math"
+	"slices"
 
-	"pluralrm/data"
-	"pluralrm/internal/stats"
-	"pluralrm/model"
+	"gonum.org/v1/gonum/floats"
+
+	"pluralrm/internal/seq"
 )
 
-// Reliability returns three figures of a one-way analysis of variance by item,
-// with variance components t between items and w within them:
-//
-//	icc     = t / (t + w)                     ICC(1) of Shrout and Fleiss (1979)
-//	ceiling = sqrt(t / (t + w * mean(1/n)))   the correlation of true with observed item means
-//	noise   = sqrt(w)                         the RMSE of the true means against single ratings
-func Reliability(set *data.Set, prompts []int) (icc, ceiling, noise model.Figure) {
-	t := newTally(prompts)
-	zero := origin(set, 1)
-	rated, paired := 0, false
-	for i := range set.Len() {
-		m := stats.Summarise(set.Scores(i))
-		if m.N == 0 {
-			continue
+// A split is the analysis of variance of one item's n ratings in k groups.
+type split struct {
+	n, k, sizes      float64 // sizes sums the squares of the groups' counts
+	between, squares float64 // sums of squares: between groups, and in all
+	whole            float64 // that of the ratings, where squares is of residuals
+}
+
+// An anova splits the items of a panel in which everyone has a group. With a
+// number for each person, it fits a line to each item instead, which counts as
+// two groups. It serves one goroutine.
+type anova struct {
+	*Panel
+	numbers          []float64
+	values, ratings  []float64 // centred on their items
+	squares, overall []float64 // their sums of squares, by item
+	// labels holds each person's group, or the index of their number. A test permutes it.
+	labels []int32
+
+	// The sums of the item at hand: by group, or of its regression on the numbers.
+	cells     []cell
+	x, xx, xy float64
+}
+
+type cell struct {
+	n   int
+	sum float64
+}
+
+// newANOVA splits residuals, or the panel's scores if they are nil. Numbers may be nil.
+func newANOVA(p *Panel, numbers, residuals []float64) *anova {
+	s := &anova{Panel: p, numbers: numbers, ratings: p.Centred(), labels: p.Group, cells: make([]cell, p.Groups)}
+	if s.values = s.ratings; residuals != nil {
+		s.values = p.With(residuals).Centred()
+	}
+	if numbers != nil {
+		s.labels = seq.Of(len(numbers), func(person int) int32 { return int32(person) })
+	}
+	squares := func(x []float64) []float64 {
+		return seq.Of(p.Items(), func(i int) float64 { return floats.Dot(x[p.Starts[i]:p.Starts[i+1]], x[p.Starts[i]:p.Starts[i+1]]) })
+	}
+	s.squares, s.overall = squares(s.values), squares(s.ratings)
+	return s
+}
+
+// clone returns a copy for another goroutine, with labels of its own.
+func (s *anova) clone() *anova {
+	own := *s
+	own.labels, own.cells = slices.Clone(s.labels), slices.Clone(s.cells)
+	return &own
+}
+
+func (s *anova) split(i int) split { return s.drain(i, s.fill(i)) }
+
+// fill sets the sums of an item, and returns its people.
+func (s *anova) fill(i int) []int32 {
+	people, values, labels := s.Person[s.Starts[i]:s.Starts[i+1]], s.values[s.Starts[i]:s.Starts[i+1]], s.labels
+	if s.numbers != nil {
+		var x, xx, xy float64
+		for j, person := range people {
+			v := s.numbers[labels[person]]
+			x, xx, xy = x+v, xx+v*v, xy+v*values[j]
 		}
-		rated, paired = rated+1, paired || m.N > 1
-		mean := m.Mean - zero
-		t.add(i, 1, m.N, m.N*m.N, m.N*mean, m.N*mean*mean, m.Squares, 1/m.N)
+		s.x, s.xx, s.xy = x, xx, xy
+		return people
 	}
-	why := noVariation
-	if !paired {
-		why = noPairs
-	} else if rated == 1 {
-		why = "only one item is rated"
+	for j, person := range people {
+		c := &s.cells[labels[person]]
+		c.n, c.sum = c.n+1, c.sum+values[j]
 	}
-	of := func(f func(between, within, inverseCount float64) float64) model.Figure {
-		return t.figure(func(s []float64) float64 {
-			items, n, countSquares, sum, meanSquares, residual := s[0], s[1], s[2], s[3], s[4], s[5]
-			within, between := residual/(n-items), math.NaN()
-			if items > 1 {
-				// Unequal counts enter through their effective size, n - Σn²/n.
-				between = (meanSquares - sum*sum/n - (items-1)*within) / (n - countSquares/n)
-			}
-			return f(between, within, s[6]/items)
-		}, noPairs, why)
-	}
-	icc = of(func(t, w, _ float64) float64 { return t / (t + w) })
-	ceiling = of(func(t, w, inverse float64) float64 { return math.Sqrt(max(t, 0) / (max(t, 0) + w*inverse)) })
-	noise = of(func(_, w, _ float64) float64 { return math.Sqrt(w) })
-	return icc, ceiling, noise
+	return people
 }
 
-// GroupShares returns the share of the variance within items that lies between
-// groups, with sampling noise removed: Σb / Σ(b+w). For an item's N labelled
-// ratings in k groups of sizes n, w = SSW/(N-k), and b is SSB-(k-1)w over
-//
-//	N - Σn²/N   for random: the variance component, the groups being a sample
-//	N           for fixed:  the variance among just these groups
-//
-// Neither is clipped, so they fall on either side of zero when groups agree.
-// The fixed share is the one that a model's figures match. Where ratings have
-// no ids there are no people to follow, and only prompts are resampled.
-func (p *Panel) GroupShares(ctx context.Context) (random, fixed Tested, err error) {
-	s := newSplitter(p.Labelled(), nil, nil)
-	if !p.Named() {
-		return s.overPrompts(randomShare), s.overPrompts(fixedShare), nil
+// drain returns the split of the item that was filled, and leaves the cells empty.
+func (s *anova) drain(i int, people []int32) split {
+	out := split{n: float64(len(people)), squares: s.squares[i], whole: s.overall[i]}
+	if s.numbers != nil {
+		return out.line(s.xx-s.x*s.x/out.n, s.xy)
 	}
-	both, err := s.estimate(ctx, 199, randomShare, fixedShare)
-	if err != nil {
-		return random, fixed, err
+	// No branch here depends on the permutation, which the processor could not foresee.
+	k, sizes := 0, 0
+	take := func(c *cell) {
+		k, sizes, out.between = k+min(1, c.n), sizes+c.n*c.n, out.between+c.sum*c.sum/float64(max(1, c.n))
+		*c = cell{}
 	}
-	return both[0], both[1], nil
+	if cells, labels := s.cells, s.labels; len(cells) <= len(people) { // whichever list is shorter
+		for g := range cells {
+			take(&cells[g])
+		}
+	} else {
+		for _, person := range people {
+			take(&cells[labels[person]])
+		}
+	}
+	out.k, out.sizes = float64(k), float64(sizes)
+	return out
 }
 
-func (s *splitter) overPrompts(f share) Tested {
-	t, h := newTally(s.Prompts), s.newHand()
+// line completes a split from the centred sums of a regression on standardised numbers.
+func (s split) line(xx, xy float64) split {
+	if s.k, s.between = 1, 0; xx > 1e-12 {
+		s.k, s.between = 2, xy*xy/xx
+	}
+	return s
+}
+
+// without takes rating j out of the split of the item that is filled.
+func (s *anova) without(all split, j int) split {
+	if all.n < 2 {
+		return split{}
+	}
+	v, y, label, out := s.values[j], s.ratings[j], s.labels[s.Person[j]], all
+	out.n--
+	out.squares, out.whole = all.squares-v*v*all.n/out.n, all.whole-y*y*all.n/out.n
+	if s.numbers != nil {
+		x := s.numbers[label]
+		return out.line(s.xx-x*x-(s.x-x)*(s.x-x)/out.n, s.xy-x*v+(s.x-x)*v/out.n)
+	}
+	n, sum := float64(s.cells[label].n), s.cells[label].sum
+	out.sizes, out.between = all.sizes-2*n+1, all.between-sum*sum/n-v*v/out.n
+	if n > 1 {
+		out.between += (sum - v) * (sum - v) / (n - 1)
+	} else {
+		out.k--
+	}
+	return out
+}
+
+// jackknife returns how much Σ term over the items falls without each rating.
+func (s *anova) jackknife(term func(item int, s split) float64) []float64 {
+	influence := make([]float64, len(s.values))
 	for i := range s.Items() {
-		own := s.split(h, i)
-		if weight, top, bottom := f.terms(&own); weight != 0 {
-			t.add(i, top, bottom)
+		all := s.split(i)
+		own, people := term(i, all), s.fill(i)
+		for j := s.Starts[i]; j < s.Starts[i+1]; j++ {
+			influence[j] = own - term(i, s.without(all, j))
+		}
+		s.drain(i, people)
+	}
+	return influence
+}
+
+// whyNoSplit says why some items do not tell groups from individuals, or is empty if they do.
+func (s *anova) whyNoSplit(items []int) string {
+	why := noGroups
+	for _, i := range items {
+		if own := s.split(i); own.k > 1 && own.n > own.k {
+			return ""
+		} else if own.k > 1 {
+			why = noRepeats
 		}
 	}
-	why := s.whyUndefined()
-	return Tested{t.figure(func(s []float64) float64 { return s[0] / s[1] }, why, why), math.NaN()}
-}
-
-// cells holds moments by group or by annotator. Emptying it costs as much as
-// the cells in use, so that thousands of groups do not slow each item.
-type cells struct {
-	moments []stats.Moments
-	used    []int32
-}
-
-func newCells(n int) *cells { return &cells{moments: make([]stats.Moments, n)} }
-
-func (c *cells) reset() {
-	for _, key := range c.used {
-		c.moments[key] = stats.Moments{}
-	}
-	c.used = c.used[:0]
-}
-
-// add counts each score under its key, if it has one.
-func (c *cells) add(keys []int32, scores []float64) {
-	for j, key := range keys {
-		if key < 0 {
-			continue
-		}
-		if c.moments[key].N == 0 {
-			c.used = append(c.used, key)
-		}
-		c.moments[key].Add(scores[j], 1)
-	}
-}
-
-// ofItem fills the cells with one item's ratings by group. It returns the
-// moments of its labelled ratings and their sum of squares within groups.
-func (c *cells) ofItem(set *data.Set, i int) (all stats.Moments, within float64) {
-	c.reset()
-	c.add(set.GroupsOf(i), set.Scores(i))
-	for _, g := range c.used {
-		all.Add(c.moments[g].Mean, c.moments[g].N)
-		within += c.moments[g].Squares
-	}
-	all.Squares += within
-	return all, within
+	return why
 }

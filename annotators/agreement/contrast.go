@@ -10,7 +10,6 @@ import (
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 
-	"pluralrm/internal/progress"
 	"pluralrm/internal/seq"
 	"pluralrm/internal/stats"
 )
@@ -26,21 +25,21 @@ type Contrast struct {
 	Offsets []float64
 }
 
-// QuickTest is enough dealings to decide at 5%.
+// QuickTest is enough permutations to decide at 5%.
 const QuickTest = 99
 
-// Contrast compares the panel's groups, by up to most dealings of its people.
+// Contrast compares the panel's groups, by up to most permutations of its people.
 // With numbers, one for each person, it fits a line to them, and groups only
 // say who takes part.
 func (p *Panel) Contrast(ctx context.Context, numbers []float64, most int) (c Contrast, err error) {
 	p = p.Labelled()
 	fit := p.fitOffsets(numbers, &c)
-	item, err := newSplitter(p, numbers, p.residuals(fit)).estimate(ctx, most, wholeShare)
+	item, err := newANOVA(p, numbers, p.residuals(fit)).estimate(ctx, most, wholeShare)
 	if err != nil {
 		return c, err
 	}
 	// What depends on the item does not quite cancel over a sample of prompts.
-	c.Item = item[0]
+	c.Item = item[wholeShare]
 	ratings, leak := make([]float64, slices.Max(p.Prompts)+1), 0.0
 	for i, prompt := range p.Prompts {
 		ratings[prompt] += float64(p.Starts[i+1] - p.Starts[i])
@@ -86,12 +85,12 @@ func (p *Panel) columns(numbers []float64) (k int, of func(person int32) (column
 	if numbers != nil {
 		return 1, func(person int32) (int, float64) { return 0, numbers[person] }
 	}
-	sizes, order, place := p.Sizes(), seq.Indices(p.Groups), make([]int, p.Groups)
+	sizes, order, column := p.Sizes(), seq.Indices(p.Groups), make([]int, p.Groups)
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(sizes[b], sizes[a]) })
 	for at, g := range order {
-		place[g] = min(at, mostColumns-1)
+		column[g] = min(at, mostColumns-1)
 	}
-	return min(p.Groups, mostColumns), func(person int32) (int, float64) { return place[p.Group[person]], 1 }
+	return min(p.Groups, mostColumns), func(person int32) (int, float64) { return column[p.Group[person]], 1 }
 }
 
 // leverage returns a row for each person, such that the sum of squares that the
@@ -150,10 +149,10 @@ func (p *Panel) leverage(numbers []float64) (rows *mat.Dense, score *mat.VecDens
 	return rows, score
 }
 
-// offsetShare measures the constant offsets. The seating stays as it is, and
-// people's own offsets, standardised, are dealt among the seats. So the test
-// holds when groups fill quotas or mostly rate different items. Leak is a further
-// share that chance gives.
+// offsetShare measures the constant offsets. Who rated what stays as it is, and
+// people's own offsets, standardised, are permuted among them. So the test holds
+// when groups fill quotas or mostly rate different items. Leak is a further share
+// that chance gives.
 func (p *Panel) offsetShare(ctx context.Context, numbers, fit []float64, leak float64, most int) (Tested, error) {
 	rows, score := p.leverage(numbers)
 	centred := p.Centred()
@@ -163,34 +162,32 @@ func (p *Panel) offsetShare(ctx context.Context, numbers, fit []float64, leak fl
 	} else if whole == 0 {
 		return untested(noDisagreement), nil
 	}
-	own, circles := p.offsets(p.Person, len(p.Group), unshrunk), p.circles()
-	ratio, worth := p.habitRatio()
+	own, components := p.offsets(p.Person, len(p.Group), unshrunk), p.components()
+	ratio, worth := p.offsetRatio()
 	deviation, standard, weights := make([]float64, len(own)), make([]float64, len(own)), make([]float64, len(own))
 	var total, unexplained, freedom float64
-	for _, circle := range circles {
+	for _, component := range components {
 		var raw, rest stats.Moments
-		for _, person := range circle {
+		for _, person := range component {
 			deviation[person] = math.Sqrt(1/ratio + 1/worth[person])
 			precision := 1 / (deviation[person] * deviation[person])
 			raw.Add(own[person], precision)
 			rest.Add(own[person]-fit[person], precision)
 		}
-		for _, person := range circle {
+		for _, person := range component {
 			row := rows.RawRowView(int(person))
 			floats.Scale(deviation[person], row)
 			standard[person], weights[person] = (own[person]-raw.Mean)/deviation[person], floats.Dot(row, row)
 		}
-		total, unexplained, freedom = total+raw.Squares, unexplained+rest.Squares, freedom+float64(len(circle)-1)
+		total, unexplained, freedom = total+raw.Squares, unexplained+rest.Squares, freedom+float64(len(component)-1)
 	}
 	contrasts := float64(score.Len())
 	if freedom <= contrasts {
 		return untested("no two people who can be compared are in one group"), nil
 	}
 
-	draws, d := make([]float64, drawsFor(len(own)*(8+score.Len())/2, most)), newDealer(circles, 0)
-	observed, sum := mat.Dot(score, score), make([]float64, score.Len())
-	explained := func() float64 {
-		clear(sum)
+	explained := func(standard []float64) float64 {
+		sum := make([]float64, score.Len())
 		for person, z := range standard {
 			for c, x := range rows.RawRowView(person) {
 				sum[c] += x * z
@@ -198,26 +195,20 @@ func (p *Panel) offsetShare(ctx context.Context, numbers, fit []float64, leak fl
 		}
 		return floats.Dot(sum, sum)
 	}
-	seen, matched := explained(), 0
-	for j := range draws {
-		deal(d, standard)
-		if draws[j] = explained(); draws[j] >= seen {
-			matched++
-		}
-		if (j+1)%200 == 199 {
-			if err := progress.Report(ctx, "permuting annotators", j, len(draws)); err != nil {
-				return Tested{}, err
-			} else if matched >= 50 {
-				draws = draws[:j+1]
-				break
-			}
-		}
+	observed, seen := mat.Dot(score, score), explained(standard)
+	draws, err := stats.PermutationTest[float64, float64]{
+		Labels: standard, Blocks: components, Draws: drawsFor(len(own)*(8+score.Len())/2, most), Task: "permuting annotators",
+		NewStatistic: func() func([]float64) float64 { return explained },
+		Extreme:      func(draw float64) bool { return draw >= seen }, Enough: 50, Every: 200,
+	}.Run(ctx)
+	if err != nil {
+		return Tested{}, err
 	}
 	mean, variance := stat.MeanVariance(draws, nil)
 	floats.Scale(1+leak*whole/(mean+1e-300), draws)
-	pValue, bar := rank(seen, draws)
+	pValue, bar := stats.PValue(seen, draws)
 
-	// Chance is what the dealings give, for as much of people's variance as the groups leave.
+	// Chance is what the permutations give, for as much of people's variance as the groups leave.
 	chance := leak*whole + mean*min(1, unexplained/(total+1e-300))*freedom/(freedom-contrasts)
 	nu := max(1, min(contrasts, 2*mean*mean/(variance+1e-300)))
 	value := (observed - chance) / whole
@@ -229,19 +220,4 @@ func (p *Panel) offsetShare(ctx context.Context, numbers, fit []float64, leak fl
 		{Floor: 2 * odds(value) * odds(value) / floats.Sum(worth), Freedom: math.Inf(1)},
 	}}
 	return Tested{fromOdds(value, spread), pValue}, nil
-}
-
-// BeyondHabits returns each score less its group's offset and its person's
-// habit. Everyone must have a group.
-func (p *Panel) BeyondHabits() []float64 { return p.residuals(p.fitOffsets(nil, &Contrast{})) }
-
-func (p *Panel) residuals(fit []float64) []float64 {
-	residuals := p.less(fit)
-	floats.Sub(residuals, p.With(residuals).Habits())
-	return residuals
-}
-
-// less returns each score less its person's value.
-func (p *Panel) less(values []float64) []float64 {
-	return seq.Of(len(p.Scores), func(j int) float64 { return p.Scores[j] - values[p.Person[j]] })
 }

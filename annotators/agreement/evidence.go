@@ -11,7 +11,7 @@ import (
 	"pluralrm/model"
 )
 
-// FewestChecked is the fewest held-out items that can bear a kind of flag out.
+// FewestChecked is the fewest held-out items that can confirm a kind of flag.
 const FewestChecked = 20
 
 const unchecked = "no such held-out item has two ratings from one group and one from another"

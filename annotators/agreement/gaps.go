@@ -2,6 +2,7 @@ package agreement
 
 import (
 	"context"
+	"encoding/json"
 	"math"
 	"slices"
 
@@ -11,39 +12,63 @@ import (
 	"pluralrm/model"
 )
 
-// A Gap says how groups differ on one prompt.
-type Gap struct {
-	Items   []int           // the prompt's rows
-	Groups  []int32         // the groups that rated it, in rising order
-	Ratings []stats.Moments // parallel to Groups, over all of Items
+// A GroupGap says how the groups' ratings of one prompt differ.
+type GroupGap struct {
+	PromptID data.ID
+	Prompt   string
+	// Groups holds the groups that rated the prompt, over all of its responses.
+	Groups []GroupRatings
 
-	// Largest is the largest difference between two groups' means on one item:
-	// that of High over Low on Item. These are -1 if it is undefined.
-	Largest   model.Figure
-	Item      int
-	High, Low int32
+	// Gap is the largest difference between two groups' means on one response:
+	// that of Highest over Lowest on item ID. Its interval allows for the pair
+	// having been chosen as the widest.
+	Gap             model.Figure
+	ID              data.ID
+	Highest, Lowest string
 
-	P, Q       float64 // NaN if the prompt cannot be tested
-	Reason     string  // why it cannot
-	Annotators bool    // whether every labelled rating names its annotator
+	// P tests whether groups differ on any of the prompt's responses, and Q is P
+	// adjusted for the false discovery rate over all prompts. Both are NaN when
+	// Reason says why there is no test.
+	P, Q   float64
+	Reason string
+	// ByAnnotator reports that group labels were permuted across annotators.
+	// Where ids are missing, they are permuted within each response.
+	ByAnnotator bool
+}
 
-	ratings int
+// GroupRatings counts and averages some ratings by one group.
+type GroupRatings struct {
+	Group   string  `json:"group"`
+	Ratings int     `json:"ratings"`
+	Mean    float64 `json:"mean"` // NaN for labels
+}
+
+// MarshalJSON leaves out the mean of labels.
+func (g GroupRatings) MarshalJSON() ([]byte, error) {
+	type plain GroupRatings
+	if !math.IsNaN(g.Mean) {
+		return json.Marshal(plain(g))
+	}
+	return json.Marshal(struct {
+		plain
+		Mean *float64 `json:"mean,omitempty"`
+	}{plain: plain(g)})
 }
 
 // Gaps describes and tests each prompt, in order of first appearance.
-func Gaps(ctx context.Context, set *data.Set) ([]Gap, error) {
-	gaps := seq.Map(stats.Members(Prompts(set)), func(items []int) Gap { return Gap{Items: items} })
-	d := newDescriber(set)
-	for p := range gaps {
+func Gaps(ctx context.Context, set *data.Set) ([]GroupGap, error) {
+	prompts, d := stats.Members(Prompts(set)), newDescriber(set)
+	gaps := make([]GroupGap, len(prompts))
+	for p, items := range prompts {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		d.describe(&gaps[p])
+		gaps[p] = d.describe(items)
 	}
-	if err := testPrompts(ctx, set, gaps); err != nil {
+	if err := testPrompts(ctx, newANOVA(NewPanel(set).Labelled(), nil, nil), prompts, gaps); err != nil {
 		return nil, err
 	}
-	for j, q := range stats.FalseDiscoveries(seq.Map(gaps, func(g Gap) float64 { return g.P })) {
+	for j, q := range stats.FalseDiscoveries(seq.Map(gaps, func(g GroupGap) float64 { return g.P })) {
 		gaps[j].Q = q
 	}
 	return gaps, nil
@@ -80,54 +105,43 @@ func newDescriber(set *data.Set) *describer {
 	return d
 }
 
-func (d *describer) describe(g *Gap) {
-	g.Largest, g.Item, g.High, g.Low = Undefined(noGroups), -1, -1, -1
-	g.P, g.Reason, g.Annotators = math.NaN(), noGroups, true
+// describe fills in all but the test.
+func (d *describer) describe(items []int) GroupGap {
+	names := d.set.Groups()
+	g := GroupGap{PromptID: d.set.PromptID(items[0]), Prompt: d.set.Prompt(items[0]), Gap: Undefined(noGroups), P: math.NaN()}
 	var pairs, standardError, df float64
-	testable := false
-	for _, i := range g.Items {
-		annotators := d.set.AnnotatorsOf(i)
-		for j, group := range d.set.GroupsOf(i) {
-			if group >= 0 && Label(annotators, j) < 0 {
-				g.Annotators = false
-			}
-		}
+	for _, i := range items {
 		all, within := d.cells.ofItem(d.set, i)
 		k := float64(len(d.cells.used))
 		if k < 2 {
 			continue
 		}
-		pairs += k * (k - 1) / 2
-		testable, g.Reason = testable || all.N > k, noRepeats
 		high, low := d.cells.ends()
 		top, bottom := d.cells.moments[high], d.cells.moments[low]
-		if gap := top.Mean - bottom.Mean; g.Item < 0 || gap > g.Largest.Value+d.span*tie {
-			g.Largest.Value, g.Largest.Reason, g.Item, g.High, g.Low = gap, "", i, high, low
+		if gap := top.Mean - bottom.Mean; pairs == 0 || gap > g.Gap.Value+d.span*stats.Tie {
+			g.Gap.Value, g.Gap.Reason, g.ID, g.Highest, g.Lowest = gap, "", d.set.ID(i), names[high], names[low]
 			// Groups of a few are often unanimous by chance, so the item's own
 			// variance is joined by the pooled one.
 			df = all.N - k + d.prior
 			standardError = math.Sqrt((within + d.prior*d.pooled) / df * (1/top.N + 1/bottom.N))
 		}
+		pairs += k * (k - 1) / 2
 	}
-	if testable {
-		g.Reason = ""
-	}
-	if g.Item >= 0 && d.pooledDF > 0 {
+	if pairs > 0 && d.pooledDF > 0 {
 		// Choosing the widest pair can only overstate its gap, so only the low end allows for the choice.
 		df = min(df, d.pooledDF)
-		g.Largest.Low, g.Largest.High = max(g.Largest.Value-d.critical(pairs, df)*standardError, -d.span), min(g.Largest.Value+d.critical(1, df)*standardError, d.span)
+		g.Gap.Low, g.Gap.High = max(g.Gap.Value-d.critical(pairs, df)*standardError, -d.span), min(g.Gap.Value+d.critical(1, df)*standardError, d.span)
 	}
 
 	d.cells.reset()
-	for _, i := range g.Items {
+	for _, i := range items {
 		d.cells.add(d.set.GroupsOf(i), d.set.Scores(i))
 	}
-	g.Groups = slices.Sorted(slices.Values(d.cells.used))
-	g.Ratings = make([]stats.Moments, len(g.Groups))
-	for j, group := range g.Groups {
-		g.Ratings[j] = d.cells.moments[group]
-		g.ratings += int(g.Ratings[j].N)
-	}
+	slices.Sort(d.cells.used)
+	g.Groups = seq.Map(d.cells.used, func(group int32) GroupRatings {
+		return GroupRatings{names[group], int(d.cells.moments[group].N), d.cells.moments[group].Mean}
+	})
+	return g
 }
 
 // critical is Student's t for 95% intervals that hold for so many pairs at once (Bonferroni).
@@ -138,9 +152,6 @@ func (d *describer) critical(pairs, df float64) float64 {
 	}
 	return d.quantiles[key]
 }
-
-// tie is the relative difference below which two sums are taken as equal.
-const tie = 1e-9
 
 // ends returns two different groups, with the highest and the lowest mean.
 func (c *cells) ends() (high, low int32) {

@@ -7,14 +7,16 @@ import (
 	"math"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"testing"
 
 	"pluralrm/data"
 	"pluralrm/data/simulate"
+	"pluralrm/internal/seq"
 	"pluralrm/internal/stats"
 )
 
-func gapsOf(t *testing.T, set *data.Set) []Gap {
+func gapsOf(t *testing.T, set *data.Set) []GroupGap {
 	t.Helper()
 	gaps, err := Gaps(t.Context(), set)
 	if err != nil {
@@ -31,15 +33,15 @@ func TestGapsMatchFullEnumeration(t *testing.T) {
 		if !(math.Abs(math.Log(g.P/want)) < 4*math.Sqrt((1-want)/min(200, 2000*want))+1e-9) {
 			t.Errorf("prompt %d: p = %.4f, want %.4f", j, g.P, want)
 		}
-		if math.Abs(g.Largest.Value-ref.Gaps[j]) > 1e-9 || math.Abs(q[j]-ref.Q[j]) > 1e-12 {
-			t.Errorf("prompt %d: gap %v and q %v, want %v and %v", j, g.Largest.Value, q[j], ref.Gaps[j], ref.Q[j])
+		if math.Abs(g.Gap.Value-ref.Gaps[j]) > 1e-9 || math.Abs(q[j]-ref.Q[j]) > 1e-12 {
+			t.Errorf("prompt %d: gap %v and q %v, want %v and %v", j, g.Gap.Value, q[j], ref.Gaps[j], ref.Q[j])
 		}
 	}
 }
 
 // nullPanel has groups that do not differ, and annotators who each feel the
-// same about all of a prompt's responses. seat says who rates which response.
-func nullPanel(rng *rand.Rand, named bool, seat func(response int) []int) []data.Item {
+// same about all of a prompt's responses. raters says who rates which response.
+func nullPanel(rng *rand.Rand, named bool, raters func(response int) []int) []data.Item {
 	var items []data.Item
 	for p := range 200 {
 		feeling := make([]float64, 12)
@@ -48,7 +50,7 @@ func nullPanel(rng *rand.Rand, named bool, seat func(response int) []int) []data
 		}
 		for response := range 4 {
 			item := data.Item{PromptID: data.IntID(int64(p))}
-			for _, a := range seat(response) {
+			for _, a := range raters(response) {
 				r := data.Rating{Score: float64(response) + feeling[a] + 0.3*rng.NormFloat64(), Group: fmt.Sprint(a % 3)}
 				if named {
 					r.Annotator = fmt.Sprint(a)
@@ -65,20 +67,20 @@ func TestLevelsHoldUnderTheNull(t *testing.T) {
 	rng := rand.New(rand.NewPCG(3, 3))
 	designs := map[string]func(int) []int{
 		"everyone rates everything": func(int) []int { return rng.Perm(12) },
-		"random seats":              func(int) []int { return rng.Perm(12)[:6] },
+		"random raters":             func(int) []int { return rng.Perm(12)[:6] },
 		"a quota for each group":    func(r int) []int { return []int{3 * r, 3*r + 1, 3*r + 2, (3*r + 3) % 12} },
 		"groups rate other items":   func(r int) []int { return []int{r % 3, r%3 + 3, r%3 + 6, (r + 1) % 3} },
 	}
 	var runsWithDiscoveries int
-	for name, seat := range designs {
+	for name, raters := range designs {
 		for _, named := range []bool{true, false} {
 			var small, missed int
 			least := 1.0
-			for _, g := range gapsOf(t, setOf(t, nullPanel(rng, named, seat))) {
+			for _, g := range gapsOf(t, setOf(t, nullPanel(rng, named, raters))) {
 				if !(g.P > 0.05) {
 					small++
 				}
-				if !(g.Largest.Low <= 0) {
+				if !(g.Gap.Low <= 0) {
 					missed++
 				}
 				least = min(least, g.Q)
@@ -101,15 +103,15 @@ func TestLevelsHoldUnderTheNull(t *testing.T) {
 func TestSplitPromptsAreDiscovered(t *testing.T) {
 	p := simulate.Demo()
 	var found, mistaken int
-	for _, g := range gapsOf(t, setOf(t, p.Items[:600])) {
-		split := false
-		for _, i := range g.Items {
-			split = split || p.Truth[i].Kind == simulate.Split
-		}
-		means := p.Truth[g.Item].GroupMeans
+	set := setOf(t, p.Items[:600])
+	prompts := stats.Members(Prompts(set))
+	for at, g := range gapsOf(t, set) {
+		split := slices.ContainsFunc(prompts[at], func(i int) bool { return p.Truth[i].Kind == simulate.Split })
+		widest := prompts[at][slices.IndexFunc(prompts[at], func(i int) bool { return set.ID(i) == g.ID })]
+		mean := func(group string) float64 { return p.Truth[widest].GroupMeans[slices.Index(set.Groups(), group)] }
 		switch {
-		case split && (g.Q > 0.05 || means[g.High]-means[g.Low] < 1 || g.Largest.Low <= 0):
-			t.Errorf("missed %q: %+v", p.Items[g.Item].Prompt, g)
+		case split && (g.Q > 0.05 || mean(g.Highest)-mean(g.Lowest) < 1 || g.Gap.Low <= 0):
+			t.Errorf("missed %+v", g)
 		case split:
 			found++
 		case g.Q <= 0.05:
@@ -128,7 +130,7 @@ func TestUntestablePromptsSayWhy(t *testing.T) {
 			t.Errorf("prompt %d: %+v, want %q", j, g, want)
 		}
 	}
-	if g := gaps[3]; g.P != 1 || g.Largest.Value != 0 || g.High == g.Low {
+	if g := gaps[3]; g.P != 1 || g.Gap.Value != 0 || g.Highest == g.Lowest {
 		t.Errorf("unanimous prompt: %+v", g)
 	}
 }
@@ -156,5 +158,19 @@ func TestOneClearPromptAmongManyWeakOnesIsDiscovered(t *testing.T) {
 	}
 	if g := gapsOf(t, setOf(t, items))[0]; g.Q > 0.05 {
 		t.Errorf("p = %v and q = %v", g.P, g.Q)
+	}
+}
+
+// Every labelling of this prompt gives the same statistic but for its rounding.
+func TestAPromptWhosePermutationsAllTieHasAPOfOne(t *testing.T) {
+	rate := func(a int, y float64) data.Rating {
+		return data.Rating{Score: y, Annotator: fmt.Sprint(a), Group: fmt.Sprint(a % 3)}
+	}
+	items := []data.Item{
+		{PromptID: data.IntID(1), Ratings: []data.Rating{rate(0, 0.1), rate(1, 0.7)}},
+		{PromptID: data.IntID(1), Ratings: seq.Of(9, func(a int) data.Rating { return rate(a, 0.3) })},
+	}
+	if g := gapsOf(t, setOf(t, items))[0]; g.P != 1 {
+		t.Errorf("p = %v", g.P)
 	}
 }

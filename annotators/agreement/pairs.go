@@ -40,15 +40,21 @@ func (weight Weighing) GroupPairs(set *data.Set, groups []string) [][]head.Group
 	return cells
 }
 
+// lowerFirst returns a vote with its lower row as A.
+func lowerFirst(v data.Vote) data.Vote {
+	if v.A > v.B {
+		v.A, v.B, v.Share = v.B, v.A, 1-v.Share
+	}
+	return v
+}
+
 func byRows(p, q head.Pair) int { return cmp.Or(p.A-q.A, p.B-q.B) }
 
 func (weight Weighing) gather(votes []data.Vote) []head.Pair {
 	index := map[[2]int]int{}
 	var pairs []head.Pair
 	for _, v := range votes {
-		if v.A > v.B {
-			v.A, v.B, v.Share = v.B, v.A, 1-v.Share
-		}
+		v = lowerFirst(v)
 		at, ok := index[[2]int{v.A, v.B}]
 		if !ok {
 			at = len(pairs)

@@ -31,7 +31,7 @@ func NewPanel(set *data.Set) *Panel {
 		score            float64
 	}
 	p := &Panel{Starts: []int{0}, Prompts: Clusters(set), Groups: len(set.Groups())}
-	seat := p.seating(len(set.Annotators()))
+	personOf := p.numbering(len(set.Annotators()))
 	var ratings []rating
 	for i := range set.Len() {
 		annotators, groups := set.AnnotatorsOf(i), set.GroupsOf(i)
@@ -43,7 +43,7 @@ func NewPanel(set *data.Set) *Panel {
 			return cmp.Or(int(a.annotator-b.annotator), int(a.group-b.group), cmp.Compare(a.score, b.score))
 		})
 		for _, r := range ratings {
-			p.Scores, p.Person = append(p.Scores, r.score), append(p.Person, seat(r.annotator, r.group))
+			p.Scores, p.Person = append(p.Scores, r.score), append(p.Person, personOf(r.annotator, r.group))
 		}
 		p.Starts = append(p.Starts, len(p.Scores))
 	}
@@ -53,13 +53,7 @@ func NewPanel(set *data.Set) *Panel {
 // NewVotePanel lays out a set's votes with a pair of rows, the lower first, for
 // an item. A score is the first row's share of the vote.
 func NewVotePanel(set *data.Set) (p *Panel, pairs [][2]int) {
-	votes := slices.Clone(set.Votes())
-	for j, v := range votes {
-		if v.A > v.B {
-			votes[j].A, votes[j].B, votes[j].Share = v.B, v.A, 1-v.Share
-		}
-	}
-	return votePanel(set, votes)
+	return votePanel(set, seq.Map(set.Votes(), lowerFirst))
 }
 
 // votePanel sorts votes whose lower row is A, and lays them out.
@@ -68,12 +62,12 @@ func votePanel(set *data.Set, votes []data.Vote) (p *Panel, pairs [][2]int) {
 		return cmp.Or(v.A-w.A, v.B-w.B, cmp.Compare(v.Annotator, w.Annotator), cmp.Compare(v.Group, w.Group), cmp.Compare(v.Share, w.Share))
 	})
 	p = &Panel{Groups: len(set.Groups())}
-	seat, prompts := p.seating(len(set.Annotators())), Clusters(set)
+	personOf, prompts := p.numbering(len(set.Annotators())), Clusters(set)
 	for j, v := range votes {
 		if pair := [2]int{v.A, v.B}; j == 0 || pair != pairs[len(pairs)-1] {
 			pairs, p.Starts, p.Prompts = append(pairs, pair), append(p.Starts, j), append(p.Prompts, prompts[v.A])
 		}
-		p.Scores, p.Person = append(p.Scores, v.Share), append(p.Person, seat(index(set.Annotators(), v.Annotator), index(set.Groups(), v.Group)))
+		p.Scores, p.Person = append(p.Scores, v.Share), append(p.Person, personOf(index(set.Annotators(), v.Annotator), index(set.Groups(), v.Group)))
 	}
 	p.Starts = append(p.Starts, len(votes))
 	return p, pairs
@@ -87,8 +81,8 @@ func index(names []string, name string) int32 {
 	return -1
 }
 
-// seating returns a function that numbers people as they appear.
-func (p *Panel) seating(annotators int) func(annotator, group int32) int32 {
+// numbering returns a function that numbers people as they appear.
+func (p *Panel) numbering(annotators int) func(annotator, group int32) int32 {
 	first, further := slices.Repeat([]int32{-1}, annotators), map[[2]int32]int32{}
 	return func(annotator, group int32) int32 {
 		person := int32(len(p.Group))
@@ -267,30 +261,20 @@ func (p *Panel) ByPrompt() []int {
 	return stats.Order(seq.Map(p.Prompts, func(prompt int) float64 { return float64(prompt) }))
 }
 
-// circles returns the sets of people who are linked by rating the same items.
-// Only within a circle can two people be compared.
-func (p *Panel) circles() [][]int32 {
-	parent := seq.NewForest(len(p.Group))
-	root := func(person int32) int32 { return int32(parent.Root(int(person))) }
-	linked := make([]bool, len(parent))
+// components returns the connected components of the people, who are linked by
+// rating the same items. Only within one can two people be compared.
+func (p *Panel) components() [][]int32 {
+	forest, linked := seq.NewForest(len(p.Group)), make([]bool, len(p.Group))
 	for i := range p.Items() {
 		_, people := p.item(i)
 		for _, person := range people {
 			if person != people[0] {
-				linked[person], linked[people[0]], parent[root(person)] = true, true, root(people[0])
+				linked[person], linked[people[0]], forest[forest.Root(int(person))] = true, true, int32(forest.Root(int(people[0])))
 			}
 		}
 	}
-	var circles [][]int32
-	place := make([]int32, len(parent)) // counted from 1
-	for person := range int32(len(parent)) {
-		if r := root(person); linked[person] {
-			if place[r] == 0 {
-				circles = append(circles, nil)
-				place[r] = int32(len(circles))
-			}
-			circles[place[r]-1] = append(circles[place[r]-1], person)
-		}
-	}
-	return circles
+	people := seq.Where(len(linked), func(person int) bool { return linked[person] })
+	return seq.Map(stats.Members(stats.Clusters(len(people), func(k int) int { return forest.Root(people[k]) })), func(members []int) []int32 {
+		return seq.Map(members, func(k int) int32 { return int32(people[k]) })
+	})
 }

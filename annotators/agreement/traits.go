@@ -25,19 +25,19 @@ type TraitEffect struct {
 	// Highest and Lowest are the levels whose offsets are, if offsets differ. For
 	// a numeric trait they are "high" and "low".
 	Highest, Lowest string
-	// Axes holds the share of the variance of people's places on each axis.
+	// Axes holds the share of the variance of people's positions on each axis.
 	Axes []Tested
 }
 
 const (
 	// mostCodes is the most distinct numbers that are taken for names of categories.
-	mostCodes     = 7
-	traitDealings = 999
+	mostCodes         = 7
+	traitPermutations = 999
 )
 
-// Traits measures each of a set's traits alone. Places holds each annotator's
-// place on each axis, or NaN. A level is named only if it has leastPeople.
-func Traits(ctx context.Context, set *data.Set, places [][]float64, leastPeople int) ([]TraitEffect, error) {
+// Traits measures each of a set's traits alone. Positions holds each annotator's
+// position on each axis, or NaN. A level is named only if it has leastPeople.
+func Traits(ctx context.Context, set *data.Set, positions [][]float64, leastPeople int) ([]TraitEffect, error) {
 	// A person is an annotator here, whatever groups they rated for.
 	everyone := NewPanel(set).byAnnotator(len(set.Annotators()))
 	traits := set.Traits()
@@ -45,7 +45,7 @@ func Traits(ctx context.Context, set *data.Set, places [][]float64, leastPeople 
 	for t, trait := range traits {
 		inner := progress.With(ctx, func(string, float64) { _ = progress.Report(ctx, "testing traits", t, len(traits)) })
 		var err error
-		if effects[t], err = everyone.trait(inner, trait, places, leastPeople); err != nil {
+		if effects[t], err = everyone.trait(inner, trait, positions, leastPeople); err != nil {
 			return nil, err
 		}
 		p[t] = effects[t].P
@@ -66,7 +66,7 @@ func (p *Panel) byAnnotator(annotators int) *Panel {
 	return q
 }
 
-func (p *Panel) trait(ctx context.Context, trait data.Trait, places [][]float64, leastPeople int) (e TraitEffect, err error) {
+func (p *Panel) trait(ctx context.Context, trait data.Trait, positions [][]float64, leastPeople int) (e TraitEffect, err error) {
 	e.Name = trait.Name
 	values := slices.Clone(trait.Values)
 	for a, load := range p.loads() {
@@ -99,16 +99,16 @@ func (p *Panel) trait(ctx context.Context, trait data.Trait, places [][]float64,
 	}
 	if reason != "" {
 		none := untested(reason)
-		e.Contrast, e.Axes = Contrast{Offset: none, Item: none, P: math.NaN()}, slices.Repeat([]Tested{none}, len(places))
+		e.Contrast, e.Axes = Contrast{Offset: none, Item: none, P: math.NaN()}, slices.Repeat([]Tested{none}, len(positions))
 		return e, nil
 	}
-	if e.Contrast, err = p.Contrast(ctx, numbers, traitDealings); err != nil {
+	if e.Contrast, err = p.Contrast(ctx, numbers, traitPermutations); err != nil {
 		return e, err
 	}
 	if e.Offset.P <= 0.05 {
 		e.nameEnds(levels, sizes, leastPeople)
 	}
-	for _, axis := range places {
+	for _, axis := range positions {
 		aligned, err := p.alignment(ctx, numbers, axis)
 		if err != nil {
 			return e, err
@@ -145,19 +145,19 @@ func (e *TraitEffect) nameEnds(levels []string, sizes []int, leastPeople int) {
 	}
 }
 
-// alignment measures how people's places go with their groups or numbers.
-// Places can be compared only within a circle, so each circle stands for one
-// item that its people rated with their places.
-func (p *Panel) alignment(ctx context.Context, numbers, places []float64) (Tested, error) {
+// alignment measures how people's positions go with their groups or numbers.
+// Positions can be compared only within a connected component, so each stands for one
+// item that its people rated with their positions.
+func (p *Panel) alignment(ctx context.Context, numbers, positions []float64) (Tested, error) {
 	q := *p
 	q.Starts, q.Prompts, q.Scores, q.Person = []int{0}, nil, nil, nil
-	for c, circle := range p.circles() {
-		for _, person := range circle {
-			if x := places[p.Annotator[person]]; !math.IsNaN(x) {
+	for c, component := range p.components() {
+		for _, person := range component {
+			if x := positions[p.Annotator[person]]; !math.IsNaN(x) {
 				q.Scores, q.Person = append(q.Scores, x), append(q.Person, person)
 			}
 		}
 		q.Starts, q.Prompts = append(q.Starts, len(q.Scores)), append(q.Prompts, c)
 	}
-	return q.offsetShare(ctx, numbers, q.fitOffsets(numbers, &Contrast{}), 0, traitDealings)
+	return q.offsetShare(ctx, numbers, q.fitOffsets(numbers, &Contrast{}), 0, traitPermutations)
 }

@@ -32,7 +32,7 @@ func VoteAlpha(set *data.Set) model.Figure {
 
 // VoteShares returns the share of the votes that are ties, and the share of the
 // others that went to the side that came first. Their intervals allow for the
-// sample of prompts and of people, since both are personal habits.
+// sample of prompts and of people, since both are personal tendencies.
 func VoteShares(set *data.Set) (ties, firstSide model.Figure) {
 	share := func(votes []data.Vote, of float64) model.Figure {
 		judgements := 0.0

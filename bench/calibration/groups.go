@@ -3,8 +3,10 @@ package main
 import (
 	"context"
 	"math/rand/v2"
+	"slices"
 
 	"pluralrm/annotators/agreement"
+	"pluralrm/internal/seq"
 )
 
 // designs are the panels that every claim about groups is tried on.
@@ -82,15 +84,16 @@ func tryNumbers(w world) func(*rand.Rand, *tally) {
 func tryPrompts(w world) func(*rand.Rand, *tally) {
 	return func(rng *rand.Rand, t *tally) {
 		p := w.draw(rng, rng)
-		discovered := false
-		for _, g := range must(agreement.Gaps(context.Background(), p.set())) {
+		set, discovered := p.set(), false
+		for _, g := range must(agreement.Gaps(context.Background(), set)) {
 			if g.Reason != "" {
 				continue
 			}
 			t.finds("prompt: p", g.P <= 0.05, w.null())
-			high, _ := w.expect(int(g.High), p.mean[g.Item], p.v[g.Item])
-			low, _ := w.expect(int(g.Low), p.mean[g.Item], p.v[g.Item])
-			t.covers("prompt: gap", g.Largest, high-low)
+			i := seq.Where(set.Len(), func(i int) bool { return set.ID(i) == g.ID })[0]
+			high, _ := w.expect(slices.Index(set.Groups(), g.Highest), p.mean[i], p.v[i])
+			low, _ := w.expect(slices.Index(set.Groups(), g.Lowest), p.mean[i], p.v[i])
+			t.covers("prompt: gap", g.Gap, high-low)
 			discovered = discovered || g.Q <= 0.05
 		}
 		t.finds("prompt: any q", discovered, w.null())

@@ -66,8 +66,8 @@ func tryFarAnnotators(w world) func(*rand.Rand, *tally) {
 	return func(rng *rand.Rand, t *tally) {
 		p := w.draw(rng, rng)
 		set, loads := p.set(), make([]float64, w.groups*w.size)
-		far, _ := agreement.Outliers(set)
-		constant := seq.Count(far, func(o agreement.Outlier) bool { return o.Why == "constant" })
+		far, _ := agreement.FarAnnotators(set)
+		constant := seq.Count(far, func(o agreement.FarAnnotator) bool { return o.Why == "constant" })
 		t.finds("far annotators: anyone", len(far) > constant, true)
 		t.finds("far annotators: anyone constant", constant > 0, true)
 		for i := range set.Len() {
@@ -81,7 +81,7 @@ func tryFarAnnotators(w world) func(*rand.Rand, *tally) {
 				item.Ratings[j].Score = set.Scores(rng.IntN(set.Len()))[0]
 			}
 		}
-		far, _ = agreement.Outliers(p.set())
-		t.finds("far annotators: one who answers at random", slices.ContainsFunc(far, func(o agreement.Outlier) bool { return o.Annotator == busiest }), false)
+		far, _ = agreement.FarAnnotators(p.set())
+		t.finds("far annotators: one who answers at random", slices.ContainsFunc(far, func(o agreement.FarAnnotator) bool { return o.Annotator == set.Annotators()[busiest] }), false)
 	}
 }

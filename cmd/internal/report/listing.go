@@ -123,7 +123,7 @@ func (l *lister) testGroups(ctx context.Context) error {
 			if l.differ == nil {
 				l.differ = map[string]bool{}
 			}
-			l.differ[l.set.PromptID(gap.Items[0]).String()] = gap.Q < 0.05
+			l.differ[gap.PromptID.String()] = gap.Q < 0.05
 		}
 	}
 	return err

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+
+	"pluralrm/internal/seq"
 )
 
 // offsets fits score = item + offset, with an offset for each of n holders, by
@@ -42,11 +44,11 @@ func (p *Panel) offsets(holder []int32, n int, ridge float64) []float64 {
 // unshrunk is a ridge that only keeps offsets defined.
 const unshrunk = 1e-3
 
-// habitRatio returns how many ratings it takes to show a person's offset as
+// offsetRatio returns how many ratings it takes to show a person's offset as
 // clearly as noise: the variance of the noise over that of the offsets, from the
 // products of each person's residuals. Worth is each person's ratings, less what
 // went into their items' means.
-func (p *Panel) habitRatio() (ratio float64, worth []float64) {
+func (p *Panel) offsetRatio() (ratio float64, worth []float64) {
 	sums, worth, centred := make([]float64, len(p.Group)), make([]float64, len(p.Group)), p.Centred()
 	squares, ownPairs := floats.Dot(centred, centred), 0.0
 	for i := range p.Items() {
@@ -57,26 +59,41 @@ func (p *Panel) habitRatio() (ratio float64, worth []float64) {
 		}
 	}
 	const none = 1e9
-	habit, all := (floats.Dot(sums, sums)-squares)/(floats.Dot(worth, worth)-ownPairs), squares/floats.Sum(worth)
-	if !(habit > all/none) || floats.Dot(worth, worth) < ownPairs*(1+1e-9) {
+	offset, all := (floats.Dot(sums, sums)-squares)/(floats.Dot(worth, worth)-ownPairs), squares/floats.Sum(worth)
+	if !(offset > all/none) || floats.Dot(worth, worth) < ownPairs*(1+1e-9) {
 		return none, worth
 	}
-	return max(0.05, all/habit-1), worth
+	return max(0.05, all/offset-1), worth
 }
 
 // Habits returns, for each rating, its person's offset as their other ratings
 // show it, shrunk as far as those are few. Leaving the rating out keeps what
-// belongs to its item from passing for a habit.
+// belongs to its item from passing for an offset.
 func (p *Panel) Habits() []float64 {
-	ratio, _ := p.habitRatio()
+	ratio, _ := p.offsetRatio()
 	offsets := p.offsets(p.Person, len(p.Group), ratio)
-	habits, sums, loads := p.With(p.less(offsets)).Centred(), make([]float64, len(p.Group)), p.loads()
+	own, sums, loads := p.With(p.less(offsets)).Centred(), make([]float64, len(p.Group)), p.loads()
 	for j, person := range p.Person {
-		sums[person] += habits[j]
+		sums[person] += own[j]
 	}
 	for j, person := range p.Person {
 		others := loads[person] - 1
-		habits[j] = (sums[person] - habits[j] + others*offsets[person]) / (others + ratio)
+		own[j] = (sums[person] - own[j] + others*offsets[person]) / (others + ratio)
 	}
-	return habits
+	return own
+}
+
+// BeyondHabits returns each score less its group's offset and its person's.
+// Everyone must have a group.
+func (p *Panel) BeyondHabits() []float64 { return p.residuals(p.fitOffsets(nil, &Contrast{})) }
+
+func (p *Panel) residuals(fit []float64) []float64 {
+	residuals := p.less(fit)
+	floats.Sub(residuals, p.With(residuals).Habits())
+	return residuals
+}
+
+// less returns each score less its person's value.
+func (p *Panel) less(values []float64) []float64 {
+	return seq.Of(len(p.Scores), func(j int) float64 { return p.Scores[j] - values[p.Person[j]] })
 }

@@ -62,19 +62,19 @@ func TestACoinTossIsNoFindingOnADensePanel(t *testing.T) {
 func TestJackknifeMatchesDeletion(t *testing.T) {
 	p := NewPanel(setOf(t, crowd(1, 12, 9, 4, noEffect))).Regroup(3, func(a int) int { return a % 3 })
 	for _, numbers := range [][]float64{nil, {-1, 0.3, 2, 0.3, -0.5, 1, 0, 0.7, -2}} {
-		for f := range wholeShare + 1 {
+		for f := range kindsOfShare {
 			if numbers != nil && f != wholeShare {
 				continue
 			}
 			term := func(_ int, s split) float64 { _, top, bottom := f.terms(&s); return top - 0.3*bottom }
 			total := func(p *Panel) (sum float64) {
-				s := newSplitter(p, numbers, nil)
+				s := newANOVA(p, numbers, nil)
 				for i := range p.Items() {
-					sum += term(i, s.split(s.newHand(), i))
+					sum += term(i, s.split(i))
 				}
 				return sum
 			}
-			for j, got := range newSplitter(p, numbers, nil).jackknife(term) {
+			for j, got := range newANOVA(p, numbers, nil).jackknife(term) {
 				want := total(p) - total(p.Only(func(i int, person int32) bool { return i != j/4 || person != p.Person[j] }))
 				if !(math.Abs(got-want) < 1e-9) {
 					t.Fatalf("share %d, numbers %v, rating %d: %v, want %v", f, numbers, j, got, want)

@@ -1,41 +1,33 @@
-// Package agreement measures how far annotators, and groups of them, agree. It
-// needs ratings only, allows any gaps, and takes time close to linear in their
-// number, whatever the scale.
 package agreement
 
 import (
-	"math"
-
 	"gonum.org/v1/gonum/floats"
 
-	"pluralrm/data"
 	"pluralrm/internal/seq"
 	"pluralrm/internal/stats"
 	"pluralrm/model"
 )
 
-// Prompts numbers each item's prompt from zero, in order of first appearance.
-func Prompts(set *data.Set) []int {
-	return stats.Clusters(set.Len(), func(i int) string { return set.PromptID(i).Key() })
-}
-
-// Clusters numbers in the same way the units that are held out and resampled:
-// prompts, with those joined that have an item in common.
-func Clusters(set *data.Set) []int {
-	return stats.Clusters(set.Len(), func(i int) string { return set.Cluster(i).Key() })
-}
-
-// Judged reports whether a set has any rating or vote.
-func Judged(set *data.Set) bool {
-	for i := range set.Len() {
-		if len(set.Scores(i)) > 0 {
-			return true
-		}
+// Estimate returns a statistic with its interval from a bootstrap over the
+// observations' prompts, or the reason why it is undefined.
+func Estimate(s stats.Statistic, prompts []int, reason string) model.Figure {
+	figure := model.Figure{Value: s.Of(len(prompts))}
+	if !figure.Defined() {
+		return Undefined(reason)
 	}
-	return len(set.Votes()) > 0
+	figure.Low, figure.High = stats.Interval(s, prompts)
+	return figure
 }
 
-// maxBlocks bounds the cost of a bootstrap. Beyond it, prompts are dealt into
+// AtLeastWilson widens the interval of a share of n trials to Wilson's. A
+// bootstrap of a few that all came out alike would claim certainty.
+func AtLeastWilson(f model.Figure, n float64) model.Figure {
+	low, high := stats.Wilson(f.Value, n)
+	f.Low, f.High = min(f.Low, low), max(f.High, high)
+	return f
+}
+
+// maxBlocks bounds the cost of a bootstrap. Beyond it, prompts are pooled into
 // this many blocks, which are resampled in their place.
 const maxBlocks = 2000
 
@@ -77,20 +69,6 @@ func (t *tally) figure(f func(sums []float64) float64, ifEmpty, ifUndefined stri
 		return f(sums)
 	}, numbers, ifUndefined)
 }
-
-// Undefined returns a figure without a value.
-func Undefined(reason string) model.Figure {
-	return model.Figure{Value: math.NaN(), Low: math.NaN(), High: math.NaN(), Reason: reason}
-}
-
-// Reasons why a figure is undefined.
-const (
-	noPairs        = "no item has two ratings"
-	noVariation    = "the ratings do not vary"
-	noGroups       = "no item is rated by two groups"
-	noDisagreement = "annotators never disagree"
-	noRepeats      = "no group rates an item twice, so groups cannot be told from individuals"
-)
 
 // origin returns one of the ratings. Sums of squares taken around it keep their
 // precision on a scale far from zero, and are exactly zero if nothing varies.

@@ -16,16 +16,16 @@ const (
 	minAnnotators = 5
 )
 
-// An Outlier is an annotator who stands far from the rest. Each of their
-// ratings is compared with the mean of other people's ratings of that item.
-type Outlier struct {
-	Annotator   int
-	Ratings     int
-	Offset      float64 // mean difference
-	Scatter     float64 // standard deviation of the differences
-	Correlation float64 // zero if either side is constant
-	Why         string  // "high", "low", "erratic", "unrelated" or "constant"
+// A FarAnnotator stands far from the other people who rated the same items.
+type FarAnnotator struct {
+	Annotator   string  `json:"annotator"`
+	Items       int     `json:"items"`       // shared with someone else
+	Offset      float64 `json:"offset"`      // mean difference from the others' mean
+	Scatter     float64 `json:"scatter"`     // standard deviation of that difference
+	Correlation float64 `json:"correlation"` // with the others' mean; 0 if either is constant
+	Why         string  `json:"why"`         // high, low, erratic, unrelated or constant
 
+	person   int
 	distance float64
 }
 
@@ -35,23 +35,23 @@ type comparison struct {
 	echoed float64
 }
 
-// Outliers returns the annotators whose offset, scatter or correlation is far
+// FarAnnotators returns the annotators whose offset, scatter or correlation is far
 // from the median annotator's, farthest first, or the reason why none can be
 // told. Far allows for how much annotators vary, for how few ratings this one
 // gave, and for the number of annotators examined.
-func Outliers(set *data.Set) (outliers []Outlier, reason string) {
+func FarAnnotators(set *data.Set) (far []FarAnnotator, reason string) {
 	if len(set.Annotators()) == 0 {
 		return nil, "the ratings have no annotator ids"
 	}
 	comparisons, kurtosis := compare(set)
-	var all []Outlier
+	var all []FarAnnotator
 	var offset, scatter, correlation []estimate
 	var scatters []float64
 	for a, c := range comparisons {
 		if c.own.N < minShared {
 			continue
 		}
-		o := Outlier{Annotator: a, Ratings: int(c.own.N), Offset: c.difference.Mean}
+		o := FarAnnotator{Annotator: set.Annotators()[a], person: a, Items: int(c.own.N), Offset: c.difference.Mean}
 		o.Scatter = math.Sqrt(c.difference.Variance())
 		if c.own.Squares > 0 && c.others.Squares > 0 {
 			covariance := (c.own.Squares + c.others.Squares - c.difference.Squares) / 2
@@ -64,7 +64,7 @@ func Outliers(set *data.Set) (outliers []Outlier, reason string) {
 	}
 	usual := stats.Quantile(scatters, 0.5)
 	for j, o := range all {
-		n := float64(o.Ratings)
+		n := float64(o.Items)
 		offset = append(offset, estimate{o.Offset, usual * usual / n, math.Inf(1)})
 		scatter = append(scatter, estimate{scatters[j], usual * usual * max(kurtosis-1, 2) / (4 * (n - 1)), math.Inf(1)})
 		correlation = append(correlation, estimate{math.Atanh(0.99 * o.Correlation), 1 / (n - 3), 3*n + 4}) // Fisher's z has a kurtosis of 3 + 2/n
@@ -75,20 +75,19 @@ func Outliers(set *data.Set) (outliers []Outlier, reason string) {
 	offsetZ, scatterZ, correlationZ := standardise(offset, tail), standardise(scatter, tail), standardise(correlation, tail)
 	names := []string{"high", "low", "erratic", "unrelated"}
 	for j, o := range all {
-		z := []float64{offsetZ[j], -offsetZ[j], stats.Unskew(scatterZ[j], 1/math.Sqrt(2*float64(o.Ratings))), -correlationZ[j]}
+		z := []float64{offsetZ[j], -offsetZ[j], stats.Unskew(scatterZ[j], 1/math.Sqrt(2*float64(o.Items))), -correlationZ[j]}
 		if o.distance = slices.Max(z); o.distance > limit {
 			o.Why = names[slices.Index(z, o.distance)]
 		}
 		// On a short scale, ten answers are often the same by chance.
-		if c := comparisons[o.Annotator]; OneAnswer(c.own, c.others) && c.echoed < math.Log(tail) {
+		if c := comparisons[o.person]; OneAnswer(c.own, c.others) && c.echoed < math.Log(tail) {
 			o.Why = "constant"
 		}
-		if o.Why != "" {
-			outliers = append(outliers, o)
-		}
+		all[j] = o
 	}
-	slices.SortStableFunc(outliers, func(a, b Outlier) int { return cmp.Compare(b.distance, a.distance) })
-	return outliers, ""
+	far = slices.DeleteFunc(all, func(o FarAnnotator) bool { return o.Why == "" })
+	slices.SortStableFunc(far, func(a, b FarAnnotator) int { return cmp.Compare(b.distance, a.distance) })
+	return far, ""
 }
 
 // OneAnswer reports whether a person gave one answer to everything, while the
