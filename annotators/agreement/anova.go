@@ -26,7 +26,8 @@ type anova struct {
 	// labels holds each person's group, or the index of their number. A test permutes it.
 	labels []int32
 
-	// The sums of the item at hand: by group, or of its regression on the numbers.
+	// The item at hand: its split, and its sums by group or of its regression on the numbers.
+	last      split
 	cells     []cell
 	x, xx, xy float64
 }
@@ -59,7 +60,8 @@ func (s *anova) clone() *anova {
 	return &own
 }
 
-func (s *anova) split(i int) split { return s.drain(i, s.fill(i)) }
+// split returns an item's split, which the next call writes over.
+func (s *anova) split(i int) *split { return s.drain(i, s.fill(i)) }
 
 // fill sets the sums of an item, and returns its people.
 func (s *anova) fill(i int) []int32 {
@@ -81,15 +83,15 @@ func (s *anova) fill(i int) []int32 {
 }
 
 // drain returns the split of the item that was filled, and leaves the cells empty.
-func (s *anova) drain(i int, people []int32) split {
-	out := split{n: float64(len(people)), squares: s.squares[i], whole: s.overall[i]}
-	if s.numbers != nil {
+func (s *anova) drain(i int, people []int32) *split {
+	out := &s.last
+	if out.n, out.squares, out.whole = float64(len(people)), s.squares[i], s.overall[i]; s.numbers != nil {
 		return out.line(s.xx-s.x*s.x/out.n, s.xy)
 	}
 	// No branch here depends on the permutation, which the processor could not foresee.
-	k, sizes := 0, 0
+	k, sizes, between := 0, 0, 0.0
 	take := func(c *cell) {
-		k, sizes, out.between = k+min(1, c.n), sizes+c.n*c.n, out.between+c.sum*c.sum/float64(max(1, c.n))
+		k, sizes, between = k+min(1, c.n), sizes+c.n*c.n, between+c.sum*c.sum/float64(max(1, c.n))
 		*c = cell{}
 	}
 	if cells, labels := s.cells, s.labels; len(cells) <= len(people) { // whichever list is shorter
@@ -101,12 +103,12 @@ func (s *anova) drain(i int, people []int32) split {
 			take(&cells[labels[person]])
 		}
 	}
-	out.k, out.sizes = float64(k), float64(sizes)
+	out.k, out.sizes, out.between = float64(k), float64(sizes), between
 	return out
 }
 
 // line completes a split from the centred sums of a regression on standardised numbers.
-func (s split) line(xx, xy float64) split {
+func (s *split) line(xx, xy float64) *split {
 	if s.k, s.between = 1, 0; xx > 1e-12 {
 		s.k, s.between = 2, xy*xy/xx
 	}
@@ -114,12 +116,11 @@ func (s split) line(xx, xy float64) split {
 }
 
 // without takes rating j out of the split of the item that is filled.
-func (s *anova) without(all split, j int) split {
-	if all.n < 2 {
-		return split{}
+func (s *anova) without(all split, j int) *split {
+	v, y, label, out := s.values[j], s.ratings[j], s.labels[s.Person[j]], &s.last
+	if out.n, out.k = all.n-1, all.k; out.n == 0 {
+		return out
 	}
-	v, y, label, out := s.values[j], s.ratings[j], s.labels[s.Person[j]], all
-	out.n--
 	out.squares, out.whole = all.squares-v*v*all.n/out.n, all.whole-y*y*all.n/out.n
 	if s.numbers != nil {
 		x := s.numbers[label]
@@ -136,11 +137,11 @@ func (s *anova) without(all split, j int) split {
 }
 
 // jackknife returns how much Σ term over the items falls without each rating.
-func (s *anova) jackknife(term func(item int, s split) float64) []float64 {
+func (s *anova) jackknife(term func(item int, s *split) float64) []float64 {
 	influence := make([]float64, len(s.values))
 	for i := range s.Items() {
-		all := s.split(i)
-		own, people := term(i, all), s.fill(i)
+		all := *s.split(i)
+		own, people := term(i, &s.last), s.fill(i)
 		for j := s.Starts[i]; j < s.Starts[i+1]; j++ {
 			influence[j] = own - term(i, s.without(all, j))
 		}

@@ -206,7 +206,7 @@ func (p *Panel) offsetShare(ctx context.Context, numbers, fit []float64, leak fl
 	}
 	mean, variance := stat.MeanVariance(draws, nil)
 	floats.Scale(1+leak*whole/(mean+1e-300), draws)
-	pValue, bar := stats.PValue(seen, draws)
+	pValue, bar := stats.PValue(seen, draws), stats.Critical(seen, draws)
 
 	// Chance is what the permutations give, for as much of people's variance as the groups leave.
 	chance := leak*whole + mean*min(1, unexplained/(total+1e-300))*freedom/(freedom-contrasts)

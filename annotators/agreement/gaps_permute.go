@@ -131,6 +131,5 @@ func (t promptTester) test(items []int) (p float64, settled bool) {
 		Labels: groups, NewStatistic: func() func([]int32) float64 { return statistic }, Draws: t.draws, Seed: uint64(items[0]),
 		Extreme: func(draw float64) bool { return draw >= observed*(1-stats.Tie) }, Enough: t.enough, Every: 10,
 	}.Run(context.Background()) // the caller looks at its context between prompts
-	p, _ = stats.PValue(observed, draws)
-	return p, len(draws) < t.draws
+	return stats.PValue(observed, draws), len(draws) < t.draws
 }

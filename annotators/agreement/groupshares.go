@@ -78,7 +78,7 @@ func (s *anova) overPrompts(f share) Tested {
 	t := newTally(s.Prompts)
 	for i := range s.Items() {
 		own := s.split(i)
-		if weight, top, bottom := f.terms(&own); weight != 0 {
+		if weight, top, bottom := f.terms(own); weight != 0 {
 			t.add(i, top, bottom)
 		}
 	}
@@ -108,7 +108,7 @@ func (s *anova) sum(order []int, shares []share) (sums totals) {
 		design := own.squares * own.squares * (own.k - 1) / (max(1, own.n-own.k) * (own.n + 1))
 		for _, f := range shares {
 			t := &sums[f]
-			weight, top, bottom := f.terms(&own)
+			weight, top, bottom := f.terms(own)
 			t.top, t.bottom, t.design, onPrompt[f] = t.top+top, t.bottom+bottom, t.design+weight*weight*design, onPrompt[f]+top
 			if last {
 				t.squares, onPrompt[f] = t.squares+onPrompt[f]*onPrompt[f], 0
@@ -180,15 +180,15 @@ func (s *anova) interval(f share, order []int, seen total, permuted []totals) Te
 		factor := seen.scale(t[f])
 		draws[j], noise = factor*t[f].top, noise+factor*factor*t[f].squares/float64(len(draws))
 	}
-	p, bar := stats.PValue(value, draws)
-	linear := func(_ int, own split) float64 {
-		_, top, bottom := f.terms(&own)
+	p, bar := stats.PValue(value, draws), stats.Critical(value, draws)
+	linear := func(_ int, own *split) float64 {
+		_, top, bottom := f.terms(own)
 		return (top - value*bottom) / seen.bottom
 	}
 	byPrompt, sizes := make([]float64, slices.Max(s.Prompts)+1), make([]float64, slices.Max(s.Prompts)+1)
 	for _, i := range order {
 		own := s.split(i)
-		_, _, bottom := f.terms(&own)
+		_, _, bottom := f.terms(own)
 		byPrompt[s.Prompts[i]] += linear(i, own)
 		sizes[s.Prompts[i]] += stats.Indicator(bottom != 0)
 	}
@@ -241,8 +241,8 @@ func (s *anova) contrasts() float64 {
 // given the variance between groups of [Panel.Between], where that is defined.
 func (p *Panel) WidenBetween(f model.Figure, term func(item int, between float64) float64) model.Figure {
 	s := newANOVA(p.Labelled(), nil, nil)
-	return s.widen(f, s.jackknife(func(i int, own split) float64 {
-		if weight, between, _ := fixedShare.terms(&own); weight != 0 {
+	return s.widen(f, s.jackknife(func(i int, own *split) float64 {
+		if weight, between, _ := fixedShare.terms(own); weight != 0 {
 			return term(i, between)
 		}
 		return 0
@@ -258,7 +258,7 @@ func (p *Panel) Between() (between, within, chance []float64) {
 	between, within, chance = none, slices.Clone(none), slices.Clone(none)
 	for i := range between {
 		own := s.split(i)
-		if weight, top, bottom := fixedShare.terms(&own); weight != 0 {
+		if weight, top, bottom := fixedShare.terms(own); weight != 0 {
 			between[i], within[i], chance[i] = top, bottom-top, 2*weight*weight*(own.k-1)*(own.n-1)/(own.n-own.k)
 		}
 	}

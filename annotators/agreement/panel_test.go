@@ -66,7 +66,7 @@ func TestJackknifeMatchesDeletion(t *testing.T) {
 			if numbers != nil && f != wholeShare {
 				continue
 			}
-			term := func(_ int, s split) float64 { _, top, bottom := f.terms(&s); return top - 0.3*bottom }
+			term := func(_ int, s *split) float64 { _, top, bottom := f.terms(s); return top - 0.3*bottom }
 			total := func(p *Panel) (sum float64) {
 				s := newANOVA(p, numbers, nil)
 				for i := range p.Items() {

@@ -66,6 +66,5 @@ func (p *Panel) StandsOut(group int, candidates []int) float64 {
 			return func(labels []int32) float64 { return highest(labels, candidates...) }
 		},
 	}.Run(context.Background()) // the budget of drawsFor keeps it short
-	overPeople, _ := stats.PValue(highest(p.Group, group), draws)
-	return max(overPrompts, overPeople)
+	return max(overPrompts, stats.PValue(highest(p.Group, group), draws))
 }

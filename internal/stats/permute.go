@@ -1,15 +1,15 @@
 package stats
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"math/bits"
 	"math/rand/v2"
 	"runtime"
 	"slices"
+	"sync"
 
-	"golang.org/x/sync/errgroup"
+	"gonum.org/v1/gonum/floats"
 
 	"pluralrm/internal/progress"
 	"pluralrm/internal/seq"
@@ -52,17 +52,19 @@ func (t PermutationTest[Label, S]) Run(ctx context.Context) ([]S, error) {
 	threads := seq.Of(min(runtime.GOMAXPROCS(0), t.Every/perSeed), func(int) permuter[Label, S] {
 		return permuter[Label, S]{PermutationTest: &t, statistic: t.NewStatistic()}
 	})
+	stride := len(threads) * perSeed
+	var others sync.WaitGroup
 	// The first place stands for the data, so that the draws at each look are one less than a round number.
-	draws, extreme := make([]S, 1), 0
+	draws, extreme := make([]S, 1, min(t.Draws+1, 200)), 0
 	for first := 0; first <= t.Draws && (t.Extreme == nil || extreme < t.Enough); first += t.Every {
 		draws = append(draws, make([]S, min(first+t.Every, t.Draws+1)-len(draws))...)
-		var others errgroup.Group
 		for w := 1; w < len(threads); w++ {
-			others.Go(func() error { return threads[w].fill(ctx, draws, first+w*perSeed, len(threads)*perSeed) })
+			draws, at := draws, first+w*perSeed
+			others.Go(func() { threads[w].fill(ctx, draws, at, stride) })
 		}
-		own := threads[0].fill(ctx, draws, first, len(threads)*perSeed)
-		if err := cmp.Or(others.Wait(), own); err != nil {
-			return nil, err
+		threads[0].fill(ctx, draws, first, stride)
+		if others.Wait(); ctx.Err() != nil {
+			return nil, ctx.Err()
 		}
 		if t.Extreme != nil {
 			extreme += seq.Count(draws[max(1, first):], t.Extreme)
@@ -78,25 +80,21 @@ type permuter[Label, S any] struct {
 	permuted  []Label
 }
 
-// fill sets a run of perSeed draws at first, and then at each stride.
-func (p *permuter[Label, S]) fill(ctx context.Context, draws []S, first, stride int) error {
-	for at := first; at < len(draws); at += stride {
+// fill sets a run of perSeed draws at first, and then at each stride, until ctx ends.
+func (p *permuter[Label, S]) fill(ctx context.Context, draws []S, first, stride int) {
+	for at := first; at < len(draws) && ctx.Err() == nil; at += stride {
 		if p.Task != "" {
 			_ = progress.Report(ctx, p.Task, at, p.Draws) // its error is the context's
 		}
 		source := rand.NewPCG(Hash(p.Seed, uint64(at)), 1)
 		p.permuted = append(p.permuted[:0], p.Labels...)
 		for j := max(1, at); j < min(at+perSeed, len(draws)); j++ {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
 			for _, block := range p.Blocks {
 				shuffle(p.permuted, block, source)
 			}
 			draws[j] = p.statistic(p.permuted)
 		}
 	}
-	return nil
 }
 
 // shuffle is that of Fisher and Yates, on the labels at some indices.
@@ -111,18 +109,21 @@ func shuffle[Label any](labels []Label, at []int32, source *rand.PCG) {
 const Tie = 1e-9
 
 // PValue returns the share of a statistic's permutations that reach it, the data
-// counting as one of them, and the value that it must pass for p to be 0.05 or
-// less. A permutation that only renames the groups ties, however it is rounded.
-func PValue(observed float64, draws []float64) (p, critical float64) {
-	sorted := slices.Sorted(slices.Values(draws))
-	if len(draws) == 0 {
-		return 1, math.Inf(1)
+// counting as one of them. One that only renames the groups ties, however it is rounded.
+func PValue(observed float64, draws []float64) float64 {
+	least := observed - rounding(observed, draws)
+	return float64(1+seq.Count(draws, func(draw float64) bool { return draw >= least })) / float64(1+len(draws))
+}
+
+// Critical returns the value that a statistic must pass for its PValue to be 0.05 or less.
+func Critical(observed float64, draws []float64) float64 {
+	beyond := (len(draws) + 1) / 20
+	if beyond == 0 {
+		return math.Inf(1)
 	}
-	margin := Tie * (math.Abs(observed) + sorted[len(sorted)-1] - sorted[0])
-	below, _ := slices.BinarySearch(sorted, observed-margin)
-	p, critical = float64(len(draws)-below+1)/float64(len(draws)+1), math.Inf(1)
-	if beyond := (len(draws) + 1) / 20; beyond > 0 {
-		critical = sorted[len(draws)-beyond] + margin
-	}
-	return p, critical
+	return slices.Sorted(slices.Values(draws))[len(draws)-beyond] + rounding(observed, draws)
+}
+
+func rounding(observed float64, draws []float64) float64 {
+	return Tie * max(math.Abs(observed), floats.Norm(draws, math.Inf(1)))
 }

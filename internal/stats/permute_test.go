@@ -73,7 +73,8 @@ func TestPermutationsDependOnTheSeedAndNotOnThreads(t *testing.T) {
 // Of the 70 ways to pick four of eight, 17 hold three of the four large labels or more.
 func TestPValueMatchesFishersExactTest(t *testing.T) {
 	labels := []float64{0.7, 0.7, 0.1, 0.7, 0.1, 0.1, 0.7, 0.1} // sums that tie differ in their rounding
-	p, critical := PValue(firstHalf(labels), run(t, halvesTest(labels, 19_999)))
+	draws := run(t, halvesTest(labels, 19_999))
+	p, critical := PValue(firstHalf(labels), draws), Critical(firstHalf(labels), draws)
 	if math.Abs(p-17.0/70) > 0.01 || critical <= 2.2 || critical > 2.2+1e-6 {
 		t.Errorf("p is %v, and the critical value %v", p, critical)
 	}
@@ -82,11 +83,11 @@ func TestPValueMatchesFishersExactTest(t *testing.T) {
 func TestPValueCountsTheData(t *testing.T) {
 	draws := seq.Of(39, func(j int) float64 { return float64(j) })
 	for observed, want := range map[float64]string{99: "0.025 37", 37.5: "0.05 37", 37: "0.075 37", -1: "1 37"} {
-		if p, critical := PValue(observed, draws); fmt.Sprintf("%.3g %.3g", p, critical) != want {
+		if p, critical := PValue(observed, draws), Critical(observed, draws); fmt.Sprintf("%.3g %.3g", p, critical) != want {
 			t.Errorf("%v has a p of %v and a critical value of %v, want %s", observed, p, critical, want)
 		}
 	}
-	if p, critical := PValue(99, draws[:9]); p != 0.1 || !math.IsInf(critical, 1) {
+	if p, critical := PValue(99, draws[:9]), Critical(99, draws[:9]); p != 0.1 || !math.IsInf(critical, 1) {
 		t.Errorf("nine draws give a p of %v and a critical value of %v", p, critical)
 	}
 }
@@ -100,7 +101,7 @@ func TestStoppingEarlyKeepsTheLevel(t *testing.T) {
 		observed := firstHalf(test.Labels)
 		test.Seed, test.Extreme, test.Enough, test.Every = seed, func(s float64) bool { return s >= observed }, 3, 10
 		draws := run(t, test)
-		p, _ := PValue(observed, draws)
+		p := PValue(observed, draws)
 		rejected, cost = rejected+Indicator(p <= 0.05)/runs, cost+float64(len(draws))/runs
 	}
 	if rejected < 0.035 || rejected > 0.06 || cost > 30 {
