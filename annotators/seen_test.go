@@ -8,7 +8,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"pluralrm/data/simulate"
+	"pluralrm/bench/simulate"
 	"pluralrm/internal/head"
 	"pluralrm/internal/seq"
 )

@@ -14,6 +14,7 @@ import (
 	"pluralrm/data"
 	"pluralrm/eval"
 	"pluralrm/internal/fault"
+	"pluralrm/internal/sink"
 	"pluralrm/internal/spelling"
 	"pluralrm/internal/table"
 	"pluralrm/model"
@@ -85,7 +86,7 @@ func (f *annotatorsFlags) run(c *cobra.Command, args []string) error {
 	if err != nil {
 		return about(args[:len(args)-len(paths)+1], err)
 	}
-	forReading := out.format == data.FormatTable
+	forReading := out.format == sink.Terminal
 	if err := out.Write(juryColumns(all, set, m, forReading)...); err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"pluralrm/annotators/agreement"
 	"pluralrm/data"
 	"pluralrm/internal/fault"
+	"pluralrm/internal/sink"
 	"pluralrm/internal/table"
 	"pluralrm/model"
 )
@@ -105,7 +106,7 @@ func (f *contestedFlags) run(c *cobra.Command, args []string) error {
 	}
 	defer out.Abort()
 
-	list := promptList{prompts: slices.Clone(m.Card().Prompts), integerIDs: m.Card().Data.IntegerPromptIDs, groups: len(m.Groups()) > 0, forReading: out.format == data.FormatTable}
+	list := promptList{prompts: slices.Clone(m.Card().Prompts), integerIDs: m.Card().Data.IntegerPromptIDs, groups: len(m.Groups()) > 0, forReading: out.format == sink.Terminal}
 	list.minGroupSize, list.offsets = f.minGroupSize, m.Card().GroupOffsets
 	list.people = m.Card().People != nil && (!list.forReading || m.Card().People.Axes > 0 || f.by == byViewpoint)
 	everything := f.all || f.by != "disagreement"

@@ -15,7 +15,7 @@ import (
 	"pluralrm/cmd/internal/report"
 	"pluralrm/cmd/internal/scoring"
 	"pluralrm/data"
-	"pluralrm/data/simulate"
+	simulated "pluralrm/data/demo"
 	"pluralrm/eval"
 	"pluralrm/internal/atomicfile"
 	"pluralrm/internal/fault"
@@ -106,7 +106,8 @@ func (d demo) run() error {
 		return err
 	}
 	ctx, stdout := d.c.Context(), d.c.OutOrStdout()
-	panel, err := simulate.Demo().Set()
+	items, _ := simulated.Items()
+	panel, err := data.New(items)
 	if err != nil {
 		return err
 	}

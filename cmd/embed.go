@@ -15,6 +15,7 @@ import (
 	"pluralrm/data"
 	"pluralrm/internal/chat"
 	"pluralrm/internal/fault"
+	"pluralrm/internal/sink"
 	"pluralrm/internal/table"
 )
 
@@ -127,7 +128,7 @@ func (f *embedFlags) run(c *cobra.Command, paths []string) error {
 // copies. It returns nil where the output is not for training.
 func (f *embedFlags) planCopies(c *cobra.Command, paths []string, opts *data.Options) (map[chat.Exchange][]junk.Copy, error) {
 	format, _ := f.output.resolve(c) // check has seen to the error
-	forTraining := f.like == "" && !f.textOnly && format != data.FormatJSONLines && format != data.FormatCSV
+	forTraining := f.like == "" && !f.textOnly && format != sink.JSONLines && format != sink.CSV
 	if f.copies == 0 || !forTraining && !c.Flags().Changed("junk-copies") {
 		return nil, nil
 	}
@@ -170,9 +171,9 @@ func (f *embedFlags) check(c *cobra.Command, inputs []string) error {
 	case err != nil:
 		return err
 	case f.textOnly:
-	case format == data.FormatTable:
+	case format == sink.Terminal:
 		return fault.Badf("embeddings are not for reading: give -o FILE.arrow")
-	case format == data.FormatJSONLines || format == data.FormatCSV:
+	case format == sink.JSONLines || format == sink.CSV:
 		note(c, "this format cannot record how the embeddings were made, so no mismatch will be caught; Arrow and Parquet can")
 	}
 	for _, name := range ratingFlags {

@@ -10,6 +10,7 @@ import (
 	"pluralrm/cmd/internal/explain"
 	"pluralrm/data"
 	"pluralrm/internal/fault"
+	"pluralrm/internal/sink"
 	"pluralrm/model"
 )
 
@@ -120,7 +121,7 @@ func (f *explainFlags) run(c *cobra.Command, args []string) error {
 }
 
 func (f *explainFlags) writeItems(c *cobra.Command, out *output, m *model.Model, set, reference *data.Set) error {
-	query, onScreen := explain.Query{Top: f.top, Neighbours: f.neighbours}, out.format == data.FormatTable && f.output.toStdout()
+	query, onScreen := explain.Query{Top: f.top, Neighbours: f.neighbours}, out.format == sink.Terminal && f.output.toStdout()
 	var err error
 	if query.Rows, err = findRows(set, f.ids); err != nil {
 		return err
@@ -211,7 +212,7 @@ func (f *explainFlags) writeGlossary(c *cobra.Command, out *output, m *model.Mod
 	if f.top > 0 {
 		findings = findings[:min(f.top, len(findings))]
 	}
-	if err := out.Write(findingColumns(set, g.Basis, findings, out.format == data.FormatTable)...); err != nil {
+	if err := out.Write(findingColumns(set, g.Basis, findings, out.format == sink.Terminal)...); err != nil {
 		return err
 	}
 	return out.Commit()

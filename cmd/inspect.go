@@ -20,6 +20,7 @@ import (
 	"pluralrm/internal/head"
 	"pluralrm/internal/safetensors"
 	"pluralrm/internal/seq"
+	"pluralrm/internal/sink"
 	"pluralrm/model"
 )
 
@@ -160,7 +161,7 @@ func inspectTraits(c *cobra.Command, in *inputFlags, paths []string, asJSON bool
 	}
 	switch {
 	case asJSON && out.toStdout():
-	case format == data.FormatTable && out.toStdout():
+	case format == sink.Terminal && out.toStdout():
 		return describe.Text(c.OutOrStdout(), describe.Traits(effects))
 	default:
 		if err := out.writeTable(c, slices.Concat(paths, in.files()), inspect.TraitColumns(effects)...); err != nil || !asJSON {

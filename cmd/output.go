@@ -13,17 +13,17 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"pluralrm/data"
 	"pluralrm/internal/atomicfile"
 	"pluralrm/internal/fault"
+	"pluralrm/internal/sink"
 	"pluralrm/internal/table"
 )
 
 var (
 	outputFormatNames = []string{"table", "jsonl", "csv", "arrow", "parquet"}
-	outputFormats     = map[string]data.Format{
-		"table": data.FormatTable, "jsonl": data.FormatJSONLines, "csv": data.FormatCSV,
-		"arrow": data.FormatArrow, "parquet": data.FormatParquet,
+	outputFormats     = map[string]sink.Format{
+		"table": sink.Terminal, "jsonl": sink.JSONLines, "csv": sink.CSV,
+		"arrow": sink.Arrow, "parquet": sink.Parquet,
 	}
 	outputExtensions = map[string]string{
 		".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".parquet": "parquet", ".pq": "parquet",
@@ -52,7 +52,7 @@ func (f *outputFlags) toStdout() bool {
 }
 
 // resolve returns the format that the output will have.
-func (f *outputFlags) resolve(c *cobra.Command) (data.Format, error) {
+func (f *outputFlags) resolve(c *cobra.Command) (sink.Format, error) {
 	_, onTerminal := terminalColumns(c.OutOrStdout())
 	onTerminal = onTerminal && f.toStdout()
 	info, err := os.Stat(f.path)
@@ -65,17 +65,17 @@ func (f *outputFlags) resolve(c *cobra.Command) (data.Format, error) {
 	format, known := outputFormats[name]
 	switch {
 	case name == "" && onTerminal:
-		return data.FormatTable, nil
+		return sink.Terminal, nil
 	case name == "" && streamed:
-		return data.FormatJSONLines, nil
+		return sink.JSONLines, nil
 	case name == "":
 		return 0, fault.Badf("cannot tell the format of %s: end its name in .arrow, .parquet, .jsonl or .csv, or give --format", f.path)
 	case !known:
 		return 0, fault.Badf("--format %q is not one of %s", f.format, strings.Join(outputFormatNames, ", "))
-	case onTerminal && (format == data.FormatArrow || format == data.FormatParquet):
+	case onTerminal && (format == sink.Arrow || format == sink.Parquet):
 		return 0, fault.Badf("%s is binary and stdout is a terminal: give -o FILE, or pipe it to a program", name)
-	case streamed && format == data.FormatArrow:
-		return data.FormatArrowStream, nil
+	case streamed && format == sink.Arrow:
+		return sink.ArrowStream, nil
 	}
 	return format, nil
 }
@@ -92,8 +92,8 @@ func terminalColumns(w io.Writer) (int, bool) {
 
 // An output is a table on its way to stdout, or to a file that appears at Commit.
 type output struct {
-	*data.Writer
-	format data.Format
+	*sink.Writer
+	format sink.Format
 	file   *atomicfile.File // nil for stdout
 	c      *cobra.Command
 }
@@ -104,7 +104,7 @@ func (f *outputFlags) open(c *cobra.Command, inputs ...string) (*output, error) 
 	if err != nil {
 		return nil, err
 	}
-	opts := data.WriterOptions{Format: format, Metadata: f.metadata}
+	opts := sink.Options{Format: format, Metadata: f.metadata}
 	if f.toStdout() {
 		if file, ok := c.OutOrStdout().(*os.File); ok {
 			if info, err := file.Stat(); err == nil && inputHolding(info, inputs) != "" {
@@ -112,7 +112,7 @@ func (f *outputFlags) open(c *cobra.Command, inputs ...string) (*output, error) 
 			}
 		}
 		opts.Width, _ = terminalColumns(c.OutOrStdout())
-		return &output{Writer: data.NewWriter(c.OutOrStdout(), opts), format: format, c: c}, nil
+		return &output{Writer: sink.NewWriter(c.OutOrStdout(), opts), format: format, c: c}, nil
 	}
 	if err := guardOutput(f.path, inputs...); err != nil {
 		return nil, err
@@ -121,7 +121,7 @@ func (f *outputFlags) open(c *cobra.Command, inputs ...string) (*output, error) 
 	if err != nil {
 		return nil, err
 	}
-	return &output{Writer: data.NewWriter(file, opts), format: format, file: file, c: c}, nil
+	return &output{Writer: sink.NewWriter(file, opts), format: format, file: file, c: c}, nil
 }
 
 // writeTable writes a table that is already whole.

@@ -12,6 +12,7 @@ import (
 	"pluralrm/cmd/internal/scoring"
 	"pluralrm/data"
 	"pluralrm/internal/fault"
+	"pluralrm/internal/sink"
 	"pluralrm/model"
 )
 
@@ -159,7 +160,7 @@ func (j *scoringJob) write(to *outputFlags, paths []string, fill func(*output) e
 
 // open starts to read paths for out.
 func (j *scoringJob) open(paths []string, out *output) (scoring.Source, error) {
-	read, forReading := j.read, out.format == data.FormatTable
+	read, forReading := j.read, out.format == sink.Terminal
 	read.NoText = !forReading && !j.rewards
 	stream, err := data.Open(j.c.Context(), paths, read)
 	return scoring.Source{Stream: stream, AudienceColumn: j.audienceColumn, ForReading: forReading}, err

@@ -72,8 +72,6 @@ func (b *Batch) File() string { return b.entries[0].file }
 func (b *Batch) Row(i int) int { return b.entries[i].row }
 
 // Kept returns the columns that [Options.Keep] named. They outlive Release.
-//
-// Deprecated: it serves pluralrm's own commands, and is kept as it is.
 func (b *Batch) Kept() []table.Column { return b.kept }
 
 // Release gives the batch's memory to later batches. Neither the batch nor its

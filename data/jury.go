@@ -18,8 +18,6 @@ import (
 // wrote for the model of that checksum and so many axes. The name is an
 // [ID.Key], and place is the offset, the slope, the noise and then the axes.
 // Of o it takes the encoding, the standard input and the ways to warn.
-//
-// Deprecated: it serves pluralrm's own commands.
 func (o Options) ReadJury(ctx context.Context, path, checksum string, axes int, add func(name string, place []float64, weight float64)) error {
 	const again = "make it again with: pluralrm annotators MODEL DATA -o jury.csv"
 	names := []string{colAnnotator, "model", "offset", "slope", "noise"}

@@ -138,8 +138,6 @@ const NoHeader = -1
 
 // Buffer returns content for [Options.Stdin] that is read in place, and that
 // errors call by name.
-//
-// Deprecated: it serves pluralrm's own commands, and is kept as it is.
 func Buffer(name string, content []byte) io.Reader {
 	return source.Buffer{SectionReader: io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content))), Name: name}
 }

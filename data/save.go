@@ -13,6 +13,7 @@ import (
 
 	"pluralrm/internal/seq"
 	"pluralrm/internal/sink"
+	"pluralrm/internal/table"
 )
 
 // A savedColumn appends item i's cell to a builder of its type.
@@ -58,17 +59,15 @@ func (s *Set) WriteWhole(w io.Writer) error {
 	}
 	metadata := maps.Clone(c.metadata) // less what describes other columns than these
 	maps.DeleteFunc(metadata, func(key, _ string) bool { return key == "pandas" || key == "huggingface" || key == "ARROW:schema" })
-	return s.save(w, new(arrow.MetadataFrom(metadata)), columns)
+	return s.save(w, metadata, columns)
 }
 
-func (s *Set) save(w io.Writer, metadata *arrow.Metadata, columns []savedColumn) error {
+func (s *Set) save(w io.Writer, metadata map[string]string, columns []savedColumn) error {
 	fields := seq.Map(columns, func(column savedColumn) arrow.Field { return column.Field })
-	builder := array.NewRecordBuilder(memory.DefaultAllocator, arrow.NewSchema(fields, metadata))
+	builder := array.NewRecordBuilder(memory.DefaultAllocator, arrow.NewSchema(fields, nil))
 	defer builder.Release()
-	file, err := sink.OpenArrowFile(w, builder.Schema())
-	if err != nil {
-		return err
-	}
+	var err error
+	file := sink.NewWriter(w, sink.Options{Format: sink.Arrow, Metadata: metadata})
 	const batchRows = 1024
 	for i := 0; i < s.Len() && err == nil; i++ {
 		for k, column := range columns {
@@ -76,7 +75,10 @@ func (s *Set) save(w io.Writer, metadata *arrow.Metadata, columns []savedColumn)
 		}
 		if (i+1)%batchRows == 0 || i+1 == s.Len() {
 			record := builder.NewRecord()
-			err = errors.Join(err, file.Write(record))
+			err = errors.Join(err, file.Write(seq.Of(len(columns), func(k int) table.Column {
+				kept, _ := sink.Keep(columns[k].Name, record.Column(k)) // of a plain type
+				return kept
+			})...))
 			record.Release()
 		}
 	}

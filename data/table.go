@@ -12,8 +12,6 @@ import (
 )
 
 // A Table is a small table that is held whole. Rows and columns count from 0.
-//
-// Deprecated: it serves pluralrm's own commands, and is kept as it is.
 type Table struct {
 	columns   []string
 	cells     [][]cell.Value
@@ -23,8 +21,6 @@ type Table struct {
 
 // ReadTable reads a table in any format that [Load] reads. The names of the
 // columns that are sought help to find a header that stands under a title.
-//
-// Deprecated: it serves pluralrm's own commands, and is kept as it is.
 func ReadTable(ctx context.Context, path string, sought ...string) (*Table, error) {
 	t := &Table{}
 	err := readWhole(ctx, path, Options{}, sought, func(f *file, row int) error {

@@ -17,8 +17,6 @@ import (
 )
 
 // Texts reads rows that are yet to be embedded, each row as it stands.
-//
-// Deprecated: it serves pluralrm's own commands, and is kept as it is.
 type Texts struct {
 	in             *input
 	files          []string
@@ -29,8 +27,6 @@ type Texts struct {
 }
 
 // A TextBatch is a run of rows from one file.
-//
-// Deprecated: it serves pluralrm's own commands, and is kept as it is.
 type TextBatch struct {
 	Rows []TextRow
 	// Kept holds the columns that [Options.Keep] named. Flat lists of scores,
@@ -44,8 +40,6 @@ type TextBatch struct {
 }
 
 // A TextRow is the text of one row.
-//
-// Deprecated: it serves pluralrm's own commands, and is kept as it is.
 type TextRow struct {
 	// Place names the file and the row.
 	Place        string
@@ -59,8 +53,6 @@ type TextRow struct {
 }
 
 // OpenTexts starts to read the files that paths name; see [Files].
-//
-// Deprecated: it serves pluralrm's own commands, and is kept as it is.
 func OpenTexts(ctx context.Context, paths []string, opts Options) (*Texts, error) {
 	opts.NoEmbeddings = true
 	in, err := newInput(ctx, opts)

@@ -10,6 +10,7 @@ import (
 	"pluralrm/data"
 	"pluralrm/eval"
 	"pluralrm/internal/seq"
+	"pluralrm/internal/sink"
 	"pluralrm/internal/table"
 	"pluralrm/model"
 	"pluralrm/train"
@@ -25,7 +26,7 @@ func drowned(t *testing.T, seed uint64, signal float64, blocks string) (set *dat
 		return signal * float64(last[0]+last[1]-last[2]-last[3]) / 2
 	})
 	var file bytes.Buffer
-	w := data.NewWriter(&file, data.WriterOptions{Format: data.FormatArrow, Metadata: map[string]string{"pluralrm.embedding.blocks": blocks}})
+	w := sink.NewWriter(&file, sink.Options{Format: sink.Arrow, Metadata: map[string]string{"pluralrm.embedding.blocks": blocks}})
 	scores := seq.Map(truth, func(y float64) float64 { return y + 0.5*random.NormFloat64() })
 	if w.Write(table.Vectors("embedding", x, dim), table.Floats("score", scores)) != nil || w.Close() != nil {
 		t.Fatal("cannot write the items")

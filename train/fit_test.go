@@ -11,8 +11,8 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
+	"pluralrm/bench/simulate"
 	"pluralrm/data"
-	"pluralrm/data/simulate"
 	"pluralrm/internal/kernel"
 	"pluralrm/model"
 	"pluralrm/train"

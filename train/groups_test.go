@@ -8,8 +8,8 @@ import (
 	"slices"
 	"testing"
 
+	"pluralrm/bench/simulate"
 	"pluralrm/data"
-	"pluralrm/data/simulate"
 	"pluralrm/internal/head"
 	"pluralrm/model"
 	"pluralrm/train"

@@ -8,7 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
-	"pluralrm/data/simulate"
+	"pluralrm/bench/simulate"
 	"pluralrm/model"
 	"pluralrm/train"
 )

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"pluralrm/data/simulate"
+	"pluralrm/bench/simulate"
 	"pluralrm/internal/head"
 	"pluralrm/model"
 )

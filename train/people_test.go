@@ -9,9 +9,9 @@ import (
 	"slices"
 	"testing"
 
+	"pluralrm/bench/simulate"
 	"pluralrm/checkpoints"
 	"pluralrm/data"
-	"pluralrm/data/simulate"
 	"pluralrm/eval"
 	"pluralrm/internal/seq"
 	"pluralrm/model"

@@ -10,8 +10,8 @@ import (
 	"runtime"
 	"testing"
 
+	"pluralrm/bench/simulate"
 	"pluralrm/checkpoints"
-	"pluralrm/data/simulate"
 	"pluralrm/internal/kernel"
 	"pluralrm/internal/safetensors"
 	"pluralrm/model"

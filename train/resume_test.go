@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"pluralrm/data/simulate"
+	"pluralrm/bench/simulate"
 	"pluralrm/internal/kernel"
 	"pluralrm/model"
 	"pluralrm/train"

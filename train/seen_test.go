@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"pluralrm/annotators/agreement"
+	"pluralrm/bench/simulate"
 	"pluralrm/checkpoints"
 	"pluralrm/data"
-	"pluralrm/data/simulate"
 	"pluralrm/eval"
 	"pluralrm/internal/seq"
 	"pluralrm/internal/stats"

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"testing"
 
+	"pluralrm/bench/simulate"
 	"pluralrm/data"
 	"pluralrm/data/overlap"
-	"pluralrm/data/simulate"
 	"pluralrm/internal/head"
 	"pluralrm/internal/kernel"
 	"pluralrm/model"

@@ -5,8 +5,8 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"pluralrm/bench/simulate"
 	"pluralrm/data"
-	"pluralrm/data/simulate"
 	"pluralrm/internal/seq"
 	"pluralrm/internal/stats"
 	"pluralrm/model"

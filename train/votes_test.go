@@ -6,8 +6,8 @@ import (
 	"slices"
 	"testing"
 
+	"pluralrm/bench/simulate"
 	"pluralrm/data"
-	"pluralrm/data/simulate"
 	"pluralrm/model"
 	"pluralrm/train"
 )

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"testing"
 
+	"pluralrm/bench/simulate"
 	"pluralrm/data"
-	"pluralrm/data/simulate"
 	"pluralrm/internal/stats"
 	"pluralrm/model"
 )

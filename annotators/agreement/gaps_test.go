@@ -10,8 +10,8 @@ import (
 	"slices"
 	"testing"
 
+	"pluralrm/bench/simulate"
 	"pluralrm/data"
-	"pluralrm/data/simulate"
 	"pluralrm/internal/seq"
 	"pluralrm/internal/stats"
 )

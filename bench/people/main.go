@@ -22,8 +22,8 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
+	"pluralrm/bench/simulate"
 	"pluralrm/data"
-	"pluralrm/data/simulate"
 	"pluralrm/eval"
 	"pluralrm/internal/seq"
 	"pluralrm/internal/stats"

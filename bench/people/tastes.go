@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"pluralrm/bench/simulate"
 	"pluralrm/data"
-	"pluralrm/data/simulate"
 	"pluralrm/eval"
 	"pluralrm/internal/stats"
 	"pluralrm/model"

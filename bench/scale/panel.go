@@ -8,8 +8,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"pluralrm/data"
 	"pluralrm/internal/atomicfile"
+	"pluralrm/internal/sink"
 	"pluralrm/internal/table"
 )
 
@@ -71,7 +71,7 @@ func (p panel) write() error {
 		slices.Sort(order)
 	}
 	return atomicfile.Write(p.Path, func(w io.Writer) error {
-		out := data.NewWriter(w, data.WriterOptions{Format: data.FormatArrow})
+		out := sink.NewWriter(w, sink.Options{Format: sink.Arrow})
 		var embeddings, scores, people []float32
 		for ids := range slices.Chunk(order, 256) {
 			embeddings, scores, people = embeddings[:0], scores[:0], people[:0]

@@ -25,8 +25,8 @@ import (
 	"syscall"
 	"time"
 
-	"pluralrm/data"
 	"pluralrm/internal/atomicfile"
+	"pluralrm/internal/sink"
 	"pluralrm/internal/table"
 )
 
@@ -45,17 +45,17 @@ const (
 // A shape is one case: a head, and the requests that it gets.
 type shape struct {
 	dim, hidden int
-	format      data.Format
+	format      sink.Format
 	batch       int
 	fileRows    int // for score: enough that starting takes a small part of its time
 }
 
 var shapes = []shape{
-	{4096, 1024, data.FormatArrowStream, 256, 1 << 16},
-	{384, 400, data.FormatArrowStream, 256, 1 << 19},
-	{384, 400, data.FormatJSONLines, 256, 1 << 16},
-	{384, 400, data.FormatJSONLines, 1, 1 << 16},
-	{4096, 1024, data.FormatJSONLines, 1, 1 << 12},
+	{4096, 1024, sink.ArrowStream, 256, 1 << 16},
+	{384, 400, sink.ArrowStream, 256, 1 << 19},
+	{384, 400, sink.JSONLines, 256, 1 << 16},
+	{384, 400, sink.JSONLines, 1, 1 << 16},
+	{4096, 1024, sink.JSONLines, 1, 1 << 12},
 }
 
 func main() {
@@ -115,7 +115,7 @@ func run() error {
 }
 
 func (s shape) String() string {
-	if s.format == data.FormatJSONLines {
+	if s.format == sink.JSONLines {
 		return fmt.Sprintf("JSON, %d", s.batch)
 	}
 	return fmt.Sprintf("Arrow, %d", s.batch)
@@ -151,7 +151,7 @@ func (s shape) measure(ctx context.Context, dir string) (alone cost, served *loa
 	if _, err := timed(ctx, *binary, "train", rated, "-o", model, "--preset", "reference", "--epochs", "1", "--hidden", strconv.Itoa(s.hidden)); err != nil {
 		return alone, nil, err
 	}
-	format := map[data.Format]string{data.FormatJSONLines: "jsonl", data.FormatArrowStream: "arrow"}[s.format]
+	format := map[sink.Format]string{sink.JSONLines: "jsonl", sink.ArrowStream: "arrow"}[s.format]
 	for range 3 { // score's best run is the one to match
 		next, err := timed(ctx, *binary, "score", model, items, "--format", format)
 		if err != nil {
@@ -167,7 +167,7 @@ func (s shape) measure(ctx context.Context, dir string) (alone cost, served *loa
 		if err := s.write(&rows, uint64(2+i), s.batch, false); err != nil {
 			return alone, nil, err
 		}
-		if bodies[i] = rows.Bytes(); s.format == data.FormatJSONLines {
+		if bodies[i] = rows.Bytes(); s.format == sink.JSONLines {
 			bodies[i] = fmt.Appendf(nil, `{"items":[%s]}`, bytes.ReplaceAll(bytes.TrimSpace(bodies[i]), []byte("\n"), []byte(",")))
 		}
 	}
@@ -177,7 +177,7 @@ func (s shape) measure(ctx context.Context, dir string) (alone cost, served *loa
 
 // write makes rows of noise, since a head's speed does not depend on what it knows.
 func (s shape) write(w io.Writer, seed uint64, rows int, rated bool) error {
-	rng, out := rand.New(rand.NewPCG(seed, 0)), data.NewWriter(w, data.WriterOptions{Format: s.format})
+	rng, out := rand.New(rand.NewPCG(seed, 0)), sink.NewWriter(w, sink.Options{Format: s.format})
 	noise := func(name string, rows, width int) table.Column {
 		values := make([]float32, rows*width)
 		for i := range values {

@@ -5,6 +5,8 @@ import (
 	"io"
 	"slices"
 
+	"github.com/apache/arrow/go/v17/arrow/ipc"
+
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 
@@ -19,8 +21,8 @@ const (
 	blockBytes = 8 << 20
 )
 
-// A RecordWriter takes the blocks of a file.
-type RecordWriter interface {
+// A recordWriter takes the blocks of a file.
+type recordWriter interface {
 	Write(arrow.Record) error
 	Close() error
 }
@@ -28,11 +30,9 @@ type RecordWriter interface {
 // columnar gathers rows into blocks for Arrow or Parquet. The first block
 // settles each column's type.
 type columnar struct {
-	metadata map[string]string
-	retype   func(arrow.DataType) arrow.DataType // to what the format can store; may be nil
-	open     func(*arrow.Schema) (RecordWriter, error)
-
-	out         RecordWriter
+	Options
+	w           tracked
+	out         recordWriter
 	schema      *arrow.Schema
 	block       []table.Column
 	rows, bytes int
@@ -99,14 +99,21 @@ func (c *columnar) start() (err error) {
 			}
 		}
 		typ := arrowTypeOf(&c.block[i])
-		if c.retype != nil {
-			typ = c.retype(typ)
+		if c.Format == Parquet {
+			typ = parquetType(typ)
 		}
 		fields[i] = arrow.Field{Name: c.block[i].Name, Type: typ, Nullable: true}
 	}
-	metadata := arrow.MetadataFrom(c.metadata) // in the order of its keys
+	metadata := arrow.MetadataFrom(c.Metadata) // in the order of its keys
 	c.schema = arrow.NewSchema(fields, &metadata)
-	c.out, err = c.open(c.schema)
+	switch c.Format {
+	case Parquet:
+		c.out, err = newParquetWriter(&c.w, c.schema)
+	case Arrow:
+		c.out, err = ipc.NewFileWriter(&c.w, ipc.WithSchema(c.schema))
+	default:
+		c.out = ipc.NewWriter(&c.w, ipc.WithSchema(c.schema))
+	}
 	return err
 }
 
@@ -148,14 +155,16 @@ func (c *columnar) flush() error {
 	record := array.NewRecord(c.schema, arrays, int64(c.rows))
 	defer record.Release()
 	c.rows, c.bytes = 0, 0
-	return c.out.Write(record)
+	err := c.out.Write(record)
+	return cmp.Or(err, c.w.err)
 }
 
 func (c *columnar) Close() error {
 	if err := c.flush(); err != nil {
 		return err
 	}
-	return c.out.Close()
+	err := c.out.Close()
+	return cmp.Or(err, c.w.err)
 }
 
 // A tracked writer knows its position, which the Arrow file writer asks for
@@ -176,19 +185,3 @@ func (t *tracked) Write(p []byte) (int, error) {
 }
 
 func (t *tracked) Seek(int64, int) (int64, error) { return t.position, nil }
-
-// checked reports the errors that its tracked writer kept.
-type checked struct {
-	RecordWriter
-	w *tracked
-}
-
-func (c checked) Write(record arrow.Record) error {
-	err := c.RecordWriter.Write(record)
-	return cmp.Or(err, c.w.err)
-}
-
-func (c checked) Close() error {
-	err := c.RecordWriter.Close()
-	return cmp.Or(err, c.w.err)
-}

@@ -17,25 +17,21 @@ import (
 	"pluralrm/internal/fault"
 )
 
-// Parquet returns a sink that writes Parquet, compressed with Snappy.
-func Parquet(w io.Writer, metadata map[string]string) Sink {
-	return &columnar{metadata: metadata, retype: parquetType, open: func(schema *arrow.Schema) (RecordWriter, error) {
-		var stored bytes.Buffer // from which Arrow's readers restore time zones
-		p := &parquetWriter{}
-		root := p.node(arrow.StructOf(schema.Fields()...), nil)
-		if err := errors.Join(p.err, ipc.NewWriter(&stored, ipc.WithSchema(schema)).Close()); err != nil {
-			return nil, err
-		}
-		p.options = append(p.options, parquet.NewSchema("schema", root), parquet.KeyValueMetadata("ARROW:schema", base64.StdEncoding.EncodeToString(stored.Bytes())),
-			parquet.Compression(&parquet.Snappy), parquet.DefaultEncoding(&parquet.Plain), parquet.DataPageVersion(1), parquet.DataPageStatistics(false),
-			parquet.PageBufferSize(min(1<<20, blockBytes/schema.NumFields())))
-		for i, key := range schema.Metadata().Keys() {
-			p.options = append(p.options, parquet.KeyValueMetadata(key, schema.Metadata().Values()[i]))
-		}
-		t := &tracked{w: w}
-		p.Writer = parquet.NewWriter(t, p.options...)
-		return checked{p, t}, nil
-	}}
+func newParquetWriter(w io.Writer, schema *arrow.Schema) (*parquetWriter, error) {
+	var stored bytes.Buffer // from which Arrow's readers restore time zones
+	p := &parquetWriter{}
+	root := p.node(arrow.StructOf(schema.Fields()...), nil)
+	if err := errors.Join(p.err, ipc.NewWriter(&stored, ipc.WithSchema(schema)).Close()); err != nil {
+		return nil, err
+	}
+	p.options = append(p.options, parquet.NewSchema("schema", root), parquet.KeyValueMetadata("ARROW:schema", base64.StdEncoding.EncodeToString(stored.Bytes())),
+		parquet.Compression(&parquet.Snappy), parquet.DefaultEncoding(&parquet.Plain), parquet.DataPageVersion(1), parquet.DataPageStatistics(false),
+		parquet.PageBufferSize(min(1<<20, blockBytes/schema.NumFields())))
+	for i, key := range schema.Metadata().Keys() {
+		p.options = append(p.options, parquet.KeyValueMetadata(key, schema.Metadata().Values()[i]))
+	}
+	p.Writer = parquet.NewWriter(w, p.options...)
+	return p, nil
 }
 
 // parquetType replaces the types that Parquet lacks with ones whose cells are the same.

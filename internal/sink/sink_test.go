@@ -23,13 +23,10 @@ import (
 
 var metadata = map[string]string{"b": "2", "a": "1"}
 
-var sinks = map[string]func(io.Writer) Sink{
-	"jsonl":   JSONLines,
-	"csv":     CSV,
-	"table":   func(w io.Writer) Sink { return Terminal(w, 80) },
-	"arrow":   func(w io.Writer) Sink { return ArrowFile(w, metadata) },
-	"stream":  func(w io.Writer) Sink { return ArrowStream(w, metadata) },
-	"parquet": func(w io.Writer) Sink { return Parquet(w, metadata) },
+var formats = map[string]Format{"jsonl": JSONLines, "csv": CSV, "table": Terminal, "arrow": Arrow, "stream": ArrowStream, "parquet": Parquet}
+
+func open(w io.Writer, format string) *Writer {
+	return NewWriter(w, Options{Format: formats[format], Metadata: metadata, Width: 50})
 }
 
 func must[T any](v T, err error) T {
@@ -39,9 +36,9 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func writeAll(s Sink, batches ...[]table.Column) error {
+func writeAll(s *Writer, batches ...[]table.Column) error {
 	for _, cols := range batches {
-		if err := s.Write(cols); err != nil {
+		if err := s.Write(cols...); err != nil {
 			return err
 		}
 	}
@@ -50,7 +47,7 @@ func writeAll(s Sink, batches ...[]table.Column) error {
 
 func render(format string, batches ...[]table.Column) (string, error) {
 	var buf bytes.Buffer
-	err := writeAll(sinks[format](&buf), batches...)
+	err := writeAll(open(&buf, format), batches...)
 	return buf.String(), err
 }
 
@@ -92,7 +89,7 @@ func TestBatchingDoesNotChangeTheBytes(t *testing.T) {
 	}
 	rng := rand.New(rand.NewPCG(1, 2))
 	whole, pieces := batches(func() int { return rows }), batches(func() int { return rng.IntN(40) })
-	for format := range sinks {
+	for format := range formats {
 		if must(render(format, whole...)) != must(render(format, pieces...)) {
 			t.Errorf("%s depends on batching", format)
 		}
@@ -193,7 +190,7 @@ func TestTerminalFitsItsWidth(t *testing.T) {
 		cols = append(cols, table.Floats(fmt.Sprint("mean__", g), []float64{1, 2}))
 	}
 	var buf bytes.Buffer
-	if err := writeAll(Terminal(&buf, 50), append(cols, table.Bools("flag", []bool{true, false}))); err != nil {
+	if err := writeAll(open(&buf, "table"), append(cols, table.Bools("flag", []bool{true, false}))); err != nil {
 		t.Fatal(err)
 	}
 	want := `id          mean  text                        flag
@@ -209,10 +206,10 @@ No room for: mean__*
 }
 
 func TestWriteErrorsComeBack(t *testing.T) {
-	for format, open := range sinks {
+	for format := range formats {
 		r, w := io.Pipe()
 		_ = r.Close()
-		if err := writeAll(open(w), columns(table.Ints("id", []int{1}))); !errors.Is(err, io.ErrClosedPipe) {
+		if err := writeAll(open(w, format), columns(table.Ints("id", []int{1}))); !errors.Is(err, io.ErrClosedPipe) {
 			t.Errorf("%s: %v", format, err)
 		}
 	}

@@ -3,7 +3,6 @@ package sink
 import (
 	"bufio"
 	"fmt"
-	"io"
 	"math"
 	"slices"
 	"strconv"
@@ -35,18 +34,14 @@ type cell struct {
 	isFloat bool
 }
 
+// terminal aligns rows for reading, within width cells if that is positive.
+// Columns that do not fit are named below the table.
 type terminal struct {
 	w       *bufio.Writer
 	width   int
 	cols    []shown
 	sample  [][]cell
 	laidOut bool
-}
-
-// Terminal returns a sink that aligns rows for reading, within width cells if
-// width is positive. Columns that do not fit are named below the table.
-func Terminal(w io.Writer, width int) Sink {
-	return &terminal{w: bufio.NewWriter(w), width: width}
 }
 
 func (t *terminal) Write(cols []table.Column) error {

@@ -9,6 +9,9 @@ import (
 	"pluralrm/internal/table"
 )
 
+// flushAt is the size in bytes at which the text formats pass their buffer on.
+const flushAt = 1 << 16
+
 // lines is a format with one line for each row.
 type lines struct {
 	w       io.Writer
@@ -44,8 +47,8 @@ func (l *lines) flush() error {
 
 func (l *lines) Close() error { return nil }
 
-// JSONLines returns a sink that writes a JSON object for each row.
-func JSONLines(w io.Writer) Sink {
+// jsonLines writes a JSON object for each row.
+func jsonLines(w io.Writer) encoder {
 	var objects *table.Objects
 	return &lines{
 		w: w,
@@ -55,12 +58,6 @@ func JSONLines(w io.Writer) Sink {
 		},
 		line: func(dst []byte, cols []table.Column, row int) []byte { return objects.Append(dst, cols, row) },
 	}
-}
-
-// CSV returns a sink that writes a header and comma-separated rows. Null is an
-// empty field, empty text is "", and a list is JSON.
-func CSV(w io.Writer) Sink {
-	return &lines{w: w, start: csvHeader, line: csvLine}
 }
 
 func csvHeader(dst []byte, cols []table.Column) []byte {
@@ -73,6 +70,7 @@ func csvHeader(dst []byte, cols []table.Column) []byte {
 	return append(dst, '\n')
 }
 
+// csvLine writes null as an empty field, empty text as "", and a list as JSON.
 func csvLine(dst []byte, cols []table.Column, row int) []byte {
 	for i := range cols {
 		if i > 0 {

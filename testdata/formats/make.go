@@ -16,8 +16,8 @@ import (
 	"math"
 	"os"
 
+	"pluralrm/bench/simulate"
 	"pluralrm/checkpoints"
-	"pluralrm/data/simulate"
 	"pluralrm/eval"
 	"pluralrm/internal/atomicfile"
 	"pluralrm/model"

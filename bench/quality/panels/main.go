@@ -12,7 +12,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"pluralrm/data/simulate"
+	"pluralrm/bench/simulate"
 )
 
 const (

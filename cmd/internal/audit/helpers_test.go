@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"pluralrm/data/simulate"
+	"pluralrm/bench/simulate"
 	"pluralrm/internal/fault"
 	"pluralrm/train"
 )

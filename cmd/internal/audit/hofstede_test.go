@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"pluralrm/bench/simulate"
 	"pluralrm/data"
-	"pluralrm/data/simulate"
 	"pluralrm/internal/stats"
 	"pluralrm/model"
 	"pluralrm/train"

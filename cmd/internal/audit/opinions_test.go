@@ -7,8 +7,8 @@ import (
 	"slices"
 	"testing"
 
+	"pluralrm/bench/simulate"
 	"pluralrm/data"
-	"pluralrm/data/simulate"
 	"pluralrm/internal/seq"
 	"pluralrm/model"
 	"pluralrm/train"

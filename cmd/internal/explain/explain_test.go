@@ -10,8 +10,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"pluralrm/bench/simulate"
 	"pluralrm/data"
-	"pluralrm/data/simulate"
 )
 
 func must[T any](value T, err error) T {

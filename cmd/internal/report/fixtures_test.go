@@ -15,8 +15,8 @@ import (
 	"sync"
 	"testing"
 
+	"pluralrm/bench/simulate"
 	"pluralrm/data"
-	"pluralrm/data/simulate"
 	"pluralrm/internal/head"
 	"pluralrm/model"
 	"pluralrm/train"

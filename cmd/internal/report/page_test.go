@@ -9,9 +9,9 @@ import (
 	"sync"
 	"testing"
 
+	"pluralrm/bench/simulate"
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/data"
-	"pluralrm/data/simulate"
 	"pluralrm/internal/seq"
 	"pluralrm/model"
 	"pluralrm/train"

@@ -10,10 +10,10 @@ import (
 	"strings"
 	"testing"
 
+	"pluralrm/bench/simulate"
 	"pluralrm/cmd/internal/crowd"
 	"pluralrm/cmd/internal/explain"
 	"pluralrm/data"
-	"pluralrm/data/simulate"
 	"pluralrm/eval"
 	"pluralrm/internal/seq"
 )

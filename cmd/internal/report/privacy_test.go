@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
+	"pluralrm/bench/simulate"
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/data"
-	"pluralrm/data/simulate"
 	"pluralrm/model"
 )
 

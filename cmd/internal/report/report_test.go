@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
+	"pluralrm/bench/simulate"
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/data"
-	"pluralrm/data/simulate"
 	"pluralrm/eval"
 	"pluralrm/internal/fault"
 	"pluralrm/internal/stats"

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"pluralrm/data/simulate"
+	"pluralrm/bench/simulate"
 	"pluralrm/internal/seq"
 	"pluralrm/model"
 )

@@ -15,9 +15,9 @@ import (
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 
+	"pluralrm/bench/simulate"
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/data"
-	"pluralrm/data/simulate"
 	"pluralrm/eval"
 	"pluralrm/internal/seq"
 	"pluralrm/model"

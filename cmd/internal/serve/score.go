@@ -16,6 +16,7 @@ import (
 	"pluralrm/cmd/internal/scoring"
 	"pluralrm/data"
 	"pluralrm/internal/fault"
+	"pluralrm/internal/sink"
 	"pluralrm/internal/table"
 )
 
@@ -88,8 +89,8 @@ func (s *Server) newRowsCall(r *http.Request, body []byte, parameters []string) 
 	}
 	accept := r.Header.Get("Accept")
 	if c.rows != nil && (strings.Contains(accept, "apache.arrow") || isArrow(body) && !strings.Contains(accept, jsonType)) {
-		c.reply.arrow = data.NewWriter(&c.reply.body, data.WriterOptions{
-			Format: data.FormatArrowStream, Metadata: map[string]string{scoring.ModelKey: s.config.Model.Checksum()},
+		c.reply.arrow = sink.NewWriter(&c.reply.body, sink.Options{
+			Format: sink.ArrowStream, Metadata: map[string]string{scoring.ModelKey: s.config.Model.Checksum()},
 		})
 	}
 	return c, nil
@@ -223,7 +224,7 @@ func decodeItems(body []byte) ([]byte, error) {
 // A reply gathers rows, so that a failure halfway still gets its own status.
 type reply struct {
 	body  bytes.Buffer
-	arrow *data.Writer // nil for JSON
+	arrow *sink.Writer // nil for JSON
 }
 
 const replyStart = `{"items":[`

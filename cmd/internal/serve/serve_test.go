@@ -18,6 +18,7 @@ import (
 	"pluralrm/cmd/internal/scoring"
 	"pluralrm/data"
 	"pluralrm/internal/head"
+	"pluralrm/internal/sink"
 	"pluralrm/internal/table"
 	"pluralrm/model"
 )
@@ -165,9 +166,9 @@ func TestAJuryIsTheOnlyAudience(t *testing.T) {
 func TestArrowInAndOut(t *testing.T) {
 	s, _ := newServer(t, nil, nil)
 	want := itemsOf(t, ask(s, "POST /v1/score", three))
-	for _, format := range []data.Format{data.FormatArrow, data.FormatArrowStream} {
+	for _, format := range []sink.Format{sink.Arrow, sink.ArrowStream} {
 		var body bytes.Buffer
-		w := data.NewWriter(&body, data.WriterOptions{Format: format})
+		w := sink.NewWriter(&body, sink.Options{Format: format})
 		if w.Write(table.Texts("id", []string{"a", "b", "far"}), table.Vectors("embedding", []float32{3, 0, 4, 2, 500, 0}, 2)) != nil || w.Close() != nil {
 			t.Fatal("cannot write the request")
 		}

@@ -1,4 +1,4 @@
-package simulate
+package demo
 
 import "fmt"
 
@@ -105,7 +105,7 @@ var conversions = []struct {
 	{"centimetres", "metres", 100}, {"grams", "kilograms", 1000}, {"inches", "feet", 12}, {"bits", "bytes", 8},
 }
 
-func demoPrompts() []prompt {
+func allPrompts() []prompt {
 	var prompts []prompt
 	for _, t := range templates {
 		for _, subject := range t.subjects {

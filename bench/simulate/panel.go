@@ -1,5 +1,5 @@
 // Package simulate makes panels of simulated annotators whose truth is known,
-// for the demo, tests and benchmarks. A panel is a function of its arguments.
+// for tests and benchmarks. A panel is a function of its arguments.
 package simulate
 
 import (

@@ -5,8 +5,15 @@ import (
 	"slices"
 
 	"pluralrm/data"
+	"pluralrm/data/demo"
 	"pluralrm/internal/seq"
 )
+
+// Demo returns the panel of pluralrm demo. Its truth has only the kinds.
+func Demo() Panel {
+	items, causes := demo.Items()
+	return Panel{Items: items, Groups: slices.Clone(fourGroups), Truth: seq.Map(causes, func(cause string) Truth { return Truth{Kind: Kind(cause)} })}
+}
 
 // Noise returns ratings from 1 to 5 that have nothing to do with the embeddings.
 func Noise(c Config) Panel {

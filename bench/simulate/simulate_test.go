@@ -9,11 +9,12 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"pluralrm/data"
+	"pluralrm/internal/seq"
 	"pluralrm/internal/stats"
 )
 
 var generators = map[string]func(Config) Panel{
-	"demo":     func(Config) Panel { return Demo() },
 	"noise":    Noise,
 	"causes":   Causes,
 	"camps":    Camps,
@@ -30,7 +31,7 @@ func TestPanelsAreValidAndSeeded(t *testing.T) {
 		if !reflect.DeepEqual(p, generate(Config{Items: 60})) {
 			t.Errorf("%s: one seed gave two panels", name)
 		}
-		if name != "demo" && reflect.DeepEqual(p, generate(Config{Items: 60, Seed: 1})) {
+		if reflect.DeepEqual(p, generate(Config{Items: 60, Seed: 1})) {
 			t.Errorf("%s: two seeds gave one panel", name)
 		}
 	}
@@ -80,7 +81,7 @@ func TestVotesFollowTheTruth(t *testing.T) {
 }
 
 func TestBothCausesHaveTheSameVariance(t *testing.T) {
-	for _, p := range []Panel{Demo(), Causes(Config{Items: 4000, Dim: 1})} {
+	for _, p := range []Panel{Causes(Config{Items: 4000, Dim: 1})} {
 		var noisy, split stats.Moments
 		for _, truth := range p.Truth {
 			switch truth.Kind {
@@ -102,7 +103,7 @@ func TestDemoFlagsHoldBothCauses(t *testing.T) {
 	disagreement := make([]float64, len(p.Items))
 	prompts := map[string]bool{}
 	for i, item := range p.Items {
-		disagreement[i] = p.Truth[i].Disagreement
+		disagreement[i] = stats.Summarise(seq.Map(item.Ratings, func(r data.Rating) float64 { return r.Score })).Squares
 		prompts[item.Prompt] = true
 		if strings.Contains(item.Prompt+item.Response, "*") {
 			t.Fatalf("unfilled template: %q, %q", item.Prompt, item.Response)
