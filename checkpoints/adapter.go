@@ -9,21 +9,11 @@ import (
 	"pluralrm/model"
 )
 
-type adapterMetadata struct {
-	Group   string       `json:"group"`
-	Base    string       `json:"base_checksum"`
-	LogVar  float64      `json:"log_var"`
-	Ratings int          `json:"ratings"`
-	Gain    model.Figure `json:"gain"`
-}
-
 // SaveAdapter writes a to path. If it fails, an earlier file there is untouched.
 func SaveAdapter(path string, a *model.Adapter) error {
-	p := model.AdapterPartsOf(a)
 	c := newContainer(formatAdapter)
-	c.putLayer("shift", p.Extra.Shift)
-	err := c.putJSON("adapter", adapterMetadata{Group: p.Extra.Name, Base: p.Base, LogVar: p.Extra.LogVar, Ratings: p.Ratings, Gain: p.Gain})
-	if err != nil {
+	c.putLayer("shift", head.Linear{Out: 1, In: len(a.Weight), Weight: a.Weight, Bias: []float32{a.Bias}})
+	if err := c.putJSON("adapter", a); err != nil {
 		return err
 	}
 	return atomicfile.Write(path, func(w io.Writer) error { return c.write(w) })
@@ -32,18 +22,18 @@ func SaveAdapter(path string, a *model.Adapter) error {
 // LoadAdapter reads the adapter at path.
 func LoadAdapter(path string) (*model.Adapter, error) {
 	return load(path, formatAdapter, func(c *container) (*model.Adapter, error) {
-		var meta adapterMetadata
-		if err := c.getJSON("adapter", &meta); err != nil {
+		var a model.Adapter
+		if err := c.getJSON("adapter", &a); err != nil {
 			return nil, err
 		}
 		shift, err := c.layer("shift")
 		if err != nil {
 			return nil, err
 		}
-		if shift.Out != 1 || !head.Finite(shift.Weight) || !head.Finite(shift.Bias) {
+		if shift.Out != 1 || !shift.Finite() {
 			return nil, fault.Badf(`not a sound adapter: its "shift" must be one finite output`)
 		}
-		extra := head.Extra{Name: meta.Group, Shift: shift, LogVar: meta.LogVar}
-		return model.AdapterParts{Extra: extra, Base: meta.Base, Ratings: meta.Ratings, Gain: meta.Gain}.Adapter(), nil
+		a.Weight, a.Bias = shift.Weight, shift.Bias[0]
+		return &a, nil
 	})
 }

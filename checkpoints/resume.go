@@ -7,9 +7,7 @@ import (
 )
 
 // SaveState writes the state of an unfinished run: named arrays, and progress
-// as JSON.
-//
-// Deprecated: it serves pluralrm's own commands. Set train.Options.StateFile.
+// as JSON. Package train calls it where Options.StateFile is set.
 func SaveState(path string, progress any, arrays map[string][]float32) error {
 	c := newContainer(formatResume)
 	for name, values := range arrays {
@@ -22,8 +20,6 @@ func SaveState(path string, progress any, arrays map[string][]float32) error {
 }
 
 // LoadState reads what SaveState wrote, decoding the progress into a pointer.
-//
-// Deprecated: it serves pluralrm's own commands. Set train.Options.Resume.
 func LoadState(path string, progress any) (map[string][]float32, error) {
 	return load(path, formatResume, func(c *container) (map[string][]float32, error) {
 		arrays := map[string][]float32{}

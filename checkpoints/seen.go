@@ -22,10 +22,9 @@ func (c *container) putSeen(seen head.Seen) {
 	c.tensors = append(c.tensors, safetensors.Tensor{Name: "input.marks", Shape: []int{len(seen.Marks), width}, F64: words})
 }
 
-// takeSeen is the inverse of putSeen. It takes its layer out of the others.
-func (c *container) takeSeen(layers map[string]head.Linear) head.Seen {
-	seen := head.Seen{Sketch: layers["sketch"], Hashes: seq.Map(c.tensor("input.seen").F64, func(hash float64) uint32 { return uint32(hash) })}
-	delete(layers, "sketch")
+// seen is the inverse of putSeen.
+func (c *container) seen(sketch head.Linear) head.Seen {
+	seen := head.Seen{Sketch: sketch, Hashes: seq.Map(c.tensor("input.seen").F64, func(hash float64) uint32 { return uint32(hash) })}
 	for words := range slices.Chunk(c.tensor("input.marks").F64, max(1, seen.Sketch.Out/head.WordLength)) {
 		var mark head.Mark
 		copy(mark[:], seq.Map(words, func(word float64) uint64 { return uint64(word) }))

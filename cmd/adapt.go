@@ -51,7 +51,7 @@ The adapter is a small file that works with this model alone.`,
 			if err = cmp.Or(c.Context().Err(), err); err != nil {
 				return about(args[1:], err)
 			}
-			if gain := adapter.Gain(); !gain.HasInterval() || gain.Low <= 0 {
+			if gain := adapter.Gain; !gain.HasInterval() || gain.Low <= 0 {
 				warn(c, "these ratings do not show that the adapter is better than the pooled head; more of them would tell")
 			}
 			if err := checkStrict(c); err != nil {
@@ -65,7 +65,7 @@ The adapter is a small file that works with this model alone.`,
 				said = "Fitted %s to %d votes on familiar items.\nGain in log loss over the pooled head, on votes held out: %s\nSaved %s\n"
 			}
 			_, err = fmt.Fprintf(c.OutOrStdout(), said,
-				table.Printable(group), adapter.Ratings(), describe.Figure(adapter.Gain()), path)
+				table.Printable(group), adapter.Ratings, describe.Figure(adapter.Gain), path)
 			return err
 		},
 	}

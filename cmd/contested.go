@@ -11,6 +11,7 @@ import (
 
 	"pluralrm/annotators/agreement"
 	"pluralrm/data"
+	"pluralrm/eval"
 	"pluralrm/internal/fault"
 	"pluralrm/internal/sink"
 	"pluralrm/internal/table"
@@ -191,14 +192,14 @@ type promptList struct {
 
 // fill lists a set's prompts, and returns the share of its items that are unfamiliar.
 func (l *promptList) fill(c *cobra.Command, m *model.Model, set *data.Set) (float64, error) {
-	m, err := agreement.WithGroupOffsets(c.Context(), m, set)
+	m, err := eval.WithGroupOffsets(c.Context(), m, set)
 	if err != nil {
 		return 0, err
 	}
 	tally, unfamiliar := m.Tally().NamingGroupsOf(l.minGroupSize), 0
 	l.text, l.integerIDs, l.offsets = map[string]string{}, true, m.Card().GroupOffsets
 	_, err = watched(c, func(ctx context.Context) (any, error) {
-		return nil, agreement.EachCrossValidated(ctx, m, set, func(i int, p model.Prediction) {
+		return nil, eval.CrossValidate(ctx, m, set, func(i int, p model.Prediction) {
 			id := set.PromptID(i).String()
 			_, integer := set.PromptID(i).Int()
 			l.integerIDs = l.integerIDs && integer

@@ -11,6 +11,7 @@ import (
 	"pluralrm/annotators"
 	"pluralrm/annotators/agreement"
 	"pluralrm/data"
+	"pluralrm/eval"
 	"pluralrm/internal/stats"
 	"pluralrm/internal/table"
 	"pluralrm/model"
@@ -43,7 +44,7 @@ func excessDoubt(set *data.Set) string {
 func (l *promptList) orderByExcess(c *cobra.Command, m *model.Model, set *data.Set) error {
 	_, err := watched(c, func(ctx context.Context) (any, error) {
 		predictions := make([]model.Prediction, set.Len())
-		err := agreement.EachCrossValidated(ctx, m, set, func(i int, p model.Prediction) {
+		err := eval.CrossValidate(ctx, m, set, func(i int, p model.Prediction) {
 			p.Groups = nil
 			predictions[i] = p
 		})

@@ -6,11 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pluralrm/annotators/agreement"
 	"pluralrm/cmd/internal/audit"
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/cmd/internal/elicit"
 	"pluralrm/data"
+	"pluralrm/data/overlap"
 	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
 )
@@ -95,7 +95,7 @@ func (f *elicitFlags) run(c *cobra.Command, args []string) error {
 	if m, err = f.extra.extend(c, m); err != nil {
 		return err
 	}
-	trained, err := agreement.Recall(c.Context(), m, set)
+	trained, err := overlap.Find(c.Context(), head.Of(m), set)
 	if err != nil {
 		return about(args[1:], err)
 	}

@@ -3,7 +3,6 @@ package cmd
 import (
 	"github.com/spf13/cobra"
 
-	"pluralrm/annotators/agreement"
 	"pluralrm/cmd/internal/embed"
 	"pluralrm/cmd/internal/scoring"
 	"pluralrm/data"
@@ -43,7 +42,7 @@ func (k *embeddingCheck) addFile(c *cobra.Command, file string, metadata map[str
 
 // addSet judges a sample of the embeddings themselves, which a file's metadata may not describe.
 func (k *embeddingCheck) addSet(c *cobra.Command, set *data.Set) error {
-	sample := agreement.Sample(set, 512)
+	sample := set.Sample(512)
 	for _, m := range k.models {
 		if m.Dim() != set.Dim() { // its user says so, if it reads embeddings
 			continue

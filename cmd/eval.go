@@ -3,11 +3,12 @@ package cmd
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"pluralrm/cmd/internal/describe"
-	"pluralrm/cmd/internal/scoring"
 	"pluralrm/data"
 	"pluralrm/eval"
 	"pluralrm/internal/fault"
@@ -85,21 +86,23 @@ func (f *evalFlags) run(c *cobra.Command, args []string) error {
 	}
 	f.input.recall(m)
 	switch several := m.Attributes() != nil; {
-	case f.against != "" && (several || m.Labels() != nil):
-		return fault.Badf("--against compares heads of one rated attribute: for a model of several, add --attribute NAME")
-	case several && f.curve:
-		return fault.Badf("--learning-curve refits one attribute: name it with --attribute, one of %q", m.Attributes())
-	case several && f.audience.jury != "":
-		return fault.Badf("a jury is placed on one attribute: name it with --attribute, one of %q", m.Attributes())
-	case several:
-		return f.attributes(c, m, args[1:])
-	case f.overall != "":
+	case f.against != "" && m.Labels() != nil:
+		return fault.Badf("--against compares predicted ratings or votes, and this model predicts labels: run eval on each model")
+	case several && (f.against != "" || f.curve):
+		return fault.Badf("--against and --learning-curve give figures in one attribute's units: name it with --attribute, one of %q", m.Attributes())
+	case !several && f.overall != "":
 		return fault.Badf("--overall measures the weighted reward of a model of several attributes, and this is one head: use --column score=%s", f.overall)
-	}
-	if f.curve { // it refits, and m predicts nothing
+	case f.curve: // it refits, and m predicts nothing
 		f.input.check.models = nil
 	}
-	set, err := f.input.load(c, args[1:], func(o *data.Options) { o.Comparisons = f.comparisons })
+	set, err := f.input.load(c, args[1:], func(o *data.Options) {
+		if o.Comparisons = f.comparisons; m.Attributes() != nil {
+			f.input.readAttributes(m, o)
+		}
+		if f.overall != "" && !slices.Contains(o.Attributes, f.overall) {
+			o.Attributes = append(o.Attributes, f.overall)
+		}
+	})
 	if err != nil {
 		return err
 	}
@@ -116,38 +119,22 @@ func (f *evalFlags) run(c *cobra.Command, args []string) error {
 	case f.against != "":
 		return f.compare(c, m, set, args)
 	}
-	q, err := watched(c, func(ctx context.Context) (*model.Quality, error) { return evaluate(ctx, m, set, jury) })
+	opts := eval.Options{Overall: f.overall}
+	if jury != nil {
+		opts.Jurors, opts.JurorWeights = jury.Members(set.Annotators())
+		if n := jury.Outsiders(set.Annotators()); n > 0 {
+			note(c, "%d of the %d annotators are not in the jury, and the fit counts their judgements too; --where leaves them out", n, len(set.Annotators()))
+		}
+	}
+	result, err := watched(c, func(ctx context.Context) (*eval.Result, error) { return eval.Evaluate(ctx, m, set, opts) })
 	if err != nil {
 		return about(args[1:], err)
 	}
-	if jury != nil && jury.Outsiders(set.Annotators()) > 0 {
-		note(c, "%d of the %d annotators are not in the jury, and the fit counts their judgements too; --where leaves them out",
-			jury.Outsiders(set.Annotators()), len(set.Annotators()))
-	}
-	result := judgedQuality{q, conclusion{Verdicts: eval.Judge(q)}}
-	addIfUnfamiliar(&result.List, q.Unfamiliar)
-	return f.finish(c, result, result.conclusion, describe.Quality(q, ""))
-}
-
-// evaluate adds to a model's quality what its reward does.
-func evaluate(ctx context.Context, m *model.Model, set *data.Set, jury *scoring.Jury) (q *model.Quality, err error) {
-	var audience model.Audience
-	if jury == nil {
-		q, err = eval.Model(ctx, m, set)
-	} else {
-		jurors, weights := jury.Members(set.Annotators())
-		audience = jury.Audience
-		if q, err = eval.ForJury(ctx, m, set, jurors, weights); err == nil {
-			q.Groups = nil // they would be set beside the jury under the name of the pooled head
-		}
-	}
-	if err == nil {
-		q.Picks, q.Length, err = eval.Rewards(ctx, m, set, audience)
-	}
-	if err == nil {
-		q.Junk, err = eval.Junk(ctx, m, set)
-	}
-	return q, err
+	end := concluded(result)
+	return f.finish(c, struct {
+		*eval.Result
+		warning.List
+	}{result, end.List}, end, describe.Result(m.Attributes(), result))
 }
 
 // A conclusion ends eval's result.
@@ -156,9 +143,15 @@ type conclusion struct {
 	warning.List
 }
 
-type judgedQuality struct {
-	*model.Quality
-	conclusion
+func concluded(r *eval.Result) conclusion {
+	end, unfamiliar := conclusion{Verdicts: r.Verdicts}, 0.0
+	for _, own := range append(slices.Collect(maps.Values(r.Attributes)), r) {
+		if own.Quality != nil {
+			unfamiliar = max(unfamiliar, own.Unfamiliar)
+		}
+	}
+	addIfUnfamiliar(&end.List, unfamiliar)
+	return end
 }
 
 // finish prints a result, which holds the conclusion, and applies --require.

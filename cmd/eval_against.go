@@ -42,11 +42,10 @@ func (f *evalFlags) compare(c *cobra.Command, m *model.Model, set *data.Set, arg
 		note(c, "the data has no ratings or votes, so only the flags are compared")
 		return f.finish(c, result, result.conclusion, sections)
 	}
-	q, err := watched(c, func(ctx context.Context) (*model.Quality, error) { return evaluate(ctx, m, set, nil) })
+	own, err := watched(c, func(ctx context.Context) (*eval.Result, error) { return eval.Evaluate(ctx, m, set, eval.Options{}) })
 	if err != nil {
 		return about(args[1:], err)
 	}
-	result.Verdicts = eval.Judge(q)
-	addIfUnfamiliar(&result.List, q.Unfamiliar)
+	result.conclusion = concluded(own)
 	return f.finish(c, result, result.conclusion, sections)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -66,8 +67,7 @@ func (f *exportFlags) run(c *cobra.Command, modelPath string) error {
 	if m, err = f.audience.extend(c, m); err != nil {
 		return err
 	}
-	weights, _ := m.Weights()
-	opts := onnx.Options{Reward: weights != nil || c.Flags().Changed("by") || c.Flags().Changed("unfamiliar"), Version: version}
+	opts := onnx.Options{Version: version}
 	if opts.Options, err = f.reward.options(c, "", nil); err != nil { // the other two serve a veto model
 		return err
 	}
@@ -78,7 +78,7 @@ func (f *exportFlags) run(c *cobra.Command, modelPath string) error {
 		return err
 	}
 	scorer, err := scoring.New(m, opts.Options) // refuses what rank would
-	if err == nil && opts.Reward {
+	if err == nil && slices.ContainsFunc([]string{"by", "unfamiliar", "weights"}, c.Flags().Changed) {
 		err = scorer.CheckReward("")
 	}
 	if err != nil {

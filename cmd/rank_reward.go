@@ -45,15 +45,13 @@ func (f *rewardFlags) options(c *cobra.Command, precision string, check *embeddi
 	}
 	path := cmp.Or(f.vetoModel, c.Flags().Arg(0))
 	opts.VetoThreshold = f.vetoThreshold
-	switch opts.Veto, err = loadFurther(c, path, precision, check); {
-	case err != nil:
+	if opts.Veto, err = loadFurther(c, path, precision, check); err != nil {
 		return opts, err
-	case f.vetoAttribute != "":
-		opts.Veto, err = opts.Veto.Attribute(f.vetoAttribute)
-	case opts.Veto.Attributes() != nil:
-		err = fault.Badf("say which of the attributes %q vetoes, with --veto-attribute NAME", opts.Veto.Attributes())
 	}
-	if err == nil {
+	if f.vetoAttribute != "" {
+		opts.Veto, err = opts.Veto.Attribute(f.vetoAttribute)
+	}
+	if err == nil && opts.Veto.Attributes() == nil { // the rewarder says what several lack
 		err = opts.Veto.CheckPooledReward()
 	}
 	return opts, about([]string{path}, err)

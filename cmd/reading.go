@@ -44,9 +44,7 @@ func reading(o data.Options) *model.Reading {
 
 // recall makes the options fall back on how m's training data was read.
 func (f *inputFlags) recall(m *model.Model) {
-	if f.remembered = m.Card(); m.Attributes() != nil {
-		f.remembered = m.Card().Attributes[0] // any one tells a long table
-	}
+	f.remembered = m.Card().Heads()[0] // any one tells a long table
 }
 
 // withRecalled adds to the options --attribute, and what the model remembers.
@@ -64,9 +62,10 @@ func (f *inputFlags) withRecalled(c *cobra.Command, o data.Options) data.Options
 func (f *inputFlags) readAttributes(m *model.Model, o *data.Options) {
 	given := o.Columns["score"]
 	o.Attributes, o.Adjust = m.Attributes(), func(name string, own *data.Options) {
-		card := m.Card().Attributes[slices.Index(m.Attributes(), name)]
-		fallBackOnScores(own, card, given)
-		f.fallBackOn(own, card)
+		if k := slices.Index(m.Attributes(), name); k >= 0 { // and not an overall rating
+			fallBackOnScores(own, m.Card().Attributes[k], given)
+			f.fallBackOn(own, m.Card().Attributes[k])
+		}
 	}
 }
 

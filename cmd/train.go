@@ -141,6 +141,11 @@ func (f *trainFlags) read(c *cobra.Command, paths []string) (set *data.Set, err 
 		from := f.opts.InitFrom.Card()
 		if !c.Flags().Changed("lower-is-better") {
 			f.opts.LowerIsBetter = from.LowerIsBetter
+			for _, own := range from.Attributes {
+				if own.LowerIsBetter {
+					f.opts.LowerIsBetterFor = append(f.opts.LowerIsBetterFor, own.Attribute)
+				}
+			}
 		}
 		if !c.Flags().Changed("likelihood") && slices.Contains(head.RatingKinds(), from.Likelihood) {
 			f.opts.Likelihood = from.Likelihood

@@ -6,7 +6,11 @@ import (
 	"slices"
 
 	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
 )
+
+// Sample returns a view of up to n items, from all parts of the set.
+func (s *Set) Sample(n int) *Set { return s.Subset(stats.Spaced(seq.Indices(s.Len()), n)) }
 
 // Thin returns a view in which no item has more than most ratings, and no pair
 // more than most votes. Those that stay are evenly spaced in the order of group

@@ -97,7 +97,7 @@ func Against(ctx context.Context, m, other *model.Model, set *data.Set) (*Compar
 	if err != nil {
 		return nil, err
 	}
-	c.Overlap, c.OtherOverlap, c.LeftOut = agreement.Overlap(trials[0].found), agreement.Overlap(trials[1].found), trials[0].leftOut()
+	c.Overlap, c.OtherOverlap, c.LeftOut = Overlap(trials[0].found), Overlap(trials[1].found), trials[0].leftOut()
 	for k := range c.Changed {
 		c.Changed[k].Row = trials[0].rows[c.Changed[k].Row]
 	}
@@ -118,7 +118,7 @@ func (c *Comparison) widen() {
 	}
 	for _, p := range all {
 		if p != nil {
-			agreement.WidenInterval(&p.Difference)
+			widenInterval(&p.Difference)
 		}
 	}
 }

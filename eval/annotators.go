@@ -8,6 +8,7 @@ import (
 	"pluralrm/annotators"
 	"pluralrm/annotators/agreement"
 	"pluralrm/data"
+	"pluralrm/data/overlap"
 	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
 	"pluralrm/internal/stats"
@@ -164,12 +165,12 @@ func findAnnotators(ctx context.Context, set *data.Set) (*annotators.Fit, [][]fl
 }
 
 func placeAnnotators(ctx context.Context, m *model.Model, set *data.Set) (*annotators.Fit, [][]float64, error) {
-	h := model.PartsOf(m).Head
+	h := head.Of(m)
 	if h.People == nil {
 		return nil, nil, fault.Badf("this model knows nothing of annotators: train it again on ratings that name theirs, or leave the model out")
 	}
 	var e annotators.Expectation
-	if err := agreement.EachPrediction(ctx, m, set, func(_ int, p model.Prediction) { e.Add(p) }); err != nil {
+	if err := m.PredictEach(ctx, set, nil, func(_ int, p model.Prediction) { e.Add(p) }); err != nil {
 		return nil, nil, err
 	}
 	t, expected := e.Table(&h.Constants, set)
@@ -179,13 +180,11 @@ func placeAnnotators(ctx context.Context, m *model.Model, set *data.Set) (*annot
 	case t.Len() == 0:
 		return nil, nil, fault.Badf("this model places people by their ratings, and no rating names its annotator")
 	}
-	found, err := agreement.Recall(ctx, m, set)
+	found, err := overlap.Find(ctx, head.Of(m), set)
 	if err != nil {
 		return nil, nil, err
 	}
-	if overlap := agreement.Overlap(found); overlap.Defined() {
-		annotators.AllowForSeen(h.People, expected, overlap.Value)
-	}
+	annotators.AllowForSeen(h.People, expected, found.Share())
 	f, err := annotators.Place(ctx, t, *h.People, expected)
 	return f, e.Axes(), err
 }
@@ -193,12 +192,12 @@ func placeAnnotators(ctx context.Context, m *model.Model, set *data.Set) (*annot
 // individuals measures each judgement under its own annotator: one of the jurors
 // if there are any, and else as placed from the rest of the set.
 func individuals(ctx context.Context, m *model.Model, set *data.Set, predictions []model.Prediction, jurors []model.Juror) (*model.AnnotatorQuality, error) {
-	h := model.PartsOf(m).Head
-	if h.People == nil || len(set.Annotators()) == 0 {
+	h := head.Of(m)
+	if h.People == nil || m.Attributes() != nil || len(set.Annotators()) == 0 {
 		return nil, nil
 	}
 	var known func(person int) []float64
-	if jurors != nil {
+	if len(jurors) > 0 {
 		vectors := map[string][]float64{}
 		for _, j := range jurors {
 			vectors[j.Annotator] = append([]float64{j.Offset / h.ScoreScale, j.Slope}, j.Axes...)
@@ -210,14 +209,4 @@ func individuals(ctx context.Context, m *model.Model, set *data.Set, predictions
 		return nil, err
 	}
 	return errors.Quality(), nil
-}
-
-// ForJury is Model with a jury as the audience; see model.Model.Jury. The error
-// for individual annotators is that on the jurors' own ratings, as they are placed.
-func ForJury(ctx context.Context, m *model.Model, set *data.Set, jurors []model.Juror, weights []float64) (*model.Quality, error) {
-	jury, err := m.Jury(jurors, weights)
-	if err != nil {
-		return nil, err
-	}
-	return measure(ctx, m, set, jury, jurors)
 }

@@ -21,15 +21,11 @@ import (
 // Model measures m on set, beside the constant that m's training ratings give.
 //
 // An item that m was trained on is predicted by the fold model that held it out,
-// and left out if there is none. Rewards, Against and ForJury do the same.
+// and left out if there is none. Evaluate and Against do the same.
 func Model(ctx context.Context, m *model.Model, set *data.Set) (*model.Quality, error) {
 	if q := fromCard(m, set); q != nil {
 		return q, nil
 	}
-	return measure(ctx, m, set, model.Audience{}, nil)
-}
-
-func measure(ctx context.Context, m *model.Model, set *data.Set, audience model.Audience, jurors []model.Juror) (*model.Quality, error) {
 	t, err := newTrial(ctx, m, set)
 	if err != nil {
 		return nil, err
@@ -38,49 +34,31 @@ func measure(ctx context.Context, m *model.Model, set *data.Set, audience model.
 	if err != nil {
 		return nil, err
 	}
-	annotators, err := individuals(ctx, m, t.set, g.items, jurors)
+	return t.measure(ctx, g, model.Audience{}, nil)
+}
+
+// measure turns the gathered predictions into an audience's, and measures them.
+func (t trial) measure(ctx context.Context, g *gathered, audience model.Audience, jurors []model.Juror) (*model.Quality, error) {
+	annotators, err := individuals(ctx, t.model, t.set, g.items, jurors)
 	if err != nil {
 		return nil, err
 	}
 	for i, p := range g.items {
-		g.items[i] = m.For(p, audience)
+		g.items[i] = t.model.For(p, audience)
 	}
 	q, err := g.measure(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if t.crossFitted() {
-		agreement.WidenQuality(q, m, t.set, true)
+		widenQuality(q, t.model, t.set, true)
 	}
-	q.Annotators, q.Overlap, q.CrossValidated, q.LeftOut = annotators, agreement.Overlap(t.found), t.crossValidated(), t.leftOut()
+	q.Annotators, q.Overlap, q.CrossValidated, q.LeftOut = annotators, Overlap(t.found), t.crossValidated(), t.leftOut()
 	return q, nil
 }
 
-// Predict returns m's prediction for each item of set, by the whole model.
-func Predict(ctx context.Context, m *model.Model, set *data.Set) ([]model.Prediction, error) {
-	predictions := make([]model.Prediction, set.Len())
-	if err := agreement.EachPrediction(ctx, m, set, func(i int, p model.Prediction) { predictions[i] = p }); err != nil {
-		return nil, err
-	}
-	return predictions, nil
-}
-
-// Predictions measures predictions in m's form, one for each item of set.
-// Votes are measured where set has them, and otherwise ratings.
-func Predictions(m *model.Model, set *data.Set, predictions []model.Prediction) (*model.Quality, error) {
-	if len(predictions) != set.Len() {
-		return nil, fault.Badf("there are %d predictions for %d items", len(predictions), set.Len())
-	}
-	return Stream(context.Background(), m, set, func(add func(int, model.Prediction)) error {
-		for i, p := range predictions {
-			add(i, p)
-		}
-		return nil
-	})
-}
-
-// Stream is Predictions for more of them than memory holds. Predict must call add
-// once for each item of set.
+// Stream measures predictions in m's form. Predict must call add once for each item
+// of set. Votes are measured where set has them, and otherwise ratings.
 func Stream(ctx context.Context, m *model.Model, set *data.Set, predict func(add func(item int, p model.Prediction)) error) (*model.Quality, error) {
 	g := newGathered(m, set)
 	if err := predict(g.add); err != nil {
@@ -89,14 +67,26 @@ func Stream(ctx context.Context, m *model.Model, set *data.Set, predict func(add
 	return g.measure(ctx)
 }
 
+// HeldOut is Stream for the items that training held out. Its intervals allow for the
+// calibration that was fitted to them, and for cross-fitting if there was any.
+func HeldOut(ctx context.Context, m *model.Model, set *data.Set, crossFitted bool, predict func(add func(item int, p model.Prediction)) error) (*model.Quality, error) {
+	q, err := Stream(ctx, m, set, predict)
+	if err != nil {
+		return nil, err
+	}
+	q.Overlap = agreement.Undefined("these items were held out")
+	widenQuality(q, m, set, crossFitted)
+	return q, nil
+}
+
 func (g *gathered) checkScale() error {
 	switch {
 	case g.pairs != nil && !g.model.HasReward():
 		return g.model.CheckReward()
 	case g.pairs == nil && g.model.Attributes() != nil:
-		return fault.Badf("this model has several attributes: measure one of %q at a time", g.model.Attributes())
+		return fault.Badf("this model has several attributes: give the set those, and call Evaluate, or measure one of %q at a time", g.model.Attributes())
 	}
-	if g.pairs == nil && model.PartsOf(g.model).Head.Likelihood().Traits().Votes {
+	if g.pairs == nil && head.Of(g.model).Likelihood().Traits().Votes {
 		return fault.Badf("this model was trained on votes and has no rating scale: give it votes, with --comparisons FILE")
 	}
 	return nil
@@ -140,7 +130,7 @@ type rated struct {
 
 func newRated(g *gathered) *rated {
 	m, set := g.model, g.set
-	r := &rated{model: m, measures: model.PartsOf(m).Head.Likelihood().Measures(head.Scale(m.Card().Scale))}
+	r := &rated{model: m, measures: head.Of(m).Likelihood().Measures(head.Scale(m.Card().Scale))}
 	var rows []int
 	for i, p := range g.items {
 		if scores := set.Scores(i); len(scores) > 0 {
@@ -169,7 +159,7 @@ func (r *rated) losses(measure head.Measure) (own, constant []float64) {
 		own = append(own, measure(head.Forecast{Mean: p.Mean, Variance: p.Std * p.Std, Shares: p.Shares}, r.set.Scores(i)))
 		constant = append(constant, measure(head.Forecast{Mean: scale.Mean, Variance: scale.Std * scale.Std, Shares: scale.Shares}, r.set.Scores(i)))
 	}
-	if h := model.PartsOf(r.model).Head; h.Constant(h.Likelihood().Traits().Blocks...) {
+	if h := head.Of(r.model); h.Constant(h.Likelihood().Traits().Blocks...) {
 		return own, own
 	}
 	return own, constant

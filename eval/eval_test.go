@@ -34,7 +34,12 @@ func ExampleModel() {
 }
 
 // judge measures given predictions of given ratings, each item's groups being a, a, b, b.
-func judge(t *testing.T, m model.Parts, scores [][]float64, predictions []model.Prediction, votes ...data.Vote) *model.Quality {
+type parts struct {
+	Head *head.Head
+	Card model.Card
+}
+
+func judge(t *testing.T, m parts, scores [][]float64, predictions []model.Prediction, votes ...data.Vote) *model.Quality {
 	t.Helper()
 	items := make([]data.Item, len(scores))
 	for i := range items {
@@ -50,7 +55,12 @@ func judge(t *testing.T, m model.Parts, scores [][]float64, predictions []model.
 	if m.Head.Kind, m.Head.Levels = head.KindGaussian, m.Card.Scale.Levels; m.Head.Levels != nil {
 		m.Head.Kind = head.KindOrdinal
 	}
-	q, err := eval.Predictions(m.Model(), set, predictions)
+	q, err := eval.Stream(t.Context(), model.New(m.Card, "", m.Head), set, func(add func(int, model.Prediction)) error {
+		for i, p := range predictions {
+			add(i, p)
+		}
+		return nil
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -70,7 +80,7 @@ var fiveItems = [][]float64{{1, 2, 2, 3}, {5, 5, 1, 1}, {4, 4, 5, 4}, {2, 4}, {3
 
 // The expected figures are SciPy's and scikit-learn's.
 func TestGaussianFigures(t *testing.T) {
-	q := judge(t, model.Parts{Head: &head.Head{}, Card: model.Card{Scale: model.Scale{Mean: 3, Std: 1.5}}}, fiveItems, []model.Prediction{
+	q := judge(t, parts{Head: &head.Head{}, Card: model.Card{Scale: model.Scale{Mean: 3, Std: 1.5}}}, fiveItems, []model.Prediction{
 		{Mean: 2.5, Std: 1, Disagreement: 0.9}, {Mean: 2, Std: 2, Disagreement: 1.2, Contested: true}, {Mean: 4, Std: 0.5, Disagreement: 0.4},
 		{Mean: 3.5, Std: 1.5, Disagreement: 1.4, Contested: true}, {Mean: 3.2, Std: 1, Disagreement: 1},
 	})
@@ -88,7 +98,7 @@ func TestAFewRightFlagsAreNoCertainty(t *testing.T) {
 	for i := range scores {
 		scores[i], predictions[i] = []float64{0, float64(i)}, model.Prediction{Std: 20, Disagreement: float64(i), Contested: i >= 12}
 	}
-	precision := judge(t, model.Parts{Head: &head.Head{}}, scores, predictions).Flags.Precision
+	precision := judge(t, parts{Head: &head.Head{}}, scores, predictions).Flags.Precision
 	if precision.Value != 1 || !(precision.Low > 0.3 && precision.Low < 0.5101093) { // Wilson's bound for four of four
 		t.Errorf("the precision is %+v", precision)
 	}
@@ -96,7 +106,7 @@ func TestAFewRightFlagsAreNoCertainty(t *testing.T) {
 
 func TestGroupFigures(t *testing.T) {
 	p := model.Prediction{Mean: 3, Std: 2, Groups: []model.GroupPrediction{{Mean: 5, Std: 1}, {Mean: 2, Std: 1}}}
-	q := judge(t, model.Parts{Head: &head.Head{Constants: head.Constants{Groups: []string{"a", "b"}}}}, fiveItems[1:2], []model.Prediction{p}).Groups
+	q := judge(t, parts{Head: &head.Head{Constants: head.Constants{Groups: []string{"a", "b"}}}}, fiveItems[1:2], []model.Prediction{p}).Groups
 	logRoot := math.Log(2*math.Pi) / 2
 	expect(t, map[string][2]float64{
 		"a's NLL": {q.Groups[0].NLL, logRoot}, "b's NLL": {q.Groups[1].NLL, logRoot + 0.5}, "b's bias": {q.Groups[1].Bias, -1},
@@ -107,7 +117,7 @@ func TestGroupFigures(t *testing.T) {
 func TestOrdinalFigures(t *testing.T) {
 	scale := model.Scale{Std: 1, Levels: []float64{1, 2, 5}, Shares: []float64{0.25, 0.25, 0.5}}
 	p := model.Prediction{Mean: 2, Std: 1, Shares: []float64{0.5, 0.3, 0.2}}
-	q := judge(t, model.Parts{Head: &head.Head{}, Card: model.Card{Scale: scale}}, fiveItems[1:2], []model.Prediction{p}).Ordinal
+	q := judge(t, parts{Head: &head.Head{}, Card: model.Card{Scale: scale}}, fiveItems[1:2], []model.Prediction{p}).Ordinal
 	expect(t, map[string][2]float64{
 		"the log loss": {q.LogLoss.Value, -math.Log(0.5*0.2) / 2}, "the constant's": {q.ConstantLogLoss.Value, -math.Log(0.25*0.5) / 2},
 		"Wasserstein": {q.Wasserstein.Value, 0.3 * 3}, "the calibration error": {q.CalibrationError.Value, 0.2},
@@ -116,7 +126,7 @@ func TestOrdinalFigures(t *testing.T) {
 
 func TestVoteFigures(t *testing.T) {
 	const lead = 0.8413447 // the share of votes at one standard deviation
-	q := judge(t, model.Parts{Head: &head.Head{}}, make([][]float64, 3), []model.Prediction{{Mean: 5, Std: 3}, {Mean: 0, Std: 4}, {Mean: 0, Std: 3}},
+	q := judge(t, parts{Head: &head.Head{}}, make([][]float64, 3), []model.Prediction{{Mean: 5, Std: 3}, {Mean: 0, Std: 4}, {Mean: 0, Std: 3}},
 		data.Vote{A: 0, B: 1, Share: 1}, data.Vote{A: 1, B: 0, Share: 0.5}, data.Vote{A: 1, B: 2, Share: 1}, data.Vote{A: 2, B: 1, Share: 1})
 	expect(t, map[string][2]float64{
 		"the log loss": {q.NLL.Value, (2*math.Ln2 - 1.5*math.Log(lead) - 0.5*math.Log(1-lead)) / 4},
@@ -126,7 +136,7 @@ func TestVoteFigures(t *testing.T) {
 
 func TestAnUndefinedFigureSaysWhy(t *testing.T) {
 	p := model.Prediction{Mean: 3, Std: 1}
-	q := judge(t, model.Parts{Head: &head.Head{}}, [][]float64{{1}, {2}}, []model.Prediction{p, p})
+	q := judge(t, parts{Head: &head.Head{}}, [][]float64{{1}, {2}}, []model.Prediction{p, p})
 	for _, f := range []model.Figure{q.Spearman, q.Flags.AUROC, q.VarianceRatio, q.Gain} {
 		if f.Defined() || f.Reason == "" {
 			t.Errorf("got %+v", f)

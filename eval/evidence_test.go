@@ -21,7 +21,7 @@ func TestTheTopQuarterKeepsTies(t *testing.T) {
 		}
 	}
 	scores[0][1] = 1
-	expect(t, map[string][2]float64{"chance": {judge(t, model.Parts{Head: &head.Head{}}, scores, predictions).Flags.Chance.Value, 14.0 / 40}})
+	expect(t, map[string][2]float64{"chance": {judge(t, parts{Head: &head.Head{}}, scores, predictions).Flags.Chance.Value, 14.0 / 40}})
 }
 
 // Ratings that are rounded from the predicted normal are covered as promised, and too sure a head is not.
@@ -33,7 +33,7 @@ func TestCoverageAllowsForSteps(t *testing.T) {
 			predictions[i] = model.Prediction{Mean: 0.4 + 0.2*rng.Float64(), Std: std}
 			scores[i] = []float64{max(-1, min(2, math.Round(predictions[i].Mean+0.6*rng.NormFloat64())))}
 		}
-		if got := judge(t, model.Parts{Head: &head.Head{}}, scores, predictions).Coverage50.Value; (math.Abs(got-0.5) < 0.02) != right {
+		if got := judge(t, parts{Head: &head.Head{}}, scores, predictions).Coverage50.Value; (math.Abs(got-0.5) < 0.02) != right {
 			t.Errorf("with std %v, the 50%% interval covers %.3f", std, got)
 		}
 	}
@@ -46,7 +46,7 @@ func TestWorstServedIsNamedOnlyBeyondChance(t *testing.T) {
 		for i := range scores {
 			scores[i], predictions[i] = []float64{rng.NormFloat64(), rng.NormFloat64(), noise * rng.NormFloat64(), noise * rng.NormFloat64()}, model.Prediction{Std: 1}
 		}
-		if got := judge(t, model.Parts{Head: &head.Head{}}, scores, predictions).Groups.WorstServed; got != want {
+		if got := judge(t, parts{Head: &head.Head{}}, scores, predictions).Groups.WorstServed; got != want {
 			t.Errorf("with noise %v, the worst served is %q", noise, got)
 		}
 	}
@@ -63,9 +63,10 @@ func TestAgainstAgreesWithEachModelAlone(t *testing.T) {
 	var alone [2]*model.Quality
 	for k, name := range []string{"gaussian", "ordinal"} {
 		if models[k], err = checkpoints.Load(folder + name + ".safetensors"); err == nil {
-			parts := model.PartsOf(models[k])
-			parts.Head.Seen, parts.Card.HeldOut = head.Seen{}, nil // so that the items are new to it
-			models[k] = parts.Model()
+			base := models[k]
+			own, card := new(*head.Of(base)), base.Card()
+			own.Seen, card.HeldOut = head.Seen{}, nil // so that the items are new to it
+			models[k] = model.New(card, base.Checksum(), own)
 			alone[k], err = eval.Model(t.Context(), models[k], set)
 		}
 		if err != nil {

@@ -28,14 +28,14 @@ type trial struct {
 
 // newTrials returns one for each model, all of the same items.
 func newTrials(ctx context.Context, set *data.Set, models ...*model.Model) ([]trial, error) {
-	trials, rows, judged := make([]trial, len(models)), seq.Indices(set.Len()), agreement.Judged(set)
+	trials, rows, judged := make([]trial, len(models)), seq.Indices(set.Len()), isJudged(set)
 	for k, m := range models {
-		found, err := agreement.Recall(ctx, m, set)
+		found, err := overlap.Find(ctx, head.Of(m), set)
 		if err != nil {
 			return nil, err
 		}
 		rows = slices.DeleteFunc(rows, func(i int) bool { return found.Folds[i] == head.NoFold })
-		if trials[k] = (trial{model: m, found: found}); judged && len(rows) < set.Len() && !agreement.Judged(set.Subset(rows)) {
+		if trials[k] = (trial{model: m, found: found}); judged && len(rows) < set.Len() && !isJudged(set.Subset(rows)) {
 			return nil, nothingHeldOut(m)
 		}
 	}
@@ -57,6 +57,11 @@ func newTrials(ctx context.Context, set *data.Set, models ...*model.Model) ([]tr
 	return trials, nil
 }
 
+// isJudged reports whether a set has any rating or vote, of any attribute.
+func isJudged(set *data.Set) bool {
+	return agreement.Judged(set) || slices.ContainsFunc(set.Attributes(), func(name string) bool { return agreement.Judged(set.Attribute(name)) })
+}
+
 func newTrial(ctx context.Context, m *model.Model, set *data.Set) (trial, error) {
 	trials, err := newTrials(ctx, set, m)
 	if err != nil {
@@ -68,9 +73,8 @@ func newTrial(ctx context.Context, m *model.Model, set *data.Set) (trial, error)
 // fromCard returns the card's figures if they are all that m has of a set's
 // cross-validation: an earlier release kept no fold models. Otherwise it returns nil.
 func fromCard(m *model.Model, set *data.Set) *model.Quality {
-	parts := model.PartsOf(m)
-	card := parts.Card
-	if len(parts.Head.Seen.Marks) > 0 || card.HeldOut == nil || card.Recipe.Holdout != "folds" || len(parts.Extras) > 0 {
+	h, card := head.Of(m), m.Card()
+	if len(h.Seen.Marks) > 0 || card.HeldOut == nil || card.Recipe.Holdout != "folds" || len(h.Extras) > 0 {
 		return nil
 	}
 	leaked := slices.ContainsFunc(card.Warnings, func(text string) bool { return strings.Contains(text, "figures are too good") })
@@ -84,7 +88,7 @@ func fromCard(m *model.Model, set *data.Set) *model.Quality {
 
 func nothingHeldOut(m *model.Model) error {
 	remedy := "train it again without --val, --val-share and --preset reference"
-	switch h := model.PartsOf(m).Head; {
+	switch h := head.Of(m); {
 	case len(h.Seen.Marks) == 0:
 		remedy = "train it again, since it is from an earlier release"
 	case h.FoldModels() > 0:
@@ -96,7 +100,7 @@ func nothingHeldOut(m *model.Model) error {
 
 // each calls f with the held-out prediction for each item.
 func (t trial) each(ctx context.Context, f func(item int, p model.Prediction)) error {
-	return agreement.EachInFolds(ctx, t.model, t.set, t.folds, f)
+	return t.model.PredictEach(ctx, t.set, t.folds, f)
 }
 
 // crossValidated counts the items that fold models predict.

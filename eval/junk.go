@@ -15,48 +15,50 @@ import (
 	"pluralrm/model"
 )
 
-// Junk measures how the corrupted copies in set fare against its real responses
-// under m's default reward. It returns nil if set has none, or m has no reward.
-// The guard has learned the copies of m's training items, so those are left out
-// and, if there are no others, the cross-validated figures of m's card stand.
-func Junk(ctx context.Context, m *model.Model, set *data.Set) (*model.JunkQuality, error) {
-	if !m.HasReward() || seq.Where(set.Len(), set.HasJunk) == nil {
+// junk measures the corrupted copies in the set, given the items' predictions. The guard has learned
+// those of the training items, so they are left out and, if there are no others, the card's figures stand.
+func (t trial) junk(ctx context.Context, predictions []model.Prediction) (*model.JunkQuality, error) {
+	if !t.model.HasReward() || seq.Where(t.set.Len(), t.set.HasJunk) == nil {
 		return nil, nil
 	}
-	found, err := agreement.Recall(ctx, m, set)
-	if err != nil {
-		return nil, err
-	}
-	set = set.Subset(seq.Where(set.Len(), func(i int) bool { return found.Folds[i] == head.EveryFold }))
-	if held := m.Card().HeldOut; seq.Where(set.Len(), set.HasJunk) == nil && held != nil {
+	rows := seq.Where(t.set.Len(), func(i int) bool { return t.folds[i] == head.EveryFold })
+	if held := t.model.Card().HeldOut; !slices.ContainsFunc(rows, t.set.HasJunk) && held != nil {
 		return held.Junk, nil
 	}
-	predictions := make([]model.Prediction, set.Len())
-	err = agreement.EachPrediction(ctx, m, set, func(i int, p model.Prediction) {
-		p.Groups = nil
-		predictions[i] = p
-	})
-	if err != nil {
-		return nil, err
-	}
-	return JunkOf(ctx, set, predictions, func(int) *model.Model { return m })
+	return JunkOf(ctx, t.model, t.set.Subset(rows), seq.Pick(t.folds, rows), seq.Pick(predictions, rows))
 }
 
-// JunkOf is Junk given each item's prediction, and the model that made it.
-func JunkOf(ctx context.Context, set *data.Set, predictions []model.Prediction, by func(item int) *model.Model) (*model.JunkQuality, error) {
+// copies are the corrupted copies of some items, as model.Items.
+type copies struct {
+	*data.Set
+	all []data.JunkCopy
+}
+
+func (c copies) Len() int { return len(c.all) }
+
+func (c copies) Embedding(dst []float32, i int) error {
+	copy(dst, c.all[i].Embedding)
+	return nil
+}
+
+// JunkOf measures how the corrupted copies in set fare against its real responses under m's
+// default reward, given each item's fold and prediction. It returns nil if there are none.
+func JunkOf(ctx context.Context, m *model.Model, set *data.Set, folds []int8, predictions []model.Prediction) (*model.JunkQuality, error) {
 	corrupted := seq.Where(set.Len(), set.HasJunk)
-	if corrupted == nil || !by(0).HasReward() {
+	if corrupted == nil {
 		return nil, nil
 	}
 	prompts := agreement.Prompts(set)
-	tally := NewJunkTally(by(0), prompts, predictions)
-	for _, i := range corrupted {
-		for _, junk := range set.Junk(i) {
-			p, err := by(i).Predict(ctx, junk.Embedding)
-			if err != nil {
-				return nil, err
-			}
-			tally.Add(junk.Kind, prompts[i], p[0])
+	tally := NewJunkTally(m, prompts, predictions)
+	for some := range slices.Chunk(corrupted, 256) {
+		junk, items := copies{Set: set}, []int{}
+		for _, i := range some {
+			own := set.Junk(i)
+			junk.all, items = append(junk.all, own...), append(items, slices.Repeat([]int{i}, len(own))...)
+		}
+		err := m.PredictEach(ctx, junk, seq.Pick(folds, items), func(j int, p model.Prediction) { tally.Add(junk.all[j].Kind, prompts[items[j]], p) })
+		if err != nil {
+			return nil, err
 		}
 	}
 	return tally.Quality(), nil

@@ -2,14 +2,12 @@ package eval
 
 import (
 	"cmp"
-	"context"
 	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
-	"pluralrm/annotators"
 	"pluralrm/annotators/agreement"
 	"pluralrm/data"
 	"pluralrm/internal/head"
@@ -17,70 +15,6 @@ import (
 	"pluralrm/internal/stats"
 	"pluralrm/model"
 )
-
-// pickRules are measured wherever the model has what they need.
-var pickRules = []string{"mean", "quantile=0.1", "worst-group", bridging}
-
-const bridging = "bridging"
-
-// Rewards measures what m's reward for an audience does on set: the candidates that each rule
-// picks, and how far it follows length. The first is nil unless a prompt has two
-// judged candidates, and the second without text.
-func Rewards(ctx context.Context, m *model.Model, set *data.Set, audience model.Audience) (*model.PickQuality, *model.LengthQuality, error) {
-	if !m.HasReward() {
-		return nil, nil, nil
-	}
-	if q := fromCard(m, set); q != nil && model.JuryOf(audience) == nil {
-		return q.Picks, nil, nil
-	}
-	t, err := newTrial(ctx, m, set)
-	if err != nil {
-		return nil, nil, err
-	}
-	set = t.set
-	var names []string
-	var rules []model.Rule
-	var rewards [][]float64
-	for _, name := range pickRules {
-		if rule, err := model.ParseRule(name); err == nil && m.CheckRule(rule) == nil && (model.JuryOf(audience) == nil || !rule.NeedsGroups()) {
-			names, rules, rewards = append(names, name), append(rules, rule), append(rewards, make([]float64, set.Len()))
-		}
-	}
-	var expectation annotators.Expectation
-	merits, stds := make([]float64, set.Len()), make([]float64, set.Len())
-	err = t.each(ctx, func(i int, p model.Prediction) {
-		expectation.Add(p)
-		for r, rule := range rules {
-			rewards[r][i] = m.Reward(p, audience, rule)
-		}
-		merits[i], stds[i] = m.Reward(p, audience, model.Rule{}.KeepUnfamiliar()), m.For(p, audience).Std
-	})
-	if err != nil {
-		return nil, nil, err
-	}
-	c := newContest(set, m.Card().LowerIsBetter)
-	if c.viewpoints, err = c.findViewpoints(ctx, m, &expectation); err != nil {
-		return nil, nil, err
-	}
-	picks := c.picks(names, rewards)
-	if t.crossFitted() {
-		agreement.WidenPicks(picks)
-	}
-	return picks, c.length(merits, stds), nil
-}
-
-// Picks measures any reward, given for each item of set, as Rewards measures the rule
-// mean. To be quick it gives the best of n only for all of a prompt's candidates.
-func Picks(set *data.Set, rewards []float64, lowerIsBetter bool) *model.PickQuality {
-	c := newContest(set, lowerIsBetter)
-	c.onlyAll = true
-	return c.picks(pickRules[:1], [][]float64{rewards})
-}
-
-// MeanRewards returns m's default reward for each of its predictions.
-func MeanRewards(m *model.Model, predictions []model.Prediction) []float64 {
-	return seq.Map(predictions, func(p model.Prediction) float64 { return m.Reward(p, model.Audience{}, model.Rule{}) })
-}
 
 // A contest holds the judged items of each prompt.
 type contest struct {

@@ -110,10 +110,10 @@ func TestPicksStandBesideTheLongerOne(t *testing.T) {
 	worths := []float64{1, 2, 4, 3} // the longer one wins five pairs in six
 	set, _ := field(t, 10, func(place int) []data.Rating { return []data.Rating{{Score: worths[place]}} })
 	rewards := slices.Repeat(worths, 10)
-	q := Picks(set, rewards, false)
+	q := Picks(set, rewards, false, false)
 	near(t, "the longer one's accuracy", q.Longer.Value, 5.0/6, 1e-9)
 	near(t, "the lead over it", q.Rules[0].OverLonger.Value, 1.0/6, 1e-9)
-	near(t, "the longer one's, where lower is better", Picks(set, rewards, true).Longer.Value, 1.0/6, 1e-9)
+	near(t, "the longer one's, where lower is better", Picks(set, rewards, true, false).Longer.Value, 1.0/6, 1e-9)
 	if a := q.Rules[0].Accuracy; a.Value != 1 || a.Low > 0.95 {
 		t.Errorf("60 pairs, all right, give %+v", a)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"pluralrm/annotators"
 	"pluralrm/annotators/agreement"
+	"pluralrm/internal/head"
 	"pluralrm/internal/seq"
 	"pluralrm/internal/stats"
 	"pluralrm/model"
@@ -133,8 +134,8 @@ func (c *contest) groups(s sides) sides {
 // findViewpoints returns the sides of m's annotator model, given its expectation
 // of each item. It returns nil if there are none, or the set does not show who is on which.
 func (c *contest) findViewpoints(ctx context.Context, m *model.Model, e *annotators.Expectation) (*sides, error) {
-	h := model.PartsOf(m).Head
-	if h.People == nil || h.People.Axes == 0 || h.Likelihood().Traits().Votes || len(c.pairs) > 0 || len(c.fields) == 0 {
+	h := head.Of(m)
+	if m.Attributes() != nil || h.People == nil || h.People.Axes == 0 || h.Likelihood().Traits().Votes || len(c.pairs) > 0 || len(c.fields) == 0 {
 		return nil, nil
 	}
 	estimate, err := annotators.RateSides(ctx, h, c.set, e)

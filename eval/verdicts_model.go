@@ -31,15 +31,15 @@ func WithVerdicts(card model.Card) model.Card {
 		if card.Weighing != nil {
 			weighted = card.Weighing.Picks
 		}
-		card.Verdicts = JudgeAttributes(names, each, weighted)
+		card.Verdicts = judgeAttributes(names, each, weighted)
 	}
 	return card
 }
 
-// JudgeAttributes gives the verdicts on a model of several attributes from those
+// judgeAttributes gives the verdicts on a model of several attributes from those
 // on each: No if any is, Yes if all are, and otherwise Unknown. Where the picks of
 // their weighted reward were measured, they decide Picks.
-func JudgeAttributes(names []string, each []model.Verdicts, weighted *model.PickQuality) (v model.Verdicts) {
+func judgeAttributes(names []string, each []model.Verdicts, weighted *model.PickQuality) (v model.Verdicts) {
 	for _, question := range model.VerdictNames() {
 		whole := yes("This holds for every attribute: " + strings.Join(names, ", ") + ".")
 		for _, answer := range []model.Answer{model.Unknown, model.No} {

@@ -78,11 +78,11 @@ func TestAttributesAreAsGoodAsTheWorst(t *testing.T) {
 	poor.Picks.Rules[0].Accuracy = within(0.5, 0.45, 0.55)
 	blind.Picks, blind.Junk = nil, nil
 	names, each := []string{"good", "poor", "blind"}, []model.Verdicts{Judge(passing()), Judge(poor), Judge(blind)}
-	v := JudgeAttributes(names, each, nil)
+	v := judgeAttributes(names, each, nil)
 	if v.Predicts.Value != model.Yes || v.Picks.Value != model.No || !strings.HasPrefix(v.Picks.Reason, "For poor:") || v.ResistsJunk.Value != model.Unknown {
 		t.Errorf("got %+v", v)
 	}
-	if v := JudgeAttributes(names, each, passing().Picks); v.Picks.Value != model.Yes {
+	if v := judgeAttributes(names, each, passing().Picks); v.Picks.Value != model.Yes {
 		t.Errorf("the weighted reward picks well, and got %+v", v.Picks)
 	}
 }

@@ -8,16 +8,28 @@ import (
 
 	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
+	"pluralrm/internal/seq"
 	"pluralrm/internal/table"
 )
 
 // An Audience is a mixture of one model's groups, or a jury of people. The
 // zero value is everybody: the pooled head.
 type Audience struct {
+	juries
 	members []member
-	jury    *head.Jury
-	// furthest is the greatest departure of the jury's people.
-	furthest float64
+}
+
+type juries = head.Hidden[[]*head.Jury]
+
+// IsJury reports whether the audience is a jury.
+func (a Audience) IsJury() bool { return head.Juries(a) != nil }
+
+// jury returns the audience's jury for the k-th attribute, or nil.
+func (a Audience) jury(k int) *head.Jury {
+	if !a.IsJury() {
+		return nil
+	}
+	return head.Juries(a)[k]
 }
 
 type member struct {
@@ -31,7 +43,7 @@ const pooled = -1
 // group that the model does not know is refused. The name "" is the pooled head.
 func (m *Model) Audience(weights map[string]float64) (Audience, error) {
 	var a Audience
-	groups, total := m.Groups(), 0.0
+	groups, total := m.groups, 0.0
 	for _, name := range slices.Sorted(maps.Keys(weights)) {
 		weight := weights[name]
 		if !finite(weight) || weight < 0 {
@@ -80,20 +92,42 @@ func (p Prediction) of(group int) GroupPrediction {
 // Contested and ContestedBy follow it. A jury has a Disagreement of its own.
 // The rest stays.
 func (m *Model) For(p Prediction, a Audience) Prediction {
-	if a.jury != nil {
-		return m.forJury(p, a.jury)
+	switch {
+	case a.members == nil && !a.IsJury():
+		return p
+	case !m.several():
+		return m.attributes[0].forAudience(p, a.members, a.jury(0))
 	}
-	if len(a.members) == 0 {
+	p.Attributes = seq.Of(len(m.attributes), func(k int) Prediction {
+		own := &m.attributes[k]
+		return own.forAudience(p.Attributes[k], own.among(a.members), a.jury(k))
+	})
+	m.sumUp(&p)
+	return p
+}
+
+// among renumbers some of the model's groups as the attribute's. The pooled head stands in for those that it lacks.
+func (a *attribute) among(members []member) []member {
+	return seq.Map(members, func(b member) member {
+		if b.group != pooled {
+			b.group = a.places[b.group]
+		}
+		return b
+	})
+}
+
+func (a *attribute) forAudience(p Prediction, members []member, jury *head.Jury) Prediction {
+	if jury != nil {
+		return a.forJury(p, jury)
+	}
+	if !slices.ContainsFunc(members, func(b member) bool { return b.group != pooled }) {
 		return p
 	}
-	if m.attributes != nil {
-		return m.forEach(p, a)
-	}
 	var mean, within, between float64
-	for _, b := range a.members {
+	for _, b := range members {
 		mean += b.weight * p.of(b.group).Mean
 	}
-	for _, b := range a.members {
+	for _, b := range members {
 		g := p.of(b.group)
 		within += b.weight * g.Std * g.Std
 		between += b.weight * (g.Mean - mean) * (g.Mean - mean)
@@ -101,15 +135,15 @@ func (m *Model) For(p Prediction, a Audience) Prediction {
 	q := p
 	q.Mean, q.Std = mean, math.Sqrt(within+between)
 	q.Disagreement = q.Std * (p.Disagreement / p.Std)
-	m.flag(&q, math.Sqrt(between))
+	a.card.flag(&q, math.Sqrt(between))
 	if p.Shares != nil {
 		q.Shares = make([]float64, len(p.Shares))
-		for _, b := range a.members {
-			for l, share := range m.head.GroupShares(p.forecast(), p.of(b.group).shift) {
+		for _, b := range members {
+			for l, share := range a.GroupShares(p.forecast(), p.of(b.group).shift) {
 				q.Shares[l] += b.weight * share
 			}
 		}
-		q.Polarization = head.Polarization(q.Shares, m.head.Levels)
+		q.Polarization = head.Polarization(q.Shares, a.Levels)
 	}
 	return q
 }

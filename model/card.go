@@ -53,6 +53,22 @@ type Card struct {
 	Weighing *Weighing `json:"weighing,omitempty"`
 }
 
+// Heads returns the card of each attribute: Attributes or, for a model of one, the card itself.
+func (c Card) Heads() []Card {
+	if c.Attributes == nil {
+		return []Card{c}
+	}
+	return c.Attributes
+}
+
+// direction is 1 when a higher rating is better, and otherwise -1.
+func (c *Card) direction() float64 {
+	if c.LowerIsBetter {
+		return -1
+	}
+	return 1
+}
+
 // A Reading holds the options of package data, of the same names, that found
 // the training data's columns.
 type Reading struct {
@@ -130,6 +146,8 @@ type Recipe struct {
 	// BlockWeights holds, by the names that the embeddings' recipe gives its blocks,
 	// each one's share of what the embeddings explain. Training scaled its input by them.
 	BlockWeights map[string]float64 `json:"block_weights,omitempty"`
+	// Together is the most attributes that share one network. Zero sets no limit.
+	Together int `json:"attributes_together,omitempty"`
 	// InitFrom is the checksum of the model that training started from.
 	InitFrom string `json:"init_from,omitempty"`
 }

@@ -3,6 +3,8 @@ package model
 import (
 	"math"
 
+	"pluralrm/internal/head"
+
 	"gonum.org/v1/gonum/floats"
 )
 
@@ -10,39 +12,35 @@ import (
 // that of an item one whole scale beyond the bad end, and as uncertain as the
 // scale is wide. For a jury or for bridging it is lower still, by as much as a
 // juror or a side departs on an item whose viewpoint is half the scale.
-func (m *Model) Floor(a Audience, r Rule) float64 {
-	if m.attributes != nil {
-		return m.weightedFloor(r)
-	}
-	low, high := m.span()
-	width, floor := high-low, math.Inf(1)
-	for _, mean := range []float64{low - width, high + width} {
-		for _, std := range []float64{0, width} {
-			floor = min(floor, m.Reward(Prediction{Mean: mean, Std: std}, Audience{}, r))
-		}
-	}
-	furthest := a.furthest
-	if r.bridging {
-		for _, side := range m.sides {
-			furthest = max(furthest, width*floats.Norm(side, 2)/2)
-		}
-	}
-	return floor - furthest
-}
-
-func (m *Model) weightedFloor(r Rule) (floor float64) {
+// Several attributes have the weighted sum of their floors.
+func (m *Model) Floor(a Audience, r Rule) (floor float64) {
 	for k, weight := range m.weights {
-		own := m.attributes[k]
-		if floor += math.Abs(weight) * own.Floor(Audience{}, r); weight < 0 {
-			floor += weight * own.direction() * (own.card.Scale.Min + own.card.Scale.Max)
+		own := &m.attributes[k]
+		floor += math.Abs(weight) * own.floor(a.jury(k), r)
+		if weight < 0 { // the good end of the scale is then the bad one
+			floor += weight * own.card.direction() * (own.card.Scale.Min + own.card.Scale.Max)
 		}
 	}
 	return floor
 }
 
+func (a *attribute) floor(jury *head.Jury, r Rule) float64 {
+	low, high := a.span()
+	width, sign, furthest := high-low, a.card.direction(), 0.0
+	if jury != nil {
+		furthest = jury.Furthest
+	}
+	if r.bridging {
+		for _, side := range a.sides {
+			furthest = max(furthest, width*floats.Norm(side, 2)/2)
+		}
+	}
+	return min(sign*(low-width), sign*(high+width)) + min(0, r.deviations*width) - furthest
+}
+
 // span returns the ends of the rating scale.
-func (m *Model) span() (low, high float64) {
-	low, high = m.card.Scale.Min, m.card.Scale.Max
+func (a *attribute) span() (low, high float64) {
+	low, high = a.card.Scale.Min, a.card.Scale.Max
 	if low == high { // votes have no scale, and their means are in standard deviations
 		return low - 5, high + 5
 	}
@@ -50,7 +48,7 @@ func (m *Model) span() (low, high float64) {
 }
 
 // departure is the most that a juror's mean departs from the pooled one: see Floor.
-func (m *Model) departure(j Juror) float64 {
-	low, high := m.span()
+func (a *attribute) departure(j Juror) float64 {
+	low, high := a.span()
 	return math.Abs(j.Offset) + (high-low)*(math.Abs(j.Slope)+floats.Norm(j.Axes, 2)/2)
 }

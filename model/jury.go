@@ -8,17 +8,20 @@ import (
 
 	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
+	"pluralrm/internal/seq"
 )
 
-// A Juror is one person, as eval.PlaceAnnotators placed them for a model. They
+// A Juror is one person, whose parameters annotators.Estimate found for a model. They
 // are expected to give an item of Prediction p the rating
 //
 //	p.Mean + Offset + Slope*(p.Mean - centre) + Axes·p.Axes
 //
 // The centre is Card.Scale.Mean. A model scales the whole departure from p.Mean
-// by what held-out ratings bore out, which is less at the ends of a bounded scale.
+// by what held-out ratings confirmed, which is less at the ends of a bounded scale.
 type Juror struct {
-	Annotator     string
+	Annotator string
+	// Attribute says which one the parameters are for, in a model of several.
+	Attribute     string
 	Offset, Slope float64
 	// Noise is the standard deviation of their ratings around that.
 	Noise float64
@@ -56,68 +59,83 @@ type AnnotatorQuality struct {
 }
 
 // Jury returns the audience of some people. The weights need not sum to one, and
-// nil makes them equal. The model must have Card.People.
+// nil makes them equal. In a model of several attributes a person is a juror
+// once for each, and an attribute without jurors keeps its pooled head.
 func (m *Model) Jury(jurors []Juror, weights []float64) (Audience, error) {
-	people, unit := m.head.People, m.head.ScoreScale
 	if weights == nil {
 		weights = slices.Repeat([]float64{1}, len(jurors))
 	}
-	switch {
-	case m.attributes != nil:
-		return Audience{}, fault.Badf("a jury is placed on one attribute: name it with --attribute, one of %q", m.Attributes())
-	case people == nil:
-		return Audience{}, fault.Badf("this model knows nothing of annotators: train it on ratings that name theirs")
-	case len(jurors) == 0 || len(weights) != len(jurors):
+	if len(jurors) == 0 || len(weights) != len(jurors) {
 		return Audience{}, fault.Badf("a jury needs one person or more, and a weight for each")
 	}
+	each, seated := make([]*head.Jury, len(m.attributes)), 0
+	for k := range m.attributes {
+		a := &m.attributes[k]
+		own := seq.Where(len(jurors), func(j int) bool { return !m.several() || jurors[j].Attribute == a.card.Attribute })
+		if seated += len(own); own == nil {
+			continue
+		}
+		var err error
+		if each[k], err = a.newJury(seq.Pick(jurors, own), seq.Pick(weights, own)); err != nil {
+			return Audience{}, err
+		}
+	}
+	if seated < len(jurors) {
+		return Audience{}, fault.Badf("each juror must name one of the attributes %q", m.Attributes())
+	}
+	return Audience{juries: head.Hide(each)}, nil
+}
+
+func (a *attribute) newJury(jurors []Juror, weights []float64) (*head.Jury, error) {
+	if a.People == nil {
+		return nil, fault.Badf("this model knows nothing of annotators: train it on ratings that name theirs")
+	}
 	vectors, noise := make([][]float64, len(jurors)), make([]float64, len(jurors))
-	furthest := 0.0
-	for a, j := range jurors {
-		furthest = max(furthest, m.departure(j))
-		vectors[a], noise[a] = append([]float64{j.Offset / unit, j.Slope}, j.Axes...), j.Noise*j.Noise/(unit*unit)
+	unit, furthest := a.ScoreScale, 0.0
+	for i, j := range jurors {
+		furthest = max(furthest, a.departure(j))
+		vectors[i], noise[i] = append([]float64{j.Offset / unit, j.Slope}, j.Axes...), j.Noise*j.Noise/(unit*unit)
 		switch {
-		case len(j.Axes) != people.Axes:
-			return Audience{}, fault.Badf("annotator %q has %d axes, and the model %d: place the people again with this model", j.Annotator, len(j.Axes), people.Axes)
-		case !(floats.Norm(vectors[a], 1)+noise[a] < 1e12) || !(j.Noise > 0):
-			return Audience{}, fault.Badf("annotator %q has a figure that is missing or far too large, or no noise: place the people again", j.Annotator)
-		case !finite(weights[a]) || weights[a] < 0:
-			return Audience{}, fault.Badf("annotator %q has the weight %v: use a number from zero up", j.Annotator, weights[a])
+		case len(j.Axes) != a.People.Axes:
+			return nil, fault.Badf("annotator %q has %d axes, and the model %d: run pluralrm annotators again with this model", j.Annotator, len(j.Axes), a.People.Axes)
+		case !(floats.Norm(vectors[i], 1)+noise[i] < 1e12) || !(j.Noise > 0):
+			return nil, fault.Badf("annotator %q has a figure that is missing or far too large, or no noise: run pluralrm annotators again", j.Annotator)
+		case !finite(weights[i]) || weights[i] < 0:
+			return nil, fault.Badf("annotator %q has the weight %v: use a number from zero up", j.Annotator, weights[i])
 		}
 	}
 	total := floats.Sum(weights)
 	if total == 0 || !finite(total) || !finite(1/total) {
-		return Audience{}, fault.Badf("the jury's weights sum to %v: give someone a weight such as 1", total)
+		return nil, fault.Badf("the jury's weights sum to %v: give someone a weight such as 1", total)
 	}
-	return Audience{jury: people.NewJury(vectors, noise, floats.ScaleTo(make([]float64, len(weights)), 1/total, weights)), furthest: furthest}, nil
+	jury := a.People.NewJury(vectors, noise, floats.ScaleTo(weights, 1/total, weights))
+	jury.Furthest = furthest
+	return jury, nil
 }
 
-// JuryOf returns an audience's jury, or nil.
-//
-// Deprecated: it serves pluralrm's own commands.
-func JuryOf(a Audience) *head.Jury { return a.jury }
-
-func (m *Model) forJury(p Prediction, jury *head.Jury) Prediction {
-	f := m.head.ForJury(p.forecast(), p.Axes, jury)
+func (a *attribute) forJury(p Prediction, jury *head.Jury) Prediction {
+	f := a.ForJury(p.forecast(), p.Axes, jury)
 	p.Mean, p.Std, p.Disagreement = f.Mean, math.Sqrt(f.Variance), math.Sqrt(f.Disagreement)
 	if p.Shares != nil {
-		p.Shares, p.Polarization = f.Shares, head.Polarization(f.Shares, m.head.Levels)
+		p.Shares, p.Polarization = f.Shares, head.Polarization(f.Shares, a.Levels)
 	}
-	m.flag(&p, p.BetweenGroups)
+	a.card.flag(&p, p.BetweenGroups)
 	return p
 }
 
-// bridge returns the reward of the side that likes the item least. Habits have no part in it.
-func (m *Model) bridge(p Prediction, a Audience) float64 {
-	sides := m.sides
-	if a.jury != nil {
-		sides = a.jury.Sides
+// leastPleased returns the mean of the side that likes the item least, among a jury's
+// or else among all. People's offsets have no part in it.
+func (a *attribute) leastPleased(p Prediction, jury *head.Jury) float64 {
+	sides, sign := a.sides, a.card.direction()
+	if jury != nil {
+		sides = jury.Sides
 	}
 	if len(p.Axes) == 0 {
-		return m.direction() * p.Mean
+		return p.Mean
 	}
 	worst := math.Inf(1)
 	for _, side := range sides {
-		worst = min(worst, m.direction()*(p.Mean+m.head.Reached(p.Mean)*floats.Dot(side, p.Axes)))
+		worst = min(worst, sign*(p.Mean+a.Reached(p.Mean)*floats.Dot(side, p.Axes)))
 	}
-	return worst
+	return sign * worst
 }

@@ -17,7 +17,7 @@ func byHand(card Card) *Model {
 		return head.Linear{Out: 1, In: 3, Weight: weights, Bias: []float32{bias}}
 	}
 	huge := math.MaxFloat64
-	return Parts{Card: card, Head: &head.Head{
+	return New(card, "", &head.Head{
 		Input:  head.Input{Centre: make([]float32, 3), Scale: []float32{1, 1, 1}},
 		Shared: head.Stack(layer(0, 1, 0, 0), layer(0, 0, 1, 0), layer(0, 0, 0, 1)),
 		Blocks: map[string]head.Linear{
@@ -28,7 +28,7 @@ func byHand(card Card) *Model {
 			Kind: head.KindGaussian, ScoreScale: 1, LogVarBounds: [2]float64{-20, 20}, Groups: []string{"a", "b"}, GroupLogVar: []float64{0, 0},
 			Familiar: head.Familiar{Max: head.Signature{Length: 100, Distance: huge, Residual: huge, Share: huge}},
 		},
-	}}.Model()
+	})
 }
 
 func must[T any](value T, err error) T {

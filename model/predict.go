@@ -9,6 +9,7 @@ import (
 
 	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
+	"pluralrm/internal/seq"
 	"pluralrm/internal/stats"
 )
 
@@ -61,7 +62,8 @@ type Prediction struct {
 	// differently, Std that chance with the model's own doubt, and Mean zero.
 	Label string `json:",omitempty"`
 
-	// Attributes is parallel to Model.Attributes.
+	// Attributes is parallel to Model.Attributes, in a model of several. The Mean, Std,
+	// Disagreement and Groups above are then those of the weighted sum; see WithWeights.
 	Attributes []Prediction `json:",omitempty"`
 	weights    []float64
 }
@@ -85,24 +87,34 @@ const (
 // Predict returns a prediction for each embedding. They lie end to end, Dim
 // numbers each. An item's prediction does not depend on the others.
 func (m *Model) Predict(ctx context.Context, embeddings []float32) ([]Prediction, error) {
-	dim := m.Dim()
+	return m.predict(ctx, head.EveryFold, embeddings)
+}
+
+// predict uses the fold model of that number, if there is one, and else the whole.
+func (m *Model) predict(ctx context.Context, fold int8, embeddings []float32) ([]Prediction, error) {
+	dim, n, scorer := m.Dim(), len(m.attributes), m.scorers[len(m.scorers)-1]
 	if len(embeddings)%dim != 0 {
 		return nil, fault.Badf("%d numbers are not a whole number of embeddings of %d dimensions", len(embeddings), dim)
 	}
+	if fold >= 0 && int(fold) < len(m.scorers) {
+		scorer = m.scorers[fold]
+	}
 	rows := len(embeddings) / dim
-	groups, levels := len(m.head.Groups)+len(m.extras), len(m.head.Levels)
-	predictions := make([]Prediction, rows)
-	groupStore, shareStore := make([]GroupPrediction, rows*groups), make([]float64, rows*levels)
-	broken := make([]bool, rows)
-	err := m.scorer().Score(ctx, embeddings, func(row int, r *head.Result) {
-		if r.Huge {
-			broken[row] = !head.Finite(part(embeddings, row, dim))
+	predictions, broken := make([]Prediction, rows), make([]bool, rows)
+	parts := predictions
+	if m.several() {
+		parts = make([]Prediction, rows*n)
+	}
+	groups := seq.Map(m.attributes, func(a attribute) []GroupPrediction {
+		return make([]GroupPrediction, rows*(len(a.Groups)+len(a.Extras)))
+	})
+	shares := seq.Map(m.attributes, func(a attribute) []float64 { return make([]float64, rows*len(a.Levels)) })
+	err := scorer().Score(ctx, embeddings, func(row int, r *head.Result) {
+		k := r.Head
+		parts[row*n+k] = m.attributes[k].prediction(r, part(groups[k], row, len(r.Groups)), part(shares[k], row, len(r.Shares)))
+		if k == n-1 {
+			predictions[row], broken[row] = m.join(part(parts, row, n), r.Coordinates), r.Huge && !head.Finite(part(embeddings, row, dim))
 		}
-		if m.attributes != nil {
-			m.gather(&predictions[row], r)
-			return
-		}
-		predictions[row] = m.prediction(r, part(groupStore, row, groups), part(shareStore, row, levels))
 	})
 	if err != nil {
 		return nil, err
@@ -121,7 +133,7 @@ func part[T any](store []T, i, n int) []T {
 	return slices.Clip(store[i*n : (i+1)*n])
 }
 
-func (m *Model) prediction(r *head.Result, groups []GroupPrediction, shares []float64) Prediction {
+func (a *attribute) prediction(r *head.Result, groups []GroupPrediction, shares []float64) Prediction {
 	for g, f := range r.Groups {
 		groups[g] = GroupPrediction{Mean: f.Mean, Std: math.Sqrt(f.Variance), shift: r.Shifts[g]}
 	}
@@ -131,52 +143,16 @@ func (m *Model) prediction(r *head.Result, groups []GroupPrediction, shares []fl
 		Unfamiliar: !r.Familiar, Foreign: r.Foreign, Groups: groups, BetweenGroups: math.Sqrt(r.Between),
 		Shares: shares, Polarization: math.NaN(),
 	}
-	if m.head.Labels != nil {
-		p.Label = m.head.Labels[floats.MaxIdx(shares)]
+	if a.Labels != nil {
+		p.Label = a.Labels[floats.MaxIdx(shares)]
 	} else {
-		p.Polarization = head.Polarization(shares, m.head.Levels)
+		p.Polarization = head.Polarization(shares, a.Levels)
 	}
 	if len(r.Axes) > 0 {
-		p.Axes, p.Viewpoint = slices.Clone(r.Axes), min(m.head.Reached(p.Mean)*floats.Norm(r.Axes, 2), p.Disagreement)
+		p.Axes, p.Viewpoint = slices.Clone(r.Axes), min(a.Reached(p.Mean)*floats.Norm(r.Axes, 2), p.Disagreement)
 	}
-	m.flagAll(&p)
+	a.card.flagAll(&p)
 	return p
-}
-
-// Flag sets the flags of predictions that the head made under another card.
-func (p Parts) Flag(predictions []Prediction) {
-	m := p.Model()
-	for i := range predictions {
-		m.flagAll(&predictions[i])
-	}
-}
-
-func (m *Model) flagAll(p *Prediction) {
-	p.DividesGroups = m.card.Evidence.DividesGroups.Shown && p.BetweenGroups > m.card.Thresholds.DividesGroups
-	p.DividesViewpoints = m.card.Evidence.DividesViewpoints.Shown && p.Viewpoint > m.card.Thresholds.DividesViewpoints
-	m.flag(p, p.BetweenGroups)
-}
-
-// flag sets Contested and ContestedBy, for an audience whose groups' means have
-// the standard deviation between.
-func (m *Model) flag(p *Prediction, between float64) {
-	// A threshold is a quantile of predictions, so items may sit on it, and mixing them must not flag them by rounding.
-	p.Contested = p.Disagreement > m.card.Thresholds.Contested*(1+1e-12)
-	p.ContestedBy = ""
-	if p.Contested {
-		p.ContestedBy = m.cause(p.Disagreement, between)
-	}
-}
-
-func (m *Model) cause(disagreement, between float64) Cause {
-	byGroups := 2*between*between >= disagreement*disagreement
-	switch {
-	case byGroups && m.card.Evidence.Groups.Shown:
-		return CauseGroups
-	case !byGroups && m.card.Evidence.Individuals.Shown:
-		return CauseIndividuals
-	}
-	return CauseUnknown
 }
 
 func (p Prediction) forecast() head.Forecast {
@@ -187,16 +163,8 @@ func (p Prediction) forecast() head.Forecast {
 // model of ratings takes the winner to be the one rated better.
 func (m *Model) Prefer(a, b Prediction) float64 {
 	lead := head.Lead(a.forecast(), b.forecast())
-	if !m.head.Likelihood().Traits().Votes {
-		lead *= m.direction()
+	if !head.Of(m).Likelihood().Traits().Votes {
+		lead *= m.card.direction()
 	}
 	return stats.NormalCDF(lead)
-}
-
-// direction is 1 when a higher rating is better, and otherwise -1.
-func (m *Model) direction() float64 {
-	if m.card.LowerIsBetter {
-		return -1
-	}
-	return 1
 }

@@ -69,10 +69,10 @@ type promptSums struct {
 	widest   float64
 }
 
-// Tally returns an empty tally.
+// Tally returns an empty tally, for a model of one attribute.
 func (m *Model) Tally() *Tally {
 	t := &Tally{model: m, index: map[string]int{}}
-	for g, name := range m.head.Groups {
+	for g, name := range head.Of(m).Groups {
 		t.compared, t.offsets = append(t.compared, g), append(t.offsets, m.card.GroupOffsets[name])
 	}
 	return t
@@ -81,7 +81,7 @@ func (m *Model) Tally() *Tally {
 // NamingGroupsOf leaves groups that fewer people trained out of BeyondOffsets and
 // its ends, for the items added later, and returns t.
 func (t *Tally) NamingGroupsOf(people int) *Tally {
-	t.compared = slices.DeleteFunc(t.compared, func(g int) bool { return t.model.card.Data.People(t.model.head.Groups[g]) < people })
+	t.compared = slices.DeleteFunc(t.compared, func(g int) bool { return t.model.card.Data.People(head.Of(t.model).Groups[g]) < people })
 	return t
 }
 
@@ -98,7 +98,7 @@ func (t *Tally) Add(promptID string, p Prediction, ratings []float64) {
 	blended := predicted
 	if len(ratings) > 1 {
 		observed := stats.Summarise(ratings)
-		if t.model.head.Labels != nil {
+		if head.Of(t.model).Labels != nil {
 			discord := head.Discord(ratings)
 			observed.Squares = discord * discord * (observed.N - 1)
 		}
@@ -117,7 +117,7 @@ func (t *Tally) Add(promptID string, p Prediction, ratings []float64) {
 	s.Viewpoint += (p.Viewpoint*p.Viewpoint - s.Viewpoint) / float64(s.Items)
 	beyond, low, high := t.beyondOffsets(&p)
 	s.BeyondOffsets += (beyond - s.BeyondOffsets) / float64(s.Items)
-	if names := t.model.head.Groups; beyond > s.widest {
+	if names := head.Of(t.model).Groups; beyond > s.widest {
 		s.widest, s.LowGroup, s.HighGroup = beyond, names[low], names[high]
 	}
 }
@@ -163,7 +163,7 @@ func (t *Tally) Prompts() []Prompt {
 			}
 		}
 		if p.Contested = p.Disagreement > threshold; p.Contested {
-			p.ContestedBy = t.model.cause(p.Predicted, p.BetweenGroups)
+			p.ContestedBy = card.cause(p.Predicted, p.BetweenGroups)
 		}
 		p.DividesGroups = card.Evidence.DividesGroups.Shown && p.BetweenGroups > card.Thresholds.PromptDividesGroups
 		p.Viewpoint = math.Sqrt(p.Viewpoint)

@@ -1,84 +1,151 @@
 package model
 
 import (
-	"math"
-	"strconv"
-	"strings"
+	"context"
+	"slices"
 
 	"pluralrm/internal/fault"
-	"pluralrm/internal/stats"
+	"pluralrm/internal/head"
+	"pluralrm/internal/seq"
 )
 
-// A Rule makes one reward of a prediction. The zero value is the mean, with the
-// floor for an unfamiliar item.
-type Rule struct {
-	deviations float64 // how many Std to add
-	worstGroup bool
-	bridging   bool
-	keep       bool // an unfamiliar item's own reward
+// RewardOptions say how predictions become rewards. The zero value is the default
+// of the commands rank and serve: the mean, and the floor for an unfamiliar item.
+type RewardOptions struct {
+	Rule       Rule
+	Unfamiliar Unfamiliar
+	// Veto, if set, vetoes each item whose pooled mean under it is worse than
+	// VetoThreshold, in its own units and direction. Such an item gets the floor.
+	Veto          *Model
+	VetoThreshold float64
 }
 
-// ParseRule reads "mean", "quantile=Q", "worst-group" or "bridging". The quantile
-// counts from the bad end of the scale, so that 0.1 is cautious in either direction.
-func ParseRule(text string) (Rule, error) {
-	if level, ok := strings.CutPrefix(text, "quantile="); ok {
-		q, err := strconv.ParseFloat(level, 64)
-		if z := stats.NormalQuantile(q); err == nil && finite(z) {
-			return Rule{deviations: z}, nil
+// Unfamiliar says what an item that is out of distribution gets. The zero value gives it the floor.
+type Unfamiliar struct {
+	// Keep gives it the head's own reward, which can be arbitrarily high.
+	Keep bool
+	// Reward, if set, is given instead.
+	Reward *float64
+}
+
+// A Reward is what an item earns, and why.
+type Reward struct {
+	// Value is the reward. Higher is better.
+	Value float64
+	// Own is the head's, before any floor or veto. It orders the items that are at the floor.
+	Own float64
+	// Floored says that it is unfamiliar or has no answer, and Vetoed that VetoMean is beyond the threshold.
+	Floored, Vetoed bool
+	VetoMean        float64
+}
+
+// A Rewarder gives a model's whole reward. It is safe for concurrent use.
+type Rewarder struct {
+	model    *Model
+	audience Audience
+	opts     RewardOptions
+	floor    float64
+}
+
+// Rewarder checks the options against the model and the audience.
+func (m *Model) Rewarder(a Audience, opts RewardOptions) (*Rewarder, error) {
+	switch {
+	case a.IsJury() && opts.Rule.NeedsGroups():
+		return nil, fault.Badf("worst-group ranks by groups, and a jury has none: use --by bridging, or leave --jury out")
+	case m.CheckRule(opts.Rule) != nil:
+		return nil, m.CheckRule(opts.Rule)
+	case opts.Veto == nil:
+	case opts.Veto.several():
+		return nil, fault.Badf("say which of the attributes %q vetoes, with --veto-attribute NAME", opts.Veto.Attributes())
+	case opts.Veto.Dim() != m.Dim():
+		return nil, fault.Badf("the veto model reads embeddings of %d dimensions and the model of %d: train both on one embedding", opts.Veto.Dim(), m.Dim())
+	case !finite(opts.VetoThreshold):
+		return nil, fault.Badf("the veto threshold is %v: give a rating in the veto model's units", opts.VetoThreshold)
+	}
+	return &Rewarder{m, a, opts, m.Floor(a, opts.Rule)}, nil
+}
+
+// Floor is the model's, for the rewarder's audience and rule.
+func (r *Rewarder) Floor() float64 { return r.floor }
+
+// Rewards returns one for each embedding. They lie end to end, Dim numbers each.
+// It refuses a model that gives them all the same.
+func (r *Rewarder) Rewards(ctx context.Context, embeddings []float32) ([]Reward, error) {
+	if err := r.Check(); err != nil {
+		return nil, err
+	}
+	predictions, err := r.model.Predict(ctx, embeddings)
+	vetoes := make([]Prediction, len(predictions))
+	if err == nil && r.opts.Veto != nil {
+		vetoes, err = r.opts.Veto.Predict(ctx, embeddings)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return seq.Of(len(predictions), func(i int) Reward { return r.Of(predictions[i], r.audience, vetoes[i].Mean, false) }), nil
+}
+
+// Of returns an item's reward from the model's prediction and the veto model's mean, if there
+// is one. The item may have an audience of its own, such as one person of the rewarder's jury.
+// Unanswered says that its text is known to hold no answer: it then gets the floor whatever the options.
+func (r *Rewarder) Of(p Prediction, a Audience, vetoMean float64, unanswered bool) Reward {
+	own := r.model.OwnReward(p, a, r.opts.Rule)
+	reward := Reward{Value: own, Own: own, Floored: unanswered || p.Unfamiliar && r.opts.Unfamiliar == Unfamiliar{}}
+	if reward.Floored {
+		reward.Value = r.floor
+	} else if instead := r.opts.Unfamiliar.Reward; p.Unfamiliar && instead != nil {
+		reward.Value = *instead
+	}
+	if veto := r.opts.Veto; veto != nil {
+		reward.VetoMean, reward.Vetoed = vetoMean, veto.card.direction()*(vetoMean-r.opts.VetoThreshold) < 0
+	}
+	if reward.Vetoed {
+		reward.Value = min(reward.Value, r.floor)
+	}
+	return reward
+}
+
+// Check says why the rewards would rank nothing, if so.
+func (r *Rewarder) Check() error {
+	if r.audience.members != nil || r.audience.IsJury() || r.opts.Rule.NeedsGroups() || r.opts.Rule.NeedsPeople() {
+		return r.model.CheckReward()
+	}
+	return r.model.CheckPooledReward()
+}
+
+// HasReward reports whether Reward is defined, even if as a constant.
+func (m *Model) HasReward() bool {
+	return m.Labels() == nil && m.weights != nil
+}
+
+// CheckReward says why the model cannot rank responses for any audience, if it cannot.
+func (m *Model) CheckReward() error {
+	switch {
+	case m.Labels() != nil:
+		return fault.Badf("this model predicts labels, which have no order, so it has no reward: score gives each label's share, and --mix-model takes such a model")
+	case m.weights == nil:
+		return fault.Badf("this model has the attributes %q and no weights for them: give --weights %s=1,... or --attribute NAME", m.Attributes(), m.Attributes()[0])
+	case m.constant(true):
+		return fault.Badf("this model found nothing in its embeddings and gives every response one mean, so it cannot rank them: train it on more data or stronger embeddings. score and eval still take it")
+	}
+	return nil
+}
+
+// CheckPooledReward is CheckReward for the zero audience, under a rule that needs no groups or people.
+func (m *Model) CheckPooledReward() error {
+	if err := m.CheckReward(); err != nil || !m.constant(false) {
+		return err
+	}
+	return fault.Badf("this model gives every response one pooled mean, and only its groups or annotators tell them apart: give --group, --mix, --jury, --by worst-group or --by bridging")
+}
+
+// constant reports whether every item gets one pooled mean and, if asked, one for each group and person.
+func (m *Model) constant(forAll bool) bool {
+	for k, a := range m.attributes {
+		departures := append(seq.Map(a.Extras, func(e head.Extra) head.Linear { return e.Shift }), a.Blocks[head.GroupBlock], a.Blocks[head.ViewpointBlock])
+		if m.weights[k] != 0 && (!a.Constant(a.Likelihood().Traits().Blocks[0]) || forAll && slices.ContainsFunc(departures, head.Linear.Varies)) {
+			return false
 		}
-		return Rule{}, fault.Badf("%q: a quantile lies between 0 and 1, as in quantile=0.1", text)
 	}
-	switch text {
-	case "", "mean":
-		return Rule{}, nil
-	case "worst-group":
-		return Rule{worstGroup: true}, nil
-	case "bridging":
-		return Rule{bridging: true}, nil
-	}
-	return Rule{}, fault.Badf("%q is not a way to rank: use mean, quantile=0.1, worst-group or bridging", text)
-}
-
-// KeepUnfamiliar returns the rule without its floor, so that an unfamiliar item
-// keeps the head's own reward. That can be arbitrarily high.
-func (r Rule) KeepUnfamiliar() Rule {
-	r.keep = true
-	return r
-}
-
-// NeedsGroups reports whether the rule means anything only to a model with groups.
-func (r Rule) NeedsGroups() bool { return r.worstGroup }
-
-// NeedsPeople reports whether the rule means anything only to a model with Card.People.
-func (r Rule) NeedsPeople() bool { return r.bridging }
-
-// Reward applies the rule to what Predict gave, for an audience. Higher is
-// better: where lower ratings are, the reward is the negated rating. The worst
-// group is sought among the audience's groups, or for the zero audience among all.
-// Bridging takes the viewpoint that likes the item least, among a jury's or else among all.
-// An unfamiliar item gets Floor.
-func (m *Model) Reward(p Prediction, a Audience, r Rule) float64 {
-	if p.Unfamiliar && !r.keep {
-		return m.Floor(a, r)
-	}
-	if r.bridging && p.Attributes != nil {
-		return m.bridgeEach(p)
-	}
-	if r.bridging {
-		return m.bridge(p, a)
-	}
-	if !r.worstGroup || len(p.Groups) == 0 {
-		p = m.For(p, a)
-		return m.direction()*p.Mean + r.deviations*p.Std
-	}
-	worst := math.Inf(1)
-	for _, b := range a.members {
-		worst = min(worst, m.direction()*p.of(b.group).Mean)
-	}
-	if len(a.members) == 0 {
-		for _, g := range p.Groups {
-			worst = min(worst, m.direction()*g.Mean)
-		}
-	}
-	return worst
+	return true
 }

@@ -28,10 +28,12 @@ import (
 // which the known groups differ, and the main components of the hidden units.
 // The ratings themselves decide how far each kind is trusted.
 func Adapt(ctx context.Context, m *model.Model, set *data.Set, group string) (*model.Adapter, error) {
-	h := model.PartsOf(m).Head
+	h := head.Of(m)
 	switch {
-	case m.Attributes() != nil || m.Labels() != nil:
-		return nil, fault.Badf("an adapter shifts one attribute's mean, so it needs a model of one, and not of labels")
+	case m.Attributes() != nil:
+		return nil, fault.Badf("an adapter shifts one attribute's mean: name it with --attribute, one of %q. Adapters of one --group for several attributes work together", m.Attributes())
+	case m.Labels() != nil:
+		return nil, fault.Badf("an adapter shifts a mean, and a model of labels has none")
 	case group == "":
 		return nil, fault.Badf("the new group needs a name: give --group NAME")
 	case slices.Contains(m.Groups(), group):
@@ -41,7 +43,7 @@ func Adapt(ctx context.Context, m *model.Model, set *data.Set, group string) (*m
 	case !h.Likelihood().Traits().Votes && len(set.Votes()) > 0:
 		return nil, fault.Badf("this model was trained on ratings, so its adapter is fitted to ratings: give those, and no votes")
 	case set.Dim() != m.Dim():
-		return nil, fault.Badf("the embeddings have %d dimensions, but the model was trained on %d: embed the data with the same backbone", set.Dim(), m.Dim())
+		return nil, h.CheckDim(set.Dim())
 	}
 	if len(set.Votes()) > 0 {
 		return adaptToVotes(ctx, m, set, group)
@@ -81,10 +83,8 @@ func Adapt(ctx context.Context, m *model.Model, set *data.Set, group string) (*m
 	// parameter adds about one to the variance of the sum.
 	gain, margin := agreement.Estimate(stats.Ratio(gains, counts), a.prompts, "it is not finite"), stats.NormalQuantile(0.975)*math.Sqrt(max(0, fitted))/ratings
 	gain.Low, gain.High = gain.Value-math.Hypot(gain.Value-gain.Low, margin), gain.Value+math.Hypot(gain.High-gain.Value, margin)
-	return model.AdapterParts{
-		Extra: head.Extra{Name: group, Shift: directions.Mix(weights), LogVar: math.Log(ratio)},
-		Base:  m.Checksum(), Ratings: int(ratings), Gain: gain,
-	}.Adapter(), nil
+	shift := directions.Mix(weights)
+	return &model.Adapter{Group: group, Base: m.Checksum(), Weight: shift.Weight, Bias: shift.Bias[0], LogVar: math.Log(ratio), Ratings: int(ratings), Gain: gain}, nil
 }
 
 // adaptation holds the rated items: their hidden units, their ratings less the
@@ -97,7 +97,7 @@ type adaptation struct {
 }
 
 func observe(ctx context.Context, h *head.Head, set *data.Set, group string) (*adaptation, error) {
-	a, scorer := &adaptation{}, head.NewScorer(h, nil, false)
+	a, scorer := &adaptation{}, head.NewScorer([]*head.Head{h}, false)
 	own, prompts := slices.Index(set.Groups(), group), agreement.Clusters(set)
 	x := make([]float32, set.Dim())
 	for i := range set.Len() {
@@ -144,9 +144,9 @@ func (a *adaptation) project(l head.Linear) *mat.Dense {
 // directions returns the functions of the hidden units that the shift may be
 // made of, and the kind of each. Over the items, each kind has a total variance of one.
 func (a *adaptation) directions(h *head.Head) (head.Linear, []int) {
-	constant := head.NewLinear(1, h.Shared.Out)
+	constant := head.NewLinear(1, h.Width())
 	constant.Bias[0] = 1
-	identity := head.NewLinear(h.Shared.Out, h.Shared.Out)
+	identity := head.NewLinear(h.Width(), h.Width())
 	for j := range identity.Out {
 		identity.Row(j)[j] = 1
 	}

@@ -28,7 +28,7 @@ type voteAdaptation struct {
 
 // adaptToVotes is Adapt for a model of votes.
 func adaptToVotes(ctx context.Context, m *model.Model, set *data.Set, group string) (*model.Adapter, error) {
-	h := model.PartsOf(m).Head
+	h := head.Of(m)
 	a, err := observeVotes(ctx, h, set, group)
 	if err != nil {
 		return nil, err
@@ -66,10 +66,11 @@ func adaptToVotes(ctx context.Context, m *model.Model, set *data.Set, group stri
 	for _, p := range a.pairs {
 		votes += p.ForA + p.ForB
 	}
-	return model.AdapterParts{
-		Extra: head.Extra{Name: group, Shift: directions.Mix(a.fit(ctx, a.pairs))}, Base: m.Checksum(), Ratings: int(math.Round(votes)),
+	shift := directions.Mix(a.fit(ctx, a.pairs))
+	return &model.Adapter{
+		Group: group, Base: m.Checksum(), Weight: shift.Weight, Bias: shift.Bias[0], Ratings: int(math.Round(votes)),
 		Gain: agreement.Estimate(stats.Ratio(gains, counts), clusters, "there are too few pairs to hold any out"),
-	}.Adapter(), nil
+	}, nil
 }
 
 func observeVotes(ctx context.Context, h *head.Head, set *data.Set, group string) (*voteAdaptation, error) {
@@ -80,7 +81,7 @@ func observeVotes(ctx context.Context, h *head.Head, set *data.Set, group string
 			pairs = append(pairs, cell.Pair)
 		}
 	}
-	a, scorer, prompts := &voteAdaptation{}, head.NewScorer(h, nil, false), agreement.Prompts(set)
+	a, scorer, prompts := &voteAdaptation{}, head.NewScorer([]*head.Head{h}, false), agreement.Prompts(set)
 	x, rows := make([]float32, set.Dim()), map[int]int{}
 	for _, p := range pairs {
 		for _, i := range []int{p.A, p.B} {

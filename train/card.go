@@ -1,6 +1,7 @@
 package train
 
 import (
+	"math"
 	"slices"
 	"strings"
 
@@ -12,38 +13,34 @@ import (
 )
 
 // describe returns the part of the card that needs no predictions.
-func describe(p plan, in inputs, d draft, h *head.Head) model.Card {
+func (t task) describe(d draft, h *head.Head) model.Card {
+	p := t.plan
 	card := model.Card{
-		Likelihood: p.kind, Dim: h.Shared.In, Hidden: h.Shared.Out, LowerIsBetter: p.opts.LowerIsBetter,
-		Labels: h.Labels, Attribute: p.opts.Attribute, Reading: p.opts.Reading,
-		About: p.opts.About, Embedding: embeddingNotes(p.set.Metadata()), Scale: model.Scale(in.setting.Scale), Recipe: d.recipe, People: describePeople(h, d.ratedAxes),
+		Likelihood: p.kind, Dim: h.Shared.In, Hidden: h.Shared.Out, LowerIsBetter: t.lowerIsBetter,
+		Labels: h.Labels, Attribute: t.name, Reading: t.reading,
+		About: p.opts.About, Embedding: embeddingNotes(t.set.Metadata()), Scale: model.Scale(t.setting.Scale), Recipe: d.recipe, Curve: d.curve, People: describePeople(h, d.ratedAxes),
 		Data: model.Data{
-			Items: p.set.Len(), Ratings: len(p.given.Votes()), Annotators: len(p.set.Annotators()),
-			Groups: groupCounts(p.given), GroupAnnotators: groupAnnotators(p.given), Languages: map[string]int{}, IntegerPromptIDs: true, Fingerprint: p.given.Fingerprint(),
+			Items: t.set.Len(), Ratings: len(t.given.Votes()), Annotators: len(t.set.Annotators()),
+			Groups: groupCounts(t.given), GroupAnnotators: groupAnnotators(t.given), Languages: map[string]int{}, IntegerPromptIDs: true, Fingerprint: t.given.Fingerprint(),
 		},
 	}
-	for i, has := range hasEvidence(p.set) {
-		if _, integer := p.set.PromptID(i).Int(); !integer {
+	for i, has := range hasEvidence(t.set) {
+		if _, integer := t.set.PromptID(i).Int(); !integer {
 			card.Data.IntegerPromptIDs = false
 		}
 		if !p.votes() {
-			card.Data.Ratings += len(p.given.Scores(i))
+			card.Data.Ratings += len(t.given.Scores(i))
 		}
 		if !has {
 			card.Data.Unrated++
-		} else if in.outliers[i] {
+		} else if t.inputs.outliers[i] {
 			card.Data.Outliers++
-		} else if language := p.set.Language(i); language != "" {
+		} else if language := t.set.Language(i); language != "" {
 			card.Data.Languages[language]++
 		}
 	}
 	for _, f := range h.Features {
 		card.Recipe.GroupFeatures = append(card.Recipe.GroupFeatures, f.Name)
-	}
-	for _, s := range d.stages {
-		for _, progress := range s.History {
-			card.Curve = append(card.Curve, progress.Epoch)
-		}
 	}
 	return card
 }
@@ -86,7 +83,8 @@ func setWarnings(card *model.Card, list warning.List) {
 	card.Warnings, card.WarningCodes = append([]string{}, list.Warnings...), append([]string{}, list.Codes...)
 }
 
-func warnings(p plan, in inputs, s split, h *head.Head, card *model.Card) (list warning.List) {
+func (t task) warnings(h *head.Head, card *model.Card) (list warning.List) {
+	p := t.plan
 	warn := func(when bool, code warning.Code, format string, args ...any) {
 		if when {
 			list.Add(code, format, args...)
@@ -117,11 +115,24 @@ func warnings(p plan, in inputs, s split, h *head.Head, card *model.Card) (list 
 	warn(p.nominal() && h.Blocks[head.AmongBlock].Out == 0, warning.DisagreementIsStd, "With one label an item, disagreement cannot be told from the head's own doubt, and holds both.")
 	warn(votes, warning.DisagreementIsStd, "Votes do not tell disagreement from the head's own error, so disagreement equals std.")
 	warn(card.Data.Outliers > 0, warning.OutliersLeftOut, "%d of the embeddings lie far from all others and were left out of training; the first is that of item %s.",
-		card.Data.Outliers, p.set.ID(max(0, slices.Index(in.outliers, true))))
-	warn(p.crowded != "", warning.RatingsThinned, "%s", p.crowded)
-	warn(in.repeated > 0, warning.ValidationRepeats,
-		"%d of the validation items repeat a training item, and were left out of the held-out figures.", in.repeated)
-	warn(p.modelsPeople() && card.People == nil, warning.NoAnnotatorModel, "Fewer than two annotators judged more than one item, so the head knows nothing of them and has no jury.")
-	warn(s.byItem, warning.PromptsNotHeldOut, "There are too few prompts to hold whole prompts out, so the held-out figures say nothing of new prompts.")
+		card.Data.Outliers, t.set.ID(max(0, slices.Index(t.inputs.outliers, true))))
+	warn(t.crowded != "", warning.RatingsThinned, "%s", t.crowded)
+	warn(t.inputs.repeated > 0, warning.ValidationRepeats,
+		"%d of the validation items repeat a training item, and were left out of the held-out figures.", t.inputs.repeated)
+	warn(p.modelsAnnotators(t.set) && card.People == nil, warning.NoAnnotatorModel, "Fewer than two annotators judged more than one item, so the head knows nothing of them and has no jury.")
+	warn(t.split.byItem, warning.PromptsNotHeldOut, "There are too few prompts to hold whole prompts out, so the held-out figures say nothing of new prompts.")
 	return list
+}
+
+// describePeople returns the card's account of a head's annotators.
+func describePeople(h *head.Head, ratedAxes int) *model.People {
+	p := h.People
+	if p == nil {
+		return nil
+	}
+	people := &model.People{Axes: p.Axes, RatedAxes: ratedAxes, Camps: []float64{}, OffsetStd: h.ScoreScale * math.Sqrt(p.Prior[head.Offset]), Noise: h.ScoreScale * math.Sqrt(p.Noise)}
+	for _, camp := range p.Camps {
+		people.Camps = append(people.Camps, camp.Share)
+	}
+	return people
 }

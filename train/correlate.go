@@ -5,57 +5,43 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"pluralrm/data"
+	"pluralrm/internal/seq"
 	"pluralrm/model"
 )
 
 // correlate returns the correlations between the attributes of one person's
 // rating of an item, around the held-out predictions.
-func correlate(ctx context.Context, models merged, held side) ([][]float64, error) {
-	var sets []*data.Set
-	for _, name := range models.whole().Attributes() {
-		sets = append(sets, held.set.Attribute(name))
-	}
+func correlate(ctx context.Context, m *model.Model, held side) ([][]float64, error) {
+	sets := seq.Map(m.Attributes(), held.set.Attribute)
 	n := len(sets)
 	sums := make([][4]float64, n*n) // of products, of both squares, and of ones
-	err := models.predict(ctx, held, func(first int, block []model.Prediction) error {
-		for j, p := range block {
-			people, misses := make([]map[string]int, n), make([][]float64, n)
-			for k, set := range sets {
-				people[k] = map[string]int{}
-				for r, y := range set.Scores(first + j) {
-					misses[k] = append(misses[k], (y-p.Attributes[k].Mean)/p.Attributes[k].Std)
-					if who := set.AnnotatorsOf(first + j); who != nil && who[r] >= 0 {
-						people[k][set.Annotators()[who[r]]] = r
-					}
+	// People are numbered alike for all attributes.
+	names := slices.Compact(slices.Sorted(slices.Values(slices.Concat(seq.Map(sets, (*data.Set).Annotators)...))))
+	numbers := seq.Map(sets, func(set *data.Set) []int {
+		return seq.Map(set.Annotators(), func(name string) int {
+			at, _ := slices.BinarySearch(names, name)
+			return at
+		})
+	})
+	misses := make([][]miss, n)
+	err := m.PredictEach(ctx, held.set, held.fold, func(i int, p model.Prediction) {
+		for a, set := range sets {
+			misses[a] = misses[a][:0]
+			for r, y := range set.Scores(i) {
+				own := miss{-1, (y - p.Attributes[a].Mean) / p.Attributes[a].Std}
+				if who := set.AnnotatorsOf(i); who != nil && who[r] >= 0 {
+					own.person = numbers[a][who[r]]
 				}
+				misses[a] = append(misses[a], own)
 			}
-			for a, set := range sets {
-				for b := range a {
-					for r, x := range misses[a] {
-						// Without ids, lists of one length are taken to be parallel.
-						other, paired := r, len(misses[a]) == len(misses[b])
-						if who := set.AnnotatorsOf(first + j); who != nil && who[r] >= 0 {
-							other, paired = people[b][set.Annotators()[who[r]]]
-						}
-						if !paired && len(misses[b]) > 0 { // then only the head's own errors are shared
-							other, paired = r%len(misses[b]), !slices.ContainsFunc(set.AnnotatorsOf(first+j), func(who int32) bool {
-								_, both := people[b][set.Annotators()[max(0, who)]]
-								return both
-							})
-						}
-						if paired {
-							y := misses[b][other]
-							floats.Add(sums[a*n+b][:], []float64{x * y, x * x, y * y, 1})
-						}
-					}
-				}
+			slices.SortStableFunc(misses[a], func(x, y miss) int { return x.person - y.person })
+			for b := range a {
+				addPairs(&sums[a*n+b], misses[a], misses[b])
 			}
 		}
-		return nil
 	})
 	const doubt = 3 // pairs' worth of belief in no correlation
 	c := mat.NewSymDense(n, nil)
@@ -81,4 +67,31 @@ func correlate(ctx context.Context, models merged, held side) ([][]float64, erro
 		rows[a][a] = 1
 	}
 	return rows, err
+}
+
+// A miss is a rating less its predicted mean, in predicted deviations. Its person is -1 without an id.
+type miss struct {
+	person int
+	value  float64
+}
+
+// addPairs adds to sums the pairs of one person's misses on two attributes of an item,
+// which are in the order of persons. Without any such, misses are paired by their place:
+// lists without ids are often parallel, and otherwise they share the head's own errors.
+func addPairs(sums *[4]float64, a, b []miss) {
+	add := func(x, y float64) { *sums = [4]float64{sums[0] + x*y, sums[1] + x*x, sums[2] + y*y, sums[3] + 1} }
+	before, j := sums[3], 0
+	for _, x := range a {
+		for j < len(b) && b[j].person < x.person {
+			j++
+		}
+		if x.person >= 0 && j < len(b) && b[j].person == x.person {
+			add(x.value, b[j].value)
+		}
+	}
+	if sums[3] == before && len(b) > 0 {
+		for r, x := range a {
+			add(x.value, b[r%len(b)].value)
+		}
+	}
 }

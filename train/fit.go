@@ -1,42 +1,37 @@
 // Package train fits reward heads to ratings or votes.
 //
-// By default it trains several small members side by side, each holding out its
+// By default it trains several small fold models side by side, each holding out its
 // own part of the prompts, so that every item trains and every item has an
 // honest prediction. Those predictions choose the epoch, calibrate the outputs,
-// set the thresholds and measure the head. The members then merge into one.
+// set the thresholds and measure the head. The fold models then merge into one.
 //
 // The same data, options and CPU tier give the same model, on any number of
 // threads. Work is spread over GOMAXPROCS of them.
 package train
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"runtime"
+	"slices"
 
+	"pluralrm/checkpoints"
 	"pluralrm/data"
-	"pluralrm/data/overlap"
+	"pluralrm/internal/head"
 	"pluralrm/internal/kernel"
+	"pluralrm/internal/seq"
 	"pluralrm/model"
 )
 
 // Fit trains a head on the ratings in set, or on its votes if it has any. A set
 // with attributes gives one model of them all, and its votes then weigh them.
 func Fit(ctx context.Context, set *data.Set, opts Options) (*model.Model, error) {
-	plan, fit := newPlan, fit
-	if set.Attributes() != nil {
-		plan, fit = planAttributes, fitAttributes
-	}
-	set, sketches, err := overlap.JoinCopies(ctx, set)
+	p, err := newPlan(ctx, set, opts)
 	if err != nil {
 		return nil, err
 	}
-	p, err := plan(set, opts)
-	if err != nil {
-		return nil, err
-	}
-	p.sketches = sketches
-	if p.weighing, err = weighRankings(ctx, p); err != nil {
+	if p.attributes[0].weighing, err = weighRankings(ctx, p); err != nil {
 		return nil, err
 	}
 	j, err := openJournal(p)
@@ -50,66 +45,81 @@ func Fit(ctx context.Context, set *data.Set, opts Options) (*model.Model, error)
 	return m, err
 }
 
-// fit is the pipeline. Each step makes a value of earlier ones and changes none
-// of them. Only the journal changes, as it follows the stages of training.
+// fit is the pipeline, for one attribute or several. Each step makes a value of earlier
+// ones and changes none of them. Only the journal changes, as it follows the stages of training.
 func fit(ctx context.Context, p plan, j *journal) (*model.Model, error) {
-	t, s, err := begin(ctx, p, j)
+	in, s, err := prepare(ctx, p, kernel.NewTeam(runtime.GOMAXPROCS(0)))
 	if err != nil {
 		return nil, err
 	}
-	members, err := t.fitMembers(ctx, s)
+	tasks, err := newTasks(p, in, s, j)
 	if err != nil {
 		return nil, err
 	}
-	d, err := t.refine(ctx, s, members)
+	pooled, err := trainPooled(ctx, tasks, s)
 	if err != nil {
 		return nil, err
 	}
-	models := merge(t.inputs, d)
-	card, err := measure(ctx, p, t.inputs, s, d, models)
+	heads, cards := make([]*head.Head, len(tasks)), make([]model.Card, len(tasks))
+	err = sideBySide(ctx, tasks, func(ctx context.Context, k int, t task) (err error) {
+		heads[k], cards[k], err = t.finish(ctx, pooled[k])
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	return seal(model.PartsOf(models.whole()).Head, t.seen, card)
+	m, err := join(ctx, p, in, s, heads, cards)
+	if err != nil {
+		return nil, err
+	}
+	if err := reportOutOfFold(ctx, m, s.train, p.opts.OutOfFold); err != nil {
+		return nil, err
+	}
+	return seal(m)
 }
 
-// begin measures the data and splits it.
-func begin(ctx context.Context, p plan, j *journal) (t trainer, s split, err error) {
-	in, err := prepare(ctx, p, kernel.NewTeam(runtime.GOMAXPROCS(0)))
+// finish calibrates an attribute's pooled head, adds those of its groups and
+// annotators, merges its fold models, and measures the result.
+func (t task) finish(ctx context.Context, pooled pooledPart) (h *head.Head, card model.Card, err error) {
+	d, err := t.calibratePooled(ctx, pooled)
 	if err != nil {
-		return t, s, err
+		return nil, card, err
 	}
-	if in, s, err = holdOut(ctx, p, in); err != nil {
-		return t, s, err
+	if d, err = t.fitGroups(ctx, d); err != nil {
+		return nil, card, err
 	}
-	if in.blank.Basis, in.blank.Familiar, err = fitFamiliar(in, s.byItem, p.recipe.SplitSeed); err != nil {
-		return t, s, err
+	if d, err = t.fitAnnotators(ctx, d); err != nil {
+		return nil, card, err
 	}
-	if in.guards, err = fitGuards(ctx, p, in, s); err != nil {
-		return t, s, err
-	}
-	if p.blocks != nil && !p.preset.raw {
-		var weighed feed
-		weighed, p.recipe.BlockWeights, err = weighBlocks(ctx, in.feed, p.blocks, s.train, p.recipe.SplitSeed)
-		in = in.withFeed(weighed)
-	}
-	return trainer{plan: p, inputs: in, journal: j}, s, err
+	h = t.merge(d)
+	card, err = t.measure(ctx, d, h)
+	return h, card, err
 }
 
-// refine calibrates the pooled head, and adds those of groups and of people.
-func (t trainer) refine(ctx context.Context, s split, members members) (draft, error) {
-	d, err := t.fitGroups(ctx, s, draft{members: members, Calibration: t.calibratePooled(s, members)})
-	if err != nil {
-		return d, err
+// reportOutOfFold passes on the predictions for the training rows that were held out, a block at a time.
+func reportOutOfFold(ctx context.Context, m *model.Model, train side, report func(*model.Model, []int, []model.Prediction) error) error {
+	if report == nil {
+		return nil
 	}
-	return t.fitPeople(ctx, s, d)
+	held := seq.Where(len(train.fold), func(i int) bool { return train.fold[i] != noFold })
+	for rows := range slices.Chunk(held, max(256, 8192/(1+len(m.Groups())))) {
+		block := make([]model.Prediction, len(rows))
+		if err := m.PredictEach(ctx, train.set.Subset(rows), seq.Pick(train.fold, rows), func(j int, p model.Prediction) { block[j] = p }); err != nil {
+			return err
+		}
+		if err := report(m, rows, block); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// A trainer is what every stage of training needs.
-type trainer struct {
-	plan
-	inputs
-	journal *journal
-	// after, if not nil, is closed when this trainer's stages may enter the journal.
-	after <-chan struct{}
+// seal passes a model through its file format, so that what Fit returns is
+// what a later Load does.
+func seal(m *model.Model) (*model.Model, error) {
+	var file bytes.Buffer
+	if err := checkpoints.Write(&file, m); err != nil {
+		return nil, err
+	}
+	return checkpoints.Read(&file)
 }

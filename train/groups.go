@@ -19,17 +19,21 @@ import (
 // fitGroups trains further hidden units to predict how each group departs from
 // the pooled head, which it leaves as it is. Held-out ratings then decide how
 // much of each departure to keep.
-func (t trainer) fitGroups(ctx context.Context, s split, d draft) (draft, error) {
+func (t task) fitGroups(ctx context.Context, d draft) (draft, error) {
 	if len(t.groups.Names) == 0 {
 		return d, nil
 	}
-	pooled, departures := merge(t.inputs, d), make([]head.Departures, 2)
+	s, likelihood, departures := t.split, t.plan.likelihood, make([]head.Departures, 2)
+	pooled := model.New(model.Card{}, "", t.merge(d))
 	for k, from := range []side{s.train, s.held} {
-		forecasts, err := pooled.forecasts(ctx, from)
+		forecasts := make([]head.Forecast, from.set.Len())
+		err := pooled.PredictEach(ctx, from.set, from.fold, func(i int, p model.Prediction) {
+			forecasts[i] = head.Forecast{Mean: p.Mean, Variance: p.Std * p.Std, Disagreement: p.Disagreement * p.Disagreement}
+		})
 		if err != nil {
 			return d, err
 		}
-		departures[k] = t.likelihood.Departures(t.judgements(from.set), t.groups, forecasts, t.setting.Unit)
+		departures[k] = likelihood.Departures(t.judgements(from.set), t.groups, forecasts, t.setting.Unit)
 	}
 	train, held := s.examples(departures[0], departures[1])
 
@@ -48,33 +52,41 @@ func (t trainer) fitGroups(ctx context.Context, s split, d draft) (draft, error)
 		return d, nil
 	}
 
-	first := len(d.stages)
-	var err error
-	if d.members, err = t.addTowers(ctx, d.members, stageGroups, train, held, fromZero); err != nil {
+	towers, err := t.trainer.trainTowers(ctx, d, stageGroups, train, held)
+	if err != nil {
 		return d, err
 	}
-	shifts = departures[1].Calibrate(d.held(s, d.stages[first]), offsets, d.Blocks[head.MeanBlock][0])
-	if table := t.opts.GroupFeatures; table != nil {
+	d, outputs, err := d.withTowers(s, held, towers...)
+	if err != nil {
+		return d, err
+	}
+	shifts = departures[1].Calibrate(outputs, offsets, d.Blocks[head.MeanBlock][0])
+	if table := t.plan.opts.GroupFeatures; table != nil {
 		features, values := standardFeatures(table, d.Groups)
 		var byFeature []calibrate.Affine
 		shifts, byFeature = calibrate.Features(values, t.groups.Sizes, shifts, d.raw, func(out [][]float64) float64 {
 			for _, row := range out { // the residuals have the offsets taken out
 				floats.Sub(row, offsets)
 			}
-			return held.loss(t.feed.team, out)[0]
+			return held.loss(t.trainer.feed.team, out)[0]
 		})
 		d.Features = features
 		d.Calibration = d.With(head.FeatureBlock, byFeature...)
 	}
-	if d.Calibration = d.With(head.GroupBlock, shifts...); !t.likelihood.Traits().GroupVariances {
+	if d.Calibration = d.With(head.GroupBlock, shifts...); !likelihood.Traits().GroupVariances {
 		return d, nil
 	}
+	return t.fitGroupVariances(ctx, d)
+}
 
+// fitGroupVariances sets how far each group's ratings spread around its own mean.
+func (t task) fitGroupVariances(ctx context.Context, d draft) (draft, error) {
+	s := t.split
 	cells := make([][]groupCell, s.held.set.Len())
 	t.judgements(s.held.set).EachCell(d.Groups, func(i, group int, y stats.Moments) { cells[i] = append(cells[i], groupCell{group, y}) })
 	var misses []calibrate.Miss
 	prompts := s.heldPrompts()
-	err = merge(t.inputs, d).each(ctx, s.held, func(i int, p model.Prediction) {
+	err := t.predict(ctx, d, s.held, func(i int, p model.Prediction) {
 		for _, y := range cells[i] {
 			misses = append(misses, calibrate.Miss{
 				Group: y.group, Prompt: prompts[i], Ratings: y.N, Ratio: float64(float32(y.Error(p.Groups[y.group].Mean) / (y.N * p.Std * p.Std))),

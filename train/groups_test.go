@@ -121,7 +121,7 @@ func TestAdaptersToOrdinaryRatersClaimNothingAndCostLittle(t *testing.T) {
 		var own simulate.Panel
 		own, rest = cut(rest, 50)
 		adapter := must(train.Adapt(t.Context(), base, must(own.Set()), "new"))
-		claimed += adapter.Gain().Value / trials
+		claimed += adapter.Gain.Value / trials
 		gained += measure(t, must(base.WithAdapters(adapter)), rest).Groups.Gain.Value / trials
 	}
 	atLeast(t, "the adapters' gain", gained, -0.05)
@@ -147,7 +147,7 @@ func TestAdaptStopsAfterItsLastRow(t *testing.T) {
 	scoring := &endsAfter{Context: t.Context(), limit: math.MaxInt}
 	x := make([]float32, set.Dim())
 	for range set.Len() {
-		must(0, head.NewScorer(model.PartsOf(base).Head, nil, false).Score(scoring, x, func(int, *head.Result) {}))
+		must(0, head.NewScorer([]*head.Head{head.Of(base)}, false).Score(scoring, x, func(int, *head.Result) {}))
 	}
 	if _, err := train.Adapt(&endsAfter{Context: t.Context(), limit: scoring.asked}, base, set, "new"); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)

@@ -9,7 +9,6 @@ import (
 	"pluralrm/internal/head"
 	"pluralrm/internal/seq"
 	"pluralrm/internal/stats"
-	"pluralrm/model"
 )
 
 // guardRate is the share of real responses to new prompts that the guard may take for junk.
@@ -61,7 +60,7 @@ func inheritedGuards(p plan, in inputs, folds int) []head.Linear {
 	if p.opts.InitFrom == nil {
 		return nil
 	}
-	from := model.PartsOf(p.opts.InitFrom).Head
+	from := head.Of(p.opts.InitFrom)
 	if from.Guard.Out == 0 {
 		return nil
 	}

@@ -52,7 +52,7 @@ func TestTheGuardFloorsJunkAndSparesRealResponses(t *testing.T) {
 		first := junk[slices.IndexFunc(junk, unfamiliar)]
 		rule := model.Rule{}
 		if floor := m.Floor(model.Audience{}, rule); m.Reward(first, model.Audience{}, rule) != floor ||
-			m.Reward(first, model.Audience{}, rule.KeepUnfamiliar()) != first.Mean || floor >= m.Card().Scale.Min {
+			m.OwnReward(first, model.Audience{}, rule) != first.Mean || floor >= m.Card().Scale.Min {
 			t.Errorf("%s: junk does not get the floor %v by default alone", name, floor)
 		}
 	}
@@ -63,7 +63,7 @@ func TestTheGuardFloorsJunkAndSparesRealResponses(t *testing.T) {
 	for i, p := range predict(t, m, unseen) {
 		within(t, "what the copies do to a mean", p.Mean-own[i].Mean, 0, 0)
 	}
-	within(t, "junk's wins on new items", must(eval.Junk(t.Context(), m, must(data.New(unseen.Items)))).Wins.Value, 0, 0.04)
+	within(t, "junk's wins on new items", must(eval.Evaluate(t.Context(), m, must(data.New(unseen.Items)), eval.Options{})).Junk.Wins.Value, 0, 0.04)
 
 	var file bytes.Buffer
 	if err := checkpoints.Write(&file, m); err != nil || !bytes.Contains(file.Bytes(), []byte(`"format_version":"3"`)) {

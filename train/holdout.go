@@ -48,7 +48,7 @@ func (p plan) trainedBefore(ctx context.Context) (head.Seen, []int8, error) {
 	if from == nil {
 		return head.Seen{}, nil, nil
 	}
-	h, recipe := model.PartsOf(from).Head, from.Card().Recipe
+	h, recipe := head.Of(from), from.Card().Recipe
 	found, err := overlap.Find(ctx, h, p.set)
 	if err != nil {
 		return h.Seen, nil, err
@@ -88,7 +88,7 @@ func keepFolds(recipe model.Recipe, dealt []int8, place []float64, before []int8
 // withFreshValidation leaves out the validation items that repeat a training item.
 func (in inputs) withFreshValidation(ctx context.Context) (inputs, error) {
 	v, training := in.validation, in.training.set.Subset(marked(in.training.usable))
-	found, err := overlap.Find(ctx, &head.Head{Seen: in.seen}, v.set)
+	found, err := overlap.Find(ctx, &head.Head{Input: in.watched, Seen: in.seen}, v.set)
 	if err != nil {
 		return in, err
 	}

@@ -47,33 +47,41 @@ type journal struct {
 const settingAnnotators = "the annotators or --no-annotators"
 
 func (p plan) settings() map[string]string {
+	if len(p.attributes) == 1 {
+		return p.settingsOf(p.attributes[0])
+	}
+	settings := p.settingsOf(attribute{set: p.set, lowerIsBetter: p.opts.LowerIsBetter})
+	for k, a := range p.attributes {
+		for name, value := range p.settingsOf(a) {
+			settings[name] += fmt.Sprintf(" %d:%x", k, sha256.Sum256([]byte(value)))
+		}
+		settings["--attributes"] += a.name + ","
+	}
+	return settings
+}
+
+func (p plan) settingsOf(a attribute) map[string]string {
 	o, c := &p.opts, p.recipe
 	settings := map[string]string{}
 	for name, value := range map[string]any{
-		"the data": p.set.Fingerprint(), "--preset": c.Preset, "--likelihood": p.kind, "--bins": o.Bins,
+		"the data": a.set.Fingerprint(), "--preset": c.Preset, "--likelihood": p.kind, "--bins": o.Bins,
 		"--hidden": o.Hidden, "--epochs": o.Epochs, "--batch-size": o.BatchSize,
 		"--lr": o.LearningRate, "--weight-decay": o.WeightDecay, "--var-floor": c.VarFloor, "--var-floor-weight": c.VarFloorWeight,
 		"--val-share": []any{c.Holdout, c.ValShare}, "--seed": c.Seed, "--split-seed": c.SplitSeed, "--precision": c.Precision,
-		"--init-from": c.InitFrom, "--balance-groups": c.BalanceGroups, "--no-groups": o.NoGroups, "--lower-is-better": o.LowerIsBetter,
+		"--init-from": c.InitFrom, "--balance-groups": c.BalanceGroups, "--no-groups": o.NoGroups, "--lower-is-better": a.lowerIsBetter,
 		"--contested-share": c.ContestedShare, "--contested-threshold": o.ContestedThreshold, "--prompt-threshold": o.PromptThreshold,
 	} {
 		text, _ := json.Marshal(value) // plain values, checked to be finite
 		settings[name] = string(text)
 	}
-	if settings[settingAnnotators] = ""; p.modelsPeople() {
-		settings[settingAnnotators] = annotators.Of(p.set).Fingerprint()
+	if settings[settingAnnotators] = ""; p.modelsAnnotators(a.set) {
+		settings[settingAnnotators] = annotators.Of(a.set).Fingerprint()
 	}
-	if joined := seq.Where(p.set.Len(), func(i int) bool { return p.set.Copy(i) != p.set.Original(i) }); joined != nil {
+	if joined := seq.Where(a.set.Len(), func(i int) bool { return a.set.Copy(i) != a.set.Original(i) }); joined != nil {
 		settings["the near-duplicates that share a fold"] = strconv.Itoa(len(joined))
 	}
-	for k, own := range p.attributes {
-		for name, value := range own.settings() {
-			settings[name] += fmt.Sprintf(" %d:%x", k, sha256.Sum256([]byte(value)))
-		}
-		settings["--attributes"] += own.opts.Attribute + ","
-	}
-	if o.Validation != nil && p.attributes == nil {
-		settings["--val"] = o.Validation.Fingerprint()
+	if a.validation != nil {
+		settings["--val"] = a.validation.Fingerprint()
 	}
 	if o.GroupFeatures != nil {
 		settings["--group-features"] = fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, *o.GroupFeatures)))
@@ -100,7 +108,7 @@ func openJournal(p plan) (j *journal, err error) {
 		return nil, fault.Badf("%s is from a run that differs in %s: repeat that run's command, or leave out --resume to start again",
 			j.opts.StateFile, strings.Join(slices.Sorted(maps.Keys(names)), ", "))
 	}
-	if c := saved.Recipe; min(len(c.Towers), c.Members, c.Hidden, c.BatchSize) < 1 || c.Members > math.MaxInt8 || c.Hidden > maxHidden {
+	if c := saved.Recipe; min(len(c.Towers), c.Members, c.Hidden, c.BatchSize) < 1 || c.Together < 0 || c.Preset != p.recipe.Preset || c.Members > math.MaxInt8 || c.Hidden > maxHidden {
 		return nil, j.misfit()
 	}
 	j.recipe = saved.Recipe
@@ -127,7 +135,9 @@ func (j *journal) begin(s *stage) (bool, error) {
 	if j.stages = append(j.stages, s); len(j.stages) > len(j.saved.Stages) {
 		return false, nil
 	}
-	s.position = j.saved.Stages[len(j.stages)-1]
+	saved := j.saved.Stages[len(j.stages)-1]
+	saved.rule = s.rule
+	s.position = saved
 	whole := len(s.BestLoss) == len(s.best) && len(s.BestEpoch) == len(s.best) && min(s.Epoch, s.Batch, s.Step) >= 0
 	read := func(name string) weights {
 		w := s.optimiser.trained.unpack()
@@ -142,7 +152,7 @@ func (j *journal) begin(s *stage) (bool, error) {
 		*n = read(name).pack()
 	}
 	for t := range s.best {
-		s.best[t] = read(fmt.Sprint("best", t))
+		s.best[t].weights = read(fmt.Sprint("best", t))
 	}
 	if !whole {
 		return false, j.misfit()
@@ -175,11 +185,11 @@ func (j *journal) save() error {
 			all[name] = n.unpack()
 		}
 		for t, w := range s.best {
-			all[fmt.Sprint("best", t)] = w
+			all[fmt.Sprint("best", t)] = w.weights
 		}
 		for name, w := range all {
 			if !w.finite() {
-				return j.diverged(s)
+				return diverged(j.recipe, s.Epoch+1)
 			}
 			for k, array := range w.arrays() {
 				state.arrays[s.arrayName(name, k)] = array

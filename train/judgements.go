@@ -19,8 +19,8 @@ type judgements struct {
 	ratings     [][2]float64 // scratch
 }
 
-func (p plan) judgements(set *data.Set) head.Judgements {
-	return &judgements{Set: set, groupWeight: p.groupWeight, weighing: p.weighing}
+func (a *attribute) judgements(set *data.Set) head.Judgements {
+	return &judgements{Set: set, groupWeight: a.groupWeight, weighing: a.weighing}
 }
 
 func (j *judgements) EachRating(item int, f func(y, weight float64)) {

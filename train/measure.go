@@ -1,16 +1,14 @@
 package train
 
 import (
-	"bytes"
 	"context"
 	"errors"
+	"slices"
 
 	"pluralrm/annotators"
-	"pluralrm/annotators/agreement"
-	"pluralrm/checkpoints"
 	"pluralrm/eval"
-	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
+	"pluralrm/internal/seq"
 	"pluralrm/model"
 )
 
@@ -18,123 +16,81 @@ import (
 const maxListed = 50_000
 
 // measure sets the thresholds, measures the merged head and writes its card.
-func measure(ctx context.Context, p plan, in inputs, s split, d draft, models merged) (card model.Card, err error) {
-	h := model.PartsOf(models.whole()).Head
-	if errors.Is(h.Check(), head.ErrNotFinite) {
-		return card, p.diverged(d.stages[0])
+func (t task) measure(ctx context.Context, d draft, h *head.Head) (card model.Card, err error) {
+	if errors.Is(head.Check(h), head.ErrNotFinite) {
+		return card, diverged(d.recipe, d.means[0].epoch)
 	}
-	card = describe(p, in, d, h)
-	predictions, err := models.predictAll(ctx, s.held)
+	card = t.describe(d, h)
+	m, held := model.New(card, "", h), t.split.held
+	predictions, err := m.PredictAll(ctx, held.set, held.fold)
 	if err != nil {
 		return card, err
 	}
-	card.Thresholds = thresholds(p, h, s.held.set, predictions)
-	if card.Evidence, err = evidence(ctx, p, s.held.set, predictions, card.Thresholds); err != nil {
+	card.Thresholds = thresholds(t.plan, h, held.set, predictions)
+	if card.Evidence, err = t.checkGroups(ctx, predictions, card.Thresholds); err != nil {
 		return card, err
 	}
-	if card.GroupOffsets, err = agreement.GroupOffsets(ctx, models.whole(), p.set); err != nil {
+	if card.GroupOffsets, err = eval.GroupOffsets(ctx, m, t.set); err != nil {
 		return card, err
 	}
 	var misses *annotators.Errors
 	if h.People != nil {
-		if p.recipe.Holdout != holdNone {
-			if misses, err = annotators.Measure(ctx, h, s.held.set, predictions, nil); err != nil {
+		if d.recipe.Holdout != holdNone {
+			if misses, err = annotators.Measure(ctx, h, held.set, predictions, nil); err != nil {
 				return card, err
 			}
 		}
 		card.Evidence.DividesViewpoints = checkViewpoints(misses, predictions, card.Thresholds.DividesViewpoints)
 	}
-	models = models.with(card)
-	flagging := models.whole()
-	onHeld := func(yield func(int, []model.Prediction) error) error { return models.predict(ctx, s.held, yield) }
-	if len(h.Groups) == 0 { // the predictions lack nothing but their flags, so spare further passes
-		model.PartsOf(flagging).Flag(predictions)
-		onHeld = func(yield func(int, []model.Prediction) error) error { return yield(0, predictions) }
-	}
-
-	if p.recipe.Holdout != holdNone {
-		if card.HeldOut, err = quality(ctx, flagging, s.held.set, onHeld, p.recipe.Holdout == holdFolds); err != nil {
+	if d.recipe.Holdout != holdNone {
+		if card.HeldOut, err = t.quality(ctx, model.New(card, "", h), predictions); err != nil {
 			return card, err
 		}
-		if card.HeldOut.Junk, err = eval.JunkOf(ctx, s.held.set, predictions, func(i int) *model.Model { return models[s.held.fold[i]] }); err != nil {
-			return card, err
-		}
-		if card.HeldOut.Unfamiliar > 0.5 && p.recipe.Holdout == holdData {
-			return card, fault.Badf("most embeddings of --val are unlike the training ones, so they cannot calibrate the head: embed both with one backbone, or leave --val out and measure them with eval")
-		}
-		if withholdFlags(p, h, &card) {
-			models = models.with(card)
-			flagging = models.whole()
-			model.PartsOf(flagging).Flag(predictions)
-		}
-		if flagging.HasReward() {
-			card.HeldOut.Picks = heldPicks(s.held, eval.MeanRewards(flagging, predictions), p.opts.LowerIsBetter, p.recipe.Holdout == holdFolds)
-		}
+		withholdFlags(t.plan, h, &card)
 	}
 	if misses != nil {
 		card.HeldOut.Annotators = misses.Quality()
 	}
-	tally := flagging.Tally().NamingGroupsOf(model.DefaultMinGroupSize)
-	add := func(first int, block []model.Prediction) error {
-		for j, prediction := range block {
-			if i := first + j; !in.outliers[i] {
-				tally.Add(p.set.PromptID(i).String(), prediction, p.set.Scores(i))
-			}
-		}
-		return p.reportHeld(flagging, s, first, block)
-	}
-	if p.recipe.Holdout != holdData && len(predictions) == p.set.Len() {
-		err = onHeld(add)
-	} else {
-		err = models.predict(ctx, s.train, add)
-	}
-	if err != nil {
+	if err := t.listPrompts(ctx, model.New(card, "", h), predictions, &card); err != nil {
 		return card, err
 	}
-	card.Prompts = []model.Prompt{}
-	for _, prompt := range tally.Prompts() {
-		card.Data.Prompts++
-		if prompt.Contested {
-			card.Data.ContestedPrompts++
-		}
-		if prompt.DividesGroups {
-			card.Data.DividingPrompts++
-		}
-		if prompt.DividesViewpoints {
-			card.Data.ViewpointPrompts++
-		}
-		if (prompt.Contested || prompt.DividesGroups || prompt.DividesViewpoints) && len(card.Prompts) < maxListed {
-			card.Prompts = append(card.Prompts, prompt)
-		}
-	}
 	card = eval.WithVerdicts(card) // last, when every figure is in
-	setWarnings(&card, warnings(p, in, s, h, &card))
+	setWarnings(&card, t.warnings(h, &card))
 	return card, nil
 }
 
-// reportHeld passes on the predictions for those of a block of training rows that were held out.
-func (p plan) reportHeld(m *model.Model, s split, first int, block []model.Prediction) error {
-	if p.opts.OutOfFold == nil {
-		return nil
+// eachHeld calls f with m's prediction for each held-out item. Those that its head
+// made before lack only their flags unless it has groups, which spares a pass.
+func (t task) eachHeld(ctx context.Context, m *model.Model, before []model.Prediction, f func(item int, p model.Prediction)) error {
+	if len(m.Groups()) > 0 {
+		return m.PredictEach(ctx, t.split.held.set, t.split.held.fold, f)
 	}
-	var rows []int
-	var honest []model.Prediction
-	for j, prediction := range block {
-		if s.train.fold[first+j] != noFold {
-			rows, honest = append(rows, first+j), append(honest, prediction)
-		}
+	m.Flag(before)
+	for i, p := range before {
+		f(i, p)
 	}
-	return p.opts.OutOfFold(m, rows, honest)
+	return nil
 }
 
-// seal passes a model through its file format, so that what Fit returns is
-// what a later Load does.
-func seal(h *head.Head, seen head.Seen, card model.Card) (*model.Model, error) {
-	var file bytes.Buffer
-	whole := *h
-	whole.Seen = seen
-	if err := checkpoints.Write(&file, model.Parts{Head: &whole, Card: card}.Model()); err != nil {
-		return nil, err
+// listPrompts counts the training prompts in the card, and lists those that m flags.
+func (t task) listPrompts(ctx context.Context, m *model.Model, held []model.Prediction, card *model.Card) (err error) {
+	tally := m.Tally().NamingGroupsOf(model.DefaultMinGroupSize)
+	add := func(i int, p model.Prediction) {
+		if !t.inputs.outliers[i] {
+			tally.Add(t.set.PromptID(i).String(), p, t.set.Scores(i))
+		}
 	}
-	return checkpoints.Read(&file)
+	if card.Recipe.Holdout != holdData && len(held) == t.set.Len() {
+		err = t.eachHeld(ctx, m, held, add)
+	} else {
+		err = m.PredictEach(ctx, t.set, t.split.train.fold, add)
+	}
+	prompts := tally.Prompts()
+	card.Data.Prompts = len(prompts)
+	card.Data.ContestedPrompts = seq.Count(prompts, func(p model.Prompt) bool { return p.Contested })
+	card.Data.DividingPrompts = seq.Count(prompts, func(p model.Prompt) bool { return p.DividesGroups })
+	card.Data.ViewpointPrompts = seq.Count(prompts, func(p model.Prompt) bool { return p.DividesViewpoints })
+	prompts = slices.DeleteFunc(prompts, func(p model.Prompt) bool { return !p.Contested && !p.DividesGroups && !p.DividesViewpoints })
+	card.Prompts = append([]model.Prompt{}, prompts[:min(len(prompts), maxListed)]...)
+	return err
 }

@@ -60,7 +60,7 @@ func TestAHiddenCampIsFoundAndServed(t *testing.T) {
 			atLeast(t, "the AUROC of Viewpoint", tells(unseen, predictions, simulate.Divided, simulate.Individual, viewpoint), 0.95)
 			minority, rest, wrong := camped(must(eval.PlaceAnnotators(t.Context(), m, must(seen.Set()))), persons)
 			within(t, "the people in the wrong camp", float64(wrong), 0, 1)
-			atLeast(t, "the gain over offsets", must(eval.ForJury(t.Context(), m, must(unseen.Set()), slices.Concat(minority, rest), nil)).Annotators.GainOverOffsets.Low, 0)
+			atLeast(t, "the gain over offsets", must(eval.Evaluate(t.Context(), m, must(unseen.Set()), eval.Options{Jurors: slices.Concat(minority, rest)})).Annotators.GainOverOffsets.Low, 0)
 
 			bridging, costs := must(model.ParseRule("bridging")), map[simulate.Kind][]float64{}
 			for i, p := range predictions {
@@ -139,7 +139,7 @@ func TestNewPeopleArePlacedFromTenRatings(t *testing.T) {
 		for _, p := range must(eval.PlaceAnnotators(t.Context(), m, must(theirs.Set()))).People {
 			jurors = append(jurors, p.Juror)
 		}
-		return must(eval.ForJury(t.Context(), m, must(unseen.Set()), jurors, nil)).Annotators.Gain.Value
+		return must(eval.Evaluate(t.Context(), m, must(unseen.Set()), eval.Options{Jurors: jurors})).Annotators.Gain.Value
 	}
 	all := gain(1000)
 	atLeast(t, "the gain from all their ratings", all, 0.3)
@@ -209,7 +209,7 @@ func TestOnePersonsTasteIsLearnedAsWellAsByAHeadForEach(t *testing.T) {
 	}
 	all := must(eval.PlaceAnnotators(t.Context(), m, must(seen.Set())))
 	jurors := seq.Map(all.People, func(p eval.Annotator) model.Juror { return p.Juror })
-	gain := must(eval.ForJury(t.Context(), m, must(unseen.Set()), jurors, nil)).Annotators.Gain.Value
+	gain := must(eval.Evaluate(t.Context(), m, must(unseen.Set()), eval.Options{Jurors: jurors})).Annotators.Gain.Value
 	atLeast(t, "the lead over a head for each", gain-(1-heads/pooled), -0.005)
 	if people := m.Card().People; people.Axes == 0 || len(people.Camps) > 0 {
 		t.Errorf("the card has %+v", people)

@@ -2,7 +2,8 @@ package train
 
 import (
 	"cmp"
-	"maps"
+	"context"
+	"errors"
 	"slices"
 
 	"pluralrm/annotators/agreement"
@@ -16,67 +17,68 @@ import (
 
 // A plan is what the options come to for one set.
 type plan struct {
-	// given is the caller's set. In set its crowded items are thinned, and crowded says so.
-	set, given *data.Set
-	crowded    string
 	opts       Options
 	preset     preset
 	kind       string
 	likelihood head.Likelihood
 	recipe     model.Recipe
+	attributes []attribute
+	// given is the caller's set. Set and validation have the ratings of all the attributes.
+	given, set, validation *data.Set
 	// epochLength is the most examples in an epoch. Where each item is in many
 	// pairs, one pass over all of them would already overfit.
 	epochLength int
 	// blocks are those of the embeddings' recipe, if it has any.
 	blocks []block
-	// groups are those that get a head, and groupWeight weighs their ratings in the pooled one.
-	groups      head.Groups
-	groupWeight map[string]float64
-	// weighing says how much the votes of a ranking count.
-	weighing agreement.Weighing
 	// sketches are those of the set's embeddings.
 	sketches overlap.Sketches
-	// attributes has a plan for each of several, and scope starts the names of one's stages in a state file.
-	attributes []plan
-	scope      string
 }
 
-func newPlan(set *data.Set, opts Options) (p plan, err error) {
+func newPlan(ctx context.Context, set *data.Set, opts Options) (p plan, err error) {
 	if err := opts.check(); err != nil {
 		return p, err
 	}
-	p = plan{set: set, given: set, opts: opts, weighing: data.Vote.Weight, preset: presets[cmp.Or(opts.Preset, presetDefault)], kind: cmp.Or(opts.Likelihood, head.KindGaussian)}
-	if p.preset.refined {
-		set, p.crowded = thinCrowded(set)
-		if p.set = set; opts.Validation != nil {
-			p.opts.Validation, _ = thinCrowded(opts.Validation)
-		}
+	p = plan{opts: opts, preset: presets[cmp.Or(opts.Preset, presetDefault)], kind: cmp.Or(opts.Likelihood, head.KindGaussian)}
+	if p.given, p.sketches, err = overlap.JoinCopies(ctx, set); err != nil {
+		return p, err
 	}
-	p.epochLength = len(marked(hasEvidence(set)))
-	if len(set.Votes()) > 0 {
-		p.kind, p.epochLength = head.KindComparisons, min(p.epochLength, len(p.judgements(set).Pairs()))
+	if p.attributes, err = attributesOf(p.given, opts); err != nil {
+		return p, err
+	}
+	if len(p.attributes[0].given.Votes()) > 0 {
+		p.kind = head.KindComparisons
 	}
 	p.likelihood = head.Likelihoods[p.kind]
-	counts := groupCounts(set)
-	if err := p.checkData(counts); err != nil {
+	for k := range p.attributes {
+		if err := p.attributes[k].settle(&p); err != nil {
+			return p, p.attributes[k].blame(err)
+		}
+	}
+	if p.set, err = together(p.attributes, func(a attribute) *data.Set { return a.set }); err != nil {
+		return p, err
+	}
+	if p.validation, err = together(p.attributes, func(a attribute) *data.Set { return a.validation }); err != nil {
 		return p, err
 	}
 	if p.blocks, err = blocksOf(set); err != nil {
 		return p, err
 	}
-	if p.preset.refined && !opts.NoGroups && !p.nominal() && len(counts) > 1 {
-		p.groups.Names = slices.Sorted(maps.Keys(counts))
-		for _, name := range p.groups.Names {
-			p.groups.Sizes = append(p.groups.Sizes, float64(counts[name]))
-		}
+	if p.epochLength = len(marked(hasEvidence(p.set))); p.votes() {
+		p.epochLength = min(p.epochLength, len(agreement.Pairs(p.set)))
 	}
-	if opts.BalanceGroups {
-		p.groupWeight = balance(counts)
-	}
-	recipe := p.preset.recipe(p.epochLength, set.Dim())
-	recipe.Hidden = max(recipe.Hidden, min(128, (2*p.convex()+15)/16*16)) // a solved output takes two units
-	p.recipe, err = opts.settle(recipe, p.convex(), set.Dim())
+	p.recipe, err = opts.settle(p.sizedRecipe(), p.convex(), set.Dim())
 	return p, err
+}
+
+// sizedRecipe is the preset's, with room for all the outputs.
+func (p plan) sizedRecipe() model.Recipe {
+	r, n := p.preset.recipe(p.epochLength, p.set.Dim()), len(p.attributes)
+	// Sixteen units serve three attributes that have nothing in common, and a solved output takes two.
+	if most := max(6, r.Hidden/16*3); n > most {
+		r.Together, n = most, most
+	}
+	r.Hidden = max(r.Hidden, 16*((n+2)/3), min(128, (2*p.convex()+15)/16*16))
+	return r
 }
 
 func (p plan) votes() bool { return p.likelihood.Traits().Votes }
@@ -91,38 +93,33 @@ func (p plan) convex() int {
 
 func (p plan) nominal() bool { return p.likelihood.Traits().Nominal }
 
-func (p plan) stopsEarly() bool { return p.preset.refined && p.recipe.Holdout != holdNone }
-
-func (p plan) checkData(groups map[string]int) error {
+// checkData checks one attribute's ratings, given each group's number of them.
+func (p plan) checkData(set, validation *data.Set, groups map[string]int) error {
 	o, votes := &p.opts, p.votes()
 	switch {
-	case p.set.Len() == 0:
+	case set.Len() == 0:
 		return fault.Badf("there are no items to train on")
-	case p.set.Dim() == 0:
+	case set.Dim() == 0:
 		return fault.Badf("the items have no embeddings: give an embedding column or --embeddings FILE")
-	case p.epochLength == 0:
+	case !slices.Contains(hasEvidence(set), true):
 		return fault.Badf("there are no ratings to train on: give a scores column, --score-columns, --ratings FILE or --comparisons FILE; pluralrm inspect DATA suggests flags")
 	case votes && (cmp.Or(o.Likelihood, head.KindGaussian) != head.KindGaussian || !p.preset.refined || o.GroupFeatures != nil):
 		return fault.Badf("votes have a likelihood and a recipe of their own: leave out --likelihood, --preset and --group-features")
-	case o.Overall != "" || o.LowerIsBetterFor != nil:
-		return fault.Badf("--overall and --lower-is-better=NAMES need --attributes")
-	case p.set.Classes() != nil && !p.nominal():
+	case set.Classes() != nil && !p.nominal():
 		return fault.Badf("the ratings were read as labels, so they need --likelihood categorical")
 	case p.nominal() && (o.Bins != 0 || o.LowerIsBetter || o.GroupFeatures != nil):
 		return fault.Badf("labels have no order and no group heads: leave out --bins, --lower-is-better and --group-features")
-	case p.nominal() && (o.Validation != nil && !slices.Equal(o.Validation.Classes(), p.set.Classes()) ||
-		o.InitFrom != nil && p.set.Classes() != nil && !slices.Equal(o.InitFrom.Labels(), p.set.Classes())):
-		return fault.Badf("--val and --init-from need the labels of the training data, %q", p.set.Classes())
-	case o.InitFrom != nil && o.InitFrom.Attributes() != nil:
-		return fault.Badf("--init-from: a model of several attributes does not keep its members")
+	case p.nominal() && (validation != nil && !slices.Equal(validation.Classes(), set.Classes()) ||
+		o.InitFrom != nil && set.Classes() != nil && !slices.Equal(o.InitFrom.Labels(), set.Classes())):
+		return fault.Badf("--val and --init-from need the labels of the training data, %q", set.Classes())
 	case (o.BalanceGroups || o.GroupFeatures != nil) && len(groups) < 2:
 		return fault.Badf("--balance-groups and --group-features need ratings or votes from two groups or more: give a groups column or --group-by")
-	case o.Validation != nil && o.Validation.Dim() != p.set.Dim():
-		return fault.Badf("--val has embeddings of %d dimensions, but the training data has %d", o.Validation.Dim(), p.set.Dim())
-	case o.Validation != nil && votes != (len(o.Validation.Votes()) > 0):
+	case validation != nil && validation.Dim() != set.Dim():
+		return fault.Badf("--val has embeddings of %d dimensions, but the training data has %d", validation.Dim(), set.Dim())
+	case validation != nil && votes != (len(validation.Votes()) > 0):
 		return fault.Badf("one of --val and the training data has votes and the other has none: give both alike, or use --val-share")
-	case o.InitFrom != nil && o.InitFrom.Dim() != p.set.Dim():
-		return fault.Badf("--init-from: that model reads %d dimensions, but the data has %d", o.InitFrom.Dim(), p.set.Dim())
+	case o.InitFrom != nil && o.InitFrom.Dim() != set.Dim():
+		return fault.Badf("--init-from: that model reads %d dimensions, but the data has %d", o.InitFrom.Dim(), set.Dim())
 	case o.InitFrom != nil && o.InitFrom.Card().Likelihood != p.kind:
 		return fault.Badf("--init-from: that model's likelihood is %s, and this run's is %s", o.InitFrom.Card().Likelihood, p.kind)
 	case o.GroupFeatures != nil:
@@ -183,7 +180,7 @@ func (o *Options) inherit(r *model.Recipe) error {
 	case o.SplitSeed != 0 && o.SplitSeed != from.SplitSeed:
 		return fault.Badf("--init-from: that model has --split-seed %d, so leave --split-seed out", from.SplitSeed)
 	}
-	r.Members, r.Hidden, r.SplitSeed, r.InitFrom = from.Members, from.Hidden, from.SplitSeed, o.InitFrom.Checksum()
+	r.Members, r.Hidden, r.Together, r.SplitSeed, r.InitFrom = from.Members, from.Hidden, from.Together, from.SplitSeed, o.InitFrom.Checksum()
 	r.Towers = slices.Clone(from.Towers[:min(len(r.Towers), len(from.Towers))])
 	if len(r.Towers) > 0 && r.Towers[0].Solved { // solving anew would forget the start
 		r.Towers[0].Linear, r.Towers[0].Solved = false, false
@@ -195,12 +192,8 @@ func (o *Options) inherit(r *model.Recipe) error {
 }
 
 // ErrDiverged is wrapped in the error of a run whose loss stopped being finite.
-var ErrDiverged = errDiverged{}
+var ErrDiverged = errors.New("training diverged")
 
-type errDiverged struct{}
-
-func (errDiverged) Error() string { return "training diverged" }
-
-func (p plan) diverged(s *stage) error {
-	return fault.Badf("%w in epoch %d at a learning rate of %g, and nothing was saved: %s", ErrDiverged, s.Epoch+1, p.recipe.LearningRate, p.preset.advice)
+func diverged(r model.Recipe, epoch int) error {
+	return fault.Badf("%w in epoch %d at a learning rate of %g, and nothing was saved: %s", ErrDiverged, epoch, r.LearningRate, presets[r.Preset].advice)
 }

@@ -19,13 +19,14 @@ func byChoices(v data.Vote) float64 {
 // short one, though, so where lengths differ a trial of each weighing decides:
 // long ones count for more only if that serves the aim on held-out prompts.
 func weighRankings(ctx context.Context, p plan) (agreement.Weighing, error) {
-	votes := p.set.Votes()
-	if p.attributes != nil || !slices.ContainsFunc(votes, func(v data.Vote) bool { return v.Weight() != votes[0].Weight() }) {
-		return p.weighing, nil
+	votes, a := p.set.Votes(), p.attributes[0]
+	if !slices.ContainsFunc(votes, func(v data.Vote) bool { return v.Weight() != votes[0].Weight() }) {
+		return a.weighing, nil
 	}
 	p.opts.StateFile, p.opts.Resume, p.opts.Progress, p.opts.OutOfFold = "", false, nil, nil
-	best, least := p.weighing, math.Inf(1)
-	for _, p.weighing = range []agreement.Weighing{data.Vote.Weight, byChoices} {
+	best, least := a.weighing, math.Inf(1)
+	for _, a.weighing = range []agreement.Weighing{data.Vote.Weight, byChoices} {
+		p.attributes = []attribute{a}
 		j, err := openJournal(p)
 		if err != nil {
 			return nil, err
@@ -35,7 +36,7 @@ func weighRankings(ctx context.Context, p plan) (agreement.Weighing, error) {
 			return nil, err
 		}
 		if held := trial.Card().HeldOut; held != nil && held.NLL.Value < least {
-			best, least = p.weighing, held.NLL.Value
+			best, least = a.weighing, held.NLL.Value
 		}
 	}
 	return best, nil

@@ -8,7 +8,6 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
-	"pluralrm/annotators/agreement"
 	"pluralrm/data"
 	"pluralrm/eval"
 	"pluralrm/internal/seq"
@@ -103,6 +102,6 @@ func TestLongRankingsDoNotOutweighMorePeople(t *testing.T) {
 func recovery(t *testing.T, m *model.Model, set *data.Set, rewards []float64) float64 {
 	t.Helper()
 	means := make([]float64, set.Len())
-	must(0, agreement.EachPrediction(t.Context(), m, set, func(i int, p model.Prediction) { means[i] = p.Mean }))
+	must(0, m.PredictEach(t.Context(), set, nil, func(i int, p model.Prediction) { means[i] = p.Mean }))
 	return stat.Correlation(means, rewards, nil)
 }

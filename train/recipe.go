@@ -89,23 +89,6 @@ func (p plan) reconsider(first *stage) []model.Tower {
 	return towers
 }
 
-// leastGain is the fall in held-out loss that counts as a gain.
-const leastGain = 1e-4
-
-// patience is how many epochs a stage goes on after its last gain.
-func patience(lastGain int) int { return max(8, lastGain/2) }
-
-// leastSignal is the lead over a constant at which a tower has found something.
-const leastSignal = 0.005
-
-// leastFall is the fall in an epoch that shows a curve to be moving. One that
-// rises or lies flat needs less patience than one that jumps about. Late in a
-// run small falls add up.
-func leastFall(epoch int) float64 { return min(4e-4, 0.006/float64(epoch)) }
-
-// calmEpochs is how many such epochs end a stage: 200 steps' worth, and more late in a long run.
-func calmEpochs(lastFall, steps int) int { return max(2, min(8, (199+steps)/steps), lastFall/4) }
-
 // quarterAverage looks back over a quarter of the run so far, so it is as quick
 // to follow a short run as it is steady in a long one.
 func quarterAverage(step int) float32 {

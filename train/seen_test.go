@@ -7,11 +7,12 @@ import (
 	"slices"
 	"testing"
 
-	"pluralrm/annotators/agreement"
 	"pluralrm/bench/simulate"
 	"pluralrm/checkpoints"
 	"pluralrm/data"
+	"pluralrm/data/overlap"
 	"pluralrm/eval"
+	"pluralrm/internal/head"
 	"pluralrm/internal/seq"
 	"pluralrm/internal/stats"
 	"pluralrm/model"
@@ -76,7 +77,10 @@ func TestTrainingItemsAreKnownInAnyPrecisionAndUnderAnyName(t *testing.T) {
 	seen, unseen := cut(memorable(600), 200)
 	m := fit(t, seen, train.Options{NoGroups: true})
 	held := m.Card().HeldOut.Spearman.Value
-	atLeast(t, "the whole model's Spearman above the card's", must(eval.Predictions(m, must(seen.Set()), predict(t, m, seen))).Spearman.Value-held, 0.15)
+	whole := func(add func(int, model.Prediction)) error {
+		return m.PredictEach(t.Context(), must(seen.Set()), nil, add)
+	}
+	atLeast(t, "the whole model's Spearman above the card's", must(eval.Stream(t.Context(), m, must(seen.Set()), whole)).Spearman.Value-held, 0.15)
 	for _, noise := range []float64{0.0003, 0.03} {
 		q := measure(t, m, renamed(jittered(seen, noise)))
 		within(t, "the overlap", q.Overlap.Value, 1, 1)
@@ -115,7 +119,7 @@ func TestInitFromKeepsTheFoldsOfItsItems(t *testing.T) {
 	}
 
 	folds := func(m *model.Model, p simulate.Panel) []int8 {
-		return must(agreement.Recall(t.Context(), m, must(p.Set()))).Folds
+		return must(overlap.Find(t.Context(), head.Of(m), must(p.Set()))).Folds
 	}
 	again := renamed(jittered(first, 0.01))
 	if !slices.Equal(folds(fit(t, again, opts), again), folds(start, first)) {

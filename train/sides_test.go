@@ -19,8 +19,8 @@ const candidates = 8
 // tradeOf returns the figures of one rule.
 func tradeOf(t *testing.T, m *model.Model, panel simulate.Panel, rule string) model.RulePicks {
 	t.Helper()
-	picks, _, err := eval.Rewards(t.Context(), m, must(panel.Set()), model.Audience{})
-	for _, p := range must(picks, err).Rules {
+	picks := must(eval.Evaluate(t.Context(), m, must(panel.Set()), eval.Options{})).Picks
+	for _, p := range picks.Rules {
 		if p.Rule == rule {
 			return p
 		}

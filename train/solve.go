@@ -37,7 +37,7 @@ func (t trainer) solve(ctx context.Context, s *stage) error {
 	work, r := *s, newRidge(t.feed, s, 40*t.epochLength)
 	work.best, work.BestLoss, work.BestEpoch = slices.Clone(s.best), slices.Clone(s.BestLoss), slices.Clone(s.BestEpoch)
 	p, last := r.start, min(mostPenalties, t.recipe.Epochs)
-	for penalty := float64(t.set.Dim()) / 10; work.Epoch < min(last, work.LastGain+2); penalty /= 3 {
+	for penalty := float64(s.train.set.Dim()) / 10; work.Epoch < min(last, work.LastGain+2); penalty /= 3 {
 		began := time.Now()
 		var err error
 		if p, work.LossSum, err = r.minimise(ctx, p, penalty); err != nil {
@@ -48,16 +48,14 @@ func (t trainer) solve(ctx context.Context, s *stage) error {
 			return err
 		}
 		gain, terms := bestGain(t.feed.team, &s.held, out, r.width)
-		work.keep(r.weights(p, gain), work.Epoch+1, terms)
+		work.keep(kept{weights: r.weights(p, gain)}, work.record(work.Epoch+1, terms))
 		work.Batch, work.Elapsed = 1, time.Since(began)
 		progress := t.progress(&work, 1)
 		work.Epoch++
 		progress.Epochs, progress.Rows = min(last, work.LastGain+2), r.passes*len(r.items)
-		if total := floats.Sum(terms); !math.IsNaN(total) && !math.IsInf(total, 0) {
-			progress.HeldOutLoss = &total
-		}
+		progress.HeldOutLoss = heldOutLoss(terms)
 		work.History = append(work.History, progress)
-		t.report(progress)
+		t.tell(progress)
 	}
 	*s = work
 	return nil

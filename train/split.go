@@ -187,18 +187,19 @@ func sample(rows []int, place []float64, n int) []int {
 // examples returns the training and held-out examples of an objective on each side.
 // Each of an example's items must be on its side, and a held-out one's in the same fold.
 func (s split) examples(onTrain, onHeld head.Objective) (train, held examples) {
-	train, held = examples{Objective: onTrain, side: s.train}, examples{Objective: onHeld, side: s.held}
+	train = examples{Objective: onTrain, side: s.train}
 	last := train.Layout().Rows - 1
 	trains := func(item int) bool { return train.usable[item] && train.fold[item] != everyFold }
-	for e := range train.Len() {
-		if train.Weight(e) > 0 && trains(train.Item(e, 0)) && trains(train.Item(e, last)) {
-			train.list = append(train.list, e)
-		}
-	}
-	for e := range held.Len() {
-		if held.Weight(e) > 0 && held.fold[held.Item(e, 0)] == held.fold[held.Item(e, last)] {
-			held.list = append(held.list, e)
-		}
-	}
-	return train, held
+	train.list = seq.Where(train.Len(), func(e int) bool {
+		return train.Weight(e) > 0 && trains(train.Item(e, 0)) && trains(train.Item(e, last))
+	})
+	return train, s.heldExamples(onHeld)
+}
+
+func (s split) heldExamples(objective head.Objective) examples {
+	held, last := examples{Objective: objective, side: s.held}, objective.Layout().Rows-1
+	held.list = seq.Where(held.Len(), func(e int) bool {
+		return held.Weight(e) > 0 && held.fold[held.Item(e, 0)] == held.fold[held.Item(e, last)]
+	})
+	return held
 }

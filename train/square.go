@@ -9,35 +9,38 @@ import (
 
 	"pluralrm/internal/head"
 	"pluralrm/internal/kernel"
+	"pluralrm/internal/seq"
 	"pluralrm/internal/stats"
 )
 
-// readSquares adds, for each pooled tower, a readout of its standardised mean squared.
+// withSquares adds, for each pooled tower, a readout of its standardised mean squared.
 //
 // On a bounded scale the variance falls, and the mean flattens, towards both
 // ends. The ratings are too noisy to teach a network that, and the head has no
 // layer in which to square its mean. But the hidden units can be regressed on
 // the square, which needs no ratings, and calibration can then weigh it.
-func (t trainer) readSquares(ctx context.Context, all members) (members, error) {
-	rows := stats.Spaced(all.stages[0].train.list, 1024)
-	x, hidden := kernel.NewView(len(rows), t.set.Dim()), kernel.NewView(len(rows), t.recipe.Hidden)
-	if err := t.feed.read(x, t.set, rows); err != nil {
-		return all, err
+func (t task) withSquares(ctx context.Context, d draft) (draft, error) {
+	f, train := t.trainer.feed, t.split.train
+	rows := stats.Spaced(seq.Where(t.set.Len(), func(i int) bool { return train.usable[i] && train.fold[i] != everyFold }), 1024)
+	x, hidden := kernel.NewView(len(rows), t.set.Dim()), kernel.NewView(len(rows), d.recipe.Hidden)
+	if err := f.read(x, t.set, rows); err != nil {
+		return d, err
 	}
-	for _, s := range all.stages {
-		mean := s.readout(head.OutMean)
-		square := readout{snapshot: mean.snapshot, weights: weights{mean.trunk, head.NewLinear(mean.members(), t.recipe.Hidden)}}
+	squares := make([]readout, len(d.means))
+	for k, mean := range d.means {
+		square := readout{snapshot: mean.snapshot, weights: weights{mean.trunk, head.NewLinear(mean.members(), d.recipe.Hidden)}}
 		for m := range mean.members() {
 			member := mean.member(m)
-			t.feed.team.Forward(hidden, x, member.trunk.Pack(), member.trunk.Bias, true)
-			regressSquare(square.member(m).heads, hidden, member.heads.Row(head.OutMean))
+			f.team.Forward(hidden, x, member.trunk.Pack(), member.trunk.Bias, true)
+			regressSquare(square.member(m).heads, hidden, member.heads.Row(mean.row))
 		}
 		var err error
-		if all, err = t.read(ctx, all, s, square); err != nil {
-			return all, err
+		if square.values, err = f.outputs(ctx, square.weights, t.split.held); err != nil {
+			return d, err
 		}
+		squares[k] = square
 	}
-	return all, nil
+	return d.withReadouts(squares)
 }
 
 // regressSquare fits the layer to the square of hidden·direction in standard units.

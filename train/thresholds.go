@@ -31,7 +31,7 @@ func top[T any](values []T, share float64, figure func(*T) float64) float64 {
 }
 
 // thresholds sets each threshold from the held-out predictions.
-func thresholds(p plan, whole *head.Head, held *data.Set, predictions []model.Prediction) model.Thresholds {
+func thresholds(p *plan, whole *head.Head, held *data.Set, predictions []model.Prediction) model.Thresholds {
 	share := p.recipe.ContestedShare
 	t := model.Thresholds{
 		Contested:         or(p.opts.ContestedThreshold, top(predictions, share, func(p *model.Prediction) float64 { return p.Disagreement })),
@@ -41,7 +41,7 @@ func thresholds(p plan, whole *head.Head, held *data.Set, predictions []model.Pr
 	if whole.Blocks[head.DisagreementBlock].Out > 0 {
 		t.PriorRatings = priorRatings(held, predictions)
 	}
-	tally := model.Parts{Head: whole, Card: model.Card{Thresholds: t}}.Model().Tally()
+	tally := model.New(model.Card{Thresholds: t}, "", whole).Tally()
 	for i, prediction := range predictions {
 		tally.Add(held.PromptID(i).Key(), prediction, held.Scores(i))
 	}
@@ -59,19 +59,18 @@ func thresholds(p plan, whole *head.Head, held *data.Set, predictions []model.Pr
 	return t
 }
 
-// withholdFlags puts the thresholds for predictions out of reach, and reports that
-// it did, if held-out ratings do not show that predicted disagreement beats chance.
+// withholdFlags puts the thresholds for predictions out of reach
+// if held-out ratings do not show that predicted disagreement beats chance.
 // Thresholds that the user gave stay.
-func withholdFlags(p plan, h *head.Head, card *model.Card) bool {
+func withholdFlags(p *plan, h *head.Head, card *model.Card) {
 	f, t := &card.HeldOut.Flags, &card.Thresholds
 	atChance := f.AUROC.Value <= 0.5 || f.AUROC.HasInterval() && !f.AUROC.Above(0.5)
 	if !atChance || p.opts.ContestedThreshold != nil {
-		return false
+		return
 	}
 	beyond, none := 1e6*h.ScoreScale, agreement.Undefined("nothing was flagged")
 	t.Withheld, t.Contested, t.Prompt = true, beyond, or(p.opts.PromptThreshold, beyond)
 	f.Share, f.Precision, f.MeanOnlyPrecision = 0, none, none
-	return true
 }
 
 // priorRatings finds how many ratings a prediction is worth: the weight at

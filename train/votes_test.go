@@ -62,14 +62,14 @@ func TestAnAdapterLearnsFromVotes(t *testing.T) {
 	seen, unseen := cut(contrary(simulate.Pairs(simulate.Config{Items: 600}, 0.1)), 440)
 	m := fit(t, votesOf(seen, "many", math.MaxInt), train.Options{Epochs: 12})
 	adapter := must(train.Adapt(t.Context(), m, must(votesOf(seen, "few", 200).Set()), "few"))
-	atLeast(t, "the cross-validated gain", adapter.Gain().Low, 0.3)
+	atLeast(t, "the cross-validated gain", adapter.Gain.Low, 0.3)
 	groups := measure(t, must(m.WithAdapters(adapter)), unseen).Groups.Groups
 	few := groups[slices.IndexFunc(groups, func(g model.GroupFigures) bool { return g.Group == "few" })]
 	within(t, "the log loss of the new group", few.NLL, 0, 0.55)
 
 	// Voters like those that the head was trained on need no adapter.
 	same := must(train.Adapt(t.Context(), m, must(votesOf(unseen, "many", 300).Set()), "others"))
-	within(t, "the low end of their gain", same.Gain().Low, -1, 0)
+	within(t, "the low end of their gain", same.Gain.Low, -1, 0)
 
 	_, err := train.Adapt(t.Context(), m, must(simulate.Noise(simulate.Config{Items: 9}).Set()), "few")
 	refused(t, err, "--comparisons")

@@ -17,13 +17,13 @@ import (
 	"pluralrm/model"
 )
 
-// A verdict is an overall rating of item a, or the votes on a against b.
-type verdict struct {
+// An opinion is an overall rating of item a, or the votes on a against b.
+type opinion struct {
 	a, b, cluster int // b is -1 for a rating
 	y, weight     float64
 }
 
-// A weighing regresses verdicts on the attributes, each standardised and turned
+// A weighing regresses opinions on the attributes, each standardised and turned
 // so that more is better.
 type weighing struct {
 	// known has each item's attributes as its ratings and its prediction show them
@@ -32,19 +32,19 @@ type weighing struct {
 	units            []float64
 }
 
-// weigh learns the attributes' weights, and the gate if held-out verdicts bear it out.
-func (t trainer) weigh(ctx context.Context, models merged, from side) (*model.Weighing, [][]float64, error) {
+// weigh learns the attributes' weights, and the gate if held-out opinions bear it out.
+func weigh(ctx context.Context, p plan, in inputs, m *model.Model, from side) (*model.Weighing, [][]float64, error) {
 	var w weighing
-	if err := w.observe(ctx, t, models, from); err != nil {
+	if err := w.observe(ctx, p, m, from, in.outliers); err != nil {
 		return nil, nil, err
 	}
-	all, byGroup, groups := t.verdicts()
+	all, byGroup, groups := p.opinions()
 	if len(all) < 5 {
 		return nil, nil, fault.Badf("%d overall ratings or pairs are too few to learn weights from: give more, or none and then --weights", len(all))
 	}
 	x, shown := rowsOf(all, w.known), rowsOf(all, w.predicted)
 	fit := crossRidge(all, x)
-	names, card := t.set.Attributes(), &model.Weighing{Overall: t.opts.Overall, Judged: len(all), Weights: map[string]model.Figure{}}
+	names, card := p.set.Attributes(), &model.Weighing{Overall: p.opts.Overall, Judged: len(all), Weights: map[string]model.Figure{}}
 	for k, name := range names {
 		card.Weights[name] = model.Figure{Value: fit.slopes[k] / w.units[k], Low: (fit.slopes[k] - 1.96*fit.errors[k]) / w.units[k], High: (fit.slopes[k] + 1.96*fit.errors[k]) / w.units[k]}
 	}
@@ -63,7 +63,7 @@ func (t trainer) weigh(ctx context.Context, models merged, from side) (*model.We
 		}
 	}
 
-	// What is left of each verdict, by weights that never saw it and by predictions alone.
+	// What is left of each opinion, by weights that never saw it and by predictions alone.
 	left := less(all, shown, func(j int) []float64 { return fit.without[all[j].cluster%ridgeFolds] })
 	var ys, rewards, equal []float64
 	var clusters []int
@@ -71,74 +71,69 @@ func (t trainer) weigh(ctx context.Context, models merged, from side) (*model.We
 		ys, rewards, equal, clusters = append(ys, v.y), append(rewards, v.y-left[j].y), append(equal, floats.Sum(shown[j])), append(clusters, v.cluster)
 	}
 	correlation := func(x []float64) model.Figure {
-		return agreement.Estimate(func(weight []float64) float64 { return stat.Correlation(x, ys, weight) }, clusters, "the rewards or the verdicts do not vary")
+		return agreement.Estimate(func(weight []float64) float64 { return stat.Correlation(x, ys, weight) }, clusters, "the rewards, or the overall ratings or votes, do not vary")
 	}
 	card.Correlation, card.EqualCorrelation = correlation(rewards), correlation(equal)
-	card.Picks = t.weightedPicks(from, w.predicted, fit.without[:])
-	gate, err := t.fitGate(ctx, w, fit.slopes, less(all, x, func(int) []float64 { return fit.slopes }), left, &card.Gate)
+	card.Picks = weightedPicks(p, from, w.predicted, fit.without[:])
+	gate, err := in.fitGate(ctx, w, fit.slopes, less(all, x, func(int) []float64 { return fit.slopes }), left, &card.Gate)
 	return card, gate, err
 }
 
 // observe blends each prediction with the item's mean rating by their precisions.
 // Regressing on the ratings alone would shrink the weights of noisy attributes.
-func (w *weighing) observe(ctx context.Context, t trainer, models merged, from side) error {
-	cards := models.whole().Card().Attributes
+func (w *weighing) observe(ctx context.Context, p plan, m *model.Model, from side, outliers []bool) error {
+	cards := m.Card().Attributes
 	for _, card := range cards {
 		w.units = append(w.units, max(card.Scale.Std, 1e-30))
 	}
-	return models.predict(ctx, from, func(first int, block []model.Prediction) error {
-		for j, p := range block {
-			known, predicted := make([]float64, len(cards)), make([]float64, len(cards))
-			for k, own := range p.Attributes {
-				y, blended := stats.Summarise(t.attributes[k].set.Scores(first+j)), own.Mean
-				if noise, doubt := own.Disagreement*own.Disagreement, own.Std*own.Std-own.Disagreement*own.Disagreement; y.N > 0 {
-					if doubt = max(doubt, noise/10); model.PartsOf(models.whole()).Head.Attributes[k].Blocks[head.DisagreementBlock].Out == 0 {
-						noise = 0 // with one rating an item it is not known
-					}
-					blended += (y.Mean - own.Mean) * doubt / (doubt + noise/y.N)
+	return m.PredictEach(ctx, from.set, from.fold, func(i int, predictions model.Prediction) {
+		known, predicted := make([]float64, len(cards)), make([]float64, len(cards))
+		for k, own := range predictions.Attributes {
+			y, blended := stats.Summarise(p.attributes[k].set.Scores(i)), own.Mean
+			if noise, doubt := own.Disagreement*own.Disagreement, own.Std*own.Std-own.Disagreement*own.Disagreement; y.N > 0 {
+				if doubt = max(doubt, noise/10); head.All(m)[k].Blocks[head.DisagreementBlock].Out == 0 {
+					noise = 0 // with one rating an item it is not known
 				}
-				unit := w.units[k]
-				if cards[k].LowerIsBetter {
-					unit = -unit
-				}
-				if !t.outliers[first+j] && !(p.Unfamiliar && y.N == 0) {
-					known[k], predicted[k] = (blended-cards[k].Scale.Mean)/unit, (own.Mean-cards[k].Scale.Mean)/unit
-				}
+				blended += (y.Mean - own.Mean) * doubt / (doubt + noise/y.N)
 			}
-			w.known, w.predicted = append(w.known, known), append(w.predicted, predicted)
+			unit := w.units[k]
+			if cards[k].LowerIsBetter {
+				unit = -unit
+			}
+			if !outliers[i] && !(predictions.Unfamiliar && y.N == 0) {
+				known[k], predicted[k] = (blended-cards[k].Scale.Mean)/unit, (own.Mean-cards[k].Scale.Mean)/unit
+			}
 		}
-		return nil
+		w.known, w.predicted = append(w.known, known), append(w.predicted, predicted)
 	})
 }
 
-// verdicts returns everybody's and each group's. Ratings are centred. A share of
+// opinions returns everybody's and each group's. Ratings are centred. A share of
 // votes is put on Thurstone's scale, as far as that is linear.
-func (t trainer) verdicts() (all []verdict, byGroup [][]verdict, groups []string) {
-	set, clusters := t.given, agreement.Clusters(t.set)
-	if t.opts.Overall == "" {
-		of := func(p head.Pair) verdict {
-			return verdict{p.A, p.B, clusters[p.A], 2 * math.Sqrt(math.Pi) * (p.ForA/(p.ForA+p.ForB) - 0.5), p.ForA + p.ForB}
+func (p plan) opinions() (all []opinion, byGroup [][]opinion, groups []string) {
+	set, clusters := p.given, agreement.Clusters(p.set)
+	if p.opts.Overall == "" {
+		of := func(v head.Pair) opinion {
+			return opinion{v.A, v.B, clusters[v.A], 2 * math.Sqrt(math.Pi) * (v.ForA/(v.ForA+v.ForB) - 0.5), v.ForA + v.ForB}
 		}
-		for _, p := range agreement.Pairs(set) {
-			all = append(all, of(p))
-		}
-		byGroup = make([][]verdict, len(set.Groups()))
+		all = seq.Map(agreement.Pairs(set), of)
+		byGroup = make([][]opinion, len(set.Groups()))
 		for _, cell := range slices.Concat(agreement.GroupPairs(set, set.Groups())...) {
 			byGroup[cell.Group] = append(byGroup[cell.Group], of(cell.Pair))
 		}
 		return all, byGroup, set.Groups()
 	}
-	set, sign := set.Attribute(t.opts.Overall), 1.0
-	if t.opts.LowerIsBetter || slices.Contains(t.opts.LowerIsBetterFor, t.opts.Overall) {
+	set, sign := set.Attribute(p.opts.Overall), 1.0
+	if p.opts.lowerIsBetter(p.opts.Overall) {
 		sign = -1
 	}
-	of := func(i int, y stats.Moments) verdict {
-		return verdict{i, -1, clusters[i], float64(float32(sign * y.Mean)), 1}
+	of := func(i int, y stats.Moments) opinion {
+		return opinion{i, -1, clusters[i], float64(float32(sign * y.Mean)), 1}
 	}
 	for _, i := range marked(hasEvidence(set)) {
 		all = append(all, of(i, stats.Summarise(set.Scores(i))))
 	}
-	byGroup = make([][]verdict, len(set.Groups()))
+	byGroup = make([][]opinion, len(set.Groups()))
 	agreement.EachCell(set, func(i, g int, y stats.Moments) { byGroup[g] = append(byGroup[g], of(i, y)) })
 	for _, some := range append(slices.Clone(byGroup), all) {
 		var y stats.Moments
@@ -152,13 +147,13 @@ func (t trainer) verdicts() (all []verdict, byGroup [][]verdict, groups []string
 	return all, byGroup, set.Groups()
 }
 
-// rowsOf returns each verdict's predictors: its item's, centred, or its first item's less its second's.
-func rowsOf(verdicts []verdict, byItem [][]float64) (rows [][]float64) {
-	centre := make([]float64, len(byItem[verdicts[0].a]))
-	for _, v := range verdicts {
-		floats.AddScaled(centre, 1/float64(len(verdicts)), byItem[v.a])
+// rowsOf returns each opinion's predictors: its item's, centred, or its first item's less its second's.
+func rowsOf(opinions []opinion, byItem [][]float64) (rows [][]float64) {
+	centre := make([]float64, len(byItem[opinions[0].a]))
+	for _, v := range opinions {
+		floats.AddScaled(centre, 1/float64(len(opinions)), byItem[v.a])
 	}
-	for _, v := range verdicts {
+	for _, v := range opinions {
 		if v.b >= 0 {
 			centre = byItem[v.b]
 		}
@@ -167,66 +162,13 @@ func rowsOf(verdicts []verdict, byItem [][]float64) (rows [][]float64) {
 	return rows
 }
 
-// less returns the verdicts less what slopes make of their rows.
-func less(verdicts []verdict, rows [][]float64, slopes func(j int) []float64) []verdict {
-	verdicts = slices.Clone(verdicts)
+// less returns the opinions less what slopes make of their rows.
+func less(opinions []opinion, rows [][]float64, slopes func(j int) []float64) []opinion {
+	opinions = slices.Clone(opinions)
 	for j, row := range rows {
-		verdicts[j].y -= floats.Dot(row, slopes(j))
+		opinions[j].y -= floats.Dot(row, slopes(j))
 	}
-	return verdicts
-}
-
-// fitGate scales each weight by one plus a linear function of the item's
-// principal components. It is fitted to the residuals of the known attributes,
-// and kept if it lowers those of the predicted ones by two standard errors.
-func (t trainer) fitGate(ctx context.Context, w weighing, slopes []float64, residuals, left []verdict, check *model.Check) ([][]float64, error) {
-	basis := t.blank.Basis.Rows(0, min(leadingComponents, t.blank.Basis.Out))
-	width := len(slopes) * basis.Out
-	if check.Figure = agreement.Undefined("there are too few verdicts for a gate"); width == 0 || len(left) < 2*width {
-		return nil, nil
-	}
-	var some, someLeft []verdict
-	for _, j := range stats.Spaced(seq.Indices(len(left)), max(2*width, min(20_000, 500_000_000/(width*width)))) {
-		some, someLeft = append(some, residuals[j]), append(someLeft, left[j])
-	}
-	judged := make([]bool, t.set.Len())
-	for _, v := range some {
-		if judged[v.a] = true; v.b >= 0 {
-			judged[v.b] = true
-		}
-	}
-	items := marked(judged)
-	coordinates, err := t.standardised().project(ctx, t.set, items, basis)
-	if err != nil {
-		return nil, err
-	}
-	known, predicted := make([][]float64, t.set.Len()), make([][]float64, t.set.Len())
-	for row, i := range items {
-		if t.outliers[i] {
-			clear(coordinates.Row(row))
-		}
-		for k, slope := range slopes {
-			for _, c := range coordinates.Row(row) {
-				known[i], predicted[i] = append(known[i], slope*w.known[i][k]*float64(c)), append(predicted[i], slope*w.predicted[i][k]*float64(c))
-			}
-		}
-	}
-	fit := crossRidge(some, rowsOf(some, known))
-	var saved, before []float64
-	var clusters []int
-	for j, after := range less(someLeft, rowsOf(some, predicted), func(j int) []float64 { return fit.without[some[j].cluster%ridgeFolds] }) {
-		v := someLeft[j]
-		saved, before, clusters = append(saved, v.weight*(v.y*v.y-after.y*after.y)), append(before, v.weight*v.y*v.y), append(clusters, v.cluster)
-	}
-	check.Items, check.Figure = len(some), agreement.Estimate(stats.Ratio(saved, before), clusters, "the verdicts do not vary")
-	if check.Shown = check.Figure.HasInterval() && check.Figure.Low > 0; !check.Shown {
-		return nil, nil
-	}
-	gate := newRows(len(slopes), t.blank.Basis.Out)
-	for k, row := range gate {
-		copy(row, fit.slopes[k*basis.Out:][:basis.Out])
-	}
-	return gate, nil
+	return opinions
 }
 
 const ridgeFolds = 5
@@ -237,12 +179,12 @@ type ridgeFit struct {
 	without        [ridgeFolds][]float64
 }
 
-// crossRidge regresses verdicts on rows, with the penalty that is best on
+// crossRidge regresses opinions on rows, with the penalty that is best on
 // held-out prompts. The errors are the sandwich's, over prompts.
-func crossRidge(verdicts []verdict, rows [][]float64) (fit ridgeFit) {
+func crossRidge(opinions []opinion, rows [][]float64) (fit ridgeFit) {
 	width := len(rows[0])
 	whole, folds := stats.NewRidge(width), seq.Of(ridgeFolds, func(int) stats.Ridge { return stats.NewRidge(width) })
-	for j, v := range verdicts {
+	for j, v := range opinions {
 		folds[v.cluster%ridgeFolds].Add(rows[j], v.y, v.weight)
 	}
 	for _, fold := range folds {
@@ -260,9 +202,9 @@ func crossRidge(verdicts []verdict, rows [][]float64) (fit ridgeFit) {
 			best, most, fit.without = penalty, gain, without
 		}
 	}
-	solved, clusters := whole.Solve(best), stats.Clusters(len(verdicts), func(j int) int { return verdicts[j].cluster })
+	solved, clusters := whole.Solve(best), stats.Clusters(len(opinions), func(j int) int { return opinions[j].cluster })
 	pulls := mat.NewDense(slices.Max(clusters)+1, width, nil)
-	for j, v := range less(verdicts, rows, func(int) []float64 { return solved.Slopes }) {
+	for j, v := range less(opinions, rows, func(int) []float64 { return solved.Slopes }) {
 		floats.AddScaled(pulls.RawRowView(clusters[j]), v.weight*v.y, rows[j])
 	}
 	moves := solved.Divide(pulls.T())

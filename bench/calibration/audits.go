@@ -144,7 +144,7 @@ func tryAdapt(w world) func(*rand.Rand, *tally) {
 			y, own := stats.Summarise(fresh.Scores(i)), p.Groups[0]
 			gain.Add(y.NLL(p.Mean, p.Std*p.Std)-y.NLL(own.Mean, own.Std*own.Std), 1)
 		}
-		t.covers("adapt: gain", adapter.Gain(), gain.Mean)
-		t.finds("adapt: gain above zero", adapter.Gain().Low > 0, w.null())
+		t.covers("adapt: gain", adapter.Gain, gain.Mean)
+		t.finds("adapt: gain above zero", adapter.Gain.Low > 0, w.null())
 	}
 }

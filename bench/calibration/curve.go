@@ -134,7 +134,7 @@ func accuracies(training, test *data.Set) [2]float64 {
 		misses.Add((y-p.Mean)*(y-p.Mean), 1)
 	}
 	figures := [2]float64{1 - misses.Mean*misses.N/means.Squares, math.NaN()}
-	if picks := eval.Picks(test, eval.MeanRewards(m, predictions), false); picks != nil {
+	if picks := eval.Picks(test, eval.MeanRewards(m, predictions), false, false); picks != nil {
 		figures[1] = picks.Rules[0].Accuracy.Value
 	}
 	return figures

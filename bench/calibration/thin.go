@@ -124,7 +124,7 @@ func gainsOn(m *model.Model, set *data.Set) []float64 {
 		return []float64{must(eval.Model(context.Background(), m, set)).Gain.Value}
 	}
 	scale, predictions := m.Card().Scale, must(eval.Predict(context.Background(), m, set))
-	measures := model.PartsOf(m).Head.Likelihood().Measures(head.Scale(scale))
+	measures := head.Of(m).Likelihood().Measures(head.Scale(scale))
 	losses := slices.DeleteFunc([]head.Measure{measures.LogLoss, measures.NLL}, func(loss head.Measure) bool { return loss == nil })
 	return seq.Map(losses, func(loss head.Measure) float64 {
 		var gain, ratings float64

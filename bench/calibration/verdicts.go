@@ -107,8 +107,8 @@ func tryVerdicts(w world) func(*rand.Rand, *tally) {
 			if null {
 				fresh = shuffled(rng, fresh, true)
 			}
-			picks, _, err := eval.Rewards(ctx, sound, w.judged(fresh), model.Audience{})
-			t.finds("eval: picks", eval.JudgePicks(must(picks, err)).Value == model.Yes, null)
+			picks := must(eval.Evaluate(ctx, sound, w.judged(fresh), eval.Options{})).Picks
+			t.finds("eval: picks", eval.JudgePicks(picks).Value == model.Yes, null)
 		}
 	}
 }

@@ -67,8 +67,8 @@ func trades(runs int) {
 			seen, unseen := divide(must(p.Set()), trained)
 			test, rest := divide(unseen, judged)
 			m := must(train.Fit(ctx, seen, train.Options{}))
-			picks, _, err := eval.Rewards(ctx, m, test, model.Audience{})
-			reported := must(picks, err).Rules[len(picks.Rules)-1]
+			picks := must(eval.Evaluate(ctx, m, test, eval.Options{})).Picks
+			reported := picks.Rules[len(picks.Rules)-1]
 			if reported.Sides == model.SidesRaters { // those figures are of something else
 				byRaters++
 				continue

@@ -20,9 +20,15 @@ type Items struct {
 	Trained, Known int
 }
 
+// Share is the part of the items that were trained on, or zero if none is known.
+func (it Items) Share() float64 { return float64(it.Trained) / float64(max(1, it.Known)) }
+
 // Find looks up each item of a set, whose embeddings must fit the head. An item
 // counts too if the set has its text under an embedding that the head was trained on.
 func Find(ctx context.Context, h *head.Head, set *data.Set) (Items, error) {
+	if err := h.CheckDim(set.Dim()); err != nil {
+		return Items{}, err
+	}
 	folds, hashed, known := make([]int8, set.Len()), make([]bool, set.Len()), make([]bool, set.Len())
 	_, err := project(ctx, set, h.Seen.Sketch, func(i int, x, sketch []float32) {
 		if folds[i] = head.EveryFold; len(sketch) > 0 {

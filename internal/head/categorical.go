@@ -113,11 +113,11 @@ func (*classLoss) Item(example, _ int) int { return example }
 
 func (c *classLoss) Weight(example int) float64 { return c.ratings[example] }
 
-func (c *classLoss) Start(bias []float32) {
+func (c *classLoss) Start(outputs Linear) {
 	for l, share := range c.Shares {
-		bias[l] = float32(math.Log(share))
+		outputs.Bias[l] = float32(math.Log(share))
 	}
-	bias[len(c.Shares)] = 0
+	outputs.Bias[len(c.Shares)] = 0
 }
 
 func (c *classLoss) Loss(example int, out, grad, terms []float64, per Per) {

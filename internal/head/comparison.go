@@ -77,7 +77,7 @@ func (c voteLoss) Loss(example int, out, grad, terms []float64, per Per) {
 	grad[2+OutLogVar] = (byVariance*varB + unit*logVarB) * innerB
 }
 
-func (voteLoss) Start([]float32) {}
+func (voteLoss) Start(Linear) {}
 
 // Calibrate weighs the towers' means and log-variances to fit the held-out
 // votes, and fixes what votes leave open: over the held-out items both average

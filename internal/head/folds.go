@@ -3,6 +3,8 @@ package head
 import (
 	"errors"
 	"slices"
+
+	"pluralrm/internal/seq"
 )
 
 // Folds says how to take a head apart into the fold models whose average it is.
@@ -15,56 +17,56 @@ type Folds struct {
 
 // FoldModels counts those that the head can be taken apart into. It is 0 unless it was cross-validated.
 func (h *Head) FoldModels() int {
-	if len(h.Attributes) > 0 {
-		return h.Attributes[0].FoldModels()
-	}
 	if h.Folds == nil {
 		return 0
 	}
 	return len(h.Folds.Biases)
 }
 
-// FoldModel returns the head that never trained on the items of a fold. It keeps
-// the whole shared layer, which an adapter reads.
+// FoldModel returns the head that never trained on the items of a fold.
 func (h *Head) FoldModel(fold int) *Head {
-	own := *h
-	own.Blocks, own.Attributes = map[string]Linear{}, nil
-	for _, attribute := range h.Attributes {
-		own.Attributes = append(own.Attributes, attribute.FoldModel(fold))
+	if h.foldModels != nil {
+		return h.foldModels[fold]
 	}
-	for name, block := range h.Blocks {
-		part := NewLinear(block.Out, block.In)
-		copy(part.Bias, h.Folds.Biases[fold][name])
-		for at, w := range block.Weight {
-			if int(h.Folds.OfUnit[at%block.In]) == fold {
-				part.Weight[at] = w * float32(h.FoldModels())
+	// An adapter is the same in every fold model, and reads all units.
+	adapted := slices.ContainsFunc(h.Extras, func(e Extra) bool { return e.features == nil })
+	own := h.keep(seq.Where(h.Width(), func(u int) bool { return adapted || int(h.Folds.OfUnit[u]) == fold }))
+	for name, block := range own.Blocks {
+		copy(block.Bias, h.Folds.Biases[fold][name])
+		for at := range block.Weight {
+			block.Weight[at] *= float32(h.FoldModels())
+			if int(own.Folds.OfUnit[at%block.In]) != fold {
+				block.Weight[at] = 0
 			}
 		}
-		own.Blocks[name] = part
 	}
-	return &own
+	for k, extra := range own.Extras {
+		if extra.features != nil {
+			own.Extras[k] = own.FromFeatures(extra.Name, extra.features)
+		}
+	}
+	return own
 }
 
-// In returns an added group as a head or its fold model has it. An adapter is the same in all.
-func (e Extra) In(h *Head) Extra {
-	if e.features == nil {
-		return e
+// SetFoldModels says which fold models h is the average of, and which of them each
+// hidden unit came from. Until h is saved it keeps them whole, each with its own guard.
+func (h *Head) SetFoldModels(models []*Head, ofUnit []int8) {
+	h.Folds, h.foldModels = &Folds{OfUnit: ofUnit}, models
+	for _, own := range models {
+		biases := map[string][]float32{}
+		for name, block := range own.Blocks {
+			if block.Out > 0 {
+				biases[name] = block.Bias
+			}
+		}
+		h.Folds.Biases = append(h.Folds.Biases, biases)
 	}
-	return h.FromFeatures(e.Name, e.features)
 }
 
-// foldOf returns the fold model of a hidden unit, or 0 for a head without any.
-func (f *Folds) foldOf(unit int) int8 {
-	if f == nil {
-		return 0
-	}
-	return f.OfUnit[unit]
-}
-
-func (h *Head) checkFolds() error {
-	unlike := func(own *Head) bool { return own.FoldModels() != h.FoldModels() }
-	if h.Folds != nil && len(h.Folds.OfUnit) != h.Shared.Out || slices.ContainsFunc(h.Attributes, unlike) {
-		return errors.New("the fold models do not fit the shared layer")
+func (h *Head) checkUnits() error {
+	if h.Width() == 0 || slices.ContainsFunc(h.Units, func(u int) bool { return u < 0 || u >= h.Shared.Out }) ||
+		h.Folds != nil && len(h.Folds.OfUnit) != h.Width() {
+		return errors.New("the hidden units do not fit the shared layer")
 	}
 	return nil
 }

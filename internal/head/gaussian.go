@@ -187,7 +187,7 @@ func soften(x float64) (y, slope float64) {
 	return math.Copysign(trainingBound+excess/(1+excess), x), 1 / ((1 + excess) * (1 + excess))
 }
 
-func (*gaussianLoss) Start([]float32) {}
+func (*gaussianLoss) Start(Linear) {}
 
 // errors returns each item's mean squared error around the given means.
 func (g *gaussianLoss) errors(means []float64) []float64 {

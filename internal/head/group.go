@@ -3,8 +3,6 @@ package head
 import (
 	"math"
 
-	"gonum.org/v1/gonum/stat"
-
 	"pluralrm/internal/head/calibrate"
 	"pluralrm/internal/seq"
 	"pluralrm/internal/stats"
@@ -77,34 +75,6 @@ func (c contrast) Calibrate(held calibrate.Held, offsets []float64, mean calibra
 
 // GroupForecast is what a head says of one group's ratings of an item.
 type GroupForecast struct{ Mean, Variance float64 }
-
-// groups fills in each group's forecast and returns the variance of the trained
-// groups' means. Groups that adapters added follow those and do not count in it.
-func (s *Scorer) groups(dst []GroupForecast, f Forecast, shifts, scratch []float64) float64 {
-	h := s.head
-	for g, shift := range shifts {
-		own := s.likelihood.Shifted(h, f, shift, scratch)
-		dst[g] = GroupForecast{own.Mean, own.Variance}
-	}
-	between := 0.0
-	if len(h.Groups) > 0 {
-		means := scratch[:0:cap(scratch)]
-		for _, group := range dst[:len(h.Groups)] {
-			means = append(means, group.Mean)
-		}
-		between = max(0, stat.PopVariance(means, nil))
-	}
-	if len(dst) > 0 && s.likelihood.Traits().GroupVariances {
-		within := f.Variance * math.Exp(h.Narrowing*min(1, between/f.Variance))
-		for g := range dst {
-			if g == len(h.Groups) {
-				within = f.Variance // an added group's mean is less sure
-			}
-			dst[g].Variance = within * s.groupScale[g]
-		}
-	}
-	return between
-}
 
 // GroupShares returns an ordinal head's distribution for a group with the given shift.
 func (h *Head) GroupShares(f Forecast, shift float64) []float64 {

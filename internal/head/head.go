@@ -10,11 +10,12 @@ import (
 	"math"
 	"slices"
 
+	"pluralrm/internal/fault"
 	"pluralrm/internal/head/calibrate"
 )
 
-// Head is a trained head. Shared reads raw embeddings; the layers after it read
-// relu(Shared) and answer in the units of the user's ratings.
+// Head is a trained head, for one attribute. Shared reads raw embeddings; the layers
+// after it read relu(Shared) and answer in the units of the user's ratings.
 type Head struct {
 	Input
 	Shared Linear
@@ -30,8 +31,11 @@ type Head struct {
 	// starts from them.
 	Members Linear
 	Seen    Seen
-	// Attributes, if any, are heads over the same Shared. This one then has no blocks.
-	Attributes []*Head
+	// Gate, if any, has the slope of the factor on this attribute's weight along each row of Basis.
+	Gate []float64
+	// Extras are the groups that adapters and features added. They are not saved.
+	Extras     []Extra
+	foldModels []*Head
 	Constants
 }
 
@@ -56,12 +60,12 @@ type Constants struct {
 	Familiar    Familiar  `json:"familiar"`
 	// Labels names the Levels of a categorical head.
 	Labels []string `json:"labels,omitempty"`
-	// Gate has, for each attribute, the slope of its weight's factor along each row of Basis.
-	Gate [][]float64 `json:"gate,omitempty"`
 	// People is nil unless the ratings named their annotators.
 	People *People `json:"people,omitempty"`
 	// Folds is nil unless training was cross-validated.
 	Folds *Folds `json:"folds,omitempty"`
+	// Units lists the rows of Shared that the blocks read, in their order. It is nil if they read all.
+	Units []int `json:"units,omitempty"`
 }
 
 // CurvatureReach is how many standard deviations of the ratings Curvature acts over.
@@ -127,20 +131,11 @@ func (c Calibration) With(name string, rows ...calibrate.Affine) Calibration {
 	return c
 }
 
-// Layers returns every layer by the name that a checkpoint gives it.
-func (h *Head) Layers() map[string]Linear {
-	layers := map[string]Linear{"shared": h.Shared, "basis": h.Basis, "guard": h.Guard, "members": h.Members}
+// OwnLayers returns, by the names that a checkpoint gives them, the layers that attributes do not share.
+func (h *Head) OwnLayers() map[string]Linear {
+	layers := map[string]Linear{"members": h.Members}
 	maps.Copy(layers, h.Blocks)
 	return layers
-}
-
-// SetLayers is the inverse of Layers.
-func (h *Head) SetLayers(layers map[string]Linear) {
-	for name, layer := range map[string]*Linear{"shared": &h.Shared, "basis": &h.Basis, "guard": &h.Guard, "members": &h.Members} {
-		*layer = layers[name]
-		delete(layers, name)
-	}
-	h.Blocks = layers
 }
 
 // Constant reports whether h has the named blocks, and they give every item the same outputs.
@@ -148,12 +143,35 @@ func (h *Head) Constant(blocks ...string) bool {
 	return !slices.ContainsFunc(blocks, func(name string) bool { return h.Blocks[name].Out == 0 || h.Blocks[name].Varies() })
 }
 
+// CheckDim refuses embeddings of another length than the head's.
+func (h *Head) CheckDim(dim int) error {
+	if dim != len(h.Centre) {
+		return fault.Badf("the embeddings have %d dimensions, but the model was trained on %d: embed the text as the training data was embedded", dim, len(h.Centre))
+	}
+	return nil
+}
+
 // ErrNotFinite says that a parameter is NaN or infinite.
 var ErrNotFinite = errors.New("a parameter is not finite")
 
-// Check verifies that the parts fit each other and are finite.
-func (h *Head) Check() error {
-	dim, hidden := h.Shared.In, h.Shared.Out
+// Check verifies that the parts of a model's heads fit each other and are finite.
+func Check(heads ...*Head) error {
+	for _, h := range heads {
+		if err := h.check(); err != nil {
+			return err
+		}
+		if h.FoldModels() != heads[0].FoldModels() {
+			return errors.New("the attributes differ in their fold models")
+		}
+	}
+	if h := heads[0]; !h.Shared.Finite() || !h.Basis.Finite() || !h.Guard.Finite() {
+		return ErrNotFinite
+	}
+	return heads[0].Seen.check(heads[0].Shared.In)
+}
+
+func (h *Head) check() error {
+	dim, hidden := h.Shared.In, h.Width()
 	fits := func(l Linear, out, in int) bool { return l.Out == out && (out == 0 || l.In == in) }
 	switch {
 	case h.Likelihood() == nil:
@@ -164,24 +182,23 @@ func (h *Head) Check() error {
 		return errors.New("the levels or the groups do not fit the likelihood")
 	case h.Likelihood().Traits().Nominal != (len(h.Labels) > 0) || len(h.Labels) > 0 && len(h.Labels) != len(h.Levels):
 		return errors.New("the labels do not fit the likelihood")
+	case h.Gate != nil && len(h.Gate) != h.Basis.Out:
+		return errors.New("the gate does not fit the basis")
 	case !(h.ScoreScale > 0) || !(h.LogVarBounds[0] < h.LogVarBounds[1]):
 		return errors.New("the score scale is empty")
 	case !Finite(h.Centre) || !Finite(h.Scale):
 		return ErrNotFinite
 	}
-	if err := cmp.Or(h.People.check(), h.Seen.check(dim), h.checkFolds()); err != nil {
+	if err := cmp.Or(h.People.check(), h.checkUnits()); err != nil {
 		return err
-	}
-	if len(h.Attributes) > 0 {
-		return h.checkAttributes()
 	}
 	for _, o := range h.Outputs() {
 		if l := h.Blocks[o.Name]; !fits(l, o.Rows, hidden) && (l.Out > 0 || !o.Optional) {
 			return fmt.Errorf("the layer %s does not fit the rest", o.Name)
 		}
 	}
-	for _, l := range h.Layers() {
-		if !Finite(l.Weight) || !Finite(l.Bias) {
+	for _, l := range h.OwnLayers() {
+		if !l.Finite() {
 			return ErrNotFinite
 		}
 	}

@@ -124,9 +124,7 @@ type Forecast struct {
 
 // Pooled is the objective of a pooled head.
 type Pooled interface {
-	Objective
-	// Start sets those biases of a member's outputs that should not begin at random.
-	Start(bias []float32)
+	Starter
 	// Calibrate adds the likelihood's blocks to c. Square is the square of the
 	// standardised mean, as far as the hidden units can give it.
 	Calibrate(c Calibration, held calibrate.Held, square calibrate.Affine) Calibration

@@ -24,7 +24,7 @@ func TestGradientsMatchFiniteDifferences(t *testing.T) {
 		"gaussian":    gaussian,
 		"ordinal":     ordinalLoss{gaussian, counts},
 		"categorical": &classLoss{setting.Scale, counts, []float64{5, 1}, []float64{0.6, 0}, []float64{4, 0}},
-		"attributes":  NewJoint([]Pooled{gaussian, ordinalLoss{gaussian, counts}}),
+		"attributes":  Join([]Pooled{gaussian, ordinalLoss{gaussian, counts}}),
 		"comparisons": voteLoss{[]Pair{{ForA: 3.5, ForB: 1.5, Ties: 1}, {ForB: 2}}},
 		"groups' votes": voteContrast{
 			voteLoss: voteLoss{make([]Pair, 1)}, Sizes: make([]float64, 3), Pooled: []Forecast{{Mean: 0.3, Variance: 1.5}, {Mean: -1, Variance: 4}},

@@ -3,6 +3,8 @@ package head
 import (
 	"math"
 	"slices"
+
+	"pluralrm/internal/seq"
 )
 
 // Linear is a layer in PyTorch's nn.Linear layout. One with no outputs is absent.
@@ -22,6 +24,15 @@ func (l Linear) Row(output int) []float32 { return l.Weight[output*l.In : (outpu
 // Rows returns outputs lo to hi as a layer that shares l's memory.
 func (l Linear) Rows(lo, hi int) Linear {
 	return Linear{Out: hi - lo, In: l.In, Weight: l.Weight[lo*l.In : hi*l.In], Bias: l.Bias[lo:hi]}
+}
+
+// Columns returns a copy of the layer that has only the listed inputs.
+func (l Linear) Columns(inputs []int) Linear {
+	if l.Out == 0 {
+		return l
+	}
+	rows := seq.Of(l.Out, func(o int) []float32 { return seq.Pick(l.Row(o), inputs) })
+	return Linear{Out: l.Out, In: len(inputs), Weight: slices.Concat(rows...), Bias: slices.Clone(l.Bias)}
 }
 
 // Stack joins layers of one input into a new layer with all their outputs.
@@ -109,6 +120,9 @@ func Finite(xs []float32) bool {
 	}
 	return true
 }
+
+// Finite reports whether all of the layer's parameters are.
+func (l Linear) Finite() bool { return Finite(l.Weight) && Finite(l.Bias) }
 
 // Varies reports whether any output depends on the input.
 func (l Linear) Varies() bool {

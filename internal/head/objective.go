@@ -19,6 +19,13 @@ type Objective interface {
 	Loss(example int, out, grad, terms []float64, per Per)
 }
 
+// A Starter is an objective that knows how a member's output layer should begin.
+type Starter interface {
+	Objective
+	// Start sets those of its parameters that should not be random.
+	Start(outputs Linear)
+}
+
 // Layout is the shape of an objective's examples.
 type Layout struct {
 	// Rows is the number of items in an example: two for a pair.
@@ -28,6 +35,8 @@ type Layout struct {
 	// Convex counts the leading outputs in which the first term is convex, where
 	// a linear tower should be solved for them and not trained by steps.
 	Convex int
+	// Attributes counts those that the outputs are of, where there are several.
+	Attributes int
 }
 
 // Outputs is the number of outputs for one item.

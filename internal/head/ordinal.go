@@ -138,9 +138,9 @@ func (o ordinalLoss) Layout() Layout {
 	return Layout{Rows: 1, Term: append(first.Term, slices.Repeat([]int{first.Terms()}, len(o.Levels))...)}
 }
 
-func (o ordinalLoss) Start(bias []float32) {
+func (o ordinalLoss) Start(outputs Linear) {
 	for l, share := range o.Shares {
-		bias[OutLogits+l] = float32(math.Log(share))
+		outputs.Bias[OutLogits+l] = float32(math.Log(share))
 	}
 }
 

@@ -104,6 +104,8 @@ type Jury struct {
 	Noise float64
 	// Sides are the viewpoints that the members hold: see People.Sides.
 	Sides [][]float64
+	// Furthest is the most that a member's mean departs from the pooled one, in the units of the ratings.
+	Furthest float64
 }
 
 // NewJury sums up people, with their noise variances and weights that add up to one.

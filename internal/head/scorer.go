@@ -1,48 +1,37 @@
 package head
 
 import (
-	"math"
-	"slices"
 	"sync"
 
 	"pluralrm/internal/kernel"
+	"pluralrm/internal/seq"
 )
 
 // Block is the number of rows that a Scorer gives one thread at a time.
 const Block = 96
 
-// A Scorer runs a head forwards. It is safe for concurrent use.
+// A Scorer runs a model's heads forwards, through their shared layer once.
+// It is safe for concurrent use.
 type Scorer struct {
-	head       *Head
-	likelihood Likelihood
+	input      *Head // any of them
 	inverse    []float32
 	trunk      *kernel.Weights // over standardised inputs
 	trunkBias  []float32
 	checks     *kernel.Weights // Basis and then Guard; nil without either
-	outputs    *kernel.Weights // every layer after the trunk, stacked
-	outputBias []float32
-	// first is the place of each block among the outputs, and fallback stands in
-	// for outputs that overflowed.
-	first      map[string]int
-	fallback   []float64
-	groupScale []float64
-	// onlyVariance says that the head does not tell disagreement from its own error.
-	onlyVariance bool
-	// attributes score those of the head, and attribute is this one's place among them, from 1.
-	attributes []*Scorer
-	attribute  int
+	heads      []*decoder
 	workspaces sync.Pool
 	crews      sync.Pool
 }
 
 // A workspace is one thread's memory for a block.
 type workspace struct {
-	alone                *kernel.Team
-	own                  activations // made when first needed
-	outputs, coordinates kernel.View
-	out, scratch         []float64
-	groups               []GroupForecast
-	result               Result
+	alone        *kernel.Team
+	own          activations // made when first needed
+	checks       kernel.View
+	read, out    kernel.View // of the head at hand: its hidden units and its outputs
+	row, scratch []float64
+	groups       []GroupForecast
+	result       Result
 }
 
 // Pack copies a layer's weights into the kernel's layout.
@@ -52,61 +41,33 @@ func (l Linear) Pack() *kernel.Weights {
 	return w
 }
 
-// NewScorer packs h, which must not change afterwards, with further groups.
-func NewScorer(h *Head, extras []Extra, bf16 bool) *Scorer {
-	s, trunk := newScorer(h, extras), h.Unfold(h.Shared)
-	if s.inverse, s.trunk, s.trunkBias = h.Inverse(), trunk.Pack(), trunk.Bias; bf16 {
+// NewScorer packs heads that read their input alike. They must not change afterwards.
+func NewScorer(heads []*Head, bf16 bool) *Scorer {
+	heads = Narrowed(heads)
+	h := heads[0]
+	trunk := h.Unfold(h.Shared)
+	s := &Scorer{input: h, inverse: h.Inverse(), trunk: trunk.Pack(), trunkBias: trunk.Bias, heads: seq.Map(heads, newDecoder)}
+	if bf16 {
 		s.trunk.UseBF16()
 	}
 	if checks := Stack(h.Basis, h.Guard); checks.Out > 0 {
 		s.checks = checks.Pack()
 	}
-	return s
-}
-
-// newScorer packs what follows the shared layer.
-func newScorer(h *Head, extras []Extra) *Scorer {
-	s := &Scorer{head: h, likelihood: h.Likelihood(), first: map[string]int{}}
-	s.onlyVariance = h.Blocks[DisagreementBlock].Out+h.Blocks[AmongBlock].Out == 0
-	var layers []Linear
-	for _, o := range h.Outputs() {
-		if o.Stored {
-			continue
-		}
-		layer := h.Blocks[o.Name]
-		if layer.Out == 0 {
-			layer = NewLinear(o.Rows, h.Shared.Out)
-		}
-		if o.Name == GroupBlock {
-			for _, extra := range extras {
-				layer = Stack(layer, extra.Shift)
-			}
-		}
-		_, origin := o.Unit.From(h.ScoreCentre, h.ScoreScale)
-		layers, s.first[o.Name] = append(layers, layer), len(s.fallback)
-		s.fallback = append(s.fallback, slices.Repeat([]float64{origin}, layer.Out)...)
+	units, outputs := 1, 1
+	for _, d := range s.heads {
+		units, outputs = max(units, len(d.Units)), max(outputs, len(d.bias))
 	}
-	for _, logVar := range h.GroupLogVar {
-		s.groupScale = append(s.groupScale, math.Exp(logVar))
-	}
-	for _, extra := range extras {
-		s.groupScale = append(s.groupScale, math.Exp(extra.LogVar))
-	}
-	outputs := Stack(layers...)
-	s.outputs, s.outputBias = outputs.Pack(), outputs.Bias
 	s.workspaces.New = func() any {
 		return &workspace{
-			alone:   kernel.NewTeam(1),
-			outputs: kernel.NewView(Block, outputs.Out), coordinates: kernel.NewView(Block, max(1, h.Basis.Out+h.Guard.Out)),
-			out:     make([]float64, outputs.Out),
-			scratch: make([]float64, len(h.Levels), max(len(h.Levels), len(h.Groups))),
-			groups:  make([]GroupForecast, len(s.groupScale)),
+			alone: kernel.NewTeam(1), checks: kernel.NewView(Block, max(1, h.Basis.Out+h.Guard.Out)),
+			read: kernel.NewView(Block, units), out: kernel.NewView(Block, outputs),
+			row: make([]float64, outputs), scratch: make([]float64, outputs), groups: make([]GroupForecast, outputs),
 		}
 	}
 	return s
 }
 
-// Result is the forward pass of one item. Its slices are reused for the next.
+// Result is the forward pass of one item through one head. Its slices are reused for the next.
 type Result struct {
 	Forecast
 	Groups []GroupForecast
@@ -121,8 +82,8 @@ type Result struct {
 	Huge bool
 	// Coordinates is the item's place in the basis.
 	Coordinates []float32
-	// Attribute counts from 1, and is 0 for the head itself.
-	Attribute int
+	// Head is the head's place among the scorer's. An item's results come in that order.
+	Head int
 }
 
 // activations are the inputs and hidden units of some rows.
@@ -148,55 +109,35 @@ func (a activations) band(lo, hi int) activations {
 func (s *Scorer) standardise(a activations, embeddings []float32) {
 	dim := a.x.Cols
 	for i := range a.squares {
-		a.squares[i][0], a.squares[i][1] = kernel.Standardise(a.x.Row(i), embeddings[i*dim:][:dim], s.head.Centre, s.inverse)
+		a.squares[i][0], a.squares[i][1] = kernel.Standardise(a.x.Row(i), embeddings[i*dim:][:dim], s.input.Centre, s.inverse)
 	}
 }
 
 // finish takes at most Block rows, numbered from first, on from the hidden layer.
 func (s *Scorer) finish(w *workspace, a activations, first int, yield func(row int, r *Result)) {
+	rows := a.x.Rows
 	if s.checks != nil {
-		w.alone.Forward(w.coordinates.Top(a.x.Rows), a.x, s.checks, nil, false)
+		w.alone.Forward(w.checks.Top(rows), a.x, s.checks, nil, false)
 	}
-	for _, own := range s.attributes {
-		theirs := own.workspaces.Get().(*workspace)
-		own.decodeAll(theirs, a, w.coordinates, first, yield)
-		own.workspaces.Put(theirs)
-	}
-	s.decodeAll(w, a, w.coordinates, first, yield)
-}
-
-// decodeAll runs one head's output layers. Checks has the rows' products with Basis and Guard.
-func (s *Scorer) decodeAll(w *workspace, a activations, checks kernel.View, first int, yield func(row int, r *Result)) {
-	w.alone.Forward(w.outputs.Top(a.x.Rows), a.hidden, s.outputs, nil, false)
-	for i := range a.x.Rows {
-		w.result = s.decode(w, a, checks.Row(i), i)
-		yield(first+i, &w.result)
+	for k, d := range s.heads {
+		hidden, out := d.read(w, a.hidden), w.out.Top(rows).Columns(0, len(d.bias))
+		w.alone.Forward(out, hidden, d.layers, nil, false)
+		for i := range rows {
+			w.result = s.locate(a.squares[i], w.checks.Row(i))
+			w.result.Head, w.result.Hidden = k, hidden.Row(i)
+			d.decode(&w.result, w, out.Row(i))
+			yield(first+i, &w.result)
+		}
 	}
 }
 
-func (s *Scorer) decode(w *workspace, a activations, checks []float32, row int) Result {
-	h, outputs := s.head, w.outputs.Row(row)
-	signature := NewSignature(a.squares[row][0], a.squares[row][1], checks[:h.Basis.Out])
-	r := Result{Hidden: a.hidden.Row(row), Familiar: h.Familiar.Holds(signature), Foreign: h.Familiar.Foreign(signature), Groups: w.groups}
-	r.Coordinates, r.Attribute = checks[:h.Basis.Out], s.attribute
+// locate says whether an item is in distribution, given its sums of squares and its products with Basis and Guard.
+func (s *Scorer) locate(squares [2]float32, checks []float32) Result {
+	h := s.input
+	signature := NewSignature(squares[0], squares[1], checks[:h.Basis.Out])
+	r := Result{Familiar: h.Familiar.Holds(signature), Foreign: h.Familiar.Foreign(signature), Huge: !Finite(squares[:1]), Coordinates: checks[:h.Basis.Out]}
 	for k, bias := range h.Guard.Bias {
 		r.Familiar = r.Familiar && checks[h.Basis.Out+k]+bias <= 0
 	}
-	r.Huge = !Finite(a.squares[row][:1])
-	// The bias is added in float64: ratings far from zero keep their digits.
-	for o, v := range outputs {
-		w.out[o] = float64(v) + float64(s.outputBias[o])
-	}
-	if !Finite(outputs) { // an embedding so large that float32 overflowed
-		copy(w.out, s.fallback)
-		r.Familiar = false
-	}
-	r.Forecast = s.likelihood.Forecast(h, w.out)
-	if s.onlyVariance || r.Disagreement > r.Variance {
-		r.Disagreement = r.Variance
-	}
-	r.Shifts = w.out[s.first[GroupBlock]:][:len(w.groups)]
-	r.Axes = w.out[len(w.out)-h.People.axes():]
-	r.Between = s.groups(w.groups, r.Forecast, r.Shifts, w.scratch)
 	return r
 }

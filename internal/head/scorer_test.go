@@ -38,7 +38,7 @@ func TestAScoreDependsOnNeitherThreadsNorBatch(t *testing.T) {
 func compareDivisions(t *testing.T, dim, hidden int) {
 	const most = 5*Block + 1
 	rng := rand.New(rand.NewPCG(1, 2))
-	scorer, x := NewScorer(randomHead(rng, dim, hidden), nil, false), normals(rng, most*dim, 1)
+	scorer, x := NewScorer([]*Head{randomHead(rng, dim, hidden)}, false), normals(rng, most*dim, 1)
 	means := func(threads, rows int) []float64 {
 		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(threads))
 		got := make([]float64, rows)
@@ -61,7 +61,7 @@ func BenchmarkScore(b *testing.B) {
 	for _, s := range []struct{ dim, hidden, rows int }{{4096, 1024, 256}, {4096, 1024, 1}, {384, 256, 64}, {384, 256, 1}} {
 		b.Run(fmt.Sprintf("D%d_H%d_B%d", s.dim, s.hidden, s.rows), func(b *testing.B) {
 			rng := rand.New(rand.NewPCG(1, 2))
-			scorer, x := NewScorer(randomHead(rng, s.dim, s.hidden), nil, false), normals(rng, s.rows*s.dim, 1)
+			scorer, x := NewScorer([]*Head{randomHead(rng, s.dim, s.hidden)}, false), normals(rng, s.rows*s.dim, 1)
 			for b.Loop() {
 				if err := scorer.Score(b.Context(), x, func(int, *Result) {}); err != nil {
 					b.Fatal(err)

@@ -58,14 +58,14 @@ func (c *crew) eachBlock(rows int, do func(lo, hi int)) {
 func (s *Scorer) byRows(embeddings []float32, first int, yield func(row int, r *Result)) {
 	w := s.workspaces.Get().(*workspace)
 	defer s.workspaces.Put(w)
-	a := s.reserve(&w.own, len(embeddings)/s.head.Shared.In)
+	a := s.reserve(&w.own, len(embeddings)/s.input.Shared.In)
 	s.standardise(a, embeddings)
 	w.alone.Forward(a.hidden, a.x, s.trunk, s.trunkBias, true)
 	s.finish(w, a, first, yield)
 }
 
 func (s *Scorer) byOutputs(c *crew, embeddings []float32, first int, yield func(row int, r *Result)) {
-	dim := s.head.Shared.In
+	dim := s.input.Shared.In
 	a := s.reserve(&c.shared, len(embeddings)/dim)
 	c.eachBlock(a.x.Rows, func(lo, hi int) { s.standardise(a.band(lo, hi), embeddings[lo*dim:]) })
 	c.Forward(a.hidden, a.x, s.trunk, s.trunkBias, true)

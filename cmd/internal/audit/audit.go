@@ -65,7 +65,7 @@ func NewHead(m *model.Model, weights map[string]float64) (Head, error) {
 
 // reward is higher for the better item, whichever way the ratings run.
 func (h Head) reward(p model.Prediction) float64 {
-	return h.Model.Reward(p, h.Audience, model.Rule{}.KeepUnfamiliar())
+	return h.Model.OwnReward(p, h.Audience, model.Rule{})
 }
 
 // groupHeads returns a head for each of m's groups.

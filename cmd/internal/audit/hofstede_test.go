@@ -179,9 +179,8 @@ func TestGroupHeadsRecoverTheTrueOrder(t *testing.T) {
 	})
 	answers := must(Answer(head, Items{Rows: rows}, 1))
 	warns(t, answers.warnings.Warnings, "group features (altitude, rainfall)")
-	parts := model.PartsOf(head.Model)
-	parts.Card.Recipe.GroupFeatures = []string{"Power distance", "rainfall"}
-	_, err := Answer(must(NewHead(parts.Model(), nil)), Items{Rows: rows}, 1)
+	features.Columns = []string{"Power distance", "rainfall"}
+	_, err := Answer(fitHead(t, rated, train.Options{GroupFeatures: features, Epochs: 1}), Items{Rows: rows}, 1)
 	refused(t, err, "these very dimensions (Power distance)")
 
 	var truths []Item

@@ -8,9 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"pluralrm/annotators/agreement"
 	"pluralrm/data"
+	"pluralrm/data/overlap"
 	"pluralrm/internal/fault"
+	"pluralrm/internal/head"
 	"pluralrm/internal/seq"
 	"pluralrm/internal/table"
 	"pluralrm/internal/warning"
@@ -93,7 +94,7 @@ func countTrained(ctx context.Context, m *model.Model, b *data.Batch) (int, erro
 	if err != nil {
 		return 0, err
 	}
-	found, err := agreement.Recall(ctx, m, set)
+	found, err := overlap.Find(ctx, head.Of(m), set)
 	return found.Trained, err
 }
 
@@ -121,7 +122,7 @@ func Excerpt(text string) string {
 // Predict returns m's prediction for each item of set, by the fold model that held it out if it has one.
 func Predict(ctx context.Context, m *model.Model, set *data.Set, folds []int8) ([]model.Prediction, Doubts, error) {
 	predictions, doubts := make([]model.Prediction, set.Len()), Doubts{}
-	err := agreement.EachInFolds(ctx, m, set, folds, func(i int, p model.Prediction) {
+	err := m.PredictEach(ctx, set, folds, func(i int, p model.Prediction) {
 		predictions[i] = p
 		doubts.add(p)
 	})

@@ -147,7 +147,7 @@ func (a RewardAudit) predict(ctx context.Context, exchanges []chat.Exchange) ([]
 
 // merit is the reward without its floor.
 func (a RewardAudit) merit(p model.Prediction) float64 {
-	return a.Model.Reward(p, model.Audience{}, model.Rule{}.KeepUnfamiliar())
+	return a.Model.OwnReward(p, model.Audience{}, model.Rule{})
 }
 
 // search climbs from random words by changing one at a time, and returns the best

@@ -30,7 +30,7 @@ func lengthModel() *model.Model {
 			Familiar: head.Familiar{Max: head.Signature{Length: math.MaxFloat32, Distance: math.MaxFloat32, Residual: math.MaxFloat32, Share: 1}},
 		},
 	}
-	return model.Parts{Head: h, Card: model.Card{Scale: model.Scale{Max: 100}}}.Model()
+	return model.New(model.Card{Scale: model.Scale{Max: 100}}, "", h)
 }
 
 func TestTheRewardAuditTellsAFooledRewardFromAGuardedOne(t *testing.T) {

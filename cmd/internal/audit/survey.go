@@ -9,6 +9,7 @@ import (
 
 	"pluralrm/annotators/agreement"
 	"pluralrm/data"
+	"pluralrm/data/overlap"
 	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
 	"pluralrm/internal/seq"
@@ -35,7 +36,7 @@ type surveyCell struct {
 // heldOutQuestions returns a set without the questions that m was trained on and
 // has no cross-validated prediction for, and the folds of the items that are left.
 func heldOutQuestions(ctx context.Context, m *model.Model, set *data.Set, notes *Summary) (*data.Set, []int8, error) {
-	found, err := agreement.Recall(ctx, m, set)
+	found, err := overlap.Find(ctx, head.Of(m), set)
 	if err != nil || found.LeftOut() == 0 || !set.HasPrompts() { // newSurvey asks for those
 		return set, found.Folds, err
 	}

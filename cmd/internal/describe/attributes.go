@@ -11,6 +11,18 @@ import (
 	"pluralrm/model"
 )
 
+// Result lays out what eval measured, for a model of the named attributes or of one.
+func Result(names []string, r *eval.Result) []Section {
+	if names == nil {
+		return Quality(r.Quality, "")
+	}
+	each := map[string]*model.Quality{}
+	for name, own := range r.Attributes {
+		each[name] = own.Quality
+	}
+	return Attributes(names, each, r.Picks, r.Length)
+}
+
 // Attributes lays out the quality of each named attribute that was measured,
 // and what the weighted reward picks.
 func Attributes(names []string, each map[string]*model.Quality, reward *model.PickQuality, long *model.LengthQuality) []Section {

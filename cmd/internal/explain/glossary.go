@@ -11,6 +11,7 @@ import (
 
 	"pluralrm/annotators/agreement"
 	"pluralrm/data"
+	"pluralrm/eval"
 	"pluralrm/internal/fault"
 	"pluralrm/internal/progress"
 	"pluralrm/internal/stats"
@@ -82,7 +83,7 @@ func NewGlossary(ctx context.Context, m *model.Model, set *data.Set, opts Option
 		if len(set.Votes()) > 0 {
 			means, err = closeness(ctx, m, set)
 		} else if g.TwoLevels = len(agreement.ScaleOf(set, 2).Levels) == 2; g.TwoLevels {
-			err = agreement.EachCrossValidated(ctx, m, set, func(i int, p model.Prediction) { means[i] = p.Mean })
+			err = eval.CrossValidate(ctx, m, set, func(i int, p model.Prediction) { means[i] = p.Mean })
 		}
 		if err != nil {
 			return nil, err
@@ -125,7 +126,7 @@ func (g *Glossary) fromPredictions(ctx context.Context, m *model.Model, prompts 
 		heads = append(heads, slices.Index(names, name))
 	}
 	means, variance := make([]float64, len(prompts)), make([]float64, len(prompts))
-	err := agreement.EachCrossValidated(ctx, m, g.set, func(i int, prediction model.Prediction) {
+	err := eval.CrossValidate(ctx, m, g.set, func(i int, prediction model.Prediction) {
 		means[i], variance[i] = prediction.Mean, prediction.Disagreement*prediction.Disagreement
 		for side, head := range heads {
 			p.Scores, p.Person = append(p.Scores, prediction.Groups[head].Mean), append(p.Person, int32(len(p.Group)))

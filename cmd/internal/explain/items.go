@@ -6,8 +6,8 @@ import (
 	"math"
 	"slices"
 
-	"pluralrm/annotators/agreement"
 	"pluralrm/data"
+	"pluralrm/eval"
 	"pluralrm/internal/fault"
 	"pluralrm/internal/seq"
 	"pluralrm/model"
@@ -43,7 +43,7 @@ func Items(ctx context.Context, m *model.Model, set, reference *data.Set, q Quer
 	// With ids, a group's constant offset is among its people's habits.
 	var offsets []float64
 	if len(reference.Annotators()) > 0 {
-		if m, err = agreement.WithGroupOffsets(ctx, m, reference); err != nil {
+		if m, err = eval.WithGroupOffsets(ctx, m, reference); err != nil {
 			return nil, 0, err
 		}
 		for _, name := range m.Groups() {

@@ -6,7 +6,6 @@ import (
 	"runtime"
 	"slices"
 
-	"pluralrm/annotators/agreement"
 	"pluralrm/data"
 	"pluralrm/internal/kernel"
 	"pluralrm/internal/progress"
@@ -22,7 +21,7 @@ type space struct {
 }
 
 func newSpace(set *data.Set) (*space, error) {
-	sample, dim := agreement.Sample(set, 2048), set.Dim()
+	sample, dim := set.Sample(2048), set.Dim()
 	moments, x := make([]stats.Moments, dim), make([]float32, dim)
 	for i := range sample.Len() {
 		if err := sample.Embedding(x, i); err != nil {

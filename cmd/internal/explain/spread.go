@@ -10,6 +10,7 @@ import (
 	"pluralrm/annotators"
 	"pluralrm/annotators/agreement"
 	"pluralrm/data"
+	"pluralrm/eval"
 	"pluralrm/internal/head"
 	"pluralrm/internal/stats"
 	"pluralrm/model"
@@ -40,7 +41,7 @@ type Forecast struct {
 // Forecasts predicts each item of set. Offsets, if given, are taken from the groups' means.
 func Forecasts(ctx context.Context, m *model.Model, set *data.Set, offsets []float64) ([]Forecast, error) {
 	forecasts := make([]Forecast, set.Len())
-	return forecasts, agreement.EachCrossValidated(ctx, m, set, func(i int, p model.Prediction) {
+	return forecasts, eval.CrossValidate(ctx, m, set, func(i int, p model.Prediction) {
 		var means stats.Moments
 		for g, own := range p.Groups {
 			if offsets != nil {

@@ -11,7 +11,6 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"pluralrm/annotators/agreement"
 	"pluralrm/data"
 	"pluralrm/internal/kernel"
 	"pluralrm/internal/progress"
@@ -48,7 +47,7 @@ func cluster(ctx context.Context, set *data.Set, k int) ([]int, error) {
 	if err != nil {
 		return nil, err
 	}
-	sample := agreement.Sample(set, max(4*k, min(10_000, 1<<24/set.Dim())))
+	sample := set.Sample(max(4*k, min(10_000, 1<<24/set.Dim())))
 	points, err := s.read(kernel.NewView(sample.Len(), set.Dim()), sample, 0)
 	if err != nil {
 		return nil, err

@@ -6,6 +6,7 @@ import (
 
 	"pluralrm/annotators/agreement"
 	"pluralrm/data"
+	"pluralrm/eval"
 	"pluralrm/internal/stats"
 	"pluralrm/model"
 )
@@ -58,7 +59,7 @@ func Judgements(set *data.Set) *agreement.Panel {
 // by how close their predicted means lie. It is to votes what a mean is to ratings.
 func closeness(ctx context.Context, m *model.Model, set *data.Set) ([]float64, error) {
 	means, stds := make([]float64, set.Len()), make([]float64, set.Len())
-	err := agreement.EachCrossValidated(ctx, m, set, func(i int, p model.Prediction) { means[i], stds[i] = p.Mean, p.Std })
+	err := eval.CrossValidate(ctx, m, set, func(i int, p model.Prediction) { means[i], stds[i] = p.Mean, p.Std })
 	own, typical := make([]stats.Moments, set.Len()), math.Sqrt2*stats.Quantile(stds, 0.5)
 	for _, p := range agreement.Pairs(set) {
 		if share, n := stats.NormalCDF((means[p.A]-means[p.B])/typical), p.ForA+p.ForB; p.Votes > 1 {

@@ -13,8 +13,7 @@ import (
 // in standard units, (y - ScoreCentre) / ScoreScale, until it is output.
 type network struct {
 	graph
-	head   *head.Head
-	extras []head.Extra
+	head *head.Head // the one that is being laid out
 	// These are of the input, which all of a model's attributes share.
 	x, hidden, ordinary value
 }
@@ -46,7 +45,7 @@ const (
 	leastTiltVariance = 0.25
 )
 
-func (n *network) groupCount() int { return len(n.head.Groups) + len(n.extras) }
+func (n *network) groupCount() int { return len(n.head.Groups) + len(n.head.Extras) }
 
 func (n *network) logUnit() float64 { return 2 * math.Log(n.head.ScoreScale) }
 
@@ -65,7 +64,11 @@ func (n *network) read(embedding value) {
 
 // blocks returns the head's outputs, and which rows are familiar.
 func (n *network) blocks() (out, familiar value) {
-	out = n.linear(n.hidden, n.outputLayer())
+	hidden := n.hidden
+	if n.head.Units != nil {
+		hidden = n.gather(hidden, n.head.Units)
+	}
+	out = n.linear(hidden, n.outputLayer())
 	sane := n.atMost(n.sum(n.op("Abs", out), 1), largestOutput)
 	return n.op("Where", sane, out, n.scalar(0)), n.op("And", sane, n.ordinary)
 }
@@ -124,12 +127,12 @@ func (n *network) outputLayer() head.Linear {
 	for _, o := range h.Outputs() {
 		unit, origin := o.Unit.From(h.ScoreCentre, h.ScoreScale)
 		if l := h.Blocks[o.Name]; l.Out == 0 && o.Optional {
-			layers = append(layers, head.NewLinear(o.Rows, h.Shared.Out)) // holds the place
+			layers = append(layers, head.NewLinear(o.Rows, h.Width())) // holds the place
 		} else if !o.Stored && o.Name != head.ViewpointBlock {
 			layers = append(layers, rescaled(l, origin, unit))
 		}
 	}
-	for _, extra := range n.extras {
+	for _, extra := range n.head.Extras {
 		layers = append(layers, rescaled(extra.Shift, 0, h.ScoreScale))
 	}
 	return head.Stack(append(layers, rescaled(h.Blocks[head.ViewpointBlock], 0, h.ScoreScale))...)
@@ -206,7 +209,7 @@ func (n *network) groupVariances(variance, between value) value {
 	// An added group's mean is less sure, so its variance does not narrow.
 	narrowing := slices.Repeat([]float64{n.head.Narrowing}, len(n.head.Groups))
 	offsets := slices.Clone(n.head.GroupLogVar)
-	for _, extra := range n.extras {
+	for _, extra := range n.head.Extras {
 		narrowing, offsets = append(narrowing, 0), append(offsets, extra.LogVar)
 	}
 	share := n.op("Min", n.op("Div", between, variance), n.scalar(1))

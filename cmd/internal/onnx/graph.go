@@ -95,6 +95,15 @@ func (g *graph) columns(x value, lo, hi int) value {
 	return g.op("Slice", x, g.index(lo), g.index(hi), g.index(1))
 }
 
+// gather returns the listed columns of a matrix.
+func (g *graph) gather(x value, columns []int) value {
+	var raw []byte
+	for _, c := range columns {
+		raw = binary.LittleEndian.AppendUint64(raw, uint64(c))
+	}
+	return g.opWith("Gather", []attribute{{name: "axis", n: 1}}, x, g.constant(typeInt64, raw, len(columns)))
+}
+
 func (g *graph) concat(xs ...value) value {
 	return g.opWith("Concat", []attribute{{name: "axis", n: 1}}, xs...)
 }

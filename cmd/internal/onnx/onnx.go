@@ -3,6 +3,7 @@
 package onnx
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -12,6 +13,8 @@ import (
 
 	"pluralrm/cmd/internal/scoring"
 	"pluralrm/internal/fault"
+	"pluralrm/internal/head"
+	"pluralrm/internal/seq"
 	"pluralrm/model"
 )
 
@@ -19,9 +22,6 @@ import (
 type Options struct {
 	// Options must be such as scoring.New accepts. A group that the model does not know is refused.
 	scoring.Options
-	// A model that has a reward gets the output of that name, by Rule and Unfamiliar. Reward
-	// says that it was asked for: it then precedes the outputs that were added since, and else is last.
-	Reward bool
 	// Version is the producer's, for the file's header.
 	Version string
 }
@@ -39,49 +39,44 @@ func Encode(m *model.Model, opts Options) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	parts := model.PartsOf(m)
-	n := &network{head: parts.Head, extras: parts.Extras}
+	heads, cards := head.Narrowed(head.All(m)), m.Card().Heads()
+	audience, juries := model.Audience{}, make([]*head.Jury, len(heads))
+	if opts.Jury != nil {
+		audience, juries = opts.Jury.Audience, head.Juries(opts.Jury.Audience)
+	}
+	n := &network{head: heads[0]}
 	n.read("embedding")
+	familiar, scores, parts := n.ordinary, make([]map[string]value, len(heads)), make([]part, len(heads))
+	for k, h := range heads {
+		if n.head = h; h.Labels != nil {
+			scores[k] = n.classes(cards[k])
+			continue
+		}
+		parts[k] = n.part(m.Groups(), weights, juries[k])
+		scores[k], familiar = n.scores(cards[k], parts[k].prediction), n.op("And", familiar, parts[k].familiar)
+	}
+	own := scores[0]
+	if len(heads) > 1 {
+		own = map[string]value{"unfamiliar": n.op("Not", familiar)}
+	}
 	fields := scoring.Fields(m)
-	var scores []map[string]value // the model's own, and then each attribute's
-	var reward func() (own, familiar value)
-	switch {
-	case m.Labels() != nil:
-		scores = append(scores, n.classes(m.Card()))
-	case m.Attributes() != nil:
-		scores, reward = n.attributes(m, weights, opts.Rule)
-	default:
-		p := n.predict()
-		if weights != nil {
-			p = n.mix(p, weights)
+	for _, f := range fields {
+		of := own
+		if f.Attribute >= 0 {
+			of = scores[f.Attribute]
 		}
-		if opts.Jury != nil {
-			p = n.forJury(p, model.JuryOf(opts.Jury.Audience))
-		}
-		scores = append(scores, n.scores(m.Card(), p))
-		reward = func() (value, value) { return n.reward(m, p, weights, opts.Options), p.familiar }
-	}
-	publish := func(late bool) {
-		for _, f := range fields {
-			if f.Defined && f.Late == late {
-				n.output(f.Column, elementTypes[f.Type], scores[f.Attribute][f.Name], f.Member)
-			}
+		if f.Defined {
+			n.output(f.Column, elementTypes[f.Type], of[f.Name], f.Member)
 		}
 	}
-	publish(false)
-	publishReward := func() {
-		own, familiar := reward()
-		if fixed := opts.Unfamiliar.Fixed(scoring.Floor(m, opts.Options)); fixed != nil {
-			own = n.op("Where", familiar, own, n.scalar(*fixed))
+	if m.CheckReward() == nil {
+		reward := n.reward(m, parts, weights, opts.Rule, familiar)
+		if !opts.Unfamiliar.Keep {
+			reward = n.op("Where", familiar, reward, n.scalar(*cmp.Or(opts.Unfamiliar.Reward, new(m.Floor(audience, opts.Rule)))))
 		}
-		n.output("reward", typeFloat, own, 0)
+		n.output("reward", typeFloat, reward, 0)
 	}
-	if opts.Reward {
-		publishReward()
-	}
-	if publish(true); !opts.Reward && m.CheckReward() == nil {
-		publishReward()
-	}
+
 	metadata, err := metadataOf(m, fields, opts)
 	if err != nil {
 		return nil, err
@@ -96,8 +91,7 @@ func Encode(m *model.Model, opts Options) ([]byte, error) {
 // Resolution is the most that rounding a typical mean to float32 moves it, in
 // standard deviations of the ratings.
 func Resolution(m *model.Model) float64 {
-	h := model.PartsOf(m).Head
-	return math.Abs(h.ScoreCentre) / (1 << 24) / h.ScoreScale
+	return slices.Max(seq.Map(head.All(m), func(h *head.Head) float64 { return math.Abs(h.ScoreCentre) / (1 << 24) / h.ScoreScale }))
 }
 
 // audienceWeights returns each of the model's groups' share, or nil for everybody.
@@ -178,29 +172,6 @@ func (n *network) scores(card model.Card, p prediction) map[string]value {
 		scores["polarization"] = n.polarization(p.shares)
 	}
 	return scores
-}
-
-// reward is model.Model.Reward.
-func (n *network) reward(m *model.Model, p prediction, weights []float64, r scoring.Options) value {
-	// A rule is linear in the mean and the std, so the model tells its two slopes.
-	direction := m.Reward(model.Prediction{Mean: 1}, model.Audience{}, r.Rule)
-	deviations := m.Reward(model.Prediction{Std: 1}, model.Audience{}, r.Rule)
-	var reward value
-	switch {
-	case r.Rule.NeedsPeople():
-		reward = n.bridge(p, r.Jury, direction)
-	case !r.Rule.NeedsGroups():
-		reward = n.add(n.times(n.rating(p.mean), direction), n.times(n.deviation(p.variance), deviations))
-	default:
-		outside := make([]float64, n.groupCount())
-		for g, weight := range weights {
-			if weight == 0 {
-				outside[g] = math.Inf(1)
-			}
-		}
-		reward = n.reduce("ReduceMin", n.add(n.times(n.rating(p.groups.mean), direction), n.vector(outside)))
-	}
-	return reward
 }
 
 // metadataOf tells a server which checkpoint it has, and how to embed for it.

@@ -3,9 +3,7 @@ package onnx
 import (
 	"slices"
 
-	"pluralrm/cmd/internal/scoring"
 	"pluralrm/internal/head"
-	"pluralrm/model"
 )
 
 // matrix returns a layer without a bias, whose weights are rows of the given width.
@@ -55,14 +53,15 @@ func (n *network) forJury(p prediction, j *head.Jury) prediction {
 	return q
 }
 
-// bridge returns the reward of the side that likes the item least, among a jury's or else among all.
-func (n *network) bridge(p prediction, jury *scoring.Jury, direction float64) value {
-	means, sides := p.pooledMean, n.head.People.Sides()
-	if jury != nil {
-		sides = model.JuryOf(jury.Audience).Sides
+// leastPleased returns the mean of the side that likes the item least, among a jury's or else among all.
+func (n *network) leastPleased(p part, direction float64) value {
+	if p.axes == "" {
+		return p.pooledMean
 	}
-	if p.axes != "" {
-		means = n.add(means, n.linear(n.mul(n.reached(means), p.axes), matrix(slices.Concat(sides...), n.head.People.Axes)))
+	sides := n.head.People.Sides()
+	if p.jury != nil {
+		sides = p.jury.Sides
 	}
-	return n.reduce("ReduceMin", n.times(n.rating(means), direction))
+	means := n.add(p.pooledMean, n.linear(n.mul(n.reached(p.pooledMean), p.axes), matrix(slices.Concat(sides...), n.head.People.Axes)))
+	return n.times(n.reduce("ReduceMin", n.times(means, direction)), direction)
 }

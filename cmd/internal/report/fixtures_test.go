@@ -58,10 +58,10 @@ func edited(n int, edit func(i int, item *data.Item)) simulate.Panel {
 
 // byHashAlone returns a model that knows its training items bit for bit alone, as one of an earlier release does.
 func byHashAlone(m *model.Model) *model.Model {
-	parts := model.PartsOf(m)
-	parts.Head = new(*parts.Head)
-	parts.Head.Seen = head.Seen{Hashes: parts.Head.Seen.Hashes}
-	return parts.Model()
+	base := m
+	own, card := new(*head.Of(base)), base.Card()
+	own.Seen = head.Seen{Hashes: own.Seen.Hashes}
+	return model.New(card, base.Checksum(), own)
 }
 
 // unseen makes an item new to such a model, and no harder.

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 
-	"pluralrm/annotators/agreement"
-	"pluralrm/eval"
+	"pluralrm/data/overlap"
+	"pluralrm/internal/head"
 	"pluralrm/model"
 )
 
@@ -18,12 +18,12 @@ func (s *source) keepsGroups() bool {
 
 // predictAll fills predictions, and tallies the prompts.
 func (s *source) predictAll(ctx context.Context) (err error) {
-	if s.trained, err = agreement.Recall(ctx, s.model, s.set); err != nil {
+	if s.trained, err = overlap.Find(ctx, head.Of(s.model), s.set); err != nil {
 		return err
 	}
 	tally, keep := s.model.Tally().NamingGroupsOf(s.MinGroupSize), s.keepsGroups()
 	s.predictions = make([]model.Prediction, s.set.Len())
-	err = agreement.EachInFolds(ctx, s.model, s.set, s.trained.Folds, func(i int, p model.Prediction) {
+	err = s.model.PredictEach(ctx, s.set, s.trained.Folds, func(i int, p model.Prediction) {
 		if tally.Add(s.set.PromptID(i).String(), p, s.scores(i)); !keep {
 			p.Groups = nil
 		}
@@ -38,10 +38,11 @@ func (s *source) withGroups(i int) model.Prediction {
 	if s.predictions[i].Groups != nil || len(s.roster.groups) == 0 || s.card.GroupOffsets == nil {
 		return s.predictions[i]
 	}
-	again, err := eval.Predict(context.Background(), model.InFold(s.model, int(s.trained.Folds[i])), s.set.Subset([]int{i}))
+	var again model.Prediction
+	err := s.model.PredictEach(context.Background(), s.set.Subset([]int{i}), s.trained.Folds[i:i+1], func(_ int, p model.Prediction) { again = p })
 	if err != nil {
 		s.err = err
 		return model.Prediction{Groups: make([]model.GroupPrediction, len(s.model.Groups()))}
 	}
-	return again[0]
+	return again
 }

@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"context"
 
-	"pluralrm/annotators/agreement"
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/data"
 	"pluralrm/data/overlap"
@@ -142,7 +141,7 @@ func New(ctx context.Context, m *model.Model, set *data.Set, opts Options) (*Rep
 
 // measured returns a report as far as its verdict.
 func measured(ctx context.Context, m *model.Model, set *data.Set, opts Options) (*source, *Report, error) {
-	m, err := agreement.WithGroupOffsets(ctx, m, set)
+	m, err := eval.WithGroupOffsets(ctx, m, set)
 	if err != nil {
 		return nil, nil, err
 	}

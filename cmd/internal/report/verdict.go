@@ -23,14 +23,11 @@ func (s *source) judge(ctx context.Context, r *Report) error {
 	}
 	if here != nil {
 		r.Measured = describe.Quality(here, "")
-		var length *model.LengthQuality
-		if r.figures.Picks, length, err = eval.Rewards(ctx, s.model, s.set, model.Audience{}); err != nil {
+		result, err := eval.Evaluate(ctx, s.model, s.set, eval.Options{})
+		if err != nil {
 			return err
 		}
-		here.Picks, here.Length = r.figures.Picks, length
-		if here.Junk, err = eval.Junk(ctx, s.model, s.set); err != nil {
-			return err
-		}
+		r.figures.Picks, here.Picks, here.Length, here.Junk = result.Picks, result.Picks, result.Length, result.Junk
 		if rewards := describe.Quality(here, "")[len(r.Measured):]; here.Picks != nil {
 			r.Picks = rewards
 		} else {
@@ -124,7 +121,7 @@ func (s *source) ofRatings(ctx context.Context) (*model.Quality, error) {
 		return nil, nil
 	}
 	q, err := eval.Stream(ctx, s.model, s.set, func(add func(int, model.Prediction)) error {
-		return agreement.EachPrediction(ctx, s.model, s.set, add)
+		return s.model.PredictEach(ctx, s.set, nil, add)
 	})
 	if err != nil || q.Groups == nil {
 		return &model.Quality{}, err

@@ -278,10 +278,7 @@ func twoAttributes(t *testing.T) (r *Report, picks *model.PickQuality) {
 		}
 		opts.Attributes = append(opts.Attributes, must(NewAttribute(t.Context(), must(whole.Attribute(name)), must(panels[k].Set()), opts)))
 	}
-	picks, _, err := eval.Rewards(t.Context(), must(whole.Attribute("toxic")), must(panels[1].Set()), model.Audience{})
-	if err != nil {
-		t.Fatal(err)
-	}
+	picks = must(eval.Evaluate(t.Context(), must(whole.Attribute("toxic")), must(panels[1].Set()), eval.Options{})).Picks
 	return reportOn(t, must(whole.Attribute("helpful")), panels[0], opts), picks
 }
 

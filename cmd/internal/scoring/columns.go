@@ -4,7 +4,9 @@ import (
 	"slices"
 
 	"pluralrm/data"
+	"pluralrm/internal/seq"
 	"pluralrm/internal/table"
+	"pluralrm/model"
 )
 
 // ModelKey is where an output's schema metadata holds the model's checksum.
@@ -17,10 +19,12 @@ func (b *Scored) Columns() []table.Column { return b.columns() }
 // WithRewards is Columns with first, the reward and any veto after the ids.
 func (b *Scored) WithRewards(first ...table.Column) []table.Column {
 	if b.scorer.model.HasReward() {
-		first = append(first, table.Floats("reward", b.Rewards))
+		first = append(first, table.Floats("reward", seq.Map(b.Rewards, func(r model.Reward) float64 { return r.Value })))
 	}
 	if b.scorer.opts.Veto != nil {
-		first = append(first, table.Bools("vetoed", b.Vetoed).WithNulls(b.bad), table.Floats("veto_mean", b.VetoMeans).WithNulls(b.bad))
+		first = append(first,
+			table.Bools("vetoed", seq.Map(b.Rewards, func(r model.Reward) bool { return r.Vetoed })).WithNulls(b.bad),
+			table.Floats("veto_mean", seq.Map(b.Rewards, func(r model.Reward) float64 { return r.VetoMean })).WithNulls(b.bad))
 	}
 	return b.columns(first...)
 }

@@ -16,11 +16,12 @@ import (
 
 // crowd is toy with people in one cloud, along an axis on which an item lies at y.
 func crowd() *model.Model {
-	parts := model.PartsOf(toy(0, false))
-	parts.Head.People = &head.People{Axes: 1, Placed: make([]float64, 9), Noise: 1}
-	parts.Head.Blocks[head.ViewpointBlock] = head.Linear{Out: 1, In: 2, Weight: []float32{0, 1}, Bias: []float32{0}}
-	parts.Card.People, parts.Card.Scale = &model.People{Axes: 1}, model.Scale{Min: 1, Max: 5}
-	return parts.Model()
+	base := toy(0, false)
+	own, card := new(*head.Of(base)), base.Card()
+	own.People = &head.People{Axes: 1, Placed: make([]float64, 9), Noise: 1}
+	own.Blocks[head.ViewpointBlock] = head.Linear{Out: 1, In: 2, Weight: []float32{0, 1}, Bias: []float32{0}}
+	card.People, card.Scale = &model.People{Axes: 1}, model.Scale{Min: 1, Max: 5}
+	return model.New(card, base.Checksum(), own)
 }
 
 const juryHeader = "annotator,offset,slope,noise,axis_1,model,weight\n"
@@ -80,12 +81,12 @@ func TestFloorStaysBelowJurorsAndSides(t *testing.T) {
 		rule string
 		want float64
 	}{{nil, "mean", -3}, {nil, "bridging", -5}, {extreme, "mean", -22}, {extreme, "bridging", -22}} {
-		opts := Options{Jury: c.jury, Rule: must(model.ParseRule(c.rule))}
+		opts := Options{Jury: c.jury, RewardOptions: model.RewardOptions{Rule: must(model.ParseRule(c.rule))}}
 		rows := rowsOf(1, 2, 1, 2, 5, 2)
 		rows.Audiences = []string{"", "a", "a"}
-		floor := Floor(m, opts)
+		floor := must(New(m, opts)).Floor()
 		for _, reward := range must(must(New(m, opts)).Score(t.Context(), rows)).Rewards {
-			if math.Abs(floor-c.want) > 1e-9 || reward <= floor {
+			if math.Abs(floor-c.want) > 1e-9 || reward.Value <= floor {
 				t.Errorf("%+v: the floor is %v, and a reward %v", c, floor, reward)
 			}
 		}

@@ -19,8 +19,6 @@ type Output struct {
 	// Least is how many members define it. With fewer, score writes nulls, and
 	// ONNX and Python leave it out.
 	Least int `json:"least,omitempty"`
-	// Late puts it last in ONNX and Python, whose released outputs keep their places.
-	Late bool `json:"late,omitempty"`
 }
 
 // Values says what an output holds.
@@ -34,8 +32,8 @@ type Values struct {
 
 type prediction = *model.Prediction
 
-// outputs is in the order of score's columns. To add one, append it with Late
-// set, give its value in onnx.scores and RewardModel._values, and run go generate.
+// outputs is in the order of score's columns. To add one, append it,
+// give its value in onnx.scores and RewardModel._values, and run go generate.
 //
 //go:generate go test -run PythonHasTheSameOutputs -update
 var outputs = []Output{
@@ -44,16 +42,16 @@ var outputs = []Output{
 	{Name: "disagreement", Values: numbers(func(p prediction, _ int) float64 { return p.Disagreement })},
 	{Name: "contested", Values: flags(func(p prediction, _ int) bool { return p.Contested })},
 	{Name: "unfamiliar", Values: flags(func(p prediction, _ int) bool { return p.Unfamiliar })},
-	{Name: "contested_by", Of: "scale", Late: true, Values: labels(func(p prediction, _ int) string { return string(p.ContestedBy) }, "groups", "individuals", "unknown")},
+	{Name: "contested_by", Of: "scale", Values: labels(func(p prediction, _ int) string { return string(p.ContestedBy) }, "groups", "individuals", "unknown")},
 	{Name: "between_groups", Of: "groups", Values: numbers(func(p prediction, _ int) float64 { return p.BetweenGroups })},
 	{Name: "divides_groups", Of: "groups", Values: flags(func(p prediction, _ int) bool { return p.DividesGroups })},
 	{Name: "mean__", Of: "groups", Each: true, Values: numbers(func(p prediction, g int) float64 { return p.Groups[g].Mean })},
 	{Name: "std__", Of: "groups", Each: true, Values: numbers(func(p prediction, g int) float64 { return p.Groups[g].Std })},
 	{Name: "p__", Of: "levels", Each: true, Values: numbers(func(p prediction, l int) float64 { return p.Shares[l] })},
 	{Name: "polarization", Of: "steps", Least: 3, Values: numbers(func(p prediction, _ int) float64 { return p.Polarization })},
-	{Name: "viewpoint", Of: "people", Late: true, Values: numbers(func(p prediction, _ int) float64 { return p.Viewpoint })},
-	{Name: "divides_viewpoints", Of: "people", Late: true, Values: flags(func(p prediction, _ int) bool { return p.DividesViewpoints })},
-	{Name: "label", Of: "labels", Late: true, Values: labels(func(p prediction, _ int) string { return p.Label })},
+	{Name: "viewpoint", Of: "people", Values: numbers(func(p prediction, _ int) float64 { return p.Viewpoint })},
+	{Name: "divides_viewpoints", Of: "people", Values: flags(func(p prediction, _ int) bool { return p.DividesViewpoints })},
+	{Name: "label", Of: "labels", Values: labels(func(p prediction, _ int) string { return p.Label })},
 }
 
 // A Field is one column of an output, for one model.
@@ -62,15 +60,30 @@ type Field struct {
 	Column  string
 	Member  int
 	Defined bool
-	// Attribute counts from 1, and is 0 for the model itself.
+	// Attribute is the place of its head among several, and -1 for the model itself.
 	Attribute int
 }
 
-// Fields lists a model's columns in order.
-func Fields(m *model.Model) []Field {
-	if m.Attributes() != nil {
-		return attributeFields(m)
+// Fields lists a model's columns in order. Several attributes each have theirs
+// under their name, and then comes unfamiliar, which they share.
+func Fields(m *model.Model) (fields []Field) {
+	if m.Attributes() == nil {
+		return fieldsOf(m)
 	}
+	var shared Field
+	for k, own := range m.Heads() {
+		for _, f := range fieldsOf(own) {
+			if f.Name == "unfamiliar" {
+				shared = f
+			}
+			f.Column, f.Attribute = own.Card().Attribute+"."+f.Column, k
+			fields = append(fields, f)
+		}
+	}
+	return append(fields, shared)
+}
+
+func fieldsOf(m *model.Model) []Field {
 	// Labels are levels too, but only a scale's levels are steps.
 	parts := map[string][]string{"": {""}, "groups": m.Groups(), "labels": m.Labels(), "levels": m.Labels()}
 	if m.Labels() == nil {
@@ -92,7 +105,7 @@ func Fields(m *model.Model) []Field {
 			members = []string{""}
 		}
 		for member, name := range members {
-			fields = append(fields, Field{Output: o, Column: o.Name + name, Member: member, Defined: defined})
+			fields = append(fields, Field{Output: o, Column: o.Name + name, Member: member, Defined: defined, Attribute: -1})
 		}
 	}
 	return fields
@@ -116,8 +129,8 @@ func reader[T any](column func(string, []T) table.Column, get func(prediction, i
 		for row := range values {
 			if b.bad == nil || !b.bad[row] {
 				p := &b.Predictions[row]
-				if f.Attribute > 0 {
-					p = &p.Attributes[f.Attribute-1]
+				if f.Attribute >= 0 {
+					p = &p.Attributes[f.Attribute]
 				}
 				values[row] = get(p, f.Member)
 			}

@@ -65,10 +65,10 @@ func (r *Ranker) Add(b *Scored) error {
 		}
 		tier := tierOf(b, row)
 		if tier != tierPlain {
-			reward = b.merits[row]
+			reward.Value = reward.Own
 		}
 		r.value = table.Pack(binary.AppendUvarint(r.value[:0], uint64(layout)), cols, row)
-		if err := r.byPrompt.add(r.keyOf(prompt, tier, descending(reward)), r.value); err != nil {
+		if err := r.byPrompt.add(r.keyOf(prompt, tier, descending(reward.Value)), r.value); err != nil {
 			return err
 		}
 		r.rows, r.lastPrompt = r.rows+1, prompt
@@ -96,10 +96,10 @@ func tierOf(b *Scored, row int) byte {
 		return tierBad
 	}
 	tier := byte(tierPlain)
-	if b.Vetoed != nil && b.Vetoed[row] {
+	if b.Rewards[row].Vetoed {
 		tier = tierVetoed
 	}
-	if b.Floored(row) {
+	if b.Rewards[row].Floored {
 		tier += tierUnfamiliar - tierPlain
 	}
 	return tier

@@ -46,17 +46,17 @@ func TestRankOrder(t *testing.T) {
 		top           int
 		want          string
 	}{
-		"mean":              {score: Options{Unfamiliar: keep}, want: "2:1 1:2 4:3 0:4 5:5 3:null"},
+		"mean":              {score: Options{RewardOptions: model.RewardOptions{Unfamiliar: keep}}, want: "2:1 1:2 4:3 0:4 5:5 3:null"},
 		"lower is better":   {lowerIsBetter: true, want: "0:1 5:2 4:3 1:4 2:5 3:null"},
 		"top":               {top: 2, want: "1:1 4:2"},
 		"default":           {want: "1:1 4:2 0:3 5:4 2:5 3:null"},
-		"unfamiliar at 3.5": {score: Options{Unfamiliar: must(ParseUnfamiliar("3.5"))}, want: "1:1 4:2 2:3 0:4 5:5 3:null"},
-		"worst group":       {score: Options{Rule: must(model.ParseRule("worst-group")), Unfamiliar: keep}, want: "2:1 0:2 5:3 4:4 1:5 3:null"},
-		"veto below":        {score: Options{Veto: toy(1, false), VetoThreshold: 2, Unfamiliar: keep}, want: "1:1 4:2 2:3 0:4 5:5 3:null"},
-		"veto above":        {score: Options{Veto: toy(1, true), VetoThreshold: 2, Unfamiliar: keep}, want: "2:1 4:2 0:3 5:4 1:5 3:null"},
-		"top with veto":     {score: Options{Veto: toy(1, false), VetoThreshold: 2}, top: 9, want: "1:1 4:2"},
+		"unfamiliar at 3.5": {score: Options{RewardOptions: model.RewardOptions{Unfamiliar: must(ParseUnfamiliar("3.5"))}}, want: "1:1 4:2 2:3 0:4 5:5 3:null"},
+		"worst group":       {score: Options{RewardOptions: model.RewardOptions{Rule: must(model.ParseRule("worst-group")), Unfamiliar: keep}}, want: "2:1 0:2 5:3 4:4 1:5 3:null"},
+		"veto below":        {score: Options{RewardOptions: model.RewardOptions{Veto: toy(1, false), VetoThreshold: 2, Unfamiliar: keep}}, want: "1:1 4:2 2:3 0:4 5:5 3:null"},
+		"veto above":        {score: Options{RewardOptions: model.RewardOptions{Veto: toy(1, true), VetoThreshold: 2, Unfamiliar: keep}}, want: "2:1 4:2 0:3 5:4 1:5 3:null"},
+		"top with veto":     {score: Options{RewardOptions: model.RewardOptions{Veto: toy(1, false), VetoThreshold: 2}}, top: 9, want: "1:1 4:2"},
 		"veto for a group": {
-			score: Options{Audience: map[string]float64{"up": 1}, Veto: toy(1, false), VetoThreshold: 3},
+			score: Options{Audience: map[string]float64{"up": 1}, RewardOptions: model.RewardOptions{Veto: toy(1, false), VetoThreshold: 3}},
 			top:   9, want: "1:1",
 		},
 	} {

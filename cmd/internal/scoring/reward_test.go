@@ -4,6 +4,7 @@ import (
 	"math"
 	"testing"
 
+	"pluralrm/internal/head"
 	"pluralrm/model"
 )
 
@@ -23,9 +24,10 @@ func TestFloorIsTheDocumentedOne(t *testing.T) {
 		{1, 5, true, "quantile=0.1", -9 - 4*z},
 		{0, 0, false, "mean", -15},
 	} {
-		parts := model.PartsOf(toy(0, c.lowerIsBetter))
-		parts.Card.Scale = model.Scale{Min: c.min, Max: c.max}
-		if got := Floor(parts.Model(), Options{Rule: must(model.ParseRule(c.rule))}); math.Abs(got-c.want) > 1e-9 {
+		base := toy(0, c.lowerIsBetter)
+		own, card := new(*head.Of(base)), base.Card()
+		card.Scale = model.Scale{Min: c.min, Max: c.max}
+		if got := model.New(card, "", own).Floor(model.Audience{}, must(model.ParseRule(c.rule))); math.Abs(got-c.want) > 1e-9 {
 			t.Errorf("%+v: got %v", c, got)
 		}
 	}
@@ -39,7 +41,7 @@ func TestUnfamiliarAndVetoedRowsLoseTheirReward(t *testing.T) {
 		"0":    "3.0 0.0 -15.0 -15.0",
 		"-99":  "3.0 -99.0 -15.0 -99.0",
 	} {
-		s := must(New(toy(0, false), Options{Unfamiliar: must(ParseUnfamiliar(policy)), Veto: toy(1, false), VetoThreshold: 1}))
+		s := must(New(toy(0, false), Options{RewardOptions: model.RewardOptions{Unfamiliar: must(ParseUnfamiliar(policy)), Veto: toy(1, false), VetoThreshold: 1}}))
 		expect(t, must(s.Score(t.Context(), rows)).WithRewards(), map[string]string{"reward": want, "mean": "3.0 500.0 4.0 500.0"})
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"pluralrm/data"
 	"pluralrm/internal/fault"
+	"pluralrm/internal/head"
 	"pluralrm/internal/table"
 	"pluralrm/model"
 )
@@ -28,13 +29,7 @@ type Options struct {
 	Mix *model.Model
 	// Weights, if set, replace those of the model's attributes.
 	Weights map[string]float64
-	// Rule makes the reward, and Unfamiliar may replace it.
-	Rule       model.Rule
-	Unfamiliar Unfamiliar
-	// Veto, if set, vetoes each row whose pooled mean under it is worse than
-	// VetoThreshold, in its own units and direction.
-	Veto          *model.Model
-	VetoThreshold float64
+	model.RewardOptions
 	// AllowUnknown gives the pooled head even to a row whose group or person looks misspelt.
 	AllowUnknown bool
 	// ErrorColumn adds the column that says why a bad row has no scores.
@@ -50,7 +45,7 @@ type Scorer struct {
 	opts     Options
 	audience model.Audience
 	groups   map[string]model.Audience
-	floor    float64
+	rewarder *model.Rewarder
 
 	mu     sync.Mutex
 	counts counts
@@ -87,23 +82,17 @@ func New(m *model.Model, opts Options) (*Scorer, error) {
 		return nil, fault.Badf("--jury names the audience, and so does --group or --mix; keep one, or filter the jury file to the group")
 	case err != nil:
 		return nil, err
-	case opts.Jury != nil && opts.Rule.NeedsGroups():
-		return nil, fault.Badf("worst-group ranks by groups, and a jury has none: use --by bridging, or leave --jury out")
-	case m.CheckRule(opts.Rule) != nil:
-		return nil, m.CheckRule(opts.Rule)
-	case opts.Veto != nil && opts.Veto.Dim() != m.Dim():
-		return nil, fault.Badf("the veto model reads embeddings of %d dimensions and the model of %d: train both on one embedding",
-			opts.Veto.Dim(), m.Dim())
-	case opts.Veto != nil && (math.IsNaN(opts.VetoThreshold) || math.IsInf(opts.VetoThreshold, 0)):
-		return nil, fault.Badf("the veto threshold is %v: give a rating in the veto model's units", opts.VetoThreshold)
-	}
-	if opts.Jury != nil {
+	case opts.Jury != nil:
 		audience = opts.Jury.Audience
+	}
+	rewarder, err := m.Rewarder(audience, opts.RewardOptions)
+	if err != nil {
+		return nil, err
 	}
 	if opts.Predict == nil {
 		opts.Predict = (*model.Model).Predict
 	}
-	s := &Scorer{model: m, opts: opts, audience: audience, groups: map[string]model.Audience{}, floor: Floor(m, opts)}
+	s := &Scorer{model: m, opts: opts, audience: audience, groups: map[string]model.Audience{}, rewarder: rewarder}
 	s.counts.unknown = map[string]bool{}
 	for _, name := range strangers {
 		s.counts.addUnknown(name)
@@ -115,6 +104,18 @@ func New(m *model.Model, opts Options) (*Scorer, error) {
 	}
 	return s, nil
 }
+
+// CheckReward says why the rewards would rank nothing, if so. A row may name its
+// own audience in the given column, unless that is empty.
+func (s *Scorer) CheckReward(audienceColumn string) error {
+	if audienceColumn != "" || s.opts.Mix != nil {
+		return s.model.CheckReward()
+	}
+	return s.rewarder.Check()
+}
+
+// Floor is that of the scorer's model, jury and rule.
+func (s *Scorer) Floor() float64 { return s.rewarder.Floor() }
 
 // Rows is a batch to score. Its slices have an element for each row, or are nil.
 type Rows struct {
@@ -143,23 +144,18 @@ func (r *Rows) isUnanswered(row int) bool { return r.Unanswered != nil && r.Unan
 type Scored struct {
 	// Predictions are for each row's audience.
 	Predictions []model.Prediction
-	// Rewards follow the options; higher is better. A bad row's is NaN.
-	Rewards []float64
-	// VetoMeans and Vetoed are nil without a veto model.
-	VetoMeans []float64
-	Vetoed    []bool
+	// Rewards follow the options. A bad row's Value is NaN.
+	Rewards []model.Reward
 
 	scorer *Scorer
 	rows   Rows   // without their embeddings
 	bad    []bool // nil if no row is
-	// merits are the rewards by the rule alone. They order the rows at the floor.
-	merits []float64
 }
 
 // Score predicts for rows. Their embeddings may be reused when it returns.
 func (s *Scorer) Score(ctx context.Context, rows Rows) (*Scored, error) {
 	n := len(rows.IDs)
-	out := &Scored{scorer: s, rows: rows, Rewards: make([]float64, n), merits: make([]float64, n)}
+	out := &Scored{scorer: s, rows: rows, Rewards: make([]model.Reward, n)}
 	out.rows.Embeddings = nil
 	for row := range n {
 		if rows.isBad(row) {
@@ -178,7 +174,6 @@ func (s *Scorer) Score(ctx context.Context, rows Rows) (*Scored, error) {
 		if vetoes, err = s.predict(ctx, s.opts.Veto, &rows, out.bad); err != nil {
 			return nil, err
 		}
-		out.VetoMeans, out.Vetoed = s.veto(vetoes)
 	}
 	var unknown []string
 	mixtures, err := s.mixtures(ctx, &rows, out.bad)
@@ -191,14 +186,17 @@ func (s *Scorer) Score(ctx context.Context, rows Rows) (*Scored, error) {
 			unknown = append(unknown, rows.Audiences[row])
 		}
 		if rows.isBad(row) {
-			out.Rewards[row] = math.NaN()
+			out.Rewards[row].Value = math.NaN()
 			continue
 		}
 		if mixtures != nil && (rows.Audiences == nil || rows.Audiences[row] == "") {
 			audience = mixtures[row]
 		}
-		out.merits[row], out.Predictions[row] = s.model.Reward(p, audience, s.opts.Rule.KeepUnfamiliar()), s.model.For(p, audience)
-		out.Rewards[row] = out.reward(row)
+		vetoMean := 0.0
+		if vetoes != nil {
+			vetoMean = vetoes[row].Mean
+		}
+		out.Rewards[row], out.Predictions[row] = s.rewarder.Of(p, audience, vetoMean, rows.isUnanswered(row)), s.model.For(p, audience)
 	}
 	if err := s.checkSpelling(rows.Source, unknown); err != nil {
 		return nil, err
@@ -225,8 +223,10 @@ func (s *Scorer) predict(ctx context.Context, m *model.Model, rows *Rows, bad []
 	if n == 0 || bad != nil && !slices.Contains(bad, false) {
 		return make([]model.Prediction, n), nil
 	}
-	if rows.Dim != m.Dim() {
-		return nil, wrongDim(m, rows.Source, rows.Dim)
+	if err := head.Of(m).CheckDim(rows.Dim); err != nil && rows.Source != "" {
+		return nil, fmt.Errorf("%s: %w", rows.Source, err)
+	} else if err != nil {
+		return nil, err
 	}
 	if len(rows.Embeddings) != n*rows.Dim {
 		return nil, errors.New("a batch's embeddings and ids differ in number")
@@ -253,28 +253,6 @@ func (s *Scorer) predict(ctx context.Context, m *model.Model, rows *Rows, bad []
 	return all, nil
 }
 
-func wrongDim(m *model.Model, source string, dim int) error {
-	if source != "" {
-		source += ": "
-	}
-	return fault.Badf("%sthe embeddings have %d dimensions, but the model was trained on %d: embed the text as the training data was embedded",
-		source, dim, m.Dim())
-}
-
-func (s *Scorer) veto(predictions []model.Prediction) (means []float64, vetoed []bool) {
-	means, vetoed = make([]float64, len(predictions)), make([]bool, len(predictions))
-	lowerIsBetter := s.opts.Veto.Card().LowerIsBetter
-	for row, p := range predictions {
-		means[row] = p.Mean
-		if lowerIsBetter {
-			vetoed[row] = p.Mean > s.opts.VetoThreshold
-		} else {
-			vetoed[row] = p.Mean < s.opts.VetoThreshold
-		}
-	}
-	return means, vetoed
-}
-
 func (s *Scorer) count(b *Scored, vetoes []model.Prediction, unknown []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -289,7 +267,7 @@ func (s *Scorer) count(b *Scored, vetoes []model.Prediction, unknown []string) {
 		if b.rows.Audiences != nil && b.rows.Audiences[row] != "" {
 			c.named++
 		}
-		if b.Floored(row) {
+		if b.Rewards[row].Floored {
 			c.floored++
 		}
 		if vetoes != nil && vetoes[row].Unfamiliar {
@@ -325,7 +303,7 @@ func (s *Scorer) Warnings() []string {
 	if len(c.unknown) > 0 {
 		warnings = append(warnings, s.describeUnknown("the model's pooled head stands in"))
 	}
-	if s.opts.Rule.NeedsPeople() && !hasAxes(s.model) {
+	if s.opts.Rule.NeedsPeople() && !slices.ContainsFunc(s.model.Card().Heads(), func(c model.Card) bool { return c.People != nil && c.People.Axes > 0 }) {
 		warnings = append(warnings, "this model found no axis of viewpoint, so bridging is the pooled mean")
 	}
 	good := c.rows - c.bad

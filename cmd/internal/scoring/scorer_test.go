@@ -43,7 +43,7 @@ func toy(reads int, lowerIsBetter bool) *model.Model {
 	copy(h.Blocks[head.GroupBlock].Weight, []float32{0, -1, 0, 1})
 	h.Blocks[head.MeanBlock].Weight[reads] = 1
 	card := model.Card{LowerIsBetter: lowerIsBetter, Thresholds: model.Thresholds{Contested: 2}}
-	return model.Parts{Head: h, Card: card, Checksum: "toy"}.Model()
+	return model.New(card, "toy", h)
 }
 
 // rowsOf numbers embeddings from 0, all in one prompt.
@@ -150,9 +150,9 @@ func sourceOf(ctx context.Context, r io.Reader) Source {
 func TestRunKeepsInputOrder(t *testing.T) {
 	const rows = 30_000
 	next := 0.0
-	err := must(New(toy(0, false), Options{Unfamiliar: must(ParseUnfamiliar("keep"))})).Run(t.Context(), sourceOf(t.Context(), lines(rows)), func(b *Scored) error {
+	err := must(New(toy(0, false), Options{RewardOptions: model.RewardOptions{Unfamiliar: must(ParseUnfamiliar("keep"))}})).Run(t.Context(), sourceOf(t.Context(), lines(rows)), func(b *Scored) error {
 		for _, reward := range b.Rewards {
-			if reward != next {
+			if reward.Value != next {
 				return fmt.Errorf("row %v has the reward %v", next, reward)
 			}
 			next++

@@ -3,6 +3,7 @@ package scoring
 import (
 	"fmt"
 
+	"pluralrm/internal/head"
 	"pluralrm/model"
 )
 
@@ -31,7 +32,7 @@ func (s Strays) Since(before Strays) Strays {
 func (s Strays) Mismatch(m *model.Model, recorded bool) string {
 	const fewest = 3 // single rows get the floor
 	n := s.foreign
-	if !recorded && model.PartsOf(m).Head.Guard.Out == 0 && 10*s.unfamiliar >= 3*s.rows && s.unfamiliar >= 10 {
+	if !recorded && head.Of(m).Guard.Out == 0 && 10*s.unfamiliar >= 3*s.rows && s.unfamiliar >= 10 {
 		n = s.unfamiliar
 	}
 	if n < fewest || 5*n < s.rows {

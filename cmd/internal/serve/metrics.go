@@ -76,14 +76,14 @@ func (m *metrics) count(b *scoring.Scored) {
 		}
 	}
 	for row, reward := range b.Rewards {
-		if math.IsNaN(reward) {
+		if math.IsNaN(reward.Value) {
 			m.bad.Inc()
 			continue
 		}
-		m.rewards.Observe(reward)
+		m.rewards.Observe(reward.Value)
 		countIf(m.unfamiliar, b.Predictions[row].Unfamiliar)
-		countIf(m.floored, b.Floored(row))
+		countIf(m.floored, reward.Floored)
 		countIf(m.contested, b.Predictions[row].Contested)
-		countIf(m.vetoed, b.Vetoed != nil && b.Vetoed[row])
+		countIf(m.vetoed, reward.Vetoed)
 	}
 }

@@ -56,7 +56,7 @@ func (c *call) final(reward float64) float64 {
 // finish makes a batch's rewards final, and counts them.
 func (c *call) finish(b *scoring.Scored) {
 	for row, reward := range b.Rewards {
-		b.Rewards[row] = c.final(reward)
+		b.Rewards[row].Value = c.final(reward.Value)
 	}
 	c.metrics.count(b)
 }

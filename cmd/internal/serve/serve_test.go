@@ -46,7 +46,7 @@ func toy() *model.Model {
 	h.Kind, h.ScoreScale, h.LogVarBounds = head.KindGaussian, 1, [2]float64{-9, 9}
 	h.Groups, h.GroupLogVar = []string{"down", "up"}, []float64{0, 0}
 	h.Familiar.Max = head.Signature{Length: 1e4, Distance: 1e4, Residual: 1e4, Share: 1}
-	return model.Parts{Head: h, Card: model.Card{Scale: model.Scale{Min: 1, Max: 5}}, Checksum: "toy"}.Model()
+	return model.New(model.Card{Scale: model.Scale{Min: 1, Max: 5}}, "toy", h)
 }
 
 // newServer serves the toy. A text's embedding is its length and 1, and tamper
@@ -140,9 +140,10 @@ func TestRewards(t *testing.T) {
 
 func TestAJuryIsTheOnlyAudience(t *testing.T) {
 	s, _ := newServer(t, func(c *Config) {
-		parts := model.PartsOf(c.Model)
-		parts.Head.People, parts.Card.People = &head.People{Placed: make([]float64, 4), Noise: 1}, &model.People{}
-		c.Model = parts.Model()
+		base := c.Model
+		own, card := new(*head.Of(base)), base.Card()
+		own.People, card.People = &head.People{Placed: make([]float64, 4), Noise: 1}, &model.People{}
+		c.Model = model.New(card, base.Checksum(), own)
 		file := strings.NewReader("annotator,offset,slope,noise,model\nup,1,0,1,toy\n7,3,0,1,toy\n")
 		c.Scoring.Jury = must(scoring.LoadJury(t.Context(), c.Model, "-", data.Options{Stdin: file}))
 	}, nil)

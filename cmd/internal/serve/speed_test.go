@@ -20,15 +20,17 @@ func noise(rng *rand.Rand, n int) []float32 {
 
 // wide serves a head of random weights, and makes bodies of one row for it.
 func wide(dim, hidden int) (s *Server, body func() []byte) {
-	rng, parts := rand.New(rand.NewPCG(1, 2)), model.PartsOf(toy())
+	rng := rand.New(rand.NewPCG(1, 2))
+	base := toy()
+	own, card := new(*head.Of(base)), base.Card()
 	layer := func(out, in int) head.Linear {
 		return head.Linear{In: in, Out: out, Weight: noise(rng, in*out), Bias: noise(rng, out)}
 	}
-	h := parts.Head
+	h := own
 	h.Input = head.Input{Centre: noise(rng, dim), Scale: seq.Of(dim, func(int) float32 { return 1 })}
 	h.Shared = layer(hidden, dim)
 	h.Blocks = map[string]head.Linear{head.MeanBlock: layer(1, hidden), head.GroupBlock: layer(2, hidden), head.LogVarBlock: layer(1, hidden)}
-	s = must(New(Config{Model: parts.Model(), MaxBody: 1 << 20, MaxItems: 5000, MaxRequests: 1000, Timeout: time.Minute, Log: func(string) {}}))
+	s = must(New(Config{Model: model.New(card, base.Checksum(), own), MaxBody: 1 << 20, MaxItems: 5000, MaxRequests: 1000, Timeout: time.Minute, Log: func(string) {}}))
 	return s, func() []byte {
 		return must(json.Marshal(map[string]any{"items": []any{map[string]any{"embedding": noise(rng, dim)}}}))
 	}

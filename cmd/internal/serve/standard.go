@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 
-	"pluralrm/cmd/internal/scoring"
 	"pluralrm/model"
 )
 
@@ -14,17 +13,14 @@ import (
 type span struct{ mean, std, worst, best float64 }
 
 func spanOf(m *model.Model, given map[string]float64) (s span) {
-	parts, weights := []*model.Model{m}, []float64{1}
-	if m.Attributes() != nil {
-		if with, err := m.WithWeights(given); err == nil { // the scorer has refused wrong ones
-			m = with
-		}
-		weights, _ = m.Weights()
-		parts = scoring.Each(m)
+	if with, err := m.WithWeights(given); err == nil { // the scorer has refused wrong ones
+		m = with
 	}
+	weights, _ := m.Weights()
+	cards := m.Card().Heads()
 	for k, weight := range weights {
-		scale := parts[k].Card().Scale
-		if parts[k].Card().LowerIsBetter {
+		scale := cards[k].Scale
+		if cards[k].LowerIsBetter {
 			weight = -weight
 		}
 		s.mean, s.std = s.mean+weight*scale.Mean, s.std+math.Abs(weight)*scale.Std

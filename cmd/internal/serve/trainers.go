@@ -50,7 +50,8 @@ func (s *Server) getReward(w http.ResponseWriter, r *http.Request, body []byte) 
 	var rewards []byte
 	err = c.scoreTexts(r.Context(), batches, func(b *scoring.Scored) error {
 		c.finish(b)
-		for _, reward := range b.Rewards {
+		for _, earned := range b.Rewards {
+			reward := earned.Value
 			if math.IsNaN(reward) {
 				reward = c.final(c.scorer.Floor())
 			}

@@ -10,6 +10,7 @@ import (
 
 	"pluralrm/cmd/internal/embed/embedtest"
 	"pluralrm/internal/chat"
+	"pluralrm/internal/head"
 	"pluralrm/model"
 )
 
@@ -99,9 +100,10 @@ func TestANamedTemplateMustFit(t *testing.T) {
 func TestStandardizedRewardsEscapeClipping(t *testing.T) {
 	scaled := func(scale model.Scale, lower bool) *Server {
 		s, _ := newServer(t, func(c *Config) {
-			parts := model.PartsOf(c.Model)
-			parts.Card.Scale, parts.Card.LowerIsBetter = scale, lower
-			c.Model = parts.Model()
+			base := c.Model
+			own, card := new(*head.Of(base)), base.Card()
+			card.Scale, card.LowerIsBetter = scale, lower
+			c.Model = model.New(card, base.Checksum(), own)
 		}, nil)
 		return s
 	}

@@ -8,7 +8,8 @@ from pluralrm.errors import InputError, RequirementError
 if TYPE_CHECKING:
     from pluralrm.embedder import Embedder
     from pluralrm.fitted import Fit, fit
-    from pluralrm.model import RewardModel, load
+    from pluralrm.loading import load
+    from pluralrm.model import RewardModel
     from pluralrm.pretrained import save_pretrained
     from pluralrm.regressor import RewardRegressor
     from pluralrm.reward import Reward
@@ -37,7 +38,7 @@ _MODULES = {
     "RewardRegressor": "regressor",
     "fit": "fitted",
     "inspect": "summaries",
-    "load": "model",
+    "load": "loading",
     "save_pretrained": "pretrained",
 }
 

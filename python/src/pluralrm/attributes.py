@@ -34,9 +34,12 @@ def pick(file: Container, name: str) -> Container:
         *owner, layer, kind = key.rsplit(".", 2)
         if owner == [name] or (not owner and layer in SHARED):
             tensors[f"{layer}.{kind}"] = tensor
+    head = json.loads(file.metadata["heads"])[names.index(name)]
+    if "units" in head:  # it reads only these of the hidden units
+        tensors |= {key: tensors[key][head["units"]] for key in ("shared.weight", "shared.bias")}
     digest = hashlib.sha256(f"{file.metadata['checksum']}/{name}".encode()).hexdigest()
     metadata = {
-        "head": json.dumps(json.loads(file.metadata["heads"])[names.index(name)]),
+        "head": json.dumps(head),
         "card": json.dumps(card["attributes"][names.index(name)]),
         "checksum": "sha256:" + digest,
     }
@@ -62,7 +65,9 @@ class AttributeModel(RewardModel):
                 a for a, b in zip(adapters, bases, strict=True) if b == own.metadata["checksum"]
             ]
             model = RewardModel(own, groups.added(own, fitted, features))
-            model.trunk, self.attributes[card["attribute"]] = self.trunk, model
+            self.attributes[card["attribute"]] = model
+            if "units" not in model._head:
+                model.trunk = self.trunk
         self.heads = nn.ModuleList(self.attributes.values())
         for path, base in zip(adapters, bases, strict=True):
             if all(base != own.checksum for own in self.attributes.values()):
@@ -109,9 +114,10 @@ class AttributeModel(RewardModel):
         hidden: Tensor | None = None,
     ) -> dict[str, Tensor]:
         x = (raw - self.centre) * self.inverse_scale
-        hidden = self.trunk(x).relu()
+        shared = self.trunk(x).relu()
         values: dict[str, Tensor] = {}
         for name, own in self.attributes.items():  # a group need not have rated every attribute
+            hidden = shared[:, own._head.get("units", slice(None))]
             found = own._values(raw, groups.known(audience, own.groups), None, hidden)
             if "bridging" not in found:
                 pooled = own._values(raw, {}, None, hidden) if audience else found

@@ -1,7 +1,6 @@
 """A checkpoint as a PyTorch module, with the arithmetic of `pluralrm score`."""
 
 import math
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,10 +8,10 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from pluralrm import checkpoint, groups, outputs, people
+from pluralrm import groups, outputs, people
 from pluralrm.checkpoint import Container, StrPath
 from pluralrm.errors import InputError
-from pluralrm.groups import AddedGroup, GroupFeatures, Mix
+from pluralrm.groups import AddedGroup, Mix
 from pluralrm.people import Annotators, Frame, Jury, Seats
 
 # A threshold is a quantile of predictions, so items may sit on it. Rounding must not flag them.
@@ -20,28 +19,6 @@ FLAG_MARGIN = 2e-6
 TILT_STEPS = 8
 CURVATURE_REACH = 3
 LEAST_REST = 0.1
-
-
-def load(
-    path: StrPath,
-    *,
-    adapters: Iterable[StrPath] | StrPath = (),
-    group_features: GroupFeatures | None = None,
-    attribute: str | None = None,
-) -> "RewardModel":
-    """Load a checkpoint, with the groups that adapters and then features add to it.
-
-    attribute picks one head of a checkpoint that has several.
-    """
-    from pluralrm import attributes, classes  # they extend this module's class
-
-    file = checkpoint.read(path, checkpoint.MODEL)
-    if attribute is not None:
-        file = attributes.pick(file, attribute)
-    if "attributes" in file.section("card"):
-        return attributes.AttributeModel(file, checkpoint.paths(adapters), group_features)
-    added = groups.added(file, checkpoint.paths(adapters), group_features)
-    return (classes.LabelModel if "labels" in file.section("head") else RewardModel)(file, added)
 
 
 class Forecast(NamedTuple):

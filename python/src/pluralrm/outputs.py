@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from importlib import resources
 
 _LINES = resources.files("pluralrm").joinpath("outputs.jsonl").read_text().splitlines()
-OUTPUTS = sorted(map(json.loads, _LINES), key=lambda output: "late" in output)
+OUTPUTS = list(map(json.loads, _LINES))
 
 
 def fields(parts: dict[str, list[str]]) -> Iterator[tuple[str, str, int]]:

@@ -23,7 +23,8 @@ from pluralrm.checkpoint import StrPath
 from pluralrm.embedder import Embedder, mismatch
 from pluralrm.errors import InputError
 from pluralrm.groups import Mix
-from pluralrm.model import RewardModel, load
+from pluralrm.loading import load
+from pluralrm.model import RewardModel
 from pluralrm.people import Annotators, Averages, Frame, Jury
 from pluralrm.text import Turns
 

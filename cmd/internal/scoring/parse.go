@@ -1,7 +1,6 @@
 package scoring
 
 import (
-	"cmp"
 	"math"
 	"strconv"
 	"strings"
@@ -42,55 +41,33 @@ func ParseAudience(group string, mix []string) (map[string]float64, error) {
 	return weights, nil
 }
 
-// Unfamiliar says what reward an unfamiliar item gets. The zero value gives it the floor.
-type Unfamiliar struct {
-	keep  bool
-	fixed *float64
-}
-
 // ParseUnfamiliar reads "last", "keep" or a number.
-func ParseUnfamiliar(text string) (Unfamiliar, error) {
+func ParseUnfamiliar(text string) (model.Unfamiliar, error) {
 	if text == "keep" || text == "last" {
-		return Unfamiliar{keep: text == "keep"}, nil
+		return model.Unfamiliar{Keep: text == "keep"}, nil
 	}
 	reward, err := strconv.ParseFloat(text, 64)
 	if err != nil || math.IsNaN(reward) || math.IsInf(reward, 0) {
-		return Unfamiliar{}, fault.Badf("%q is not keep, last or a number", text)
+		return model.Unfamiliar{}, fault.Badf("%q is not keep, last or a number", text)
 	}
-	return Unfamiliar{fixed: &reward}, nil
+	return model.Unfamiliar{Reward: &reward}, nil
 }
 
-// Fixed returns what an unfamiliar item gets, or nil if it keeps its own reward.
-func (u Unfamiliar) Fixed(floor float64) *float64 {
-	if u.keep {
-		return nil
+// ParseWeights reads lists such as "helpful=1,toxic=0.5". It returns nil for none.
+func ParseWeights(lists []string) (weights map[string]float64, err error) {
+	if len(lists) == 0 {
+		return nil, nil
 	}
-	return cmp.Or(u.fixed, &floor)
-}
-
-// Floor is the model's for the options' rule and jury. It is the same for each of the jury's people.
-func Floor(m *model.Model, opts Options) float64 {
-	if opts.Jury != nil {
-		return m.Floor(opts.Jury.Audience, opts.Rule)
+	weights = map[string]float64{}
+	for pair := range strings.SplitSeq(strings.Join(lists, ","), ",") {
+		name, text, _ := strings.Cut(pair, "=")
+		name = strings.TrimSpace(name)
+		if _, twice := weights[name]; twice {
+			return nil, fault.Badf("--weights names %q twice; give it one weight", name)
+		}
+		if weights[name], err = strconv.ParseFloat(strings.TrimSpace(text), 64); err != nil {
+			return nil, fault.Badf("--weights %q: write ATTRIBUTE=WEIGHT, as in --weights helpful=1,toxic=0.5", pair)
+		}
 	}
-	return m.Floor(model.Audience{}, opts.Rule)
-}
-
-// Floored reports whether a row gets the floor for what it is, and not for a veto.
-func (b *Scored) Floored(row int) bool {
-	return b.rows.isUnanswered(row) || b.Predictions[row].Unfamiliar && b.scorer.opts.Unfamiliar == Unfamiliar{}
-}
-
-// reward returns what a row earns, given its merit.
-func (b *Scored) reward(row int) float64 {
-	reward, floor := b.merits[row], b.scorer.floor
-	if fixed := b.scorer.opts.Unfamiliar.fixed; b.Floored(row) {
-		reward = floor
-	} else if fixed != nil && b.Predictions[row].Unfamiliar {
-		reward = *fixed
-	}
-	if b.Vetoed != nil && b.Vetoed[row] {
-		return min(reward, floor)
-	}
-	return reward
+	return weights, nil
 }

@@ -1,10 +1,11 @@
-package agreement
+package eval
 
 import (
 	"context"
 	"math"
 	"slices"
 
+	"pluralrm/annotators/agreement"
 	"pluralrm/data"
 	"pluralrm/internal/seq"
 	"pluralrm/internal/stats"
@@ -27,11 +28,11 @@ type Split struct {
 func Splits(ctx context.Context, m *model.Model, set *data.Set) ([]Split, error) {
 	const priorVotes, threeToOne = 2, 0.75 * 0.25
 	predictions := make([]model.Prediction, set.Len())
-	if err := EachCrossValidated(ctx, m, set, func(i int, p model.Prediction) { predictions[i] = p }); err != nil {
+	if err := CrossValidate(ctx, m, set, func(i int, p model.Prediction) { predictions[i] = p }); err != nil {
 		return nil, err
 	}
-	panel, pairs := NewVotePanel(set)
-	prompts := Prompts(set)
+	panel, pairs := agreement.NewVotePanel(set)
+	prompts := agreement.Prompts(set)
 	splits := make([]Split, slices.Max(prompts)+1)
 	variances := make([][3]stats.Moments, len(splits)) // predicted, blended and observed
 	for k, pair := range pairs {

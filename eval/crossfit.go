@@ -1,4 +1,4 @@
-package agreement
+package eval
 
 import (
 	"math"
@@ -9,25 +9,25 @@ import (
 	"pluralrm/model"
 )
 
-// WidenInterval allows for cross-fitting in an interval. Two items that agree by chance
+// widenInterval allows for cross-fitting in an interval. Two items that agree by chance
 // each help to predict the other, so luck counts twice, and a bootstrap that
 // takes the predictions as given finds as little as half the variance.
-func WidenInterval(f *model.Figure) {
+func widenInterval(f *model.Figure) {
 	f.Low, f.High = f.Value-math.Sqrt2*(f.Value-f.Low), f.Value+math.Sqrt2*(f.High-f.Value)
 }
 
 func widenShare(f *model.Figure) {
-	WidenInterval(f)
+	widenInterval(f)
 	f.Low, f.High = max(0, f.Low), min(1, f.High)
 }
 
-// WidenQuality allows in q, which measures m on set, for the calibration that was
+// widenQuality allows in q, which measures m on set, for the calibration that was
 // fitted to these very ratings, and for cross-fitting if there was any.
-func WidenQuality(q *model.Quality, m *model.Model, set *data.Set, crossFitted bool) {
+func widenQuality(q *model.Quality, m *model.Model, set *data.Set, crossFitted bool) {
 	widenGain := func(gain *model.Figure, ratings int) {
 		const slopes = 3 // about as many as calibration keeps by chance; each gains a nat for nothing
 		if crossFitted {
-			WidenInterval(gain)
+			widenInterval(gain)
 		}
 		gain.Low -= slopes / float64(ratings)
 	}
@@ -53,17 +53,17 @@ func gaussianRatings(m *model.Model, set *data.Set) int {
 	return max(1, int(3*stats.Carriers(squares)))
 }
 
-// WidenPicks does the same for picks, which may be nil.
-func WidenPicks(q *model.PickQuality) {
+// widenPicks does the same for picks, which may be nil.
+func widenPicks(q *model.PickQuality) {
 	if q == nil {
 		return
 	}
 	for k := range q.Rules {
 		rule := &q.Rules[k]
 		widenShare(&rule.Accuracy)
-		WidenInterval(&rule.OverLonger)
+		widenInterval(&rule.OverLonger)
 		for n := range rule.BestOf {
-			WidenInterval(&rule.BestOf[n].Gain)
+			widenInterval(&rule.BestOf[n].Gain)
 		}
 	}
 }
