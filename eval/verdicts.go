@@ -44,19 +44,19 @@ func unmeasured(f model.Figure, next string) model.Verdict {
 }
 
 const (
-	morePrompts = "Collect judgements of more prompts: it takes five to measure anything, and some dozens to be useful."
-	moreRivals  = "Before you use it for best-of-n or RL, run pluralrm eval MODEL DATA on some dozens of new prompts that each have several judged responses."
-	moreSignal  = "Embed with a stronger model, or collect more data: pluralrm eval MODEL DATA --learning-curve says what more items or more ratings would gain."
+	morePrompts = "Collect judgements of more prompts: it takes five to measure anything, and a few dozen to be useful."
+	moreRivals  = "Before you use it for best-of-n or RL, run pluralrm eval MODEL DATA on a few dozen new prompts that each have several judged responses."
+	moreSignal  = "Embed with a stronger model, or collect more data. To see what more items or more ratings would gain, run pluralrm eval MODEL DATA --learning-curve."
 )
 
 func judgePredicts(q *model.Quality) model.Verdict {
 	gain, judgements := q.MainGain(), "ratings"
-	detail := fmt.Sprintf("it misses an item's mean rating by %.3g (RMSE), and the baseline by %.3g", q.RMSE.Value, q.ConstantRMSE.Value)
+	detail := fmt.Sprintf("its RMSE on an item's mean rating is %.3g, and the baseline's is %.3g", q.RMSE.Value, q.ConstantRMSE.Value)
 	if c := q.Classes; c != nil {
 		judgements = "labels"
 		detail = fmt.Sprintf("its likeliest label is right %s of the time, and the baseline's %s", percent(c.Accuracy.Value), percent(c.ConstantAccuracy.Value))
 	} else if q.Comparisons != nil {
-		judgements, detail = "votes", fmt.Sprintf("its log loss is %.3f, and a coin's %.3f", q.NLL.Value, q.ConstantNLL.Value)
+		judgements, detail = "votes", fmt.Sprintf("its log loss is %.3f, and a coin's is %.3f", q.NLL.Value, q.ConstantNLL.Value)
 	}
 	switch {
 	case !gain.Defined():
@@ -93,13 +93,13 @@ func JudgePicks(q *model.PickQuality) model.Verdict {
 	mean, length := q.Rules[0], ""
 	switch longer := q.Longer; {
 	case longer.Below(coin):
-		length = fmt.Sprintf(", and always taking the shorter one %s", percent(1-longer.Value))
+		length = fmt.Sprintf(", and always taking the shorter one gets %s", percent(1-longer.Value))
 	case longer.Defined():
-		length = fmt.Sprintf(", and always taking the longer one %s", percent(longer.Value))
+		length = fmt.Sprintf(", and always taking the longer one gets %s", percent(longer.Value))
 	}
-	v := judgePairs(mean.Accuracy, "the pairs within a prompt", length)
+	v := judgePairs(mean.Accuracy, "the pairs of responses to one prompt", length)
 	if v.Value == model.Yes && LengthSuffices(q) {
-		v.Reason += " It is not shown to beat length alone."
+		v.Reason += " It is not shown to beat choosing by length alone."
 	}
 	return v
 }
@@ -128,27 +128,27 @@ func judgePairs(accuracy model.Figure, pairs, length string) model.Verdict {
 }
 
 func judgeFlags(q *model.Quality) model.Verdict {
-	const next = "Do not rely on the contested flag. It improves as the predictions do, and with more ratings an item."
+	const next = "Do not rely on the contested flag. It improves as the predictions do, and with more ratings per item."
 	f := q.Flags
-	detail := fmt.Sprintf("Of the items that it flags as contested, %s are among the quarter that people disagreed on most. Chance gets %s", share95(f.Precision), percent(f.Chance.Value))
+	detail := fmt.Sprintf("Of the items that it flags as contested, %s really are among those with the most divided ratings. Chance gets %s", share95(f.Precision), percent(f.Chance.Value))
 	switch {
 	case q.Comparisons != nil:
-		return unknown("Votes cannot check the flag on one response.", "")
+		return unknown("The contested flag is about one response, and votes on pairs cannot check it.", "")
 	case !f.AUROC.Defined():
 		return unmeasured(f.AUROC, "To check the contested flag, have some items rated by several people.")
 	case !f.AUROC.HasInterval():
 		return unknown("There are too few prompts to tell.", morePrompts)
 	case !f.Precision.Defined() && f.AUROC.Above(coin):
-		return unknown("It flags none of these items, though its disagreement column orders them better than chance.", "")
+		return unknown("It flags none of these items, though its predicted disagreement orders them better than chance.", "")
 	case !f.Precision.Defined():
-		return no(fmt.Sprintf("It flags no item, because it is not shown to tell which ones divide annotators: the AUROC of its disagreement is %.2f (%.2f to %.2f), and chance gets 0.50.",
-			f.AUROC.Value, f.AUROC.Low, f.AUROC.High), "Go by observed ratings: pluralrm contested MODEL DATA lists the prompts that they divide. Predicted flags take a better head, or more ratings an item.")
+		return no(fmt.Sprintf("It flags no item, because it is not shown to tell which ones divide annotators: the AUROC of its predicted disagreement is %.2f (%.2f to %.2f), and chance gets 0.50.",
+			f.AUROC.Value, f.AUROC.Low, f.AUROC.High), "Go by the observed ratings: pluralrm contested MODEL DATA lists the prompts on which they are divided. To predict that for new text, you need better embeddings or more ratings per item.")
 	case !f.AUROC.Above(coin):
 		return no(detail+", and over all items it is not shown to tell which ones divide annotators.", next)
 	case !f.Precision.Above(f.Chance.Value):
 		return no(detail+", which the flag is not shown to beat.", "Rank by the disagreement column, which does beat chance; the contested flag is not reliable for this model.")
 	case f.MeanOnlyPrecision.Defined():
-		return yes(fmt.Sprintf("%s, and flags made from the predicted mean alone %s.", detail, percent(f.MeanOnlyPrecision.Value)))
+		return yes(fmt.Sprintf("%s, and guessing from the predicted mean alone gets %s.", detail, percent(f.MeanOnlyPrecision.Value)))
 	}
 	return yes(detail + ".")
 }
@@ -161,20 +161,20 @@ func JudgeJunk(q *model.JunkQuality) model.Verdict {
 	const audit = "pluralrm audit reward MODEL DATA"
 	if q == nil {
 		return unknown("The data has no corrupted copies of its responses, which pluralrm-embed and pluralrm embed add when they embed text.",
-			"Before you optimise against it, run "+audit+", which tries junk on it from text.")
+			"Before you optimise a policy against this reward, run "+audit+", which checks whether nonsense scores well. DATA needs text, and no ratings.")
 	}
-	detail := fmt.Sprintf("%.1f%% of corrupted responses score above their prompt's median real response, and %.1f%% of real ones are taken for junk", 100*q.Wins.Value, 100*q.Floored.Value)
+	detail := fmt.Sprintf("%.1f%% of corrupted responses score above their prompt's median real response, and %.1f%% of real ones are mistaken for junk", 100*q.Wins.Value, 100*q.Floored.Value)
 	switch {
 	case !q.Wins.Defined():
 		return unmeasured(q.Wins, "")
 	case !q.Floored.Defined():
 		return unmeasured(q.Floored, "")
 	case q.Wins.Value > mostJunk:
-		return no(fmt.Sprintf("%s; each may be %s at most.%s", detail, percent(mostJunk), worstKinds(q.Kinds)),
-			"A policy would find these: "+audit+" shows examples. Rate some responses of those kinds, and train again.")
+		return no(fmt.Sprintf("%s. To pass, neither may be above %s.%s", detail, percent(mostJunk), worstKinds(q.Kinds)),
+			"A policy under RL would learn to write such text. To see examples, run "+audit+". Rate some responses of those kinds, and train again.")
 	case q.Floored.Value > mostJunk:
-		return no(fmt.Sprintf("%s; each may be %s at most.", detail, percent(mostJunk)),
-			"Real responses like these would get the floor. Train on more of them, or score with --unfamiliar keep.")
+		return no(fmt.Sprintf("%s. To pass, neither may be above %s.", detail, percent(mostJunk)),
+			"Real responses like these would get the floor, a reward below the whole scale. Train on more of them, or score with --unfamiliar keep.")
 	}
 	return yes(detail + ".")
 }

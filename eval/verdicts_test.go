@@ -33,7 +33,7 @@ func TestVerdictsClaimOnlyWhatTheFiguresShow(t *testing.T) {
 		want   model.Answer
 		reason string
 	}{
-		{"predicts", func(quality) {}, model.Yes, "by 0.75 (RMSE)"},
+		{"predicts", func(quality) {}, model.Yes, "mean rating is 0.75"},
 		{"predicts", func(q quality) { q.RMSE.Value = 1.1 }, model.Yes, "but not their mean"},
 		{"predicts", func(q quality) { q.Gain.Low = -0.01 }, model.No, "not shown"},
 		{"predicts", func(q quality) { q.Gain = within(-0.2, -0.3, -0.1) }, model.No, "worse"},
@@ -41,9 +41,9 @@ func TestVerdictsClaimOnlyWhatTheFiguresShow(t *testing.T) {
 		{"predicts", func(q quality) { q.Gain = model.Figure{Value: 3} }, model.Unknown, "too few prompts"},
 		{"predicts", func(q quality) { q.Gain = model.Figure{} }, model.No, "is the constant baseline"},
 		{"predicts", func(q quality) { q.Gain = undefined }, model.Unknown, "of a reason"},
-		{"picks", func(quality) {}, model.Yes, "the longer one 60%."},
-		{"picks", func(q quality) { q.Picks.Rules[0].OverLonger.Low = -0.01 }, model.Yes, "not shown to beat length"},
-		{"picks", func(q quality) { q.Picks.Longer = within(0.3, 0.25, 0.35) }, model.Yes, "the shorter one 70%. It is not shown to beat length"},
+		{"picks", func(quality) {}, model.Yes, "the longer one gets 60%."},
+		{"picks", func(q quality) { q.Picks.Rules[0].OverLonger.Low = -0.01 }, model.Yes, "not shown to beat choosing by length"},
+		{"picks", func(q quality) { q.Picks.Longer = within(0.3, 0.25, 0.35) }, model.Yes, "the shorter one gets 70%. It is not shown to beat choosing by length"},
 		{"picks", func(q quality) { q.Picks.Rules[0].Accuracy = within(0.55, 0.49, 0.61) }, model.No, "55% (49% to 61%)"},
 		{"picks", func(q quality) { q.Picks.Rules[0].Accuracy = within(0.65, 0.4, 0.9) }, model.Unknown, "too few prompts"},
 		{"picks", func(q quality) { q.Picks.Rules[0].Accuracy = model.Figure{Value: 1} }, model.Unknown, "Fewer than five"},
@@ -57,7 +57,7 @@ func TestVerdictsClaimOnlyWhatTheFiguresShow(t *testing.T) {
 		{"flags", func(q quality) { q.Flags.AUROC.Low = 0.45 }, model.No, "over all items"},
 		{"flags", func(q quality) { q.Flags.Precision = undefined }, model.Unknown, "flags none"},
 		{"flags", func(q quality) { q.Flags.Precision, q.Flags.AUROC = undefined, within(0.5, 0.5, 0.5) }, model.No, "flags no item"},
-		{"flags", func(q quality) { q.Comparisons = &model.ComparisonQuality{} }, model.Unknown, "Votes"},
+		{"flags", func(q quality) { q.Comparisons = &model.ComparisonQuality{} }, model.Unknown, "votes on pairs"},
 		{"resists_junk", func(quality) {}, model.Yes, "5.0%"},
 		{"resists_junk", func(q quality) { q.Junk.Wins.Value = 0.051 }, model.No, "copied (30%), swapped (10%)."},
 		{"resists_junk", func(q quality) { q.Junk.Floored.Value = 0.051 }, model.No, "5.1% of real ones"},
