@@ -21,7 +21,7 @@ const miniLM = "--embedding-model=all-MiniLM-L6-v2"
 
 // panel returns the header and the first rows of the walk-through's file.
 func panel(rows int) string {
-	return strings.Join(strings.SplitAfter(string(must(os.ReadFile("../testdata/walkthrough/panel.csv"))), "\n")[:1+rows], "")
+	return strings.Join(strings.SplitAfter(string(must(os.ReadFile("testdata/panel.csv"))), "\n")[:1+rows], "")
 }
 
 // oneText makes each row one text, with the server's own vector and count of tokens.

@@ -1,15 +1,14 @@
 """The build backend, and installs into new environments that have no Go on their path."""
 
-import csv
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
 import tarfile
 import zipfile
 
+import guide
 import pytest
 from helpers import ROOT
 
@@ -76,17 +75,7 @@ class Environment:
         self.run(*uv, "--python", self.bin / "python", *requirements)
 
     def walk_through(self):
-        """Run the page's commands as they stand."""
-        shutil.copytree(ROOT / "testdata" / "walkthrough", self.folder / "testdata" / "walkthrough")
-        page = (ROOT / "docs" / "guide" / "reward.md").read_text(encoding="utf-8")
-        script = "".join(re.findall(r"(?s)```sh\n(.*?)```", page))
-        said = self.run("bash", "-euo", "pipefail", "-c", script)
-        report = (self.folder / "report.html").read_text(encoding="utf-8")
-        assert all(text in report for text in ("all-MiniLM-L6-v2", "How should I open", "cedar"))
-        with (self.folder / "ranked.csv").open(encoding="utf-8") as file:
-            best = next(csv.DictReader(file))
-        assert best["response"] == "73 × 7 = 511 days."
-        assert json.loads(said.splitlines()[-1]) == pytest.approx([float(best["reward"])], abs=1e-3)
+        guide.check("reward.md", self.folder, self.env)
 
     def train_without_torch(self):
         """Train as a kernel would, whose path does not hold its environment."""

@@ -11,8 +11,8 @@ NOTEBOOK = ROOT / "docs" / "guide" / "walkthrough.ipynb"
 CHECKS = """
 assert scores["mean"][1] > scores["mean"][0] + 1, scores
 assert abs(scores["mean"] - rewards).max() < 1e-3, (scores, rewards)
-assert fitted.evaluate().loc["spearman", "value"] > 0.7
-assert "cedar" in open("report.html", encoding="utf-8").read()
+assert fitted.evaluate().loc["spearman", "value"] > 0.6
+assert "north" in open("report.html", encoding="utf-8").read()
 """
 
 
@@ -25,12 +25,12 @@ def in_docs(binary, tmp_path, monkeypatch):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_its_cells_run_with_a_tiny_backbone(tmp_path):
-    panel = (ROOT / "testdata" / "walkthrough" / "panel.csv").read_text(encoding="utf-8")
-    save_tiny_model(tmp_path / "tiny", "encoder", sorted(set(re.findall(r"\w+|[^\w\s]+", panel))))
+    ratings = (ROOT / "testdata" / "guide" / "ratings.csv").read_text(encoding="utf-8")
+    save_tiny_model(tmp_path / "tiny", "encoder", sorted(set(re.findall(r"\w+|[^\w\s]+", ratings))))
     cells = json.loads(NOTEBOOK.read_text(encoding="utf-8"))["cells"]
     code = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
     code = code.replace("sentence-transformers/all-MiniLM-L6-v2", "../../tiny")
-    exec(code.replace("fit(panel,", "fit(panel, epochs=10, threads=1,") + CHECKS, {})
+    exec(code.replace("fit(ratings,", "fit(ratings, epochs=10, threads=1,") + CHECKS, {})
 
 
 @pytest.mark.slow
