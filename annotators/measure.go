@@ -2,7 +2,6 @@ package annotators
 
 import (
 	"context"
-	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -108,45 +107,34 @@ func (t *Table) missed(h *head.Head, predictions []model.Prediction, jury *head.
 	return float64(e.y+1)/2 - stats.NormalCDF(head.Lead(of(pair.A), of(pair.B)))
 }
 
-// ratio estimates the sum of top over the sum of bottom. Its variance is the sum
-// of those over prompts and over people, which counts single judgements' noise twice.
+// ratio estimates the sum of top over the sum of bottom, with an interval over prompts and people.
 func (e *Errors) ratio(terms func(subject int, m miss) (top, bottom float64)) model.Figure {
-	var all [2]float64
-	byPrompt, byPerson := make([][2]float64, slices.Max(append(e.prompts, 0))+1), make([][2]float64, e.table.byPerson.len())
-	for a := range byPerson {
-		for at := e.table.byPerson.start[a]; at < e.table.byPerson.start[a+1]; at++ {
-			if s := int(e.table.byPerson.entries[at].other); e.misses[at].counts {
-				top, bottom := terms(s, e.misses[at])
-				for _, sums := range []*[2]float64{&all, &byPrompt[e.prompts[s]], &byPerson[a]} {
-					sums[0], sums[1] = sums[0]+top, sums[1]+bottom
-				}
-			}
+	var bottoms []float64
+	next := slices.Clone(e.table.byPerson.start) // each person's judgements are in the subjects' order
+	tops := e.table.panel(e.prompts, func(s int, judgement entry) (float64, bool) {
+		m := e.misses[next[judgement.other]]
+		next[judgement.other]++
+		top, bottom := terms(s, m)
+		if !m.counts || top == 0 && bottom == 0 {
+			return 0, false
 		}
-	}
-	if !(all[1] > 0) {
+		bottoms = append(bottoms, bottom)
+		return top, true
+	})
+	total := floats.Sum(bottoms)
+	if !(total > 0) {
 		return agreement.Undefined("there is nothing to measure it on")
 	}
-	value, half := all[0]/all[1], 0.0
-	for _, clusters := range [][][2]float64{byPrompt, byPerson} {
-		var influences []float64
-		for _, sums := range clusters {
-			if sums[1] > 0 {
-				influences = append(influences, (sums[0]-value*sums[1])/all[1])
-			}
-		}
-		half = math.Hypot(half, halfWidth(influences))
-	}
-	return model.Figure{Value: value, Low: value - half, High: value + half}
+	value := floats.Sum(tops.Scores) / total
+	margin := tops.With(floats.AddScaledTo(bottoms, tops.Scores, -value, bottoms)).Margin() / total
+	return model.Figure{Value: value, Low: value - margin, High: value + margin}
 }
 
-// halfWidth is that of the 95% interval of an estimate, given the part of its
-// error that each independent unit would cause. It is NaN for a single unit.
-func halfWidth(influences []float64) float64 {
-	n := float64(len(influences))
-	if n < 2 {
-		return math.NaN()
-	}
-	return stats.StudentQuantile(0.975, n-1) * floats.Norm(influences, 2) * math.Sqrt(n/(n-1))
+// gain is a ratio whose top is the error that modelling people removes, and so a variance among them.
+func (e *Errors) gain(terms func(subject int, m miss) (top, bottom float64)) model.Figure {
+	f := e.ratio(terms)
+	f.High = f.Value + skewedMargin(f.Value, f.High-f.Value)
+	return f
 }
 
 func squared(x float32) float64 { return float64(x) * float64(x) }
@@ -165,8 +153,8 @@ func (e *Errors) Quality() *model.AnnotatorQuality {
 	q.MSE = e.ratio(func(_ int, m miss) (float64, float64) { return squared(m.own), 1 })
 	q.OffsetsMSE = e.ratio(func(_ int, m miss) (float64, float64) { return squared(m.offsets), 1 })
 	q.PooledMSE = e.ratio(func(_ int, m miss) (float64, float64) { return squared(m.pooled), 1 })
-	q.Gain = e.ratio(func(_ int, m miss) (float64, float64) { return squared(m.pooled) - squared(m.own), squared(m.pooled) })
-	q.GainOverOffsets = e.ratio(func(_ int, m miss) (float64, float64) { return squared(m.offsets) - squared(m.own), squared(m.offsets) })
+	q.Gain = e.gain(func(_ int, m miss) (float64, float64) { return squared(m.pooled) - squared(m.own), squared(m.pooled) })
+	q.GainOverOffsets = e.gain(func(_ int, m miss) (float64, float64) { return squared(m.offsets) - squared(m.own), squared(m.offsets) })
 	return &q
 }
 
@@ -181,7 +169,7 @@ func (e *Errors) Explained(marked func(item int) bool) model.Figure {
 			c.habits, c.own = c.habits+e.misses[at].habits/n, c.own+e.misses[at].own/n
 		}
 	}
-	return e.ratio(func(s int, m miss) (float64, float64) {
+	return e.gain(func(s int, m miss) (float64, float64) {
 		if t.Pairs == nil && !marked(s) || t.Pairs != nil && !marked(t.Pairs[s].A) && !marked(t.Pairs[s].B) {
 			return 0, 0
 		}

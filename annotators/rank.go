@@ -3,6 +3,7 @@ package annotators
 import (
 	"context"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -187,12 +188,8 @@ func gainOf(t *Table, before, after []tried) gain {
 	// Where people all but agree, the errors that are left are the fit's own, and a share of them means nothing.
 	total = max(total, leastError*float64(len(before)))
 	standardError := func(clusters []stats.Moments) float64 {
-		var squares, n float64
-		for _, c := range clusters {
-			d := c.N * (c.Mean - saved/float64(len(before)))
-			squares, n = squares+d*d, n+min(1, c.N)
-		}
-		return math.Sqrt(squares*n/(n-1)) / total
+		clusters = slices.DeleteFunc(clusters, func(c stats.Moments) bool { return c.N == 0 })
+		return stats.StandardError(seq.Map(clusters, func(c stats.Moments) float64 { return c.N * (c.Mean - saved/float64(len(before))) / total }))
 	}
 	return gain{saved / total, standardError(bySubject), standardError(byPerson)}
 }

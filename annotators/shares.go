@@ -4,11 +4,13 @@ import (
 	"math"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 
 	"pluralrm/annotators/agreement"
 	"pluralrm/internal/head"
 	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
 	"pluralrm/model"
 )
 
@@ -77,12 +79,14 @@ func (f *Fit) Shares() (harshness, viewpoint, rest model.Figure) {
 		strengths[head.Habits+k] = f.Strength(k) * math.Sqrt(f.trust)
 		strengths[head.Habits+k] += with[head.Slope] * with[head.Slope] * f.Miss[0]
 	}
-	total, counts := newParts(f.Table), newParts(f.Table)
-	parts, sure := [2]*parts{newParts(f.Table), newParts(f.Table)}, [2]float64{}
+	// Each part of the variance has a term for each judgement of a subject with several.
+	judged := f.panel(seq.Indices(f.Subjects()), func(i int, e entry) (float64, bool) { return float64(e.y), f.Judges(i) > 1 })
+	total, parts, sure := judged.Centred(), [2][]float64{}, [2]float64{}
+	parts[0], parts[1] = make([]float64, len(total)), make([]float64, len(total))
 	centre := make([]float64, width)
 	for i := range f.Subjects() {
 		judges := f.bySubject.of(i)
-		n, level := float64(len(judges)), 0.0
+		n := float64(len(judges))
 		if n < 2 {
 			continue
 		}
@@ -93,38 +97,37 @@ func (f *Fit) Shares() (harshness, viewpoint, rest model.Figure) {
 			// The other judges were placed by this subject too, so each rating comes back
 			// through them, and hides that much of its person's offset.
 			rest := n - 1 + (f.noiseOf(i)*p.Noise+p.doubt)/f.Miss[0]
-			level, echo = level+float64(e.y)/n, echo+p.Covariance[0]/(p.Noise+p.doubt)*(n-1)/(n*rest*rest)
+			echo += p.Covariance[0] / (p.Noise + p.doubt) * (n - 1) / (n * rest * rest)
 		}
 		strengths[head.Offset] = 1 / ((1 - echo) * (1 - echo))
-		for _, e := range judges {
-			p, d := f.Persons[e.other], float64(e.y)-level
-			total.add(i, e.other, d*d*n/(n-1))
-			counts.add(i, e.other, 1)
+		for j, e := range judges {
+			p, at := f.Persons[e.other], judged.Starts[i]+j
+			total[at] *= total[at] * n / (n - 1)
 			for k, strength := range strengths {
 				apart, doubt, which := p.Vector[k]-centre[k], p.Covariance[k*(width+1)], min(k, 1)
-				parts[which].add(i, e.other, strength*(apart*apart*n/(n-1)+doubt))
+				parts[which][at] += strength * (apart*apart*n/(n-1) + doubt)
 				if k == head.Offset || k == head.Habits {
 					known := 1 - doubt/f.Prior[k*(width+1)]
-					sure[which] += known * known
+					sure[which] += known * known / float64(len(total))
 				}
 			}
 		}
 	}
-	if !(total.sum > 1e-20*counts.sum) { // more than rounding
+	variance := stat.Mean(total, nil)
+	if !(variance > 1e-20) { // more than rounding
 		none := agreement.Undefined("annotators never disagree")
 		return none, none, none
 	}
-	harshness, viewpoint = parts[0].share(total, counts, sure[0]/counts.sum), parts[1].share(total, counts, sure[1]/counts.sum)
+	harshness, viewpoint = shareOf(judged.With(total), parts[0], sure[0]), shareOf(judged.With(total), parts[1], sure[1])
 	if f.Axes > 0 {
 		// The subjects' places on the axes are a sample too, and held-out judgements may ask for less.
-		doubt := viewpoint.Value * math.Hypot(1.96*f.strengthError(), 1-math.Sqrt(f.trust))
-		viewpoint.Low, viewpoint.High = viewpoint.Value-math.Hypot(viewpoint.Value-viewpoint.Low, doubt), viewpoint.Value+math.Hypot(viewpoint.High-viewpoint.Value, doubt)
+		viewpoint = agreement.Widen(viewpoint, viewpoint.Value*math.Hypot(1.96*f.strengthError(), 1-math.Sqrt(f.trust)))
 	}
 	// An axis that was not borne out may yet be there, and be stronger among other people.
-	_, most := counts.varianceRatios()
-	viewpoint.High = viewpoint.Value + math.Hypot(viewpoint.High-viewpoint.Value, timesOdds(f.unproven*counts.sum/total.sum, most))
+	_, most := varianceRatios(judged, 1)
+	viewpoint.High = viewpoint.Value + math.Hypot(viewpoint.High-viewpoint.Value, timesOdds(f.unproven/variance, most))
 	if f.Axes == 0 {
-		viewpoint.High = max(viewpoint.High, timesOdds((1-harshness.Value)*counts.unseen(), most))
+		viewpoint.High = max(viewpoint.High, timesOdds((1-harshness.Value)*unseen(judged), most))
 	}
 	if f.Pairs != nil {
 		harshness = model.Figure{}
@@ -156,65 +159,49 @@ func (f *Fit) strengthError() float64 {
 	return math.Sqrt(squares) / information
 }
 
-// parts is a sum over judgements, also kept by subject and by person.
-type parts struct {
-	sum                 float64
-	bySubject, byPerson []float64
-}
-
-func newParts(t *Table) *parts {
-	return &parts{bySubject: make([]float64, t.Subjects()), byPerson: make([]float64, t.byPerson.len())}
-}
-
-func (p *parts) add(subject int, person int32, x float64) {
-	p.sum, p.bySubject[subject], p.byPerson[person] = p.sum+x, p.bySubject[subject]+x, p.byPerson[person]+x
-}
-
-// share returns p over total, with an interval over people and subjects. Shrunken
-// estimates vary less than the people do, by the factor sure.
-func (p *parts) share(total, counts *parts, sure float64) model.Figure {
-	value := p.sum / total.sum
+// shareOf returns the sum of part over that of total, with an interval over people
+// and subjects. Shrunken estimates vary less than the people do, by the factor sure.
+func shareOf(total *agreement.Panel, part []float64, sure float64) model.Figure {
+	sum, n := floats.Sum(total.Scores), float64(len(part))
+	value := floats.Sum(part) / sum
 	if value == 0 {
 		return model.Figure{}
 	}
-	var byPerson, bySubject []float64
-	for a, n := range counts.byPerson {
-		if n > 0 {
-			own, all := p.byPerson[a]-n*p.sum/counts.sum, total.byPerson[a]-n*total.sum/counts.sum
-			byPerson = append(byPerson, (own/max(sure, none*none)-value*all)/total.sum)
-		}
+	influence := seq.Of(len(part), func(j int) float64 {
+		return (part[j]-value*sum/n)/max(sure, none*none) - value*(total.Scores[j]-sum/n)
+	})
+	half := total.With(influence).Margin() / sum
+	low := 0.0
+	if half <= value { // as in skewedMargin
+		low = value - half + half*half/(4*value)
 	}
-	for i, n := range counts.bySubject {
-		if n > 0 {
-			bySubject = append(bySubject, value*(total.bySubject[i]-n*total.sum/counts.sum)/total.sum)
-		}
-	}
-	// A variance's error is skewed, and that of its root less so.
-	half := math.Hypot(halfWidth(byPerson), halfWidth(bySubject))
-	root, step := math.Sqrt(value), half/(2*math.Sqrt(value))
-	low := math.Pow(max(0, root-step), 2)
-	if half > value {
-		low = 0
-	}
-	high := min((root+step)*(root+step), value+1.5*half)
 	// A few people's own spread says little of how far theirs may be off, so normal theory has a say.
-	least, most := counts.varianceRatios()
-	return model.Figure{Value: value, Low: min(low, timesOdds(value, least)), High: max(high, timesOdds(value, most))}
+	// Near a share of zero that theory is far too wide, so a person counts for a half at least.
+	least, most := varianceRatios(total, max(0.5, sure))
+	return model.Figure{Value: value, Low: min(low, timesOdds(value, least)), High: max(value+skewedMargin(value, half), timesOdds(value, most))}
+}
+
+// skewedMargin turns a margin into the upper one of a variance among people. The
+// error of a variance is skewed, so it is taken on the root, where that is less so.
+func skewedMargin(variance, margin float64) float64 {
+	return margin * min(1.5, 1+margin/(4*max(variance, none)))
 }
 
 // unseen is the share of the variance beyond habits that one axis could hold and
 // not be found. No method finds it while its ratio to the noise is under
 // 1/√(judgements a person × other judges a subject), and held-out judgements
 // bear it out only at a few times that.
-func (p *parts) unseen() float64 {
+func unseen(p *agreement.Panel) float64 {
 	const times = 3.5
-	ratio := times / math.Sqrt(floats.Dot(p.byPerson, p.byPerson)/p.sum*(floats.Dot(p.bySubject, p.bySubject)/p.sum-1))
+	n, sizes := float64(len(p.Scores)), seq.Of(p.Items(), func(i int) float64 { return float64(p.Starts[i+1] - p.Starts[i]) })
+	ratio := times / math.Sqrt(n/stats.Carriers(p.Loads())*(n/stats.Carriers(sizes)-1))
 	return ratio / (1 + ratio)
 }
 
-// varianceRatios bounds, at 95%, the variance of all people over that of the ones counted.
-func (p *parts) varianceRatios() (least, most float64) {
-	chi := distuv.ChiSquared{K: max(1, p.sum*p.sum/floats.Dot(p.byPerson, p.byPerson)-1)}
+// varianceRatios bounds, at 95%, the variance of all people over that of a panel's,
+// each of whom counts for the given part of a person.
+func varianceRatios(p *agreement.Panel, part float64) (least, most float64) {
+	chi := distuv.ChiSquared{K: max(1, part*stats.Carriers(p.Loads())-1)}
 	return chi.K / chi.Quantile(0.975), chi.K / chi.Quantile(0.025)
 }
 

@@ -11,6 +11,7 @@ import (
 	"pluralrm/data"
 	"pluralrm/internal/head"
 	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
 )
 
 // Sides estimates the mean rating that each side would give each item. The sides
@@ -184,5 +185,5 @@ func (s *Sides) Margin(terms []Term) float64 {
 		}
 		influences = append(influences, s.fit.Unit*influence/float64(s.fit.Len()))
 	}
-	return halfWidth(influences)
+	return stats.Margin(influences)
 }

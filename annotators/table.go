@@ -101,18 +101,15 @@ func Ratings(set *data.Set, centre, unit float64) *Table {
 // Votes tabulates a set's votes, as 1 for a pair's first item and -1 for its second.
 func Votes(set *data.Set) *Table {
 	t := &Table{Unit: 1, Pairs: agreement.Pairs(set), oneSided: oneSided(set), bySubject: lists{start: []int{0}}}
-	entries := make([][]entry, len(t.Pairs))
-	for _, v := range set.Votes() {
-		if v.A > v.B {
-			v.A, v.B, v.Share = v.B, v.A, 1-v.Share
+	votes, _ := agreement.NewVotePanel(set)
+	for s := range t.Pairs {
+		var entries []entry
+		for j := votes.Starts[s]; j < votes.Starts[s+1]; j++ {
+			if a := votes.Annotator[votes.Person[j]]; a >= 0 {
+				entries = append(entries, entry{a, float32(2*votes.Scores[j] - 1)})
+			}
 		}
-		if a, named := slices.BinarySearch(set.Annotators(), v.Annotator); named {
-			at, _ := slices.BinarySearchFunc(t.Pairs, v, func(p head.Pair, v data.Vote) int { return cmp.Or(p.A-v.A, p.B-v.B) })
-			entries[at] = append(entries[at], entry{int32(a), float32(2*v.Share - 1)})
-		}
-	}
-	for _, own := range entries {
-		t.bySubject.add(own)
+		t.bySubject.add(entries)
 	}
 	t.byPerson = t.bySubject.transposed(len(set.Annotators()))
 	return t
@@ -131,6 +128,21 @@ func Of(set *data.Set) *Table {
 		}
 	}
 	return Ratings(set, all.Mean, cmp.Or(math.Sqrt(all.Squares/max(1, all.N)), 1))
+}
+
+// panel lays out, for intervals, a number for each judgement that has one. The
+// score function is called subject by subject.
+func (t *Table) panel(prompts []int, score func(subject int, e entry) (y float64, counts bool)) *agreement.Panel {
+	p := &agreement.Panel{Starts: []int{0}, Prompts: prompts, Group: make([]int32, t.byPerson.len()), Groups: 1}
+	for i := range t.Subjects() {
+		for _, e := range t.bySubject.of(i) {
+			if y, counts := score(i, e); counts {
+				p.Scores, p.Person = append(p.Scores, y), append(p.Person, e.other)
+			}
+		}
+		p.Starts = append(p.Starts, len(p.Scores))
+	}
+	return p
 }
 
 // Fingerprint is a hash of who gave which judgement.

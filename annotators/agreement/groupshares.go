@@ -197,11 +197,11 @@ func (s *anova) interval(f share, order []int, seen total, permuted []totals) Te
 	}
 	// The interval is found for the odds, which have no ceiling.
 	theta, stretch := max(0, odds(value)), math.Pow(1+odds(value), 4)
-	prompts := effective(sizes)
+	prompts := stats.Carriers(sizes)
 	overPrompts := stretch * floats.Dot(byPrompt, byPrompt) * prompts / max(1, prompts-1)
-	overPeople, _, freedom := s.recurring(s.jackknife(linear))
+	overPeople, _, freedom := s.overPeople(s.jackknife(linear))
 
-	contrasts, people := s.contrasts(), max(3, effective(s.loads()))
+	contrasts, people := s.contrasts(), max(3, stats.Carriers(s.Loads()))
 	byChance := stat.Variance(draws, nil)
 	// A permutation takes the groups' true difference for one among people, so that is removed.
 	c := math.Sqrt(max(0, byChance-noise) * (people + 1) / (2 * contrasts * max(1, people-contrasts-1)))
@@ -241,12 +241,12 @@ func (s *anova) contrasts() float64 {
 // given the variance between groups of [Panel.Between], where that is defined.
 func (p *Panel) WidenBetween(f model.Figure, term func(item int, between float64) float64) model.Figure {
 	s := newANOVA(p.Labelled(), nil, nil)
-	return s.widen(f, s.jackknife(func(i int, own *split) float64 {
+	return Widen(f, s.peopleMargin(s.jackknife(func(i int, own *split) float64 {
 		if weight, between, _ := fixedShare.terms(own); weight != 0 {
 			return term(i, between)
 		}
 		return 0
-	}))
+	})))
 }
 
 // Between returns each item's variance between groups and within them, as the fixed

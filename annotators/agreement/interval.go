@@ -10,13 +10,13 @@ import (
 	"pluralrm/model"
 )
 
-// recurring returns the variance that sampling people adds to a sum whose
+// overPeople returns the variance that sampling people adds to a sum whose
 // prompts are already resampled, given what each rating adds to that sum. It
 // counts the products of one person's ratings on different prompts, as two-way
 // clustering does (Cameron, Gelbach and Miller 2011), with each group for a
 // stratum. A group of one person is taken as given. Noise is what was taken from
 // the squares of people's sums to leave the variance, which may be negative.
-func (p *Panel) recurring(influence []float64) (variance, noise, freedom float64) {
+func (p *Panel) overPeople(influence []float64) (variance, noise, freedom float64) {
 	type stratum struct {
 		stats.Moments
 		accompanied       float64 // counts ratings beside another of the group
@@ -76,54 +76,66 @@ func (p *Panel) recurring(influence []float64) (variance, noise, freedom float64
 	return variance, noise, weights * weights / max(1, squares)
 }
 
-// widen joins the variance from sampling people to an interval over prompts, on
-// each side in quadrature. Few people leave the squares of their sums in doubt,
+// peopleMargin is what sampling people adds, in quadrature, to each half of a 95%
+// interval over prompts. Few people leave the squares of their sums in doubt,
 // noise and all, so Student's t applies before the noise is taken out.
-func (p *Panel) widen(f model.Figure, influence []float64) model.Figure {
-	variance, noise, freedom := p.recurring(influence)
+func (p *Panel) peopleMargin(influence []float64) float64 {
+	variance, noise, freedom := p.overPeople(influence)
 	t, z := stats.StudentQuantile(0.975, freedom), stats.NormalQuantile(0.975)
-	if margin := math.Sqrt(t*t*(variance+noise) - z*z*noise); margin > 0 && f.Defined() {
+	return math.Sqrt(max(0, t*t*(variance+noise)-z*z*noise))
+}
+
+// Widen joins an independent margin to each side of an interval, in quadrature.
+func Widen(f model.Figure, margin float64) model.Figure {
+	if margin > 0 {
 		f.Low, f.High = f.Value-math.Hypot(f.Value-f.Low, margin), f.Value+math.Hypot(f.High-f.Value, margin)
 	}
 	return f
 }
 
+// Margin is half of the 95% interval, over prompts and people, of an estimate
+// whose error is to first order the sum of the scores. It is NaN below two prompts.
+func (p *Panel) Margin() float64 {
+	sums, _, prompts := p.itemSums()
+	byPrompt := stats.Members(stats.Clusters(len(prompts), func(k int) int { return prompts[k] }))
+	overPrompts := stats.Margin(seq.Map(byPrompt, func(items []int) float64 { return floats.Sum(seq.Pick(sums, items)) }))
+	return math.Hypot(overPrompts, p.peopleMargin(p.departures()))
+}
+
 // Mean returns the mean score, with an interval over prompts and people.
 func (p *Panel) Mean(reason string) model.Figure {
-	var sums, counts []float64
-	var prompts []int
+	sums, counts, prompts := p.itemSums()
+	return Widen(Estimate(stats.Ratio(sums, counts), prompts, reason), p.peopleMargin(p.departures())/float64(len(p.Scores)))
+}
+
+// itemSums returns the sum of the scores, their number and the prompt of each item that has any.
+func (p *Panel) itemSums() (sums, counts []float64, prompts []int) {
 	for i := range p.Items() {
 		if scores, _ := p.item(i); len(scores) > 0 {
 			sums, counts, prompts = append(sums, floats.Sum(scores)), append(counts, float64(len(scores))), append(prompts, p.Prompts[i])
 		}
 	}
-	return p.WidenMean(Estimate(stats.Ratio(sums, counts), prompts, reason))
+	return sums, counts, prompts
 }
 
-// WidenMean allows for the sample of people in f, an interval over prompts for the mean score.
-func (p *Panel) WidenMean(f model.Figure) model.Figure {
-	// A rating is set against the others of its group on its item, or what
-	// belongs to the item would be taken from the person.
-	influence, overall, own := make([]float64, len(p.Scores)), make([]stats.Moments, p.Groups+1), newCells(p.Groups+1)
-	for j, person := range p.Person {
-		overall[p.Group[person]+1].Add(p.Scores[j], 1)
+// departures sets each score against the others of its group on its item, or
+// what belongs to the item would be taken from the person.
+func (p *Panel) departures() []float64 {
+	departures, overall, own := make([]float64, len(p.Scores)), make([]stats.Moments, p.Groups+1), newCells(p.Groups+1)
+	strata := seq.Map(p.Person, func(person int32) int32 { return p.Group[person] + 1 })
+	for j, stratum := range strata {
+		overall[stratum].Add(p.Scores[j], 1)
 	}
-	var strata []int32
 	for i := range p.Items() {
-		scores, people := p.item(i)
-		strata = strata[:0]
-		for _, person := range people {
-			strata = append(strata, p.Group[person]+1)
-		}
+		from, to := p.Starts[i], p.Starts[i+1]
 		own.reset()
-		own.add(strata, scores)
-		for j, y := range scores {
-			departure := y - overall[strata[j]].Mean
+		own.add(strata[from:to], p.Scores[from:to])
+		for j := from; j < to; j++ {
+			departures[j] = p.Scores[j] - overall[strata[j]].Mean
 			if m := own.moments[strata[j]]; m.N > 1 {
-				departure = (y - m.Mean) * m.N / (m.N - 1)
+				departures[j] = (p.Scores[j] - m.Mean) * m.N / (m.N - 1)
 			}
-			influence[p.Starts[i]+j] = departure / float64(len(p.Scores))
 		}
 	}
-	return p.widen(f, influence)
+	return departures
 }

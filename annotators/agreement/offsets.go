@@ -72,7 +72,7 @@ func (p *Panel) offsetRatio() (ratio float64, worth []float64) {
 func (p *Panel) Habits() []float64 {
 	ratio, _ := p.offsetRatio()
 	offsets := p.offsets(p.Person, len(p.Group), ratio)
-	own, sums, loads := p.With(p.less(offsets)).Centred(), make([]float64, len(p.Group)), p.loads()
+	own, sums, loads := p.With(p.less(offsets)).Centred(), make([]float64, len(p.Group)), p.Loads()
 	for j, person := range p.Person {
 		sums[person] += own[j]
 	}

@@ -210,7 +210,7 @@ func (p *Panel) Centred() []float64 {
 // Sizes counts the people of each group who have a rating.
 func (p *Panel) Sizes() []int {
 	sizes := make([]int, p.Groups)
-	for person, n := range p.loads() {
+	for person, n := range p.Loads() {
 		if g := p.Group[person]; n > 0 && g >= 0 {
 			sizes[g]++
 		}
@@ -218,8 +218,8 @@ func (p *Panel) Sizes() []int {
 	return sizes
 }
 
-// loads counts each person's ratings.
-func (p *Panel) loads() []float64 {
+// Loads counts each person's ratings.
+func (p *Panel) Loads() []float64 {
 	loads := make([]float64, len(p.Group))
 	for _, person := range p.Person {
 		loads[person]++
@@ -245,15 +245,6 @@ func (p *Panel) Sample() string {
 		return OverPeople
 	}
 	return OverPrompts
-}
-
-// effective is the number of equal weights that are worth as much as these (Kish 1965).
-func effective(weights []float64) float64 {
-	var sum, squares float64
-	for _, w := range weights {
-		sum, squares = sum+w, squares+w*w
-	}
-	return sum * sum / max(squares, 1e-300)
 }
 
 // ByPrompt returns the items with each prompt's together.

@@ -17,7 +17,7 @@ import (
 func (p *Panel) StandsOut(group int, candidates []int) float64 {
 	p = p.Labelled()
 	n, mean := float64(len(p.Scores)), floats.Sum(p.Scores)/float64(len(p.Scores))
-	sums, loads := make([]float64, len(p.Group)), p.loads()
+	sums, loads := make([]float64, len(p.Group)), p.Loads()
 	var sides [2]stats.Moments // the rest, and the group
 	side := func(person int32) int { return int(stats.Indicator(int(p.Group[person]) == group)) }
 	for j, person := range p.Person {
@@ -34,10 +34,10 @@ func (p *Panel) StandsOut(group int, candidates []int) float64 {
 		}
 	}
 	t := (sides[1].Mean - sides[0].Mean) / floats.Norm(byPrompt, 2)
-	if sides[0].N == 0 || math.IsNaN(t) || effective(own) < 2 {
+	if sides[0].N == 0 || math.IsNaN(t) || stats.Carriers(own) < 2 {
 		return 1
 	}
-	overPrompts := min(1, float64(len(candidates))*stats.StudentTail(t, effective(own)-1))
+	overPrompts := min(1, float64(len(candidates))*stats.StudentTail(t, stats.Carriers(own)-1))
 	if !p.Sampled() {
 		return overPrompts
 	}

@@ -69,7 +69,7 @@ func (p *Panel) byAnnotator(annotators int) *Panel {
 func (p *Panel) trait(ctx context.Context, trait data.Trait, positions [][]float64, leastPeople int) (e TraitEffect, err error) {
 	e.Name = trait.Name
 	values := slices.Clone(trait.Values)
-	for a, load := range p.loads() {
+	for a, load := range p.Loads() {
 		if load == 0 {
 			values[a] = ""
 		}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat/distuv"
 
 	"pluralrm/internal/seq"
@@ -23,6 +24,21 @@ func StudentTail(x, freedom float64) float64 {
 		return NormalCDF(-x)
 	}
 	return distuv.StudentsT{Sigma: 1, Nu: max(1, freedom)}.CDF(-x)
+}
+
+// StandardError is the cluster-robust one of an estimate, given the part of its
+// error that each independent cluster would cause. It is NaN below two clusters.
+func StandardError(influences []float64) float64 {
+	n := float64(len(influences))
+	if n < 2 {
+		return math.NaN()
+	}
+	return floats.Norm(influences, 2) * math.Sqrt(n/(n-1))
+}
+
+// Margin is half of the 95% interval that goes with StandardError.
+func Margin(influences []float64) float64 {
+	return StudentQuantile(0.975, float64(len(influences)-1)) * StandardError(influences)
 }
 
 // Unskew returns the normal deviate that is as rare as a standardised sum of z
