@@ -185,3 +185,21 @@ func TestThinPanelsGetAFigureOrAReason(t *testing.T) {
 		}
 	}
 }
+
+// The mean of item + person + noise has the variance of each over its number.
+func TestMarginMatchesCrossedRandomEffects(t *testing.T) {
+	const items, people, runs = 200, 40, 30
+	for _, raters := range []int{4, people} {
+		var margins stats.Moments
+		for seed := range uint64(runs) {
+			p := NewPanel(setOf(t, crowd(seed, items, people, raters, noEffect))).Regroup(1, func(int) int { return 0 })
+			floats.AddConst(-floats.Sum(p.Scores)/float64(len(p.Scores)), p.Scores)
+			margins.Add(math.Pow(p.Margin()/float64(len(p.Scores)), 2), 1)
+		}
+		n := float64(items * raters)
+		want := 1.96 * math.Sqrt(1.0/items+0.36/people+(1+0.36*(1-float64(raters)/people))/n)
+		if got := math.Sqrt(margins.Mean); got < 0.95*want || got > 1.1*want {
+			t.Errorf("with %d raters an item the margin is %.4f, want %.4f", raters, got, want)
+		}
+	}
+}

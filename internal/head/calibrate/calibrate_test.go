@@ -6,6 +6,10 @@ import (
 	"slices"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"pluralrm/internal/seq"
 	"pluralrm/internal/stats"
 )
 
@@ -83,5 +87,50 @@ func TestAnAffineHoldsOnlyItsSlopes(t *testing.T) {
 	got = Combine(0, []float64{1, 2}, got, Pick(7))
 	if want := []Term{{4, 3}, {1_000_000, 2}}; !slices.Equal(got.Terms, want) || got.Bias != 1 {
 		t.Errorf("the sum is %+v", got)
+	}
+}
+
+func TestRidgeMapsMatchRefittingWithoutEachGroup(t *testing.T) {
+	const groups, penalty = 7, 0.8
+	random := rand.New(rand.NewPCG(1, 2))
+	draw := func(int) float64 { return random.NormFloat64() }
+	x, y, weight := mat.NewDense(groups, 3, seq.Of(3*groups, draw)), seq.Of(groups, draw), seq.Of(groups, func(int) float64 { return random.Float64() })
+	refit := func(without int) []float64 {
+		ridge := stats.NewRidge(3)
+		for g := range groups {
+			ridge.Add(x.RawRowView(g), y[g], weight[g]*stats.Indicator(g != without))
+		}
+		return ridge.Solve(penalty).Slopes
+	}
+	solution, others := ridgeMaps(x, weight, penalty)
+	for k, want := range refit(-1) {
+		near(t, "a slope", floats.Dot(solution.RawRowView(k), y), want, 1e-12)
+	}
+	for g := range groups {
+		near(t, "a group's prediction from the others", floats.Dot(others.RawRowView(g), y), floats.Dot(refit(g), x.RawRowView(g)), 1e-12)
+	}
+}
+
+func TestFeaturesCarryShiftsOnlyIfGroupsFollowThem(t *testing.T) {
+	const groups, items = 30, 200
+	for _, strength := range []float64{0, 1} {
+		random := rand.New(rand.NewPCG(1, 2))
+		draw := func(int) float64 { return random.NormFloat64() }
+		values, pulls := mat.NewDense(groups, 2, seq.Of(2*groups, draw)), seq.Of(items, draw)
+		noisy := func(i int) []float64 {
+			return seq.Of(groups, func(g int) float64 { return strength*values.At(g, 0)*pulls[i] + random.NormFloat64() })
+		}
+		raw, held := seq.Of(items, noisy), seq.Of(items, noisy)
+		byGroup, byFeature := Features(values, slices.Repeat([]float64{50}, groups), seq.Of(groups, Pick), raw, func(shifts [][]float64) float64 {
+			return math.Pow(floats.Distance(slices.Concat(shifts...), slices.Concat(held...), 2), 2)
+		})
+		along := func(a Affine) float64 { return floats.Dot(a.Over(raw), pulls) / floats.Dot(pulls, pulls) }
+		near(t, "the first feature's effect", along(byFeature[0]), strength, 0.1)
+		near(t, "the second's", along(byFeature[1]), 0, 0.1)
+		squares := 0.0
+		for g, head := range byGroup {
+			squares += math.Pow(floats.Distance(head.Over(raw), floats.ScaleTo(make([]float64, items), strength*values.At(g, 0), pulls), 2), 2)
+		}
+		near(t, "the error of the groups' heads, which was 1,", math.Sqrt(squares/(groups*items)), 0, 0.35)
 	}
 }
