@@ -103,8 +103,8 @@ func (f *Fit) guided(guide Guide) func() {
 			floats.Mul(target, weights[k])
 			like := guide(target)
 			// A multiple of the mean belongs to people's slopes, or it would wander between the two.
-			if bias, lean := stat.LinearRegression(f.expected[0], like, weights[k], false); math.Abs(lean) < 1e6 {
-				floats.AddScaled(like, -lean, f.expected[0])
+			if bias, along := stat.LinearRegression(f.expected[0], like, weights[k], false); math.Abs(along) < 1e6 {
+				floats.AddScaled(like, -along, f.expected[0])
 				floats.AddConst(-bias, like)
 			}
 			slope := floats.Dot(like, target) / (floats.Dot(like, floats.MulTo(weights[k], weights[k], like)) + none)
@@ -113,7 +113,7 @@ func (f *Fit) guided(guide Guide) func() {
 	}
 }
 
-// Evidence returns each subject's place on an axis by its own judges alone, and
+// Evidence returns each subject's position on an axis by its own judges alone, and
 // the weight of that, from 0 to 1.
 func (f *Fit) Evidence(axis int) (targets, weights []float64) {
 	k := 1 + axis
@@ -143,17 +143,17 @@ func (f *Fit) Places(t *Table, means []float64, who func(person int) (int, bool)
 		}
 	}
 	own.inferSubjects()
-	places := head.Places{Axes: f.Axes, Pairs: t.Pairs, Targets: make([]float64, len(means)*f.Axes), Weights: make([]float64, len(means)*f.Axes)}
+	objective := head.Places{Axes: f.Axes, Pairs: t.Pairs, Targets: make([]float64, len(means)*f.Axes), Weights: make([]float64, len(means)*f.Axes)}
 	for k := range f.Axes {
 		targets, weights := own.Evidence(k)
 		for s, target := range targets {
-			places.Targets[s*f.Axes+k], places.Weights[s*f.Axes+k] = target/math.Sqrt(own.Miss[1+k]), weights[s]
+			objective.Targets[s*f.Axes+k], objective.Weights[s*f.Axes+k] = target/math.Sqrt(own.Miss[1+k]), weights[s]
 		}
 	}
-	return places
+	return objective
 }
 
-// Strength is the variance of the subjects' places on an axis.
+// Strength is the variance of the subjects' positions on an axis.
 func (f *Fit) Strength(axis int) float64 {
 	return f.Miss[1+axis] + stat.PopVariance(f.expected[1+axis], nil)
 }
@@ -184,5 +184,5 @@ func (f *Fit) orient() {
 	f.expected, f.Miss = expected, miss
 	f.transform(turn)
 	f.inferSubjects()
-	f.placePersons(0) // for their covariances
+	f.inferPersons(0) // for their covariances
 }

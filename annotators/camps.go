@@ -12,12 +12,12 @@ import (
 	"pluralrm/internal/stats"
 )
 
-// A sighting is a person's place on the axes by their own judgements alone, with
-// the covariance of its error.
-type sighting struct{ place, errors []float64 }
+// A position is where a person stands on the axes by their own judgements alone,
+// with the covariance of its error.
+type position struct{ value, errors []float64 }
 
-// sighting takes the prior back out of a person's posterior.
-func (f *Fit) sighting(p Person) sighting {
+// position takes the prior back out of a person's posterior.
+func (f *Fit) position(p Person) position {
 	n := f.Axes
 	precision := make([]float64, n*n)
 	for k := range n {
@@ -29,29 +29,29 @@ func (f *Fit) sighting(p Person) sighting {
 		precision[k*(n+1)] -= 0.99 // nearly all of it, so that what is left can be inverted
 	}
 	invert(precision, n)
-	return sighting{apply(make([]float64, n), precision, pull), precision}
+	return position{apply(make([]float64, n), precision, pull), precision}
 }
 
-// sightings returns those of up to a thousand people, each seen well enough to tell something.
-func (f *Fit) sightings() []sighting {
+// positions returns those of up to a thousand people, each seen well enough to tell something.
+func (f *Fit) positions() []position {
 	seen := seq.Where(len(f.Persons), func(a int) bool { return f.Axes > 0 && f.Persons[a].Covariance[head.Habits*(f.width()+1)] < 0.7 })
-	return seq.Map(seq.Pick(f.Persons, stats.Spaced(seen, 1000)), f.sighting)
+	return seq.Map(seq.Pick(f.Persons, stats.Spaced(seen, 1000)), f.position)
 }
 
-// A mixture is Gaussian camps of one covariance. One camp is a cloud.
+// A mixture is Gaussian camps of one covariance.
 type mixture struct {
 	camps  []head.Camp
 	within []float64
 }
 
 // weigh sets each camp's probability for a person and returns the log density of
-// their sighting. It leaves in precision the inverse of within plus their error.
-func (m mixture) weigh(s sighting, chances, precision []float64) float64 {
+// their position. It leaves in precision the inverse of within plus their error.
+func (m mixture) weigh(s position, chances, precision []float64) float64 {
 	var stores [2]vector
-	n := len(s.place)
+	n := len(s.value)
 	determinant := invert(floats.AddTo(precision[:n*n], m.within, s.errors), n)
 	for c, camp := range m.camps {
-		apart := floats.SubTo(stores[0][:n], s.place, camp.Centre)
+		apart := floats.SubTo(stores[0][:n], s.value, camp.Centre)
 		chances[c] = math.Log(camp.Share) - dot(apart, apply(stores[1][:], precision, apart))/2
 	}
 	total := floats.LogSumExp(chances)
@@ -63,8 +63,8 @@ func (m mixture) weigh(s sighting, chances, precision []float64) float64 {
 
 // fitMixture is extreme deconvolution (Bovy, Hogg and Roweis 2011): EM for a
 // mixture whose points are each seen with their own error.
-func fitMixture(all []sighting, centres [][]float64) mixture {
-	n, people := len(all[0].place), float64(len(all))
+func fitMixture(all []position, centres [][]float64) mixture {
+	n, people := len(all[0].value), float64(len(all))
 	m := mixture{within: diagonal(slices.Repeat([]float64{1 / float64(len(centres)*len(centres))}, n)...)}
 	for _, centre := range centres {
 		m.camps = append(m.camps, head.Camp{Share: 1 / float64(len(centres)), Centre: centre})
@@ -81,7 +81,7 @@ func fitMixture(all []sighting, centres [][]float64) mixture {
 		for _, s := range all {
 			m.weigh(s, chances, precision[:])
 			for c, camp := range m.camps {
-				step := apply(stores[0][:], m.within, apply(stores[1][:], precision[:], floats.SubTo(stores[2][:n], s.place, camp.Centre)))
+				step := apply(stores[0][:], m.within, apply(stores[1][:], precision[:], floats.SubTo(stores[2][:n], s.value, camp.Centre)))
 				next.camps[c].Share += chances[c]
 				floats.AddScaled(next.camps[c].Centre, chances[c], step)
 				addOuter(next.within, chances[c], step)
@@ -106,11 +106,11 @@ func fitMixture(all []sighting, centres [][]float64) mixture {
 
 // grow fits one camp more than m has. It tries cutting each in two along each
 // axis, and keeps the cut that fits best at once.
-func (m mixture) grow(all []sighting) mixture {
+func (m mixture) grow(all []position) mixture {
 	var best [][]float64
 	least := math.Inf(1)
 	for c := range m.camps {
-		for k := range all[0].place {
+		for k := range all[0].value {
 			centres := [][]float64{slices.Clone(m.camps[c].Centre)}
 			for _, camp := range m.camps {
 				centres = append(centres, slices.Clone(camp.Centre))
@@ -127,18 +127,18 @@ func (m mixture) grow(all []sighting) mixture {
 
 // settle moves the centres by a few rounds of k-means, trusting each person as far
 // as they were seen, and returns the scatter that is left.
-func settle(all []sighting, centres [][]float64) (scatter float64) {
+func settle(all []position, centres [][]float64) (scatter float64) {
 	for range 5 {
 		sums, weights := make([]vector, len(centres)), make([]float64, len(centres))
 		scatter = 0
 		for _, s := range all {
 			nearest, least, weight := 0, math.Inf(1), 1/(0.2+s.errors[0])
 			for c, centre := range centres {
-				if d := floats.Distance(s.place, centre, 2); d < least {
+				if d := floats.Distance(s.value, centre, 2); d < least {
 					nearest, least = c, d
 				}
 			}
-			floats.AddScaled(sums[nearest][:len(s.place)], weight, s.place)
+			floats.AddScaled(sums[nearest][:len(s.value)], weight, s.value)
 			weights[nearest], scatter = weights[nearest]+weight, scatter+weight*least*least
 		}
 		for c, centre := range centres {
@@ -152,7 +152,7 @@ func settle(all []sighting, centres [][]float64) (scatter float64) {
 
 // distinct reports whether every camp has three people and three percent of them,
 // and lies four of its standard deviations from each other one. Any skewed or
-// flat cloud is fitted better by two bells than by one, but those overlap.
+// flat distribution is fitted better by two bells than by one, but those overlap.
 func (m mixture) distinct(people int) bool {
 	n, precision := len(m.camps[0].Centre), slices.Clone(m.within)
 	for k := range n {
@@ -176,16 +176,16 @@ func (m mixture) distinct(people int) bool {
 const mostCamps = 5
 
 // findCamps returns the camps, if they are distinct and predict the judgements of
-// held-out people better than fewer camps or one cloud do.
-func findCamps(all []sighting) ([]head.Camp, []float64) {
+// held-out people better than fewer camps, or none, do.
+func findCamps(all []position) ([]head.Camp, []float64) {
 	const parts = 6
 	if len(all) < parts {
 		return nil, nil
 	}
-	cloud := func(some []sighting) mixture {
-		return fitMixture(some, [][]float64{make([]float64, len(all[0].place))})
+	single := func(some []position) mixture {
+		return fitMixture(some, [][]float64{make([]float64, len(all[0].value))})
 	}
-	grown := []mixture{cloud(all).grow(all)}
+	grown := []mixture{single(all).grow(all)}
 	for len(grown) < mostCamps-1 {
 		grown = append(grown, grown[len(grown)-1].grow(all))
 	}
@@ -195,10 +195,10 @@ func findCamps(all []sighting) ([]head.Camp, []float64) {
 			return nil, nil
 		}
 	}
-	rest, mixtures := make([][]sighting, parts), make([]mixture, parts)
+	rest, mixtures := make([][]position, parts), make([]mixture, parts)
 	for part := range rest {
 		rest[part] = seq.Pick(all, seq.Where(len(all), func(a int) bool { return a%parts != part }))
-		mixtures[part] = cloud(rest[part])
+		mixtures[part] = single(rest[part])
 	}
 	heldOut := func() (densities []float64) {
 		var precision square
@@ -234,6 +234,6 @@ func (f *Fit) Camp(person int) (camp int, chance float64) {
 func (f *Fit) campChances(p Person) []float64 {
 	var precision square
 	chances := make([]float64, len(f.Camps))
-	mixture{f.Camps, f.Within}.weigh(f.sighting(p), chances, precision[:])
+	mixture{f.Camps, f.Within}.weigh(f.position(p), chances, precision[:])
 	return chances
 }

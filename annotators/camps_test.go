@@ -16,10 +16,10 @@ import (
 
 func TestAMixturesDensityMatchesGonum(t *testing.T) {
 	m := mixture{[]head.Camp{{Share: 0.7, Centre: []float64{-0.5, 0.2}}, {Share: 0.3, Centre: []float64{1.2, -0.4}}}, []float64{0.3, 0.1, 0.1, 0.5}}
-	s := sighting{[]float64{0.4, -0.3}, []float64{0.2, -0.05, -0.05, 0.1}}
+	s := position{[]float64{0.4, -0.3}, []float64{0.2, -0.05, -0.05, 0.1}}
 	densities := seq.Map(m.camps, func(c head.Camp) float64 {
 		normal, _ := distmv.NewNormal(c.Centre, mat.NewSymDense(2, floats.AddTo(make([]float64, 4), m.within, s.errors)), nil)
-		return c.Share * normal.Prob(s.place)
+		return c.Share * normal.Prob(s.value)
 	})
 	chances, total := make([]float64, 2), floats.Sum(densities)
 	got := m.weigh(s, chances, make([]float64, 4))
@@ -28,27 +28,27 @@ func TestAMixturesDensityMatchesGonum(t *testing.T) {
 }
 
 func TestThePriorComesBackOutOfAPosterior(t *testing.T) {
-	want := sighting{[]float64{1.5, -0.8}, []float64{0.2, 0.05, 0.05, 0.1}}
+	want := position{[]float64{1.5, -0.8}, []float64{0.2, 0.05, 0.05, 0.1}}
 	var precision mat.Dense
 	_ = precision.Inverse(mat.NewDense(2, 2, want.errors))
 	var pull, mean mat.VecDense
-	pull.MulVec(&precision, mat.NewVecDense(2, want.place))
+	pull.MulVec(&precision, mat.NewVecDense(2, want.value))
 	precision.Add(&precision, mat.NewDiagDense(2, []float64{1, 1}))
 	covariance := mat.NewDense(4, 4, diagonal(1, 1, 1, 1))
 	axes := covariance.Slice(2, 4, 2, 4).(*mat.Dense)
 	_ = axes.Inverse(&precision)
 	mean.MulVec(axes, &pull)
-	got := (&Fit{People: twoAxes()}).sighting(Person{Vector: append([]float64{9, 9}, mean.RawVector().Data...), Covariance: covariance.RawMatrix().Data})
-	same(t, "the position", got.place, want.place, 0.005)
+	got := (&Fit{People: twoAxes()}).position(Person{Vector: append([]float64{9, 9}, mean.RawVector().Data...), Covariance: covariance.RawMatrix().Data})
+	same(t, "the position", got.value, want.value, 0.005)
 	same(t, "the covariance of its error", got.errors, want.errors, 0.005)
 }
 
 // measured returns 600 people on one axis, each seen with an error of their own.
-func measured(seed uint64, truth func(a int, random *rand.Rand) float64) []sighting {
+func measured(seed uint64, truth func(a int, random *rand.Rand) float64) []position {
 	random := rand.New(rand.NewPCG(seed, 2))
-	return seq.Of(600, func(a int) sighting {
+	return seq.Of(600, func(a int) position {
 		variance := 0.05 + 0.5*random.Float64()
-		return sighting{[]float64{truth(a, random) + math.Sqrt(variance)*random.NormFloat64()}, []float64{variance}}
+		return position{[]float64{truth(a, random) + math.Sqrt(variance)*random.NormFloat64()}, []float64{variance}}
 	})
 }
 

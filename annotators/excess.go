@@ -12,8 +12,8 @@ import (
 	"pluralrm/model"
 )
 
-// Habits returns the variance among each subject's judges that their habits
-// explain, in the squared units of the ratings. It is zero below two judges.
+// Habits returns the variance among each subject's judges that their response
+// styles explain, in the squared units of the ratings. It is zero below two judges.
 func (f *Fit) Habits() []float64 {
 	variances := make([]float64, f.Subjects())
 	f.each(len(variances), func(i int) {
@@ -31,20 +31,20 @@ func (f *Fit) Habits() []float64 {
 const fewestForExcess = 20
 
 // Excess returns each item's variance among annotators less what its mean, and the
-// habits of those who rated it, imply; and that implied variance. Each is fitted
+// response styles of those who rated it, imply; and that implied variance. Each is fitted
 // over the set's items, to the ratings and to the predictions apart, and the two
 // are blended with a prediction worth prior ratings. With a nil prior, ratings have no part.
 func Excess(ctx context.Context, set *data.Set, predictions []model.Prediction, prior *float64) (excess, implied []float64, err error) {
 	if set.Len() < fewestForExcess {
 		return nil, nil, fault.Badf("the variance that a mean implies is fitted on the items themselves, which takes %d of them, and there are %d", fewestForExcess, set.Len())
 	}
-	habits := make([]float64, set.Len())
+	styles := make([]float64, set.Len())
 	if t := Of(set); t.Pairs == nil && t.Lonely() == "" && prior != nil {
 		f, err := Find(ctx, t, nil, nil)
 		if err != nil {
 			return nil, nil, err
 		}
-		habits = f.Habits()
+		styles = f.Habits()
 	}
 	var predicted, observed curve
 	var rated []int
@@ -55,7 +55,7 @@ func Excess(ctx context.Context, set *data.Set, predictions []model.Prediction, 
 		}
 		predicted.add(p.Mean, 0, p.Disagreement*p.Disagreement, weight)
 		if y := stats.Summarise(set.Scores(i)); y.N > 1 && prior != nil {
-			observed.add(y.Mean, habits[i], y.Variance(), y.N-1)
+			observed.add(y.Mean, styles[i], y.Variance(), y.N-1)
 			rated = append(rated, i)
 		}
 	}
@@ -73,23 +73,23 @@ func Excess(ctx context.Context, set *data.Set, predictions []model.Prediction, 
 	return excess, implied, nil
 }
 
-// A curve is a weighted regression of variances on a parabola in the mean, and on habits.
-type curve struct{ means, habits, variances, weights []float64 }
+// A curve is a weighted regression of variances on a parabola in the mean, and on the variance of styles.
+type curve struct{ means, styles, variances, weights []float64 }
 
-func (c *curve) add(mean, habits, variance, weight float64) {
-	c.means, c.habits, c.variances, c.weights = append(c.means, mean), append(c.habits, habits), append(c.variances, variance), append(c.weights, weight)
+func (c *curve) add(mean, styles, variance, weight float64) {
+	c.means, c.styles, c.variances, c.weights = append(c.means, mean), append(c.styles, styles), append(c.variances, variance), append(c.weights, weight)
 }
 
 func (c *curve) fit() []float64 {
-	var means, habits stats.Moments
+	var means, styles stats.Moments
 	for i, w := range c.weights {
 		means.Add(c.means[i], w)
-		habits.Add(c.habits[i], w)
+		styles.Add(c.styles[i], w)
 	}
 	standard := func(x float64, m stats.Moments) float64 { return (x - m.Mean) / (math.Sqrt(m.Squares/m.N) + none) }
 	terms := func(i int) []float64 {
 		z := max(-head.CurvatureReach, min(head.CurvatureReach, standard(c.means[i], means)))
-		return []float64{1, z, z * z, standard(c.habits[i], habits)}
+		return []float64{1, z, z * z, standard(c.styles[i], styles)}
 	}
 	ridge := stats.NewRidge(4)
 	for i, w := range c.weights {

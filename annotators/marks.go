@@ -89,15 +89,15 @@ func (f *Fit) follows(person int) (slope, doubt float64, constant bool) {
 }
 
 // dissents reports whether a person is surely in a camp that is not the largest
-// or, in one cloud, surely far out on an axis.
+// or, without camps, surely far out on an axis.
 func (f *Fit) dissents(person int) bool {
 	if len(f.Camps) > 0 {
 		camp, chance := f.Camp(person)
 		return camp > 0 && chance > 0.9 && f.Camps[camp].Share < 0.8*f.Camps[0].Share
 	}
-	s := f.sighting(f.Persons[person])
-	for k, place := range s.place {
-		if math.Abs(place)-2*math.Sqrt(s.errors[k*(f.Axes+1)]) > 1.5 {
+	s := f.position(f.Persons[person])
+	for k, x := range s.value {
+		if math.Abs(x)-2*math.Sqrt(s.errors[k*(f.Axes+1)]) > 1.5 {
 			return true
 		}
 	}

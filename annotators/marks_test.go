@@ -29,8 +29,8 @@ func TestUnanimousRatingsShowNothing(t *testing.T) {
 		p.Items[i].Ratings = p.Items[i].Ratings[i%6:]
 	}
 	for _, f := range []*Fit{find(t, agreeing(0)), find(t, p)} {
-		if harshness, _, _ := f.Shares(); f.Axes > 0 || harshness.Defined() {
-			t.Errorf("there are %d axes, and harshness is %+v", f.Axes, harshness)
+		if offsets, _, _ := f.Shares(); f.Axes > 0 || offsets.Defined() {
+			t.Errorf("there are %d axes, and the offsets' share is %+v", f.Axes, offsets)
 		}
 	}
 }

@@ -22,15 +22,15 @@ type Errors struct {
 }
 
 // A miss is a judgement less its prediction: by the pooled head, by that and a
-// constant for the person, by the person's habits, and by all of the person.
+// constant for the person, by their response style, and by all of the person.
 type miss struct {
-	pooled, offsets, habits, own float32
-	counts                       bool
+	pooled, offsets, style, own float32
+	counts                      bool
 }
 
 // Measure predicts each judgement for its annotator, given each item's pooled
 // prediction. Known, if not nil, gives the person's vector, or nil for a stranger.
-// Otherwise people are placed from the set itself, without the fifth of the
+// Otherwise people are estimated from the set itself, without the fifth of the
 // prompts that the judgement lies in.
 func Measure(ctx context.Context, h *head.Head, set *data.Set, predictions []model.Prediction, known func(person int) []float64) (*Errors, error) {
 	var all Expectation
@@ -57,10 +57,10 @@ func Measure(ctx context.Context, h *head.Head, set *data.Set, predictions []mod
 		jury := func(vector []float64) *head.Jury {
 			return h.People.NewJury([][]float64{vector}, []float64{h.People.Noise}, []float64{1})
 		}
-		constant, habits := make([]float64, len(vector)), make([]float64, len(vector))
+		constant, style := make([]float64, len(vector)), make([]float64, len(vector))
 		constant[head.Offset] = floats.Dot(vector, average)
-		copy(habits, vector[:head.Habits])
-		juries := []*head.Jury{nil, jury(constant), jury(habits), jury(vector)}
+		copy(style, vector[:head.Habits])
+		juries := []*head.Jury{nil, jury(constant), jury(style), jury(vector)}
 		for _, at := range entries {
 			judgement := e.table.byPerson.entries[at]
 			var by [4]float32
@@ -158,22 +158,22 @@ func (e *Errors) Quality() *model.AnnotatorQuality {
 	return &q
 }
 
-// Explained is the share of the variance that habits leave within the marked items
+// Explained is the share of the variance that response styles leave within the marked items
 // which the axes then explain. Where an item has one judge, the pooled head's error counts too.
 func (e *Errors) Explained(marked func(item int) bool) model.Figure {
-	type common struct{ habits, own float32 }
+	type common struct{ style, own float32 }
 	t, commons := e.table, make([]common, e.table.Subjects())
 	for at, judgement := range t.byPerson.entries {
 		if n := float32(t.Judges(int(judgement.other))); n > 1 {
 			c := &commons[judgement.other]
-			c.habits, c.own = c.habits+e.misses[at].habits/n, c.own+e.misses[at].own/n
+			c.style, c.own = c.style+e.misses[at].style/n, c.own+e.misses[at].own/n
 		}
 	}
 	return e.gain(func(s int, m miss) (float64, float64) {
 		if t.Pairs == nil && !marked(s) || t.Pairs != nil && !marked(t.Pairs[s].A) && !marked(t.Pairs[s].B) {
 			return 0, 0
 		}
-		before := squared(m.habits - commons[s].habits)
+		before := squared(m.style - commons[s].style)
 		return before - squared(m.own-commons[s].own), before
 	})
 }

@@ -45,7 +45,7 @@ func firstPrior(t *Table, expected [][]float64) head.People {
 	return p
 }
 
-// Learn places a table's people around what a head expects, and fits the prior too.
+// Learn estimates a table's people around what a head expects, and fits the prior too.
 func Learn(ctx context.Context, t *Table, expected [][]float64, lean []float64) (*Fit, error) {
 	f := newFit(t, firstPrior(t, expected), expected).begin()
 	f.Lean = lean
@@ -69,11 +69,11 @@ func (f *Fit) sumUp() {
 	for a, p := range f.Persons {
 		addOuter(f.Placed, float64(f.Count(a))/float64(f.Len()), f.Scored(p.Vector))
 	}
-	f.Camps, f.Within = findCamps(f.sightings())
+	f.Camps, f.Within = findCamps(f.positions())
 }
 
 // FitReach sets Reach, for a fit around a head's held-out predictions: it regresses
-// each judgement's departure from them on the person's, placed without that judgement.
+// each judgement's departure from them on the person's, estimated without that judgement.
 func (f *Fit) FitReach() {
 	if f.Pairs != nil {
 		return

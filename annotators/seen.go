@@ -12,7 +12,7 @@ import (
 
 // People are mostly estimated from the items that the head was trained on, where it
 // has fitted some of their noise. Taken as they are, those predictions give everybody
-// an offset and a place that they do not have, and push each person too far out.
+// an offset and a position that they do not have, and push each person too far out.
 
 // FitSeen sets SeenShift, for a fit around a head's held-out predictions. It takes some
 // training items and what the whole head expects of them, and finds by least

@@ -22,8 +22,8 @@ func TestPeopleAreEstimatedAlikeFromTrainingItemsAndNewOnes(t *testing.T) {
 	}
 	honest := [][]float64{guess(func(item simulate.Truth) float64 { return item.Mean }), guess(func(item simulate.Truth) float64 { return item.Pull })}
 	prior := must(Learn(t.Context(), table, honest, []float64{0})).People
-	place := func(expected [][]float64) *Fit { return must(Place(t.Context(), table, prior, expected)) }
-	want := place(honest)
+	estimate := func(expected [][]float64) *Fit { return must(Place(t.Context(), table, prior, expected)) }
+	want := estimate(honest)
 	furthest := func(got *Fit) (distance float64) {
 		for a, p := range got.Persons {
 			distance = max(distance, floats.Distance(p.Vector, want.Persons[a].Vector, math.Inf(1)))
@@ -36,10 +36,10 @@ func TestPeopleAreEstimatedAlikeFromTrainingItemsAndNewOnes(t *testing.T) {
 		seen[1][i] += 0.2*want.Subject(i)[0] + 0.2*want.Subject(i)[1]
 	}
 
-	within(t, "the error without the correction", furthest(place(seen)), 0.3, 1)
+	within(t, "the error without the correction", furthest(estimate(seen)), 0.3, 1)
 	want.FitSeen(table, seen)
 	AllowForSeen(&want.People, seen, 1)
-	within(t, "the error with it", furthest(place(seen)), 0, 0.15)
+	within(t, "the error with it", furthest(estimate(seen)), 0, 0.15)
 }
 
 func TestAnOlderHeadCorrectsOnlyItsMean(t *testing.T) {

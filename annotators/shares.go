@@ -14,59 +14,11 @@ import (
 	"pluralrm/model"
 )
 
-// Blind says why a table cannot show people's habits, or is empty if it can.
-func (t *Table) Blind() string {
-	switch {
-	case t.Len() == 0:
-		return "no rating or vote names its annotator"
-	case t.Repeaters() < 2:
-		return "fewer than two annotators judged more than one item, so a person's habits cannot be told from chance"
-	}
-	return ""
-}
-
-// Lonely says why a table cannot show habits without a head's predictions, or is empty if it can.
-func (t *Table) Lonely() string {
-	if reason := t.Blind(); reason != "" || t.partners() > 0 {
-		return reason
-	}
-	return "no item has two named annotators, so a harsh person cannot be told from poor items"
-}
-
-// partners is how many times the person behind the average judgement met another on a subject.
-func (t *Table) partners() (mean float64) {
-	for a := range t.byPerson.len() {
-		for _, e := range t.byPerson.of(a) {
-			mean += float64(t.Count(a)) * float64(t.Judges(int(e.other))-1) / float64(t.Len())
-		}
-	}
-	return mean
-}
-
-// Sparse says why a table is too thin to show viewpoints by itself, or is empty.
-func (t *Table) Sparse() string {
-	if t.Repeaters() < 3 || t.partners() < 20 {
-		return "annotators share too few items for a viewpoint to be told from noise"
-	}
-	return ""
-}
-
-// Panels counts the sets of people that no chain of shared subjects joins.
-func (t *Table) Panels() int {
-	forest := seq.NewForest(t.byPerson.len())
-	for i := range t.Subjects() {
-		for _, e := range t.bySubject.of(i) {
-			forest[forest.Root(int(e.other))] = int32(forest.Root(int(t.bySubject.of(i)[0].other)))
-		}
-	}
-	return len(seq.Where(len(forest), func(a int) bool { return forest.Root(a) == a && t.Count(a) > 0 }))
-}
-
-// Shares splits the variance within subjects, for a fit from Find. Harshness is
-// that of people's constant offsets, and viewpoint that of the axes, with any use
-// of the scale that goes with them. Each is the variance among a subject's judges
-// of the posterior means, plus the posterior variance: so noise is not in it.
-func (f *Fit) Shares() (harshness, viewpoint, rest model.Figure) {
+// Shares splits the variance within subjects, for a fit from Find. One share is that
+// of people's offsets, and viewpoint that of the axes, with any use of the scale
+// that goes with them. Each is the variance among a subject's judges of the
+// posterior means, plus the posterior variance: so noise is not in it.
+func (f *Fit) Shares() (offsets, viewpoint, rest model.Figure) {
 	if reason := f.Lonely(); reason != "" {
 		none := agreement.Undefined(reason)
 		return none, none, none
@@ -94,7 +46,7 @@ func (f *Fit) Shares() (harshness, viewpoint, rest model.Figure) {
 		echo := 0.0
 		for _, e := range judges {
 			p := &f.Persons[e.other]
-			// The other judges were placed by this subject too, so each rating comes back
+			// The other judges were estimated from this subject too, so each rating comes back
 			// through them, and hides that much of its person's offset.
 			rest := n - 1 + (f.noiseOf(i)*p.Noise+p.doubt)/f.Miss[0]
 			echo += p.Covariance[0] / (p.Noise + p.doubt) * (n - 1) / (n * rest * rest)
@@ -118,33 +70,33 @@ func (f *Fit) Shares() (harshness, viewpoint, rest model.Figure) {
 		none := agreement.Undefined("annotators never disagree")
 		return none, none, none
 	}
-	harshness, viewpoint = shareOf(judged.With(total), parts[0], sure[0]), shareOf(judged.With(total), parts[1], sure[1])
+	offsets, viewpoint = shareOf(judged.With(total), parts[0], sure[0]), shareOf(judged.With(total), parts[1], sure[1])
 	if f.Axes > 0 {
-		// The subjects' places on the axes are a sample too, and held-out judgements may ask for less.
+		// The subjects' positions on the axes are a sample too, and held-out judgements may ask for less.
 		viewpoint = agreement.Widen(viewpoint, viewpoint.Value*math.Hypot(1.96*f.strengthError(), 1-math.Sqrt(f.trust)))
 	}
-	// An axis that was not borne out may yet be there, and be stronger among other people.
+	// An axis that was not confirmed may yet be there, and be stronger among other people.
 	_, most := varianceRatios(judged, 1)
 	viewpoint.High = viewpoint.Value + math.Hypot(viewpoint.High-viewpoint.Value, timesOdds(f.unproven/variance, most))
 	if f.Axes == 0 {
-		viewpoint.High = max(viewpoint.High, timesOdds((1-harshness.Value)*unseen(judged), most))
+		viewpoint.High = max(viewpoint.High, timesOdds((1-offsets.Value)*unseen(judged), most))
 	}
 	if f.Pairs != nil {
-		harshness = model.Figure{}
+		offsets = model.Figure{}
 	}
-	rest.Value = max(0, 1-harshness.Value-viewpoint.Value)
-	rest.Low = rest.Value - math.Hypot(harshness.High-harshness.Value, viewpoint.High-viewpoint.Value)
-	rest.High = rest.Value + math.Hypot(harshness.Value-harshness.Low, viewpoint.Value-viewpoint.Low)
-	for _, share := range []*model.Figure{&harshness, &viewpoint, &rest} {
+	rest.Value = max(0, 1-offsets.Value-viewpoint.Value)
+	rest.Low = rest.Value - math.Hypot(offsets.High-offsets.Value, viewpoint.High-viewpoint.Value)
+	rest.High = rest.Value + math.Hypot(offsets.Value-offsets.Low, viewpoint.Value-viewpoint.Low)
+	for _, share := range []*model.Figure{&offsets, &viewpoint, &rest} {
 		share.Value, share.Low, share.High = min(1, share.Value), max(0, min(1, share.Low)), min(1, share.High)
 	}
 	if reason := f.Sparse(); reason != "" && f.Axes == 0 {
 		viewpoint = agreement.Undefined(reason)
 	}
 	if f.Pairs != nil {
-		harshness = agreement.Undefined("a voter's harshness cancels in every vote")
+		offsets = agreement.Undefined("a voter's offset cancels in every vote")
 	}
-	return harshness, viewpoint, rest
+	return offsets, viewpoint, rest
 }
 
 // strengthError is the relative standard error of the first axis's strength, over subjects.
@@ -187,10 +139,10 @@ func skewedMargin(variance, margin float64) float64 {
 	return margin * min(1.5, 1+margin/(4*max(variance, none)))
 }
 
-// unseen is the share of the variance beyond habits that one axis could hold and
+// unseen is the share of the variance beyond offsets that one axis could hold and
 // not be found. No method finds it while its ratio to the noise is under
 // 1/√(judgements a person × other judges a subject), and held-out judgements
-// bear it out only at a few times that.
+// confirm it only at a few times that.
 func unseen(p *agreement.Panel) float64 {
 	const times = 3.5
 	n, sizes := float64(len(p.Scores)), seq.Of(p.Items(), func(i int) float64 { return float64(p.Starts[i+1] - p.Starts[i]) })

@@ -1,6 +1,7 @@
-// Package annotators models who gave each rating: their habits, their place on axes
-// of viewpoint, their noise, and whether they form camps. head.People gives the
-// model. It is fitted from ratings alone, or around what a head expects.
+// Package annotators models who gave each rating: their response style (an offset,
+// for how strict they are, and a slope, for how much of the scale they use), their
+// position on axes of viewpoint, their noise, and whether they form camps. head.People
+// gives the model. It is fitted from ratings alone, or around what a head expects.
 package annotators
 
 import (
@@ -168,7 +169,7 @@ func (t *Table) Count(person int) int { return len(t.byPerson.of(person)) }
 // Judges is the number of people who judged a subject.
 func (t *Table) Judges(subject int) int { return len(t.bySubject.of(subject)) }
 
-// Repeaters counts the people who judged more than one subject. Only they can show a habit.
+// Repeaters counts the people who judged more than one subject. Only they can show an offset.
 func (t *Table) Repeaters() (n int) {
 	for a := range t.byPerson.len() {
 		n += min(1, t.Count(a)/2)

@@ -1,12 +1,12 @@
 package annotators
 
 // A triangle is the lower half of a symmetric matrix, row after row, so that no
-// element's place depends on the size. Its methods work on the first n rows. They
+// element's index depends on the size. Its methods work on the first n rows. They
 // run for every judgement in every sweep, and are spelled out because loops of
 // two or three turns cost several times their arithmetic.
 type triangle [widest * (widest + 1) / 2]float64
 
-// corner is the place of row k's element on the diagonal.
+// corner is the index of row k's element on the diagonal.
 func corner(k int) int { return k * (k + 3) / 2 }
 
 // addOuter adds weight·x·xᵀ.

@@ -26,7 +26,7 @@ type anova struct {
 	// labels holds each person's group, or the index of their number. A test permutes it.
 	labels []int32
 
-	// The item at hand: its split, and its sums by group or of its regression on the numbers.
+	// The current item: its split, and its sums by group or of its regression on the numbers.
 	last      split
 	cells     []cell
 	x, xx, xy float64

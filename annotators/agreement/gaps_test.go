@@ -108,9 +108,8 @@ func TestSplitPromptsAreDiscovered(t *testing.T) {
 	for at, g := range gapsOf(t, set) {
 		split := slices.ContainsFunc(prompts[at], func(i int) bool { return p.Truth[i].Kind == simulate.Split })
 		widest := prompts[at][slices.IndexFunc(prompts[at], func(i int) bool { return set.ID(i) == g.ID })]
-		mean := func(group string) float64 { return p.Truth[widest].GroupMeans[slices.Index(set.Groups(), group)] }
 		switch {
-		case split && (g.Q > 0.05 || mean(g.Highest)-mean(g.Lowest) < 1 || g.Gap.Low <= 0):
+		case split && (g.Q > 0.05 || p.Truth[widest].Kind != simulate.Split || g.Gap.Value < 1 || g.Gap.Low <= 0):
 			t.Errorf("missed %+v", g)
 		case split:
 			found++

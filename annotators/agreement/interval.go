@@ -21,7 +21,7 @@ func (p *Panel) overPeople(influence []float64) (variance, noise, freedom float6
 		stats.Moments
 		accompanied       float64 // counts ratings beside another of the group
 		onItem            int
-		onPrompt, squares float64    // the sum on the prompt at hand, and that of the squares of such sums
+		onPrompt, squares float64    // the sum on the current prompt, and that of the squares of such sums
 		powers            [4]float64 // sums of its people's shares of its ratings, to the power of the index
 	}
 	type record struct{ onPrompt, before, sum, squares, withStratum, ratings, pairs float64 }

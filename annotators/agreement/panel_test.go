@@ -14,18 +14,18 @@ import (
 	"pluralrm/internal/stats"
 )
 
-// crowd has people with habits of their own, in two groups, of whom some rate each item.
+// crowd has people with offsets of their own, in two groups, of whom some rate each item.
 func crowd(seed uint64, items, people, raters int, effect func(person int, v float64) float64) []data.Item {
 	rng := rand.New(rand.NewPCG(seed, 1))
-	habits := make([]float64, people)
-	for a := range habits {
-		habits[a] = 0.6 * rng.NormFloat64()
+	offsets := make([]float64, people)
+	for a := range offsets {
+		offsets[a] = 0.6 * rng.NormFloat64()
 	}
 	all := make([]data.Item, items)
 	for i := range all {
 		mean, v := rng.NormFloat64(), rng.NormFloat64()
 		for _, a := range rng.Perm(people)[:raters] {
-			y := mean + habits[a] + effect(a, v) + rng.NormFloat64()
+			y := mean + offsets[a] + effect(a, v) + rng.NormFloat64()
 			all[i].Ratings = append(all[i].Ratings, data.Rating{Score: y, Annotator: fmt.Sprintf("%03d", a), Group: fmt.Sprint(a % 2)})
 		}
 	}
@@ -139,17 +139,17 @@ func TestTraitsTellOffsetsFromWhatDependsOnTheItem(t *testing.T) {
 	}
 }
 
-func TestHabitsLeaveTheirOwnRatingOut(t *testing.T) {
+func TestOffsetsLeaveTheirOwnRatingOut(t *testing.T) {
 	items := crowd(3, 300, 30, 10, noEffect)
 	before := NewPanel(setOf(t, items))
 	items[0].Ratings = slices.SortedFunc(slices.Values(items[0].Ratings), func(a, b data.Rating) int { return slices.Compare([]byte(a.Annotator), []byte(b.Annotator)) })
 	items[0].Ratings[0].Score += 10
-	habits := before.Habits()
-	if moved := NewPanel(setOf(t, items)).Habits()[0] - habits[0]; math.Abs(moved) > 0.02 {
-		t.Errorf("a rating moved its own habit by %v", moved)
+	offsets := before.Habits()
+	if moved := NewPanel(setOf(t, items)).Habits()[0] - offsets[0]; math.Abs(moved) > 0.02 {
+		t.Errorf("a rating moved its own offset by %v", moved)
 	}
-	if rest := before.With(floats.SubTo(habits, before.Scores, habits)).Centred(); math.Abs(floats.Dot(rest, rest)/(300*9)-1) > 0.08 {
-		t.Errorf("the variance beyond habits is %v, want 1", floats.Dot(rest, rest)/(300*9))
+	if rest := before.With(floats.SubTo(offsets, before.Scores, offsets)).Centred(); math.Abs(floats.Dot(rest, rest)/(300*9)-1) > 0.08 {
+		t.Errorf("the variance beyond offsets is %v, want 1", floats.Dot(rest, rest)/(300*9))
 	}
 }
 

@@ -17,7 +17,7 @@ import (
 func sizes(changes ...func(*world)) (worlds []world) {
 	for _, items := range []int{20, 60, 200} {
 		for _, change := range changes {
-			worlds = append(worlds, world{seating: "sparse", groups: 4, size: 300, items: items, byItems: true})
+			worlds = append(worlds, world{design: "sparse", groups: 4, size: 300, items: items, byItems: true})
 			change(&worlds[len(worlds)-1])
 		}
 	}
@@ -27,7 +27,7 @@ func sizes(changes ...func(*world)) (worlds []world) {
 // taught returns a head that was trained on many people of groups that differ.
 func taught(groups int, opts train.Options) *model.Model {
 	opts.NoAnnotators = true
-	return fit(world{seating: "sparse", groups: groups, size: 300, items: 1500, offset: 0.4, side: 0.4}.draw(stream(1), stream(2)).set(), opts)
+	return fit(world{design: "sparse", groups: groups, size: 300, items: 1500, offset: 0.4, side: 0.4}.draw(stream(1), stream(2)).set(), opts)
 }
 
 // audit runs that command on some rows, and returns what it prints.
@@ -133,7 +133,7 @@ func tryAdapt(w world) func(*rand.Rand, *tally) {
 	ctx, m := context.Background(), taught(w.groups, train.Options{NoGroups: true})
 	rated := func(items int, rng *rand.Rand) panel {
 		w := w
-		w.seating, w.items = "single", items
+		w.design, w.items = "single", items
 		return w.draw(stream(5), rng).blind()
 	}
 	fresh := rated(3000, stream(4)).set()

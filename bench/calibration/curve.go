@@ -102,7 +102,7 @@ func simulatedForecasts(rng *rand.Rand, prompts, dim, runs int) *forecasts {
 func halvedForecasts(rng *rand.Rand, set *data.Set, runs int) *forecasts {
 	f := &forecasts{}
 	for range runs {
-		parts := dealPrompts(rng, set, 7)
+		parts := splitPrompts(rng, set, 7)
 		for k := range parts {
 			rest := slices.Concat(parts[k+1:], parts[:k])
 			test, whole, half := set.Subset(parts[k]), set.Subset(slices.Concat(rest...)), set.Subset(slices.Concat(rest[:3]...))
@@ -140,8 +140,8 @@ func accuracies(training, test *data.Set) [2]float64 {
 	return figures
 }
 
-// dealPrompts deals a set's prompts at random into n lists of rows.
-func dealPrompts(rng *rand.Rand, set *data.Set, n int) [][]int {
+// splitPrompts divides a set's prompts at random into n lists of rows.
+func splitPrompts(rng *rand.Rand, set *data.Set, n int) [][]int {
 	prompts := stats.Members(stats.Clusters(set.Len(), set.Cluster))
 	prompts = seq.Pick(prompts, rng.Perm(len(prompts)))
 	return seq.Of(n, func(k int) []int { return slices.Concat(prompts[k*len(prompts)/n : (k+1)*len(prompts)/n]...) })

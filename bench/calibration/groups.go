@@ -12,16 +12,16 @@ import (
 // designs are the panels that every claim about groups is tried on.
 func designs() []world {
 	return []world{
-		{seating: "dense", groups: 2, size: 3, items: 120},
-		{seating: "dense", groups: 4, size: 3, items: 120},
-		{seating: "dense", groups: 2, size: 10, items: 120},
-		{seating: "dense", groups: 3, size: 30, items: 80},
-		{seating: "dense", groups: 2, size: 300, items: 40},
-		{seating: "sparse", groups: 4, size: 3, items: 200},
-		{seating: "sparse", groups: 2, size: 30, items: 300},
-		{seating: "sparse", groups: 2, size: 300, items: 800},
-		{seating: "quota", groups: 3, size: 30, items: 300},
-		{seating: "batches", groups: 2, size: 60, items: 400},
+		{design: "dense", groups: 2, size: 3, items: 120},
+		{design: "dense", groups: 4, size: 3, items: 120},
+		{design: "dense", groups: 2, size: 10, items: 120},
+		{design: "dense", groups: 3, size: 30, items: 80},
+		{design: "dense", groups: 2, size: 300, items: 40},
+		{design: "sparse", groups: 4, size: 3, items: 200},
+		{design: "sparse", groups: 2, size: 30, items: 300},
+		{design: "sparse", groups: 2, size: 300, items: 800},
+		{design: "quota", groups: 3, size: 30, items: 300},
+		{design: "batches", groups: 2, size: 60, items: 400},
 	}
 }
 

@@ -45,10 +45,10 @@ func (p panel) voting() *data.Set {
 
 func promptWorlds() []world {
 	return []world{
-		{seating: "dense", groups: 2, size: 3, items: 200},
-		{seating: "dense", groups: 2, size: 10, items: 200, binary: true},
-		{seating: "sparse", groups: 2, size: 30, items: 400},
-		{seating: "sparse", groups: 2, size: 300, items: 400, binary: true},
+		{design: "dense", groups: 2, size: 3, items: 200},
+		{design: "dense", groups: 2, size: 10, items: 200, binary: true},
+		{design: "sparse", groups: 2, size: 30, items: 400},
+		{design: "sparse", groups: 2, size: 300, items: 400, binary: true},
 	}
 }
 
@@ -81,7 +81,7 @@ func tryFigures(w world) func(*rand.Rand, *tally) {
 		} else {
 			delete(f, "alpha_nominal") // no two ratings are equal
 		}
-		if w.seating == "dense" && !w.binary {
+		if w.design == "dense" && !w.binary {
 			votes := must(eval.Model(ctx, m, p.voting()))
 			f["votes: gain"], f["votes: accuracy"], f["votes: split_auroc"] = votes.Gain, votes.Comparisons.Accuracy, votes.Comparisons.SplitAUROC
 		}
@@ -98,7 +98,7 @@ func tryFigures(w world) func(*rand.Rand, *tally) {
 func peopleWorlds(changes ...func(*world)) []world {
 	var worlds []world
 	for _, w := range with(changes...) {
-		if w.seating == "sparse" || w.seating == "dense" && w.size <= 10 {
+		if w.design == "sparse" || w.design == "dense" && w.size <= 10 {
 			worlds = append(worlds, w)
 		}
 	}
@@ -120,7 +120,7 @@ func tryHeads(w world) func(*rand.Rand, *tally) {
 
 // tryWorstServed gives a pooled head groups that are alike, or a first that is noisier.
 func tryWorstServed(w world) func(*rand.Rand, *tally) {
-	m := fit(world{seating: "sparse", groups: 2, size: 300, items: 1000}.draw(stream(1), stream(2)).blind().set(), train.Options{})
+	m := fit(world{design: "sparse", groups: 2, size: 300, items: 1000}.draw(stream(1), stream(2)).blind().set(), train.Options{})
 	return func(rng *rand.Rand, t *tally) {
 		worst := must(eval.Model(context.Background(), m, w.draw(rng, rng).set())).Groups.WorstServed
 		t.finds("eval: worst_served", worst == names[0] || !w.noisy && worst != "", !w.noisy)

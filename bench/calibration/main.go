@@ -152,7 +152,7 @@ func study(only *regexp.Regexp, runs int, seed uint64, each io.Writer) (cells []
 }
 
 // columns pool the worlds by the people in a group. Six people in all stand
-// apart, since they can be dealt in only ten ways.
+// apart, since they can be grouped in only ten ways.
 var columns = []struct {
 	name  string
 	holds func(world) bool

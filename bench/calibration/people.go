@@ -20,11 +20,11 @@ func viewless(w *world) { w.viewless = true }
 // tryPeople tries what the ratings alone show of people. Groups with far sides are camps.
 func tryPeople(w world) func(*rand.Rand, *tally) {
 	views := viewSD * viewSD * stats.Indicator(!w.viewless)
-	total := habitSD*habitSD + views + noiseSD*noiseSD
+	total := offsetSD*offsetSD + views + noiseSD*noiseSD
 	return func(rng *rand.Rand, t *tally) {
 		all := must(eval.PlaceAnnotators(context.Background(), nil, w.draw(rng, rng).set()))
 		if w.null() {
-			t.covers("within_item_shares: harshness", all.Shares.Harshness, habitSD*habitSD/total)
+			t.covers("within_item_shares: harshness", all.Shares.Harshness, offsetSD*offsetSD/total)
 			t.covers("within_item_shares: rest", all.Shares.Rest, noiseSD*noiseSD/total)
 			t.finds("annotators: an axis", len(all.Axes) > 0, w.viewless)
 		}
@@ -35,9 +35,9 @@ func tryPeople(w world) func(*rand.Rand, *tally) {
 	}
 }
 
-// tryIndividuals measures one head on new people, each placed from their own ratings.
+// tryIndividuals measures one head on new people, each estimated from their own ratings.
 func tryIndividuals(w world) func(*rand.Rand, *tally) {
-	m := fit(world{seating: "sparse", groups: 2, size: 100, items: 1500}.draw(stream(1), stream(2)).set(), train.Options{NoGroups: true})
+	m := fit(world{design: "sparse", groups: 2, size: 100, items: 1500}.draw(stream(1), stream(2)).set(), train.Options{NoGroups: true})
 	return func(rng *rand.Rand, t *tally) {
 		p := w.draw(rng, rng)
 		for _, item := range p.items {
@@ -60,7 +60,7 @@ func tryViewpointFlags(w world) func(*rand.Rand, *tally) {
 	}
 }
 
-// tryFarAnnotators lists the far among people who differ only by normal habits.
+// tryFarAnnotators lists the far among people who differ only by normal offsets.
 // It then makes the busiest answer at random.
 func tryFarAnnotators(w world) func(*rand.Rand, *tally) {
 	return func(rng *rand.Rand, t *tally) {

@@ -16,14 +16,14 @@ import (
 
 func textWorlds() []world {
 	return []world{
-		{seating: "dense", groups: 2, size: 3, items: 600},
-		{seating: "dense", groups: 2, size: 10, items: 600},
-		{seating: "sparse", groups: 4, size: 3, items: 1000},
-		{seating: "sparse", groups: 2, size: 30, items: 1000},
-		{seating: "sparse", groups: 2, size: 300, items: 1000, offset: 0.4, side: 0.4},
-		{seating: "quota", groups: 3, size: 30, items: 1000, side: 0.4},
-		{seating: "batches", groups: 2, size: 60, items: 1000},
-		{seating: "dense", groups: 2, size: 10, items: 1000, votes: true},
+		{design: "dense", groups: 2, size: 3, items: 600},
+		{design: "dense", groups: 2, size: 10, items: 600},
+		{design: "sparse", groups: 4, size: 3, items: 1000},
+		{design: "sparse", groups: 2, size: 30, items: 1000},
+		{design: "sparse", groups: 2, size: 300, items: 1000, offset: 0.4, side: 0.4},
+		{design: "quota", groups: 3, size: 30, items: 1000, side: 0.4},
+		{design: "batches", groups: 2, size: 60, items: 1000},
+		{design: "dense", groups: 2, size: 10, items: 1000, votes: true},
 	}
 }
 

@@ -13,17 +13,17 @@ import (
 
 // A world draws panels of simulated annotators, each with new people and new items:
 //
-//	rating = item + habit + offset(group) + (view + side(group))·v(item) + noise
+//	rating = item + offset(person) + offset(group) + (view(person) + side(group))·v(item) + noise
 //
-// People have habits and views whatever their group, which is what fools an
+// People have offsets and views whatever their group, which is what fools an
 // interval over prompts alone.
 type world struct {
-	seating      string // dense, sparse, quota, batches or single
+	design       string // dense, sparse, quota, batches or single
 	groups, size int
 	items        int
 	offset, side float64 // standard deviations over the groups
 	noisy        bool    // the first group has half as much noise again
-	viewless     bool    // people have habits alone
+	viewless     bool    // people have offsets alone
 	binary       bool    // ratings are 1 above zero, and else 0
 	votes        bool    // on a prompt's two items, in place of ratings
 	byItems      bool    // the claims take only items as a sample
@@ -32,13 +32,13 @@ type world struct {
 }
 
 const (
-	habitSD, viewSD, noiseSD = 0.5, 0.4, 0.7
-	sparseRaters             = 6
-	perPrompt                = 2
+	offsetSD, viewSD, noiseSD = 0.5, 0.4, 0.7
+	sparseRaters              = 6
+	perPrompt                 = 2
 )
 
 func (w world) String() string {
-	s := fmt.Sprintf("%s, %d groups of %d", w.seating, w.groups, w.size)
+	s := fmt.Sprintf("%s, %d groups of %d", w.design, w.groups, w.size)
 	if w.byItems {
 		s = fmt.Sprint(w.items, " items")
 	}
@@ -74,25 +74,25 @@ func (w world) place(group int) float64 {
 	return (float64(group) - (k-1)/2) / math.Sqrt((k*k-1)/12)
 }
 
-// seats returns who rates an item. Person a is in group a % groups.
-func (w world) seats(rng *rand.Rand, item int, order []int) []int {
+// raters returns who rates an item. Person a is in group a % groups.
+func (w world) raters(rng *rand.Rand, item int, order []int) []int {
 	people := w.groups * w.size
-	var seats []int
-	seat := func(n int, draw func() int) {
-		for n += len(seats); len(seats) < n; {
-			if a := draw(); !slices.Contains(seats, a) {
-				seats = append(seats, a)
+	var raters []int
+	add := func(n int, draw func() int) {
+		for n += len(raters); len(raters) < n; {
+			if a := draw(); !slices.Contains(raters, a) {
+				raters = append(raters, a)
 			}
 		}
 	}
-	switch w.seating {
+	switch w.design {
 	case "dense":
 		return order
 	case "sparse": // and some people do far more of the work
-		seat(min(sparseRaters, people-2), func() int { return order[int(float64(people)*math.Pow(rng.Float64(), 1.5))] })
+		add(min(sparseRaters, people-2), func() int { return order[int(float64(people)*math.Pow(rng.Float64(), 1.5))] })
 	case "quota":
 		for g := range w.groups {
-			seat(2, func() int { return g + w.groups*rng.IntN(w.size) })
+			add(2, func() int { return g + w.groups*rng.IntN(w.size) })
 		}
 	case "single": // of the first group
 		return []int{w.groups * rng.IntN(w.size)}
@@ -100,7 +100,7 @@ func (w world) seats(rng *rand.Rand, item int, order []int) []int {
 		batch := item * (people / sparseRaters) / w.items
 		return order[batch*sparseRaters:][:sparseRaters]
 	}
-	return seats
+	return raters
 }
 
 // A panel is one draw from a world.
@@ -120,7 +120,7 @@ var names = seq.Of(4000, func(n int) string { return fmt.Sprintf("%04d", n) })
 // draw takes the people from one stream and all else from another.
 func (w world) draw(crowd, rng *rand.Rand) panel {
 	people := w.groups * w.size
-	habits, views, order := normals(crowd, people), normals(crowd, people), crowd.Perm(people)
+	offsets, views, order := normals(crowd, people), normals(crowd, people), crowd.Perm(people)
 	p := panel{items: make([]data.Item, w.items), mean: normals(rng, w.items), v: normals(rng, w.items)}
 	for i := range p.items {
 		if i%perPrompt > 0 { // a prompt's items are alike
@@ -130,9 +130,9 @@ func (w world) draw(crowd, rng *rand.Rand) panel {
 		item := &p.items[i]
 		item.Embedding = []float32{float32(p.mean[i] + 0.3*rng.NormFloat64()), float32(p.v[i] + 0.3*rng.NormFloat64()), float32(rng.NormFloat64())}
 		item.PromptID = data.IntID(int64(i / perPrompt))
-		for _, a := range w.seats(rng, i, order) {
+		for _, a := range w.raters(rng, i, order) {
 			g := a % w.groups
-			y := p.mean[i] + habitSD*habits[a] + w.shift(g, p.v[i]) + viewSD*stats.Indicator(!w.viewless)*views[a]*p.v[i] + noiseSD*(1+stats.Indicator(w.noisy && g == 0)/2)*rng.NormFloat64()
+			y := p.mean[i] + offsetSD*offsets[a] + w.shift(g, p.v[i]) + viewSD*stats.Indicator(!w.viewless)*views[a]*p.v[i] + noiseSD*(1+stats.Indicator(w.noisy && g == 0)/2)*rng.NormFloat64()
 			if w.binary {
 				y = stats.Indicator(y > 0)
 			}
@@ -146,7 +146,7 @@ func (w world) shift(group int, v float64) float64 { return w.place(group) * (w.
 
 // expect returns the mean and variance of a group's ratings of an item.
 func (w world) expect(group int, mean, v float64) (float64, float64) {
-	mean, variance := mean+w.shift(group, v), habitSD*habitSD+viewSD*viewSD*v*v+noiseSD*noiseSD
+	mean, variance := mean+w.shift(group, v), offsetSD*offsetSD+viewSD*viewSD*v*v+noiseSD*noiseSD
 	if w.binary {
 		share := stats.NormalCDF(mean / math.Sqrt(variance))
 		return share, share * (1 - share)
@@ -161,7 +161,7 @@ func (w world) truth() shares {
 	rng := rand.New(rand.NewPCG(9, 9))
 	var random, fixed, within, offset, side, whole, sideWhole float64
 	small := w
-	if w.seating == "dense" { // all that matters of the seats is the count in each group
+	if w.design == "dense" { // all that matters of the raters is the count in each group
 		small.size = 1
 	}
 	var order []int
@@ -171,7 +171,7 @@ func (w world) truth() shares {
 		}
 		mean, v := rng.NormFloat64(), rng.NormFloat64()
 		counts := make([]float64, w.groups)
-		for _, a := range small.seats(rng, item%w.items, order) {
+		for _, a := range small.raters(rng, item%w.items, order) {
 			counts[a%w.groups] += float64(w.size / small.size)
 		}
 		var means, places, variances stats.Moments

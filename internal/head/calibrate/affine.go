@@ -32,7 +32,7 @@ func Pick(k int) Affine { return Affine{Terms: []Term{{k, 1}}} }
 // they lie one after another from First.
 type Towers struct{ First, Count, Width int }
 
-// Index is the place of a tower's output k.
+// Index locates a tower's output k.
 func (t Towers) Index(tower, k int) int { return t.First + tower*t.Width + k }
 
 // Pick returns each tower's output k.

@@ -109,7 +109,7 @@ func TestLeavingAJudgeOutEqualsNeverHavingThem(t *testing.T) {
 	}
 }
 
-func TestHabitsAndCampsAreRecovered(t *testing.T) {
+func TestStylesAndCampsAreRecovered(t *testing.T) {
 	p, persons := simulate.People(modest, simulate.Crowd{Habits: 1, Camp: 0.3, People: 40})
 	f := find(t, p)
 	if f.Axes != 1 || len(f.Camps) != 2 {
@@ -135,7 +135,7 @@ func TestHabitsAndCampsAreRecovered(t *testing.T) {
 	within(t, "the share of views within two standard errors", covered/40, 0.85, 1)
 }
 
-// Camps are sought in a sample of a large crowd, whose ids may have been dealt in turns.
+// Camps are sought in a sample of a large crowd, whose ids may have been given out in turns.
 func TestCampsAreFoundWhereIdsTakeTurns(t *testing.T) {
 	random, items := rand.New(rand.NewPCG(1, 2)), make([]data.Item, 2000)
 	for i := range items {
@@ -153,14 +153,14 @@ func TestCampsAreFoundWhereIdsTakeTurns(t *testing.T) {
 	within(t, "the larger camp's share", f.Camps[0].Share, 0.5, 0.55)
 }
 
-func TestACloudHasAnAxisAndNoCamps(t *testing.T) {
+func TestNormalViewsHaveAnAxisAndNoCamps(t *testing.T) {
 	p, _ := simulate.People(modest, simulate.Crowd{Habits: 1, Cloud: true, People: 40})
 	if f := find(t, p); f.Axes != 1 || len(f.Camps) > 0 {
 		t.Errorf("there are %d axes and %d camps", f.Axes, len(f.Camps))
 	}
 }
 
-func TestHabitsAloneShowNoViewpoint(t *testing.T) {
+func TestStylesAloneShowNoViewpoint(t *testing.T) {
 	for seed := range uint64(9) {
 		c := simulate.Config{Seed: seed, Items: 300, Ratings: 12, Dim: 1}
 		p, _ := simulate.People(c, simulate.Crowd{Habits: 1.5, Levels: []int{0, 2, 5}[seed%3], People: 30})
@@ -178,10 +178,10 @@ func TestSharesAreThoseSimulated(t *testing.T) {
 	}
 	const strength = (1.1*1.1*1.1 - 0.7*0.7*0.7) / 1.2 / 5 // a fifth of the items, with the mean square of Uniform(0.7, 1.1)
 	total := stat.Variance(offsets, nil) + stat.Variance(slopes, nil) + strength + stat.Mean(noise, nil)*(0.25+strength)
-	harshness, viewpoint, rest := find(t, p).Shares()
-	within(t, "harshness", harshness.Value*total/stat.Variance(offsets, nil), 0.9, 1.1)
+	offset, viewpoint, rest := find(t, p).Shares()
+	within(t, "offset", offset.Value*total/stat.Variance(offsets, nil), 0.9, 1.1)
 	within(t, "viewpoint", viewpoint.Value*total/strength, 0.8, 1.2)
-	within(t, "the sum", harshness.Value+viewpoint.Value+rest.Value, 1-1e-9, 1+1e-9)
+	within(t, "the sum", offset.Value+viewpoint.Value+rest.Value, 1-1e-9, 1+1e-9)
 	within(t, "the true viewpoint", strength/total, viewpoint.Low, viewpoint.High)
 }
 
@@ -233,8 +233,8 @@ func TestThinDesignsSayWhatTheyCannotTell(t *testing.T) {
 		t.Errorf("with one rater an item: %q", reason)
 	}
 	twoPeople := must(Find(t.Context(), design(func(int) []int { return []int{0, 1} }), nil, nil))
-	if harshness, viewpoint, _ := twoPeople.Shares(); !(harshness.Value > 0.1) || viewpoint.Defined() {
-		t.Errorf("two people have a harshness of %+v and a viewpoint of %+v", harshness, viewpoint)
+	if offset, viewpoint, _ := twoPeople.Shares(); !(offset.Value > 0.1) || viewpoint.Defined() {
+		t.Errorf("two people have an offset share of %+v and a viewpoint of %+v", offset, viewpoint)
 	}
 	if count := design(func(i int) []int { return []int{i % 2 * 2, i%2*2 + 1} }).Panels(); count != 2 {
 		t.Errorf("there are %d panels", count)

@@ -9,7 +9,7 @@ import (
 	"pluralrm/model"
 )
 
-// An Expectation is the part of a head's predictions that people are placed by.
+// An Expectation is the part of a head's predictions that people are estimated by.
 type Expectation struct {
 	means, variances []float64
 	axes             [][]float64 // a column for each
@@ -28,7 +28,7 @@ func (e *Expectation) Add(predictions ...model.Prediction) {
 	}
 }
 
-// Axes has a column of the items' places for each axis.
+// Axes has a column of the items' positions for each axis.
 func (e *Expectation) Axes() [][]float64 { return e.axes }
 
 // Table tabulates a set in a head's units, and returns what is expected of each

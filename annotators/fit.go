@@ -31,7 +31,7 @@ type Fit struct {
 	// judges is parallel to Persons, or nil while beliefs are priors.
 	judges []judge
 	team   *kernel.Team
-	// trust is how much of the axes' predictions held-out judgements bore out, up
+	// trust is how much of the axes' predictions held-out judgements confirmed, up
 	// to 1. Unproven is the most variance that the axis tried last may hold.
 	trust, unproven float64
 }
@@ -69,7 +69,7 @@ func (f *Fit) belief(subject int) (mean *vector, covariance *triangle) {
 	return (*vector)(own), (*triangle)(own[1+f.Axes:])
 }
 
-// Subject returns a subject's posterior mean, then its place on each axis.
+// Subject returns a subject's posterior mean, then its position on each axis.
 func (f *Fit) Subject(subject int) []float64 { return f.beliefs[subject*f.stride():][:1+f.Axes] }
 
 // each calls do for 0 to n on all threads. No call may read what another writes.
@@ -177,8 +177,8 @@ func (f *Fit) others(x *vector, person int, e entry) float64 {
 	return variance * own * free
 }
 
-// placePersons moves every person the given part of the way to their posterior.
-func (f *Fit) placePersons(part float64) {
+// inferPersons moves every person the given part of the way to their posterior.
+func (f *Fit) inferPersons(part float64) {
 	width, precision := f.width(), f.precision()
 	f.each(len(f.Persons), func(a int) {
 		var x, pull vector
@@ -227,11 +227,11 @@ func (f *Fit) precision() []float64 {
 	return precision
 }
 
-// begin places every person by what is expected of the subjects alone. Sweeps
+// begin estimates every person by what is expected of the subjects alone. Sweeps
 // then refine how people differ, and keep what all the judges of an item share.
 func (f *Fit) begin() *Fit {
 	f.expectSubjects()
-	f.placePersons(1)
+	f.inferPersons(1)
 	return f
 }
 
@@ -246,7 +246,7 @@ func (f *Fit) sweep(ctx context.Context, rounds int, between func()) error {
 	const damping, settled = 0.7, 5e-3 // undamped, two judges would trade places for ever
 	before := make([]float64, 0, len(f.Persons)*f.width())
 	for round := range rounds {
-		if err := progress.Report(ctx, "placing annotators", round, rounds); err != nil {
+		if err := progress.Report(ctx, "estimating annotators", round, rounds); err != nil {
 			return err
 		}
 		before = before[:0]
@@ -254,7 +254,7 @@ func (f *Fit) sweep(ctx context.Context, rounds int, between func()) error {
 			before = append(before, p.Vector...)
 		}
 		f.inferSubjects()
-		f.placePersons(damping)
+		f.inferPersons(damping)
 		between()
 		moved := 0.0
 		for a, p := range f.Persons {
@@ -271,7 +271,7 @@ func (f *Fit) sweep(ctx context.Context, rounds int, between func()) error {
 	return nil
 }
 
-// Place places a table's people by a head's prior, around what the head expects.
+// Place estimates a table's people by a head's prior, around what the head expects.
 func Place(ctx context.Context, t *Table, prior head.People, expected [][]float64) (*Fit, error) {
 	f := newFit(t, prior, expected).begin()
 	// What all these people share is best told by the head, which is what they will be scored by.
@@ -285,8 +285,8 @@ func (f *Fit) predict(subject, person int) float64 {
 	return j.offset + dot(f.Subject(subject), j.loadings[:])
 }
 
-// apart calls yield, from several goroutines, with each person placed without each
-// fold that they judged in, and the places of their judgements there in byPerson.entries. The slices of p are reused.
+// apart calls yield, from several goroutines, with each person estimated without each
+// fold that they judged in, and the indices of their judgements there in byPerson.entries. The slices of p are reused.
 func (f *Fit) apart(fold func(subject int) int, yield func(person int, p Person, entries []int)) {
 	width, precision := f.width(), f.precision()
 	f.each(len(f.Persons), func(a int) {
@@ -295,7 +295,7 @@ func (f *Fit) apart(fold func(subject int) int, yield func(person int, p Person,
 			pull        vector
 			entries     []int
 		}
-		var x, placed vector
+		var x, mean vector
 		var parts [folds]sums
 		for at, e := range f.byPerson.of(a) {
 			k := fold(int(e.other))
@@ -319,7 +319,7 @@ func (f *Fit) apart(fold func(subject int) int, yield func(person int, p Person,
 				}
 			}
 			invert(rest.information[:], width)
-			yield(a, Person{Vector: apply(placed[:], rest.information[:], rest.pull[:width]), Covariance: rest.information[:width*width]}, parts[k].entries)
+			yield(a, Person{Vector: apply(mean[:], rest.information[:], rest.pull[:width]), Covariance: rest.information[:width*width]}, parts[k].entries)
 		}
 	})
 }

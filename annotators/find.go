@@ -12,7 +12,7 @@ import (
 	"pluralrm/internal/stats"
 )
 
-// Find fits a table with as many axes as held-out judgements bear out. Means, if
+// Find fits a table with as many axes as held-out judgements confirm. Means, if
 // not nil, is what a head expects of each subject. Guide may be nil.
 func Find(ctx context.Context, whole *Table, means []float64, guide Guide) (*Fit, error) {
 	t := whole.enough()
@@ -32,7 +32,7 @@ func Find(ctx context.Context, whole *Table, means []float64, guide Guide) (*Fit
 	held, last := plain, plain // the results of best, and of the trials as they stand
 	wellKnown, spare := guide != nil && t.Len() >= manyJudgements*t.Repeaters(), 0
 	if wellKnown && len(trials) > 1 {
-		// An axis that fails may hide a true one: it is often only the bend of habits on a bounded scale.
+		// An axis that fails may hide a true one: it is often only the bend of response styles on a bounded scale.
 		spare = 1
 	}
 	for trials[0].Axes < min(head.MaxAxes, t.Repeaters()-2, best.Axes+1+spare) {
@@ -86,8 +86,8 @@ type tried struct {
 	subject, person int32
 	// level is the mean prediction for the subject's judges, and miss is in units of its noise.
 	level, miss float32
-	// place is the person's on the last axis, less the mean of the judges'.
-	place float32
+	// position is the person's on the last axis, less the mean of the judges'.
+	position float32
 }
 
 // tryOn predicts the judgements that each trial was fitted without. Given the
@@ -133,13 +133,13 @@ func (f *Fit) centreOf(centre []float64, judges []entry) {
 }
 
 // beyondMean returns the misses less what the last axis of after explains of them
-// as a function of the level. Habits show less at the ends of a bounded scale, and
+// as a function of the level. Response styles show less at the ends of a bounded scale, and
 // what the model's straight lines leave of them would pass for an axis.
 func beyondMean(all, after []tried) []float64 {
 	const terms = 5
 	ridges, x := seq.Of(folds, func(int) stats.Ridge { return stats.NewRidge(terms) }), make([]float64, terms)
 	fill := func(e tried) (fold int) {
-		x[0] = float64(e.place)
+		x[0] = float64(e.position)
 		for k := 1; k < terms; k++ {
 			x[k] = x[k-1] * max(-head.CurvatureReach, min(head.CurvatureReach, float64(e.level)))
 		}
@@ -164,7 +164,7 @@ type gain struct{ share, bySubjects, byPeople float64 }
 // widelyShared reports whether the axis matters, and would be found among other such people too.
 func (g gain) widelyShared() bool { return g.share > max(0.008, 2*g.bySubjects, 2*g.byPeople) }
 
-// manyJudgements a person are needed before a weak axis predicts more than the error of their place on it costs.
+// manyJudgements a person are needed before a weak axis predicts more than the error of their position on it costs.
 const manyJudgements = 100
 
 // surelyPresent reports whether these very people differ along the axis. It may be weak,
