@@ -65,7 +65,7 @@ func TestDamagedFilesAreRefusedByName(t *testing.T) {
 		"text":            {[]byte("id,score\n1,2\n"), "not a whole"},
 		"flipped bit":     {flipped, "checksum"},
 		"edited card":     {with("card", "{}"), "checksum"},
-		"newer":           {with("format_version", "5"), "version is 5, newer"},
+		"newer":           {with("format_version", "4"), "version is 4, newer"},
 		"another program": {with("format", "pt"), "not a pluralrm model"},
 		"adapter":         {must(os.ReadFile(released + "adapter.safetensors")), "this is a pluralrm adapter"},
 	} {

@@ -28,7 +28,7 @@ const (
 
 // version is the newest that this build reads. A file is written in the oldest
 // that holds it, so that earlier releases read all that they can.
-const version = 4
+const version = 3
 
 // A container is what the three kinds share: a safetensors file whose metadata
 // gives its kind, version and checksum.

@@ -66,9 +66,7 @@ func Write(w io.Writer, m *model.Model) error {
 // oldestVersion returns the first format that holds the heads.
 func oldestVersion(heads []*head.Head) string {
 	switch {
-	case slices.ContainsFunc(heads, func(h *head.Head) bool { return h.Units != nil }):
-		return "4"
-	case heads[0].Guard.Out > 0:
+	case heads[0].Guard.Out > 0 || slices.ContainsFunc(heads, func(h *head.Head) bool { return h.Units != nil }):
 		return "3"
 	case heads[0].Labels != nil || len(heads) > 1:
 		return "2"

@@ -56,7 +56,7 @@ func TestFilesOfEveryReleasedVersionGiveWhatTheyGave(t *testing.T) {
 	set := must(data.Load(t.Context(), []string{filepath.Join(folder, "v1/items.arrow")}, data.Options{}))
 	t.Cleanup(func() { _ = set.Close() })
 	models := map[string]*model.Model{"v1/resume": resumed(t, filepath.Join(folder, "v1"), set)}
-	for _, name := range []string{"v1/gaussian", "v1/ordinal", "v1/reference", "v1/comparisons", "v2/attributes", "v2/categorical", "v3/guarded"} {
+	for _, name := range []string{"v1/gaussian", "v1/ordinal", "v1/reference", "v1/comparisons", "v2/attributes", "v2/categorical", "v3/guarded", "v3/attributes"} {
 		models[name] = must(checkpoints.Load(filepath.Join(folder, name+".safetensors")))
 		var file bytes.Buffer
 		if err := checkpoints.Write(&file, models[name]); err != nil || !bytes.Contains(file.Bytes(), []byte(`"format_version":"`+name[1:2]+`"`)) {

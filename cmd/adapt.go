@@ -18,7 +18,7 @@ import (
 )
 
 func newAdaptCommand() *cobra.Command {
-	var in inputFlags
+	in := inputFlags{onOneScale: "an adapter shifts the mean"}
 	var group, path, comparisons string
 	c := &cobra.Command{
 		Use:   "adapt MODEL DATA... --group NAME -o ADAPTER",

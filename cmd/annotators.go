@@ -4,26 +4,24 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"pluralrm/annotators"
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/data"
-	"pluralrm/eval"
 	"pluralrm/internal/fault"
 	"pluralrm/internal/sink"
-	"pluralrm/internal/spelling"
 	"pluralrm/internal/table"
 	"pluralrm/model"
 )
 
 type annotatorsFlags struct {
-	input       inputFlags
-	output      outputFlags
-	comparisons string
+	input             inputFlags
+	output            outputFlags
+	comparisons, jury string
 }
 
 func newAnnotatorsCommand() *cobra.Command {
@@ -51,11 +49,22 @@ their agreement with the others, and kappa, which is that agreement beyond chanc
 		Example: `  pluralrm annotators ratings.csv
   pluralrm annotators model.safetensors items.arrow --annotators people.csv -o jury.csv
   pluralrm annotators model.safetensors items.arrow --comparisons votes.csv`,
-		Args: needs(1, "data", "ratings.csv"),
-		RunE: f.run,
+		RunE: func(c *cobra.Command, args []string) error {
+			if f.jury != "" && len(args) == 0 {
+				return f.showJury(c)
+			}
+			if f.jury != "" {
+				return fault.Badf("--jury shows how a jury file is read, and takes no MODEL or DATA")
+			}
+			if err := needs(1, "data", "ratings.csv")(c, args); err != nil {
+				return err
+			}
+			return f.run(c, args)
+		},
 	}
 	f.output.register(c)
 	c.Flags().StringVar(&f.comparisons, "comparisons", "", "place people by the pairwise votes in a `FILE` of a, b, winner, annotator")
+	c.Flags().StringVar(&f.jury, "jury", "", "check a jury `FILE` that you edited, and show it as it is read")
 	f.input.register(c)
 	f.input.registerLikelihood(c)
 	c.Flags().Lookup("annotators").Usage = "add each person's traits from a `FILE` with a row for each annotator"
@@ -77,17 +86,19 @@ func (f *annotatorsFlags) run(c *cobra.Command, args []string) error {
 		if len(set.Annotators()) == 0 {
 			return about(paths, fault.Badf("the labels name no annotators: name their column with --column annotator=NAME"))
 		}
-		if err := out.Write(labellerColumns(set)...); err != nil {
+		if err := out.Write(annotators.LabellerColumns(set)...); err != nil {
 			return err
 		}
 		return out.Commit()
 	}
-	all, err := watched(c, func(ctx context.Context) (*eval.Annotators, error) { return eval.PlaceAnnotators(ctx, m, set) })
+	all, err := watched(c, func(ctx context.Context) ([]*annotators.Estimates, error) {
+		return annotators.EstimateEach(ctx, m, set)
+	})
 	if err != nil {
 		return about(args[:len(args)-len(paths)+1], err)
 	}
 	forReading := out.format == sink.Terminal
-	if err := out.Write(juryColumns(all, set, m, forReading)...); err != nil {
+	if err := out.Write(annotators.Columns(all, forReading)...); err != nil {
 		return err
 	}
 	if err := out.Commit(); err != nil {
@@ -101,10 +112,33 @@ func (f *annotatorsFlags) run(c *cobra.Command, args []string) error {
 	if forReading {
 		fmt.Fprintln(w)
 	}
-	return describe.Text(w, describe.Annotators(all, m, func(row int) string {
+	item := func(row int) string {
 		text := strings.Join(strings.Fields(cmp.Or(set.Response(row), set.Prompt(row))), " ")
 		return strings.TrimSpace(set.ID(row).String() + "  " + table.Cut(table.Printable(text), 72))
-	}))
+	}
+	var sections []describe.Section
+	for _, one := range all {
+		own, prefix := m, ""
+		if m != nil && m.Attributes() != nil {
+			own, _ = m.Attribute(one.People[0].Attribute)
+			prefix = one.People[0].Attribute + ": "
+		}
+		for _, s := range describe.Annotators(one, own, item) {
+			s.Title = prefix + s.Title
+			sections = append(sections, s)
+		}
+	}
+	return describe.Text(w, sections)
+}
+
+func (f *annotatorsFlags) showJury(c *cobra.Command) error {
+	read := featureOptions(c)
+	read.Stdin = c.InOrStdin()
+	seats, err := annotators.ReadSeats(c.Context(), nil, f.jury, read)
+	if err != nil {
+		return err
+	}
+	return f.output.writeTable(c, []string{f.jury}, annotators.SeatColumns(seats)...)
 }
 
 // load reads [MODEL] DATA..., and returns the paths of DATA too.
@@ -122,53 +156,4 @@ func (f *annotatorsFlags) load(c *cobra.Command, args []string) (*model.Model, *
 	}
 	m, set, err := f.input.loadWithModel(c, args, adjust)
 	return m, set, args[1:], err
-}
-
-// juryColumns lays people out as a jury file or, for reading, without what only a program needs.
-func juryColumns(all *eval.Annotators, set *data.Set, m *model.Model, forReading bool) []table.Column {
-	type person = *eval.Annotator
-	ps := all.People
-	cols := []table.Column{
-		table.Texts("annotator", each(ps, func(p person) string { return p.Annotator })),
-		table.Ints("n", each(ps, func(p person) int { return p.Items })),
-	}
-	var errors []table.Column
-	figure := func(name string, get func(*model.Juror) float64) {
-		cols = append(cols, table.Floats(name, each(ps, func(p person) float64 { return get(&p.Juror) })))
-		errors = append(errors, table.Floats(name+"_se", each(ps, func(p person) float64 { return get(&p.Errors) })))
-	}
-	figure("offset", func(j *model.Juror) float64 { return j.Offset })
-	figure("slope", func(j *model.Juror) float64 { return j.Slope })
-	figure("noise", func(j *model.Juror) float64 { return j.Noise })
-	for k := range all.Axes {
-		figure(fmt.Sprint("axis_", k+1), func(j *model.Juror) float64 { return j.Axes[k] })
-	}
-	cols = append(cols,
-		table.Ints("camp", each(ps, func(p person) int { return p.Camp })).WithNulls(each(ps, func(p person) bool { return p.Camp == 0 })),
-		table.OptionalTexts("mark", each(ps, func(p person) string { return p.Mark })))
-	if !forReading {
-		cols = append(append(cols, errors...), table.Floats("camp_probability", each(ps, func(p person) float64 { return cmp.Or(p.CampProbability, math.NaN()) })))
-		if m != nil {
-			cols = append(cols, table.Texts("model", slices.Repeat([]string{m.Checksum()}, len(ps))))
-		}
-	}
-	return withTraits(set, cols)
-}
-
-// withTraits adds a column for each trait of the annotators.
-func withTraits(set *data.Set, cols []table.Column) []table.Column {
-	for _, trait := range set.Traits() {
-		// A trait must not pass for a column that --jury reads.
-		name := trait.Name
-		for spelling.MeansWeight(name) || strings.EqualFold(name, "model") || strings.HasPrefix(strings.ToLower(name), "axis_") ||
-			slices.ContainsFunc(cols, func(c table.Column) bool { return strings.EqualFold(c.Name, name) }) {
-			name = "trait_" + name
-		}
-		column := table.OptionalTexts(name, trait.Values)
-		if trait.Numbers != nil {
-			column = table.Floats(name, trait.Numbers)
-		}
-		cols = append(cols, column)
-	}
-	return cols
 }

@@ -1,7 +1,6 @@
 package cmd
 
 import (
-	"slices"
 	"strconv"
 	"strings"
 
@@ -9,13 +8,9 @@ import (
 
 	"pluralrm/checkpoints"
 	"pluralrm/cmd/internal/scoring"
-	"pluralrm/data"
 	"pluralrm/internal/fault"
 	"pluralrm/model"
 )
-
-// takeAnyModel lists the commands that take a model of labels, or of several attributes whole.
-var takeAnyModel = []string{"reward", "score", "rank", "serve", "export", "eval", "contested", "inspect", "embed"}
 
 func attributeOf(c *cobra.Command) string {
 	name, _ := c.Flags().GetString("attribute") // empty where there is no such flag
@@ -32,10 +27,7 @@ func openModel(c *cobra.Command, path string) (*model.Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	var lists []string
-	if c.Flags().Changed("weights") && slices.Contains(takeAnyModel, c.Name()) {
-		lists, _ = c.Flags().GetStringArray("weights")
-	}
+	lists, _ := c.Flags().GetStringArray("weights") // empty where there is no such flag
 	weights, err := scoring.ParseWeights(lists)
 	switch name := attributeOf(c); {
 	case err != nil:
@@ -46,13 +38,19 @@ func openModel(c *cobra.Command, path string) (*model.Model, error) {
 		m, err = m.Attribute(name)
 	case weights != nil:
 		m, err = m.WithWeights(weights)
-	case m.Attributes() != nil && !slices.Contains(takeAnyModel, c.Name()):
-		err = fault.Badf("%s takes one attribute at a time: add --attribute NAME, one of %q", c.Name(), m.Attributes())
-	}
-	if err == nil && m.Labels() != nil && !slices.Contains(takeAnyModel, c.Name()) {
-		err = fault.Badf("%s needs a model of ratings or votes, and this one predicts labels: use score, eval or contested", c.Name())
 	}
 	return m, about([]string{path}, err)
+}
+
+// needOneScale refuses a model of labels, or of several attributes, for a command that does something in the units of the ratings.
+func needOneScale(m *model.Model, does string) error {
+	switch {
+	case m.Attributes() != nil:
+		return fault.Badf("%s on one rating scale, and each attribute has its own: add --attribute NAME, one of %q", does, m.Attributes())
+	case m.Labels() != nil:
+		return fault.Badf("%s on a rating scale, and this model predicts labels: use score, eval or contested", does)
+	}
+	return nil
 }
 
 // directions is --lower-is-better, for every attribute or for some.
@@ -69,30 +67,6 @@ func (d directions) Set(text string) error {
 	var err error
 	if *d.all, err = strconv.ParseBool(text); err != nil {
 		*d.some = append(*d.some, strings.Split(text, ",")...)
-	}
-	return nil
-}
-
-// eachAttribute reads DATA once, and hands on each of m's attributes with its
-// ratings. Where DATA holds votes, each gets those instead.
-func (f *inputFlags) eachAttribute(c *cobra.Command, m *model.Model, paths []string, do func(own *model.Model, set *data.Set) error) error {
-	set, err := f.load(c, paths, func(o *data.Options) { f.readAttributes(m, o) })
-	if err != nil {
-		return err
-	}
-	defer func() { _ = set.Close() }()
-	for _, name := range m.Attributes() {
-		own, err := m.Attribute(name)
-		if err != nil {
-			return err
-		}
-		rated := set.Attribute(name)
-		if len(set.Votes()) > 0 {
-			rated = set
-		}
-		if err := do(own, rated); err != nil {
-			return about(paths, err)
-		}
 	}
 	return nil
 }

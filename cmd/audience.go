@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pluralrm/annotators"
 	"pluralrm/checkpoints"
 	"pluralrm/cmd/internal/scoring"
 	"pluralrm/internal/fault"
@@ -60,7 +61,7 @@ func (f *audienceFlags) weights() (map[string]float64, error) {
 }
 
 // loadJury returns nil without --jury.
-func (f *audienceFlags) loadJury(c *cobra.Command, m *model.Model) (*scoring.Jury, error) {
+func (f *audienceFlags) loadJury(c *cobra.Command, m *model.Model) (*annotators.Jury, error) {
 	if f.jury == "" {
 		if c.Flags().Changed("jury") { // as from a shell variable that is not set
 			return nil, fault.Badf("--jury names no file; give one, or leave it out to score for everybody")
@@ -69,7 +70,7 @@ func (f *audienceFlags) loadJury(c *cobra.Command, m *model.Model) (*scoring.Jur
 	}
 	read := featureOptions(c)
 	read.Stdin = c.InOrStdin()
-	return scoring.LoadJury(c.Context(), m, f.jury, read)
+	return annotators.LoadJury(c.Context(), m, f.jury, read)
 }
 
 // registerAudienceColumns adds the flags that give each row an audience of its own.

@@ -73,6 +73,9 @@ func (f *auditFlags) head(c *cobra.Command, path string) (h audit.Head, err erro
 	if err != nil {
 		return h, err
 	}
+	if err := needOneScale(m, "this audit compares rewards with people's answers"); err != nil {
+		return h, about([]string{path}, err)
+	}
 	return audit.NewHead(m, weights)
 }
 

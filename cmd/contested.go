@@ -1,17 +1,14 @@
 package cmd
 
 import (
-	"cmp"
 	"context"
-	"math"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"pluralrm/annotators/agreement"
+	"pluralrm/cmd/internal/contested"
 	"pluralrm/data"
-	"pluralrm/eval"
 	"pluralrm/internal/fault"
 	"pluralrm/internal/sink"
 	"pluralrm/internal/table"
@@ -19,18 +16,13 @@ import (
 )
 
 type contestedFlags struct {
-	input           inputFlags
-	output          outputFlags
-	all             bool
-	by, comparisons string
-	top             int
-	// minGroupSize is the fewest people of a group that is named.
-	minGroupSize int
+	input       inputFlags
+	output      outputFlags
+	opts        contested.Options
+	comparisons string
 }
 
-const byGroups = "between-groups"
-
-var contestedOrders = []string{"disagreement", byGroups, byViewpoint, byExcess}
+var contestedOrders = []string{contested.ByDisagreement, contested.ByGroups, contested.ByViewpoint, contested.ByExcess}
 
 func newContestedCommand() *cobra.Command {
 	var f contestedFlags
@@ -59,10 +51,10 @@ mean and its raters' habits imply, and needs DATA.`,
 		Args: needs(1, "a model", "model.safetensors"),
 		RunE: f.run,
 	}
-	c.Flags().BoolVar(&f.all, "all", false, "list every prompt of DATA, flagged or not, and in an order of --by that held-out data did not confirm")
-	c.Flags().StringVar(&f.by, "by", "disagreement", "`FIGURE` to order by: disagreement; or between-groups, viewpoint or excess, which rank all prompts")
-	c.Flags().IntVar(&f.top, "top", 0, "list only the first `N`")
-	c.Flags().IntVar(&f.minGroupSize, "min-group-size", model.DefaultMinGroupSize, "compare and name only groups of at least `N` people")
+	c.Flags().BoolVar(&f.opts.All, "all", false, "list every prompt of DATA, flagged or not, and in an order of --by that held-out data did not confirm")
+	c.Flags().StringVar(&f.opts.By, "by", "disagreement", "`FIGURE` to order by: disagreement; or between-groups, viewpoint or excess, which rank all prompts")
+	c.Flags().IntVar(&f.opts.Top, "top", 0, "list only the first `N`")
+	c.Flags().IntVar(&f.opts.MinGroupSize, "min-group-size", model.DefaultMinGroupSize, "compare and name only groups of at least `N` people")
 	c.Flags().StringVar(&f.comparisons, "comparisons", "", "order by how far the pairwise votes in a `FILE` of a, b, winner are split")
 	f.output.register(c)
 	f.input.register(c)
@@ -71,199 +63,57 @@ mean and its raters' habits imply, and needs DATA.`,
 }
 
 func (f *contestedFlags) run(c *cobra.Command, args []string) error {
-	if !slices.Contains(contestedOrders, f.by) {
-		return fault.Badf("--by %q is not one of %s", f.by, strings.Join(contestedOrders, ", "))
+	if err := f.check(len(args) > 1); err != nil {
+		return err
 	}
-	if f.by == byExcess && len(args) == 1 {
-		return fault.Badf("--by excess is worked out on data: give it after the model")
-	}
-	if f.comparisons != "" && (len(args) == 1 || f.by == byExcess) {
-		return fault.Badf("--comparisons needs the items as DATA after the model, and does not go with --by excess")
-	}
-	if f.top < 0 {
-		return fault.Badf("--top must be 1 or more")
-	}
-	if f.minGroupSize < 1 {
-		return fault.Badf("--min-group-size must be 1 or more")
-	}
-	m, err := openModel(c, args[0])
+	m, err := loadModel(c, args[0], "", &f.input.check)
 	if err != nil {
 		return err
 	}
-	if m.Attributes() != nil && f.comparisons != "" {
-		return fault.Badf("--comparisons needs one head: pick it with --attribute NAME")
-	} else if m.Attributes() != nil {
-		return f.runAttributes(c, m, args)
-	}
-	if f.by == byGroups && len(m.Groups()) == 0 {
-		return fault.Badf("%s has no group heads to rank by: train it on ratings with groups", args[0])
-	}
-	if f.by == byViewpoint && m.Card().People == nil {
-		return fault.Badf("%s knows nothing of annotators: train it on ratings that name theirs, or use --by excess", args[0])
+	if err := f.opts.Check(m); err != nil {
+		return about(args[:1], err)
 	}
 	out, err := f.output.open(c, slices.Concat(args, f.input.files(), []string{f.comparisons})...)
 	if err != nil {
 		return err
 	}
 	defer out.Abort()
-
-	list := promptList{prompts: slices.Clone(m.Card().Prompts), integerIDs: m.Card().Data.IntegerPromptIDs, groups: len(m.Groups()) > 0, forReading: out.format == sink.Terminal}
-	list.minGroupSize, list.offsets = f.minGroupSize, m.Card().GroupOffsets
-	list.people = m.Card().People != nil && (!list.forReading || m.Card().People.Axes > 0 || f.by == byViewpoint)
-	everything := f.all || f.by != "disagreement"
+	var set *data.Set
 	if len(args) > 1 {
-		if err := f.input.check.addModel(c, args[0], m); err != nil {
+		if set, err = f.input.loadFor(c, m, args[1:], func(o *data.Options) { o.Comparisons = f.comparisons }); err != nil {
 			return err
 		}
-		if err := f.readPrompts(c, m, args[1:], &list); err != nil {
-			return err
-		}
-	} else if d := m.Card().Data; everything || max(d.ContestedPrompts, d.DividingPrompts) > len(list.prompts) {
-		note(c, "a checkpoint keeps only flagged prompts, here %d of %d; give DATA to list them all", len(list.prompts), d.Prompts)
+		defer func() { _ = set.Close() }()
 	}
-	if len(args) == 1 {
-		list.fromCard(c, m.Card())
-	}
-	if !everything {
-		list.prompts = slices.DeleteFunc(list.prompts, func(p model.Prompt) bool { return !p.Contested })
-	}
-	switch f.by {
-	case byGroups:
-		err = f.checkOrder(c, list.orderByGroups(c, m.Card()))
-	case byViewpoint:
-		err = f.checkOrder(c, list.orderByViewpoint(m.Card()))
-	}
+	f.opts.ForReading = out.format == sink.Terminal
+	f.opts.Note, f.opts.Warn = func(format string, args ...any) { note(c, format, args...) }, func(text string) { warn(c, text) }
+	cols, err := watched(c, func(ctx context.Context) ([]table.Column, error) {
+		cols, unfamiliar, err := contested.Table(ctx, m, set, f.opts)
+		warnIfUnfamiliar(c, unfamiliar)
+		return cols, err
+	})
 	if err != nil {
-		return err
+		return about(args[min(1, len(args)-1):], err)
 	}
-	if f.top > 0 {
-		list.prompts = list.prompts[:min(f.top, len(list.prompts))]
-	}
-	if len(list.prompts) == 0 {
-		note(c, "no prompt is flagged")
-	}
-	if err := out.Write(list.columns()...); err != nil {
+	if err := out.Write(cols...); err != nil {
 		return err
 	}
 	return out.Commit()
 }
 
-func (f *contestedFlags) readPrompts(c *cobra.Command, m *model.Model, paths []string, list *promptList) error {
-	f.input.recall(m)
-	set, err := f.input.load(c, paths, func(o *data.Options) { o.Comparisons = f.comparisons })
-	if err != nil {
-		return err
-	}
-	defer func() { _ = set.Close() }()
-	unfamiliar, err := list.fill(c, m, set)
-	warnIfUnfamiliar(c, unfamiliar)
-	if err == nil && f.by != byExcess && (f.comparisons != "" || len(set.Votes()) > len(agreement.Pairs(set))) {
-		err = list.fromVotes(c, m, set)
-	}
-	if err == nil && f.by == byExcess {
-		err = cmp.Or(f.checkOrder(c, excessDoubt(set)), list.orderByExcess(c, m, set))
-	}
-	return about(paths, err)
-}
-
-// checkOrder refuses an order that would mean nothing, for the reason given, if there is one.
-func (f *contestedFlags) checkOrder(c *cobra.Command, doubt string) error {
-	switch {
-	case doubt == "":
-	case !f.all:
-		return fault.Badf("--by %s: %s. Leave out --by, or add --all to list every prompt's figure all the same", f.by, doubt)
-	default:
-		warn(c, doubt)
+func (f *contestedFlags) check(withData bool) error {
+	o := &f.opts
+	switch o.Votes = f.comparisons != ""; {
+	case !slices.Contains(contestedOrders, o.By):
+		return fault.Badf("--by %q is not one of %s", o.By, strings.Join(contestedOrders, ", "))
+	case o.By == contested.ByExcess && !withData:
+		return fault.Badf("--by excess is worked out on data: give it after the model")
+	case o.Votes && (!withData || o.By == contested.ByExcess):
+		return fault.Badf("--comparisons needs the items as DATA after the model, and does not go with --by excess")
+	case o.Top < 0:
+		return fault.Badf("--top must be 1 or more")
+	case o.MinGroupSize < 1:
+		return fault.Badf("--min-group-size must be 1 or more")
 	}
 	return nil
-}
-
-// A promptList lays prompts out as a table.
-type promptList struct {
-	prompts            []model.Prompt
-	text               map[string]string // by id
-	groups, forReading bool
-	integerIDs         bool
-	minGroupSize       int
-	offsets            map[string]float64 // nil if they are not known
-	people             bool
-	excess             map[string]float64 // by id; nil unless it was asked for
-}
-
-// fill lists a set's prompts, and returns the share of its items that are unfamiliar.
-func (l *promptList) fill(c *cobra.Command, m *model.Model, set *data.Set) (float64, error) {
-	m, err := eval.WithGroupOffsets(c.Context(), m, set)
-	if err != nil {
-		return 0, err
-	}
-	tally, unfamiliar := m.Tally().NamingGroupsOf(l.minGroupSize), 0
-	l.text, l.integerIDs, l.offsets = map[string]string{}, true, m.Card().GroupOffsets
-	_, err = watched(c, func(ctx context.Context) (any, error) {
-		return nil, eval.CrossValidate(ctx, m, set, func(i int, p model.Prediction) {
-			id := set.PromptID(i).String()
-			_, integer := set.PromptID(i).Int()
-			l.integerIDs = l.integerIDs && integer
-			tally.Add(id, p, set.Scores(i))
-			if text := cmp.Or(l.text[id], set.Prompt(i), set.Response(i)); text != "" {
-				l.text[id] = text
-			}
-			if p.Unfamiliar {
-				unfamiliar++
-			}
-		})
-	})
-	if err != nil {
-		return 0, err
-	}
-	l.prompts = tally.Prompts()
-	return float64(unfamiliar) / float64(max(1, set.Len())), nil
-}
-
-func (l *promptList) columns() []table.Column {
-	type prompt = *model.Prompt
-	ps := l.prompts
-	ids := each(ps, func(p prompt) string { return p.ID })
-	cols := []table.Column{
-		table.IDs("prompt_id", ids, l.integerIDs),
-		table.Floats("disagreement", each(ps, func(p prompt) float64 { return p.Disagreement })),
-		table.Texts("basis", each(ps, func(p prompt) string { return string(p.Basis) })),
-	}
-	if !l.forReading {
-		cols = append(cols,
-			table.Floats("predicted", each(ps, func(p prompt) float64 { return p.Predicted })),
-			table.Floats("observed", each(ps, func(p prompt) float64 { return *cmp.Or(p.Observed, new(math.NaN())) })),
-			table.Ints("items", each(ps, func(p prompt) int { return p.Items })),
-			table.Ints("ratings", each(ps, func(p prompt) int { return p.Ratings })))
-	}
-	if !l.forReading || slices.ContainsFunc(ps, func(p model.Prompt) bool { return !p.Contested }) {
-		cols = append(cols, table.Bools("contested", each(ps, func(p prompt) bool { return p.Contested })))
-	}
-	if l.groups || !l.forReading {
-		cols = append(cols, table.OptionalTexts("contested_by", each(ps, func(p prompt) string { return string(p.ContestedBy) })))
-	}
-	if l.groups {
-		cols = append(cols, table.Floats("between_groups", each(ps, func(p prompt) float64 { return p.BetweenGroups })))
-		if !l.forReading {
-			cols = append(cols,
-				table.Texts("between_groups_basis", each(ps, func(prompt) string { return string(model.Predicted) })),
-				table.Bools("divides_groups", each(ps, func(p prompt) bool { return p.DividesGroups })))
-		}
-		if l.forReading {
-			cols = append(cols, l.offsetColumns()[0])
-		}
-		cols = append(cols,
-			table.OptionalTexts("lowest", each(ps, func(p prompt) string { return p.LowGroup })),
-			table.OptionalTexts("highest", each(ps, func(p prompt) string { return p.HighGroup })))
-	}
-	var text []table.Column
-	if len(l.text) > 0 {
-		text = append(text, table.Texts("prompt", each(ps, func(p prompt) string { return l.text[p.ID] })))
-	}
-	if l.forReading {
-		return slices.Concat(cols, l.peopleColumns(), text)
-	}
-	if cols = append(cols, text...); l.groups {
-		cols = append(cols, l.offsetColumns()...)
-	}
-	return append(cols, l.peopleColumns()...)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pluralrm/annotators"
 	"pluralrm/checkpoints"
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/cmd/internal/report"
@@ -161,20 +162,20 @@ func (d demo) run() error {
 
 // showContested prints the most contested prompts of each cause.
 func (d demo) showContested(m *model.Model, set *data.Set) error {
-	var list promptList
-	if _, err := list.fill(d.c, m, set); err != nil {
-		return err
+	text := map[string]string{}
+	for i := range set.Len() {
+		text[set.PromptID(i).String()] = set.Prompt(i)
 	}
 	var sections []describe.Section
 	for _, cause := range []model.Cause{model.CauseGroups, model.CauseIndividuals} {
 		section := describe.Section{Title: fmt.Sprintf("Most contested by %s", cause), Header: []string{"disagreement", "between groups", "prompt"}}
-		prompts := slices.DeleteFunc(slices.Clone(list.prompts), func(p model.Prompt) bool { return p.ContestedBy != cause })
+		prompts := slices.DeleteFunc(slices.Clone(m.Card().Prompts), func(p model.Prompt) bool { return p.ContestedBy != cause })
 		for _, p := range prompts[:min(3, len(prompts))] {
 			between := fmt.Sprintf("%.2f", p.BetweenGroups)
 			if cause == model.CauseGroups {
 				between += fmt.Sprintf(" (%s < %s)", p.LowGroup, p.HighGroup)
 			}
-			section.Rows = append(section.Rows, []string{fmt.Sprintf("%.2f", p.Disagreement), between, list.text[p.ID]})
+			section.Rows = append(section.Rows, []string{fmt.Sprintf("%.2f", p.Disagreement), between, text[p.ID]})
 		}
 		sections = append(sections, section)
 	}
@@ -184,11 +185,11 @@ func (d demo) showContested(m *model.Model, set *data.Set) error {
 
 // showCamp places the annotators, and shows each camp that no group accounts for.
 func (d demo) showCamp(m *model.Model, set *data.Set, predictions []model.Prediction) error {
-	all, err := eval.PlaceAnnotators(d.c.Context(), m, set)
+	all, err := annotators.Estimate(d.c.Context(), m, set)
 	if err != nil {
 		return err
 	}
-	if err := (&outputFlags{path: d.path(demoJury)}).writeTable(d.c, nil, juryColumns(all, set, m, false)...); err != nil {
+	if err := (&outputFlags{path: d.path(demoJury)}).writeTable(d.c, nil, annotators.Columns([]*annotators.Estimates{all}, false)...); err != nil {
 		return err
 	}
 	members, groups := make([][]model.Juror, all.Camps+1), make([]map[string]bool, all.Camps+1)

@@ -87,6 +87,7 @@ func (f *elicitFlags) run(c *cobra.Command, args []string) error {
 		return err
 	}
 	var opts data.Options
+	f.input.onOneScale = "elicit asks for ratings"
 	m, set, err := f.input.loadWithModel(c, args, func(o *data.Options) { opts = *o })
 	if err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pluralrm/annotators"
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/data"
 	"pluralrm/eval"
@@ -84,7 +85,6 @@ func (f *evalFlags) run(c *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	f.input.recall(m)
 	switch several := m.Attributes() != nil; {
 	case f.against != "" && m.Labels() != nil:
 		return fault.Badf("--against compares predicted ratings or votes, and this model predicts labels: run eval on each model")
@@ -95,11 +95,8 @@ func (f *evalFlags) run(c *cobra.Command, args []string) error {
 	case f.curve: // it refits, and m predicts nothing
 		f.input.check.models = nil
 	}
-	set, err := f.input.load(c, args[1:], func(o *data.Options) {
-		if o.Comparisons = f.comparisons; m.Attributes() != nil {
-			f.input.readAttributes(m, o)
-		}
-		if f.overall != "" && !slices.Contains(o.Attributes, f.overall) {
+	set, err := f.input.loadFor(c, m, args[1:], func(o *data.Options) {
+		if o.Comparisons = f.comparisons; f.overall != "" && !slices.Contains(o.Attributes, f.overall) {
 			o.Attributes = append(o.Attributes, f.overall)
 		}
 	})
@@ -121,9 +118,9 @@ func (f *evalFlags) run(c *cobra.Command, args []string) error {
 	}
 	opts := eval.Options{Overall: f.overall}
 	if jury != nil {
-		opts.Jurors, opts.JurorWeights = jury.Members(set.Annotators())
-		if n := jury.Outsiders(set.Annotators()); n > 0 {
-			note(c, "%d of the %d annotators are not in the jury, and the fit counts their judgements too; --where leaves them out", n, len(set.Annotators()))
+		names, outsiders := annotators.Names(set), 0
+		if opts.Jurors, opts.JurorWeights, outsiders = jury.Members(names); outsiders > 0 {
+			note(c, "%d of the %d annotators are not in the jury, and the fit counts their judgements too; --where leaves them out", outsiders, len(names))
 		}
 	}
 	result, err := watched(c, func(ctx context.Context) (*eval.Result, error) { return eval.Evaluate(ctx, m, set, opts) })

@@ -95,6 +95,7 @@ func (f *explainFlags) run(c *cobra.Command, args []string) error {
 		return err
 	}
 	defer out.Abort()
+	f.input.onOneScale = "explain divides up the disagreement"
 	m, set, err := f.input.loadWithModel(c, args, func(o *data.Options) {
 		if o.Comparisons = f.comparisons; f.reference != nil {
 			o.Ratings, o.Annotators, o.GroupBy, o.ScoreColumns, o.Comparisons, o.Shared = "", "", nil, nil, "", true

@@ -26,6 +26,8 @@ type inputFlags struct {
 	attributes                               []string
 	remembered                               model.Card // of the model that DATA is read for
 	check                                    embeddingCheck
+	// onOneScale, if set, says what the command does that needs a model of one rated attribute.
+	onOneScale string
 }
 
 func (f *inputFlags) register(c *cobra.Command) {

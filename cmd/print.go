@@ -74,16 +74,28 @@ func (f *inputFlags) load(c *cobra.Command, paths []string, adjust func(*data.Op
 
 // loadWithModel reads the arguments MODEL DATA...
 func (f *inputFlags) loadWithModel(c *cobra.Command, args []string, adjust func(*data.Options)) (*model.Model, *data.Set, error) {
-	m, err := openModel(c, args[0])
+	m, err := loadModel(c, args[0], "", &f.check)
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := f.check.addModel(c, args[0], m); err != nil {
-		return nil, nil, err
+	if f.onOneScale != "" {
+		if err := needOneScale(m, f.onOneScale); err != nil {
+			return nil, nil, about(args[:1], err)
+		}
 	}
-	f.recall(m)
-	set, err := f.load(c, args[1:], adjust)
+	set, err := f.loadFor(c, m, args[1:], adjust)
 	return m, set, err
+}
+
+// loadFor reads DATA as m's training data was read, with all its attributes.
+func (f *inputFlags) loadFor(c *cobra.Command, m *model.Model, paths []string, adjust func(*data.Options)) (*data.Set, error) {
+	f.recall(m)
+	return f.load(c, paths, func(o *data.Options) {
+		if m.Attributes() != nil {
+			f.readAttributes(m, o)
+		}
+		adjust(o)
+	})
 }
 
 func withoutText(opts *data.Options) { opts.NoText = true }

@@ -151,6 +151,7 @@ func (f *reportFlags) load(c *cobra.Command, args []string) (*model.Model, *data
 	}
 	whole, err := checkpoints.Load(args[0])
 	if err != nil || whole.Attributes() == nil || attributeOf(c) != "" {
+		f.input.onOneScale = "the report draws ratings"
 		return f.input.loadWithModel(c, args, adjust)
 	}
 	if f.comparisons != "" || len(f.extra.groupFiles()) > 0 {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"pluralrm/annotators"
 	"pluralrm/checkpoints"
 	"pluralrm/cmd/internal/scoring"
 	"pluralrm/data"
@@ -60,7 +61,7 @@ type scoringJob struct {
 	model  *model.Model
 	scorer *scoring.Scorer
 	read   data.Options
-	jury   *scoring.Jury
+	jury   *annotators.Jury
 	// audienceColumn names each row's group or person.
 	audienceColumn string
 	// others are the inputs besides DATA.

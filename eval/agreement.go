@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"pluralrm/annotators"
 	"pluralrm/annotators/agreement"
 	"pluralrm/data"
 	"pluralrm/internal/fault"
@@ -53,7 +54,7 @@ type Agreement struct {
 	Labels []LabelCount `json:"labels,omitempty"`
 
 	// WithinItemShares is nil unless the ratings name their annotators.
-	WithinItemShares *WithinItemShares `json:"within_item_shares,omitempty"`
+	WithinItemShares *annotators.WithinItemShares `json:"within_item_shares,omitempty"`
 
 	// FarAnnotators is nil, with a reason, if annotators cannot be compared.
 	FarAnnotators       []FarAnnotator `json:"far_annotators"`
@@ -136,7 +137,7 @@ func MeasureAgreement(ctx context.Context, set *data.Set) (*Agreement, error) {
 		step()
 	}
 	var err error
-	if a.WithinItemShares, err = withinItemShares(ctx, set); err != nil {
+	if a.WithinItemShares, err = annotators.MeasureShares(ctx, set); err != nil {
 		return nil, err
 	}
 	a.BetweenGroupShare = agreement.Undefined("no item is rated by two groups")

@@ -9,6 +9,7 @@ import (
 	"math"
 	"sync"
 
+	"pluralrm/annotators"
 	"pluralrm/annotators/agreement"
 	"pluralrm/data"
 	"pluralrm/internal/fault"
@@ -202,4 +203,26 @@ func newQuality(predictions []model.Prediction, ratings int, reason string) *mod
 		RMSE:       none, ConstantRMSE: none, Spearman: none, Coverage50: none, Coverage80: none, Coverage95: none,
 		VarianceRatio: none, Flags: noFlags(predictions, reason),
 	}
+}
+
+// individuals measures each judgement under its own annotator: one of the jurors
+// if there are any, and else as placed from the rest of the set.
+func individuals(ctx context.Context, m *model.Model, set *data.Set, predictions []model.Prediction, jurors []model.Juror) (*model.AnnotatorQuality, error) {
+	h := head.Of(m)
+	if h.People == nil || m.Attributes() != nil || len(set.Annotators()) == 0 {
+		return nil, nil
+	}
+	var known func(person int) []float64
+	if len(jurors) > 0 {
+		vectors := map[string][]float64{}
+		for _, j := range jurors {
+			vectors[j.Annotator] = append([]float64{j.Offset / h.ScoreScale, j.Slope}, j.Axes...)
+		}
+		known = func(person int) []float64 { return vectors[set.Annotators()[person]] }
+	}
+	errors, err := annotators.Measure(ctx, h, set, predictions, known)
+	if err != nil {
+		return nil, err
+	}
+	return errors.Quality(), nil
 }

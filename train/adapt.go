@@ -30,10 +30,8 @@ import (
 func Adapt(ctx context.Context, m *model.Model, set *data.Set, group string) (*model.Adapter, error) {
 	h := head.Of(m)
 	switch {
-	case m.Attributes() != nil:
-		return nil, fault.Badf("an adapter shifts one attribute's mean: name it with --attribute, one of %q. Adapters of one --group for several attributes work together", m.Attributes())
-	case m.Labels() != nil:
-		return nil, fault.Badf("an adapter shifts a mean, and a model of labels has none")
+	case m.Attributes() != nil || m.Labels() != nil:
+		return nil, fault.Badf("an adapter shifts one attribute's mean, so it needs a model of one, and not of labels")
 	case group == "":
 		return nil, fault.Badf("the new group needs a name: give --group NAME")
 	case slices.Contains(m.Groups(), group):

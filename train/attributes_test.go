@@ -1,8 +1,10 @@
 package train_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"path/filepath"
@@ -12,9 +14,12 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
+	"pluralrm/annotators"
+	"pluralrm/checkpoints"
 	"pluralrm/data"
 	"pluralrm/eval"
 	"pluralrm/internal/head"
+	"pluralrm/internal/seq"
 	"pluralrm/model"
 	"pluralrm/train"
 )
@@ -194,4 +199,57 @@ func TestAttributesAndLabelsResumeToTheSameBytes(t *testing.T) {
 			t.Errorf("after %d stops the model differs from an unbroken run's", stops)
 		}
 	}
+}
+
+// manyAttributes has n, each of which follows one dimension.
+func manyAttributes(seed uint64, items, n int) *data.Set {
+	sets := seq.Of(n, func(k int) *data.Set {
+		return rated(seed, items, func(x []float32, _ int, mood, noise float64) float64 {
+			return float64(k) + float64(x[k%8]) + 0.4*mood + 0.3*noise
+		})
+	})
+	return must(sets[0].WithAttributes(seq.Of(n, func(k int) string { return fmt.Sprint("q", k) }), sets))
+}
+
+func TestACheckpointGrowsWithItsAttributesAndNoFaster(t *testing.T) {
+	size := func(n int) float64 {
+		m := must(train.Fit(t.Context(), manyAttributes(1, 120, n), train.Options{Epochs: 30, NoAnnotators: true}))
+		for _, card := range m.Card().Attributes {
+			atLeast(t, "the gain of "+card.Attribute, card.HeldOut.Gain.Value, 0.6)
+		}
+		var file bytes.Buffer
+		must(0, checkpoints.Write(&file, m))
+		return float64(file.Len())
+	}
+	within(t, "the size of 20 attributes over that of 4", size(20)/size(4), 3, 6)
+}
+
+func TestTrainingOfSeveralGoesOnFromTheirWeights(t *testing.T) {
+	set, opts := manyAttributes(1, 200, 8), train.Options{Epochs: 30, NoGroups: true, NoAnnotators: true}
+	first := must(train.Fit(t.Context(), set, opts))
+	// At this rate nothing can be learned, so whatever it knows is from the first model.
+	opts.Epochs, opts.LearningRate, opts.InitFrom = 1, 1e-9, first
+	for k, card := range must(train.Fit(t.Context(), set, opts)).Card().Attributes {
+		within(t, "the change in the gain of "+card.Attribute, card.HeldOut.Gain.Value-first.Card().Attributes[k].HeldOut.Gain.Value, -0.05, 0.05)
+	}
+}
+
+func TestAJuryOfSeveralAttributesIsThatOfEach(t *testing.T) {
+	strict := func(scale float64, of rater) rater {
+		return func(x []float32, a int, mood, noise float64) float64 {
+			return of(x, a, mood, noise) + scale*(float64(a)-1.5)
+		}
+	}
+	sets := []*data.Set{rated(1, 200, strict(1, helpful)), rated(1, 200, strict(-10, toxic))}
+	set := must(sets[0].WithAttributes([]string{"helpful", "toxic"}, sets))
+	m := must(train.Fit(t.Context(), set, train.Options{LowerIsBetterFor: []string{"toxic"}, NoGroups: true, Epochs: 16}))
+	m = must(m.WithWeights(map[string]float64{"helpful": 1, "toxic": 0.1}))
+	last := seq.Map(must(annotators.EstimateEach(t.Context(), m, set)), func(e *annotators.Estimates) model.Juror { return e.People[3].Juror })
+	jury, p := must(m.Jury(last, nil)), must(eval.Predict(t.Context(), m, set))[0]
+	within(t, "the last person's reward less everybody's", m.Reward(p, jury, model.Rule{})-p.Mean, 2.6, 3.4)
+	for k, own := range m.Heads() {
+		alone := own.For(p.Attributes[k], must(own.Jury(last[k:k+1], nil)))
+		within(t, "an attribute's mean less its own jury's", m.For(p, jury).Attributes[k].Mean-alone.Mean, 0, 0)
+	}
+	within(t, "how much lower the jury's floor is", m.Floor(model.Audience{}, model.Rule{})-m.Floor(jury, model.Rule{}), 2.6, 6)
 }

@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"pluralrm/annotators"
 	"pluralrm/data"
 	"pluralrm/internal/seq"
 	"pluralrm/model"
@@ -19,7 +20,7 @@ func correlate(ctx context.Context, m *model.Model, held side) ([][]float64, err
 	n := len(sets)
 	sums := make([][4]float64, n*n) // of products, of both squares, and of ones
 	// People are numbered alike for all attributes.
-	names := slices.Compact(slices.Sorted(slices.Values(slices.Concat(seq.Map(sets, (*data.Set).Annotators)...))))
+	names := annotators.Names(held.set)
 	numbers := seq.Map(sets, func(set *data.Set) []int {
 		return seq.Map(set.Annotators(), func(name string) int {
 			at, _ := slices.BinarySearch(names, name)

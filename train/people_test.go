@@ -9,6 +9,7 @@ import (
 	"slices"
 	"testing"
 
+	"pluralrm/annotators"
 	"pluralrm/bench/simulate"
 	"pluralrm/checkpoints"
 	"pluralrm/data"
@@ -21,7 +22,7 @@ import (
 func viewpoint(p model.Prediction) float64 { return p.Viewpoint }
 
 // camped returns the jurors of the minority and of the rest, and how many are in the wrong camp.
-func camped(all *eval.Annotators, persons []simulate.Person) (minority, rest []model.Juror, wrong int) {
+func camped(all *annotators.Estimates, persons []simulate.Person) (minority, rest []model.Juror, wrong int) {
 	for a, p := range all.People {
 		if persons[a].View > 0 {
 			minority = append(minority, p.Juror)
@@ -58,7 +59,7 @@ func TestAHiddenCampIsFoundAndServed(t *testing.T) {
 			}
 			predictions := predict(t, m, unseen)
 			atLeast(t, "the AUROC of Viewpoint", tells(unseen, predictions, simulate.Divided, simulate.Individual, viewpoint), 0.95)
-			minority, rest, wrong := camped(must(eval.PlaceAnnotators(t.Context(), m, must(seen.Set()))), persons)
+			minority, rest, wrong := camped(must(annotators.Estimate(t.Context(), m, must(seen.Set()))), persons)
 			within(t, "the people in the wrong camp", float64(wrong), 0, 1)
 			atLeast(t, "the gain over offsets", must(eval.Evaluate(t.Context(), m, must(unseen.Set()), eval.Options{Jurors: slices.Concat(minority, rest)})).Annotators.GainOverOffsets.Low, 0)
 
@@ -107,7 +108,7 @@ func TestTheAnnotatorsLeaveThePooledHeadAndTheirNamesAlone(t *testing.T) {
 	}
 	var jurors []model.Juror
 	var weights []float64
-	for _, p := range must(eval.PlaceAnnotators(t.Context(), with, must(panel.Set()))).People {
+	for _, p := range must(annotators.Estimate(t.Context(), with, must(panel.Set()))).People {
 		jurors, weights = append(jurors, p.Juror), append(weights, float64(p.Items))
 	}
 	everybody, pooled := must(with.Jury(jurors, weights)), predict(t, without, panel)
@@ -136,7 +137,7 @@ func TestNewPeopleArePlacedFromTenRatings(t *testing.T) {
 			})
 		})
 		var jurors []model.Juror
-		for _, p := range must(eval.PlaceAnnotators(t.Context(), m, must(theirs.Set()))).People {
+		for _, p := range must(annotators.Estimate(t.Context(), m, must(theirs.Set()))).People {
 			jurors = append(jurors, p.Juror)
 		}
 		return must(eval.Evaluate(t.Context(), m, must(unseen.Set()), eval.Options{Jurors: jurors})).Annotators.Gain.Value
@@ -174,7 +175,7 @@ func TestTinyAndOddPanelsGiveFiniteFiguresOrAReason(t *testing.T) {
 			t.Fatalf("seed %d: %v", seed, err)
 		}
 		for _, by := range []*model.Model{nil, m} {
-			all, err := eval.PlaceAnnotators(t.Context(), by, set)
+			all, err := annotators.Estimate(t.Context(), by, set)
 			if errors.Is(err, model.ErrBadInput) {
 				continue
 			}
@@ -207,8 +208,8 @@ func TestOnePersonsTasteIsLearnedAsWellAsByAHeadForEach(t *testing.T) {
 			pooled, heads = pooled+(r.Score-p.Mean)*(r.Score-p.Mean), heads+(r.Score-own)*(r.Score-own)
 		}
 	}
-	all := must(eval.PlaceAnnotators(t.Context(), m, must(seen.Set())))
-	jurors := seq.Map(all.People, func(p eval.Annotator) model.Juror { return p.Juror })
+	all := must(annotators.Estimate(t.Context(), m, must(seen.Set())))
+	jurors := seq.Map(all.People, func(p annotators.Annotator) model.Juror { return p.Juror })
 	gain := must(eval.Evaluate(t.Context(), m, must(unseen.Set()), eval.Options{Jurors: jurors})).Annotators.Gain.Value
 	atLeast(t, "the lead over a head for each", gain-(1-heads/pooled), -0.005)
 	if people := m.Card().People; people.Axes == 0 || len(people.Camps) > 0 {

@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"pluralrm/annotators"
 	"pluralrm/annotators/agreement"
 	"pluralrm/data"
 	"pluralrm/eval"
@@ -22,7 +23,7 @@ func tryPeople(w world) func(*rand.Rand, *tally) {
 	views := viewSD * viewSD * stats.Indicator(!w.viewless)
 	total := offsetSD*offsetSD + views + noiseSD*noiseSD
 	return func(rng *rand.Rand, t *tally) {
-		all := must(eval.PlaceAnnotators(context.Background(), nil, w.draw(rng, rng).set()))
+		all := must(annotators.Estimate(context.Background(), nil, w.draw(rng, rng).set()))
 		if w.null() {
 			t.covers("within_item_shares: harshness", all.Shares.Harshness, offsetSD*offsetSD/total)
 			t.covers("within_item_shares: rest", all.Shares.Rest, noiseSD*noiseSD/total)

@@ -22,6 +22,7 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
+	"pluralrm/annotators"
 	"pluralrm/bench/simulate"
 	"pluralrm/data"
 	"pluralrm/eval"
@@ -113,14 +114,14 @@ func recovery(ratings int, crowd simulate.Crowd, runs int) (alone, placed, area 
 			}
 		}
 		area += stats.AUROC(figures, divided).Of(len(figures)) / float64(runs)
-		alone += adjustedRand(must(eval.PlaceAnnotators(ctx, nil, set)), persons) / float64(runs)
-		placed += adjustedRand(must(eval.PlaceAnnotators(ctx, m, set)), persons) / float64(runs)
+		alone += adjustedRand(must(annotators.Estimate(ctx, nil, set)), persons) / float64(runs)
+		placed += adjustedRand(must(annotators.Estimate(ctx, m, set)), persons) / float64(runs)
 	}
 	return alone, placed, area
 }
 
 // adjustedRand is Hubert and Arabie's index, from the pairs of people that each side puts together.
-func adjustedRand(found *eval.Annotators, truth []simulate.Person) float64 {
+func adjustedRand(found *annotators.Estimates, truth []simulate.Person) float64 {
 	var same [2][]float64
 	var both []float64
 	for a, p := range found.People {
@@ -138,7 +139,7 @@ func null(name string, runs int, draw func(run int) *data.Set) {
 	var counts [4]int
 	for run := range runs {
 		set := draw(run)
-		alone, m := must(eval.PlaceAnnotators(ctx, nil, set)), must(train.Fit(ctx, set, train.Options{NoGroups: true}))
+		alone, m := must(annotators.Estimate(ctx, nil, set)), must(train.Fit(ctx, set, train.Options{NoGroups: true}))
 		flagged := slices.ContainsFunc(must(eval.Predict(ctx, m, set)), func(p model.Prediction) bool { return p.DividesViewpoints })
 		people := m.Card().People
 		for k, claimed := range []bool{len(alone.Axes) > 0, alone.Camps > 0, people.RatedAxes > 0, len(people.Camps) > 0 || flagged} {

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"pluralrm/annotators"
 	"pluralrm/bench/simulate"
 	"pluralrm/data"
 	"pluralrm/eval"
@@ -54,7 +55,7 @@ func tastes(runs int) {
 // saved returns the percentages of the pooled head's squared error that each person's group head saves, and their place in a jury.
 func saved(seen, unseen *data.Set) (byHeads, byModel float64) {
 	m, juries := must(train.Fit(ctx, seen, train.Options{})), map[string]model.Audience{}
-	for _, p := range must(eval.PlaceAnnotators(ctx, m, seen)).People {
+	for _, p := range must(annotators.Estimate(ctx, m, seen)).People {
 		juries[p.Annotator] = must(m.Jury([]model.Juror{p.Juror}, nil))
 	}
 	var squares [3]float64

@@ -2,9 +2,12 @@
 package spelling
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/agnivade/levenshtein"
 )
 
 // Slip reports whether two words of five letters or more differ by no more than
@@ -31,4 +34,27 @@ func Slip(x, y string) bool {
 func MeansWeight(column string) bool {
 	name := strings.ToLower(strings.TrimSpace(column))
 	return !strings.HasPrefix(name, "trait_") && (strings.Contains(name, "weight") || Slip(name, "weight") || Slip(name, "weights"))
+}
+
+// Fold drops what tools and typists change in a name: case, punctuation, spaces and leading zeros.
+func Fold(name string) string {
+	return cmp.Or(strings.TrimLeft(strings.Map(func(r rune) rune {
+		if !unicode.IsLetter(r) && !unicode.IsDigit(r) {
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, name), "0"), name)
+}
+
+// Misspells allows one slip in a word of five letters or more, and two in one of
+// ten. Shorter names, and those with digits, differ by as little on purpose.
+func Misspells(name, known string) bool {
+	name, known = Fold(name), Fold(known)
+	slips := min(2, len([]rune(known))/5)
+	if strings.ContainsFunc(name+known, unicode.IsDigit) || len(name) > 2*len(known) || slips == 0 {
+		return name == known
+	}
+	sorted := func(word string) string { return string(slices.Sorted(slices.Values([]rune(word)))) }
+	edits := levenshtein.ComputeDistance(name, known)
+	return edits <= slips || edits == 2 && sorted(name) == sorted(known) // two letters swapped
 }

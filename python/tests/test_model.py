@@ -39,7 +39,7 @@ def test_a_copy_by_another_library_keeps_its_checksum(panels, tmp_path):
         (lambda t, m: t.update({"mean_head.bias": t["mean_head.bias"] + 1}), "checksum"),
         (lambda t, m: t.update({"shared.bias": t["shared.bias"].view(np.int32)}), "checksum"),
         (lambda t, m: m.update(card=m["card"].replace("false", "true", 1)), "checksum"),
-        (lambda t, m: m.update(format_version="5"), "version is 5, newer"),
+        (lambda t, m: m.update(format_version="4"), "version is 4, newer"),
         (lambda t, m: m.update(format_version="one"), "'one' is not one"),
         (lambda t, m: m.update(format="pt"), "not a pluralrm model"),
         (lambda t, m: m.update(format="pluralrm-resume"), "this is a pluralrm resume file"),

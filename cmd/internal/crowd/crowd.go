@@ -9,10 +9,10 @@ import (
 	"math"
 	"slices"
 
+	"pluralrm/annotators"
 	"pluralrm/annotators/agreement"
 	"pluralrm/cmd/internal/explain"
 	"pluralrm/data"
-	"pluralrm/eval"
 	"pluralrm/internal/fault"
 	"pluralrm/internal/seq"
 	"pluralrm/model"
@@ -26,11 +26,11 @@ func Placer(m *model.Model) *model.Model {
 	return m
 }
 
-// Place is eval.PlaceAnnotators, with no people, axes or camps where the ratings cannot place anyone.
-func Place(ctx context.Context, m *model.Model, set *data.Set) (*eval.Annotators, error) {
-	all, err := eval.PlaceAnnotators(ctx, m, set)
+// Place is annotators.Estimate, with no people, axes or camps where the ratings cannot place anyone.
+func Place(ctx context.Context, m *model.Model, set *data.Set) (*annotators.Estimates, error) {
+	all, err := annotators.Estimate(ctx, m, set)
 	if fault.IsBad(err) {
-		return &eval.Annotators{}, nil
+		return &annotators.Estimates{}, nil
 	}
 	return all, err
 }
@@ -39,7 +39,7 @@ func Place(ctx context.Context, m *model.Model, set *data.Set) (*eval.Annotators
 func CampName(camp int) string { return fmt.Sprint("camp ", camp+1) }
 
 // Sides parts the annotators into their camps or, where they form one cloud, into the halves of each axis.
-func Sides(all *eval.Annotators, set *data.Set) (sides []explain.Sides) {
+func Sides(all *annotators.Estimates, set *data.Set) (sides []explain.Sides) {
 	if all.Camps+len(all.Axes) == 0 {
 		return nil
 	}
@@ -61,9 +61,9 @@ func Sides(all *eval.Annotators, set *data.Set) (sides []explain.Sides) {
 }
 
 // Traits measures each of a set's traits, on the axes of all too, and returns the surest first.
-func Traits(ctx context.Context, set *data.Set, all *eval.Annotators, leastPeople int) ([]agreement.TraitEffect, error) {
+func Traits(ctx context.Context, set *data.Set, all *annotators.Estimates, leastPeople int) ([]agreement.TraitEffect, error) {
 	places := seq.Of(len(all.Axes), func(k int) []float64 {
-		return seq.Map(all.People, func(p eval.Annotator) float64 { return p.Axes[k] })
+		return seq.Map(all.People, func(p annotators.Annotator) float64 { return p.Axes[k] })
 	})
 	effects, err := agreement.Traits(ctx, set, places, leastPeople)
 	size := func(e agreement.TraitEffect) float64 {

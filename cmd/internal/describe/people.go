@@ -6,14 +6,13 @@ import (
 	"strings"
 
 	"pluralrm/annotators"
-	"pluralrm/eval"
 	"pluralrm/internal/seq"
 	"pluralrm/model"
 )
 
 // Annotators says in a few sentences who disagrees, after the items at the ends
 // of each axis. M is nil where no model placed the people.
-func Annotators(all *eval.Annotators, m *model.Model, item func(row int) string) (sections []Section) {
+func Annotators(all *annotators.Estimates, m *model.Model, item func(row int) string) (sections []Section) {
 	for k, axis := range all.Axes {
 		s := Section{Title: fmt.Sprintf("Axis %d: what the people at each end rate higher than the others do", k+1)}
 		for end, rows := range [][]int{axis.High, axis.Low} {
@@ -72,7 +71,7 @@ func Annotators(all *eval.Annotators, m *model.Model, item func(row int) string)
 	return append(sections, s)
 }
 
-func viewpoints(all *eval.Annotators, m *model.Model) string {
+func viewpoints(all *annotators.Estimates, m *model.Model) string {
 	switch {
 	case m != nil:
 		return modelAxes(m.Card().People)

@@ -4,9 +4,9 @@ import (
 	"context"
 	"math"
 
+	"pluralrm/annotators"
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/data"
-	"pluralrm/eval"
 	"pluralrm/internal/seq"
 	"pluralrm/internal/stats"
 	"pluralrm/model"
@@ -24,13 +24,13 @@ type attributeRow struct {
 	Name  string `json:"name"`
 	Scale scale  `json:"scale"`
 	// Fit and Flags are the answers of its verdict, and Source what they were measured on.
-	Fit       string                 `json:"fit"`
-	Flags     string                 `json:"flags"`
-	Source    string                 `json:"source"`
-	Contested int                    `json:"contested"`
-	Spearman  *model.Figure          `json:"spearman"`
-	Shares    *eval.WithinItemShares `json:"shares"`
-	Picks     *model.PickQuality     `json:"picks"`
+	Fit       string                       `json:"fit"`
+	Flags     string                       `json:"flags"`
+	Source    string                       `json:"source"`
+	Contested int                          `json:"contested"`
+	Spearman  *model.Figure                `json:"spearman"`
+	Shares    *annotators.WithinItemShares `json:"shares"`
+	Picks     *model.PickQuality           `json:"picks"`
 	// Weight is nil unless training learned one.
 	Weight *model.Figure `json:"weight"`
 }

@@ -4,10 +4,10 @@ import (
 	"context"
 	"slices"
 
+	"pluralrm/annotators"
 	"pluralrm/annotators/agreement"
 	"pluralrm/cmd/internal/crowd"
 	"pluralrm/cmd/internal/describe"
-	"pluralrm/eval"
 	"pluralrm/internal/seq"
 	"pluralrm/model"
 )
@@ -15,7 +15,7 @@ import (
 // peopleView says who disagrees.
 type peopleView struct {
 	// Shares is nil where the ratings alone cannot place people.
-	Shares *eval.WithinItemShares `json:"shares"`
+	Shares *annotators.WithinItemShares `json:"shares"`
 	// Between is the verdict's share of the variance between groups.
 	Between *model.Figure `json:"between"`
 	// Camps has each camp's people, or zero for one that is too small to show.
@@ -85,7 +85,7 @@ func (s *source) campOf(annotator int) int {
 }
 
 // withinShares splits the variance within items as inspect does: by the ratings alone.
-func (s *source) withinShares(ctx context.Context) (*eval.WithinItemShares, error) {
+func (s *source) withinShares(ctx context.Context) (*annotators.WithinItemShares, error) {
 	if s.people != nil && crowd.Placer(s.model) == nil {
 		return s.people.Shares, nil
 	}
@@ -152,7 +152,7 @@ func (s *source) peopleInWords() describe.Section {
 		}}
 	}
 	all := *s.people
-	all.Axes, all.People = slices.Repeat([]eval.Axis{{}}, len(all.Axes)), slices.Clone(all.People)
+	all.Axes, all.People = slices.Repeat([]annotators.Axis{{}}, len(all.Axes)), slices.Clone(all.People)
 	for a := range all.People {
 		if !s.AnnotatorIDs {
 			all.People[a].Mark = ""

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"pluralrm/annotators"
 	"pluralrm/bench/simulate"
 	"pluralrm/cmd/internal/crowd"
 	"pluralrm/cmd/internal/explain"
@@ -29,7 +30,7 @@ func TestPeopleAreAsTheCommandsGiveThem(t *testing.T) {
 			t.Errorf("a trait is %s, and inspect's %s", literal(got.Traits[k]), literal(row))
 		}
 	}
-	all := must(eval.PlaceAnnotators(t.Context(), s.model, set))
+	all := must(annotators.Estimate(t.Context(), s.model, set))
 	if !slices.Equal(got.Camps, []int{45, 15}) || !slices.Equal(got.Ends[0][1], all.Axes[0].High) {
 		t.Fatalf("camps of %v, and an axis that ends in %v; want 45 and 15, and %v", got.Camps, got.Ends, all.Axes)
 	}
@@ -147,7 +148,7 @@ func TestIDsAndTraitsNeverShareAMap(t *testing.T) {
 func TestCampsLessGroupsLeaveACrowd(t *testing.T) {
 	r, p := demoReport(), demoPanel()
 	campOf := map[string]int{}
-	for _, person := range must(eval.PlaceAnnotators(t.Context(), demoModel(), must(p.Set()))).People {
+	for _, person := range must(annotators.Estimate(t.Context(), demoModel(), must(p.Set()))).People {
 		campOf[person.Annotator] = person.Camp - 1
 	}
 	cells := 0

@@ -9,9 +9,9 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
+	"pluralrm/annotators"
 	"pluralrm/annotators/agreement"
 	"pluralrm/data"
-	"pluralrm/eval"
 	"pluralrm/internal/seq"
 )
 
@@ -106,16 +106,16 @@ func (s *source) mapPeople(effects []agreement.TraitEffect) *peopleMap {
 
 // planes pairs the axes of viewpoint, and ends with the habits.
 func (s *source) planes() (planes [][2]coordinate) {
-	of := func(name string, figure func(eval.Annotator) float64) coordinate {
+	of := func(name string, figure func(annotators.Annotator) float64) coordinate {
 		values := seq.Map(s.people.People, figure)
 		return coordinate{name, values, cmp.Or(stat.PopStdDev(values, nil), 1)}
 	}
 	axis := func(k int) coordinate {
-		return of(fmt.Sprint("axis_", k+1), func(p eval.Annotator) float64 { return p.Axes[k] })
+		return of(fmt.Sprint("axis_", k+1), func(p annotators.Annotator) float64 { return p.Axes[k] })
 	}
-	habits := [2]coordinate{of("offset", func(p eval.Annotator) float64 { return p.Offset }), of("slope", func(p eval.Annotator) float64 { return p.Slope })}
+	habits := [2]coordinate{of("offset", func(p annotators.Annotator) float64 { return p.Offset }), of("slope", func(p annotators.Annotator) float64 { return p.Slope })}
 	if s.ratings == 0 { // offsets cancel in votes
-		habits = [2]coordinate{habits[1], of("noise", func(p eval.Annotator) float64 { return p.Noise })}
+		habits = [2]coordinate{habits[1], of("noise", func(p annotators.Annotator) float64 { return p.Noise })}
 	}
 	for k, n := 0, len(s.people.Axes); k < n; k += 2 {
 		switch {

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 
+	"pluralrm/annotators"
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/data"
 	"pluralrm/data/overlap"
@@ -107,7 +108,7 @@ type source struct {
 	scale       scale
 	roster      *roster
 	basis       *model.Quality // what the verdict goes by, or nil
-	people      *eval.Annotators
+	people      *annotators.Estimates
 	camps       []camp
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"pluralrm/annotators"
 	"pluralrm/data"
 	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
@@ -26,8 +27,8 @@ func crowd() *model.Model {
 
 const juryHeader = "annotator,offset,slope,noise,axis_1,model,weight\n"
 
-func juryOf(t testing.TB, m *model.Model, text string) (*Jury, error) {
-	return LoadJury(t.Context(), m, "-", data.Options{Stdin: strings.NewReader(text)})
+func juryOf(t testing.TB, m *model.Model, text string) (*annotators.Jury, error) {
+	return annotators.LoadJury(t.Context(), m, "-", data.Options{Stdin: strings.NewReader(text)})
 }
 
 func TestEachRowGetsItsPerson(t *testing.T) {
@@ -53,7 +54,7 @@ func TestBadJuriesAreRefused(t *testing.T) {
 	const good = juryHeader + "a,0,0,1,0,toy,1\n"
 	for text, want := range map[string]string{
 		juryHeader:                                            "no rows",
-		good + "b,0,0,1,0,other,1\n":                          `row 2 (line 3), column "model": the jury was placed by another model`,
+		good + "b,0,0,1,0,other,1\n":                          `row 2 (line 3), column "model": the jury was made with another model`,
 		good + "b,,,,,,1\n":                                   "the cell is empty",
 		good + "a,0,0,1,0,toy,1\n":                            `"a" is in row 1 too`,
 		good + ",0,0,1,0,toy,1\n":                             "the id is empty",
@@ -77,7 +78,7 @@ func TestFloorStaysBelowJurorsAndSides(t *testing.T) {
 	m := crowd()
 	extreme := must(juryOf(t, m, juryHeader+"a,-3,-1,1,-6,toy,1\nb,0,0,1,0,toy,1\n"))
 	for _, c := range []struct {
-		jury *Jury
+		jury *annotators.Jury
 		rule string
 		want float64
 	}{{nil, "mean", -3}, {nil, "bridging", -5}, {extreme, "mean", -22}, {extreme, "bridging", -22}} {
@@ -102,6 +103,6 @@ func BenchmarkLoadJury(b *testing.B) {
 		b.Fatal(err)
 	}
 	for m := crowd(); b.Loop(); {
-		must(LoadJury(b.Context(), m, path, data.Options{}))
+		must(annotators.LoadJury(b.Context(), m, path, data.Options{}))
 	}
 }

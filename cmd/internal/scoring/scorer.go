@@ -11,6 +11,7 @@ import (
 	"slices"
 	"sync"
 
+	"pluralrm/annotators"
 	"pluralrm/data"
 	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
@@ -24,7 +25,7 @@ type Options struct {
 	// Audience weighs groups, for the rows that name none of their own.
 	Audience map[string]float64
 	// Jury, if set, is the audience instead, and rows name its people.
-	Jury *Jury
+	Jury *annotators.Jury
 	// Mix, if set, guesses each row's mixture of groups where there is no other audience.
 	Mix *model.Model
 	// Weights, if set, replace those of the model's attributes.
@@ -36,6 +37,20 @@ type Options struct {
 	ErrorColumn bool
 	// Predict, if set, stands in for Model.Predict, as where callers share a pass.
 	Predict func(*model.Model, context.Context, []float32) ([]model.Prediction, error)
+}
+
+// AudienceColumn returns the column that names each row's audience, or "":
+// a group or, with a jury, a person.
+func (o Options) AudienceColumn(groupColumn, annotatorColumn string) (string, error) {
+	switch {
+	case o.Jury == nil && annotatorColumn != "":
+		return "", fault.Badf("--annotator-column needs the people that it names: give --jury FILE, made by pluralrm annotators MODEL DATA -o FILE")
+	case o.Jury == nil:
+		return groupColumn, nil
+	case groupColumn != "":
+		return "", fault.Badf("--jury and --group-column both name an audience; keep one, or score each row for a person with --annotator-column")
+	}
+	return annotatorColumn, nil
 }
 
 // A Scorer scores batches, and counts what deserves a warning. It is safe for
@@ -211,7 +226,7 @@ func (s *Scorer) audienceOf(rows *Rows, row int) (audience model.Audience, known
 	case rows.Audiences == nil || rows.Audiences[row] == "":
 		return s.audience, true
 	case s.opts.Jury != nil:
-		return s.opts.Jury.person(rows.Audiences[row])
+		return s.opts.Jury.Person(rows.Audiences[row])
 	}
 	audience, known = s.groups[rows.Audiences[row]]
 	return audience, known

@@ -6,12 +6,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"unicode"
-
-	"github.com/agnivade/levenshtein"
 
 	"pluralrm/internal/fault"
 	"pluralrm/internal/seq"
+	"pluralrm/internal/spelling"
 	"pluralrm/internal/table"
 	"pluralrm/model"
 )
@@ -24,40 +22,17 @@ func (s *Scorer) checkSpelling(source string, unknown []string) error {
 		return nil
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(unknown))) {
-		meant, found := "", false
+		meant := ""
 		if s.opts.Jury != nil {
-			meant, found = s.opts.Jury.folded[fold(name)]
-		} else if at := slices.IndexFunc(s.model.Groups(), func(group string) bool { return misspells(name, group) }); at >= 0 {
-			meant, found = s.model.Groups()[at], true
+			meant = s.opts.Jury.Resembling(name)
+		} else if at := slices.IndexFunc(s.model.Groups(), func(group string) bool { return spelling.Misspells(name, group) }); at >= 0 {
+			meant = s.model.Groups()[at]
 		}
-		if found {
+		if meant != "" {
 			return fault.Badf("%s: %.60q is unknown, and looks like %q: correct it or, if it is new, %s", cmp.Or(source, "the request"), name, meant, allowUnknown)
 		}
 	}
 	return nil
-}
-
-// fold drops what tools and typists change in a name: case, punctuation, spaces and leading zeros.
-func fold(name string) string {
-	return cmp.Or(strings.TrimLeft(strings.Map(func(r rune) rune {
-		if !unicode.IsLetter(r) && !unicode.IsDigit(r) {
-			return -1
-		}
-		return unicode.ToLower(r)
-	}, name), "0"), name)
-}
-
-// misspells allows one slip in a word of five letters or more, and two in one of
-// ten. Shorter names, and those with digits, differ by as little on purpose.
-func misspells(name, known string) bool {
-	name, known = fold(name), fold(known)
-	slips := min(2, len([]rune(known))/5)
-	if strings.ContainsFunc(name+known, unicode.IsDigit) || len(name) > 2*len(known) || slips == 0 {
-		return name == known
-	}
-	sorted := func(word string) string { return string(slices.Sorted(slices.Values([]rune(word)))) }
-	edits := levenshtein.ComputeDistance(name, known)
-	return edits <= slips || edits == 2 && sorted(name) == sorted(known) // two letters swapped
 }
 
 // CheckMatched refuses a finished job in which almost no row's group or person was known.
@@ -88,7 +63,8 @@ func (s *Scorer) Unknown() string {
 func (s *Scorer) describeUnknown(consequence string) string {
 	names := slices.Sorted(maps.Keys(s.counts.unknown))
 	if s.opts.Jury != nil && len(names) > 0 {
-		return s.opts.Jury.describeUnknown(names, s.counts.moreUnknown, cmp.Or(consequence, "the jury lacks them, which --strict makes an error"))
+		return fmt.Sprintf("unknown annotator %s: %s (the jury has %d, such as %s)", listNames(names, s.counts.moreUnknown),
+			cmp.Or(consequence, "the jury lacks them, which --strict makes an error"), s.opts.Jury.Len(), listNames([]string{s.opts.Jury.First()}, false))
 	}
 	return describeGroups(s.model, names, s.counts.moreUnknown, consequence)
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"pluralrm/internal/fault"
+	"pluralrm/internal/spelling"
 	"pluralrm/model"
 )
 
@@ -25,7 +26,7 @@ func TestMisspellings(t *testing.T) {
 		{"Austria", "Australia", false},
 		{"rater 12", "rater 13", false},
 	} {
-		if got := misspells(c.name, c.known); got != c.want {
+		if got := spelling.Misspells(c.name, c.known); got != c.want {
 			t.Errorf("%q for %q: got %v", c.name, c.known, got)
 		}
 	}

@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
+	"pluralrm/annotators"
 	"pluralrm/cmd/internal/embed"
 	"pluralrm/cmd/internal/embed/embedtest"
-	"pluralrm/cmd/internal/scoring"
 	"pluralrm/data"
 	"pluralrm/internal/head"
 	"pluralrm/internal/sink"
@@ -145,7 +145,7 @@ func TestAJuryIsTheOnlyAudience(t *testing.T) {
 		own.People, card.People = &head.People{Placed: make([]float64, 4), Noise: 1}, &model.People{}
 		c.Model = model.New(card, base.Checksum(), own)
 		file := strings.NewReader("annotator,offset,slope,noise,model\nup,1,0,1,toy\n7,3,0,1,toy\n")
-		c.Scoring.Jury = must(scoring.LoadJury(t.Context(), c.Model, "-", data.Options{Stdin: file}))
+		c.Scoring.Jury = must(annotators.LoadJury(t.Context(), c.Model, "-", data.Options{Stdin: file}))
 	}, nil)
 	for _, body := range []string{
 		`{"items":[{"response":"abc","user":7},{"response":"abc"},{"response":"abc","user":"x"}]}`,

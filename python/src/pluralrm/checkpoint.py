@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from pluralrm.errors import InputError
 
 MODEL, ADAPTER, RESUME = "pluralrm-model", "pluralrm-adapter", "pluralrm-resume"
-NEWEST_VERSION = 4
+NEWEST_VERSION = 3
 
 StrPath = str | os.PathLike[str]
 Tensors = dict[str, NDArray[np.floating[Any]]]

@@ -1,22 +1,24 @@
-package eval
+package annotators
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"math"
 	"slices"
 
-	"pluralrm/annotators"
 	"pluralrm/annotators/agreement"
 	"pluralrm/data"
 	"pluralrm/data/overlap"
 	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
+	"pluralrm/internal/seq"
 	"pluralrm/internal/stats"
 	"pluralrm/model"
 )
 
-// Annotators says who gave a set's ratings or votes.
-type Annotators struct {
+// Estimates say who gave a set's ratings or votes.
+type Estimates struct {
 	// People is parallel to the set's Annotators.
 	People []Annotator
 	// Axes are the axes of viewpoint, the strongest first.
@@ -26,8 +28,11 @@ type Annotators struct {
 	// Panels counts the sets of people that no chain of shared items joins.
 	// Between them, harshness cannot be told from the items' quality.
 	Panels int
-	// Shares is nil where a model placed the people.
+	// Shares is nil where a model was used.
 	Shares *WithinItemShares
+	// Model is the checksum of the model whose jury they can be, if there is one.
+	Model  string
+	traits []data.Trait
 }
 
 // An Annotator is a person with the uncertainty of their place.
@@ -64,55 +69,87 @@ type WithinItemShares struct {
 	Rest model.Figure `json:"rest"`
 }
 
-func sharesOf(f *annotators.Fit) *WithinItemShares {
+func sharesOf(f *Fit) *WithinItemShares {
 	var s WithinItemShares
 	s.Harshness, s.Viewpoint, s.Rest = f.Shares()
 	return &s
 }
 
-// withinItemShares is nil for a set that names no annotator.
-func withinItemShares(ctx context.Context, set *data.Set) (*WithinItemShares, error) {
+// MeasureShares returns nil for a set that names no annotator.
+func MeasureShares(ctx context.Context, set *data.Set) (*WithinItemShares, error) {
 	if len(set.Annotators()) == 0 {
 		return nil, nil
 	}
-	t := annotators.Of(set)
+	t := Of(set)
 	if reason := t.Lonely(); reason != "" {
 		none := agreement.Undefined(reason)
 		return &WithinItemShares{none, none, none}, nil
 	}
-	f, err := annotators.Find(ctx, t, nil, nil)
+	f, err := Find(ctx, t, nil, nil)
 	if err != nil {
 		return nil, err
 	}
 	return sharesOf(f), nil
 }
 
-// PlaceAnnotators places each annotator of a set from their ratings or votes. With
-// a model they are placed on its axes, and can then be its jury; they need not
-// be people that it was trained on. With nil, the axes are found from the set
+// Names returns those of a set's annotators, whatever attributes they rated, in order.
+func Names(set *data.Set) []string {
+	each := seq.Map(set.Attributes(), func(name string) []string { return set.Attribute(name).Annotators() })
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(append(each, set.Annotators())...))))
+}
+
+// EstimateEach is Estimate for each of m's attributes that knows of annotators.
+func EstimateEach(ctx context.Context, m *model.Model, set *data.Set) (all []*Estimates, err error) {
+	if m == nil || m.Attributes() == nil {
+		one, err := Estimate(ctx, m, set)
+		return []*Estimates{one}, err
+	}
+	for _, own := range m.Heads() {
+		if card := own.Card(); card.People != nil {
+			one, err := Estimate(ctx, own, cmp.Or(set.Attribute(card.Attribute), set))
+			if err != nil {
+				return nil, fmt.Errorf("attribute %q: %w", card.Attribute, err)
+			}
+			all = append(all, one)
+		}
+	}
+	if all == nil {
+		return nil, errNoAnnotators
+	}
+	return all, nil
+}
+
+var errNoAnnotators = fault.Badf("this model knows nothing of annotators: train it again on ratings that name theirs, or leave the model out")
+
+// Estimate finds the parameters of each annotator of a set from their ratings or votes.
+// With a model of one attribute they are on its axes, and can then be its jury; they need
+// not be people that it was trained on. With nil, the axes are found from the set
 // alone, which needs no embeddings.
-func PlaceAnnotators(ctx context.Context, m *model.Model, set *data.Set) (*Annotators, error) {
+func Estimate(ctx context.Context, m *model.Model, set *data.Set) (*Estimates, error) {
 	if len(set.Annotators()) == 0 {
 		return nil, fault.Badf("no rating or vote names its annotator: name their column with --column annotator=NAME")
 	}
-	var f *annotators.Fit
+	var f *Fit
 	var places [][]float64 // of each item on each axis
 	var err error
 	if m == nil {
-		f, places, err = findAnnotators(ctx, set)
+		f, places, err = findAlone(ctx, set)
 	} else {
-		f, places, err = placeAnnotators(ctx, m, set)
+		f, places, err = findWith(ctx, m, set)
 	}
 	if err != nil {
 		return nil, err
 	}
-	all := &Annotators{People: make([]Annotator, len(f.Persons)), Camps: len(f.Camps), Panels: f.Panels()}
+	all := &Estimates{traits: set.Traits(), People: make([]Annotator, len(f.Persons)), Camps: len(f.Camps), Panels: f.Panels()}
+	attribute := ""
 	if m == nil {
 		all.Shares = sharesOf(f)
+	} else {
+		all.Model, attribute = m.Checksum(), m.Card().Attribute
 	}
 	juror := func(name string, vector []float64, noise float64) model.Juror {
 		return model.Juror{
-			Annotator: name, Offset: f.Unit * vector[head.Offset], Slope: vector[head.Slope],
+			Annotator: name, Attribute: attribute, Offset: f.Unit * vector[head.Offset], Slope: vector[head.Slope],
 			Noise: f.Unit * noise, Axes: slices.Clone(vector[head.Habits:]),
 		}
 	}
@@ -137,15 +174,15 @@ func PlaceAnnotators(ctx context.Context, m *model.Model, set *data.Set) (*Annot
 
 const listedEnds = 5
 
-func findAnnotators(ctx context.Context, set *data.Set) (*annotators.Fit, [][]float64, error) {
-	t := annotators.Of(set)
+func findAlone(ctx context.Context, set *data.Set) (*Fit, [][]float64, error) {
+	t := Of(set)
 	if reason := t.Lonely(); reason != "" {
 		if t.Blind() == "" {
 			reason += ": train a model, which knows the items by their embeddings, and give it before the data"
 		}
 		return nil, nil, fault.Badf("%s", reason)
 	}
-	f, err := annotators.Find(ctx, t, nil, nil)
+	f, err := Find(ctx, t, nil, nil)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -164,12 +201,15 @@ func findAnnotators(ctx context.Context, set *data.Set) (*annotators.Fit, [][]fl
 	return f, places, nil
 }
 
-func placeAnnotators(ctx context.Context, m *model.Model, set *data.Set) (*annotators.Fit, [][]float64, error) {
+func findWith(ctx context.Context, m *model.Model, set *data.Set) (*Fit, [][]float64, error) {
 	h := head.Of(m)
-	if h.People == nil {
-		return nil, nil, fault.Badf("this model knows nothing of annotators: train it again on ratings that name theirs, or leave the model out")
+	if m.Attributes() != nil {
+		return nil, nil, fault.Badf("this model has several attributes: call EstimateEach")
 	}
-	var e annotators.Expectation
+	if h.People == nil {
+		return nil, nil, errNoAnnotators
+	}
+	var e Expectation
 	if err := m.PredictEach(ctx, set, nil, func(_ int, p model.Prediction) { e.Add(p) }); err != nil {
 		return nil, nil, err
 	}
@@ -184,29 +224,7 @@ func placeAnnotators(ctx context.Context, m *model.Model, set *data.Set) (*annot
 	if err != nil {
 		return nil, nil, err
 	}
-	annotators.AllowForSeen(h.People, expected, found.Share())
-	f, err := annotators.Place(ctx, t, *h.People, expected)
+	AllowForSeen(h.People, expected, found.Share())
+	f, err := Place(ctx, t, *h.People, expected)
 	return f, e.Axes(), err
-}
-
-// individuals measures each judgement under its own annotator: one of the jurors
-// if there are any, and else as placed from the rest of the set.
-func individuals(ctx context.Context, m *model.Model, set *data.Set, predictions []model.Prediction, jurors []model.Juror) (*model.AnnotatorQuality, error) {
-	h := head.Of(m)
-	if h.People == nil || m.Attributes() != nil || len(set.Annotators()) == 0 {
-		return nil, nil
-	}
-	var known func(person int) []float64
-	if len(jurors) > 0 {
-		vectors := map[string][]float64{}
-		for _, j := range jurors {
-			vectors[j.Annotator] = append([]float64{j.Offset / h.ScoreScale, j.Slope}, j.Axes...)
-		}
-		known = func(person int) []float64 { return vectors[set.Annotators()[person]] }
-	}
-	errors, err := annotators.Measure(ctx, h, set, predictions, known)
-	if err != nil {
-		return nil, err
-	}
-	return errors.Quality(), nil
 }

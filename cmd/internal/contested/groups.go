@@ -1,4 +1,4 @@
-package cmd
+package contested
 
 import (
 	"cmp"
@@ -6,9 +6,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/spf13/cobra"
-
 	"pluralrm/cmd/internal/describe"
+	"pluralrm/internal/seq"
 	"pluralrm/internal/stats"
 	"pluralrm/internal/table"
 	"pluralrm/model"
@@ -16,17 +15,21 @@ import (
 
 // fromCard fits a checkpoint's own prompts to the list. Their ends were chosen in
 // training, so those that should not be named can only be left out.
-func (l *promptList) fromCard(c *cobra.Command, card model.Card) {
+func (l *list) fromCard() {
+	card := l.card
+	if d := card.Data; l.All || l.By != ByDisagreement || max(d.ContestedPrompts, d.DividingPrompts) > len(l.prompts) {
+		l.Note("a checkpoint keeps only flagged prompts, here %d of %d; give DATA to list them all", len(l.prompts), d.Prompts)
+	}
 	if !l.groups {
 		return
 	}
 	if l.offsets == nil {
-		note(c, "this checkpoint does not keep its groups' constant offsets apart, so lowest and highest include them; give DATA to take them out")
-	} else if l.minGroupSize != model.DefaultMinGroupSize {
-		note(c, "a checkpoint compares the groups of %d people or more; give DATA to compare those of %d", model.DefaultMinGroupSize, l.minGroupSize)
+		l.Note("this checkpoint does not keep its groups' constant offsets apart, so lowest and highest include them; give DATA to take them out")
+	} else if l.MinGroupSize != model.DefaultMinGroupSize {
+		l.Note("a checkpoint compares the groups of %d people or more; give DATA to compare those of %d", model.DefaultMinGroupSize, l.MinGroupSize)
 	}
 	for k := range l.prompts {
-		if p := &l.prompts[k]; min(card.Data.People(p.LowGroup), card.Data.People(p.HighGroup)) < l.minGroupSize {
+		if p := &l.prompts[k]; min(card.Data.People(p.LowGroup), card.Data.People(p.HighGroup)) < l.MinGroupSize {
 			p.LowGroup, p.HighGroup = "", ""
 		}
 	}
@@ -34,24 +37,25 @@ func (l *promptList) fromCard(c *cobra.Command, card model.Card) {
 
 // orderByGroups orders the prompts by what depends on them, and says the rest
 // once. It returns the reason why the order means nothing, if there is one.
-func (l *promptList) orderByGroups(c *cobra.Command, card model.Card) (doubt string) {
+func (l *list) orderByGroups() (doubt string) {
+	card := l.card
 	slices.SortStableFunc(l.prompts, func(a, b model.Prompt) int {
 		if l.offsets == nil {
 			return cmp.Compare(b.BetweenGroups, a.BetweenGroups)
 		}
 		return cmp.Compare(b.BeyondOffsets, a.BeyondOffsets)
 	})
-	named := slices.DeleteFunc(slices.Sorted(maps.Keys(l.offsets)), func(name string) bool { return card.Data.People(name) < l.minGroupSize })
+	named := slices.DeleteFunc(slices.Sorted(maps.Keys(l.offsets)), func(name string) bool { return card.Data.People(name) < l.MinGroupSize })
 	slices.SortStableFunc(named, func(a, b string) int { return cmp.Compare(l.offsets[a], l.offsets[b]) })
 	if small := len(l.offsets) - len(named); small > 0 {
-		note(c, "%d of the %d groups have fewer than %d people, and are neither compared nor named (--min-group-size)", small, len(l.offsets), l.minGroupSize)
+		l.Note("%d of the %d groups have fewer than %d people, and are neither compared nor named (--min-group-size)", small, len(l.offsets), l.MinGroupSize)
 	}
 	if l.offsets != nil && len(named) < 2 {
 		return ""
 	}
 	if l.offsets != nil {
 		low, high := named[0], named[len(named)-1]
-		note(c, "constant offsets, which are left out of this order, run from %+.3g for %s to %+.3g for %s", l.offsets[low], low, l.offsets[high], high)
+		l.Note("constant offsets, which are left out of this order, run from %+.3g for %s to %+.3g for %s", l.offsets[low], low, l.offsets[high], high)
 	}
 	if l.offsets != nil && len(l.prompts) > 0 && l.prompts[0].BeyondOffsets == 0 {
 		return "this model's groups differ by their constant offsets alone, so no prompt divides them more than another"
@@ -63,10 +67,10 @@ func (l *promptList) orderByGroups(c *cobra.Command, card model.Card) (doubt str
 }
 
 // offsetColumns part between_groups into what depends on the prompt and what does not.
-func (l *promptList) offsetColumns() []table.Column {
+func (l *list) offsetColumns() []table.Column {
 	constant := stats.Summarise(slices.Collect(maps.Values(l.offsets)))
 	return []table.Column{
-		table.Floats("between_groups_item", each(l.prompts, func(p *model.Prompt) float64 {
+		table.Floats("between_groups_item", seq.Map(l.prompts, func(p model.Prompt) float64 {
 			if l.offsets == nil {
 				return math.NaN()
 			}
