@@ -114,7 +114,7 @@ func (f *splitFlags) run(c *cobra.Command, paths []string) error {
 	}()
 	summary := describe.Section{Title: "Saved in " + f.dir}
 	for k, name := range []string{"train", "test"} {
-		if err := write(sides[k].WriteWhole, name+".arrow"); err != nil {
+		if err := write(sides[k].WriteArrow, name+".arrow"); err != nil {
 			return err
 		}
 		summary.Rows = append(summary.Rows, []string{name + ".arrow", describe.Count(sides[k].Len(), "item"), describe.Count(split.Ratings(sides[k]), "rating")})

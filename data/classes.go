@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"pluralrm/data/internal/cell"
+	"pluralrm/internal/cell"
 	"pluralrm/internal/fault"
 )
 

@@ -5,13 +5,12 @@ import (
 	"slices"
 	"strings"
 
-	"pluralrm/data/internal/cell"
-	"pluralrm/internal/sink"
-	"pluralrm/internal/table"
+	"pluralrm/data/internal/tabular"
+	"pluralrm/internal/cell"
 )
 
 // classLabels returns, by column, the features that hold a ClassLabel in a file that datasets wrote.
-func classLabels(header *cell.Header) map[int]any {
+func classLabels(header *tabular.Header) map[int]any {
 	var stored struct {
 		Info struct{ Features map[string]json.RawMessage }
 	}
@@ -44,17 +43,4 @@ func withoutUnlabelled(v cell.Value, feature any) cell.Value {
 		v.Items[k] = withoutUnlabelled(item, feature)
 	}
 	return v
-}
-
-// labels is a column with such a feature. It implements [cell.Column].
-type labels struct {
-	cell.Column
-	feature any
-	rows    int
-}
-
-func (c labels) Value(row int) cell.Value { return withoutUnlabelled(c.Column.Value(row), c.feature) }
-
-func (c labels) Keep(name string) (table.Column, error) {
-	return sink.KeepJSON(name, cell.JSON(c, c.rows)), nil
 }

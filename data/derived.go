@@ -6,11 +6,10 @@ import (
 	"strconv"
 	"strings"
 
-	"pluralrm/data/internal/cell"
+	"pluralrm/data/internal/tabular"
 	"pluralrm/internal/atomicfile"
+	"pluralrm/internal/cell"
 	"pluralrm/internal/seq"
-	"pluralrm/internal/sink"
-	"pluralrm/internal/table"
 )
 
 // fileColumn is the column that holds each file's own name.
@@ -53,7 +52,7 @@ func (f *file) derive(name string) field {
 }
 
 func (f *file) add(d *derived) field {
-	f.derived, f.columns, f.use = append(f.derived, d), append(slices.Clip(f.columns), d.name), append(f.use, cell.Skip)
+	f.derived, f.columns, f.use = append(f.derived, d), append(slices.Clip(f.columns), d.name), append(f.use, tabular.Skip)
 	return field{len(f.columns) - 1}
 }
 
@@ -92,22 +91,6 @@ func (f *file) derivedValue(d *derived, row int) cell.Value {
 		d.found, f.in.reached[d.name] = found, found || f.in.reached[d.name]
 	}
 	return v
-}
-
-// derivedColumn implements [cell.Column].
-type derivedColumn struct {
-	f      *file
-	column int
-}
-
-func (d derivedColumn) Value(row int) cell.Value { return d.f.value(d.column, row) }
-
-func (d derivedColumn) Vector(dst []float32, row int) ([]float32, int, error) {
-	return d.Value(row).Vector(dst)
-}
-
-func (d derivedColumn) Keep(name string) (table.Column, error) {
-	return sink.KeepJSON(name, cell.JSON(d, d.f.chunk.Rows)), nil
 }
 
 // opened reads text that spells a list or a record, as a CSV file holds JSON.

@@ -11,8 +11,8 @@ import (
 	"github.com/zeebo/xxh3"
 	"golang.org/x/text/unicode/norm"
 
-	"pluralrm/data/internal/cell"
 	"pluralrm/data/internal/vectors"
+	"pluralrm/internal/cell"
 	"pluralrm/internal/fault"
 	"pluralrm/internal/seq"
 	"pluralrm/internal/table"

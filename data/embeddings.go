@@ -6,7 +6,7 @@ import (
 	"io"
 	"slices"
 
-	"pluralrm/data/internal/cell"
+	"pluralrm/data/internal/tabular"
 	"pluralrm/data/internal/vectors"
 	"pluralrm/internal/fault"
 )
@@ -47,7 +47,7 @@ type decoder struct {
 // embeddings can be read again where they lie, places says where.
 func (d *decoder) decode(f *file, sides []field, errs []error, places []vectors.Place) error {
 	rows, all := f.chunk.Rows, slices.Concat(sides...)
-	if len(all) == 1 && f.column(all[0]) == nil {
+	if len(all) == 1 && f.column(all[0]).Dense != nil {
 		return d.decodeDense(f, all, errs, places)
 	}
 	columns := map[int]vectorColumn{}
@@ -103,7 +103,7 @@ func (d *decoder) check(s shape, values []float32) error {
 
 // decodeDense is the quick path, from the file straight into the batch.
 func (d *decoder) decodeDense(f *file, column field, errs []error, places []vectors.Place) error {
-	rows, dense := f.chunk.Rows, f.chunk.Dense[column[0]]
+	rows, dense := f.chunk.Rows, f.column(column[0]).Dense
 	s, err := shapeOf(dense.Parts, dense.Width)
 	if d.shape == (shape{}) {
 		d.learn(1, func(int) (shape, error) { return s, err })
@@ -135,10 +135,10 @@ func (d *decoder) decodeDense(f *file, column field, errs []error, places []vect
 type vectorColumn func(dst []float32, row int) (out []float32, parts int, err error)
 
 func vectorsOf(f *file, column int) (vectorColumn, error) {
-	if c := f.column(column); c != nil {
+	if c := f.column(column); c.Dense == nil {
 		return c.Vector, nil
 	}
-	dense := f.chunk.Dense[column]
+	dense := f.column(column).Dense
 	if _, err := shapeOf(dense.Parts, dense.Width); err != nil {
 		return func(dst []float32, _ int) ([]float32, int, error) { return dst, 0, err }, nil
 	}
@@ -198,7 +198,7 @@ func findEmbeddings(f *file) []field {
 
 func (f *file) readVectors(sides []field) {
 	for _, c := range slices.Concat(sides...) {
-		f.use[c] = max(f.use[c], cell.Vectors)
+		f.use[c] = max(f.use[c], tabular.Vectors)
 	}
 }
 

@@ -6,9 +6,9 @@ import (
 	"maps"
 	"slices"
 
-	"pluralrm/data/internal/cell"
+	"pluralrm/data/internal/tabular"
+	"pluralrm/internal/cell"
 	"pluralrm/internal/seq"
-	"pluralrm/internal/sink"
 	"pluralrm/internal/table"
 )
 
@@ -18,7 +18,7 @@ type expansion struct {
 	changed map[int]bool // the columns that steps fill
 	sources field        // those that they read
 
-	chunk        *cell.Chunk
+	chunk        *tabular.Chunk
 	next, before int     // the chunk's next row, and the rows before the chunk
 	left, pieces []piece // those that wait, and those of the file's current chunk
 }
@@ -84,13 +84,13 @@ func (f *file) fill(name string) int {
 	if column == nil {
 		column, f.columns, f.stored = field{f.stored}, append(f.columns, name), f.stored+1
 	}
-	f.use = make([]cell.Use, f.stored)
+	f.use = make([]tabular.Use, f.stored)
 	f.changed[column[0]], f.plays[name] = true, column
 	return column[0]
 }
 
 // nextStored returns the next rows of the columns that are not derived.
-func (f *file) nextStored(limit int, use []cell.Use) (*cell.Chunk, error) {
+func (f *file) nextStored(limit int, use []tabular.Use) (*tabular.Chunk, error) {
 	x := &f.expansion
 	for len(x.left) == 0 && (x.chunk == nil || x.next == x.chunk.Rows) {
 		if x.chunk != nil {
@@ -112,9 +112,9 @@ func (f *file) nextStored(limit int, use []cell.Use) (*cell.Chunk, error) {
 	if x.left = x.left[len(x.pieces):]; len(x.pieces) == 0 {
 		return f.nextStored(limit, use)
 	}
-	some := &cell.Chunk{Rows: len(x.pieces), Bytes: x.chunk.Bytes * (1 + x.next - x.pieces[0].row) / x.chunk.Rows, Errs: seq.Map(x.pieces, func(p piece) error { return p.err })}
+	some := &tabular.Chunk{Rows: len(x.pieces), Bytes: x.chunk.Bytes * (1 + x.next - x.pieces[0].row) / x.chunk.Rows, Errs: seq.Map(x.pieces, func(p piece) error { return p.err })}
 	for c := range f.stored {
-		some.Columns = append(some.Columns, pieces{f, c, x.pieces})
+		some.Columns = append(some.Columns, x.column(c, x.pieces))
 	}
 	if x.chunk.Lines != nil {
 		some.Lines = seq.Map(x.pieces, func(p piece) int { return x.chunk.Lines[p.row] })
@@ -123,19 +123,20 @@ func (f *file) nextStored(limit int, use []cell.Use) (*cell.Chunk, error) {
 }
 
 // readStored returns the next rows as the file has them.
-func (f *file) readStored(limit int, use []cell.Use) (*cell.Chunk, error) {
+func (f *file) readStored(limit int, use []tabular.Use) (*tabular.Chunk, error) {
 	if f.steps != nil {
 		use, limit = slices.Clone(use[:len(f.Header().Columns)]), batchRows
 		for c := range use {
-			if use[c] != cell.Skip || slices.Contains(f.sources, c) {
-				use[c] = cell.Cells
+			if use[c] != tabular.Skip || slices.Contains(f.sources, c) {
+				use[c] = tabular.Cells
 			}
 		}
 	}
 	chunk, err := f.Next(limit, use)
 	for c, feature := range f.labelled {
-		if err == nil && use[c] == cell.Cells {
-			chunk.Columns[c] = labels{chunk.Columns[c], feature, chunk.Rows}
+		if err == nil && use[c] == tabular.Cells {
+			value := chunk.Columns[c].Value
+			chunk.Columns[c] = tabular.Column{Value: func(row int) cell.Value { return withoutUnlabelled(value(row), feature) }}
 		}
 	}
 	return chunk, err
@@ -161,36 +162,19 @@ func (x *expansion) expand(row int, steps []func(piece) ([]piece, error)) []piec
 	return all
 }
 
-// pieces is a column, seen piece by piece. It implements [cell.Column].
-type pieces struct {
-	f      *file
-	column int
-	all    []piece
-}
-
-func (c pieces) Value(row int) cell.Value {
-	if p := c.all[row]; !c.f.changed[c.column] {
-		return c.f.expansion.chunk.Columns[c.column].Value(p.row)
+// column shows a stored column piece by piece.
+func (x *expansion) column(c int, pieces []piece) tabular.Column {
+	if x.changed[c] {
+		return tabular.Column{Value: func(row int) cell.Value { return pieces[row].cells[c] }}
 	}
-	return c.all[row].cells[c.column]
-}
-
-func (c pieces) Vector(dst []float32, row int) ([]float32, int, error) {
-	if !c.f.changed[c.column] {
-		return c.f.expansion.chunk.Columns[c.column].Vector(dst, c.all[row].row)
+	stored, rows := x.chunk.Columns[c], x.chunk.Rows
+	return tabular.Column{
+		Value:   func(row int) cell.Value { return stored.Value(pieces[row].row) },
+		Numbers: func(dst []float32, row int) ([]float32, int, error) { return stored.Vector(dst, pieces[row].row) },
+		Copy: func(name string) table.Column {
+			return new(stored.Keep(name, rows)).Pick(seq.Map(pieces, func(p piece) int { return p.row }))
+		},
 	}
-	return c.Value(row).Vector(dst)
-}
-
-func (c pieces) Keep(name string) (table.Column, error) {
-	if c.f.changed[c.column] {
-		return sink.KeepJSON(name, cell.JSON(c, len(c.all))), nil
-	}
-	all, err := c.f.expansion.chunk.Columns[c.column].Keep(name)
-	if err != nil {
-		return all, err
-	}
-	return all.Pick(seq.Map(c.all, func(p piece) int { return p.row })), nil
 }
 
 // mostListedPairs bounds the pairs of one row.
@@ -198,12 +182,12 @@ const mostListedPairs = 10_000
 
 // findPairLists looks in the first row for lists of chosen and rejected responses,
 // as RewardBench 2 has them. Each chosen one then makes a row with each rejected one.
-func (f *file) findPairLists(first *cell.Chunk) {
+func (f *file) findPairLists(first *tabular.Chunk) {
 	sides := map[int]int{} // by column: 0 for chosen
 	for c, column := range f.storedColumns() {
 		for side, part := range []string{colChosen, colRejected} {
 			named := slices.IndexFunc([]string{f.in.column(part), part + "_embedding", "embedding_" + part}, func(name string) bool { return cell.Fold(name) == cell.Fold(column) })
-			if named < 0 || f.use[c] == cell.Skip || first.Columns[c] == nil || slices.ContainsFunc(first.Dense, func(d *cell.Dense) bool { return d != nil }) {
+			if named < 0 || f.use[c] == tabular.Skip || slices.ContainsFunc(first.Columns, func(column tabular.Column) bool { return column.Dense != nil }) {
 				continue
 			}
 			// Neither chat messages nor one vector are such a list.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"pluralrm/data/internal/cell"
+	"pluralrm/internal/cell"
 )
 
 // locatesRatings reports whether the options say where the ratings are.

@@ -9,8 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"pluralrm/data/internal/cell"
 	"pluralrm/data/internal/source"
+	"pluralrm/data/internal/tabular"
+	"pluralrm/internal/cell"
 	"pluralrm/internal/fault"
 	"pluralrm/internal/seq"
 	"pluralrm/internal/table"
@@ -36,12 +37,12 @@ type sheet struct {
 	columns []string // those that are stored, and then those that are derived
 	stored  int
 	derived []*derived
-	use     []cell.Use
+	use     []tabular.Use
 	err     error // the first fault in finding columns
 
 	labelled map[int]any // see classLabels
 	expansion
-	chunk  *cell.Chunk
+	chunk  *tabular.Chunk
 	before int    // rows before the chunk
 	last   []memo // by stored column
 }
@@ -57,7 +58,7 @@ type field []int
 
 func (in *input) open(path, sheetName string) (*file, error) {
 	f := &file{in: in, sheet: &sheet{path: path}}
-	hints := cell.Hints{
+	hints := tabular.Hints{
 		Known: in.seeks, HeaderLine: in.headerLine, IsText: in.holdsText, Sheet: sheetName, Encoding: in.encoding,
 		Filters: func(name string) bool {
 			return slices.ContainsFunc(in.conditions, func(c *condition) bool { return cell.Fold(in.column(c.column)) == cell.Fold(name) })
@@ -74,7 +75,7 @@ func (in *input) open(path, sheetName string) (*file, error) {
 	}
 	f.columns, f.changed, f.plays = slices.Clone(f.Header().Columns), map[int]bool{}, map[string]field{}
 	in.used["--split"] = in.used["--split"] || f.Header().Sheet == in.Split
-	f.use, f.stored = make([]cell.Use, len(f.columns)), len(f.columns)
+	f.use, f.stored = make([]tabular.Use, len(f.columns)), len(f.columns)
 	f.labelled = classLabels(f.Header())
 	f.fallBack()
 	for _, own := range in.attributes {
@@ -100,8 +101,8 @@ func (f *file) next(limit int) (err error) {
 		use = slices.Clone(use[:f.stored])
 	}
 	for k, d := range f.derived {
-		if d.source >= 0 && f.use[f.stored+k] != cell.Skip {
-			use[d.source] = cell.Cells
+		if d.source >= 0 && f.use[f.stored+k] != tabular.Skip {
+			use[d.source] = tabular.Cells
 		}
 	}
 	f.last = append(f.last[:0], make([]memo, f.stored)...)
@@ -109,10 +110,10 @@ func (f *file) next(limit int) (err error) {
 	return err
 }
 
-// column returns a column of the current chunk, or nil if it is dense.
-func (f *file) column(c int) cell.Column {
+// column returns a column of the current chunk.
+func (f *file) column(c int) tabular.Column {
 	if c >= f.stored {
-		return derivedColumn{f, c}
+		return tabular.Column{Value: func(row int) cell.Value { return f.value(c, row) }}
 	}
 	return f.chunk.Columns[c]
 }
@@ -342,7 +343,7 @@ func (in *input) column(name string) string {
 // read marks columns as wanted, and returns them.
 func (f *file) read(columns field) field {
 	for _, c := range columns {
-		f.use[c] = cell.Cells
+		f.use[c] = tabular.Cells
 	}
 	return columns
 }
@@ -359,15 +360,8 @@ func (f *file) findKept() (kept field) {
 }
 
 // keep copies columns of the current chunk for the output.
-func (f *file) keep(columns field) (kept []table.Column, err error) {
-	for _, c := range columns {
-		column, err := f.column(c).Keep(f.columns[c])
-		if err != nil {
-			return nil, fault.Badf("%s: %w", f.Name, err)
-		}
-		kept = append(kept, column)
-	}
-	return kept, nil
+func (f *file) keep(columns field) []table.Column {
+	return seq.Map(columns, func(c int) table.Column { return f.column(c).Keep(f.columns[c], f.chunk.Rows) })
 }
 
 func (f *file) value(column, row int) cell.Value {

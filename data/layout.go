@@ -5,7 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"pluralrm/data/internal/cell"
+	"pluralrm/data/internal/tabular"
+	"pluralrm/internal/cell"
 	"pluralrm/internal/chat"
 	"pluralrm/internal/seq"
 )
@@ -84,11 +85,11 @@ func findLayout(f *file, withRatings bool) (*layout, error) {
 	}
 	// A row of empty cells is an unrated item, unless it would need an id or an embedding of its own.
 	if l.ids == nil && f.steps == nil && l.sides == nil && l.pairTexts[0] == nil {
-		if f.Header().EmptyRows = cell.InnerEmptyRows; len(in.Embeddings) > 0 {
-			f.Header().EmptyRows = cell.AllEmptyRows
+		if f.Header().EmptyRows = tabular.InnerEmptyRows; len(in.Embeddings) > 0 {
+			f.Header().EmptyRows = tabular.AllEmptyRows
 		}
 	}
-	if f.err == nil && len(in.Embeddings) == 0 && !slices.ContainsFunc(f.use, func(u cell.Use) bool { return u != cell.Skip }) {
+	if f.err == nil && len(in.Embeddings) == 0 && !slices.ContainsFunc(f.use, func(u tabular.Use) bool { return u != tabular.Skip }) {
 		in.notef("%s: none of its columns is read: %s; name them with --column", f.Name, listed(f.storedColumns()))
 	}
 	return l, f.err
@@ -143,13 +144,13 @@ func (l *layout) dropEmbeddings(s shape, rows int) {
 		l.pairTexts = [2]field{}
 		for _, c := range slices.Concat(l.sides...) {
 			if !slices.Contains(slices.Concat(l.kept, slices.Concat(l.labels...)), c) {
-				l.use[c] = cell.Skip
+				l.use[c] = tabular.Skip
 			}
 		}
 	}
 	for c, use := range l.use {
-		if use == cell.Vectors {
-			l.use[c] = cell.Skip
+		if use == tabular.Vectors {
+			l.use[c] = tabular.Skip
 		}
 	}
 	l.sides = nil

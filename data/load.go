@@ -10,8 +10,8 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"pluralrm/data/internal/cell"
 	"pluralrm/data/internal/vectors"
+	"pluralrm/internal/cell"
 	"pluralrm/internal/fault"
 	"pluralrm/internal/memory"
 	"pluralrm/internal/seq"

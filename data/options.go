@@ -14,8 +14,8 @@ import (
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/ianaindex"
 
-	"pluralrm/data/internal/cell"
 	"pluralrm/data/internal/source"
+	"pluralrm/internal/cell"
 	"pluralrm/internal/fault"
 )
 
@@ -333,7 +333,7 @@ func (in *input) holdsText(name string) bool {
 	})
 }
 
-// headerLine implements [cell.Hints.HeaderLine]. One flag serves all files, so
+// headerLine implements [tabular.Hints.HeaderLine]. One flag serves all files, so
 // among several tables it passes over those whose header is plain.
 func (in *input) headerLine(named bool) int {
 	if named && in.Ratings+in.Annotators+in.Comparisons != "" {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"pluralrm/data/internal/cell"
+	"pluralrm/internal/cell"
 	"pluralrm/internal/seq"
 )
 

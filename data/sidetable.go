@@ -6,7 +6,8 @@ import (
 	"math"
 	"slices"
 
-	"pluralrm/data/internal/cell"
+	"pluralrm/data/internal/tabular"
+	"pluralrm/internal/cell"
 	"pluralrm/internal/fault"
 	"pluralrm/internal/seq"
 )
@@ -33,7 +34,7 @@ func readWhole(ctx context.Context, path string, opts Options, sought []string, 
 	}
 	defer f.Close()
 	for c := range f.use {
-		f.use[c] = cell.Cells
+		f.use[c] = tabular.Cells
 	}
 	if err := f.eachRow(func(row int) error { return do(f, row) }); err != nil {
 		return err

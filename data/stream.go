@@ -279,10 +279,7 @@ func (s *Stream) add(b *Batch) error {
 		return err
 	}
 	s.pairs = d.shape.parts == 2 || d.shape.parts == 0 && s.in.NoEmbeddings && l.pairTexts[0] != nil
-	kept, err := l.keep(l.kept)
-	if err != nil {
-		return err
-	}
+	kept := l.keep(l.kept)
 	for k := len(b.kept); k < len(kept); k++ {
 		b.kept = append(b.kept, kept[k].Empty())
 	}

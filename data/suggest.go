@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"pluralrm/data/internal/cell"
+	"pluralrm/internal/cell"
 	"pluralrm/internal/seq"
 	"pluralrm/internal/table"
 )

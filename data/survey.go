@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"pluralrm/data/internal/cell"
+	"pluralrm/internal/cell"
 	"pluralrm/internal/fault"
 	"pluralrm/internal/seq"
 )

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"pluralrm/data/internal/cell"
+	"pluralrm/internal/cell"
 	"pluralrm/internal/chat"
 	"pluralrm/internal/fault"
 	"pluralrm/internal/seq"
@@ -201,10 +201,8 @@ func (l *textLayout) batch(before int) (*TextBatch, error) {
 	admitted := seq.Of(l.chunk.Rows, l.admits)
 	l.checkUnused(b.Rows, admitted)
 	b.HasPrompts = l.promptIDs != nil || l.hasPromptText()
+	b.Kept = l.keep(l.kept)
 	var err error
-	if b.Kept, err = l.keep(l.kept); err != nil {
-		return nil, err
-	}
 	if l.standard == nil {
 		l.standard, l.spelled = l.findStandard(), l.findSpelled(b.Kept)
 	}

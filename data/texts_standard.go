@@ -6,10 +6,8 @@ import (
 	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
-	"github.com/apache/arrow/go/v17/arrow/array"
-	"github.com/apache/arrow/go/v17/arrow/memory"
 
-	"pluralrm/data/internal/cell"
+	"pluralrm/internal/cell"
 	"pluralrm/internal/seq"
 	"pluralrm/internal/sink"
 	"pluralrm/internal/table"
@@ -57,10 +55,7 @@ func (l *textLayout) findStandard() []standardColumn {
 				return copied
 			})
 		} else if columns[0] >= l.stored && !l.isPath(columns[0]) {
-			standard = append(standard, func(*TextBatch) table.Column {
-				copied, _ := l.column(columns[0]).Keep(name) // a derived column's cannot fail
-				return copied
-			})
+			standard = append(standard, func(*TextBatch) table.Column { return l.column(columns[0]).Keep(name, l.chunk.Rows) })
 		}
 	}
 	return standard
@@ -89,40 +84,30 @@ func (l *textLayout) lists(part string, column int) (table.Column, error) {
 	if part == colScores {
 		element = arrow.PrimitiveTypes.Float64
 	}
-	builder := array.NewListBuilder(memory.DefaultAllocator, element)
-	defer builder.Release()
-	for row := range l.chunk.Rows {
-		v := l.value(column, row)
-		if v.Kind == cell.Text && cell.Bracketed(v.S) {
-			v = cell.Parse(v.S)
+	cells := make([]string, l.chunk.Rows)
+	for row := range cells {
+		v, list := opened(l.value(column, row)), []byte{table.NullCell}
+		if !v.Absent() && l.rowErr(row) == nil {
+			ok := v.Kind == cell.List
+			list = table.AppendCount(nil, len(v.Items))
+			for k := 0; ok && k < len(v.Items); k++ {
+				list, ok = appendElement(list, v.Items[k], part == colScores)
+			}
+			if !ok {
+				return table.Column{}, l.bad(row, field{column}, errors.New(cell.Quote(v.String())+" is not a plain list as in the first rows; write every row alike"))
+			}
 		}
-		if v.Absent() || l.rowErr(row) != nil {
-			builder.AppendNull()
-			continue
-		}
-		builder.Append(true)
-		if v.Kind != cell.List || slices.ContainsFunc(v.Items, func(item cell.Value) bool { return !appendElement(builder.ValueBuilder(), item) }) {
-			return table.Column{}, l.bad(row, field{column}, errors.New(cell.Quote(v.String())+" is not a plain list as in the first rows; write every row alike"))
-		}
+		cells[row] = string(list)
 	}
-	values := builder.NewArray()
-	defer values.Release()
-	return sink.Keep(l.columns[column], values)
+	return sink.Typed(l.columns[column], arrow.ListOf(element), cells), nil
 }
 
-func appendElement(to array.Builder, v cell.Value) (ok bool) {
-	numbers, numeric := to.(*array.Float64Builder)
+func appendElement(list []byte, v cell.Value, numeric bool) (_ []byte, ok bool) {
 	switch {
 	case v.Absent():
-		to.AppendNull()
-	case numeric && v.Kind == cell.Int:
-		numbers.Append(float64(v.N))
-	case numeric && v.Kind == cell.Float:
-		numbers.Append(v.F)
-	case numeric || isChat(v) || v.Kind == cell.Invalid:
-		return false
-	default:
-		to.(*array.StringBuilder).Append(v.String())
+		return append(list, table.NullCell), true
+	case numeric:
+		return appendFloat(list, v.F+float64(v.N)), v.Kind == cell.Int || v.Kind == cell.Float
 	}
-	return true
+	return table.AppendCell(list, v.String()), !v.Nested() && v.Kind != cell.Invalid
 }

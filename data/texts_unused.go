@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"pluralrm/data/internal/cell"
+	"pluralrm/internal/cell"
 	"pluralrm/internal/chat"
 	"pluralrm/internal/seq"
 	"pluralrm/internal/spelling"

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode"
 
-	"pluralrm/data/internal/cell"
+	"pluralrm/internal/cell"
 	"pluralrm/internal/fault"
 	"pluralrm/internal/spelling"
 )

@@ -1,8 +1,9 @@
 package sink
 
 import (
+	"bytes"
 	"encoding/binary"
-	"strings"
+	"unicode/utf8"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
@@ -51,40 +52,32 @@ func appendBit(bits []byte, index int, set bool) []byte {
 
 // add takes the value at the front of cell and returns the rest.
 func (b *builder) add(cell string) string {
-	if cell[0] == nullCell {
+	n, cell := table.CutCount(cell)
+	switch {
+	case n < 0:
 		b.addNull()
-		return cell[1:]
+		return cell
+	case b.children == nil:
+		b.addPlain([]byte(cell[:n]))
+		return cell[n:]
 	}
-	cell = cell[1:]
-	var n int
-	switch t := b.typ.(type) {
-	case *arrow.BooleanType:
-		b.values, cell = appendBit(b.values, b.length, cell[0] == 1), cell[1:]
-	case arrow.BinaryDataType:
-		n, cell = cutCount(cell)
-		b.addBytes(cell[:n], t.IsUtf8())
-		cell = cell[n:]
-	case *arrow.StructType:
-		for _, field := range b.children {
-			cell = field.add(cell)
-		}
-	case arrow.ListLikeType:
-		for n, cell = cutCount(cell); n > 0; n-- {
-			cell = b.children[0].add(cell)
-		}
-	default:
-		n = byteWidth(t)
-		b.values, cell = append(b.values, cell[:n]...), cell[n:]
+	for i := range n { // a list has one child, and a record one for each cell
+		cell = b.children[i%len(b.children)].add(cell)
 	}
 	b.endRow(true)
 	return cell
 }
 
-func (b *builder) addBytes(s string, isText bool) {
-	if isText {
-		s = strings.ToValidUTF8(s, "\ufffd")
+func (b *builder) addPlain(raw []byte) {
+	switch id := b.typ.ID(); {
+	case id == arrow.BOOL:
+		b.values = appendBit(b.values, b.length, raw[0] == 1)
+	case (id == arrow.STRING || id == arrow.LARGE_STRING) && !utf8.Valid(raw):
+		b.values = append(b.values, bytes.ToValidUTF8(raw, []byte("\ufffd"))...)
+	default:
+		b.values = append(b.values, raw...)
 	}
-	b.values = append(b.values, s...)
+	b.endRow(true)
 }
 
 func (b *builder) addNull() {
@@ -126,24 +119,17 @@ func (b *builder) addColumn(c *table.Column) {
 		b.addVectors(c)
 		return
 	}
+	var raw []byte
 	for row := range c.Len() {
 		switch {
 		case c.IsNull(row):
 			b.addNull()
-			continue
 		case c.Kind == table.Opaque:
 			b.add(c.Texts[row])
-			continue
-		case c.Kind == table.Float:
-			b.values = append(b.values, arrow.Float64Traits.CastToBytes(c.Floats[row:row+1])...)
-		case c.Kind == table.Int:
-			b.values = binary.LittleEndian.AppendUint64(b.values, uint64(c.Ints[row]))
-		case c.Kind == table.Bool:
-			b.values = appendBit(b.values, b.length, c.Bools[row])
-		case c.Kind == table.Text:
-			b.addBytes(c.Texts[row], true)
+		default:
+			raw = c.AppendBytes(raw[:0], row)
+			b.addPlain(raw)
 		}
-		b.endRow(true)
 	}
 }
 

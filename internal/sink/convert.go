@@ -1,12 +1,14 @@
 package sink
 
 import (
+	"encoding/binary"
 	"strconv"
 	"strings"
 
 	"github.com/apache/arrow/go/v17/arrow"
 
 	"pluralrm/internal/fault"
+	"pluralrm/internal/seq"
 	"pluralrm/internal/table"
 )
 
@@ -23,15 +25,7 @@ func allNull(c *table.Column) bool {
 }
 
 func asJSON(c *table.Column) table.Column {
-	if c.Type == table.JSON {
-		return *c
-	}
-	cells, null := make([]string, c.Len()), make([]bool, c.Len())
-	for row := range cells {
-		cells[row] = string(c.AppendJSON(nil, row))
-		null[row] = cells[row] == "null"
-	}
-	return table.Cells(c.Name, table.JSON, cells).WithNulls(null)
+	return table.JSONs(c.Name, seq.Of(c.Len(), func(row int) string { return string(c.AppendJSON(nil, row)) }))
 }
 
 // narrowest returns an empty column of the simplest kind that holds every
@@ -94,16 +88,16 @@ func parseAs(text string, like *table.Column) (table.Column, bool) {
 		v, err := strconv.ParseFloat(text, 64)
 		return table.Floats("", []float64{v}), err == nil
 	}
-	cell := []byte{valueCell}
+	var cell []byte
 	switch typ := arrowTypeOf(like); typ.ID() {
 	case arrow.STRING, arrow.LARGE_STRING:
-		cell = appendSized(cell, text)
+		cell = table.AppendCell(nil, text)
 	case arrow.INT8, arrow.INT16, arrow.INT32, arrow.INT64:
 		n, err := strconv.ParseInt(strings.TrimSuffix(text, ".0"), 10, 8*byteWidth(typ))
 		if err != nil {
 			return table.Column{}, false
 		}
-		cell = append(cell, arrow.Int64Traits.CastToBytes([]int64{n})[:byteWidth(typ)]...)
+		cell = table.AppendCell(nil, binary.LittleEndian.AppendUint64(nil, uint64(n))[:byteWidth(typ)])
 	default:
 		return table.Column{}, false
 	}

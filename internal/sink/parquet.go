@@ -235,10 +235,7 @@ func parquetValue(a arrow.Array, i int) parquet.Value {
 	case arrow.FIXED_SIZE_BINARY, arrow.FLOAT16:
 		return parquet.FixedLenByteArrayValue(raw)
 	}
-	n := int64(littleEndian(string(raw)))
-	if unused := 64 - 8*len(raw); !arrow.IsUnsignedInteger(typ.ID()) {
-		n = n << unused >> unused
-	}
+	n := Integer(typ, string(raw))
 	if timed, ok := typ.(arrow.TemporalWithUnit); ok && timed.TimeUnit() == arrow.Second {
 		n *= 1000
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/apache/arrow/go/v17/parquet/pqarrow"
 
 	"pluralrm/internal/fault"
+	"pluralrm/internal/seq"
 	"pluralrm/internal/table"
 )
 
@@ -64,6 +65,40 @@ func readBack(format, file string) arrow.Record {
 	return must(must(ipc.NewReader(strings.NewReader(file))).Read())
 }
 
+// keep makes a column of the library's array.
+func keep(name string, values arrow.Array) table.Column {
+	return Typed(name, values.DataType(), seq.Of(values.Len(), func(row int) string { return string(appendCell(nil, values, row)) }))
+}
+
+func appendCell(dst []byte, values arrow.Array, row int) []byte {
+	if values.DataType().ID() == arrow.NULL || values.IsNull(row) {
+		return append(dst, table.NullCell)
+	}
+	switch a := values.(type) {
+	case *array.Boolean:
+		return table.AppendCell(dst, new(table.Bools("", []bool{a.Value(row)})).AppendBytes(nil, 0))
+	case interface{ Value(int) string }:
+		return table.AppendCell(dst, a.Value(row))
+	case interface{ Value(int) []byte }:
+		return table.AppendCell(dst, a.Value(row))
+	case *array.Struct:
+		dst = table.AppendCount(dst, a.NumField())
+		for f := range a.NumField() {
+			dst = appendCell(dst, a.Field(f), row)
+		}
+		return dst
+	case array.ListLike:
+		begin, end := a.ValueOffsets(row)
+		dst = table.AppendCount(dst, int(end-begin))
+		for i := begin; i < end; i++ {
+			dst = appendCell(dst, a.ListValues(), int(i))
+		}
+		return dst
+	}
+	size := byteWidth(values.DataType())
+	return table.AppendCell(dst, values.Data().Buffers()[1].Bytes()[(values.Data().Offset()+row)*size:][:size])
+}
+
 func jsonOf(c table.Column) string {
 	values := make([]string, c.Len())
 	for row := range values {
@@ -83,7 +118,7 @@ func TestBatchingDoesNotChangeTheBytes(t *testing.T) {
 				ids, means = append(ids, from), append(means, math.Sqrt(float64(from%9-1)))
 				notes = append(notes, []string{"", `"a"`, "1"}[from%3])
 			}
-			all = append(all, columns(table.Ints("id", ids), table.Floats("mean", means), KeepJSON("note", notes)))
+			all = append(all, columns(table.Ints("id", ids), table.Floats("mean", means), table.JSONs("note", notes)))
 		}
 		return all
 	}
@@ -99,9 +134,9 @@ func TestBatchingDoesNotChangeTheBytes(t *testing.T) {
 func TestKeptTypesSurvive(t *testing.T) {
 	text, f32 := arrow.BinaryTypes.String, arrow.PrimitiveTypes.Float32
 	for _, c := range []struct {
-		typ            arrow.DataType
-		values         string
-		arrow, parquet arrow.DataType // where the type changes
+		typ     arrow.DataType
+		values  string
+		parquet arrow.DataType // where the type changes
 	}{
 		{typ: arrow.PrimitiveTypes.Int8, values: `-128,null,7`},
 		{typ: arrow.PrimitiveTypes.Uint32, values: `4294967295,null`},
@@ -120,8 +155,6 @@ func TestKeptTypesSurvive(t *testing.T) {
 		{typ: arrow.StructOf(arrow.Field{Name: "a", Type: arrow.ListOf(f32), Nullable: true}), values: `{"a":[1.0]},null,{"a":null}`},
 		{typ: arrow.LargeListOf(f32), values: `[1.0],null`, parquet: arrow.ListOf(f32)},
 		{typ: arrow.FixedSizeListOf(2, f32), values: `[1.0,2.0],null,[3.0,4.0]`, parquet: arrow.ListOf(f32)},
-		{typ: arrow.BinaryTypes.StringView, values: `"longer than twelve bytes",null`, arrow: text, parquet: text},
-		{typ: &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int8, ValueType: text}, values: `"a",null,"b","a"`, arrow: text, parquet: text},
 	} {
 		t.Run(c.typ.String(), func(t *testing.T) {
 			// The values come twice, so that their array can have an offset.
@@ -129,15 +162,15 @@ func TestKeptTypesSurvive(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			kept := must(Keep("x", array.NewSlice(twice, int64(twice.Len()/2), int64(twice.Len()))))
+			kept := keep("x", array.NewSlice(twice, int64(twice.Len()/2), int64(twice.Len())))
 			if got := jsonOf(kept); got != c.values {
 				t.Errorf("as JSON: %s, want %s", got, c.values)
 			}
-			for format, want := range map[string]arrow.DataType{"stream": c.arrow, "parquet": c.parquet} {
+			for format, want := range map[string]arrow.DataType{"stream": c.typ, "parquet": c.parquet} {
 				if want == nil {
 					want = c.typ
 				}
-				back := must(Keep("x", readBack(format, must(render(format, columns(kept)))).Column(0)))
+				back := keep("x", readBack(format, must(render(format, columns(kept)))).Column(0))
 				if got := jsonOf(back); got != c.values || !arrow.TypeEqual(arrowTypeOf(&back), want) {
 					t.Errorf("%s: %s of type %s, want %s of type %s", format, got, arrowTypeOf(&back), c.values, want)
 				}
@@ -147,21 +180,21 @@ func TestKeptTypesSurvive(t *testing.T) {
 }
 
 func TestColumnsSettleOnOneType(t *testing.T) {
-	loose := func(values ...string) table.Column { return KeepJSON("x", values) }
+	loose := func(values ...string) table.Column { return table.JSONs("x", values) }
 	for _, c := range []struct {
 		first, second table.Column
 		want          string
 	}{
 		{loose("1"), loose("", "2"), `int64 1,null,2`},
-		{loose("1"), loose("2.5", "NaN"), `float64 1.0,2.5,null`},
+		{loose("1"), loose("2.5", "null"), `float64 1.0,2.5,null`},
 		{loose("true"), loose("null"), `bool true,null`},
-		{loose(`"NaN"`), loose(`[1, -Infinity]`), `utf8 "NaN","[1,null]"`},
+		{loose(`"NaN"`), loose(`[1,null]`), `utf8 "NaN","[1,null]"`},
 		{loose("0.5"), loose("9007199254740993"), `utf8 "0.5","9007199254740993"`},
 		{table.Ints("x", []int{7}), table.Texts("x", []string{"007"}), `utf8 "7","007"`},
 		{table.OptionalTexts("x", []string{""}), table.Ints("x", []int{7}), `int64 null,7`},
 	} {
 		values := readBack("stream", must(render("stream", columns(c.first), columns(c.second)))).Column(0)
-		if got := fmt.Sprint(values.DataType(), " ", jsonOf(must(Keep("x", values)))); got != c.want {
+		if got := fmt.Sprint(values.DataType(), " ", jsonOf((keep("x", values)))); got != c.want {
 			t.Errorf("got %s, want %s", got, c.want)
 		}
 	}
@@ -222,7 +255,7 @@ func TestVectorsReadBack(t *testing.T) {
 		"[1.0,2.0],null,[5.0,6.0]":      vectors.WithNulls([]bool{false, true, false}),
 	} {
 		for _, format := range []string{"stream", "parquet"} {
-			if got := jsonOf(must(Keep("v", readBack(format, must(render(format, columns(c)))).Column(0)))); got != want {
+			if got := jsonOf((keep("v", readBack(format, must(render(format, columns(c)))).Column(0)))); got != want {
 				t.Errorf("%s: got %s, want %s", format, got, want)
 			}
 		}

@@ -20,6 +20,11 @@ type jsonType struct{}
 func (jsonType) String() string                            { return "JSON" }
 func (jsonType) AppendJSON(dst []byte, cell string) []byte { return append(dst, cell...) }
 
+// JSONs returns a column of such values, in which null and "" are null.
+func JSONs(name string, values []string) Column {
+	return Cells(name, JSON, values).WithNulls(seq.Map(values, func(v string) bool { return v == "" || v == "null" }))
+}
+
 // AppendJSON appends one row's value as JSON, in which an infinity is null.
 func (c *Column) AppendJSON(dst []byte, row int) []byte {
 	if c.IsNull(row) {

@@ -4,24 +4,18 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"os"
 
-	"pluralrm/data/internal/cell"
-	"pluralrm/data/internal/spill"
+	"pluralrm/data/internal/tabular"
 )
 
 const (
 	blockSize    = 24 // of an entry in a footer
 	continuation = 0xffffffff
-	// inMemory is how much of a piped or compressed record batch is held in
-	// memory. The rest goes through a temporary file.
-	inMemory = 32 << 20
 )
 
-// messages yields each message with its body, which is valid until the next.
+// messages yields each message with its content, which lasts as long as the body. After the last it fails with io.EOF.
 type messages interface {
-	next() (flat, *io.SectionReader, error)
-	io.Closer
+	next(*body) (flat, *io.SectionReader)
 }
 
 // errEnd is the marker at the end of a stream.
@@ -32,32 +26,41 @@ func readMessage(r io.Reader) (flat, error) {
 	if _, err := io.ReadFull(r, word[:]); errors.Is(err, io.EOF) {
 		return flat{}, io.EOF
 	} else if err != nil {
-		return flat{}, cell.Cut(err)
+		return flat{}, tabular.Cut(err)
 	}
 	if le.Uint32(word[:]) == continuation { // absent before Arrow 0.15
 		if _, err := io.ReadFull(r, word[:]); err != nil {
-			return flat{}, cell.Cut(err)
+			return flat{}, tabular.Cut(err)
 		}
 	}
 	size := int64(le.Uint32(word[:]))
 	if size == 0 {
 		return flat{}, errEnd
 	}
-	if size > cell.MaxHeader {
-		return flat{}, cell.Damagedf("a header claims %d bytes, beyond the limit of %d", size, cell.MaxHeader)
+	if size > tabular.MaxHeader {
+		return flat{}, tabular.Damagedf("a header claims %d bytes, beyond the limit of %d", size, tabular.MaxHeader)
 	}
 	var buf bytes.Buffer
 	if _, err := io.CopyN(&buf, r, size); err != nil {
-		return flat{}, cell.Cut(err)
+		return flat{}, tabular.Cut(err)
 	}
 	return root(buf.Bytes()), nil
 }
 
-func section(r *io.SectionReader, offset, size int64) (*io.SectionReader, error) {
+// section returns a part of r, or nil if r does not hold it.
+func section(r *io.SectionReader, offset, size int64) *io.SectionReader {
 	if offset < 0 || size < 0 || offset > r.Size() || size > r.Size()-offset {
-		return nil, cell.ErrCut
+		return nil
 	}
-	return io.NewSectionReader(r, offset, size), nil
+	return io.NewSectionReader(r, offset, size)
+}
+
+func whole(r *io.SectionReader, offset, size int64) *io.SectionReader {
+	part := section(r, offset, size)
+	if part == nil {
+		fail(tabular.ErrCut)
+	}
+	return part
 }
 
 type fileMessages struct {
@@ -65,89 +68,44 @@ type fileMessages struct {
 	blocks []byte
 }
 
-func (m *fileMessages) next() (flat, *io.SectionReader, error) {
+func (m *fileMessages) next(*body) (flat, *io.SectionReader) {
 	if len(m.blocks) == 0 {
-		return flat{}, nil, io.EOF
+		fail(io.EOF)
 	}
-	offset, headerSize, bodySize := int64(le.Uint64(m.blocks)), int64(le.Uint32(m.blocks[8:])), int64(le.Uint64(m.blocks[16:]))
+	offset, headerSize, bodySize := unsigned(m.blocks[:8]), unsigned(m.blocks[8:12]), unsigned(m.blocks[16:24])
 	m.blocks = m.blocks[blockSize:]
-	header, err := section(m.file, offset, headerSize)
-	if err != nil {
-		return flat{}, nil, err
-	}
-	message, err := readMessage(header)
+	message, err := readMessage(whole(m.file, offset, headerSize))
 	if errors.Is(err, errEnd) || errors.Is(err, io.EOF) {
-		err = cell.Damagedf("its footer lists a record batch that is not there")
+		damaged("its footer lists a record batch that is not there")
 	}
-	if err != nil {
-		return flat{}, nil, err
-	}
-	body, err := section(m.file, offset+headerSize, bodySize)
-	return message, body, err
+	return must(message, err), whole(m.file, offset+headerSize, bodySize)
 }
-
-func (*fileMessages) Close() error { return nil }
 
 type streamMessages struct {
-	r     io.Reader
-	note  func(string)
-	buf   bytes.Buffer
-	spill *os.File
+	r    io.Reader
+	note func(string)
+	buf  bytes.Buffer
 }
 
-func (m *streamMessages) next() (flat, *io.SectionReader, error) {
+func (m *streamMessages) next(b *body) (flat, *io.SectionReader) {
 	message, err := readMessage(m.r)
 	if errors.Is(err, io.EOF) {
 		m.note("the Arrow stream has no end marker, so its writer may have stopped early")
-	}
-	if errors.Is(err, errEnd) {
-		if err = io.EOF; !m.atEnd() {
-			err = errors.New("more follows the end of the Arrow stream; give each stream as a file of its own")
+	} else if errors.Is(err, errEnd) {
+		var next [8]byte
+		if _, _ = io.ReadFull(m.r, next[:]); next != [8]byte{} {
+			fail(errors.New("more follows the end of the Arrow stream; give each stream as a file of its own"))
 		}
+		err = io.EOF
 	}
-	if err != nil {
-		return flat{}, nil, err
-	}
-	body, err := m.body(message.int64(messageBodyLength))
-	return message, body, err
-}
-
-func (m *streamMessages) atEnd() bool {
-	var next [8]byte
-	n, _ := io.ReadFull(m.r, next[:])
-	return bytes.Count(next[:n], []byte{0}) == n
-}
-
-func (m *streamMessages) body(size int64) (*io.SectionReader, error) {
+	size := must(message, err).int64(messageBodyLength)
 	if file, ok := m.r.(*io.SectionReader); ok {
-		end, err := file.Seek(size, io.SeekCurrent)
-		if err != nil {
-			return nil, cell.ErrCut
-		}
-		return section(file, end-size, size)
+		end, _ := file.Seek(size, io.SeekCurrent) // whole checks it
+		return message, whole(file, end-size, size)
+	} else if size > inMemory {
+		return message, whole(b.spill(io.LimitReader(m.r, size)), 0, size)
 	}
-	if err := m.Close(); err != nil {
-		return nil, err
-	}
-	if size <= inMemory {
-		m.buf.Reset()
-		if _, err := io.CopyN(&m.buf, m.r, size); err != nil {
-			return nil, cell.Cut(err)
-		}
-		return io.NewSectionReader(bytes.NewReader(m.buf.Bytes()), 0, int64(m.buf.Len())), nil
-	}
-	file, n, err := spill.Copy(io.LimitReader(m.r, size))
-	if err != nil {
-		return nil, cell.Cut(err)
-	}
-	m.spill = file
-	return section(io.NewSectionReader(file, 0, n), 0, size)
-}
-
-func (m *streamMessages) Close() error {
-	file := m.spill
-	if m.spill = nil; file == nil {
-		return nil
-	}
-	return file.Close()
+	m.buf.Reset()
+	must(m.buf.ReadFrom(io.LimitReader(m.r, size)))
+	return message, whole(io.NewSectionReader(bytes.NewReader(m.buf.Bytes()), 0, int64(m.buf.Len())), 0, size)
 }

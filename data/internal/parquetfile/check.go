@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"io"
 
+	"pluralrm/data/internal/tabular"
+
 	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
-
-	"pluralrm/data/internal/cell"
 )
 
 // The library allocates by the sizes that a file states, so they are held
@@ -40,11 +40,11 @@ func checkPages(content *io.SectionReader, column *format.ColumnMetaData) (unpac
 		count := int64(h.DataPageHeader.V.NumValues) + int64(h.DataPageHeaderV2.V.NumValues)
 		switch at += read - int64(buffered.Buffered()) + packed; {
 		case err != nil || min(size, packed, count, entries) < 0 || at > content.Size():
-			return 0, nil, cell.Damagedf("a page's header cannot be read")
+			return 0, nil, tabular.Damagedf("a page's header cannot be read")
 		case size > packed*maxRatio+smallestThatPacks || entries > size || count > column.NumValues-values:
-			return 0, nil, cell.Damagedf("a page claims more than it can hold")
-		case max(size, packed, count) > cell.MaxPiece:
-			return 0, nil, fmt.Errorf("a page is beyond the limit of %d bytes; save the file with smaller row groups", cell.MaxPiece)
+			return 0, nil, tabular.Damagedf("a page claims more than it can hold")
+		case max(size, packed, count) > tabular.MaxPiece:
+			return 0, nil, fmt.Errorf("a page is beyond the limit of %d bytes; save the file with smaller row groups", tabular.MaxPiece)
 		case entries > 0:
 			entrySize = size / entries
 		}

@@ -5,30 +5,29 @@ import (
 	"errors"
 	"io"
 
-	"github.com/apache/arrow/go/v17/arrow"
-	"github.com/apache/arrow/go/v17/arrow/array"
-	"github.com/apache/arrow/go/v17/arrow/bitutil"
-	"github.com/apache/arrow/go/v17/arrow/memory"
-	"github.com/parquet-go/parquet-go"
+	"pluralrm/data/internal/tabular"
 
-	"pluralrm/data/internal/cell"
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/parquet-go/parquet-go"
 )
 
 // leaf reads one column of values with its levels, some rows at a time.
 type leaf struct {
 	column  *parquet.Column
 	typ     arrow.DataType
+	size    int                          // in bytes of a value of that type, or 0 if they differ
 	convert func(dst, raw []byte) []byte // nil where Arrow's bytes are Parquet's
 
-	pages       parquet.Pages
-	empty       []bool // of the pages to come
-	page        parquet.Page
-	entry, used int // the page's levels and values that have been read
+	pages                   parquet.Pages
+	empty                   []bool // of the pages to come
+	page                    parquet.Page
+	pageEntries, pageValues int // that have been read
 
 	// What the last read gave. Nulls have levels and no value.
 	reps, defs, data []byte
 	ends             []int32 // of the values in data, if they differ in length
 	count            int
+	entry, value     int // the next of those
 }
 
 func (l *leaf) start(chunk parquet.ColumnChunk, empty []bool) {
@@ -55,10 +54,11 @@ func (l *leaf) nextPage() (parquet.Page, error) {
 // in a later page.
 func (l *leaf) read(rows int) (err error) {
 	l.reps, l.defs, l.data, l.ends, l.count = l.reps[:0], l.defs[:0], l.data[:0], append(l.ends[:0], 0), 0
+	l.entry, l.value = 0, 0
 	for rows > 0 || l.column.MaxRepetitionLevel() > 0 {
-		if l.page == nil || l.entry == int(l.page.NumValues()) {
+		if l.page == nil || l.pageEntries == int(l.page.NumValues()) {
 			parquet.Release(l.page)
-			l.entry, l.used = 0, 0
+			l.pageEntries, l.pageValues = 0, 0
 			if l.page, err = l.nextPage(); errors.Is(err, io.EOF) && rows == 0 {
 				return nil
 			} else if err != nil {
@@ -66,12 +66,12 @@ func (l *leaf) read(rows int) (err error) {
 			}
 			continue
 		}
-		n := int(l.page.NumValues()) - l.entry
+		n := int(l.page.NumValues()) - l.pageEntries
 		if l.column.MaxRepetitionLevel() == 0 {
 			n = min(n, rows)
 			rows, l.reps = rows-n, append(l.reps, make([]byte, n)...)
 		} else {
-			reps := l.page.RepetitionLevels()[l.entry:]
+			reps := l.page.RepetitionLevels()[l.pageEntries:]
 			if n, rows = span(reps, rows); n == 0 {
 				return nil
 			}
@@ -80,10 +80,10 @@ func (l *leaf) read(rows int) (err error) {
 		if l.column.MaxDefinitionLevel() == 0 {
 			l.defs = append(l.defs, make([]byte, n)...)
 		} else {
-			l.defs = append(l.defs, l.page.DefinitionLevels()[l.entry:][:n]...)
+			l.defs = append(l.defs, l.page.DefinitionLevels()[l.pageEntries:][:n]...)
 		}
-		l.entry += n
-		if l.take(bytes.Count(l.defs[len(l.defs)-n:], []byte{byte(l.column.MaxDefinitionLevel())})); len(l.data)+len(l.defs) > cell.MaxPiece {
+		l.pageEntries += n
+		if l.take(bytes.Count(l.defs[len(l.defs)-n:], []byte{byte(l.column.MaxDefinitionLevel())})); len(l.data)+len(l.defs) > tabular.MaxPiece {
 			return errors.New("a few rows hold too much")
 		}
 	}
@@ -106,8 +106,8 @@ func span(reps []byte, rows int) (n, left int) {
 
 // take appends the page's next n values to data.
 func (l *leaf) take(n int) {
-	from := l.used
-	if l.used, l.count = from+n, l.count+n; n == 0 || l.typ.ID() == arrow.NULL {
+	from := l.pageValues
+	if l.pageValues, l.count = from+n, l.count+n; n == 0 || l.typ.ID() == arrow.NULL {
 		return
 	}
 	values, indices := l.page.Data(), []int32(nil)
@@ -116,12 +116,11 @@ func (l *leaf) take(n int) {
 	}
 	src, offsets := values.Data()
 	kind, width := l.column.Type().Kind(), physicalWidth(l.column)
-	if indices == nil && l.convert == nil && width > 0 {
-		l.data = append(l.data, src[from*width:l.used*width]...)
+	if indices == nil && l.convert == nil && l.size > 0 && width > 0 {
+		l.data = append(l.data, src[from*width:l.pageValues*width]...)
 		return
 	}
-	_, anyLength := l.typ.(arrow.BinaryDataType)
-	for k := from; k < l.used && len(l.data) <= cell.MaxPiece; k++ {
+	for k := from; k < l.pageValues && len(l.data) <= tabular.MaxPiece; k++ {
 		at := k
 		if indices != nil {
 			at = int(indices[k])
@@ -140,45 +139,16 @@ func (l *leaf) take(n int) {
 		} else {
 			l.data = l.convert(l.data, raw)
 		}
-		if anyLength {
+		if l.size == 0 {
 			l.ends = append(l.ends, int32(len(l.data)))
 		}
 	}
 }
 
-// array spreads the values over the slots that valid marks, or over all if it
-// is nil. It holds until the next read.
-func (l *leaf) array(length int, valid []byte) arrow.ArrayData {
-	if l.typ.ID() == arrow.NULL {
-		return array.NewData(l.typ, length, []*memory.Buffer{nil}, nil, length, 0)
+// next returns the bytes of the next entry, which is not null.
+func (l *leaf) next() []byte {
+	if l.entry, l.value = l.entry+1, l.value+1; l.size == 0 {
+		return l.data[l.ends[l.value-1]:l.ends[l.value]]
 	}
-	fixed, isFixed := l.typ.(arrow.FixedWidthDataType)
-	data, ends := l.data, l.ends
-	if l.count < length || l.typ.ID() == arrow.BOOL {
-		width := 0
-		if ends = make([]int32, length+1); isFixed {
-			width = (fixed.BitWidth() + 7) / 8
-			data = make([]byte, length*width)
-		}
-		for slot, k := 0, 0; slot < length; slot++ {
-			if valid == nil || bitutil.BitIsSet(valid, slot) {
-				if k++; l.typ.ID() == arrow.BOOL {
-					bitutil.SetBitTo(data, slot, l.data[k-1] != 0)
-				} else {
-					copy(data[slot*width:], l.data[(k-1)*width:k*width])
-				}
-			}
-			if !isFixed {
-				ends[slot+1] = l.ends[k]
-			}
-		}
-	}
-	buffers := []*memory.Buffer{nil, memory.NewBufferBytes(arrow.Int32Traits.CastToBytes(ends)), memory.NewBufferBytes(data)}
-	if l.count < length {
-		buffers[0] = memory.NewBufferBytes(valid)
-	}
-	if isFixed {
-		buffers = []*memory.Buffer{buffers[0], buffers[2]}
-	}
-	return array.NewData(l.typ, length, buffers, nil, length-l.count, 0)
+	return l.data[:len(l.data):len(l.data)][(l.value-1)*l.size : l.value*l.size]
 }

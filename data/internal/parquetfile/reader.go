@@ -1,6 +1,6 @@
 // Package parquetfile reads Parquet files a few rows at a time, however large
 // their row groups are. The library decodes pages, and this package puts their
-// values together as Arrow arrays. Arrow's own bridge would link gRPC.
+// values together as cells. Arrow's own bridge would link gRPC.
 package parquetfile
 
 import (
@@ -9,12 +9,11 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/apache/arrow/go/v17/arrow/array"
 	"github.com/parquet-go/parquet-go"
 
-	"pluralrm/data/internal/arrowcell"
-	"pluralrm/data/internal/cell"
 	"pluralrm/data/internal/ipcfile"
+	"pluralrm/data/internal/tabular"
+	"pluralrm/internal/seq"
 )
 
 // Magic starts and ends a Parquet file.
@@ -23,13 +22,13 @@ const Magic = "PAR1"
 // chunkValues is how many values a chunk holds, over all its columns.
 const chunkValues = 1 << 18
 
-// Reader implements [cell.Reader].
+// Reader implements [tabular.Reader].
 type Reader struct {
 	content *io.SectionReader
 	file    *parquet.File
-	header  cell.Header
+	header  tabular.Header
 	columns []*node
-	tensors map[int]arrowcell.Tensor
+	tensors []tabular.Tensor
 
 	group     int   // the next row group
 	left      int64 // rows in the current one
@@ -39,15 +38,15 @@ type Reader struct {
 
 // Open reads the footer.
 func Open(content *io.SectionReader) (*Reader, error) {
-	if _, _, err := cell.Footer(content, Magic); err != nil {
+	if _, _, err := tabular.Footer(content, Magic); err != nil {
 		return nil, err
 	}
 	file, err := parquet.OpenFile(content, content.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true),
 		parquet.ReadBufferSize(64<<10), parquet.FileCompressionCodecs(codecs...))
 	if err != nil {
-		return nil, cell.Damagedf("%v", err)
+		return nil, tabular.Damagedf("%v", err)
 	}
-	r := &Reader{content: content, file: file, header: cell.Header{Metadata: map[string]string{}}, tensors: map[int]arrowcell.Tensor{}}
+	r := &Reader{content: content, file: file, header: tabular.Header{Metadata: map[string]string{}}}
 	for _, c := range file.Root().Columns() {
 		r.header.Columns, r.columns = append(r.header.Columns, c.Name()), append(r.columns, newNode(c, levels{}, false))
 	}
@@ -58,20 +57,17 @@ func Open(content *io.SectionReader) (*Reader, error) {
 		}
 		// Only the shapes of tensors are taken from it, and the file stands without them.
 		message, _ := base64.StdEncoding.DecodeString(pair.Value)
-		if stored, err := ipcfile.Schema(bytes.NewReader(message)); err == nil {
-			for i, field := range stored.Fields() {
-				r.tensors[i] = arrowcell.TensorOf(field)
-			}
-		}
+		r.tensors, _ = ipcfile.Tensors(bytes.NewReader(message))
 	}
+	r.tensors = append(r.tensors, make([]tabular.Tensor, len(r.columns))...)
 	return r, nil
 }
 
-// Header implements [cell.Reader].
-func (r *Reader) Header() *cell.Header { return &r.header }
+// Header implements [tabular.Reader].
+func (r *Reader) Header() *tabular.Header { return &r.header }
 
-// Next implements [cell.Reader].
-func (r *Reader) Next(limit int, use []cell.Use) (*cell.Chunk, error) {
+// Next implements [tabular.Reader].
+func (r *Reader) Next(limit int, use []tabular.Use) (*tabular.Chunk, error) {
 	for r.left == 0 {
 		if err := r.nextGroup(use); err != nil {
 			return nil, err
@@ -79,21 +75,23 @@ func (r *Reader) Next(limit int, use []cell.Use) (*cell.Chunk, error) {
 	}
 	rows := min(int64(limit), r.left, r.step)
 	r.left -= rows
-	chunk := &cell.Chunk{Rows: int(rows), Bytes: int(rows * r.keptBytes), Columns: make([]cell.Column, len(use))}
+	chunk := &tabular.Chunk{Rows: int(rows), Bytes: int(rows * r.keptBytes), Columns: make([]tabular.Column, len(use))}
+	vectors := seq.Count(use, func(u tabular.Use) bool { return u == tabular.Vectors })
 	for i, c := range r.columns {
-		if use[i] == cell.Skip {
+		if use[i] == tabular.Skip {
 			continue
 		}
-		values, err := c.read(chunk.Rows)
-		if err != nil {
-			return nil, fmt.Errorf("column %q: %w", c.name, cell.Damagedf("%v", err))
+		// Lists of lists in two columns may be the responses of several pairs.
+		dense := use[i] == tabular.Vectors && !r.tensors[i].Permuted && (vectors == 1 || c.depth() <= 1)
+		var err error
+		if chunk.Columns[i], err = c.read(chunk.Rows, dense, r.tensors[i]); err != nil {
+			return nil, fmt.Errorf("column %q: %w", c.name, tabular.Damagedf("%v", err))
 		}
-		chunk.Columns[i] = arrowcell.Column{Array: array.MakeFromData(values), Tensor: r.tensors[i]}
 	}
 	return chunk, nil
 }
 
-func (r *Reader) nextGroup(use []cell.Use) error {
+func (r *Reader) nextGroup(use []tabular.Use) error {
 	if r.group == len(r.file.RowGroups()) {
 		return io.EOF
 	}
@@ -101,14 +99,14 @@ func (r *Reader) nextGroup(use []cell.Use) error {
 	r.group++
 	// With no column in use, nothing else would hold the count to the file.
 	if r.left = group.NumRows(); r.left < 0 || r.left>>16 > r.content.Size() {
-		return cell.Damagedf("a row group claims %d rows", r.left)
+		return tabular.Damagedf("a row group claims %d rows", r.left)
 	}
 	if r.left == 0 {
 		return nil
 	}
 	var values, bytes, kept int64
 	for i, c := range r.columns {
-		if use[i] == cell.Skip {
+		if use[i] == tabular.Skip {
 			continue
 		}
 		for _, l := range c.leaves {
@@ -117,13 +115,13 @@ func (r *Reader) nextGroup(use []cell.Use) error {
 			if err != nil {
 				return fmt.Errorf("column %q: %w", c.name, err)
 			}
-			if values, bytes = values+meta.NumValues, bytes+size; use[i] == cell.Cells {
+			if values, bytes = values+meta.NumValues, bytes+size; use[i] == tabular.Cells {
 				kept += size + 8*meta.NumValues
 			}
 			l.start(group.ColumnChunks()[l.column.Index()], empty)
 		}
 	}
-	r.step = 1 + min(chunkValues/(values/r.left+1), cell.ChunkBytes/(bytes/r.left+1))
+	r.step = 1 + min(chunkValues/(values/r.left+1), tabular.ChunkBytes/(bytes/r.left+1))
 	r.keptBytes = kept / r.left
 	return nil
 }

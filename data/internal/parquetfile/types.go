@@ -78,6 +78,9 @@ func newLeaf(c *parquet.Column) *leaf {
 	} else if l.typ == nil {
 		l.typ = &arrow.FixedSizeBinaryType{ByteWidth: physicalWidth(c)}
 	}
+	if fixed, ok := l.typ.(arrow.FixedWidthDataType); ok {
+		l.size = (fixed.BitWidth() + 7) / 8
+	}
 	return l
 }
 

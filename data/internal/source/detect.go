@@ -11,10 +11,10 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
-	"pluralrm/data/internal/cell"
 	"pluralrm/data/internal/ipcfile"
 	"pluralrm/data/internal/parquetfile"
 	"pluralrm/data/internal/spill"
+	"pluralrm/data/internal/tabular"
 	"pluralrm/data/internal/tensorfile"
 	"pluralrm/data/internal/textfile"
 )
@@ -36,7 +36,7 @@ const pickle = "this is a Python pickle, which only Python can read; save the ta
 
 // detect returns the reader for the format that r's first bytes show. Depth
 // counts the archives around it.
-func (f *File) detect(r io.Reader, hints cell.Hints, depth int) (cell.Reader, error) {
+func (f *File) detect(r io.Reader, hints tabular.Hints, depth int) (tabular.Reader, error) {
 	r, head, err := peek(r)
 	if err != nil {
 		return nil, err
@@ -76,19 +76,19 @@ func (f *File) detect(r io.Reader, hints cell.Hints, depth int) (cell.Reader, er
 	return open(section)
 }
 
-type opener func(*io.SectionReader) (cell.Reader, error)
+type opener func(*io.SectionReader) (tabular.Reader, error)
 
 // randomAccessFormat knows the formats that cannot be read front to back.
-func (f *File) randomAccessFormat(head string, hints cell.Hints, depth int) opener {
+func (f *File) randomAccessFormat(head string, hints tabular.Hints, depth int) opener {
 	switch {
 	case strings.HasPrefix(head, ipcfile.Magic):
-		return func(r *io.SectionReader) (cell.Reader, error) { return ipcfile.OpenFile(r) }
+		return func(r *io.SectionReader) (tabular.Reader, error) { return ipcfile.OpenFile(r) }
 	case strings.HasPrefix(head, parquetfile.Magic):
-		return func(r *io.SectionReader) (cell.Reader, error) { return parquetfile.Open(r) }
+		return func(r *io.SectionReader) (tabular.Reader, error) { return parquetfile.Open(r) }
 	case strings.HasPrefix(head, "PK\x03\x04"):
-		return func(r *io.SectionReader) (cell.Reader, error) { return f.openZip(r, hints, depth) }
+		return func(r *io.SectionReader) (tabular.Reader, error) { return f.openZip(r, hints, depth) }
 	case strings.HasPrefix(head, tensorfile.NumPyMagic):
-		return func(r *io.SectionReader) (cell.Reader, error) {
+		return func(r *io.SectionReader) (tabular.Reader, error) {
 			t, err := tensorfile.NumPy("embedding", r)
 			if err != nil {
 				return nil, err
@@ -96,7 +96,7 @@ func (f *File) randomAccessFormat(head string, hints cell.Hints, depth int) open
 			return tensorfile.New([]*tensorfile.Tensor{t}, nil)
 		}
 	case isSafetensors(head):
-		return func(r *io.SectionReader) (cell.Reader, error) { return tensorfile.OpenSafetensors(r) }
+		return func(r *io.SectionReader) (tabular.Reader, error) { return tensorfile.OpenSafetensors(r) }
 	}
 	return nil
 }

@@ -13,18 +13,18 @@ import (
 	"slices"
 	"syscall"
 
-	"pluralrm/data/internal/cell"
 	"pluralrm/data/internal/spill"
+	"pluralrm/data/internal/tabular"
 	"pluralrm/data/internal/vectors"
 	"pluralrm/internal/fault"
 )
 
-// File is an open table. It implements [cell.Reader].
+// File is an open table. It implements [tabular.Reader].
 type File struct {
 	Name string
 
 	ctx     context.Context
-	reader  cell.Reader
+	reader  tabular.Reader
 	regular *os.File    // nil for a pipe
 	opened  fs.FileInfo // of regular, as it was
 	closers []io.Closer
@@ -53,13 +53,13 @@ type Buffer struct {
 }
 
 // Open opens the file at path, or stdin for "-".
-func Open(ctx context.Context, path string, stdin io.Reader, archives Archives, hints cell.Hints) (_ *File, err error) {
+func Open(ctx context.Context, path string, stdin io.Reader, archives Archives, hints tabular.Hints) (_ *File, err error) {
 	f := &File{Name: Name(path), ctx: ctx}
 	content, err := f.open(path, stdin, archives)
 	if err == nil {
 		err = f.guard(func() (err error) {
 			f.reader, err = f.detect(content, hints, 0)
-			return cell.Cut(err)
+			return tabular.Cut(err)
 		})
 	}
 	if err != nil {
@@ -122,7 +122,7 @@ func (f *File) interruptible(r io.Reader) io.Reader {
 func (f *File) guard(step func() error) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
-			err = cell.Damagedf("%v", p)
+			err = tabular.Damagedf("%v", p)
 		}
 		switch {
 		case err == nil:
@@ -134,7 +134,7 @@ func (f *File) guard(step func() error) (err error) {
 		case errors.Is(err, spill.ErrWrite) || errors.Is(err, syscall.EIO):
 			err = fmt.Errorf("%s: %w", f.Name, err)
 		default:
-			err = fault.Badf("%s: %w", f.Name, cell.Cut(err))
+			err = fault.Badf("%s: %w", f.Name, tabular.Cut(err))
 		}
 	}()
 	if err := f.ctx.Err(); err != nil {
@@ -151,11 +151,11 @@ func (f *File) changed() bool {
 	return err == nil && (now.Size() != f.opened.Size() || !now.ModTime().Equal(f.opened.ModTime()))
 }
 
-// Header implements [cell.Reader].
-func (f *File) Header() *cell.Header { return f.reader.Header() }
+// Header implements [tabular.Reader].
+func (f *File) Header() *tabular.Header { return f.reader.Header() }
 
-// Next implements [cell.Reader].
-func (f *File) Next(limit int, use []cell.Use) (chunk *cell.Chunk, err error) {
+// Next implements [tabular.Reader].
+func (f *File) Next(limit int, use []tabular.Use) (chunk *tabular.Chunk, err error) {
 	err = f.guard(func() (err error) {
 		chunk, err = f.reader.Next(limit, use)
 		return err
@@ -164,13 +164,13 @@ func (f *File) Next(limit int, use []cell.Use) (chunk *cell.Chunk, err error) {
 }
 
 // ReadDense reads a column of the current chunk into dst, from row on.
-func (f *File) ReadDense(d *cell.Dense, dst []float32, row int) error {
+func (f *File) ReadDense(d *tabular.Dense, dst []float32, row int) error {
 	return f.guard(func() error { return d.Read(dst, row) })
 }
 
 // Place returns where a column's numbers lie in the file, or the zero Place if
 // they were unpacked or came through a pipe.
-func (f *File) Place(d *cell.Dense) vectors.Place {
+func (f *File) Place(d *tabular.Dense) vectors.Place {
 	from, offset := d.From, int64(0)
 	for {
 		section, ok := from.(*io.SectionReader)

@@ -11,22 +11,22 @@ import (
 	"slices"
 	"strings"
 
-	"pluralrm/data/internal/cell"
+	"pluralrm/data/internal/tabular"
 	"pluralrm/data/internal/tensorfile"
 	"pluralrm/data/internal/textfile"
 	"pluralrm/internal/seq"
 )
 
 // openZip reads an xlsx workbook, an .npz file, or an archive of one table.
-func (f *File) openZip(r *io.SectionReader, hints cell.Hints, depth int) (cell.Reader, error) {
+func (f *File) openZip(r *io.SectionReader, hints tabular.Hints, depth int) (tabular.Reader, error) {
 	archive, err := zip.NewReader(r, r.Size())
 	if err != nil {
-		return nil, cell.Damagedf("%v", err)
+		return nil, tabular.Damagedf("%v", err)
 	}
 	members, count := membersOf(archive)
 	switch {
 	case count("xl/workbook.xml") > 0:
-		if r.Size() > cell.MaxPiece {
+		if r.Size() > tabular.MaxPiece {
 			return nil, errors.New("the workbook is too large; save the sheet as CSV")
 		}
 		return textfile.OpenWorkbook(r, hints)
@@ -117,7 +117,7 @@ func (f *File) openMember(archives Archives, archive, name string) (io.Reader, e
 	return io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content))), nil
 }
 
-func (f *File) openArrays(r *io.SectionReader, members []*zip.File) (cell.Reader, error) {
+func (f *File) openArrays(r *io.SectionReader, members []*zip.File) (tabular.Reader, error) {
 	const most = 100
 	if len(members) > most {
 		return nil, errors.New("it holds an array for each item; stack them into one of shape [rows, values]")
@@ -146,7 +146,7 @@ func (f *File) member(r *io.SectionReader, m *zip.File) (io.Reader, error) {
 	if m.Method == zip.Store {
 		offset, err := m.DataOffset()
 		if err == nil && m.CompressedSize64 > uint64(r.Size()) {
-			err = cell.ErrCut
+			err = tabular.ErrCut
 		}
 		return io.NewSectionReader(r, offset, int64(m.CompressedSize64)), err
 	}

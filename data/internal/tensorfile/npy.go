@@ -7,8 +7,9 @@ import (
 	"io"
 	"strings"
 
-	"pluralrm/data/internal/cell"
+	"pluralrm/data/internal/tabular"
 	"pluralrm/data/internal/vectors"
+	"pluralrm/internal/cell"
 )
 
 // NumPyMagic starts an .npy file.
@@ -24,7 +25,7 @@ var numPyFormats = map[string]vectors.Format{
 // NumPy reads the header of an .npy file.
 func NumPy(name string, r *io.SectionReader) (*Tensor, error) {
 	var start [12]byte
-	if err := cell.ReadAt(r, start[:], 0); err != nil {
+	if err := tabular.ReadAt(r, start[:], 0); err != nil {
 		return nil, err
 	}
 	at, size := int64(10), int64(binary.LittleEndian.Uint16(start[8:]))
@@ -32,15 +33,15 @@ func NumPy(name string, r *io.SectionReader) (*Tensor, error) {
 		at, size = 12, int64(binary.LittleEndian.Uint32(start[8:]))
 	}
 	if string(start[:6]) != NumPyMagic || size > maxNumPyHeader {
-		return nil, cell.Damagedf("it has no NumPy header of at most %d bytes", maxNumPyHeader)
+		return nil, tabular.Damagedf("it has no NumPy header of at most %d bytes", maxNumPyHeader)
 	}
 	text := make([]byte, size)
-	if err := cell.ReadAt(r, text, at); err != nil {
+	if err := tabular.ReadAt(r, text, at); err != nil {
 		return nil, err
 	}
 	header := cell.Parse(string(text))
 	if header.Kind != cell.Record {
-		return nil, cell.Damagedf("its NumPy header cannot be read")
+		return nil, tabular.Damagedf("its NumPy header cannot be read")
 	}
 	t := &Tensor{name: name, data: io.NewSectionReader(r, at+size, r.Size()-at-size)}
 	var descr string
@@ -53,7 +54,7 @@ func NumPy(name string, r *io.SectionReader) (*Tensor, error) {
 		case "shape":
 			for _, n := range v.Items {
 				if n.Kind != cell.Int {
-					return nil, cell.Damagedf("its shape is %s", cell.Quote(v.String()))
+					return nil, tabular.Damagedf("its shape is %s", cell.Quote(v.String()))
 				}
 				t.shape = append(t.shape, int(n.N))
 			}

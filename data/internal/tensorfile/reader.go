@@ -9,12 +9,11 @@ import (
 	"slices"
 	"strconv"
 
-	"pluralrm/data/internal/cell"
+	"pluralrm/data/internal/tabular"
 	"pluralrm/data/internal/vectors"
+	"pluralrm/internal/cell"
 	"pluralrm/internal/safetensors"
 	"pluralrm/internal/seq"
-	"pluralrm/internal/sink"
-	"pluralrm/internal/table"
 )
 
 // maxAttributes is the widest matrix whose columns can be named one by one, as
@@ -37,18 +36,18 @@ type column struct {
 	attribute int // -1 for the whole
 }
 
-// Reader implements [cell.Reader].
+// Reader implements [tabular.Reader].
 type Reader struct {
-	header  cell.Header
+	header  tabular.Header
 	columns []column
 	done    int
 }
 
 // New returns the table of the given tensors.
 func New(tensors []*Tensor, metadata map[string]string) (*Reader, error) {
-	r := &Reader{header: cell.Header{Metadata: metadata, Tensors: true}}
-	if len(tensors) == 0 || len(tensors) > cell.MaxColumns/maxAttributes {
-		return nil, fmt.Errorf("it holds %d arrays, where a table has between 1 and %d", len(tensors), cell.MaxColumns/maxAttributes)
+	r := &Reader{header: tabular.Header{Metadata: metadata, Tensors: true}}
+	if len(tensors) == 0 || len(tensors) > tabular.MaxColumns/maxAttributes {
+		return nil, fmt.Errorf("it holds %d arrays, where a table has between 1 and %d", len(tensors), tabular.MaxColumns/maxAttributes)
 	}
 	for _, t := range tensors {
 		if t.err == nil {
@@ -75,13 +74,13 @@ func (t *Tensor) check() error {
 	}
 	size := int64(t.format.Size())
 	for _, n := range slices.Backward(t.shape) {
-		if n < 0 || n > 0 && size > max(t.data.Size(), cell.MaxPiece)/int64(n) {
-			return cell.ErrCut
+		if n < 0 || n > 0 && size > max(t.data.Size(), tabular.MaxPiece)/int64(n) {
+			return tabular.ErrCut
 		}
 		size *= int64(n)
 	}
 	if size > t.data.Size() {
-		return cell.ErrCut
+		return tabular.ErrCut
 	}
 	if size < t.data.Size() {
 		return errors.New("more follows the array, as after several calls of np.save on one file; concatenate them, or save each to a file of its own")
@@ -123,57 +122,57 @@ func OpenSafetensors(r *io.SectionReader) (*Reader, error) {
 	return New(tensors, header.Metadata)
 }
 
-// Header implements [cell.Reader].
-func (r *Reader) Header() *cell.Header { return &r.header }
+// Header implements [tabular.Reader].
+func (r *Reader) Header() *tabular.Header { return &r.header }
 
-// Next implements [cell.Reader].
-func (r *Reader) Next(limit int, use []cell.Use) (*cell.Chunk, error) {
+// Next implements [tabular.Reader].
+func (r *Reader) Next(limit int, use []tabular.Use) (*tabular.Chunk, error) {
 	// The rows are those of the arrays in use; without any, of the largest.
 	var first *Tensor
 	perRow := 0
 	for i, c := range r.columns {
 		switch {
-		case use[i] == cell.Skip:
+		case use[i] == tabular.Skip:
 			continue
 		case c.err != nil:
 			return nil, fmt.Errorf("array %q: %w", c.name, c.err)
-		case use[i] == cell.Vectors && len(c.shape) == 1 && len(r.columns) == 1:
+		case use[i] == tabular.Vectors && len(c.shape) == 1 && len(r.columns) == 1:
 			return nil, fmt.Errorf("the array has shape %v; embeddings need the shape [rows, values]", c.shape)
 		case first != nil && first.shape[0] != c.shape[0]:
 			return nil, fmt.Errorf("the array %q has %d rows, but %q has %d", c.name, c.shape[0], first.name, first.shape[0])
-		case use[i] == cell.Cells || c.fortran || c.bigEndian:
+		case use[i] == tabular.Cells || c.fortran || c.bigEndian:
 			perRow += c.width() * c.format.Size()
 		}
 		first = c.Tensor
 	}
 	for _, c := range r.columns {
-		if !slices.ContainsFunc(use, func(u cell.Use) bool { return u != cell.Skip }) && c.err == nil && (first == nil || c.data.Size() > first.data.Size()) {
+		if !slices.ContainsFunc(use, func(u tabular.Use) bool { return u != tabular.Skip }) && c.err == nil && (first == nil || c.data.Size() > first.data.Size()) {
 			first = c.Tensor
 		}
 	}
 	if first == nil || r.done >= first.shape[0] {
 		return nil, io.EOF
 	}
-	if perRow > cell.MaxLine {
-		return nil, fmt.Errorf("a row of %d bytes is beyond the limit of %d", perRow, cell.MaxLine)
+	if perRow > tabular.MaxLine {
+		return nil, fmt.Errorf("a row of %d bytes is beyond the limit of %d", perRow, tabular.MaxLine)
 	}
-	rows := min(limit, first.shape[0]-r.done, cell.ChunkBytes/(perRow+1)+1)
-	chunk := &cell.Chunk{Rows: rows, Columns: make([]cell.Column, len(use)), Dense: make([]*cell.Dense, len(use))}
+	rows := min(limit, first.shape[0]-r.done, tabular.ChunkBytes/(perRow+1)+1)
+	chunk := &tabular.Chunk{Rows: rows, Columns: make([]tabular.Column, len(use))}
 	for i, c := range r.columns {
-		if use[i] == cell.Skip {
+		if use[i] == tabular.Skip {
 			continue
 		}
-		if use[i] == cell.Vectors && c.attribute < 0 && !c.fortran && !c.bigEndian {
+		if use[i] == tabular.Vectors && c.attribute < 0 && !c.fortran && !c.bigEndian {
 			size := int64(c.width() * c.format.Size())
 			from := io.NewSectionReader(c.data, int64(r.done)*size, int64(rows)*size)
-			chunk.Dense[i] = &cell.Dense{Parts: cell.Parts(c.shape[1:]), Width: c.width(), Format: c.format, From: from}
+			chunk.Columns[i].Dense = &tabular.Dense{Parts: cell.Parts(c.shape[1:]), Width: c.width(), Format: c.format, From: from}
 			continue
 		}
 		bytes, err := c.rows(r.done, rows)
 		if err != nil {
 			return nil, err
 		}
-		if chunk.Columns[i] = (window{c, bytes}); use[i] == cell.Cells {
+		if chunk.Columns[i] = c.window(bytes); use[i] == tabular.Cells {
 			chunk.Bytes += len(bytes)
 		}
 	}
@@ -186,13 +185,13 @@ func (t *Tensor) rows(first, n int) ([]byte, error) {
 	size, width := t.format.Size(), t.width()
 	out := make([]byte, n*width*size)
 	if !t.fortran {
-		if err := cell.ReadAt(t.data, out, int64(first)*int64(width*size)); err != nil {
+		if err := tabular.ReadAt(t.data, out, int64(first)*int64(width*size)); err != nil {
 			return nil, err
 		}
 	} else {
 		run := make([]byte, n*size)
 		for k := range width {
-			if err := cell.ReadAt(t.data, run, (int64(k)*int64(t.shape[0])+int64(first))*int64(size)); err != nil {
+			if err := tabular.ReadAt(t.data, run, (int64(k)*int64(t.shape[0])+int64(first))*int64(size)); err != nil {
 				return nil, err
 			}
 			// The file has the first axis fastest, a row the last.
@@ -213,37 +212,26 @@ func (t *Tensor) rows(first, n int) ([]byte, error) {
 	return out, nil
 }
 
-// window is some rows of a column. It implements [cell.Column].
-type window struct {
-	column
-	bytes []byte
-}
-
-func (w window) number(row, k int) cell.Value {
-	src := w.bytes[(row*w.width()+k)*w.format.Size():]
-	if w.format.Integer() {
-		return cell.Value{Kind: cell.Int, N: w.format.Int(src)}
+// window makes a column of some rows' bytes.
+func (c column) window(bytes []byte) tabular.Column {
+	width, size := c.width(), c.format.Size()
+	number := func(k int) cell.Value {
+		if c.format.Integer() {
+			return cell.Value{Kind: cell.Int, N: c.format.Int(bytes[k*size:])}
+		}
+		return cell.Value{Kind: cell.Float, F: c.format.Float(bytes[k*size:])}
 	}
-	return cell.Value{Kind: cell.Float, F: w.format.Float(src)}
-}
-
-func (w window) Value(row int) cell.Value {
-	if w.attribute >= 0 || len(w.shape) == 1 {
-		return w.number(row, max(w.attribute, 0))
+	if c.attribute >= 0 || len(c.shape) == 1 {
+		return tabular.Column{Value: func(row int) cell.Value { return number(row*width + max(c.attribute, 0)) }}
 	}
-	return cell.Value{Kind: cell.List, Items: seq.Of(w.width(), func(k int) cell.Value { return w.number(row, k) })}
-}
-
-func (w window) Vector(dst []float32, row int) ([]float32, int, error) {
-	if w.attribute >= 0 {
-		return w.Value(row).Vector(dst)
+	return tabular.Column{
+		Value: func(row int) cell.Value {
+			return cell.Value{Kind: cell.List, Items: seq.Of(width, func(k int) cell.Value { return number(row*width + k) })}
+		},
+		Numbers: func(dst []float32, row int) ([]float32, int, error) {
+			dst = slices.Grow(dst, width)[:len(dst)+width]
+			c.format.Decode(dst[len(dst)-width:], bytes[row*width*size:])
+			return dst, cell.Parts(c.shape[1:]), nil
+		},
 	}
-	width := w.width()
-	dst = slices.Grow(dst, width)[:len(dst)+width]
-	w.format.Decode(dst[len(dst)-width:], w.bytes[row*width*w.format.Size():])
-	return dst, cell.Parts(w.shape[1:]), nil
-}
-
-func (w window) Keep(name string) (table.Column, error) {
-	return sink.KeepJSON(name, cell.JSON(w, len(w.bytes)/w.width()/w.format.Size())), nil
 }

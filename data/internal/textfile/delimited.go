@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"pluralrm/data/internal/cell"
+	"pluralrm/data/internal/tabular"
 	"pluralrm/internal/seq"
 )
 
@@ -17,7 +17,7 @@ import (
 // rare ones, so they must fit every row. A space stands for any run of blanks.
 const usualSeparators, rareSeparators = "\t;|,", "\x1f~^: "
 
-func openDelimited(text *bufio.Reader, sample string, hints cell.Hints) (cell.Reader, error) {
+func openDelimited(text *bufio.Reader, sample string, hints tabular.Hints) (tabular.Reader, error) {
 	s := &splitter{lines: newLines(text, sample), hints: hints}
 	// Excel reads and writes the separator on a line of its own.
 	declared := strings.TrimPrefix(strings.ToLower(sample[:min(len(sample), 8)]), `"`)
@@ -36,7 +36,7 @@ func openDelimited(text *bufio.Reader, sample string, hints cell.Hints) (cell.Re
 }
 
 func splitSample(sample string, separator byte) *splitter {
-	return &splitter{lines: newLines(bufio.NewReader(strings.NewReader(sample)), sample), separator: separator, hints: cell.Hints{Note: func(string) {}}}
+	return &splitter{lines: newLines(bufio.NewReader(strings.NewReader(sample)), sample), separator: separator, hints: tabular.Hints{Note: func(string) {}}}
 }
 
 // faults counts the quotes that are out of place under one way to escape them.
@@ -94,7 +94,7 @@ type splitter struct {
 	quotes       bool // the writer has shown that it quotes cells
 	strayQuotes  int  // cells that start with a quote and do not end with it
 	innerQuotes  int  // cells that end with a quote and do not start with it
-	hints        cell.Hints
+	hints        tabular.Hints
 	taken, ahead []string // the lines of the current row, and those that it gave back
 }
 
@@ -168,8 +168,8 @@ func (s *splitter) split() (row, error) {
 		r.gaps = 1 // if it is blank, it is a row of one empty cell
 	}
 	for more := true; more; {
-		if len(r.cells) == cell.MaxColumns {
-			return r, fmt.Errorf("line %d is beyond the limit of %d columns", r.line, cell.MaxColumns)
+		if len(r.cells) == tabular.MaxColumns {
+			return r, fmt.Errorf("line %d is beyond the limit of %d columns", r.line, tabular.MaxColumns)
 		}
 		var text string
 		if text, line, more, err = s.cell(line); errors.Is(err, errQuote) || errors.Is(err, errLongLine) {
@@ -177,7 +177,7 @@ func (s *splitter) split() (row, error) {
 		} else if err != nil {
 			return r, err
 		}
-		if r.cells, r.bytes = append(r.cells, text), r.bytes+len(text); r.bytes > cell.MaxLine {
+		if r.cells, r.bytes = append(r.cells, text), r.bytes+len(text); r.bytes > tabular.MaxLine {
 			return r, fmt.Errorf("line %d: %w", r.line, errLongLine)
 		}
 		if !utf8.ValidString(text) {
@@ -246,7 +246,7 @@ func (s *splitter) quoted(line string) (text, rest string, several bool, err err
 			return before, after, several, nil
 		case found:
 			return string(append(buf, before...)), after, several, nil
-		case len(buf) > cell.MaxLine:
+		case len(buf) > tabular.MaxLine:
 			return "", "", true, fmt.Errorf("%w; perhaps a quote is not closed", errLongLine)
 		default:
 			buf, several = append(buf, line...), true

@@ -15,14 +15,15 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"pluralrm/data/internal/cell"
+	"pluralrm/data/internal/tabular"
+	"pluralrm/internal/cell"
 )
 
 // sampleBytes is how much of a file shows its encoding and its separator.
 const sampleBytes = 1 << 20
 
 // Open reads delimited text or JSON, whichever r holds.
-func Open(r io.Reader, hints cell.Hints) (cell.Reader, error) {
+func Open(r io.Reader, hints tabular.Hints) (tabular.Reader, error) {
 	text, sample, err := decode(r, hints)
 	if err != nil {
 		return nil, err
@@ -63,7 +64,7 @@ func peek(r *bufio.Reader) ([]byte, error) {
 }
 
 // decode returns r as UTF-8 without a byte order mark, and its first bytes.
-func decode(r io.Reader, hints cell.Hints) (*bufio.Reader, string, error) {
+func decode(r io.Reader, hints tabular.Hints) (*bufio.Reader, string, error) {
 	size := sampleBytes
 	if section, ok := r.(*io.SectionReader); ok { // a server reads many small inputs
 		size = int(min(3*section.Size()+1, sampleBytes))
@@ -93,7 +94,7 @@ func (i interruptible) Read(p []byte) (int, error) {
 
 // unmarked returns the encoding of a text that has no byte order mark. One flag
 // serves all files, so it passes over those that are plainly UTF-8.
-func unmarked(sample []byte, hints cell.Hints) encoding.Encoding {
+func unmarked(sample []byte, hints tabular.Hints) encoding.Encoding {
 	whole := sample
 	if len(sample) == sampleBytes { // it may end within a character
 		whole = bytes.TrimRightFunc(sample, func(r rune) bool { return r >= utf8.RuneSelf })
@@ -108,7 +109,7 @@ func unmarked(sample []byte, hints cell.Hints) encoding.Encoding {
 }
 
 var (
-	errLongLine = fmt.Errorf("a record is beyond the limit of %d bytes", cell.MaxLine)
+	errLongLine = fmt.Errorf("a record is beyond the limit of %d bytes", tabular.MaxLine)
 	errEncoding = errors.New("the text is not UTF-8; name its encoding, as in --encoding windows-1252 for Western European text or shift_jis for Japanese, or save the file as UTF-8")
 )
 
@@ -135,7 +136,7 @@ func (l *lines) next() (string, error) {
 	l.buf = l.buf[:0]
 	for {
 		piece, err := l.r.ReadSlice(end)
-		if len(l.buf)+len(piece) > cell.MaxLine {
+		if len(l.buf)+len(piece) > tabular.MaxLine {
 			return "", fmt.Errorf("line %d: %w", l.number, errLongLine)
 		}
 		if err == nil && len(l.buf) == 0 {

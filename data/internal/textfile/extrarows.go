@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"pluralrm/data/internal/cell"
+	"pluralrm/internal/cell"
 )
 
 // surveyHeader finds a survey tool's header of several rows. It returns the

@@ -8,7 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"pluralrm/data/internal/cell"
+	"pluralrm/data/internal/tabular"
+	"pluralrm/internal/cell"
 	"pluralrm/internal/seq"
 	"pluralrm/internal/table"
 )
@@ -68,7 +69,7 @@ func skippingBlanks(next func() (row, error)) func() (row, error) {
 // sampleRows returns the first rows that are not blank, and the row and error that ended them.
 func sampleRows(next func() (row, error), most int) (rows []row, end row, err error) {
 	next = skippingBlanks(next)
-	for size := 0; len(rows) < most && size < cell.MaxLine; {
+	for size := 0; len(rows) < most && size < tabular.MaxLine; {
 		r, err := next()
 		if err != nil {
 			return rows, r, err
@@ -78,9 +79,9 @@ func sampleRows(next func() (row, error), most int) (rows []row, end row, err er
 	return rows, row{}, nil
 }
 
-// grid reads rows of text under a header. It implements [cell.Reader].
+// grid reads rows of text under a header. It implements [tabular.Reader].
 type grid struct {
-	header  cell.Header
+	header  tabular.Header
 	names   row   // the header as it is written
 	headers []row // names, and any rows that continue it
 	above   row   // the last one read
@@ -89,7 +90,7 @@ type grid struct {
 	end     row // what follows ahead, with err
 	err     error
 	next    func() (row, error)
-	hints   cell.Hints
+	hints   tabular.Hints
 	// padding follows every separator, as in "id, score".
 	padding string
 	// strict says that rows are as wide as the header unless they are damaged.
@@ -98,7 +99,7 @@ type grid struct {
 	textual bool
 }
 
-func newGrid(next func() (row, error), hints cell.Hints, delimited bool) (*grid, error) {
+func newGrid(next func() (row, error), hints tabular.Hints, delimited bool) (*grid, error) {
 	rows, end, err := sampleRows(next, 1000)
 	if len(rows) == 0 {
 		if errors.Is(err, io.EOF) {
@@ -169,7 +170,7 @@ func (g *grid) unused(column int) bool {
 	return !slices.ContainsFunc(g.ahead, func(r row) bool { return column < len(r.cells) && strings.TrimSpace(r.cells[column]) != "" })
 }
 
-func (g *grid) Header() *cell.Header { return &g.header }
+func (g *grid) Header() *tabular.Header { return &g.header }
 
 // nextRow returns the next row under the header. It is empty only where the caller counts such rows.
 func (g *grid) nextRow() (row, error) {
@@ -179,9 +180,9 @@ func (g *grid) nextRow() (row, error) {
 				g.ahead = append(g.ahead, g.end)
 			}
 		}
-		r, keep := &g.end, g.header.EmptyRows == cell.AllEmptyRows
+		r, keep := &g.end, g.header.EmptyRows == tabular.AllEmptyRows
 		if len(g.ahead) > 0 {
-			r, keep = &g.ahead[0], g.header.EmptyRows != cell.NoEmptyRows
+			r, keep = &g.ahead[0], g.header.EmptyRows != tabular.NoEmptyRows
 		}
 		if keep && r.gaps > 0 {
 			r.gaps--
@@ -201,11 +202,11 @@ func (g *grid) nextRow() (row, error) {
 	}
 }
 
-func (g *grid) Next(limit int, use []cell.Use) (*cell.Chunk, error) {
+func (g *grid) Next(limit int, use []tabular.Use) (*tabular.Chunk, error) {
 	width := len(g.header.Columns)
-	chunk := &cell.Chunk{Columns: make([]cell.Column, width)}
+	chunk := &tabular.Chunk{Columns: make([]tabular.Column, width)}
 	columns := make([]texts, width)
-	for size := 0; chunk.Rows < limit && size < cell.ChunkBytes; chunk.Rows++ {
+	for size := 0; chunk.Rows < limit && size < tabular.ChunkBytes; chunk.Rows++ {
 		r, err := g.row()
 		if err != nil && (chunk.Rows == 0 || errors.Is(err, errSummary)) {
 			return nil, err
@@ -220,7 +221,7 @@ func (g *grid) Next(limit int, use []cell.Use) (*cell.Chunk, error) {
 			g.hints.Note("some rows are shorter than the header; their last cells are taken as empty")
 		}
 		for c := range columns {
-			if use[c] == cell.Skip {
+			if use[c] == tabular.Skip {
 				continue
 			}
 			text := ""
@@ -230,7 +231,7 @@ func (g *grid) Next(limit int, use []cell.Use) (*cell.Chunk, error) {
 			if m := r.marks[c]; m != 0 {
 				columns[c].marks = append(append(columns[c].marks, make([]mark, chunk.Rows-len(columns[c].marks))...), m)
 			}
-			if columns[c].cells = append(columns[c].cells, text); use[c] == cell.Cells {
+			if columns[c].cells = append(columns[c].cells, text); use[c] == tabular.Cells {
 				chunk.Bytes += len(text)
 			}
 		}
@@ -238,7 +239,7 @@ func (g *grid) Next(limit int, use []cell.Use) (*cell.Chunk, error) {
 	}
 	for c := range columns {
 		columns[c].style = g.header.Style
-		chunk.Columns[c] = &columns[c]
+		chunk.Columns[c] = tabular.Column{Value: columns[c].value, Numbers: columns[c].vector, Copy: columns[c].keep}
 	}
 	return chunk, nil
 }
@@ -250,8 +251,8 @@ type texts struct {
 	style cell.Style
 }
 
-// Value copies the cell, which would else keep its whole line alive.
-func (t *texts) Value(row int) cell.Value {
+// value copies the cell, which would else keep its whole line alive.
+func (t *texts) value(row int) cell.Value {
 	switch marked := row < len(t.marks); {
 	case marked && t.marks[row] == uncomputed:
 		return cell.Invalidf("the cell holds a formula without its value; open the workbook in a spreadsheet program and save it again")
@@ -262,7 +263,7 @@ func (t *texts) Value(row int) cell.Value {
 	}
 }
 
-func (t *texts) Vector(dst []float32, row int) ([]float32, int, error) {
+func (t *texts) vector(dst []float32, row int) ([]float32, int, error) {
 	if t.style.DecimalComma {
 		if x, err := t.style.Number(t.cells[row]); err == nil {
 			return append(dst, float32(x)), 1, nil
@@ -271,6 +272,6 @@ func (t *texts) Vector(dst []float32, row int) ([]float32, int, error) {
 	return cell.TextVector(dst, t.cells[row])
 }
 
-func (t *texts) Keep(name string) (table.Column, error) {
-	return table.OptionalTexts(name, seq.Map(t.cells, strings.Clone)), nil
+func (t *texts) keep(name string) table.Column {
+	return table.OptionalTexts(name, seq.Map(t.cells, strings.Clone))
 }

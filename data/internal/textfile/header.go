@@ -7,7 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"pluralrm/data/internal/cell"
+	"pluralrm/data/internal/tabular"
+	"pluralrm/internal/cell"
 	"pluralrm/internal/seq"
 )
 
@@ -122,7 +123,7 @@ func startsWithData(table []row) bool {
 }
 
 // pickHeader returns the first and the last row of the header, or -1 twice for none.
-func pickHeader(rows []row, hints cell.Hints) (first, last int, err error) {
+func pickHeader(rows []row, hints tabular.Hints) (first, last int, err error) {
 	first, last, isSurvey := surveyHeader(rows)
 	if !isSurvey {
 		first = findHeader(rows, hints.Known)

@@ -2,15 +2,17 @@ package textfile
 
 import (
 	"bufio"
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
-	"pluralrm/data/internal/cell"
-	"pluralrm/internal/sink"
+	"pluralrm/data/internal/tabular"
+	"pluralrm/internal/cell"
+	"pluralrm/internal/seq"
 	"pluralrm/internal/table"
 )
 
@@ -41,10 +43,10 @@ type object struct {
 }
 
 // objects reads JSON objects: one to a line, or spread over lines, or in an
-// array. It implements [cell.Reader]. The parser is not encoding/json's, which
+// array. It implements [tabular.Reader]. The parser is not encoding/json's, which
 // refuses the NaN that Python writes.
 type objects struct {
-	header cell.Header
+	header tabular.Header
 	index  map[string]int
 	known  func(string) bool
 	text   func() (text string, line int, err error)
@@ -53,7 +55,7 @@ type objects struct {
 	err    error // what follows ahead
 }
 
-func openJSON(r *bufio.Reader, sample string, hints cell.Hints) (cell.Reader, error) {
+func openJSON(r *bufio.Reader, sample string, hints tabular.Hints) (tabular.Reader, error) {
 	o := &objects{index: map[string]int{}, known: hints.Known, text: newBraces(r, 1).next}
 	if isKeyed(sample, hints.Known) {
 		o.keyed = newBraces(r, 1)
@@ -65,7 +67,7 @@ func openJSON(r *bufio.Reader, sample string, hints cell.Hints) (cell.Reader, er
 			return line, l.number, err
 		}
 	}
-	for size := 0; o.err == nil && len(o.ahead) < sampleObjects && size < cell.MaxLine; {
+	for size := 0; o.err == nil && len(o.ahead) < sampleObjects && size < tabular.MaxLine; {
 		var next object
 		if next, o.err = o.read(); o.err == nil {
 			o.ahead, size = append(o.ahead, next), size+next.bytes+32*len(next.members)
@@ -84,8 +86,8 @@ func openJSON(r *bufio.Reader, sample string, hints cell.Hints) (cell.Reader, er
 		}
 	}
 	switch {
-	case len(o.index) > cell.MaxColumns:
-		return nil, fmt.Errorf("its %d keys are beyond the limit of %d columns", len(o.index), cell.MaxColumns)
+	case len(o.index) > tabular.MaxColumns:
+		return nil, fmt.Errorf("its %d keys are beyond the limit of %d columns", len(o.index), tabular.MaxColumns)
 	case len(o.index) > 0:
 		return o, nil
 	case len(o.ahead) > 0 && o.ahead[0].err != nil:
@@ -159,7 +161,7 @@ func (o *objects) read() (object, error) {
 	}
 }
 
-func (o *objects) Header() *cell.Header { return &o.header }
+func (o *objects) Header() *tabular.Header { return &o.header }
 
 func (o *objects) object() (next object, err error) {
 	if len(o.ahead) > 0 {
@@ -172,10 +174,10 @@ func (o *objects) object() (next object, err error) {
 	return next, o.err
 }
 
-func (o *objects) Next(limit int, use []cell.Use) (*cell.Chunk, error) {
-	chunk := &cell.Chunk{Columns: make([]cell.Column, len(use))}
+func (o *objects) Next(limit int, use []tabular.Use) (*tabular.Chunk, error) {
+	chunk := &tabular.Chunk{Columns: make([]tabular.Column, len(use))}
 	columns := make([]rawValues, len(use))
-	for size := 0; chunk.Rows < limit && size < cell.ChunkBytes; chunk.Rows++ {
+	for size := 0; chunk.Rows < limit && size < tabular.ChunkBytes; chunk.Rows++ {
 		next, err := o.object()
 		if err != nil && chunk.Rows == 0 {
 			return nil, err
@@ -183,7 +185,7 @@ func (o *objects) Next(limit int, use []cell.Use) (*cell.Chunk, error) {
 			break
 		}
 		for c := range columns {
-			if use[c] != cell.Skip {
+			if use[c] != tabular.Skip {
 				columns[c] = append(columns[c], "")
 			}
 		}
@@ -191,11 +193,11 @@ func (o *objects) Next(limit int, use []cell.Use) (*cell.Chunk, error) {
 			switch c, ok := o.index[m.name]; {
 			case !ok && o.known(m.name):
 				return nil, fmt.Errorf("line %d: the key %q appears here for the first time, too late to be read; add it to the first line, if only as null", next.line, m.name)
-			case !ok || use[c] == cell.Skip:
+			case !ok || use[c] == tabular.Skip:
 			case columns[c][chunk.Rows] != "" && columns[c][chunk.Rows] != m.raw:
 				next.err = fmt.Errorf("the key %q has two values; keep one", m.name)
 			default:
-				if columns[c][chunk.Rows] = m.raw; use[c] == cell.Cells {
+				if columns[c][chunk.Rows] = m.raw; use[c] == tabular.Cells {
 					chunk.Bytes += len(m.raw)
 				}
 			}
@@ -203,7 +205,7 @@ func (o *objects) Next(limit int, use []cell.Use) (*cell.Chunk, error) {
 		chunk.Lines, chunk.Errs, size = append(chunk.Lines, next.line), append(chunk.Errs, next.err), size+next.bytes+16*len(use)
 	}
 	for c := range columns {
-		chunk.Columns[c] = columns[c]
+		chunk.Columns[c] = tabular.Column{Value: columns[c].value, Numbers: columns[c].vector, Copy: columns[c].keep}
 	}
 	return chunk, nil
 }
@@ -211,7 +213,7 @@ func (o *objects) Next(limit int, use []cell.Use) (*cell.Chunk, error) {
 // rawValues is a column of JSON values, with "" for an absent one.
 type rawValues []string
 
-func (r rawValues) Value(row int) cell.Value {
+func (r rawValues) value(row int) cell.Value {
 	if r[row] == "" {
 		return cell.Value{}
 	}
@@ -220,13 +222,20 @@ func (r rawValues) Value(row int) cell.Value {
 	return v
 }
 
-func (r rawValues) Vector(dst []float32, row int) ([]float32, int, error) {
+func (r rawValues) vector(dst []float32, row int) ([]float32, int, error) {
 	if strings.HasPrefix(r[row], "[") {
 		return cell.TextVector(dst, r[row])
 	}
-	return r.Value(row).Vector(dst)
+	return r.value(row).Vector(dst)
 }
 
-func (r rawValues) Keep(name string) (table.Column, error) {
-	return sink.KeepJSON(name, slices.Clone(r)), nil
+// keep leaves valid JSON as it is spelled, and spells the rest anew: Python writes NaN.
+func (r rawValues) keep(name string) table.Column {
+	var buf bytes.Buffer
+	return table.JSONs(name, seq.Of(len(r), func(row int) string {
+		if buf.Reset(); json.Compact(&buf, []byte(r[row])) != nil {
+			return string(r.value(row).AppendJSON(nil))
+		}
+		return strings.ToValidUTF8(buf.String(), "\ufffd")
+	}))
 }

@@ -9,7 +9,8 @@ import (
 	"strings"
 	"unsafe"
 
-	"pluralrm/data/internal/cell"
+	"pluralrm/data/internal/tabular"
+	"pluralrm/internal/cell"
 )
 
 var errOpenObject = errors.New("the JSON object is not closed; the file may be cut short")
@@ -113,7 +114,7 @@ func (f filling) Read(p []byte) (n int, err error) {
 
 func newBraces(r io.Reader, line int) *braces {
 	b := &braces{Scanner: bufio.NewScanner(filling{r}), line: line}
-	b.Buffer(nil, cell.MaxLine)
+	b.Buffer(nil, tabular.MaxLine)
 	b.Split(b.split)
 	return b
 }

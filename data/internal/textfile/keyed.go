@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"pluralrm/data/internal/cell"
+	"pluralrm/internal/cell"
 	"pluralrm/internal/seq"
 )
 

@@ -10,17 +10,17 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"pluralrm/data/internal/cell"
+	"pluralrm/data/internal/tabular"
 )
 
 func readAll(text string) (rows [][]string, err error) {
-	hints := cell.Hints{Known: func(name string) bool { return name == "id" || name == "text" }, Note: func(string) {}, HeaderLine: func(bool) int { return 0 }, Interrupted: func() error { return nil }}
+	hints := tabular.Hints{Known: func(name string) bool { return name == "id" || name == "text" }, Note: func(string) {}, HeaderLine: func(bool) int { return 0 }, Interrupted: func() error { return nil }}
 	hints.IsText, hints.Filters = hints.Known, hints.Known
 	r, err := Open(strings.NewReader(text), hints)
 	if err != nil {
 		return nil, err
 	}
-	use := slices.Repeat([]cell.Use{cell.Cells}, len(r.Header().Columns))
+	use := slices.Repeat([]tabular.Use{tabular.Cells}, len(r.Header().Columns))
 	for {
 		chunk, err := r.Next(2, use)
 		if errors.Is(err, io.EOF) {
@@ -73,12 +73,12 @@ func FuzzRoundTrip(f *testing.F) {
 }
 
 func TestLimits(t *testing.T) {
-	long := strings.Repeat("x", cell.MaxLine)
+	long := strings.Repeat("x", tabular.MaxLine)
 	for name, text := range map[string]string{
 		"line":       "id,text\n1," + long + "\n",
 		"open quote": "id,text\n1,\"" + strings.Repeat(long[:1<<20]+"\n", 18),
 		"object":     "[{\n\"text\": \"" + long + "\"}]",
-		"columns":    "id" + strings.Repeat(",x", cell.MaxColumns) + "\n",
+		"columns":    "id" + strings.Repeat(",x", tabular.MaxColumns) + "\n",
 	} {
 		if _, err := readAll(text); err == nil || !strings.Contains(err.Error(), "beyond the limit") {
 			t.Errorf("%s: got %v", name, err)

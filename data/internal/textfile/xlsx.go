@@ -7,9 +7,9 @@ import (
 	"io"
 	"slices"
 
-	"github.com/xuri/excelize/v2"
+	"pluralrm/data/internal/tabular"
 
-	"pluralrm/data/internal/cell"
+	"github.com/xuri/excelize/v2"
 )
 
 // workbook is a grid that closes its file.
@@ -20,9 +20,9 @@ type workbook struct {
 
 // OpenWorkbook reads a sheet of an xlsx file: the one that hints name, or else
 // the one whose header has most of the sought columns.
-func OpenWorkbook(r io.Reader, hints cell.Hints) (cell.Reader, error) {
+func OpenWorkbook(r io.Reader, hints tabular.Hints) (tabular.Reader, error) {
 	// Below the second limit, excelize would leave temporary files after a kill.
-	book, err := excelize.OpenReader(r, excelize.Options{RawCellValue: true, UnzipSizeLimit: cell.MaxPiece, UnzipXMLSizeLimit: cell.MaxPiece})
+	book, err := excelize.OpenReader(r, excelize.Options{RawCellValue: true, UnzipSizeLimit: tabular.MaxPiece, UnzipXMLSizeLimit: tabular.MaxPiece})
 	if err != nil {
 		return nil, fmt.Errorf("the workbook cannot be read (%w); save the sheet as CSV", err)
 	}
@@ -33,7 +33,7 @@ func OpenWorkbook(r io.Reader, hints cell.Hints) (cell.Reader, error) {
 	return workbook{g, book}, nil
 }
 
-func openSheet(book *excelize.File, hints cell.Hints) (*grid, error) {
+func openSheet(book *excelize.File, hints tabular.Hints) (*grid, error) {
 	sheets := book.GetSheetList()
 	best, most := []string{hints.Sheet}, -1
 	if !slices.Contains(sheets, hints.Sheet) {

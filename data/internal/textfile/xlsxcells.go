@@ -11,7 +11,8 @@ import (
 
 	"github.com/xuri/excelize/v2"
 
-	"pluralrm/data/internal/cell"
+	"pluralrm/data/internal/tabular"
+	"pluralrm/internal/cell"
 )
 
 // sheetDetails is what a sheet says beyond its cells' text. The library gives it
@@ -51,7 +52,7 @@ func readDetails(book *excelize.File, sheet string) (*sheetDetails, error) {
 		} `xml:"mergeCells>mergeCell"`
 	}
 	if err := xml.NewDecoder(bytes.NewReader(content)).Decode(&parsed); err != nil && content != nil {
-		return nil, cell.Damagedf("%v", err)
+		return nil, tabular.Damagedf("%v", err)
 	}
 	for _, c := range parsed.Cells {
 		var m mark

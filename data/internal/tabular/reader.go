@@ -1,20 +1,17 @@
-// Package cell is what every file format is read into: chunks of rows whose
-// cells hold numbers, text, lists and records. It knows nothing of what the
-// columns mean.
-package cell
+// Package tabular is what every file format is read into: chunks of rows, column
+// by column. It knows nothing of what the columns mean.
+package tabular
 
 import (
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
-	"strings"
-	"unicode"
 
 	"golang.org/x/text/encoding"
-	"golang.org/x/text/unicode/norm"
 
 	"pluralrm/data/internal/vectors"
+	"pluralrm/internal/cell"
 	"pluralrm/internal/seq"
 	"pluralrm/internal/table"
 )
@@ -25,7 +22,6 @@ const (
 	MaxHeader  = 64 << 20  // bytes of a schema, footer or page index
 	MaxLine    = 16 << 20  // bytes of one record of a text file
 	MaxPiece   = 512 << 20 // bytes that must be decoded in one piece
-	MaxDepth   = 32        // of lists and records within each other
 
 	// ChunkBytes is the size at which a reader ends a chunk.
 	ChunkBytes = 4 << 20
@@ -45,7 +41,7 @@ type Header struct {
 	Captions []string // nil, or the questions that a survey tool writes under the names
 	Metadata map[string]string
 	Sheet    string // of a workbook
-	Style    Style
+	Style    cell.Style
 	Tensors  bool // the columns are the arrays of a tensor file
 	// EmptyRows is the caller's to set, before the first chunk.
 	EmptyRows EmptyRows
@@ -97,24 +93,33 @@ type Chunk struct {
 	Rows    int
 	Bytes   int // roughly, without Dense columns
 	Columns []Column
-	Dense   []*Dense // nil, or set where Columns is not
-	Lines   []int    // where each row starts in a text file
-	Errs    []error  // nil, or why a row could not be split into cells
+	Lines   []int   // where each row starts in a text file
+	Errs    []error // nil, or why a row could not be split into cells
 }
 
-// A Column holds one column of a chunk.
-type Column interface {
-	Value(row int) Value
-	// Vector appends a cell's numbers to dst. They form parts vectors of
-	// equal length: 1 for a flat list.
-	Vector(dst []float32, row int) (out []float32, parts int, err error)
-	// Keep returns a copy of the column for the output.
-	Keep(name string) (table.Column, error)
+// A Column holds one column of a chunk: either Dense, or Value with any quicker ways to read it.
+type Column struct {
+	Dense *Dense
+	Value func(row int) cell.Value
+	// Numbers does the work of Vector, on any thread, and Copy that of Keep.
+	Numbers func(dst []float32, row int) (out []float32, parts int, err error)
+	Copy    func(name string) table.Column
 }
 
-// JSON spells the first rows of a column.
-func JSON(c Column, rows int) []string {
-	return seq.Of(rows, func(row int) string { return string(c.Value(row).AppendJSON(nil)) })
+// Vector appends a cell's numbers to dst. They form parts vectors of equal length: 1 for a flat list.
+func (c Column) Vector(dst []float32, row int) (out []float32, parts int, err error) {
+	if c.Numbers != nil {
+		return c.Numbers(dst, row)
+	}
+	return c.Value(row).Vector(dst)
+}
+
+// Keep returns a copy of the column's rows for the output.
+func (c Column) Keep(name string, rows int) table.Column {
+	if c.Copy != nil {
+		return c.Copy(name)
+	}
+	return table.JSONs(name, seq.Of(rows, func(row int) string { return string(c.Value(row).AppendJSON(nil)) }))
 }
 
 // Dense is a column whose cells have one shape and lie end to end, so that it
@@ -168,15 +173,4 @@ func Cut(err error) error {
 // Damagedf describes a file that contradicts itself.
 func Damagedf(format string, args ...any) error {
 	return fmt.Errorf("the file is damaged (%s); copy or save it again", fmt.Sprintf(format, args...))
-}
-
-// Fold returns the spelling under which column names are compared: "Prompt ID",
-// "promptId" and "prompt_id" are one name.
-func Fold(name string) string {
-	return strings.Map(func(r rune) rune {
-		if r == '_' || r == '-' || unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) {
-			return -1
-		}
-		return unicode.ToLower(r)
-	}, norm.NFC.String(name))
 }

@@ -1,3 +1,5 @@
+// Package cell holds the content of a table's cell: a number, text, a list or a
+// record. It reads them from text as people and programs write them.
 package cell
 
 import (
@@ -7,9 +9,15 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
 
 	"pluralrm/internal/seq"
 )
+
+// MaxDepth is the deepest that lists and records may lie within each other.
+const MaxDepth = 32
 
 // Kind says what a Value holds.
 type Kind uint8
@@ -56,6 +64,9 @@ var Gaps = []string{
 func (v Value) Absent() bool {
 	return v.Kind == Null || v.Kind == Float && math.IsNaN(v.F) || v.Kind == Text && strings.TrimSpace(v.S) == ""
 }
+
+// Nested reports whether v is a list or a record.
+func (v Value) Nested() bool { return v.Kind == List || v.Kind == Record }
 
 // String returns text as it is, null and NaN as "", and the rest as JSON would.
 func (v Value) String() string {
@@ -130,7 +141,7 @@ func Quote(s string) string {
 // ErrNoVector is the error for an empty cell where an embedding should be.
 var ErrNoVector = errors.New("the embedding is missing")
 
-// Vector does the work of [Column.Vector] for any value.
+// Vector appends v's numbers to dst. They form parts vectors of equal length: 1 for a flat list.
 func (v Value) Vector(dst []float32) (out []float32, parts int, err error) {
 	switch {
 	case v.Absent():
@@ -203,4 +214,15 @@ func Parts(shape []int) int {
 		parts *= n
 	}
 	return parts
+}
+
+// Fold returns the spelling under which column names are compared: "Prompt ID",
+// "promptId" and "prompt_id" are one name.
+func Fold(name string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '_' || r == '-' || unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) {
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, norm.NFC.String(name))
 }

@@ -52,7 +52,7 @@ func ParseList(s string, spaces bool) Value {
 	return v
 }
 
-// TextVector does the work of [Column.Vector] for a list written as text.
+// TextVector is [Value.Vector] for a list written as text.
 func TextVector(dst []float32, s string) (out []float32, parts int, err error) {
 	if out, ok := flatVector(dst, s); ok {
 		return out, 1, nil
