@@ -66,29 +66,3 @@ func TestThoseWhoWaitShareAPassAndKeepTheirErrors(t *testing.T) {
 		}
 	}
 }
-
-// FuzzOneRow holds the short way of reading a row to package data's.
-func FuzzOneRow(f *testing.F) {
-	for _, id := range []string{``, `"id":7,`, `"id" : "a-1.b", `, `"id":"007",`, `"id":"7",`, `"id":"NA",`, `"id":"null",`, `"id":"nan",`, `"id":"1e5",`, `"id":07,`, `"id":-1,`, `"ID":3,`, `"id":"a]",`} {
-		f.Add(`{"items":[{` + id + `"embedding":[1.5, 2e-1]}]}`)
-	}
-	for _, vector := range []string{`0,0`, `1`, `1,2,3`, `1,`, `0x1p1,1`, `1_0,1`, `NaN,1`, `inf,1`, `1e39,1`, `+1,.5`, `1 2,3`, `"1",2`, `[1,2]`, `1,2],"id":[3`, `1e29,-0`} {
-		f.Add(`{"items": [{"embedding": [` + vector + `], "id": 5}]}`)
-	}
-	f.Add(`{"items":[{"id":1,"embedding":[1,2],"id":2}]}`)
-	f.Add(`{"items":[{"embedding":[1,2]},{"embedding":[3,4]}]}`)
-	config := Config{Model: toy(), MaxBody: 1 << 20, MaxItems: 9, MaxRequests: 9, Timeout: 1 << 40, Log: func(string) {}}
-	short, long := must(New(config)), must(New(config))
-	long.standardColumns = false
-	if _, ok := (&call{Server: short, rows: []byte(`[{"id": "a", "embedding": [1, 2]}]`)}).oneRow(); !ok {
-		f.Fatal("the short way is never taken")
-	}
-	f.Fuzz(func(t *testing.T, body string) {
-		for _, route := range []string{"POST /v1/score", "POST /v1/rank?on-bad-row=null"} {
-			got, want := ask(short, route, body), ask(long, route, body)
-			if fmt.Sprint(got.Code, got.Header(), got.Body) != fmt.Sprint(want.Code, want.Header(), want.Body) {
-				t.Errorf("%s: got %s, want %s", body, got.Body, want.Body)
-			}
-		}
-	})
-}

@@ -140,13 +140,6 @@ func (c *call) run(ctx context.Context, emit func(*scoring.Scored) error) error 
 		c.finish(b)
 		return emit(b)
 	}
-	if rows, ok := c.oneRow(); ok {
-		scored, err := c.scorer.Score(ctx, rows)
-		if err != nil {
-			return err
-		}
-		return counted(scored)
-	}
 	var texts []*data.TextBatch
 	err := c.work(ctx, len(c.rows), func() (err error) {
 		opts := c.readOptions(c.query, c.rows)

@@ -64,13 +64,11 @@ type Server struct {
 	metrics *metrics
 	// working has a place for each thread. The other requests wait with nothing
 	// but their bodies in memory.
-	working chan struct{}
-	merger  merger
-	// standardColumns says that no flag or checkpoint renames a request's columns.
-	standardColumns bool
-	logged          sync.Map     // the kinds of doubt that the log has had
-	probed          atomic.Bool  // the embedder has passed Probe
-	flooredLog      atomic.Int64 // when the log last had a floored batch, in Unix seconds
+	working    chan struct{}
+	merger     merger
+	logged     sync.Map     // the kinds of doubt that the log has had
+	probed     atomic.Bool  // the embedder has passed Probe
+	flooredLog atomic.Int64 // when the log last had a floored batch, in Unix seconds
 }
 
 //go:embed openapi.json
@@ -104,7 +102,6 @@ func New(config Config) (*Server, error) {
 	if m := s.config.Model; m.HasReward() && m.CheckReward() != nil {
 		return nil, m.CheckReward()
 	}
-	s.standardColumns = len(config.Columns) == 0 && (config.Fallback == nil || !renames(config.Fallback.Columns))
 
 	mux := http.NewServeMux()
 	for _, r := range []route{
