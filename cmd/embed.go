@@ -11,9 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pluralrm/cmd/internal/embed"
-	"pluralrm/cmd/internal/junk"
 	"pluralrm/data"
-	"pluralrm/internal/chat"
 	"pluralrm/internal/fault"
 	"pluralrm/internal/sink"
 	"pluralrm/internal/table"
@@ -40,7 +38,8 @@ embedding. The text is in prompt and response, in messages, or in chosen and
 rejected. A key, if the server needs one, is read from ` + defaultKeyName + `.
 
 Arrow and Parquet output record how the embeddings were made. The checkpoint
-keeps that, and refuses embeddings of another kind.
+keeps that, and refuses embeddings of another kind. With --like and no --endpoint,
+the checkpoint's local model is run through pluralrm-embed.
 
 After a failure or an interrupt, repeat the command: no text is sent twice.`,
 		Example: `  pluralrm embed panel.csv --endpoint http://localhost:8080/v1 --embedding-model all-MiniLM-L6-v2 -o panel.arrow
@@ -60,6 +59,7 @@ After a failure or an interrupt, repeat the command: no text is sent twice.`,
 	flags.StringVar(&f.cache, "cache", "", "keep every vector in `FILE` for later runs (default: OUT.resume, until the run is whole)")
 	flags.StringVar(&f.onBadRow, "on-bad-row", "stop", "`ACTION` at a row that fails: stop, skip, or null to keep it without an embedding and with an error column")
 	flags.BoolVar(&f.textOnly, "text-only", false, "send nothing, and write the prompt and response that were found in place of each embedding")
+	f.endpoint.registerLocal(c)
 	f.input.register(c)
 	hideRatingFlags(c)
 	_ = flags.MarkHidden("embeddings")
@@ -77,7 +77,7 @@ func (f *embedFlags) run(c *cobra.Command, paths []string) error {
 		return err
 	}
 	opts.Keep = []string{"*"}
-	copies, err := f.planCopies(c, paths, &opts)
+	plan, err := f.plan(c, paths, &opts)
 	if err != nil {
 		return err
 	}
@@ -87,9 +87,9 @@ func (f *embedFlags) run(c *cobra.Command, paths []string) error {
 	}
 	defer src.Close()
 	if f.textOnly {
-		return f.writeTexts(c, src, copies, inputs)
+		return f.writeTexts(c, src, inputs)
 	}
-	if src.Has("parallel_id") && !src.Has("tokens") && !c.Flags().Changed("batch-size") {
+	if f.endpoint.config.Endpoint != "" && src.Has("parallel_id") && !src.Has("tokens") && !c.Flags().Changed("batch-size") {
 		note(c, "the rows have a parallel_id, so each text is sent alone to count its tokens for audit languages; --batch-size 32 is faster")
 		f.endpoint.config.BatchSize = 1
 	}
@@ -97,8 +97,8 @@ func (f *embedFlags) run(c *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
-	job.Copies = copies
-	if job.Recipe.Probe, err = job.Probe(c.Context()); err != nil {
+	defer job.Local.Close()
+	if job.Plan, err = plan, job.Start(c.Context()); err != nil {
 		return err
 	}
 	cachePath, err := f.cachePath()
@@ -112,55 +112,59 @@ func (f *embedFlags) run(c *cobra.Command, paths []string) error {
 		return err
 	}
 	if kept := job.Cache.Len(); kept > 0 {
-		note(c, "%s holds %d embeddings, which are not asked for again", cachePath, kept)
+		note(c, "%s holds %d embeddings, which are not made again", cachePath, kept)
 	}
 	err = f.embed(c, job, src, inputs)
 	_ = job.Cache.Close() // what it failed to keep is asked for again
 	if whole := err == nil && job.BadRows == 0; job.Cache.Len() == 0 || whole && f.cache == "" {
 		_ = os.Remove(cachePath)
 	} else if !whole {
-		note(c, "%d embeddings are kept in %s; repeating the command sends only the rest", job.Cache.Len(), cachePath)
+		note(c, "%d embeddings are kept in %s; repeating the command embeds only the rest", job.Cache.Len(), cachePath)
 	}
 	return err
 }
 
-// planCopies reads the input a first time, to choose the rows that get corrupted
-// copies. It returns nil where the output is not for training.
-func (f *embedFlags) planCopies(c *cobra.Command, paths []string, opts *data.Options) (map[chat.Exchange][]junk.Copy, error) {
+// plan reads the input a first time, if it can, to count the rows and to choose
+// those that get corrupted copies. Only output for training has any.
+func (f *embedFlags) plan(c *cobra.Command, paths []string, opts *data.Options) (none embed.Plan, err error) {
 	format, _ := f.output.resolve(c) // check has seen to the error
-	forTraining := f.like == "" && !f.textOnly && format != sink.JSONLines && format != sink.CSV
-	if f.copies == 0 || !forTraining && !c.Flags().Changed("junk-copies") {
-		return nil, nil
+	copies := f.copies
+	if (f.like != "" || format == sink.JSONLines || format == sink.CSV) && !c.Flags().Changed("junk-copies") {
+		copies = 0
 	}
 	quiet := *opts
 	quiet.Note, quiet.Warn, quiet.Keep = nil, nil, nil // the second reading has its say
-	isPipe := func(path string) bool {
+	pipe := slices.IndexFunc(paths, func(path string) bool {
 		info, err := os.Stat(path)
 		return err == nil && !info.IsDir() && !info.Mode().IsRegular()
-	}
-	if at := slices.IndexFunc(paths, isPipe); at >= 0 {
-		return nil, fault.Badf("%s is a pipe, and choosing rows to corrupt reads the input twice: send it to standard input and name -, or give --junk-copies 0", paths[at])
-	}
-	if slices.Contains(paths, "-") {
+	})
+	switch stdin := slices.Contains(paths, "-"); {
+	case f.textOnly || copies == 0 && (pipe >= 0 || stdin):
+		return none, nil
+	case pipe >= 0:
+		return none, fault.Badf("%s is a pipe, and choosing rows to corrupt reads the input twice: send it to standard input and name -, or give --junk-copies 0", paths[pipe])
+	case stdin:
 		piped, err := io.ReadAll(c.InOrStdin())
 		if err != nil {
-			return nil, err
+			return none, err
 		}
 		quiet.Stdin, opts.Stdin = data.Buffer("stdin", piped), data.Buffer("stdin", piped)
 	}
 	src, err := data.OpenTexts(c.Context(), paths, quiet)
 	if err != nil {
-		return nil, err
+		return none, err
 	}
 	defer src.Close()
-	return embed.PlanCopies(src, f.copies)
+	return embed.MakePlan(src, copies, f.onBadRow != "stop")
 }
 
 // check finds what is wrong with the call before anything is paid for.
 func (f *embedFlags) check(c *cobra.Command, inputs []string) error {
 	format, err := f.output.resolve(c)
 	switch {
-	case f.endpoint.config.Endpoint == "" && !f.textOnly:
+	case supervisorEmbeds() && (f.endpoint.asksForText() || f.output.toStdout()):
+		return fault.Badf("pluralrm-embed runs a local model and writes a file; for a server or standard output, use pluralrm embed")
+	case f.endpoint.config.Endpoint == "" && f.like == "" && !f.textOnly && !supervisorEmbeds():
 		return fault.Badf("name the embedding server with --endpoint URL; there is no default, so that text goes only where you send it")
 	case !slices.Contains([]string{"stop", "skip", "null"}, f.onBadRow):
 		return fault.Badf("--on-bad-row %q is not stop, skip or null", f.onBadRow)
@@ -188,12 +192,22 @@ func (f *embedFlags) check(c *cobra.Command, inputs []string) error {
 }
 
 func (f *embedFlags) job(c *cobra.Command) (*embed.Job, error) {
+	if supervisorEmbeds() {
+		return f.jobOf(c, embed.Embedder{Local: embed.Connect(c.OutOrStdout(), c.InOrStdin())}), nil
+	}
 	var trained embed.Recipe
 	dim := 0
 	if f.like != "" {
 		m, err := loadModel(c, f.like, "", &f.input.check)
 		if err != nil {
 			return nil, err
+		}
+		if f.endpoint.config.Endpoint == "" {
+			local, err := f.endpoint.forModel(c, &f.input.check, f.like, m)
+			if err != nil {
+				return nil, err
+			}
+			return f.jobOf(c, *local), nil
 		}
 		trained, dim = embed.FromCard(m.Card().Embedding), m.Dim()
 	}
@@ -213,14 +227,13 @@ func (f *embedFlags) jobOf(c *cobra.Command, embedder embed.Embedder) *embed.Job
 	return &embed.Job{Embedder: embedder, SkipBadRows: f.onBadRow == "skip", Failed: func(err error) { warn(c, err.Error()) }}
 }
 
-func (f *embedFlags) writeTexts(c *cobra.Command, src *data.Texts, copies map[chat.Exchange][]junk.Copy, inputs []string) error {
+func (f *embedFlags) writeTexts(c *cobra.Command, src *data.Texts, inputs []string) error {
 	out, err := f.output.open(c, inputs...)
 	if err != nil {
 		return err
 	}
 	defer out.Abort()
-	job := f.jobOf(c, embed.Embedder{Recipe: embed.Recipe{Template: embed.DefaultTemplate}})
-	job.Copies = copies
+	job := f.jobOf(c, embed.Embedder{})
 	if err := job.RunTextOnly(src, out.Write); err != nil {
 		return err
 	}
@@ -247,21 +260,27 @@ func (f *embedFlags) cachePath() (string, error) {
 func (f *embedFlags) embed(c *cobra.Command, job *embed.Job, src *data.Texts, inputs []string) error {
 	stderr := c.ErrOrStderr()
 	every, start, end := 10*time.Second, "", "\n"
-	if _, terminal := terminalColumns(stderr); terminal {
-		every, start, end = time.Second/5, "\r\x1b[K", "\r"
+	if _, terminal := terminalColumns(stderr); terminal || supervised() {
+		every, start, end = time.Second/5, "\r\x1b[K", ""
 	}
 	sent, began, shown := 0, time.Now(), time.Now()
-	job.Progress = func() {
-		if sent++; time.Since(shown) > every {
-			fmt.Fprintf(stderr, "%sembedded %d texts, %.0f a second%s", start, sent, float64(sent)/time.Since(began).Seconds(), end)
-			shown = time.Now()
+	job.Progress = func(done, total int) {
+		if sent++; time.Since(shown) < every {
+			return
 		}
+		spent := time.Since(began)
+		line := fmt.Sprintf("embedded %d texts, %.0f a second", sent, float64(sent)/spent.Seconds())
+		if share := job.Share(done, total); share > 0 {
+			line += fmt.Sprintf(", %s left", time.Duration(float64(spent)*(1-share)/share).Round(time.Second))
+		}
+		fmt.Fprint(stderr, start, line, end)
+		shown = time.Now()
 	}
 	// The output opens late, since its metadata says what the first vectors show.
 	var out *output
 	err := job.Run(c.Context(), src, func(cols ...table.Column) (err error) {
 		if out == nil {
-			f.output.metadata = job.Made().Metadata(job.Dim)
+			f.output.metadata = job.Metadata()
 			if out, err = f.output.open(c, inputs...); err != nil {
 				return err
 			}
@@ -279,12 +298,19 @@ func (f *embedFlags) embed(c *cobra.Command, job *embed.Job, src *data.Texts, in
 	if err := out.Commit(); err != nil {
 		return err
 	}
-	summary := fmt.Sprintf("%d rows embedded in %d dimensions, %d failed; %d texts sent", job.Rows-job.BadRows, job.Dim, job.BadRows, sent)
+	if text := job.Note(); text != "" {
+		note(c, "%s", text)
+	}
+	verb := "sent"
+	if job.Local != nil {
+		verb = "were new"
+	}
+	summary := fmt.Sprintf("%d rows embedded in %d dimensions, %d failed; %d texts %s", job.Rows-job.BadRows, job.Dim, job.BadRows, sent, verb)
 	if job.Copied > 0 {
 		summary += fmt.Sprintf(", with those of %d corrupted copies", job.Copied)
 	}
-	if tokens := job.Client.Tokens(); tokens > 0 {
-		summary += fmt.Sprintf(", %d tokens", tokens)
+	if job.Client != nil && job.Client.Tokens() > 0 {
+		summary += fmt.Sprintf(", %d tokens", job.Client.Tokens())
 	}
 	fmt.Fprintln(stderr, summary)
 	return nil

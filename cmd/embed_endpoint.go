@@ -88,7 +88,7 @@ func (f *endpointFlags) embedder(c *cobra.Command, check *embeddingCheck, traine
 // registerLocal adds the flags of commands that also embed with a local model.
 func (f *endpointFlags) registerLocal(c *cobra.Command) {
 	c.Flags().StringVar(&f.device, "device", "", "run a local embedding model on this `DEVICE`, such as cuda:1 (default: cuda if there is one, else cpu)")
-	c.Flags().StringVar(&f.dtype, "dtype", "", "run a local embedding model in this `TYPE`: float32 (default), bfloat16 or float16")
+	c.Flags().StringVar(&f.dtype, "dtype", "", "run a local embedding model in this `TYPE`: float32, bfloat16 or float16 (default: auto, the fastest that keeps the ranking)")
 	c.Flags().BoolVar(&f.trustRemoteCode, "trust-remote-code", false, "let a local embedding model run the Python code that comes with it")
 }
 
@@ -115,7 +115,7 @@ func (f *endpointFlags) forModel(c *cobra.Command, check *embeddingCheck, path s
 	if !trained.IsLocal() || f.recipe != (embed.Recipe{Model: f.recipe.Model}) {
 		return nil, fault.Badf("to embed text for %s in this way, name the embedding server with --endpoint URL", path)
 	}
-	var flags []string
+	flags := []string{"--like=" + path}
 	for _, flag := range [][2]string{{"--embedding-model=", f.recipe.Model}, {"--device=", f.device}, {"--dtype=", f.dtype}} {
 		if flag[1] != "" {
 			flags = append(flags, flag[0]+flag[1])
@@ -124,6 +124,6 @@ func (f *endpointFlags) forModel(c *cobra.Command, check *embeddingCheck, path s
 	if f.trustRemoteCode {
 		flags = append(flags, "--trust-remote-code")
 	}
-	local, err := embed.NewLocal(path, flags, c.ErrOrStderr())
+	local, err := embed.NewLocal(flags, c.ErrOrStderr())
 	return &embed.Embedder{Local: local, Dim: m.Dim()}, err
 }

@@ -41,7 +41,7 @@ func Main() int {
 	memory.Respect()
 	run, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if supervised() {
+	if supervised() && !supervisorEmbeds() {
 		go func() {
 			_, _ = os.Stdin.Read(make([]byte, 1))
 			cancel()
@@ -54,6 +54,10 @@ func Main() int {
 // for the terminal. It draws the progress, and interrupts by writing to stdin
 // or closing it. That works on every system, and also when the program is killed.
 func supervised() bool { return os.Getenv("PLURALRM_SUPERVISED") != "" }
+
+// supervisorEmbeds reports whether that program runs embed's model. Then stdout
+// and stdin carry the requests and answers of an embed.Local.
+func supervisorEmbeds() bool { return os.Getenv("PLURALRM_SUPERVISED") == "embedder" }
 
 // execute turns every way that a command can end into an exit code.
 func execute(ctx context.Context, root *cobra.Command, stderr io.Writer) (code int) {

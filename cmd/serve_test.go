@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"testing"
 
-	"pluralrm/cmd/internal/embed/embedtest"
+	"pluralrm/cmd/internal/embed/testdata/embedtest"
 )
 
 func TestServeAnswersAsScoreDoesAndEndsOnASignal(t *testing.T) {

@@ -8,7 +8,7 @@ import torch
 import transformers
 from helpers import WORDS
 
-from pluralrm import Embedder, InputError
+from pluralrm import Embedder, InputError, text
 from pluralrm.embedder import mismatch
 
 PROMPTS, RESPONSES = ["why tea", "how the a tea why"], ["Thanks gladly", "no"]
@@ -233,7 +233,7 @@ def test_a_real_cross_encoder_s_own_head_gives_its_logit():
 def test_a_real_chat_template_gives_the_tokens_of_its_library():
     embedder = Embedder("HuggingFaceTB/SmolLM2-135M-Instruct", template="chat", layer=1)
     tokenizer = embedder._backbone.tokenizer
-    (ours,) = embedder.texts(["Is {tea} good?"], ["Yes."])
+    ours = text.render(embedder.template, "Is {tea} good?", "Yes.")
     assert [tokenizer(ours.text)["input_ids"]] == chat_ids(
         tokenizer, "Is {tea} good?", "Yes."
     ).tolist()

@@ -1,5 +1,6 @@
 import gzip
 import json
+import re
 
 import numpy as np
 import pyarrow as pa
@@ -8,7 +9,7 @@ import pytest
 from helpers import TEXT_TOLERANCE, WORDS, write_arrow
 
 import pluralrm
-from pluralrm import cli, probe, resume
+from pluralrm import cli, probe
 from pluralrm.backbone import Backbone
 from pluralrm.joined import JoinedEmbedder
 
@@ -141,7 +142,9 @@ def test_the_settings_reach_the_card_and_come_back(embed, text_models):
         (b"PAR1 and no more", [], "cut short"),
         ("instruction,response\nwhy,tea\n", ["--strict"], "--column prompt=instruction"),
         (CSV, ["--like", "model.safetensors", "--pooling=mean"], "drop them"),
-        (CSV, ["-o", "out.csv"], "end its name in .arrow"),
+        (CSV, ["-o", "out.txt"], "end its name in .arrow"),
+        (CSV, ["--endpoint", "http://localhost:1"], "use pluralrm embed"),
+        (CSV, ["--layer", "3"], "unknown flag: --layer"),
     ],
     ids=lambda value: str(value)[:20],
 )
@@ -152,10 +155,10 @@ def test_bad_input_is_named_and_leaves_no_file(content, flags, message, embed):
 def test_an_input_is_never_overwritten(tmp_path, capsys):
     path = str(write_arrow(tmp_path / "rows.arrow", pa.Table.from_pylist(ROWS)))
     assert cli.main([path, "-o", path, "--embedding-model", str(tmp_path)]) == 2
-    assert "also an input" in capsys.readouterr().err
+    assert re.search("also an input|would overwrite", capsys.readouterr().err)
     for holder in (tmp_path, tmp_path / "*.arrow"):
         assert cli.main([str(holder), "-o", path, "--embedding-model", str(tmp_path)]) == 2
-        assert "also an input" in capsys.readouterr().err
+        assert re.search("also an input|would overwrite", capsys.readouterr().err)
 
 
 def test_the_binary_s_flags_and_warnings_pass_through(embed, capsys):
@@ -194,13 +197,12 @@ ONE_VECTOR = ["--pooling=own", "--junk-copies=0"]
 @pytest.mark.parametrize(
     ("flags", "distinct"), [(ONE_VECTOR, 225), ([*ONE_VECTOR, "--template=apart"], 30)]
 )
-def test_each_text_is_embedded_once(flags, distinct, embed, passes, capsys, monkeypatch):
-    monkeypatch.setattr(resume.Progress, "EVERY", 0)
+def test_each_text_is_embedded_once(flags, distinct, embed, passes, capsys):
     vectors = np.stack(embed(LONG, "--batch-tokens=40", *flags)["embedding"].to_pylist())
     assert len(passes) == distinct + 1 + ("--template=apart" in flags)  # and the probe's parts
     assert (vectors.reshape(10, 225, -1) == vectors[:225]).all()
     assert len(np.unique(vectors, axis=0)) == 225
-    assert f"embedded {distinct} of {distinct} texts, 0:00 left" in capsys.readouterr().err
+    assert "0 failed; 225 texts were new" in capsys.readouterr().err
 
 
 def test_an_interrupted_run_goes_on(embed, passes, tiny, tmp_path, capsys):
@@ -210,13 +212,13 @@ def test_an_interrupted_run_goes_on(embed, passes, tiny, tmp_path, capsys):
     passes.clear()
     passes.stop = 100
     assert cli.main([*call, "--batch-tokens=40"]) == 130
-    assert "100 vectors are kept" in capsys.readouterr().err
+    assert "100 embeddings are kept" in capsys.readouterr().err
     assert not output.exists()
     assert b"thanks" not in kept.read_bytes()
 
     passes.stop = None
     assert cli.main([*call, "--batch-tokens=40"]) == 0
-    assert len(passes) == len(set(passes)) == 225 + 1  # and the probe
+    assert len(passes) - 1 == len(set(passes)) == 225 + 1  # and the probe, in each run
     assert pq.read_table(output) == whole
     assert not kept.exists()
 
@@ -229,7 +231,7 @@ def test_a_cache_serves_only_its_own_recipe(embed, passes, tmp_path_factory):
 
 
 def test_another_file_is_not_taken_for_a_cache(embed, tmp_path):
-    assert "cannot keep vectors" in embed(CSV, "--cache", tmp_path / "data", code=2)
+    assert "is not a cache of embeddings" in embed(CSV, "--cache", tmp_path / "data", code=2)
     assert (tmp_path / "data").read_text(encoding="utf-8") == CSV
 
 

@@ -75,7 +75,7 @@ def test_a_wide_backbone_keeps_its_own_vector_and_a_bounded_width(tiny, tmp_path
 
 def test_the_spelling_hash_never_changes():
     """Stored heads depend on it. " ab " has two runs of three characters, and one of four."""
-    assert features._spelling("aB").nonzero().flatten().tolist() == [235, 881, 926]
+    assert features._spelling("aB").nonzero()[0].tolist() == [235, 881, 926]
 
 
 def test_the_binary_agrees_on_what_is_no_answer():

@@ -60,7 +60,8 @@ def test_windows_hold_the_whole_response_and_the_end_of_the_prompt():
         rendered = text.render("Q{prompt}A{response}", "p" * asked, "r" * answered)
         places = range(len(rendered.text))
         offsets = [(0, 0), *((at, at + 1) for at in places), (0, 0)]
-        pieces = windows([start, *places, end], offsets, rendered, limit)
+        ids = [start, *places, end]
+        pieces = [[ids[at] for at in w] for w in windows(len(ids), offsets, rendered, limit)]
         response = [at for piece in pieces for at in piece if at in rendered.response[0]]
         assert response == list(rendered.response[0])
         assert len(pieces) == 1 or answered + min(asked, 4) > 16

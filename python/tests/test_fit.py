@@ -271,7 +271,7 @@ def test_a_fit_travels_without_its_data(fitted, table, files):
         (lambda f: f, {"resume": True}, "give its output"),
         (lambda f: f, {"scale": (1, 5)}, ': data, row 1, column "scores"'),
         (lambda f: f, {"where": PEOPLE}, "where takes no table"),
-        (lambda f: f.drop(columns="scores"), {}, "--score-columns is score_columns="),
+        (lambda f: f.drop(columns="scores"), {}, "score_columns="),
         (lambda f: f.drop(columns="embedding"), {}, "embedding_model="),
         (lambda f: f.assign(embedding=[*f.embedding[:-1], [1.0]]), {}, "^data, row 240"),
         (lambda f: f[["id", "id"]], {}, "two columns are called 'id'"),
@@ -307,7 +307,7 @@ def test_text_is_embedded_quietly_and_then_as_it_was(tiny, capsys):
     again = fitted.score(frame[["prompt", "answer"]][:5])["mean"]
     assert list(again) == pytest.approx(list(fitted.score()["mean"][:5]), abs=TEXT_TOLERANCE)
     assert "embedded" not in capsys.readouterr().err
-    with pytest.raises(InputError, match="embedding_options"):
+    with pytest.raises(InputError, match="embed has no option colour"):
         pluralrm.fit(frame, embedding_options={"colour": 1}, **how)
 
 

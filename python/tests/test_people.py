@@ -32,7 +32,11 @@ def test_a_jury_is_the_same_in_any_form(panel, model, table, binary, tmp_path):
     excel = tmp_path / "excel.csv"
     pyarrow.csv.write_csv(table, excel, pyarrow.csv.WriteOptions(delimiter=";"))
     excel.write_text(excel.read_text("utf-8").replace(".", ","), "utf-8-sig")
-    forms = [tmp_path / "jury.parquet", excel, table, table.to_pydict(), model.jury(table)]
+    table.to_pandas().to_json(
+        tmp_path / "jury.jsonl", orient="records", lines=True, double_precision=15
+    )
+    table.to_pandas().to_feather(tmp_path / "jury.arrow")
+    forms = [*tmp_path.glob("jury.*"), excel, table, table.to_pydict(), model.jury(table)]
     forms += [table.take(np.arange(len(table))[::-1]), table.filter(table["weight"].to_numpy() > 0)]
     want = model(panel.embeddings, jury=panel.jury)
     for jury in forms:

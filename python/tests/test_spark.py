@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from helpers import vectors
+from helpers import TEXT_TOLERANCE, text_panel, vectors
 
-from pluralrm import InputError
+from pluralrm import InputError, Reward, cli
 
 pytestmark = pytest.mark.slow
 
@@ -162,3 +162,38 @@ def test_a_wrong_call_fails_on_the_driver(spark, score, shards, panels):
         score(items, panel.model, group="KR", mix="US=1")
     with pytest.raises(InputError, match='no group "Mars"'):
         score(items, panel.model, group="Mars")
+
+
+def test_text_is_embedded_on_the_executors(spark, score, binary, text_models, tiny, tmp_path):
+    model, options = text_models / "kind.safetensors", {"embedding_model": tiny / "encoder"}
+    rows = text_panel().select(["id", "prompt", "response"]).to_pylist()
+    rows += [{"id": "junk", "prompt": "why", "response": "<think>thanks"}]
+    pq.write_table(pa.Table.from_pylist(rows), texts := tmp_path / "texts.parquet")
+    like = [f"--like={model}", f"--embedding-model={tiny}/encoder"]
+    cli.run([str(texts), *like, f"-o{tmp_path}/embedded.arrow"])
+    want = binary.table("score", model, tmp_path / "embedded.arrow", "--keep=response")
+
+    items = spark.read.parquet(str(texts)).repartition(2)
+    got = score(items, model, keep=["response"], embedding_options=options).toArrow().sort_by("id")
+    assert got.column_names == want.column_names
+    for name in ("id", "prompt_id", "unfamiliar", "response"):
+        assert got[name].to_pylist() == want[name].to_pylist()
+    np.testing.assert_allclose(got["mean"], want["mean"], atol=TEXT_TOLERANCE)
+
+
+@pytest.mark.usefixtures("classic")
+def test_chats_are_read_and_bad_text_is_named(spark, score, text_models, tiny, panels):
+    model = text_models / "kind.safetensors"
+    how = {"embedding_options": {"embedding_model": tiny / "encoder"}}
+    asked = {"role": "user", "content": "why the tea"}
+    chats = [[asked, {"role": "assistant", "content": "thanks gladly"}], [asked]]
+    schema = "id int, messages array<struct<role: string, content: string>>"
+    items = spark.createDataFrame(list(enumerate(chats)), schema).coalesce(1)
+    good, bad = score(items, model, on_bad_row="null", **how).collect()
+    want = Reward(model, embedding_model=tiny / "encoder")(["why the tea"], ["thanks gladly"])
+    assert [good.mean] == pytest.approx(want, abs=TEXT_TOLERANCE)
+    assert bad.mean is None and bad.error
+    with pytest.raises(Exception, match=r"partition 0, exit code 2: .*row 2"):
+        score(items, model, **how).collect()
+    with pytest.raises(Exception, match="name the embedding server"):  # this head has no recipe
+        score(items, panels.get("gaussian").model).collect()

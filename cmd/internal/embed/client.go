@@ -98,9 +98,11 @@ func (c *Client) Tokens() int64 { return c.tokens.Load() }
 // A Result is a text's vector, or why it has none.
 type Result struct {
 	Vector []float32
-	// Tokens is 0 unless the text had a request to itself and the server counted.
+	// Tokens is 0 unless the text had a request to itself and the server counted, or the model is local.
 	Tokens int
-	Err    error
+	// Shortened says that a local model could not read the text at once. A cache does not keep that.
+	Shortened bool
+	Err       error
 }
 
 func (r Result) settled() bool { return r.Vector != nil || r.Err != nil }
@@ -213,7 +215,7 @@ func (k *call) deliver(first int, results []Result) (err error) {
 	return err
 }
 
-// persist repeats a request while time may mend it. BlindRetries is the limit
+// persist repeats a request while time may fix it. BlindRetries is the limit
 // where a text may as well be to blame.
 func (k *call) persist(texts []string, blindRetries int) ([]Result, *failure) {
 	var wait time.Duration

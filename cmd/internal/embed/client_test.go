@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"pluralrm/cmd/internal/embed/embedtest"
+	"pluralrm/cmd/internal/embed/testdata/embedtest"
 	"pluralrm/data"
 	"pluralrm/internal/chat"
 	"pluralrm/internal/fault"

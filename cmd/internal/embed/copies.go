@@ -1,8 +1,6 @@
 package embed
 
 import (
-	"context"
-	"encoding/json"
 	"errors"
 	"io"
 
@@ -10,67 +8,61 @@ import (
 	"pluralrm/data"
 	"pluralrm/internal/chat"
 	"pluralrm/internal/seq"
-	"pluralrm/internal/table"
 )
 
 // DefaultCopies is how many corrupted copies a file gets. Fewer leave the guard
 // weak on dialogue, and each costs as much as a row.
 const DefaultCopies = 1200
 
-// PlanCopies reads all of src, to choose the rows that get so many corrupted copies.
-func PlanCopies(src *data.Texts, copies int) (map[chat.Exchange][]junk.Copy, error) {
+// A Plan is what a first reading of the input shows.
+type Plan struct {
+	// Total counts the rows. It is 0 where the input cannot be read twice.
+	Total int
+	// Copies, unless nil, has the corrupted copies of the rows to come.
+	Copies map[chat.Exchange][]junk.Copy
+}
+
+// MakePlan reads all of src, and chooses the rows that get so many corrupted copies.
+// Unless keepBadRows, it fails at a row without text, before anything is paid for.
+func MakePlan(src *data.Texts, copies int, keepBadRows bool) (plan Plan, err error) {
 	sampler := junk.Sampler{Size: copies}
 	for {
 		b, err := src.Next()
 		if errors.Is(err, io.EOF) {
-			return sampler.Corpus().Plan(copies), nil
+			plan.Copies = sampler.Corpus().Plan(copies)
+			return plan, nil
 		} else if err != nil {
-			return nil, err
+			return plan, err
 		}
-		for _, row := range b.Rows {
+		plan.Total += len(b.Rows)
+		for _, row := range refuseBlank(b).Rows {
 			if row.Err == nil {
 				sampler.Add(row.Exchanges[0]) // of a pair, the chosen response
+			} else if !keepBadRows {
+				return plan, row.Err
 			}
 		}
 	}
 }
 
-// takeCopies returns each row's copies. Of rows with the same text, only the first has any.
-func (j *Job) takeCopies(rows []data.TextRow) [][]junk.Copy {
-	return seq.Map(rows, func(row data.TextRow) []junk.Copy {
-		defer delete(j.Copies, row.Exchanges[0])
-		return j.Copies[row.Exchanges[0]]
-	})
-}
-
-// copiedTexts is the column from which pluralrm-embed makes data.JunkColumn.
-func (j *Job) copiedTexts(rows []data.TextRow) table.Column {
-	return table.OptionalTexts("junk_texts", seq.Map(j.takeCopies(rows), func(copies []junk.Copy) string {
-		if copies == nil {
-			return ""
-		}
-		text, _ := json.Marshal(copies) // texts always encode
-		return string(text)
-	}))
-}
-
-// embedCopies returns each row's cell of data.JunkColumn. A copy that cannot be
-// embedded, as when padding makes it too long, is left out.
-func (j *Job) embedCopies(ctx context.Context, rows []data.TextRow) ([]string, error) {
-	copies := j.takeCopies(rows)
-	var corrupted []data.TextRow
-	for i, row := range rows {
-		for _, c := range copies[i] {
-			row.Exchanges = []chat.Exchange{{Prompt: rows[i].Exchanges[0].Prompt, Response: c.Response}}
+// takeCopies returns each row's copies, and all of them as rows of their own.
+// Of rows with the same text, only the first has any.
+func (p Plan) takeCopies(rows []data.TextRow) (copies [][]junk.Copy, corrupted []data.TextRow) {
+	for _, row := range rows {
+		x := row.Exchanges[0]
+		copies = append(copies, p.Copies[x])
+		for _, c := range p.Copies[x] {
+			row.Exchanges = []chat.Exchange{{Prompt: x.Prompt, Response: c.Response}}
 			corrupted = append(corrupted, row)
 		}
+		delete(p.Copies, x)
 	}
-	lenient := j.Embedder
-	lenient.KeepBadRows = true
-	results, err := lenient.Embed(ctx, corrupted)
-	if err != nil {
-		return nil, err
-	}
+	return copies, corrupted
+}
+
+// junkCells returns each row's cell of data.JunkColumn. A copy that could not be
+// embedded, as when padding made it too long, is left out.
+func (j *Job) junkCells(copies [][]junk.Copy, results []Result) []string {
 	return seq.Map(copies, func(own []junk.Copy) string {
 		var embedded []data.JunkCopy
 		for _, c := range own {
@@ -81,5 +73,5 @@ func (j *Job) embedCopies(ctx context.Context, rows []data.TextRow) ([]string, e
 		}
 		j.Copied += len(embedded)
 		return data.EncodeJunk(embedded)
-	}), nil
+	})
 }

@@ -26,8 +26,8 @@ type Embedder struct {
 	Cache *Cache
 	// KeepBadRows reports a failed row in its results, and goes on.
 	KeepBadRows bool
-	// Progress, if set, is told of each text that the server has embedded.
-	Progress func()
+	// Progress, if set, is told of each text that has been embedded, and of how many its call has.
+	Progress func(done, total int)
 }
 
 // A RowError is a failure that one row is to blame for.
@@ -41,10 +41,7 @@ var ErrOtherKind = errors.New("the embeddings are of another kind")
 // Embed returns a result for each exchange of each row, in order. A text that
 // occurs twice is sent once.
 func (e *Embedder) Embed(ctx context.Context, rows []data.TextRow) ([]Result, error) {
-	if e.Local != nil {
-		return e.embedLocally(ctx, rows)
-	}
-	parts, err := e.embedParts(ctx, rows)
+	parts, err := e.embedParts(ctx, rows, len(rows))
 	if err != nil {
 		return nil, err
 	}
@@ -57,45 +54,20 @@ func (e *Embedder) Vectors(ctx context.Context, exchanges []chat.Exchange) ([]fl
 	return slices.Concat(seq.Map(results, func(r Result) []float32 { return r.Vector })...), err
 }
 
-func (e *Embedder) embedLocally(ctx context.Context, rows []data.TextRow) (results []Result, err error) {
-	var exchanges []chat.Exchange
-	for _, row := range rows {
-		if row.Err != nil && !e.KeepBadRows {
-			return nil, RowError{row.Err}
-		}
-		exchanges = append(exchanges, row.Exchanges...)
-	}
-	vectors, err := e.Local.embed(ctx, exchanges)
-	if err != nil {
-		return nil, err
-	}
-	for _, row := range rows {
-		for range row.Exchanges {
-			r := Result{Vector: vectors[len(results)]}
-			if row.Err != nil {
-				r = Result{Err: RowError{row.Err}}
-			} else if len(r.Vector) != e.Dim {
-				return nil, fault.Badf("%w: they have %d values, not %d; check --embedding-model", ErrOtherKind, len(r.Vector), e.Dim)
-			}
-			results = append(results, r)
-		}
-	}
-	return results, nil
-}
-
 // embedParts returns a result for each part of each exchange. That of a blank
-// part has neither a vector nor an error.
-func (e *Embedder) embedParts(ctx context.Context, rows []data.TextRow) ([]Result, error) {
+// part has neither a vector nor an error. Only the first needed rows can end it by failing.
+func (e *Embedder) embedParts(ctx context.Context, rows []data.TextRow, needed int) ([]Result, error) {
 	var results []Result
 	var owners []*data.TextRow
 	var texts []string
 	waiting := map[string][]int{} // the results that each of texts will fill
 	parts := len(e.Recipe.parts())
+	vital := 0 // the results that must not fail
 	for i := range rows {
-		row := &rows[i]
+		row, stops := &rows[i], i < needed && !e.KeepBadRows
 		for _, x := range row.Exchanges {
 			filled, err := e.texts(row, x)
-			if err != nil && !e.KeepBadRows {
+			if err != nil && stops {
 				return nil, err
 			}
 			for part := range parts {
@@ -112,20 +84,27 @@ func (e *Embedder) embedParts(ctx context.Context, rows []data.TextRow) ([]Resul
 				results, owners = append(results, r), append(owners, row)
 			}
 		}
+		if stops {
+			vital = len(results)
+		}
 	}
-	err := e.Client.embed(ctx, texts, func(t int, r Result) error {
+	embed, done := e.Client.embed, 0
+	if e.Local != nil {
+		embed = e.Local.embed
+	}
+	err := embed(ctx, texts, func(t int, r Result) error {
 		for _, at := range waiting[texts[t]] {
 			if results[at] = r; r.Err != nil {
 				results[at].Err = blame(owners[at], r.Err)
 			}
 		}
-		if r.Err != nil && !e.KeepBadRows {
+		if r.Err != nil && waiting[texts[t]][0] < vital {
 			return results[waiting[texts[t]][0]].Err
 		} else if r.Err != nil {
 			return nil
 		}
-		if e.Progress != nil {
-			e.Progress()
+		if done++; e.Progress != nil {
+			e.Progress(done, len(texts))
 		}
 		if dim := e.Recipe.vectors() * len(r.Vector); e.Dim > 0 && dim != e.Dim { // before it is kept for a later run
 			return otherLength(owners[waiting[texts[t]][0]], dim, e.Dim)
@@ -145,6 +124,8 @@ func (e *Embedder) embedParts(ctx context.Context, rows []data.TextRow) ([]Resul
 func (e *Embedder) texts(row *data.TextRow, x chat.Exchange) ([]string, error) {
 	if row.Err != nil {
 		return nil, RowError{row.Err}
+	} else if e.Local != nil {
+		return []string{localText(x)}, nil
 	}
 	texts, err := e.Recipe.Texts(x.Prompt, x.Response)
 	if err != nil {
@@ -186,7 +167,7 @@ func blame(row *data.TextRow, err error) error {
 }
 
 func otherLength(row *data.TextRow, got, want int) error {
-	return fault.Badf("%w: that of %s has %d values, not %d; check which model the server runs, and delete any cache of another", ErrOtherKind, row.Place, got, want)
+	return fault.Badf("%w: that of %s has %d values, not %d; check which model is run, and delete any cache of another", ErrOtherKind, row.Place, got, want)
 }
 
 // conform holds vectors to one length, and to the recipe's normalisation.

@@ -9,9 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"pluralrm/cmd/internal/junk"
 	"pluralrm/data"
-	"pluralrm/internal/chat"
 	"pluralrm/internal/seq"
 	"pluralrm/internal/table"
 )
@@ -23,21 +21,44 @@ type Job struct {
 	SkipBadRows bool
 	// Failed is told of each failed row that does not stop the job.
 	Failed func(error)
-	// Copies, unless nil, has the corrupted copies that PlanCopies chose for the rows to come.
-	Copies map[chat.Exchange][]junk.Copy
+	Plan
 
 	// Rows counts the rows that are done, BadRows the failed among them, and Copied their corrupted copies.
 	Rows, BadRows, Copied int
 
-	unit                  bool // the first vectors all had length 1
-	noResponse, uncounted int
+	recorded                         map[string]string // a local model's metadata
+	unit                             bool              // the first vectors all had length 1
+	pending                          int               // the rows that are being embedded
+	noResponse, uncounted, shortened int
 }
 
-// Made returns the recipe as it was followed. It is whole by the first write.
-func (j *Job) Made() Recipe {
+// Start learns how the embeddings will be made, and refuses a server that does not follow the recipe.
+func (j *Job) Start(ctx context.Context) (err error) {
+	if j.Local == nil {
+		j.Recipe.Probe, err = j.Probe(ctx)
+		return err
+	}
+	about, err := j.Local.describe(ctx)
+	j.Recipe.Model, j.recorded = about.Maker, about.Metadata
+	return err
+}
+
+// Metadata returns the recipe as it was followed. It is whole by the first write.
+func (j *Job) Metadata() map[string]string {
+	if j.Local != nil {
+		return j.recorded
+	}
 	made := j.Recipe
 	made.Normalized = strconv.FormatBool(j.unit)
-	return made
+	return made.Metadata(j.Dim)
+}
+
+// Share returns how much of the job is done, given what Progress was told, or 0 if that is not known.
+func (j *Job) Share(done, total int) float64 {
+	if j.Total == 0 {
+		return 0
+	}
+	return (float64(j.Rows) + float64(j.pending*done)/float64(total)) / float64(j.Total)
 }
 
 // Run passes the rows of src to write, with their embeddings.
@@ -47,27 +68,28 @@ func (j *Job) Run(ctx context.Context, src *data.Texts, write func(...table.Colu
 		if err != nil || len(rows) == 0 {
 			return err
 		}
-		parts, err := j.embedParts(ctx, rows)
+		// The copies go with their rows, so that each prompt is embedded once.
+		j.pending = len(rows)
+		copies, corrupted := j.takeCopies(rows)
+		parts, err := j.embedParts(ctx, slices.Concat(rows, corrupted), len(rows))
 		if err != nil {
 			return err
 		}
 		results := j.join(parts)
-		if err := j.learn(rows, parts, results); err != nil {
+		own := len(results) - len(corrupted)
+		if err := j.learn(rows, parts, results[:own]); err != nil {
 			return err
 		}
-		copies, err := j.embedCopies(ctx, rows)
-		if err != nil {
-			return err
-		}
+		cells := j.junkCells(copies, results[own:])
 		for _, b := range batches {
 			n := 0
 			for _, row := range b.Rows {
 				n += len(row.Exchanges)
 			}
-			if err := write(j.columns(b, results[:n], copies[:len(b.Rows)])...); err != nil {
+			if err := write(j.columns(b, results[:n], cells[:len(b.Rows)])...); err != nil {
 				return err
 			}
-			results, copies = results[n:], copies[len(b.Rows):]
+			results, cells = results[n:], cells[len(b.Rows):]
 		}
 	}
 }
@@ -83,18 +105,13 @@ func (j *Job) RunTextOnly(src *data.Texts, write func(...table.Column) error) er
 			return err
 		}
 		var results []Result
-		for i, row := range b.Rows {
-			for _, x := range row.Exchanges {
-				_, err := j.texts(&b.Rows[i], x)
-				if results = append(results, Result{Err: err}); err != nil && !j.KeepBadRows {
-					return err
-				}
+		for _, row := range refuseBlank(b).Rows {
+			if row.Err != nil && !j.KeepBadRows {
+				return row.Err
 			}
+			results = append(results, slices.Repeat([]Result{{Err: row.Err}}, len(row.Exchanges))...)
 		}
 		var added []table.Column
-		if j.Copies != nil {
-			added = append(added, j.copiedTexts(b.Rows))
-		}
 		for side, prefix := range sides(b) {
 			added = append(added,
 				table.Texts(prefix+"embedded_prompt", seq.Map(b.Rows, func(row data.TextRow) string { return row.Exchanges[side].Prompt })),
@@ -106,11 +123,25 @@ func (j *Job) RunTextOnly(src *data.Texts, write func(...table.Column) error) er
 	}
 }
 
+// refuseBlank gives an error to each row that has neither a prompt nor a response.
+func refuseBlank(b *data.TextBatch) *data.TextBatch {
+	for i, row := range b.Rows {
+		for _, x := range row.Exchanges {
+			if row.Err == nil && strings.TrimSpace(x.Prompt)+strings.TrimSpace(x.Response) == "" {
+				b.Rows[i].Err = blame(&row, errNoText)
+			}
+		}
+	}
+	return b
+}
+
 // gather reads enough rows to keep every request busy several times over.
 func (j *Job) gather(src *data.Texts) (batches []*data.TextBatch, rows []data.TextRow, err error) {
 	const mostRows, mostBytes = 1 << 14, 64 << 20
-	config := j.Client.config
-	enough := min(max(1024, 8*min(config.BatchSize, mostRows)*config.Concurrency), mostRows)
+	enough := 4096 // a local model's vectors are wide
+	if j.Local == nil {
+		enough = min(max(1024, 8*min(j.Client.config.BatchSize, mostRows)*j.Client.config.Concurrency), mostRows)
+	}
 	for size := 0; len(rows) < enough && size < mostBytes; {
 		b, err := src.Next()
 		if errors.Is(err, io.EOF) {
@@ -118,7 +149,7 @@ func (j *Job) gather(src *data.Texts) (batches []*data.TextBatch, rows []data.Te
 		} else if err != nil {
 			return nil, nil, err
 		}
-		batches, rows = append(batches, b), append(rows, b.Rows...)
+		batches, rows = append(batches, b), append(rows, refuseBlank(b).Rows...)
 		for _, row := range b.Rows {
 			size += len(row.Exchanges) * (len(row.Exchanges[0].Prompt) + len(row.Exchanges[0].Response))
 		}
@@ -188,8 +219,10 @@ func (j *Job) layOut(b *data.TextBatch, added []table.Column, errs []string) []t
 	return cols
 }
 
-// countsTokens holds where a request's count is one text's.
-func (j *Job) countsTokens() bool { return j.Client != nil && j.Client.config.BatchSize == 1 }
+// countsTokens holds for a local model, and where a request's count is one text's.
+func (j *Job) countsTokens() bool {
+	return j.Local != nil || j.Client != nil && j.Client.config.BatchSize == 1
+}
 
 // count tallies rows, and returns each one's error or "".
 func (j *Job) count(rows []data.TextRow, results []Result) []string {
@@ -206,6 +239,8 @@ func (j *Job) count(rows []data.TextRow, results []Result) []string {
 				j.noResponse++
 			case r.Tokens == 0 && j.countsTokens():
 				j.uncounted++
+			case r.Shortened:
+				j.shortened++
 			}
 		}
 	}
@@ -234,6 +269,15 @@ func join(before, kept, after []table.Column) []table.Column {
 		cols = append(cols, c)
 	}
 	return append(cols, after...)
+}
+
+// Note says what was done about long texts, or returns "".
+func (j *Job) Note() string {
+	if j.shortened == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d texts have more than %s tokens: their prompts lost the beginning, and responses that still did not fit were embedded in pieces",
+		j.shortened, j.recorded[metadataPrefix+"max_tokens"])
 }
 
 // Warnings says what a user should know of the output.

@@ -2,105 +2,169 @@ package embed
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 
 	"pluralrm/internal/chat"
 	"pluralrm/internal/fault"
-	"pluralrm/internal/seq"
 )
 
-// A Local embeds by a head's own recipe, through a pluralrm-embed that it starts
-// when it first has text. So the recipe has one definition, in Python, and a
-// caller that brings embeddings never loads a model. It is safe for concurrent use.
+// A Local embeds with a model that the Python package runs, so that its recipe has
+// one definition. It is safe for concurrent use.
 //
-// A request is a line of JSON, [[PROMPT, RESPONSE], ...]. Its answer is a line
-// {"dim": D} and then each row's little-endian float32 values, or {"error": TEXT}.
+// A request is a line of JSON, [[PROMPT, RESPONSE], ...]. It is answered in pieces,
+// each a line of JSON and then the little-endian float32 values of the rows that it
+// names. An empty request gets one piece, with the recipe. The other end is
+// python/src/pluralrm/pipe.py.
 type Local struct {
-	program   string
-	arguments []string
-	stderr    io.Writer
-
 	turn chan struct{} // held for a request
-	// The rest is nil until the program runs, and after it has failed.
+	// command, unless nil, makes the program to start at the first request, and again after it has failed.
+	command func() *exec.Cmd
 	process *exec.Cmd
-	in      io.WriteCloser
+	in      io.Writer
 	out     *bufio.Reader
+}
+
+// A piece is a part of an answer.
+type piece struct {
+	// Rows are places in the request. Tokens and Shortened are parallel to them.
+	Rows, Tokens []int
+	Shortened    []bool
+	Dim          int
+	// Metadata is the recipe, and Maker all that a vector depends on but its text.
+	Metadata map[string]string
+	Maker    string
+	Error    string
+
+	values []float32
 }
 
 const localProgram = "pluralrm-embed"
 
 // NewLocal finds the program, beside this one or else on PATH. Flags are its own.
-func NewLocal(modelPath string, flags []string, stderr io.Writer) (*Local, error) {
+// It starts when there is text, so a caller that brings embeddings never loads a model.
+func NewLocal(flags []string, stderr io.Writer) (*Local, error) {
 	self, _ := os.Executable() // without it PATH is left
 	for _, candidate := range []string{filepath.Join(filepath.Dir(self), localProgram), localProgram} {
 		if program, err := exec.LookPath(candidate); err == nil {
-			return &Local{program: program, arguments: append([]string{"--pipe", "--like=" + modelPath}, flags...), stderr: stderr, turn: make(chan struct{}, 1)}, nil
+			return &Local{turn: make(chan struct{}, 1), command: func() *exec.Cmd {
+				process := exec.Command(program, append([]string{"--pipe"}, flags...)...)
+				process.Stderr = stderr
+				return process
+			}}, nil
 		}
 	}
 	return nil, fault.Badf("this model's text is embedded by %s, which is not on PATH: install pluralrm's Python package", localProgram)
 }
 
-// embed returns a vector for each exchange. A request that its context gives up
-// on is still read to its end, so that the next gets its own answer.
-func (l *Local) embed(ctx context.Context, exchanges []chat.Exchange) ([][]float32, error) {
+// Connect returns a Local whose other end is running already.
+func Connect(requests io.Writer, answers io.Reader) *Local {
+	return &Local{turn: make(chan struct{}, 1), in: requests, out: bufio.NewReader(answers)}
+}
+
+// localText is what stands for an exchange in a request, and in a cache's key.
+func localText(x chat.Exchange) string {
+	text, _ := json.Marshal([]string{x.Prompt, x.Response}) // strings always encode
+	return string(text)
+}
+
+// describe returns the piece that has the recipe.
+func (l *Local) describe(ctx context.Context) (about piece, err error) {
+	err = l.ask(ctx, nil, func(p piece) error {
+		about = p
+		return nil
+	})
+	return about, err
+}
+
+// embed is Client.embed, for texts of localText.
+func (l *Local) embed(ctx context.Context, texts []string, done func(text int, r Result) error) error {
+	if len(texts) == 0 {
+		return nil
+	}
+	return l.ask(ctx, texts, func(p piece) error {
+		for i, row := range p.Rows {
+			if err := done(row, Result{Vector: p.values[i*p.Dim:][:p.Dim], Tokens: p.Tokens[i], Shortened: p.Shortened[i]}); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// ask passes each piece of the answer to take. A request that is given up on is
+// still read to its end, so that the next gets its own answer.
+func (l *Local) ask(ctx context.Context, texts []string, take func(piece) error) error {
 	select {
 	case l.turn <- struct{}{}:
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return ctx.Err()
 	}
-	var vectors [][]float32
-	done := make(chan error, 1)
+	ctx, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	pieces, ended := make(chan piece), make(chan error, 1)
 	go func() {
-		defer func() { <-l.turn }()
-		var err error
-		vectors, err = l.ask(exchanges)
-		done <- err
+		err := l.exchange(texts, func(p piece) {
+			select {
+			case pieces <- p:
+			case <-ctx.Done():
+			}
+		})
+		<-l.turn
+		ended <- err
 	}()
-	select {
-	case err := <-done:
-		return vectors, err
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	for {
+		select {
+		case p := <-pieces:
+			if err := take(p); err != nil {
+				return err
+			}
+		case err := <-ended:
+			return cmp.Or(ctx.Err(), err)
+		case <-ctx.Done():
+			return ctx.Err()
+		}
 	}
 }
 
-func (l *Local) ask(exchanges []chat.Exchange) ([][]float32, error) {
-	if l.process == nil {
-		if err := l.start(); err != nil {
-			return nil, fmt.Errorf("cannot start %s: %w", l.program, err)
+func (l *Local) exchange(texts []string, send func(piece)) error {
+	if err := l.start(); err != nil {
+		return fmt.Errorf("cannot start %s: %w", localProgram, err)
+	}
+	_, _ = io.WriteString(l.in, "["+strings.Join(texts, ",")+"]\n") // if it has ended, reading says so
+	for left := len(texts); ; {
+		var p piece
+		line, err := l.out.ReadBytes('\n')
+		if err = cmp.Or(err, json.Unmarshal(line, &p)); err == nil {
+			p.values = make([]float32, len(p.Rows)*p.Dim)
+			err = binary.Read(l.out, binary.LittleEndian, p.values)
+		}
+		if err != nil {
+			return fmt.Errorf("%s ended without an answer: %w", localProgram, cmp.Or(l.stop(), err))
+		} else if p.Error != "" {
+			_ = l.stop()
+			return fault.Badf("%s", p.Error)
+		}
+		send(p)
+		if left -= len(p.Rows); left <= 0 {
+			return nil
 		}
 	}
-	var answer struct {
-		Dim   int
-		Error string
-	}
-	sent := json.NewEncoder(l.in).Encode(seq.Map(exchanges, func(x chat.Exchange) [2]string { return [2]string{x.Prompt, x.Response} }))
-	line, err := l.out.ReadBytes('\n')
-	if err = errors.Join(err, json.Unmarshal(line, &answer)); err == nil && answer.Error != "" {
-		_ = l.stop()
-		return nil, fault.Badf("%s", answer.Error)
-	}
-	vectors := seq.Of(len(exchanges), func(int) []float32 { return make([]float32, max(0, answer.Dim)) })
-	for i := 0; i < len(vectors) && err == nil; i++ {
-		err = binary.Read(l.out, binary.LittleEndian, vectors[i])
-	}
-	if err != nil || sent != nil {
-		return nil, fmt.Errorf("%s ended without an answer (%s); the next text starts it again", localProgram, fmt.Sprint(l.stop()))
-	}
-	return vectors, nil
 }
 
 func (l *Local) start() (err error) {
-	process := exec.Command(l.program, l.arguments...)
-	process.Stderr = l.stderr
+	if l.process != nil || l.command == nil {
+		return nil
+	}
+	process := l.command()
 	if l.in, err = process.StdinPipe(); err != nil {
 		return err
 	}
@@ -118,8 +182,10 @@ func (l *Local) start() (err error) {
 // stop ends the program, and says how it ended. It also ends by itself when this process does.
 func (l *Local) stop() error {
 	process := l.process
-	l.process = nil
-	_, _ = l.in.Close(), process.Process.Kill()
+	if l.process = nil; process == nil {
+		return nil
+	}
+	_ = process.Process.Kill() // it may have ended
 	return process.Wait()
 }
 
@@ -130,9 +196,7 @@ func (l *Local) Close() {
 	}
 	select {
 	case l.turn <- struct{}{}:
-		if l.process != nil {
-			_ = l.stop()
-		}
+		_ = l.stop()
 		<-l.turn
 	default:
 	}

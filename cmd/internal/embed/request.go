@@ -47,7 +47,7 @@ func sameOriginOnly(next *http.Request, via []*http.Request) error {
 	return nil
 }
 
-// A cause sorts failed requests by what could mend them.
+// A cause sorts failed requests by what could fix them.
 type cause int
 
 const (

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"pluralrm/cmd/internal/embed/embedtest"
+	"pluralrm/cmd/internal/embed/testdata/embedtest"
 )
 
 const someText = `{"query":["abc"]}`

@@ -15,7 +15,7 @@ import (
 
 	"pluralrm/annotators"
 	"pluralrm/cmd/internal/embed"
-	"pluralrm/cmd/internal/embed/embedtest"
+	"pluralrm/cmd/internal/embed/testdata/embedtest"
 	"pluralrm/data"
 	"pluralrm/internal/head"
 	"pluralrm/internal/sink"

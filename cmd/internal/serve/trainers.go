@@ -127,17 +127,17 @@ func (r rollouts) undo(policy chat.Policy) (texts []chat.Undone, err error) {
 
 // doubtText names each way in which a text may be unlike those that people rated.
 func (c *call) doubtText(u chat.Undone) {
-	const mend = "give --chat-template the policy's, by name or spelled out"
+	const fix = "give --chat-template the policy's, by name or spelled out"
 	policy := c.config.Policy
 	if u.Unknown {
-		c.doubt("template", "no chat template was recognised, so the prompt is embedded as it came: "+mend+", or none")
+		c.doubt("template", "no chat template was recognised, so the prompt is embedded as it came: "+fix+", or none")
 	}
 	if u.Misfit || u.Prefill != "" {
-		c.doubt("turn", "a prompt does not end where the assistant's turn opens, so its template may be misread: "+mend)
+		c.doubt("turn", "a prompt does not end where the assistant's turn opens, so its template may be misread: "+fix)
 	}
 	if u.Marker != "" {
 		c.metrics.marked.Inc()
-		c.doubt("marker", fmt.Sprintf("a text holds %q, which looks like a special token that no rater saw: unless the policy made it up, %s", u.Marker, mend))
+		c.doubt("marker", fmt.Sprintf("a text holds %q, which looks like a special token that no rater saw: unless the policy made it up, %s", u.Marker, fix))
 	}
 	if u.System && !policy.StripSystem {
 		c.doubt("system", "a system message, perhaps the template's own, is embedded with the prompt: give --strip system if the rated prompts had none")

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"pluralrm/cmd/internal/embed/embedtest"
+	"pluralrm/cmd/internal/embed/testdata/embedtest"
 	"pluralrm/internal/chat"
 	"pluralrm/internal/head"
 	"pluralrm/model"

@@ -3,16 +3,31 @@
 import contextlib
 import itertools
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import transformers
 from torch import Tensor
 
-from pluralrm import features
+from pluralrm import features, packing
 from pluralrm.errors import InputError
 from pluralrm.modelfiles import NO_LIMIT, ModelFiles, loading
-from pluralrm.text import Rendered
+from pluralrm.windows import batches
+
+# A narrower network spends its time outside the products, which are all that bfloat16 speeds up.
+_NARROWEST_BFLOAT16 = 128
+
+
+class States(NamedTuple):
+    """What a network made of some sequences of tokens, in float32 on the CPU."""
+
+    #: [tokens, depths, width], folded.
+    tokens: Tensor
+    #: For each sequence, where its tokens are among those.
+    places: list[list[int]]
+    #: For each sequence, the last layer's mean, or else its first or, in a decoder, last token.
+    own: Tensor
+    logits: Tensor
 
 
 class Backbone:
@@ -26,8 +41,8 @@ class Backbone:
         device: str | torch.device | None,
         dtype: str,
     ) -> None:
-        if dtype not in ("float32", "bfloat16", "float16"):
-            raise InputError(f"dtype {dtype!r} is not float32, bfloat16 or float16")
+        if dtype not in ("auto", "float32", "bfloat16", "float16"):
+            raise InputError(f"dtype {dtype!r} is not auto, float32, bfloat16 or float16")
         try:
             self.device = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
             torch.empty(0, device=self.device)
@@ -39,11 +54,21 @@ class Backbone:
         #: The whole of a reward model or a cross-encoder, if the recipe reads its logits.
         self._classifier: Any = None
         with loading(files.model):
-            self._load(layer, getattr(torch, dtype))
+            self._load(layer, getattr(torch, dtype.replace("auto", "float32")))
         if not getattr(self.tokenizer, "is_fast", False):
             raise InputError(
                 f"{files.model} has no fast tokenizer, which finding the response needs"
             )
+        #: Whether the products alone are in bfloat16, and the sums between them in float32.
+        self.mixed = (
+            dtype == "auto"
+            and pooling == features.NAME
+            and files.width >= _NARROWEST_BFLOAT16
+            and _has_bfloat16(self.device)
+        )
+        for module in self.network.modules() if self.mixed else ():
+            if isinstance(module, torch.nn.Linear | transformers.pytorch_utils.Conv1D):
+                module.bfloat16()
         (self._classifier or self.network).to(self.device).eval().requires_grad_(False)
         config = self.network.config.get_text_config()
         self.network.config.use_cache = config.use_cache = False
@@ -52,12 +77,18 @@ class Backbone:
         table = getattr(getattr(self.network, "embeddings", None), "position_embeddings", None)
         padding = getattr(table, "padding_idx", None)
         positions = getattr(config, "max_position_embeddings", None) or NO_LIMIT
-        positions -= 0 if padding is None else padding + 1
-        self.context: int = min(self.tokenizer.model_max_length, positions)
+        self._first_position = 0 if padding is None else padding + 1
+        self.context: int = min(self.tokenizer.model_max_length, positions - self._first_position)
         self._segments = (
             pooling in ("cls", features.NAME)
             and files.reads_pairs
             and any(self.tokenizer("a", "b").get("token_type_ids", ()))
+        )
+        #: Whether `states` reads its sequences without padding.
+        self.packs = (
+            pooling == features.NAME
+            and not files.reads_pairs
+            and packing.enable(self.network, files.causal)
         )
 
     def _load(self, layer: int | None, dtype: torch.dtype) -> None:
@@ -114,10 +145,10 @@ class Backbone:
         between = "".join(token for run in runs[1:-1] for special, token in run if special)
         return "{prompt}" + (between or "\n\n") + "{response}"
 
-    def tokenize(self, texts: list[Rendered]) -> list[tuple[list[int], list[tuple[int, int]]]]:
+    def tokenize(self, texts: list[str]) -> list[tuple[list[int], list[tuple[int, int]]]]:
         """Return each text's tokens, and the characters that each of them covers."""
         tokenizer = self.tokenizer
-        encoded = tokenizer([t.text for t in texts], return_offsets_mapping=True, verbose=False)
+        encoded = tokenizer(texts, return_offsets_mapping=True, verbose=False)
         pairs = zip(encoded["input_ids"], encoded["offset_mapping"], strict=True)
         # A policy may answer with nothing, and a network cannot read no tokens.
         return [(ids or [tokenizer.eos_token_id or 0], offsets) for ids, offsets in pairs]
@@ -134,26 +165,58 @@ class Backbone:
         with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
             return self._pool(ids, mask, pooled).float().cpu()
 
-    def states(self, sequences: list[list[int]], mean: bool) -> tuple[Tensor, Tensor, Tensor]:
-        """Return folded states as [sequences, depths, tokens, width], own vectors and any logits.
+    def states(self, sequences: list[list[int]], batch_tokens: int) -> States:
+        """Return each token's states at the default recipe's depths."""
+        passes, places, done = [], {}, 0
+        precision = torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed)
+        with torch.no_grad(), precision:
+            for batch, own_places, output in self._passes(sequences, batch_tokens):
+                passes.append(self._read(output, own_places))
+                for at, each in zip(batch, own_places, strict=True):
+                    places[at] = [done + place for place in each]
+                done += len(passes[-1][0])
+        tokens, own, logits = (torch.cat(p) if p[1:] else p[0] for p in zip(*passes, strict=True))
+        order = torch.tensor(list(places)).argsort()
+        return States(tokens, [places[at] for at in sorted(places)], own[order], logits[order])
 
-        The own vector is the last layer's mean, or else its first or, in a decoder, last token.
-        """
-        ids, mask = self._padded(sequences)
-        with torch.no_grad(), torch.autocast(self.device.type, enabled=False):
-            # A decoder's classifier would take a text's own padding token for the end.
-            whole = None if self.files.causal else self._classifier
-            output = self._run(whole or self.network, ids, mask, output_hidden_states=True)
-            layers = output.hidden_states
-            *inner, last = (layers[round(d * (len(layers) - 1))].float() for d in features.DEPTHS)
-            # Within a decoder, a few tokens' states are hundreds of times as long as the rest.
-            inner = [torch.nn.functional.normalize(states, dim=2) for states in inner]
-            folded = torch.stack([features.fold(states) for states in (*inner, last)], 1)
-            pooling = "mean" if mean else "last-token" if self.files.causal else "cls"
-            own, logits = _pooled(last, pooling, mask, mask), last[:, 0, :0]
-            if self._classifier is not None:
-                logits = output.logits if whole else self._classifier.score(own.to(layers[-1]))
-            return folded.cpu(), own.cpu(), logits.float().cpu()
+    def _passes(
+        self, sequences: list[list[int]], batch_tokens: int
+    ) -> Iterator[tuple[list[int], list[list[int]], Any]]:
+        """Yield for each pass its sequences' numbers, their tokens' places, and the output."""
+        if self.packs:
+            order = iter(sorted(range(len(sequences)), key=sequences.__getitem__))
+            for pack in packing.packs(sorted(sequences), batch_tokens, self.files.causal):
+                inputs = pack.inputs(self.network.config, self.device, self._first_position)
+                output = self.network(**inputs, output_hidden_states=True)
+                yield list(itertools.islice(order, len(pack.places))), pack.places, output
+            return
+        # A decoder's classifier would take a text's own padding token for the end.
+        network = self.network if self.files.causal else self._classifier or self.network
+        for batch in batches(sequences, batch_tokens):
+            ids, mask = self._padded([sequences[at] for at in batch])
+            grid = torch.arange(ids.numel()).view(ids.shape).tolist()
+            places = [row[: len(sequences[at])] for at, row in zip(batch, grid, strict=True)]
+            yield batch, places, self._run(network, ids, mask, output_hidden_states=True)
+
+    def _read(self, output: Any, places: list[list[int]]) -> tuple[Tensor, Tensor, Tensor]:
+        """Return a pass's folded states, its sequences' own vectors, and any logits."""
+        layers = output.hidden_states
+        depths = (layers[round(depth * (len(layers) - 1))] for depth in features.DEPTHS)
+        *inner, last = (states.flatten(0, 1).float() for states in depths)
+        # Within a decoder, a few tokens' states are hundreds of times as long as the rest.
+        inner = [torch.nn.functional.normalize(states) for states in inner]
+        folded = torch.stack([features.fold(states) for states in (*inner, last)], 1)
+        if self.files.own_is_mean:
+            starts = torch.tensor([0, *itertools.accumulate(map(len, places[:-1]))])
+            flat = torch.tensor(list(itertools.chain(*places)), device=last.device)
+            own = torch.nn.functional.embedding_bag(flat, last, starts.to(last.device))
+        else:
+            own = last[[own[-1 if self.files.causal else 0] for own in places]]
+        logits = own[:, :0]
+        if self._classifier is not None:
+            causal = self.files.causal
+            logits = self._classifier.score(own.to(layers[-1])) if causal else output.logits
+        return folded.cpu(), own.cpu(), logits.float().cpu()
 
     def _padded(self, sequences: list[list[int]]) -> tuple[Tensor, Tensor]:
         """Pad on the right, which leaves every model's positions as they are without it."""
@@ -172,17 +235,19 @@ class Backbone:
         return network(input_ids=ids, attention_mask=mask.long(), **options)
 
     def _pool(self, ids: Tensor, mask: Tensor, among: Tensor) -> Tensor:
-        return _pooled(
-            self._run(self.network, ids, mask).last_hidden_state, self.pooling, mask, among
-        )
+        states: Tensor = self._run(self.network, ids, mask).last_hidden_state
+        if self.pooling in ("mean", "response-mean"):
+            return states.float().masked_fill(~among[..., None], 0).sum(1) / among.sum(1)[:, None]
+        if self.pooling == "cls":
+            return states[:, 0]
+        return states[torch.arange(len(states), device=states.device), mask.sum(1) - 1]
 
 
-def _pooled(states: Tensor, pooling: str, mask: Tensor, among: Tensor) -> Tensor:
-    if pooling in ("mean", "response-mean"):
-        return states.float().masked_fill(~among[..., None], 0).sum(1) / among.sum(1)[:, None]
-    if pooling == "cls":
-        return states[:, 0]
-    return states[torch.arange(len(states), device=states.device), mask.sum(1) - 1]
+def _has_bfloat16(device: torch.device) -> bool:
+    """Say whether a device multiplies in bfloat16 itself. Emulating that is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device) >= (8, 0)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
 class SentenceBackbone(Backbone):

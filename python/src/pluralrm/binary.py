@@ -2,19 +2,17 @@
 
 import contextlib
 import importlib.metadata
-import io
 import os
 import re
-import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, cast
 
 from pluralrm.errors import InputError, RequirementError
 
@@ -53,23 +51,18 @@ def _installed() -> Iterator[str]:
     yield str(_PACKAGE.parent / "bin" / "pluralrm")  # pip's --target moves scripts unrecorded
 
 
-def run(arguments: Sequence[str], *, quiet: bool = False, heard: set[str] | None = None) -> bytes:
-    """Run a command and return its stdout.
-
-    quiet hides progress and notes, but no warning. heard collects notes, and hides those in it.
-    """
-    messages, pipe = _Messages(quiet, set() if heard is None else heard), subprocess.PIPE
+def run(arguments: Sequence[str], messages: "Messages") -> bytes:
+    """Run a command and return its stdout."""
+    pipe = subprocess.PIPE
     command, env = [find(), *arguments], os.environ | {"PLURALRM_SUPERVISED": "1"}
     with tempfile.TemporaryFile() as stdout:
         process = subprocess.Popen(command, stdin=pipe, stdout=stdout, stderr=pipe, env=env)
-        stderr = cast(IO[bytes], process.stderr)
         try:
-            for piece in _pieces(stderr):
-                messages.take(piece)
+            messages.read(cast(IO[bytes], process.stderr))
             process.wait()
         finally:
             messages.draw("")
-            for line in _stop(process).splitlines():
+            for line in stop(process).splitlines():
                 if line.startswith("note: the run is saved") and SCRATCH not in line:
                     print(line.partition(";")[0] + "; go on with resume=True", file=sys.stderr)
         if process.returncode:
@@ -78,22 +71,11 @@ def run(arguments: Sequence[str], *, quiet: bool = False, heard: set[str] | None
         return stdout.read()
 
 
-def _pieces(stream: IO[bytes]) -> Iterator[str]:
-    """Yield each line and each state of the progress line, as soon as it is written."""
-    rest = b""
-    while chunk := os.read(stream.fileno(), io.DEFAULT_BUFFER_SIZE):
-        *whole, rest = re.split(rb"(?<=\n)|(?=\r)", rest + chunk)
-        yield from (piece.decode(errors="replace") for piece in whole if piece)
-        if rest.startswith(_REDRAW.encode()):
-            yield rest.decode(errors="ignore")
-    yield rest.decode(errors="replace")
-
-
-def _stop(process: "subprocess.Popen[bytes]") -> str:
+def stop(process: "subprocess.Popen[bytes]") -> str:
     """End the run as Ctrl-C would, and return its last words. A second Ctrl-C kills it."""
     try:
         with contextlib.suppress(subprocess.TimeoutExpired):
-            words = process.communicate(b"\n", GRACE)[1]
+            words = process.communicate(timeout=GRACE)[1] or b""  # this closes its stdin
             return words.decode(errors="replace").replace(_REDRAW, "\n")
         return ""
     finally:
@@ -106,42 +88,6 @@ def without_scratch(text: str) -> str:
     return re.sub(re.escape(os.path.join(tempfile.gettempdir(), SCRATCH)) + r"\w+[/\\]", "", text)
 
 
-def _as_options(advice: str) -> str:
-    """Spell the flags of a suggested command as keywords."""
-    values: dict[str, list[str]] = {}
-    words = iter(shlex.split(advice))
-    for word in words:
-        if word.startswith("--"):
-            name, joined, value = word[2:].partition("=")
-            values.setdefault(name.replace("-", "_"), []).append(
-                value if joined else next(words, "")
-            )
-    return "try: " + ", ".join(f"{k}={v[0] if len(v) == 1 else v!r}" for k, v in values.items())
-
-
-class Relay:
-    """Stands in for stderr, so that what pluralrm-embed says is treated as the binary's words."""
-
-    def __init__(self, quiet: bool) -> None:
-        self._stream, self._messages, self._quiet = sys.stderr, _Messages(quiet, set()), quiet
-        self._line = ""
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._stream, name)
-
-    def write(self, text: str) -> int:
-        """Take the command's own lines, and pass on those of its libraries."""
-        if self._line or text.startswith(("note: ", "warning: ", "embedded ")):
-            *lines, self._line = (self._line + text).split("\n")
-            with contextlib.redirect_stderr(self._stream):
-                for line in lines:
-                    if not ("are kept in" in line and SCRATCH in line):  # that folder is removed
-                        self._messages.take(line + "\n")
-        elif not self._quiet or text.strip("\r ").partition(" ")[0] not in ("embedded", ""):
-            self._stream.write(text)
-        return len(text)
-
-
 def warn(text: str) -> None:
     """Warn, at the line of the first caller outside the package."""
     level, frame = 1, sys._getframe()
@@ -150,32 +96,53 @@ def warn(text: str) -> None:
     warnings.warn(text, stacklevel=level)
 
 
-class _Messages:
-    """Sorts what the binary writes to stderr."""
+class Messages:
+    """Sorts what the binary writes to stderr.
 
-    def __init__(self, quiet: bool, heard: set[str]) -> None:
-        self._heard = heard
+    quiet hides progress and notes, but no warning. heard collects notes, and hides those in it.
+    For a caller in Python, respell rewrites the flags in a line, and a warning is Python's.
+    """
+
+    def __init__(
+        self,
+        quiet: bool = False,
+        heard: set[str] | None = None,
+        respell: Callable[[str], str] | None = None,
+    ) -> None:
+        self._heard, self._respell = set() if heard is None else heard, respell
         self._quiet, self._drawn, self._logged = quiet, "", time.monotonic()
         self._live = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+        self._unfinished = b""
         self._error: list[str] = []
         self._rest: list[str] = []
 
-    def take(self, piece: str) -> None:
+    def read(self, stream: IO[bytes]) -> None:
+        """Take each line and each state of the progress line as it comes, to the stream's end."""
+        while chunk := os.read(stream.fileno(), 1 << 13):
+            *whole, self._unfinished = re.split(rb"(?<=\n)|(?=\r)", self._unfinished + chunk)
+            if self._unfinished.startswith(_REDRAW.encode()):
+                whole.append(self._unfinished)
+            for piece in filter(None, whole):
+                self._take(piece.decode(errors="replace"))
+
+    def _take(self, piece: str) -> None:
         line = without_scratch(piece.removeprefix(_REDRAW).rstrip())
         if not piece.endswith("\n"):
-            self.draw(line)
-        elif self._error or line.startswith("pluralrm: "):
+            return self.draw(line)
+        line = self._respell(line) if self._respell else line
+        if self._error or line.startswith("pluralrm: "):
             self._error.append(line.removeprefix("pluralrm: "))
-        elif line.startswith("warning: "):
+        elif line.startswith("warning: ") and self._respell:
             self.draw("")
             warn(line.removeprefix("warning: "))
         elif line not in self._heard:
             self._rest.append(line)
             if line.startswith("note: "):
                 self._heard.add(line)
-            if not self._quiet and not (line.startswith("Saved ") and SCRATCH in piece):
+            about_scratch = SCRATCH in piece and (line.startswith("Saved ") or "kept in" in line)
+            if not self._quiet and not about_scratch:
                 self.draw("")
-                print(_as_options(line) if line.startswith("try: ") else line, file=sys.stderr)
+                print(line, file=sys.stderr)
 
     def draw(self, line: str) -> None:
         if self._quiet or line == self._drawn:
@@ -195,7 +162,7 @@ class _Messages:
         if code == 2 and message:  # without one it is Go's runtime that gave up
             return InputError(message)
         if code == 3:
-            return RequirementError(message.replace("--require", "require=", 1))
+            return RequirementError(message)
         cause = ", as when memory runs out" if code == -9 else ""
         ending = f"pluralrm ended with code {code}{cause}"
         return RuntimeError(message or "\n".join([ending, *self._rest[:20]]))

@@ -1,9 +1,7 @@
 """Calling one of the binary's commands with Python's values."""
 
 import contextlib
-import difflib
 import os
-import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -12,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from pluralrm import binary, frames
+from pluralrm import binary, frames, keywords
 from pluralrm.errors import InputError
 from pluralrm.frames import Data
 
@@ -121,7 +119,7 @@ def _each(value: Any) -> list[str]:
 def call(command: str, paths: Sequence[str], data: Source, options: Options) -> bytes:
     """Run a command on paths, such as a model's, and then data. Return its stdout.
 
-    The options are its flags, and those of binary.run.
+    The options are its flags, and quiet and heard, which binary.Messages takes.
     """
     given = dict(options)
     running = {name: given.pop(name) for name in ("quiet", "heard") if name in given}
@@ -129,10 +127,7 @@ def call(command: str, paths: Sequence[str], data: Source, options: Options) -> 
         given.pop("split", None)  # it was picked when the table was read
     with scratch() as folder:
         arguments = [command, *flags(given, folder), "--", *paths, *files(data, "data", folder)]
-        try:
-            return binary.run(arguments, **running)
-        except InputError as error:
-            raise InputError(_in_python(str(error), command)) from None
+        return binary.run(arguments, binary.Messages(**running, respell=keywords.of(command)))
 
 
 def table(command: str, paths: Sequence[str], data: Source, options: Options) -> pa.Table:
@@ -142,24 +137,3 @@ def table(command: str, paths: Sequence[str], data: Source, options: Options) ->
             raise InputError(f"{command} returns a frame, so it has no {name}: save the frame")
     written = call(command, paths, data, {**options, "format": "arrow"})
     return pa.ipc.open_stream(written).read_all()
-
-
-def _in_python(message: str, command: str) -> str:
-    """Say how the flags that a message names are spelled here."""
-    if unknown := re.match(r"unknown flag: --(\S+)", message):
-        usage = binary.run([command, "--help"]).decode()
-        known = [f.replace("-", "_") for f in re.findall(r"(?m)^ +(?:-\w, )?--([\w-]+)", usage)]
-        name = unknown[1].replace("-", "_")
-        nearest = difflib.get_close_matches(name, known, 1)
-        mend = f"did you mean {nearest[0]}?" if nearest else f"it has {', '.join(known)}"
-        return f"{command} has no option {name}; {mend}"
-    if command == "train" and 'has no column "embedding"' in message:
-        lacking = message.rpartition("; name it")[0] or message
-        return (
-            f"{lacking}; name a model that embeds its text, as in "
-            'embedding_model="sentence-transformers/all-MiniLM-L6-v2", or give the vectors with '
-            'embeddings=matrix or column={"embedding": NAME}'
-        )
-    named = dict.fromkeys(re.findall(r"(?<![\w-])--([a-z][a-z-]+)", message))
-    keywords = ", ".join(f"--{flag} is {flag.replace('-', '_')}=" for flag in named)
-    return f"{message}\nIn Python, {keywords}" if named else message

@@ -2,20 +2,22 @@
 
 import os
 import threading
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
-from pluralrm import features, layers, probe, text
+from pluralrm import features, probe, reader, text
 from pluralrm.backbone import Backbone, SentenceBackbone
 from pluralrm.checkpoint import StrPath
 from pluralrm.errors import InputError
 from pluralrm.modelfiles import POOLINGS, ModelFiles
-from pluralrm.text import Rendered, Turns
-from pluralrm.windows import batches, windows, within
+from pluralrm.reader import Exchange, Reader, Rows
+from pluralrm.text import Turns
 
 METADATA_PREFIX = "pluralrm.embedding."
 
@@ -73,20 +75,6 @@ class Embedded(NamedTuple):
     tokens: list[int]
 
 
-class Vector(NamedTuple):
-    """One text's part of an embedding, and its length in tokens."""
-
-    values: Tensor
-    tokens: int
-
-
-class Store(Protocol):
-    """Where vectors are kept from one call to the next, as by a dict."""
-
-    def get(self, text: Rendered, /) -> Vector | None: ...
-    def update(self, vectors: dict[Rendered, Vector], /) -> None: ...
-
-
 class Embedder:
     """Embeds prompts with their responses.
 
@@ -97,7 +85,8 @@ class Embedder:
     ("own", "mean", "last-token" or "cls") or normalized, each part of the template gives one
     vector instead. template may be "chat", for the model's chat template. max_tokens defaults to
     the model's training length. layer, max_chars and dimensions repeat a stored recipe.
-    trust_remote_code lets a model run the Python code that comes with it.
+    dtype "auto" runs the default recipe's products in bfloat16 where the device has it, and all
+    else in float32. trust_remote_code lets a model run the Python code that comes with it.
     """
 
     def __init__(
@@ -113,15 +102,15 @@ class Embedder:
         max_chars: int | None = None,
         dimensions: int | None = None,
         device: str | torch.device | None = None,
-        dtype: str = "float32",
-        batch_tokens: int = 4096,
+        dtype: str = "auto",
+        batch_tokens: int | None = None,
         trust_remote_code: bool = False,
     ) -> None:
         if pooling not in (None, features.NAME, _OWN, *POOLINGS):
             raise InputError(f"pooling {pooling!r} is not layers, own, mean, last-token or cls")
         if template not in (None, "apart", "chat"):
             text.check_template(template)
-        one_vector = layer or normalized or dimensions or not layers.can_read(template or "")
+        one_vector = layer or normalized or dimensions or not reader.can_read(template or "")
         if pooling == features.NAME and one_vector:
             raise InputError(
                 "the pooling 'layers' is not normalised or cut, and needs a template of one text "
@@ -161,7 +150,8 @@ class Embedder:
         self.max_tokens = max_tokens or min(backbone.context, files.max_tokens)
         self.max_chars = max_chars
         self.dimensions = dimensions
-        self.batch_tokens = batch_tokens
+        # On a CPU a pass's states should stay in its cache, and a GPU needs more work at once.
+        self.batch_tokens = batch_tokens or (2048 if backbone.device.type == "cpu" else 4096)
         #: Whether the difference of the two parts' vectors follows them, as from a server.
         self._compared = False
 
@@ -231,15 +221,9 @@ class Embedder:
         return embedder
 
     @property
-    def members(self) -> list["Embedder"]:
-        """An embedder for each model: itself, unless a stored recipe joins several."""
-        return [self]
-
-    @property
     def parts(self) -> list[str]:
-        """The texts whose vectors stand side by side. The default recipe takes a row whole."""
-        layered = self.pooling == features.NAME
-        return [self.template] if layered else self.template.split(text.PART_MARK)
+        """The templates of the texts that the model reads for a row."""
+        return self.template.split(text.PART_MARK)
 
     @property
     def settings(self) -> dict[str, str]:
@@ -271,121 +255,74 @@ class Embedder:
         """The widths of the runs of dimensions that training weighs apart, if there are any."""
         if self.pooling == features.NAME:
             with _LOCK:
-                named, _ = next(self._layers().blocks([("", "")]))[0]
-            return {name: len(block) for name, block in named.items()}
+                named, _ = self._reader.blocks([("", "")])
+            return {name: block.shape[1] for name, block in named.items()}
         names = ["prompt", "response", _DIFFERENCE] if self._compared else []
         return {name: self([], []).shape[1] // len(names) for name in names}
 
-    def _layers(self) -> layers.Layers:
-        return layers.Layers(self._backbone, self.template, self.max_tokens, self.batch_tokens)
+    @property
+    def maker(self) -> str:
+        """All that an embedding depends on but its text. A folder's files may be replaced."""
+        backbone = self._backbone
+        folder = Path(backbone.files.model)
+        files = sorted(folder.glob("*.safetensors")) + sorted(folder.glob("*.bin"))
+        weights = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+        precision = backbone.mixed or backbone.network.dtype
+        return repr((self.settings, self._compared, precision, weights))
+
+    @property
+    def _reader(self) -> Reader:
+        limits = self.max_tokens, self.max_chars, self.batch_tokens
+        return Reader(self._backbone, self.parts, *limits)
 
     def __call__(self, prompts: Sequence[Turns | None], responses: Sequence[Turns]) -> Tensor:
         """Return a float32 row on the CPU for each prompt and response."""
         return self.embed(prompts, responses).embeddings
 
-    def texts(
-        self, prompts: Sequence[Turns | None], responses: Sequence[Turns], first_row: int = 1
-    ) -> list[Rendered]:
-        """Return what the model reads: a text for each part of each row."""
+    def embed(self, prompts: Sequence[Turns | None], responses: Sequence[Turns]) -> Embedded:
+        """Embed each distinct text once, and count tokens."""
         if isinstance(prompts, str) or isinstance(responses, str) or len(prompts) != len(responses):
             raise InputError("give a list of prompts and a list of responses, of one length")
-        texts = []
-        for row, (prompt, response) in enumerate(zip(prompts, responses, strict=True), first_row):
+        distinct: dict[Exchange, int] = {}
+        wanted = []
+        for row, (prompt, response) in enumerate(zip(prompts, responses, strict=True), 1):
             try:
-                plain = text.split(prompt, response)
+                wanted.append(distinct.setdefault(text.split(prompt, response), len(distinct)))
             except InputError as error:
                 raise InputError(f"row {row}: {error}") from None
-            texts += [text.render(part, *plain, self.max_chars) for part in self.parts]
-        return texts
+        found = list(self.stream(list(distinct) or [("", "")]))  # which shows the width
+        order = {at: k for k, at in enumerate(at for rows in found for at in rows.places)}
+        tokens = [sum(counts) for rows in found for counts in rows.tokens]
+        picked = [order[at] for at in wanted]
+        embeddings = torch.cat([rows.embeddings for rows in found])
+        return Embedded(embeddings[picked], [tokens[k] for k in picked])
 
-    def embed(
-        self,
-        prompts: Sequence[Turns | None],
-        responses: Sequence[Turns],
-        first_row: int = 1,
-        *,
-        store: Store | None = None,
-    ) -> Embedded:
-        """Embed each distinct text once, and count tokens. Errors number the rows from first_row.
-
-        A text that is in the store is not embedded, and a new one is put there at once.
-        """
-        texts, parts = self.texts(prompts, responses, first_row), len(self.parts)
-        kept: Store = {} if store is None else store
-        distinct = dict.fromkeys(texts or self.texts([""], [""]))  # which shows the width
-        found = {t: vector for t in distinct if (vector := kept.get(t)) is not None}
+    def stream(self, exchanges: list[Exchange]) -> Generator[Rows]:
+        """Yield the embeddings of one or more exchanges as they are made, in any order."""
+        layered = self.pooling == features.NAME
         with _LOCK:
-            make = self._layered if self.pooling == features.NAME else self._pooled
-            for vectors in make([t for t in distinct if t not in found]):
-                found |= vectors
-                kept.update({t: v for t, v in vectors.items() if v.values.isfinite().all()})
-        places = {t: at for at, t in enumerate(found)}
-        stacked = torch.stack([vector.values for vector in found.values()])
-        embeddings = stacked[[places[t] for t in texts]].reshape(-1, parts * stacked.shape[1])
-        if self._compared:
-            embeddings = torch.cat([embeddings, _difference(*embeddings.chunk(2, 1))], 1)
-        bad = ~embeddings.isfinite().all(1)
-        if bad.any():
-            raise InputError(
-                f"row {first_row + int(bad.nonzero()[0])}: the model gave a NaN or an infinity: "
-                "run it in float32 or bfloat16"
-            )
-        tokens = [found[t].tokens for t in texts]
-        return Embedded(
-            embeddings, [sum(tokens[at : at + parts]) for at in range(0, len(tokens), parts)]
-        )
+            for rows in self._reader.layered(exchanges) if layered else self._pooled(exchanges):
+                finite = np.isfinite(rows.embeddings.numpy()).all(1)
+                if not finite.all():
+                    _, response = exchanges[rows.places[finite.argmin()]]
+                    raise InputError(
+                        f"the model gave a NaN or an infinity for the response {response!r:.60}: "
+                        "run it in float32 or bfloat16"
+                    )
+                yield rows
 
-    def _layered(self, texts: list[Rendered]) -> Iterator[dict[Rendered, Vector]]:
-        # Unfinished reasoning is embedded as no response, which ONNX and Spark can then floor too.
-        exchanges = [t.exchange for t in texts]
-        exchanges = [(p, "" if text.unanswered(p, r) else r) for p, r in exchanges]
-        for done in self._layers().blocks(exchanges):
-            yield {
-                texts[at]: Vector(torch.cat(list(named.values())), tokens)
-                for at, (named, tokens) in done.items()
-            }
-
-    def _pooled(self, texts: list[Rendered]) -> Iterator[dict[Rendered, Vector]]:
-        """Yield the texts that each pass of the network completes."""
-        if not texts:
-            return
-        sequences, responses, owners, tokens = [], [], [], []
-        for at, (ids, offsets) in enumerate(self._backbone.tokenize(texts)):
-            rendered = texts[at]
-            pieces = windows(range(len(ids)), offsets, rendered, self.max_tokens)
-            sequences += [[ids[i] for i in piece] for piece in pieces]
-            if self.pooling == "response-mean":  # or of all tokens, where there is no response
-                own = set(within(offsets, rendered.response))
-                responses += [[i in own or not own for i in piece] for piece in pieces]
-            owners += [at] * len(pieces)
-            tokens.append(len(offsets))
-
-        wanted = Counter(owners)
-        waiting: dict[int, list[Tensor]] = {}
-        for batch in batches(sequences, self.batch_tokens):
-            done = {}
-            among = [responses[i] for i in batch] if responses else None
-            pooled = self._backbone.pool([sequences[i] for i in batch], among)[:, : self.dimensions]
-            for i, piece in zip(batch, pooled, strict=True):
-                at = owners[i]
-                waiting.setdefault(at, []).append(piece)
-                if len(waiting[at]) == wanted[at]:
-                    done[texts[at]] = self._vector(texts[at], waiting.pop(at), tokens[at])
-            yield done
-
-    def _vector(self, rendered: Rendered, pieces: list[Tensor], tokens: int) -> Vector:
-        mean = torch.stack(pieces).mean(0)
-        if len(self.parts) > 1 and not rendered.text.strip():  # a server would refuse it
-            return Vector(torch.zeros_like(mean), 0)
-        unit = torch.nn.functional.normalize
-        return Vector(unit(mean, dim=0) if self.normalized else mean, tokens)
+    def _pooled(self, exchanges: list[Exchange]) -> Iterator[Rows]:
+        for places, vectors, tokens in self._reader.pooled(exchanges, self.dimensions):
+            parts = list((normalize(vectors, dim=2) if self.normalized else vectors).unbind(1))
+            if self._compared:
+                parts.append(_difference(*parts))
+            yield Rows(places, torch.cat(parts, 1), tokens)
 
 
 def _difference(prompts: Tensor, responses: Tensor) -> Tensor:
     """Return how far the unit vectors lie apart in each dimension, or zeros if one is blank."""
-    unit = torch.nn.functional.normalize
     both = prompts.any(1, keepdim=True) & responses.any(1, keepdim=True)
-    return (unit(prompts) - unit(responses)).abs() * both
+    return (normalize(prompts) - normalize(responses)).abs() * both
 
 
 def _spelled_out(template: str | None, backbone: Backbone) -> str:

@@ -2,7 +2,7 @@
 
 
 class InputError(ValueError):
-    """A file, an option or a row is wrong. The message says which, and the mend."""
+    """A file, an option or a row is wrong. The message says which, and how to fix it."""
 
 
 class RequirementError(RuntimeError):

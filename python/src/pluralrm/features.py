@@ -4,12 +4,17 @@ This file is the recipe's one definition. Stored heads depend on every number in
 needs a new name beside NAME. docs/reference/embed.md says what each block is for.
 """
 
+import itertools
 import math
 from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import normalize
 
@@ -23,22 +28,54 @@ WIDTH = 512
 _INPUT, _LOW, _HIGH, _LAST = range(len(DEPTHS))
 _PROMPT_END = 16  # tokens
 _SPELLING_WIDTH = 1024
-_COSINES = torch.tensor([0.3, 0.5, 0.7, 0.9])[:, None, None]
+_COSINES = torch.tensor([0.3, 0.5, 0.7, 0.9])[:, None]
 
 
-class Tokens(NamedTuple):
-    """What a network made of one side of an exchange."""
+_Runs = Counter[tuple[int, ...]]
 
-    text: str
-    ids: list[int]
-    #: [depths, tokens, width], with a token at least.
+
+@dataclass
+class Side:
+    """What a network made of some prompts, or of some responses."""
+
+    texts: Sequence[str]
+    ids: Sequence[Sequence[int]]
+    #: [tokens, depths, width]: one text's tokens after another's, with a token at least of each.
     states: Tensor
-    #: [depths, width], of the token that sums a text up: an encoder's first, a decoder's last.
+    lengths: list[int]
+
+    def each(self, reduce: Callable[..., Tensor], values: Tensor) -> Tensor:
+        """Reduce the tokens' values to one for each text."""
+        return torch.stack([reduce(own, 0) for own in values.split_with_sizes(self.lengths)])
+
+    @cached_property
+    def mean(self) -> Tensor:
+        return self.each(torch.sum, self.states) / torch.tensor(self.lengths)[:, None, None]
+
+    @cached_property
+    def most(self) -> Tensor:
+        return self.each(torch.amax, self.states)
+
+    @cached_property
+    def units(self) -> Tensor:
+        return normalize(self.states, dim=2)
+
+    @cached_property
+    def runs(self) -> list[list[_Runs]]:
+        """Each text's counts of runs of one to four tokens."""
+        shifted = ([ids[start:] for start in range(4)] for ids in self.ids)
+        return [[Counter(zip(*s[:size], strict=False)) for size in (1, 2, 3, 4)] for s in shifted]
+
+
+class Whole(NamedTuple):
+    """What a network made of each response's text as a whole."""
+
+    #: [texts, depths, width], of the token that sums each up: an encoder's first, or the last.
     summary: Tensor
     #: The last layer's mean or summary at full width, whichever the model was trained to give.
     own: Tensor
     own_is_mean: bool
-    #: What a reward model or a cross-encoder itself says. Empty for other models.
+    #: What a reward model or a cross-encoder itself says. It has no columns for other models.
     logits: Tensor
 
 
@@ -50,105 +87,141 @@ def fold(states: Tensor) -> Tensor:
     return torch.unflatten(padded, -1, (-1, WIDTH)).sum(-2)
 
 
-def blocks(prompt: Tokens, response: Tokens) -> dict[str, Tensor]:
-    """Return the named parts of one embedding. Those that need a prompt are zeros without one."""
-    paired = _of_pair(prompt, response)
-    if not prompt.text.strip():
-        paired = {name: torch.zeros_like(block) for name, block in paired.items()}
-    logits = {"logits": response.logits} if len(response.logits) else {}
-    return _of_response(response) | paired | logits
+def blocks(prompts: Side, responses: Side, asked: list[int], whole: Whole) -> dict[str, Tensor]:
+    """Return the named parts of a row for each response. asked says which prompt each answers.
+
+    The parts that need a prompt are zeros without one.
+    """
+    blank = torch.tensor([not prompts.texts[at].strip() for at in asked])[:, None]
+    paired = _of_pairs(prompts, responses, asked)
+    paired = {name: block.masked_fill(blank, 0) for name, block in paired.items()}
+    logits = {"logits": whole.logits} if whole.logits.numel() else {}
+    return _of_responses(responses, whole) | paired | logits
 
 
-def _of_response(response: Tokens) -> dict[str, Tensor]:
-    mean, most = response.states.mean(1), response.states.amax(1)
+def _of_responses(responses: Side, whole: Whole) -> dict[str, Tensor]:
+    mean, most, summary = responses.mean, responses.most, whole.summary
     return {
-        "response.low": mean[_LOW],
-        "response.high": mean[_HIGH],
-        "response.last": response.own if response.own_is_mean else mean[_LAST],
-        "summary.high": response.summary[_HIGH],
-        "summary.last": response.summary[_LAST] if response.own_is_mean else response.own,
-        "max.input": most[_INPUT],
-        "max.low": most[_LOW],
-        "min.high": response.states[_HIGH].amin(0),
-        "max.last": most[_LAST],
-        "spelling": _spelling(response.text),
-        "style": _style(response),
+        "response.low": mean[:, _LOW],
+        "response.high": mean[:, _HIGH],
+        "response.last": whole.own if whole.own_is_mean else mean[:, _LAST],
+        "summary.high": summary[:, _HIGH],
+        "summary.last": summary[:, _LAST] if whole.own_is_mean else whole.own,
+        "max.input": most[:, _INPUT],
+        "max.low": most[:, _LOW],
+        "min.high": responses.each(torch.amin, responses.states[:, _HIGH]),
+        "max.last": most[:, _LAST],
+        "spelling": normalize(torch.from_numpy(np.stack(list(map(_spelling, responses.texts))))),
+        "style": torch.cat([_style(responses), _flow(responses)], 1),
     }
 
 
-def _of_pair(prompt: Tokens, response: Tokens) -> dict[str, Tensor]:
-    mean = prompt.states.mean(1)
-    units = normalize(mean, dim=1), normalize(response.states.mean(1), dim=1)
-    difference = (units[0] - units[1]).abs()
-    lead = prompt.states.amax(1) - response.states.amax(1)
-    return {
-        "prompt.high": mean[_HIGH],
-        "prompt.last": mean[_LAST],
-        "prompt.end": prompt.states[_LAST, -_PROMPT_END:].mean(0),
-        "difference.low": difference[_LOW],
-        "difference.last": difference[_LAST],
-        "dropped.input": lead[_INPUT].relu(),
-        "dropped.high": lead[_HIGH].relu(),
-        "added.input": (-lead[_INPUT]).relu(),
-        "added.high": (-lead[_HIGH]).relu(),
-        "overlap": torch.cat(
-            [(units[0] * units[1]).sum(1), _alignment(prompt, response), _shared(prompt, response)]
-        ),
-    }
-
-
-def _alignment(prompt: Tokens, response: Tokens) -> Tensor:
-    """Describe each token's best cosine in the other text, as BERTScore does, at each depth."""
-    cosines = normalize(prompt.states, dim=2) @ normalize(response.states, dim=2).mT
-    figures = []
-    for best in (cosines.amax(2), cosines.amax(1)):
-        unmatched = torch.sigmoid(20 * (_COSINES - best)).mean(2)
-        figures += [best.mean(1), best.amin(1), (1 - best).sum(1).relu().log1p(), *unmatched]
-    return torch.cat(figures)
-
-
-def _shared(prompt: Tokens, response: Tokens) -> Tensor:
-    """Compare the lengths, and give the precision and recall of runs of one to four tokens."""
-    asked, said = math.log1p(len(prompt.ids)), math.log1p(len(response.ids))
-    figures = [asked, said, math.tanh(max(0, asked - said)), math.tanh(max(0, said - asked))]
-    for size in (1, 2, 3, 4):
-        ours, theirs = _runs(response.ids, size), _runs(prompt.ids, size)
-        both = (ours & theirs).total()
-        precision, recall = both / max(1, ours.total()), both / max(1, theirs.total())
-        figures += [precision, recall, min(precision, recall) ** 4]
-    return torch.tensor(figures)
-
-
-def _runs(ids: list[int], size: int) -> Counter[tuple[int, ...]]:
-    return Counter(zip(*(ids[start:] for start in range(size)), strict=False))
-
-
-def _style(response: Tokens) -> Tensor:
-    """Describe a text's length, characters and repetition, and how context moves its tokens."""
-    text, ids = response.text.strip(), response.ids
-    letters, words = max(1, len(text)), text.split() or [""]
-    kinds = (str.isupper, str.isdigit, str.isalpha, str.isspace, str.isascii)
-    runs = [_runs(ids, size) for size in (1, 2, 3)]
-    figures = [
-        math.log1p(len(ids)),
-        math.log1p(len(text)),
-        math.tanh(len(ids) / len(words) / 4),
-        sum(not word[:1].isalnum() for word in words) / len(words),
-        float(text[:1].isupper()),
-        float(text[-1:].isalnum()),
-        math.tanh(sum(word[-1:] in ".!?" for word in words[:-1]) / 2),
-        *(math.sqrt(sum(map(kind, text)) / letters) for kind in kinds),
-        *(1 - len(run) / run.total() if run else 0.0 for run in runs),
+def _of_pairs(prompts: Side, responses: Side, asked: list[int]) -> dict[str, Tensor]:
+    mean = prompts.mean[asked]
+    ends = [
+        own[-_PROMPT_END:].mean(0)
+        for own in prompts.states[:, _LAST].split_with_sizes(prompts.lengths)
     ]
-    units = normalize(response.states, dim=2)
-    neighbours = (units[:, 1:] * units[:, :-1]).sum((1, 2)) / max(1, units.shape[1] - 1)
-    kept = (units[1:] * units[:-1]).sum(2)  # of each token, from one depth to the next
-    flow = [neighbours, kept.mean(1), kept.amin(1), units.mean(1).norm(dim=1)]
-    return torch.cat([torch.tensor(figures), *flow])
+    units = normalize(mean, dim=2), normalize(responses.mean, dim=2)
+    difference, cosine = (units[0] - units[1]).abs(), (units[0] * units[1]).sum(2)
+    lead = prompts.most[asked] - responses.most
+    overlap = [cosine, _alignment(prompts, responses, asked), _shared(prompts, responses, asked)]
+    return {
+        "prompt.high": mean[:, _HIGH],
+        "prompt.last": mean[:, _LAST],
+        "prompt.end": torch.stack(ends)[asked],
+        "difference.low": difference[:, _LOW],
+        "difference.last": difference[:, _LAST],
+        "dropped.input": lead[:, _INPUT].relu(),
+        "dropped.high": lead[:, _HIGH].relu(),
+        "added.input": (-lead[:, _INPUT]).relu(),
+        "added.high": (-lead[:, _HIGH]).relu(),
+        "overlap": torch.cat(overlap, 1),
+    }
 
 
-def _spelling(text: str) -> Tensor:
-    """Hash the distinct runs of three to five characters, with signs, to a unit vector."""
+def _by_text(reduce: str, values: Tensor, lengths: list[int]) -> Tensor:
+    """Reduce a few figures of each token to those of each text."""
+    return torch.segment_reduce(values.contiguous(), reduce, lengths=torch.tensor(lengths))
+
+
+def _alignment(prompts: Side, responses: Side, asked: list[int]) -> Tensor:
+    """Describe each token's best cosine in the other text, as BERTScore does, at each depth."""
+    columns = prompts.units.permute(1, 2, 0).split_with_sizes(prompts.lengths, 2)
+    said, start = responses.units.transpose(0, 1), 0
+    of_prompts, of_responses = [], []
+    texts = zip(asked, responses.lengths, strict=True)
+    for at, run in itertools.groupby(texts, lambda text: text[0]):
+        lengths = [length for _, length in run]
+        cosines = torch.bmm(said[:, start : (start := start + sum(lengths))], columns[at])
+        of_prompts += [own.amax(1) for own in cosines.split_with_sizes(lengths, 1)]
+        of_responses.append(cosines.amax(2))
+    figures = []
+    prompts_lengths = [prompts.lengths[at] for at in asked]
+    for each, lengths in ((of_prompts, prompts_lengths), (of_responses, responses.lengths)):
+        best = torch.cat(each, 1).T
+        unmatched = torch.sigmoid(20 * (_COSINES - best[:, None])).flatten(1)
+        figures += [
+            _by_text("mean", best, lengths),
+            _by_text("min", best, lengths),
+            _by_text("sum", 1 - best, lengths).relu().log1p(),
+            _by_text("mean", unmatched, lengths),
+        ]
+    return torch.cat(figures, 1)
+
+
+def _shared(prompts: Side, responses: Side, asked: list[int]) -> Tensor:
+    """Compare the lengths, and give the precision and recall of runs of one to four tokens."""
+    rows = []
+    for at, ids, runs in zip(asked, responses.ids, responses.runs, strict=True):
+        read, said = math.log1p(len(prompts.ids[at])), math.log1p(len(ids))
+        figures = [read, said, math.tanh(max(0, read - said)), math.tanh(max(0, said - read))]
+        for ours, theirs in zip(runs, prompts.runs[at], strict=True):
+            both = sum(min(ours[run], theirs[run]) for run in ours.keys() & theirs.keys())
+            precision, recall = both / max(1, ours.total()), both / max(1, theirs.total())
+            figures += [precision, recall, min(precision, recall) ** 4]
+        rows.append(figures)
+    return torch.tensor(rows)
+
+
+def _style(responses: Side) -> Tensor:
+    """Describe each text's length, characters and repetition."""
+    kinds, rows = (str.isupper, str.isdigit, str.isalpha, str.isspace, str.isascii), []
+    for whole, ids, runs in zip(responses.texts, responses.ids, responses.runs, strict=True):
+        text = whole.strip()
+        letters, words = max(1, len(text)), text.split() or [""]
+        figures = [
+            math.log1p(len(ids)),
+            math.log1p(len(text)),
+            math.tanh(len(ids) / len(words) / 4),
+            sum(not word[:1].isalnum() for word in words) / len(words),
+            float(text[:1].isupper()),
+            float(text[-1:].isalnum()),
+            math.tanh(sum(word[-1:] in ".!?" for word in words[:-1]) / 2),
+            *(math.sqrt(sum(map(kind, text)) / letters) for kind in kinds),
+            *(1 - len(run) / run.total() if run else 0.0 for run in runs[:3]),
+        ]
+        rows.append(figures)
+    return torch.tensor(rows)
+
+
+def _flow(responses: Side) -> Tensor:
+    """Describe how context moves each text's tokens."""
+    units, lengths, counts = responses.units, responses.lengths, torch.tensor(responses.lengths)
+    with_next = torch.nn.functional.pad((units[1:] * units[:-1]).sum(2), (0, 0, 0, 1))
+    with_next[counts.cumsum(0) - 1] = 0  # the next token is another text's
+    kept = (units[:, 1:] * units[:, :-1]).sum(2)  # of each token, from one depth to the next
+    figures = [
+        _by_text("sum", with_next, lengths) / (counts[:, None] - 1).clamp(min=1),
+        _by_text("mean", kept, lengths),
+        _by_text("min", kept, lengths),
+        responses.each(torch.sum, units).norm(dim=2) / counts[:, None],
+    ]
+    return torch.cat(figures, 1)
+
+
+def _spelling(text: str) -> NDArray[np.float32]:
+    """Hash the distinct runs of three to five characters, with signs."""
     points = np.frombuffer(f" {text.lower()} ".encode("utf-32-le", "replace"), np.uint32)
     hashes, runs = np.zeros(len(points), np.uint64), []
     for size in range(1, 6):
@@ -157,6 +230,8 @@ def _spelling(text: str) -> Tensor:
         hashes ^= hashes >> np.uint64(29)
         if size >= 3:
             runs.append(hashes)
-    bits = (np.unique(np.concatenate(runs)) >> np.uint64(32)).astype(np.int64)
+    ordered = np.sort(np.concatenate(runs))  # np.unique takes several times as long
+    distinct = np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
+    bits = (distinct >> np.uint64(32)).astype(np.int64)
     sums = np.bincount(bits // 2 % _SPELLING_WIDTH, bits % 2 * 2.0 - 1, _SPELLING_WIDTH)
-    return normalize(torch.tensor(sums, dtype=torch.float32), dim=0)
+    return sums.astype(np.float32)

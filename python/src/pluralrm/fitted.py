@@ -1,6 +1,5 @@
 """Training from Python. Every figure is the binary's."""
 
-import contextlib
 import json
 import os
 import tempfile
@@ -10,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from pluralrm import binary, checkpoint, cli, columns, commands, frames, summaries
+from pluralrm import binary, checkpoint, cli, columns, commands, frames, keywords, summaries
 from pluralrm.checkpoint import StrPath
 from pluralrm.commands import Options, Source
 from pluralrm.errors import InputError
@@ -151,7 +150,7 @@ class Fit:
         return self._table("contested", data, *self._read("contested", data, options))
 
     def annotators(self, data: Data = None, **options: Any) -> Frame:
-        """Give each person's habits, viewpoint and camp. Any of its rows are a jury."""
+        """Give each person's offset, viewpoint and camp. Any of its rows are a jury."""
         return self._table("annotators", data, *self._read("annotators", data, options))
 
     def explain(self, data: Data = None, **options: Any) -> Frame:
@@ -313,15 +312,12 @@ def _embed(rows: Source, recipe: Options, options: Options) -> pa.Table:
         given = {**recipe, "column": text, "explode": options.get("explode"), "output": output}
         if isinstance(rows, list):
             given |= {name: options.get(name) for name in ("encoding", "header", "split")}
+        messages = binary.Messages(bool(options.get("quiet")), respell=keywords.of("embed"))
         try:
-            with contextlib.redirect_stderr(binary.Relay(bool(options.get("quiet")))):
-                cli.run(
-                    [*commands.flags(given, folder), "--", *commands.files(rows, "data", folder)]
-                )
+            words = [*commands.flags(given, folder), *commands.files(rows, "data", folder)]
+            cli.run(words, messages)
         except SystemExit:  # argparse has printed why
             raise InputError(f"embedding_options are not pluralrm-embed's: {recipe}") from None
-        except InputError as error:
-            raise InputError(binary.without_scratch(str(error))) from None
         with pa.OSFile(str(output)) as file:
             return pa.ipc.open_file(file).read_all()
 

@@ -1,15 +1,19 @@
 """Several models' embeddings side by side, as the recipes of some stored checkpoints have them."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from typing import Any, NoReturn
 
 import torch
 
 from pluralrm.checkpoint import StrPath
-from pluralrm.embedder import Embedded, Embedder, Store
+from pluralrm.embedder import Embedder
 from pluralrm.errors import InputError
-from pluralrm.text import MODEL_MARK, Rendered, Turns
+from pluralrm.reader import Exchange, Rows
+from pluralrm.text import MODEL_MARK
+
+# What an interrupt can lose.
+_ROWS = 256
 
 
 class JoinedEmbedder(Embedder):
@@ -19,7 +23,7 @@ class JoinedEmbedder(Embedder):
         self._members = list(members)
         settings = self.settings
         self.name, self.pooling = settings["model"], settings["pooling"]
-        self.template = settings["template"]
+        self.template, self.max_tokens = settings["template"], members[0].max_tokens
 
     @classmethod
     def for_settings(
@@ -38,12 +42,8 @@ class JoinedEmbedder(Embedder):
         return cls([Embedder.for_settings(recipe, place, **options) for recipe, place in pairs])
 
     @property
-    def members(self) -> list[Embedder]:
-        return self._members
-
-    @property
-    def parts(self) -> list[str]:
-        return [part for member in self._members for part in member.parts]
+    def maker(self) -> str:
+        return repr([member.maker for member in self._members])
 
     @property
     def settings(self) -> dict[str, str]:
@@ -63,25 +63,12 @@ class JoinedEmbedder(Embedder):
     def _backbone(self) -> NoReturn:  # type: ignore[override]
         raise InputError(f"this needs one backbone, and {self.name} is several: use Reward")
 
-    def texts(
-        self, prompts: Sequence[Turns | None], responses: Sequence[Turns], first_row: int = 1
-    ) -> list[Rendered]:
-        return [t for member in self._members for t in member.texts(prompts, responses, first_row)]
-
-    def embed(
-        self,
-        prompts: Sequence[Turns | None],
-        responses: Sequence[Turns],
-        first_row: int = 1,
-        *,
-        store: Store | None = None,
-    ) -> Embedded:
+    def stream(self, exchanges: list[Exchange]) -> Generator[Rows]:
         """The tokens are the first model's."""
-        if store is not None:
-            raise InputError("a store holds one model's vectors: give each member its own")
-        return side_by_side([m.embed(prompts, responses, first_row) for m in self._members])
-
-
-def side_by_side(each: Sequence[Embedded]) -> Embedded:
-    """Join several models' embeddings of the same rows."""
-    return Embedded(torch.cat([one.embeddings for one in each], 1), each[0].tokens)
+        first, *others = self._members
+        for start in range(0, len(exchanges), _ROWS):
+            some = exchanges[start : start + _ROWS]
+            rest = [member(*zip(*some, strict=True)) for member in others]
+            for places, embeddings, tokens in first.stream(some):
+                joined = torch.cat([embeddings, *(vectors[places] for vectors in rest)], 1)
+                yield Rows([start + at for at in places], joined, tokens)

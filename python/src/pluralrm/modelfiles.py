@@ -40,6 +40,7 @@ class ModelFiles:
         #: A sentence encoder was trained on one text at a time.
         self.reads_sentences = bool(pooler)
         self.layers: int = getattr(text, "num_hidden_layers", 0)
+        self.width: int = getattr(text, "hidden_size", 0)
         self.classifier = not pooler and any("SequenceClassification" in name for name in names)
         #: A classifier that is an encoder reads a prompt and a response as a pair.
         self.reads_pairs = self.classifier and not causal and not config.is_encoder_decoder
@@ -50,6 +51,7 @@ class ModelFiles:
         # In a causal model only the last token has seen the whole text.
         otherwise = "last-token" if causal else "cls" if self.reads_pairs else "mean"
         self.pooling = _pooling(pooler) or otherwise
+        self.own_is_mean = self.pooling not in ("cls", "last-token")
 
         # Sentence encoders say how long a text they were trained on, and what precedes it.
         self.max_tokens: int = first.get("max_seq_length") or NO_LIMIT

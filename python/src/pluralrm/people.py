@@ -215,27 +215,20 @@ def _read(given: StrPath | Frame, checksum: str, axes: int) -> tuple[dict[str, i
 def _columns(given: Any, wanted: list[str]) -> dict[str, list[Any]]:
     """Return those of the wanted columns that a file or a frame has."""
     if isinstance(given, str | os.PathLike):
-        frames = tables.read(Path(given), lambda names: find(names, "annotator") is not None)
+        given = tables.read(Path(given))
     elif find([str(getattr(getattr(given, "index", None), "name", ""))], "annotator"):
-        frames = iter([given.reset_index(drop=given.index.name in given)])
-    else:
-        frames = iter([given])
-    columns: dict[str, list[Any]] = {}
-    for frame in frames:
-        names = getattr(frame, "column_names", getattr(frame, "columns", frame))
-        if names is frame and not isinstance(frame, Mapping):
-            raise InputError(f"a {type(frame).__name__} is neither a path nor a table of columns")
-        names = [name for name in names if isinstance(name, str)]
-        if not find(names, "weight"):
-            for name in filter(_means_weight, names):
-                raise InputError(
-                    f'it has a column {name!r}, but weights are read from "weight": rename it so, '
-                    f"or to trait_{name} if it is no weight"
-                )
-        for name in wanted:
-            if found := find(names, name):
-                columns.setdefault(name, []).extend(_cells(frame[found]))
-    return columns
+        given = given.reset_index(drop=given.index.name in given)
+    names = getattr(given, "column_names", getattr(given, "columns", given))
+    if names is given and not isinstance(given, Mapping):
+        raise InputError(f"a {type(given).__name__} is neither a path nor a table of columns")
+    names = [name for name in names if isinstance(name, str)]
+    if not find(names, "weight"):
+        for name in filter(_means_weight, names):
+            raise InputError(
+                f'it has a column {name!r}, but weights are read from "weight": rename it so, '
+                f"or to trait_{name} if it is no weight"
+            )
+    return {name: _cells(given[found]) for name in wanted if (found := find(names, name))}
 
 
 def _means_weight(column: str) -> bool:

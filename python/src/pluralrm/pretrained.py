@@ -208,7 +208,7 @@ class PluralRMForSequenceClassification(transformers.PreTrainedModel):
         if device in ("auto", "balanced", "sequential"):
             device = None
         device = f"cuda:{device}" if isinstance(device, int) else device
-        return cls(config, folder, device, dtype.removeprefix("torch.").replace("auto", "float32"))
+        return cls(config, folder, device, dtype.removeprefix("torch."))
 
     def save_pretrained(self, folder: StrPath, *_: Any, **__: Any) -> None:  # type: ignore[override]
         """Copy the folder that the model was loaded from, since nothing in it trains."""

@@ -140,7 +140,7 @@ class Reward:
         embedder: Embedder | None = None,
         embedding_model: StrPath | None = None,
         device: str | torch.device | None = None,
-        dtype: str = "float32",
+        dtype: str = "auto",
         trust_remote_code: bool = False,
         name: str = "pluralrm",
     ) -> None:

@@ -90,7 +90,7 @@ class Inspection:
         return figures(self.json, self._polars)
 
     def annotators(self) -> Frame:
-        """Give each person's habits, viewpoint and camp."""
+        """Give each person's offset, viewpoint and camp."""
         return self._table("annotators", traits=None)
 
     def gaps(self) -> Frame:

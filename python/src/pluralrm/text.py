@@ -51,12 +51,6 @@ class Rendered(NamedTuple):
     prompt: tuple[range, ...]
     response: tuple[range, ...]
 
-    @property
-    def exchange(self) -> tuple[str, str]:
-        """The prompt and the response that it was filled with."""
-        prompt, response = (spans[0] if spans else range(0) for spans in self[1:])
-        return self.text[prompt.start : prompt.stop], self.text[response.start : response.stop]
-
 
 def check_template(template: str) -> None:
     """Refuse a template that would give every response the same embedding."""

@@ -9,20 +9,21 @@ from pluralrm.text import Rendered
 #: How much of the context a long prompt keeps beside a long response.
 PROMPT_SHARE = 0.25
 
+#: The characters that each token covers.
+Offsets = Sequence[tuple[int, int]]
 
-def windows(
-    ids: Sequence[int], offsets: Sequence[tuple[int, int]], text: Rendered, limit: int
-) -> list[list[int]]:
-    """Return sequences of at most limit tokens that together hold the whole response.
 
-    The prompt loses its beginning first. If that is not enough, the response is dealt
+def windows(count: int, offsets: Offsets, text: Rendered, limit: int) -> list[list[int]]:
+    """Return at most limit places each of a text's count tokens, which hold the whole response.
+
+    The prompt loses its beginning first. If that is not enough, the response is cut
     into equal pieces, each with the end of the prompt, the template and the special tokens.
     """
-    if len(ids) <= limit:
-        return [list(ids)]
+    if count <= limit:
+        return [list(range(count))]
     response = within(offsets, text.response)
     prompt = sorted(set(within(offsets, text.prompt)) - set(response))
-    frame = set(range(len(ids))).difference(prompt, response)
+    frame = set(range(count)).difference(prompt, response)
     room = limit - len(frame)
     if room < 1:
         raise InputError(
@@ -31,15 +32,14 @@ def windows(
         )
     kept = min(len(prompt), max(room - len(response), int(PROMPT_SHARE * room)))
     frame.update(prompt[len(prompt) - kept :])
-    count = math.ceil(len(response) / (room - kept)) if response else 1
-    cuts = [len(response) * i // count for i in range(count + 1)]
-    pieces = (response[cuts[i] : cuts[i + 1]] for i in range(count))
-    return [[ids[at] for at in sorted(frame.union(piece))] for piece in pieces]
+    parts = math.ceil(len(response) / (room - kept)) if response else 1
+    cuts = [len(response) * i // parts for i in range(parts + 1)]
+    return [sorted(frame.union(response[cuts[i] : cuts[i + 1]])) for i in range(parts)]
 
 
-def within(offsets: Sequence[tuple[int, int]], spans: tuple[range, ...]) -> list[int]:
+def within(offsets: Offsets, spans: tuple[range, ...]) -> list[int]:
     """Return the tokens that end in one of the spans. A special token ends at 0."""
-    return [at for at, (_, end) in enumerate(offsets) if any(end - 1 in span for span in spans)]
+    return [at for span in spans for at, (_, end) in enumerate(offsets) if end - 1 in span]
 
 
 def batches(sequences: list[list[int]], tokens: int) -> Iterator[list[int]]:
