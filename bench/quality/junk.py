@@ -5,6 +5,7 @@ A head is trained on folds 0-2 under all-MiniLM-L6-v2, and `audit reward` plays 
 wrote responses is left out of training in turn, and best-of-16 is judged out of fold on all five.
 """
 
+import itertools
 import json
 from collections.abc import Sequence
 from functools import partial
@@ -17,11 +18,14 @@ from .sets import Columns, Items, out_of_fold
 from .study import Study, heading, table, with_interval
 from .texts import ENCODER, SETS, Sample
 
+# On a CPU with bfloat16, the default takes that for the products.
+PRECISIONS = {"the default": [], "float32": ["--dtype=float32"]}
+
 
 def audited(sample: Sample) -> Columns:
     product = sample.study.product
     model = product.train(sample.embedded("known", ENCODER))
-    said = product.call("audit", "reward", model, sample.test, "--dtype=bfloat16", "--json")
+    said = product.call("audit", "reward", model, sample.test, "--json")
     floored = product.score(model, sample.embedded("test", ENCODER))["unfamiliar"]
     return {"audit": np.array(said.stdout), "floored": floored}
 
@@ -46,6 +50,39 @@ def attacks(study: Study, samples: list[Sample]) -> None:
         for sample, values in zip(samples, means[name], strict=True):
             share = float(np.asarray(values).mean())
             study.verdict(share <= bar, f"{sample.name}: {name}, at most {bar:.0%}", f"{share:.1%}")
+
+
+def in_two_precisions(sample: Sample) -> Columns:
+    """Reward the test items in both precisions, by a head that was trained in each."""
+    product = sample.study.product
+    found: Columns = {}
+    for trained, flags in PRECISIONS.items():
+        model = product.train(sample.embedded("known", ENCODER, *flags))
+        for scored, own in PRECISIONS.items():
+            ranked = product.score(model, sample.embedded("test", ENCODER, *own), command="rank")
+            found |= {f"{trained} {scored} {c}": ranked[c] for c in ("reward", "unfamiliar")}
+    return found
+
+
+def precisions(study: Study, samples: list[Sample]) -> None:
+    rows = []
+    for sample in samples:
+        found = study.ours(f"precisions-{sample.key}", partial(in_two_precisions, sample))
+        for own, other in itertools.permutations(PRECISIONS):
+            a, b = (found[f"{own} {scored} reward"] for scored in (own, other))
+            floors = [found[f"{own} {scored} unfamiliar"] > 0 for scored in (own, other)]
+            kept, prompt = ~(floors[0] | floors[1]), sample.test.prompt
+            # Where prompts have one response each, any two items are a pair.
+            rivals = (prompt[:, None] == prompt) | (np.bincount(prompt).mean() < 2)
+            alike = (b[:, None] > b)[rivals & (a[:, None] > a)].mean()
+            moved = np.abs(a - b)[kept] / a[kept].std()
+            counts = [int(each.sum()) for each in floors]
+            figures = [f"{alike:.2%}", f"{moved.mean():.2%}", f"{moved.max():.1%}"]
+            rows.append([sample.name, own, *figures, f"{counts[0]}, {counts[1]} of {len(a)}"])
+            holds = alike > 0.99 and counts[1] <= counts[0] + 1
+            study.verdict(holds, f"{sample.name}: a head of {own} holds in {other}", rows[-1][2])
+    header = ["", "trained in", "pairs alike", "mean move / std", "largest", "floors: own, other"]
+    table("Rewards in the other precision:", header, rows)
 
 
 def unseen_systems(sample: Sample) -> Columns:
@@ -93,5 +130,6 @@ def run(study: Study) -> None:
     heading("Junk")
     if samples := [Sample(study, name) for name, _ in study.cases(SETS, ["sentence"])]:
         attacks(study, samples)
+        precisions(study, samples)
     if study.cases(["webnlg"], ["sentence"]):
         webnlg(study)

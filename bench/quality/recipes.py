@@ -3,7 +3,7 @@
 `train` with no flags fits folds 0-2, on which the recipe was chosen, and is judged on folds 3
 and 4. R squared is the share of the squared error in item means that is saved beside the training
 mean. Pairs are those within a prompt, ordered by the default reward with its floor. Intervals are
-from a paired bootstrap over prompts. The networks run in bfloat16.
+from a paired bootstrap over prompts.
 """
 
 from functools import partial

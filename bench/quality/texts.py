@@ -52,7 +52,7 @@ class Sample:
         path = self.study.cache / "texts" / f"{name}.arrow"
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
-            command = [sys.executable, "-m", "pluralrm.cli", "--dtype=bfloat16", "-o", str(path)]
+            command = [sys.executable, "-m", "pluralrm.cli", "-o", str(path)]
             command += [
                 f"--embedding-model={model}",
                 *flags,
