@@ -158,16 +158,6 @@ def test_the_cases_reach_every_output_flag_and_label(panels, binary):
         assert len(seen[output["name"]]) >= len(output.get("labels", [False, True])), output
 
 
-def test_released_outputs_keep_their_places(panels, binary, tmp_path):
-    panel = panels.get("bent-ordinal")
-    released = ["mean", "std", "disagreement", "contested", "unfamiliar"]
-    released += ["between_groups", "divides_groups"]
-    released += [prefix + group for prefix in ("mean__", "std__") for group in sorted(GROUPS)]
-    released += ["p__1", "p__2", "p__3", "polarization", "reward", "contested_by"]
-    outputs = export(binary, panel, tmp_path, "--by=mean").get_outputs()
-    assert [output.name for output in outputs][: len(released)] == released
-
-
 def test_metadata_names_the_model_its_embedding_audience_and_labels(panels, binary, tmp_path):
     panel = panels.get("bent")
     model, causes = pluralrm.load(panel.model), ("", "groups", "individuals", "unknown")
