@@ -78,7 +78,7 @@ func (c *container) putConstants(heads []*head.Head) error {
 	if len(heads) == 1 {
 		return c.putJSON("head", heads[0].Constants)
 	}
-	whole := shared{Constants: head.Constants{Kind: head.KindGaussian, ScoreScale: 1, LogVarBounds: [2]float64{-20, 20}, Familiar: heads[0].Familiar}}
+	whole := shared{Constants: head.Constants{Kind: head.KindGaussian, ScoreScale: 1, LogVarBounds: [2]float64{-20, 20}, Bounds: heads[0].Bounds}}
 	if heads[0].Gate != nil {
 		whole.Gate = seq.Map(heads, func(h *head.Head) []float64 { return h.Gate })
 	}
@@ -125,7 +125,7 @@ func parseModel(c *container) (*model.Model, error) {
 	}
 	heads := seq.Of(len(constants), func(k int) *head.Head {
 		h := common
-		h.Constants, h.Members, h.Blocks = constants[k], layers[prefix(card, k)+"members"], map[string]head.Linear{}
+		h.Constants, h.Restart, h.Blocks = constants[k], layers[prefix(card, k)+"members"], map[string]head.Linear{}
 		for _, o := range h.Outputs() {
 			h.Blocks[o.Name] = layers[prefix(card, k)+o.Name]
 		}

@@ -44,7 +44,7 @@ func resumed(t *testing.T, folder string, set *data.Set) *model.Model {
 	return must(train.Fit(t.Context(), set, train.Options{
 		Hidden: 4, Epochs: 12, BatchSize: 16, LearningRate: 0.02, StateFile: state, Resume: true,
 		Progress: func(p train.Progress) {
-			if p.Stage == "pooled" && p.Tower == 1 && p.Done < 1 {
+			if p.Stage == "pooled" && p.Ensemble == 1 && p.Done < 1 {
 				t.Fatal("the run began again")
 			}
 		},

@@ -56,7 +56,7 @@ func (w *trainWatcher) show(p train.Progress) {
 	w.shown = time.Now()
 	done := float64(p.Epoch.Epoch-1) + p.Done
 	left := time.Duration(float64(p.Elapsed) / p.Done * (float64(p.Epochs*(1+p.Stages)) - done)).Round(time.Second)
-	line := fmt.Sprintf("%s tower %d, epoch %d/%d, loss %.4f", p.Stage, p.Tower, p.Epoch.Epoch, p.Epochs, p.Loss)
+	line := fmt.Sprintf("%s tower %d, epoch %d/%d, loss %.4f", p.Stage, p.Ensemble, p.Epoch.Epoch, p.Epochs, p.Loss)
 	if w.heldOut != nil && p.Epoch.Epoch > 1 {
 		line += fmt.Sprintf(", held out %.4f", *w.heldOut)
 	}

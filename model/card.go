@@ -27,7 +27,7 @@ type Card struct {
 	GroupOffsets map[string]float64 `json:"group_offsets,omitempty"`
 	// People is nil unless the ratings named their annotators.
 	People *People `json:"people,omitempty"`
-	// HeldOut is the quality on items that the predicting member never saw. It
+	// HeldOut is the quality on items that the predicting fold model never saw. It
 	// is nil when nothing was held out.
 	HeldOut *Quality `json:"held_out"`
 	// Verdicts say what HeldOut shows the model to be fit for. Older checkpoints
@@ -123,16 +123,16 @@ func (d Data) People(group string) int { return cmp.Or(d.GroupAnnotators[group],
 // Recipe is how a model was trained.
 type Recipe struct {
 	Preset string `json:"preset"`
-	// Each of Towers is trained in turn, as Members networks of Hidden units.
-	// The members are averaged, and held-out data weighs the towers.
-	Towers         []Tower `json:"towers"`
-	Members        int     `json:"members"`
-	Hidden         int     `json:"hidden"`
-	Epochs         int     `json:"epochs"`
-	BatchSize      int     `json:"batch_size"`
-	LearningRate   float64 `json:"lr"`
-	VarFloor       float64 `json:"var_floor"`
-	VarFloorWeight float64 `json:"var_floor_weight"`
+	// Each of Ensembles is trained in turn, as FoldModels networks of Hidden units.
+	// The fold models are averaged, and held-out data weighs the ensembles.
+	Ensembles      []Ensemble `json:"towers"`
+	FoldModels     int        `json:"members"`
+	Hidden         int        `json:"hidden"`
+	Epochs         int        `json:"epochs"`
+	BatchSize      int        `json:"batch_size"`
+	LearningRate   float64    `json:"lr"`
+	VarFloor       float64    `json:"var_floor"`
+	VarFloorWeight float64    `json:"var_floor_weight"`
 	// Holdout is "folds", "share", "data" or "none".
 	Holdout        string  `json:"holdout"`
 	ValShare       float64 `json:"val_share,omitempty"`
@@ -152,11 +152,11 @@ type Recipe struct {
 	InitFrom string `json:"init_from,omitempty"`
 }
 
-// A Tower is one strength of regularisation.
-type Tower struct {
+// An Ensemble is one strength of regularisation.
+type Ensemble struct {
 	Dropout     float64 `json:"dropout"`
 	WeightDecay float64 `json:"weight_decay"`
-	// Linear says that the pooled head's members were trained without a ReLU.
+	// Linear says that the pooled head's fold models were trained without a ReLU.
 	Linear bool `json:"linear,omitempty"`
 	// Solved says that they were fitted to their optimum under a ridge penalty.
 	// Dropout and WeightDecay then apply to the further heads alone.
@@ -196,7 +196,7 @@ type Evidence struct {
 	DividesViewpoints Check `json:"divides_viewpoints,omitzero"`
 }
 
-// A Check says whether held-out ratings bore a kind of flag out.
+// A Check says whether held-out ratings confirmed a kind of flag.
 type Check struct {
 	Shown  bool   `json:"shown"`
 	Items  int    `json:"items"`
@@ -207,9 +207,9 @@ type Check struct {
 type Epoch struct {
 	// Stage is "pooled", "groups" or "people".
 	Stage string `json:"stage"`
-	// Tower counts from 1.
-	Tower int `json:"tower"`
-	Epoch int `json:"epoch"`
+	// Ensemble counts from 1.
+	Ensemble int `json:"tower"`
+	Epoch    int `json:"epoch"`
 	// Loss is the mean training loss, in the units that training works in.
 	Loss float64 `json:"loss"`
 	// HeldOutLoss is the same loss on held-out items, before calibration.

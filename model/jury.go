@@ -32,10 +32,10 @@ type Juror struct {
 // People describes the annotators that a model was trained on. It names none.
 type People struct {
 	// Axes counts the axes of viewpoint that the model predicts. RatedAxes counts
-	// those that the ratings bore out, of which embeddings may predict fewer.
+	// those that the ratings confirmed, of which embeddings may predict fewer.
 	Axes      int `json:"axes"`
 	RatedAxes int `json:"rated_axes"`
-	// Camps has each camp's share of the people. It is empty where they form one cloud.
+	// Camps has each camp's share of the people. It is empty where they form no separate clusters.
 	Camps []float64 `json:"camps"`
 	// OffsetStd is the standard deviation of their offsets, and Noise a typical person's.
 	OffsetStd float64 `json:"offset_std"`

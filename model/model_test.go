@@ -26,7 +26,7 @@ func byHand(card Card) *Model {
 		},
 		Constants: head.Constants{
 			Kind: head.KindGaussian, ScoreScale: 1, LogVarBounds: [2]float64{-20, 20}, Groups: []string{"a", "b"}, GroupLogVar: []float64{0, 0},
-			Familiar: head.Familiar{Max: head.Signature{Length: 100, Distance: huge, Residual: huge, Share: huge}},
+			Bounds: head.Bounds{Max: head.Signature{Length: 100, Distance: huge, Residual: huge, Share: huge}},
 		},
 	})
 }

@@ -38,7 +38,7 @@ type Prediction struct {
 	// BetweenGroups is the standard deviation of the trained groups' means.
 	BetweenGroups float64
 	// DividesGroups says that BetweenGroups is above its threshold. It is never
-	// set unless held-out ratings bore such flags out.
+	// set unless held-out ratings confirmed such flags.
 	DividesGroups bool
 
 	// Shares is the expected share of annotators at each of Model.Levels.
@@ -54,7 +54,7 @@ type Prediction struct {
 	// at most the pooled Disagreement.
 	Viewpoint float64
 	// DividesViewpoints says that Viewpoint is above its threshold. It is never
-	// set unless held-out ratings bore such flags out.
+	// set unless held-out ratings confirmed such flags.
 	DividesViewpoints bool
 
 	// Label is the likeliest of a categorical model's. Shares is then parallel to
@@ -77,7 +77,7 @@ type GroupPrediction struct {
 // A Cause says who disagrees on a contested item.
 type Cause string
 
-// The causes. CauseUnknown stands wherever held-out ratings did not bear out another.
+// The causes. CauseUnknown stands wherever held-out ratings did not confirm another.
 const (
 	CauseGroups      Cause = "groups"
 	CauseIndividuals Cause = "individuals"
@@ -140,7 +140,7 @@ func (a *attribute) prediction(r *head.Result, groups []GroupPrediction, shares 
 	copy(shares, r.Shares)
 	p := Prediction{
 		Mean: r.Mean, Std: math.Sqrt(r.Variance), Disagreement: math.Sqrt(r.Disagreement),
-		Unfamiliar: !r.Familiar, Foreign: r.Foreign, Groups: groups, BetweenGroups: math.Sqrt(r.Between),
+		Unfamiliar: !r.InDistribution, Foreign: r.Foreign, Groups: groups, BetweenGroups: math.Sqrt(r.Between),
 		Shares: shares, Polarization: math.NaN(),
 	}
 	if a.Labels != nil {

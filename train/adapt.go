@@ -113,7 +113,7 @@ func observe(ctx context.Context, h *head.Head, set *data.Set, group string) (*a
 		}
 		// With one row, the appends cannot race.
 		err := scorer.Score(ctx, x, func(_ int, r *head.Result) {
-			if !r.Familiar {
+			if !r.InDistribution {
 				return
 			}
 			y.Mean -= r.Mean

@@ -92,7 +92,7 @@ func observeVotes(ctx context.Context, h *head.Head, set *data.Set, group string
 				return nil, err
 			}
 			err := scorer.Score(ctx, x, func(_ int, r *head.Result) {
-				if rows[i] = -1; r.Familiar {
+				if rows[i] = -1; r.InDistribution {
 					rows[i] = len(a.hidden)
 					a.hidden, a.pooled, a.prompts = append(a.hidden, slices.Clone(r.Hidden)), append(a.pooled, r.Forecast), append(a.prompts, prompts[i])
 				}

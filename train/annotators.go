@@ -14,7 +14,7 @@ import (
 )
 
 // fitAnnotators models the annotators, and leaves the rest of the head as it is. It
-// finds the axes that their judgements bear out, trains further hidden units to
+// finds the axes that their judgements confirm, trains further hidden units to
 // place an item on them, and learns the prior that will place new people.
 func (t task) fitAnnotators(ctx context.Context, d draft) (draft, error) {
 	if !t.plan.modelsAnnotators(t.set) {
@@ -80,7 +80,7 @@ func (p plan) modelsAnnotators(set *data.Set) bool {
 	return p.preset.refined && !p.opts.NoAnnotators && !p.nominal() && len(set.Annotators()) > 0
 }
 
-// tabulate returns a side's judgements, and what the members that never saw them expect.
+// tabulate returns a side's judgements, and what the fold models that never saw them expect.
 func (t task) tabulate(ctx context.Context, d draft, from side) (*annotators.Table, [][]float64, error) {
 	var e annotators.Expectation
 	d.Groups, d.GroupLogVar, d.Features = nil, nil, nil // they would only cost time
@@ -109,11 +109,11 @@ func (t task) fitAxes(ctx context.Context, s split, d draft, found *annotators.F
 	// A few axes need less of a network than the pooled head of a large set has.
 	narrow := t.trainer
 	narrow.recipe.Hidden, narrow.epochLength = min(narrow.recipe.Hidden, 32), min(narrow.epochLength, 100_000)
-	towers, err := narrow.trainTowers(ctx, d, stagePeople, train, held)
+	ensembles, err := narrow.trainEnsembles(ctx, d, stagePeople, train, held)
 	if err != nil {
 		return d, err
 	}
-	d, outputs, err := d.withTowers(s, held, towers...)
+	d, outputs, err := d.withEnsembles(s, held, ensembles...)
 	if err != nil {
 		return d, err
 	}

@@ -17,10 +17,10 @@ type examples struct {
 	list []int
 }
 
-// trains reports whether a member may learn from an example.
-func (e *examples) trains(member, example, rows int) bool {
+// trains reports whether a fold model may learn from an example.
+func (e *examples) trains(foldModel, example, rows int) bool {
 	for row := range rows {
-		if int(e.fold[e.Item(example, row)]) == member {
+		if int(e.fold[e.Item(example, row)]) == foldModel {
 			return false
 		}
 	}
@@ -34,30 +34,30 @@ type batch struct {
 	capacity int // in rows
 	list     []int
 	items    []int
-	// The loss reads each example's weight, and the folds of its rows, once for each member.
-	weights   []float64
-	folds     []int8
-	out, grad kernel.View
-	members   []memberLoss
-	task      func(member int)
-	filler    filler
+	// The loss reads each example's weight, and the folds of its rows, once for each fold model.
+	weights    []float64
+	folds      []int8
+	out, grad  kernel.View
+	foldModels []foldModelLoss
+	task       func(foldModel int)
+	filler     filler
 }
 
-// memberLoss is the memory for one member's part of the loss.
-type memberLoss struct{ out, grad, terms []float64 }
+// foldModelLoss is the memory for one fold model's part of the loss.
+type foldModelLoss struct{ out, grad, terms []float64 }
 
 // apart returns n zeros that share no cache line with another thread's.
 func apart(n int) []float64 { return make([]float64, n+16)[8 : 8+n] }
 
-func newBatch(f feed, from *examples, size, members int, dropout float64) *batch {
+func newBatch(f feed, from *examples, size, foldModels int, dropout float64) *batch {
 	layout := from.Layout()
 	b := &batch{
 		from: from, layout: layout, capacity: min(size, len(from.list)) * layout.Rows,
 		filler: filler{feed: f, set: from.set, dropout: float32(dropout)},
 	}
 	width := layout.Rows * layout.Outputs()
-	b.members = seq.Of(members, func(int) memberLoss { return memberLoss{apart(width), apart(width), apart(layout.Terms())} })
-	b.task = b.memberLoss
+	b.foldModels = seq.Of(foldModels, func(int) foldModelLoss { return foldModelLoss{apart(width), apart(width), apart(layout.Terms())} })
+	b.task = b.foldModelLoss
 	return b
 }
 
@@ -75,19 +75,19 @@ func (b *batch) gather(x kernel.View, list []int, key uint64) (int, error) {
 	return len(b.items), b.filler.fill(x, b.items)
 }
 
-// loss is the sum over members of the mean loss of the examples each learns from.
+// loss is the sum over fold models of the mean loss of the examples each learns from.
 func (b *batch) loss(out, grad kernel.View) (total float64) {
 	b.out, b.grad = out, grad
-	b.filler.team.Run(len(b.members), b.task)
-	for _, m := range b.members {
+	b.filler.team.Run(len(b.foldModels), b.task)
+	for _, m := range b.foldModels {
 		total += floats.Sum(m.terms)
 	}
 	return total
 }
 
-func (b *batch) memberLoss(member int) {
-	rows, width, m := b.layout.Rows, b.layout.Outputs(), b.members[member]
-	trains := func(e int) bool { return !slices.Contains(b.folds[e*rows:][:rows], int8(member)) }
+func (b *batch) foldModelLoss(foldModel int) {
+	rows, width, m := b.layout.Rows, b.layout.Outputs(), b.foldModels[foldModel]
+	trains := func(e int) bool { return !slices.Contains(b.folds[e*rows:][:rows], int8(foldModel)) }
 	var ratings, count float64
 	for e, weight := range b.weights {
 		if trains(e) {
@@ -100,14 +100,14 @@ func (b *batch) memberLoss(member int) {
 		clear(m.grad)
 		if trains(e) {
 			for row := range rows {
-				for k, v := range b.out.Row(e*rows + row)[member*width:][:width] {
+				for k, v := range b.out.Row(e*rows + row)[foldModel*width:][:width] {
 					m.out[row*width+k] = float64(v)
 				}
 			}
 			b.from.Loss(example, m.out, m.grad, m.terms, per)
 		}
 		for row := range rows {
-			dst := b.grad.Row(e*rows + row)[member*width:]
+			dst := b.grad.Row(e*rows + row)[foldModel*width:]
 			for k, g := range m.grad[row*width:][:width] {
 				dst[k] = float32(g)
 			}

@@ -54,12 +54,12 @@ func blocksOf(set *data.Set) (blocks []block, err error) {
 // level raises each dimension's scale to a quarter of its block's median. A
 // block's numbers share a unit, and one that hardly varies in training, such as
 // the share of a prompt that is copied, would otherwise put a new item far out.
-func level(heard, watched head.Input, blocks []block) {
+func level(forTraining, forScoring head.Input, blocks []block) {
 	for _, b := range blocks {
-		least := float32(stats.Quantile(widen(heard.Scale[b.lo:b.hi]), 0.5) / 4)
+		least := float32(stats.Quantile(widen(forTraining.Scale[b.lo:b.hi]), 0.5) / 4)
 		for d := b.lo; d < b.hi; d++ {
-			if heard.Scale[d] > 0 && heard.Scale[d] < least {
-				heard.Scale[d], watched.Scale[d] = least, least
+			if forTraining.Scale[d] > 0 && forTraining.Scale[d] < least {
+				forTraining.Scale[d], forScoring.Scale[d] = least, least
 			}
 		}
 	}

@@ -28,10 +28,10 @@ func varianceComponents(ctx context.Context, team *kernel.Team, grams []kernel.V
 	const prior = 0.5
 	n, blocks := len(cluster), len(grams)
 	same, identity := kernel.NewView(n, n), kernel.NewView(n, n)
-	for _, members := range stats.Members(cluster) {
-		for _, i := range members {
+	for _, items := range stats.Members(cluster) {
+		for _, i := range items {
 			identity.Row(i)[i] = 1
-			for _, j := range members {
+			for _, j := range items {
 				same.Row(i)[j] = 1
 			}
 		}

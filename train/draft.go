@@ -13,14 +13,14 @@ import (
 // A draft is a head whose fold models have yet to be merged.
 type draft struct {
 	head.Calibration
-	// recipe has the towers as they were trained, and curve their epochs.
+	// recipe has the ensembles as they were trained, and curve their epochs.
 	recipe model.Recipe
 	curve  []model.Epoch
 	// trained counts the stages so far.
 	trained  int
 	readouts []readout
 	raw      [][]float64 // each held-out item's value of each readout
-	// means has the mean's readout in each pooled tower, and restart is the head's Members.
+	// means has the mean's readout in each pooled ensemble, and restart is the head's Restart.
 	means   []readout
 	restart head.Linear
 	// ratedAxes counts the axes of viewpoint that held-out judgements confirmed.
@@ -30,7 +30,7 @@ type draft struct {
 // A snapshot names the hidden units of one stage after one epoch.
 type snapshot struct{ stage, epoch int }
 
-// A readout is a raw output: one row of each member's output layer. Calibration
+// A readout is a raw output: one row of each fold model's output layer. Calibration
 // weighs the readouts, and merging folds them into the head.
 type readout struct {
 	snapshot
@@ -40,22 +40,22 @@ type readout struct {
 	values [][]float64
 }
 
-// A tower is what a finished stage gives a draft: a readout for each output, from the epoch that did best on it.
-type tower struct {
+// An ensemble is what a finished stage gives a draft: a readout for each output, from the epoch that did best on it.
+type ensemble struct {
 	readouts []readout
 	curve    []model.Epoch
 }
 
-// withTowers adds towers that were trained on the held examples' objective, and
+// withEnsembles adds ensembles that were trained on the held examples' objective, and
 // returns what there is to calibrate them.
-func (d draft) withTowers(s split, held examples, towers ...tower) (draft, calibrate.Held, error) {
-	place := calibrate.Towers{First: len(d.readouts), Count: len(towers), Width: held.Layout().Outputs()}
+func (d draft) withEnsembles(s split, held examples, ensembles ...ensemble) (draft, calibrate.Held, error) {
+	place := calibrate.Ensembles{First: len(d.readouts), Count: len(ensembles), Width: held.Layout().Outputs()}
 	var readouts []readout
-	for _, t := range towers {
+	for _, t := range ensembles {
 		d.trained, d.curve, readouts = d.trained+1, slices.Concat(d.curve, t.curve), append(readouts, t.readouts...)
 	}
 	d, err := d.withReadouts(readouts)
-	return d, calibrate.Held{Raw: d.raw, Prompts: s.heldPrompts(), Examples: held.list, Towers: place}, err
+	return d, calibrate.Held{Raw: d.raw, Prompts: s.heldPrompts(), Examples: held.list, Ensembles: place}, err
 }
 
 // withReadouts adds readouts, and any values of theirs to each held-out item's raw outputs.
@@ -77,10 +77,10 @@ func (d draft) withReadouts(readouts []readout) (draft, error) {
 	return d, nil
 }
 
-// trainTowers trains further hidden units for each tower of a draft. Their
+// trainEnsembles trains further hidden units for each ensemble of a draft. Their
 // outputs start at zero, so that each begins as the pooled head.
-func (t trainer) trainTowers(ctx context.Context, d draft, name string, train, held examples) (towers []tower, err error) {
-	for k, strength := range d.recipe.Towers {
+func (t trainer) trainEnsembles(ctx context.Context, d draft, name string, train, held examples) (ensembles []ensemble, err error) {
+	for k, strength := range d.recipe.Ensembles {
 		s := t.newStage(name, k, d.trained+k, strength, train, held)
 		clear(s.start.heads.Weight)
 		clear(s.start.heads.Bias)
@@ -88,9 +88,9 @@ func (t trainer) trainTowers(ctx context.Context, d draft, name string, train, h
 		if err != nil {
 			return nil, err
 		}
-		towers = append(towers, trained)
+		ensembles = append(ensembles, trained)
 	}
-	return towers, nil
+	return ensembles, nil
 }
 
 func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }

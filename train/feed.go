@@ -150,23 +150,23 @@ func newRows(n, width int) [][]float64 {
 	return seq.Of(n, func(i int) []float64 { return store[i*width : (i+1)*width : (i+1)*width] })
 }
 
-// outputs returns, for each item of the held-out set, the outputs of the member
+// outputs returns, for each item of the held-out set, the outputs of the fold model
 // that holds it out; for an item that all do, their mean.
 func (f feed) outputs(ctx context.Context, w weights, held side) ([][]float64, error) {
-	members, width := w.members(), w.heads.Out/w.members()
+	foldModels, width := w.foldModels(), w.heads.Out/w.foldModels()
 	out := newRows(held.set.Len(), width)
-	for m := range members {
-		member := w.member(m)
-		trunk, heads := member.trunk.Pack(), member.heads.Pack()
+	for m := range foldModels {
+		foldModel := w.foldModel(m)
+		trunk, heads := foldModel.trunk.Pack(), foldModel.heads.Pack()
 		items := seq.Where(len(held.fold), func(i int) bool { return int(held.fold[i]) == m || held.fold[i] == everyFold })
 		err := f.eachBlock(ctx, held.set, items, func(d *desk, first int, x kernel.View) {
 			hidden, y := d.view(1, x.Rows, w.heads.In), d.view(2, x.Rows, width)
-			d.alone.Forward(hidden, x, trunk, member.trunk.Bias, true)
-			d.alone.Forward(y, hidden, heads, member.heads.Bias, false)
+			d.alone.Forward(hidden, x, trunk, foldModel.trunk.Bias, true)
+			d.alone.Forward(y, hidden, heads, foldModel.heads.Bias, false)
 			for row, i := range items[first:][:x.Rows] {
 				share, sums := 1.0, out[i]
 				if held.fold[i] == everyFold {
-					share /= float64(members)
+					share /= float64(foldModels)
 				}
 				for k, v := range y.Row(row) {
 					sums[k] += share * float64(v)

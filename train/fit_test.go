@@ -192,7 +192,7 @@ func TestTheOrderOfAnItemsRatingsDoesNotMatter(t *testing.T) {
 	}
 }
 
-// With more dimensions than items, a member that saw an item would recall it.
+// With more dimensions than items, a fold model that saw an item would recall it.
 func TestOutOfFoldPredictionsAreHonest(t *testing.T) {
 	p := simulate.Noise(simulate.Config{Items: 300, Dim: 512, Ratings: 1, PerPrompt: 3})
 	for i := range p.Items { // a prompt's items are copies, which a split by item would leak

@@ -52,11 +52,11 @@ func (t task) fitGroups(ctx context.Context, d draft) (draft, error) {
 		return d, nil
 	}
 
-	towers, err := t.trainer.trainTowers(ctx, d, stageGroups, train, held)
+	ensembles, err := t.trainer.trainEnsembles(ctx, d, stageGroups, train, held)
 	if err != nil {
 		return d, err
 	}
-	d, outputs, err := d.withTowers(s, held, towers...)
+	d, outputs, err := d.withEnsembles(s, held, ensembles...)
 	if err != nil {
 		return d, err
 	}

@@ -51,7 +51,7 @@ func fitGuards(ctx context.Context, p plan, in inputs, s split) ([]head.Linear, 
 	for k := range all.Bias {
 		all.Bias[k] -= bar
 	}
-	all = in.watched.Unfold(f.input.Fold(all))
+	all = in.forScoring.Unfold(f.input.Fold(all))
 	return seq.Of(folds, func(m int) head.Linear { return all.Rows(m*width, (m+1)*width) }), nil
 }
 
@@ -64,7 +64,7 @@ func inheritedGuards(p plan, in inputs, folds int) []head.Linear {
 	if from.Guard.Out == 0 {
 		return nil
 	}
-	return slices.Repeat([]head.Linear{in.watched.Unfold(from.Fold(from.Guard))}, folds)
+	return slices.Repeat([]head.Linear{in.forScoring.Unfold(from.Fold(from.Guard))}, folds)
 }
 
 // guardFolds returns the items that a guard may learn from, in the fold models'
@@ -72,12 +72,12 @@ func inheritedGuards(p plan, in inputs, folds int) []head.Linear {
 func guardFolds(p plan, train side) (side, int) {
 	if p.recipe.Holdout == holdFolds {
 		train.usable = without(train.usable, seq.Map(train.fold, func(fold int8) bool { return fold == noFold }))
-		return train, p.recipe.Members
+		return train, p.recipe.FoldModels
 	}
 	recipe := p.recipe
-	recipe.Holdout, recipe.Members = holdFolds, 5
+	recipe.Holdout, recipe.FoldModels = holdFolds, 5
 	held := seq.Map(train.fold, func(fold int8) bool { return fold == everyFold })
-	return side{train.set, without(train.usable, held), folds(recipe, places(train.set, recipe.SplitSeed+1))}, recipe.Members
+	return side{train.set, without(train.usable, held), folds(recipe, places(train.set, recipe.SplitSeed+1))}, recipe.FoldModels
 }
 
 // guardShares weighs the blocks alike, but for those of the prompt alone, which no copy changes.
@@ -94,12 +94,12 @@ func guardShares(blocks []block, dim int) map[block]float64 {
 
 // averageGuard returns the guard of some fold models together, or that of all
 // where the guards have folds of their own.
-func averageGuard(guards []head.Linear, members []int, holdout string) head.Linear {
+func averageGuard(guards []head.Linear, foldModels []int, holdout string) head.Linear {
 	if guards == nil {
 		return head.Linear{}
 	}
 	if holdout == holdFolds {
-		guards = seq.Pick(guards, members)
+		guards = seq.Pick(guards, foldModels)
 	}
 	return head.Stack(seq.Of(guards[0].Out, func(k int) head.Linear {
 		rows := head.Stack(seq.Map(guards, func(g head.Linear) head.Linear { return g.Rows(k, k+1) })...)

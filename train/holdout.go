@@ -12,14 +12,14 @@ import (
 	"pluralrm/model"
 )
 
-// holdOut splits the items so that no member is measured on one that it has
+// holdOut splits the items so that no fold model is measured on one that it has
 // seen, in this run or in the model that it starts from, and remembers them.
 func holdOut(ctx context.Context, p plan, in inputs) (inputs, split, error) {
 	earlier, before, err := p.trainedBefore(ctx)
 	if err != nil {
 		return in, split{}, err
 	}
-	s, err := deal(p.recipe, in.training, before)
+	s, err := assignFolds(p.recipe, in.training, before)
 	if err != nil {
 		return in, s, err
 	}
@@ -66,11 +66,11 @@ func (p plan) trainedBefore(ctx context.Context) (head.Seen, []int8, error) {
 
 // keepFolds returns the folds as a run that starts from a model must have them.
 // Items of one place go to the fold that any of them had. An item that its
-// member has seen all the same trains every member, and is not held out.
-func keepFolds(recipe model.Recipe, dealt []int8, place []float64, before []int8) []int8 {
-	kept := slices.Clone(dealt)
+// fold model has seen all the same trains every fold model, and is not held out.
+func keepFolds(recipe model.Recipe, assigned []int8, place []float64, before []int8) []int8 {
+	kept := slices.Clone(assigned)
 	for _, items := range stats.Members(stats.Clusters(len(place), func(i int) float64 { return place[i] })) {
-		fold := dealt[items[0]]
+		fold := assigned[items[0]]
 		if had := slices.Max(seq.Pick(before, items)); had >= 0 && recipe.Holdout == holdFolds {
 			fold = had
 		} else if had != everyFold {
@@ -88,7 +88,7 @@ func keepFolds(recipe model.Recipe, dealt []int8, place []float64, before []int8
 // withFreshValidation leaves out the validation items that repeat a training item.
 func (in inputs) withFreshValidation(ctx context.Context) (inputs, error) {
 	v, training := in.validation, in.training.set.Subset(marked(in.training.usable))
-	found, err := overlap.Find(ctx, &head.Head{Input: in.watched, Seen: in.seen}, v.set)
+	found, err := overlap.Find(ctx, &head.Head{Input: in.forScoring, Seen: in.seen}, v.set)
 	if err != nil {
 		return in, err
 	}

@@ -112,16 +112,16 @@ func measureEmbeddings(ctx context.Context, g gate, set *data.Set, wanted []bool
 	return input, hashes, outlier, err
 }
 
-// silence returns the standardisation for training, and the one for the finished head.
+// dropNearConstant returns the standardisation for training, and the one for the finished head.
 //
 // A dimension that varies only by rounding, or that an encoder has all but switched
 // off, would become noise as loud as the signal, so training does not see it. The head
 // watches it closely, since it is the surest sign of another backbone if it comes alive.
 // KeepFaint keeps the dimensions that vary, however little. In a normalised
 // embedding those can be all that is left of the text's length.
-func silence(measured head.Input, keepFaint bool) (heard, watched head.Input) {
-	heard, watched = measured, measured
-	heard.Scale, watched.Scale = slices.Clone(measured.Scale), slices.Clone(measured.Scale)
+func dropNearConstant(measured head.Input, keepFaint bool) (forTraining, forScoring head.Input) {
+	forTraining, forScoring = measured, measured
+	forTraining.Scale, forScoring.Scale = slices.Clone(measured.Scale), slices.Clone(measured.Scale)
 	typical := stats.Quantile(append(slices.DeleteFunc(widen(measured.Scale), func(std float64) bool { return std == 0 }), 0), 0.5)
 	negligible := max(1e-30, 1e-5*typical)
 	if keepFaint {
@@ -129,10 +129,10 @@ func silence(measured head.Input, keepFaint bool) (heard, watched head.Input) {
 	}
 	for d, std := range measured.Scale {
 		if rounding := 2e-7 * math.Abs(float64(measured.Centre[d])); std > 0 && float64(std) <= max(negligible, rounding) {
-			heard.Scale[d], watched.Scale[d] = 0, float32(max(1e-20, typical/50, 1000*rounding))
+			forTraining.Scale[d], forScoring.Scale[d] = 0, float32(max(1e-20, typical/50, 1000*rounding))
 		}
 	}
-	return heard, watched
+	return forTraining, forScoring
 }
 
 // marked lists the indices that are marked.

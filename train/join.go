@@ -18,7 +18,7 @@ func join(ctx context.Context, p plan, in inputs, s split, heads []*head.Head, c
 	}
 	r := p.recipe
 	heads = head.Unite(seq.Map(heads, func(h *head.Head) *head.Head {
-		return h.Pruned(min(1, h.Members.Out) * len(r.Towers) * r.Members * r.Hidden)
+		return h.Pruned(min(1, h.Restart.Out) * len(r.Ensembles) * r.FoldModels * r.Hidden)
 	}))
 	for k, h := range heads {
 		cards[k].Hidden = h.Width()

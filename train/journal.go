@@ -108,7 +108,7 @@ func openJournal(p plan) (j *journal, err error) {
 		return nil, fault.Badf("%s is from a run that differs in %s: repeat that run's command, or leave out --resume to start again",
 			j.opts.StateFile, strings.Join(slices.Sorted(maps.Keys(names)), ", "))
 	}
-	if c := saved.Recipe; min(len(c.Towers), c.Members, c.Hidden, c.BatchSize) < 1 || c.Together < 0 || c.Preset != p.recipe.Preset || c.Members > math.MaxInt8 || c.Hidden > maxHidden {
+	if c := saved.Recipe; min(len(c.Ensembles), c.FoldModels, c.Hidden, c.BatchSize) < 1 || c.Together < 0 || c.Preset != p.recipe.Preset || c.FoldModels > math.MaxInt8 || c.Hidden > maxHidden {
 		return nil, j.misfit()
 	}
 	j.recipe = saved.Recipe
@@ -127,7 +127,7 @@ func (s *stage) networks() map[string]*network {
 var arrayNames = []string{"trunk.weight", "trunk.bias", "heads.weight", "heads.bias"}
 
 func (s *stage) arrayName(network string, array int) string {
-	return fmt.Sprintf("%s%s%d.%s.%s", s.scope, s.name, s.tower+1, network, arrayNames[array])
+	return fmt.Sprintf("%s%s%d.%s.%s", s.scope, s.name, s.ensemble+1, network, arrayNames[array])
 }
 
 // begin adds a stage, puts it where the saved run left it, and reports whether that had begun it.

@@ -15,7 +15,7 @@ import (
 
 // loop trains a stage from wherever it stands to its end.
 func (t trainer) loop(ctx context.Context, s *stage) error {
-	b := newBatch(t.feed, &s.train, t.recipe.BatchSize, t.recipe.Members, s.strength.Dropout)
+	b := newBatch(t.feed, &s.train, t.recipe.BatchSize, t.recipe.FoldModels, s.strength.Dropout)
 	g, err := graph.New(graph.Config{
 		Team: t.feed.team, Trunk: s.optimiser.trained.trunk, Heads: s.optimiser.trained.heads,
 		Linear: t.isLinear(s), Rows: b.capacity, Loss: b.loss, SpendTrunkGradient: s.optimiser.updateTrunk,
@@ -47,7 +47,7 @@ func (t trainer) loop(ctx context.Context, s *stage) error {
 				reserveGradient(joint, g.Heads)
 			}
 			s.optimiser.update(g)
-			s.Step, s.Batch, s.LossSum = s.Step+1, s.Batch+1, s.LossSum+loss/float64(t.recipe.Members)
+			s.Step, s.Batch, s.LossSum = s.Step+1, s.Batch+1, s.LossSum+loss/float64(t.recipe.FoldModels)
 			s.Elapsed += time.Since(began)
 			if s.Batch < len(batches) {
 				t.tell(t.progress(s, len(batches)))
@@ -64,8 +64,8 @@ func (t trainer) isLinear(s *stage) bool {
 	return s.strength.Linear && s.name == stagePooled && t.recipe.Hidden >= 2*s.train.Layout().Outputs()
 }
 
-// shuffled deals all examples and then drops those that do not train, so that
-// leaving one out does not deal the others anew.
+// shuffled permutes all examples and then drops those that do not train, so that
+// leaving one out does not permute the others anew.
 func (t trainer) shuffled(s *stage) []int {
 	trains := make([]bool, s.train.Len())
 	for _, example := range s.train.list {
@@ -122,9 +122,9 @@ func (t trainer) currentWeights(s *stage) weights {
 	return current.unpack()
 }
 
-// searching reports whether the last pooled tower is still no better than a constant. A signal
+// searching reports whether the last pooled ensemble is still no better than a constant. A signal
 // that no linear model sees shows only after a long plateau, so it then keeps all its patience.
 func (t trainer) searching(s *stage, now kept, terms []float64) bool {
 	const leastSignal = 0.005
-	return s.name == stagePooled && s.tower > 0 && floats.Sum(terms) > s.held.constantLoss(t.feed.team, now.outputs)-leastSignal
+	return s.name == stagePooled && s.ensemble > 0 && floats.Sum(terms) > s.held.constantLoss(t.feed.team, now.outputs)-leastSignal
 }

@@ -10,25 +10,25 @@ import (
 	"pluralrm/model"
 )
 
-// A widened network has some members side by side, for each snapshot that a head reads.
+// A widened network has some fold models side by side, for each snapshot that a head reads.
 type widened struct {
-	trunk     head.Linear
-	members   []int
-	firstUnit map[snapshot]int
-	memberOf  []int8 // of each unit
+	trunk       head.Linear
+	foldModels  []int
+	firstUnit   map[snapshot]int
+	foldModelOf []int8 // of each unit
 }
 
-// widen puts the units of the pooled towers' means first, for a later run to start from.
-func (d draft) widen(members []int) widened {
+// widen puts the units of the pooled ensembles' means first, for a later run to start from.
+func (d draft) widen(foldModels []int) widened {
 	var trunks []head.Linear
-	w, units := widened{members: members, firstUnit: map[snapshot]int{}}, 0
+	w, units := widened{foldModels: foldModels, firstUnit: map[snapshot]int{}}, 0
 	place := func(from readout) {
 		if _, ok := w.firstUnit[from.snapshot]; !ok {
 			w.firstUnit[from.snapshot] = units
-			units += len(members) * from.heads.In
-			for _, m := range members {
-				trunks = append(trunks, from.member(m).trunk)
-				w.memberOf = append(w.memberOf, slices.Repeat([]int8{int8(m)}, from.heads.In)...)
+			units += len(foldModels) * from.heads.In
+			for _, m := range foldModels {
+				trunks = append(trunks, from.foldModel(m).trunk)
+				w.foldModelOf = append(w.foldModelOf, slices.Repeat([]int8{int8(m)}, from.heads.In)...)
 			}
 		}
 	}
@@ -50,13 +50,13 @@ func (d draft) widen(members []int) widened {
 	return w
 }
 
-// set makes row o of a layer give a of the members' average readouts.
+// set makes row o of a layer give a of the fold models' average readouts.
 func (w widened) set(l head.Linear, o int, a calibrate.Affine, readouts []readout) {
 	row, bias := make([]float64, l.In), a.Bias
 	for _, t := range a.Terms {
-		from, share := readouts[t.Output], t.Slope/float64(len(w.members))
-		for j, m := range w.members {
-			heads, units := from.member(m).heads, row[w.firstUnit[from.snapshot]+j*from.heads.In:]
+		from, share := readouts[t.Output], t.Slope/float64(len(w.foldModels))
+		for j, m := range w.foldModels {
+			heads, units := from.foldModel(m).heads, row[w.firstUnit[from.snapshot]+j*from.heads.In:]
 			for unit, weight := range heads.Row(from.row) {
 				units[unit] += share * float64(weight)
 			}
@@ -69,13 +69,13 @@ func (w widened) set(l head.Linear, o int, a calibrate.Affine, readouts []readou
 	l.Bias[o] = float32(bias)
 }
 
-// assemble returns the calibrated head of some members, over raw
+// assemble returns the calibrated head of some fold models, over raw
 // embeddings and in the units of the ratings.
 func (t task) assemble(d draft, wide widened) *head.Head {
 	in := t.inputs
 	h := &head.Head{
-		Input: in.watched, Shared: in.feed.fold(wide.trunk, in.standard), Blocks: map[string]head.Linear{}, Constants: d.Constants,
-		Basis: in.basis, Guard: averageGuard(in.guards, wide.members, d.recipe.Holdout), Members: d.restart, Seen: in.seen,
+		Input: in.forScoring, Shared: in.feed.fold(wide.trunk, in.standard), Blocks: map[string]head.Linear{}, Constants: d.Constants,
+		Basis: in.basis, Guard: averageGuard(in.guards, wide.foldModels, d.recipe.Holdout), Restart: d.restart, Seen: in.seen,
 	}
 	for _, o := range h.Outputs() {
 		factor, origin := o.Unit.From(t.setting.Centre, t.setting.Unit)
@@ -91,17 +91,17 @@ func (t task) assemble(d draft, wide widened) *head.Head {
 	return h
 }
 
-// merge returns the average of all members. Under cross-validation each is a fold model of it.
+// merge returns the average of all fold models. Under cross-validation each is a fold model of it.
 func (t task) merge(d draft) *head.Head {
-	wide := d.widen(seq.Indices(d.recipe.Members))
+	wide := d.widen(seq.Indices(d.recipe.FoldModels))
 	h := t.assemble(d, wide)
 	if d.recipe.Holdout == holdFolds {
-		h.SetFoldModels(seq.Of(d.recipe.Members, func(m int) *head.Head { return t.assemble(d, d.widen([]int{m})) }), wide.memberOf)
+		h.SetFoldModels(seq.Of(d.recipe.FoldModels, func(m int) *head.Head { return t.assemble(d, d.widen([]int{m})) }), wide.foldModelOf)
 	}
 	return h
 }
 
-// predict calls f with a draft's prediction for each item of a side, by whichever members never saw it.
+// predict calls f with a draft's prediction for each item of a side, by whichever fold models never saw it.
 func (t task) predict(ctx context.Context, d draft, from side, f func(item int, p model.Prediction)) error {
 	return model.New(model.Card{}, "", t.merge(d)).PredictEach(ctx, from.set, from.fold, f)
 }

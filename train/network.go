@@ -12,19 +12,19 @@ import (
 	"pluralrm/internal/kernel"
 )
 
-// weights are the members of a network in plain layout. Member m has the m-th
+// weights are the fold models of a network in plain layout. Fold model m has the m-th
 // block of trunk's rows, and the m-th block of heads' rows reads only those.
 type weights struct{ trunk, heads head.Linear }
 
-func newWeights(dim, members, hidden, outputs int) weights {
-	return weights{head.NewLinear(members*hidden, dim), head.NewLinear(members*outputs, hidden)}
+func newWeights(dim, foldModels, hidden, outputs int) weights {
+	return weights{head.NewLinear(foldModels*hidden, dim), head.NewLinear(foldModels*outputs, hidden)}
 }
 
-func (w weights) members() int { return w.trunk.Out / w.heads.In }
+func (w weights) foldModels() int { return w.trunk.Out / w.heads.In }
 
-// member returns one member, sharing w's memory.
-func (w weights) member(m int) weights {
-	hidden, outputs := w.heads.In, w.heads.Out/w.members()
+// foldModel returns one fold model, sharing w's memory.
+func (w weights) foldModel(m int) weights {
+	hidden, outputs := w.heads.In, w.heads.Out/w.foldModels()
 	return weights{w.trunk.Rows(m*hidden, (m+1)*hidden), w.heads.Rows(m*outputs, (m+1)*outputs)}
 }
 
@@ -52,13 +52,13 @@ func (w weights) randomise(seed uint64, trunkGain float64) {
 	fill(w.heads, 1)
 }
 
-// rectified returns the members that give, with a ReLU, what w's give without
+// rectified returns the fold models that give, with a ReLU, what w's give without
 // one: each output z is relu(z) - relu(-z). That takes two units for each output.
 func (w weights) rectified() weights {
-	to := newWeights(w.trunk.In, w.members(), w.heads.In, w.heads.Out/w.members())
+	to := newWeights(w.trunk.In, w.foldModels(), w.heads.In, w.heads.Out/w.foldModels())
 	copy(to.heads.Bias, w.heads.Bias)
-	for m := range w.members() {
-		from, to := w.member(m), to.member(m)
+	for m := range w.foldModels() {
+		from, to := w.foldModel(m), to.foldModel(m)
 		for unit := range 2 * from.heads.Out {
 			output, sign := unit/2, float64(1-2*(unit%2))
 			mix := widen(from.heads.Row(output))
@@ -75,10 +75,10 @@ func (w weights) rectified() weights {
 type network struct{ trunk, heads graph.Layer }
 
 func (w weights) pack() network {
-	n := network{graph.NewLayer(1, w.trunk.Out, w.trunk.In), graph.NewLayer(w.members(), w.heads.Out/w.members(), w.heads.In)}
+	n := network{graph.NewLayer(1, w.trunk.Out, w.trunk.In), graph.NewLayer(w.foldModels(), w.heads.Out/w.foldModels(), w.heads.In)}
 	n.trunk.Blocks[0].Set(w.trunk.Weight)
 	for m, block := range n.heads.Blocks {
-		block.Set(w.member(m).heads.Weight)
+		block.Set(w.foldModel(m).heads.Weight)
 	}
 	copy(n.trunk.Bias, w.trunk.Bias)
 	copy(n.heads.Bias, w.heads.Bias)
@@ -91,7 +91,7 @@ func (n network) unpack() weights {
 	w := newWeights(dim, len(n.heads.Blocks), hidden, outputs)
 	n.trunk.Blocks[0].Get(w.trunk.Weight)
 	for m, block := range n.heads.Blocks {
-		block.Get(w.member(m).heads.Weight)
+		block.Get(w.foldModel(m).heads.Weight)
 	}
 	copy(w.trunk.Bias, n.trunk.Bias)
 	copy(w.heads.Bias, n.heads.Bias)

@@ -24,7 +24,7 @@ type Options struct {
 	// Bins, for the ordinal likelihood, rounds ratings to that many evenly spaced levels.
 	Bins int
 
-	// Hidden is the width of each member, and Epochs the most passes over the data.
+	// Hidden is the width of each fold model, and Epochs the most passes over the data.
 	Hidden, Epochs, BatchSize int
 	LearningRate              float64
 	WeightDecay               *float64
@@ -35,7 +35,7 @@ type Options struct {
 	// Seed sets the initial weights, the order of items and the dropout.
 	Seed uint64
 
-	// By default every item is held out from one of several members. Validation
+	// By default every item is held out from one of several fold models. Validation
 	// holds out another set instead, and ValidationShare that share of the
 	// prompts; a share of zero holds out nothing.
 	Validation      *data.Set
@@ -81,7 +81,7 @@ type Options struct {
 	// Progress is called after every step.
 	Progress func(Progress)
 	// OutOfFold is called at the end for blocks of the training rows that were
-	// held out, in order, with the predictions of the member that never saw them.
+	// held out, in order, with the predictions of the fold model that never saw them.
 	OutOfFold func(m *model.Model, rows []int, predictions []model.Prediction) error
 }
 

@@ -51,7 +51,7 @@ func (f *fixture) replay(t *testing.T, fused bool) weights {
 		t.Fatal(err)
 	}
 	p, team := plan{recipe: model.Recipe{Holdout: holdNone}}, kernel.NewTeam(1)
-	s := sure(sure(deal(p.recipe, side{set: set, usable: hasEvidence(set)}, nil)).withHeld(p.recipe, side{}))
+	s := sure(sure(assignFolds(p.recipe, side{set: set, usable: hasEvidence(set)}, nil)).withHeld(p.recipe, side{}))
 	loss := head.Likelihoods[head.KindGaussian].Pooled(new(attribute).judgements(set), head.Setting{Unit: 1, Floor: f.Floor, FloorWeight: f.FloorWeight, Plain: true})
 	all, _ := s.examples(loss, loss)
 	start := newWeights(f.Dim, 1, f.Hidden, 2)

@@ -83,7 +83,7 @@ func (p plan) sizedRecipe() model.Recipe {
 
 func (p plan) votes() bool { return p.likelihood.Traits().Votes }
 
-// convex counts the outputs that a linear tower is solved for.
+// convex counts the outputs that a linear ensemble is solved for.
 func (p plan) convex() int {
 	if p.votes() {
 		return 1
@@ -140,7 +140,7 @@ func (o *Options) settle(r model.Recipe, convex, dim int) (model.Recipe, error) 
 		r.Holdout = holdNone
 	}
 	if r.Holdout == holdNone {
-		r.Epochs, r.Towers = min(r.Epochs, presets[r.Preset].blindEpochs), r.Towers[:1]
+		r.Epochs, r.Ensembles = min(r.Epochs, presets[r.Preset].blindEpochs), r.Ensembles[:1]
 	}
 	if o.InitFrom != nil {
 		if err := o.inherit(&r); err != nil {
@@ -149,27 +149,27 @@ func (o *Options) settle(r model.Recipe, convex, dim int) (model.Recipe, error) 
 	}
 	r.Hidden, r.Epochs, r.BatchSize = cmp.Or(o.Hidden, r.Hidden), cmp.Or(o.Epochs, r.Epochs), cmp.Or(o.BatchSize, r.BatchSize)
 	r.LearningRate = cmp.Or(o.LearningRate, r.LearningRate)
-	if len(r.Towers) > 1 && o.InitFrom == nil && convex > 0 && r.Hidden >= 2*convex {
-		// The heavy tower gives way to a linear one, which goes first.
-		slices.Reverse(r.Towers)
-		r.Towers[0].Linear, r.Towers[0].Solved = true, true
+	if len(r.Ensembles) > 1 && o.InitFrom == nil && convex > 0 && r.Hidden >= 2*convex {
+		// The heavy ensemble gives way to a linear one, which goes first.
+		slices.Reverse(r.Ensembles)
+		r.Ensembles[0].Linear, r.Ensembles[0].Solved = true, true
 	}
-	for t := range r.Towers {
-		r.Towers[t].WeightDecay = or(o.WeightDecay, r.Towers[t].WeightDecay)
+	for t := range r.Ensembles {
+		r.Ensembles[t].WeightDecay = or(o.WeightDecay, r.Ensembles[t].WeightDecay)
 	}
 	r.VarFloor, r.VarFloorWeight, r.ContestedShare = or(o.VarFloor, 0.1), or(o.VarFloorWeight, 0.01), or(o.ContestedShare, 0.1)
 	r.Precision = "f32"
 	if o.Precision == "bf16" && kernel.HasBF16() {
 		r.Precision = "bf16"
 	}
-	if r.Members*r.Hidden*dim > maxParameters {
-		return r, fault.Badf("%d members of %d units over %d dimensions are too many weights: lower --hidden", r.Members, r.Hidden, dim)
+	if r.FoldModels*r.Hidden*dim > maxParameters {
+		return r, fault.Badf("%d fold models of %d units over %d dimensions are too many weights: lower --hidden", r.FoldModels, r.Hidden, dim)
 	}
 	return r, nil
 }
 
 // inherit takes over the shape and the split of the model to start from, so that
-// each member can again hold out the prompts that it never saw.
+// each fold model can again hold out the prompts that it never saw.
 func (o *Options) inherit(r *model.Recipe) error {
 	from := o.InitFrom.Card().Recipe
 	switch {
@@ -180,10 +180,10 @@ func (o *Options) inherit(r *model.Recipe) error {
 	case o.SplitSeed != 0 && o.SplitSeed != from.SplitSeed:
 		return fault.Badf("--init-from: that model has --split-seed %d, so leave --split-seed out", from.SplitSeed)
 	}
-	r.Members, r.Hidden, r.Together, r.SplitSeed, r.InitFrom = from.Members, from.Hidden, from.Together, from.SplitSeed, o.InitFrom.Checksum()
-	r.Towers = slices.Clone(from.Towers[:min(len(r.Towers), len(from.Towers))])
-	if len(r.Towers) > 0 && r.Towers[0].Solved { // solving anew would forget the start
-		r.Towers[0].Linear, r.Towers[0].Solved = false, false
+	r.FoldModels, r.Hidden, r.Together, r.SplitSeed, r.InitFrom = from.FoldModels, from.Hidden, from.Together, from.SplitSeed, o.InitFrom.Checksum()
+	r.Ensembles = slices.Clone(from.Ensembles[:min(len(r.Ensembles), len(from.Ensembles))])
+	if len(r.Ensembles) > 0 && r.Ensembles[0].Solved { // solving anew would forget the start
+		r.Ensembles[0].Linear, r.Ensembles[0].Solved = false, false
 	}
 	if r.Holdout == holdFolds && from.Holdout == holdShare {
 		r.Holdout, r.ValShare = holdShare, from.ValShare

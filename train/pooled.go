@@ -14,9 +14,9 @@ import (
 
 // A pooledPart is one attribute's share of a trained network: the outputs of its pooled head.
 type pooledPart struct {
-	// recipe has the towers as they were trained.
-	recipe model.Recipe
-	towers []tower
+	// recipe has the ensembles as they were trained.
+	recipe    model.Recipe
+	ensembles []ensemble
 	// restart has the network's whole output layers, for the first attribute that shares it.
 	restart head.Linear
 }
@@ -41,7 +41,7 @@ func trainPooled(ctx context.Context, tasks []task, s split) (parts []pooledPart
 	return parts, nil
 }
 
-// trainNetwork trains each tower of one network, and divides its outputs among the tasks.
+// trainNetwork trains each ensemble of one network, and divides its outputs among the tasks.
 func trainNetwork(ctx context.Context, t trainer, tasks []task, s split) ([]pooledPart, error) {
 	objectives := func(from side) []head.Pooled {
 		return seq.Map(tasks, func(t task) head.Pooled { return t.plan.likelihood.Pooled(t.judgements(t.of(from.set)), t.setting) })
@@ -56,14 +56,14 @@ func trainNetwork(ctx context.Context, t trainer, tasks []task, s split) ([]pool
 		return nil, err
 	}
 	parts, recipe := make([]pooledPart, len(tasks)), t.recipe
-	for k := range recipe.Towers {
-		stage := t.newStage(stagePooled, k, k, recipe.Towers[k], train, held)
+	for k := range recipe.Ensembles {
+		stage := t.newStage(stagePooled, k, k, recipe.Ensembles[k], train, held)
 		if from := tasks[0].from; from != nil {
 			units, rows := stage.start.trunk.Out, stage.start.heads.Out
-			stage.start = weights{t.feed.unfold(from.Rows(k*units, (k+1)*units)), from.Members.Rows(k*rows, (k+1)*rows)}
+			stage.start = weights{t.feed.unfold(from.Rows(k*units, (k+1)*units)), from.Restart.Rows(k*rows, (k+1)*rows)}
 		} else {
-			for m := range recipe.Members {
-				objective.Start(stage.start.member(m).heads)
+			for m := range recipe.FoldModels {
+				objective.Start(stage.start.foldModel(m).heads)
 			}
 		}
 		whole, err := t.run(ctx, stage)
@@ -71,13 +71,13 @@ func trainNetwork(ctx context.Context, t trainer, tasks []task, s split) ([]pool
 			return nil, err
 		}
 		if k == 0 {
-			recipe.Towers = tasks[0].plan.reconsider(stage)
+			recipe.Ensembles = tasks[0].plan.reconsider(stage)
 		}
 		parts[0].restart = head.Stack(parts[0].restart, whole.readouts[0].heads)
 		first := 0
 		for j, own := range each {
 			last := first + own.Layout().Outputs()
-			parts[j].recipe, parts[j].towers, first = recipe, append(parts[j].towers, whole.part(first, last, tasks[j].heldRows)), last
+			parts[j].recipe, parts[j].ensembles, first = recipe, append(parts[j].ensembles, whole.part(first, last, tasks[j].heldRows)), last
 		}
 	}
 	return parts, nil
@@ -91,18 +91,18 @@ func checkStart(tasks []task, outputs int) error {
 		}
 	}
 	from, r := tasks[0].from, tasks[0].plan.recipe
-	switch members := len(r.Towers) * r.Members; {
+	switch foldModels := len(r.Ensembles) * r.FoldModels; {
 	case from == nil:
-	case from.Members.Out == 0:
+	case from.Restart.Out == 0:
 		return fault.Badf("--init-from: that model has several attributes and is from an earlier release, which kept no weights to start from: train anew")
-	case members*r.Hidden < 1 || from.Width() < members*r.Hidden || from.Members.Out < members*outputs || from.Members.In != r.Hidden:
+	case foldModels*r.Hidden < 1 || from.Width() < foldModels*r.Hidden || from.Restart.Out < foldModels*outputs || from.Restart.In != r.Hidden:
 		return fault.Badf("--init-from: that model's fold models do not fit its recipe")
 	}
 	return nil
 }
 
-// part returns some of a tower's outputs, on some of its held-out items.
-func (t tower) part(lo, hi int, items []int) tower {
+// part returns some of an ensemble's outputs, on some of its held-out items.
+func (t ensemble) part(lo, hi int, items []int) ensemble {
 	t.readouts = seq.Map(t.readouts[lo:hi], func(r readout) readout {
 		if r.values != nil {
 			r.values = seq.Pick(r.values, items)
@@ -117,16 +117,16 @@ func (t task) calibratePooled(ctx context.Context, part pooledPart) (draft, erro
 	p := t.plan
 	onHeld := p.likelihood.Pooled(t.judgements(t.split.held.set), t.setting)
 	d := draft{Calibration: head.Calibration{Constants: t.constants}, recipe: part.recipe, restart: part.restart}
-	d, held, err := d.withTowers(t.split, t.split.heldExamples(onHeld), part.towers...)
+	d, held, err := d.withEnsembles(t.split, t.split.heldExamples(onHeld), part.ensembles...)
 	if err != nil {
 		return d, err
 	}
-	d.means = seq.Of(held.Towers.Count, func(k int) readout { return d.readouts[held.Towers.Index(k, head.OutMean)] })
+	d.means = seq.Of(held.Ensembles.Count, func(k int) readout { return d.readouts[held.Ensembles.Index(k, head.OutMean)] })
 	if !p.preset.refined {
 		d.Calibration = d.With(head.MeanBlock, calibrate.Pick(head.OutMean)).With(head.LogVarBlock, calibrate.Pick(head.OutLogVar))
 		return d, nil
 	}
-	squares := calibrate.Towers{First: len(d.readouts), Count: held.Towers.Count, Width: 1}
+	squares := calibrate.Ensembles{First: len(d.readouts), Count: held.Ensembles.Count, Width: 1}
 	if !p.votes() && !p.nominal() {
 		if d, err = t.withSquares(ctx, d); err != nil {
 			return d, err

@@ -26,11 +26,11 @@ type inputs struct {
 	repeated int
 	// ordinary lists the judged items that pass the gate, whether or not the others are left out.
 	ordinary []int
-	// standard standardises the embeddings for training, and watched for the finished head.
-	standard, watched head.Input
-	// basis and familiar tell the embeddings that are out of distribution.
-	basis    head.Linear
-	familiar head.Familiar
+	// standard standardises the embeddings for training, and forScoring for the finished head.
+	standard, forScoring head.Input
+	// basis and bounds tell the embeddings that are out of distribution.
+	basis  head.Linear
+	bounds head.Bounds
 	// guards has each fold's guard against junk, if the data has corrupted copies.
 	guards []head.Linear
 	// feed is how the networks read the embeddings: by blockWeights, if their recipe has blocks.
@@ -48,7 +48,7 @@ func prepare(ctx context.Context, p plan, team *kernel.Team) (in inputs, s split
 	if in, s, err = holdOut(ctx, p, in); err != nil {
 		return in, s, err
 	}
-	if in.basis, in.familiar, err = fitFamiliar(in, s.byItem, p.recipe.SplitSeed); err != nil {
+	if in.basis, in.bounds, err = fitDistribution(in, s.byItem, p.recipe.SplitSeed); err != nil {
 		return in, s, err
 	}
 	if in.guards, err = fitGuards(ctx, p, in, s); err != nil {
@@ -76,8 +76,8 @@ func measureInputs(ctx context.Context, p plan, team *kernel.Team) (in inputs, e
 	if in.standard, in.hashes, in.outliers, err = measureEmbeddings(ctx, g, p.set, judged); err != nil {
 		return in, err
 	}
-	in.standard, in.watched = silence(in.standard, p.votes())
-	level(in.standard, in.watched, p.blocks)
+	in.standard, in.forScoring = dropNearConstant(in.standard, p.votes())
+	level(in.standard, in.forScoring, p.blocks)
 	ordinary := without(judged, in.outliers)
 	if !slices.Contains(ordinary, true) {
 		return in, fault.Badf("the embeddings are too large for float32 arithmetic: scale them down")

@@ -40,10 +40,10 @@ var presets = map[string]preset{
 }
 
 func referenceRecipe(_, _ int) model.Recipe {
-	return model.Recipe{Preset: presetReference, Towers: []model.Tower{{}}, Members: 1, Hidden: 1024, Epochs: 30, BatchSize: 64, LearningRate: 1e-3, Holdout: holdNone}
+	return model.Recipe{Preset: presetReference, Ensembles: []model.Ensemble{{}}, FoldModels: 1, Hidden: 1024, Epochs: 30, BatchSize: 64, LearningRate: 1e-3, Holdout: holdNone}
 }
 
-// manyExamples is where one tower of fewer members does as well as two of five.
+// manyExamples is where one ensemble of fewer fold models does as well as two of five.
 const manyExamples = 50_000
 
 // A strength of regularisation. Its weight decay would shrink a weight by the
@@ -52,41 +52,41 @@ type strength struct{ dropout, epochs float64 }
 
 var light, moderate, heavy = strength{0, 100}, strength{0.2, 15}, strength{0.7, 8}
 
-func (s strength) tower(r model.Recipe, examples int) model.Tower {
+func (s strength) ensemble(r model.Recipe, examples int) model.Ensemble {
 	steps := float64((examples + r.BatchSize - 1) / r.BatchSize)
-	return model.Tower{Dropout: s.dropout, WeightDecay: 1 / (r.LearningRate * steps * s.epochs)}
+	return model.Ensemble{Dropout: s.dropout, WeightDecay: 1 / (r.LearningRate * steps * s.epochs)}
 }
 
 // defaultRecipe is the best that was measured; docs/benchmarks/quality.md has the method.
 func defaultRecipe(examples, dim int) model.Recipe {
 	perInput := float64(examples) / float64(dim)
 	r := model.Recipe{
-		Preset: presetDefault, Holdout: holdFolds, Members: 5,
+		Preset: presetDefault, Holdout: holdFolds, FoldModels: 5,
 		Hidden:    16 * min(4, max(1, int(math.Sqrt(perInput)))),
 		Epochs:    min(150, max(3, 2_000_000/examples)),
 		BatchSize: min(256, max(8, min(64, examples/6), examples/100/32*32)),
 		// Adam moves each weight by about the rate, and so a unit by that times sqrt(dim).
 		LearningRate: math.Round(min(100, 600/math.Sqrt(float64(dim)))) / 1e4,
 	}
-	r.Towers = []model.Tower{moderate.tower(r, examples), heavy.tower(r, examples)}
+	r.Ensembles = []model.Ensemble{moderate.ensemble(r, examples), heavy.ensemble(r, examples)}
 	if examples > manyExamples {
-		r.Members, r.Hidden, r.Towers = 3, 128, r.Towers[:1]
-		r.Towers[0].Dropout *= min(1, 30/perInput)
+		r.FoldModels, r.Hidden, r.Ensembles = 3, 128, r.Ensembles[:1]
+		r.Ensembles[0].Dropout *= min(1, 30/perInput)
 	}
 	return r
 }
 
-// reconsider makes the second tower light if the first did not overfit. Then it
+// reconsider makes the second ensemble light if the first did not overfit. Then it
 // is regularisation, not the data, that holds the head back.
-func (p plan) reconsider(first *stage) []model.Tower {
+func (p plan) reconsider(first *stage) []model.Ensemble {
 	// The bar is on held-out less training loss, for each term. That gap widens past the best epoch.
 	overfit := 0.014 + 0.002*float64(min(8, first.Epoch-slices.Min(first.BestEpoch)))
-	towers, last := slices.Clone(p.recipe.Towers), first.History[len(first.History)-1]
-	if len(towers) > 1 && p.opts.InitFrom == nil && last.HeldOutLoss != nil && *last.HeldOutLoss-last.Loss < overfit*float64(len(first.best)) {
-		towers[1] = light.tower(p.recipe, first.length)
-		towers[1].WeightDecay = or(p.opts.WeightDecay, towers[1].WeightDecay)
+	ensembles, last := slices.Clone(p.recipe.Ensembles), first.History[len(first.History)-1]
+	if len(ensembles) > 1 && p.opts.InitFrom == nil && last.HeldOutLoss != nil && *last.HeldOutLoss-last.Loss < overfit*float64(len(first.best)) {
+		ensembles[1] = light.ensemble(p.recipe, first.length)
+		ensembles[1].WeightDecay = or(p.opts.WeightDecay, ensembles[1].WeightDecay)
 	}
-	return towers
+	return ensembles
 }
 
 // quarterAverage looks back over a quarter of the run so far, so it is as quick

@@ -15,14 +15,14 @@ import (
 	"pluralrm/internal/stats"
 )
 
-// The path of a solved tower: each penalty is a third of the one before, and
+// The path of a solved ensemble: each penalty is a third of the one before, and
 // starts from its solution.
 const (
 	mostPenalties   = 12
 	stepsPerPenalty = 25
 )
 
-// solve fits a tower without a ReLU to its optimum under a ridge penalty, for
+// solve fits an ensemble without a ReLU to its optimum under a ridge penalty, for
 // penalties that fall until the held-out loss rises. Each counts as an epoch.
 //
 // Votes and classes say little an example, so the best linear head is a heavily
@@ -79,11 +79,11 @@ func bestGain(team *kernel.Team, held *examples, out [][]float64, width int) (be
 	return best, terms
 }
 
-// A ridge is the penalised loss of all members' linear outputs. Its parameters
-// are those of a layer with width rows for each member: weights, then biases.
+// A ridge is the penalised loss of all fold models' linear outputs. Its parameters
+// are those of a layer with width rows for each fold model: weights, then biases.
 type ridge struct {
 	from          examples
-	like          weights // the tower's shape, and the biases of the outputs that are not solved for
+	like          weights // the ensemble's shape, and the biases of the outputs that are not solved for
 	width, passes int
 	start         []float64
 	items         []int
@@ -94,7 +94,7 @@ type ridge struct {
 
 // newRidge takes at most so many of the stage's examples.
 func newRidge(f feed, s *stage, most int) *ridge {
-	layout, members := s.train.Layout(), s.start.members()
+	layout, foldModels := s.train.Layout(), s.start.foldModels()
 	r := &ridge{from: s.train, like: s.start, width: layout.Convex, fill: filler{feed: f, set: s.train.set}, row: make([]int, s.train.set.Len())}
 	r.from.list = stats.Spaced(r.from.list, most)
 	used := make([]bool, len(r.row))
@@ -107,8 +107,8 @@ func newRidge(f feed, s *stage, most int) *ridge {
 	for j, i := range r.items {
 		r.row[i] = j
 	}
-	r.start = make([]float64, members*r.width*(s.start.trunk.In+1))
-	r.x, r.out, r.grad = kernel.NewView(384, s.start.trunk.In), kernel.NewView(len(r.items), members*r.width), kernel.NewView(len(r.items), members*r.width)
+	r.start = make([]float64, foldModels*r.width*(s.start.trunk.In+1))
+	r.x, r.out, r.grad = kernel.NewView(384, s.start.trunk.In), kernel.NewView(len(r.items), foldModels*r.width), kernel.NewView(len(r.items), foldModels*r.width)
 	return r
 }
 
@@ -123,23 +123,23 @@ func (r *ridge) layer(p []float64, gain float64) head.Linear {
 	return l
 }
 
-// weights returns the members that give the outputs of p times gain: each
+// weights returns the fold models that give the outputs of p times gain: each
 // output z is relu(z) - relu(-z).
 func (r *ridge) weights(p []float64, gain float64) weights {
-	w := newWeights(r.x.Cols, r.like.members(), r.like.heads.In, r.from.Layout().Outputs())
+	w := newWeights(r.x.Cols, r.like.foldModels(), r.like.heads.In, r.from.Layout().Outputs())
 	copy(w.heads.Bias, r.like.heads.Bias)
 	for side, sign := range []float64{1, -1} {
 		l := r.layer(p, sign*gain)
 		for o := range l.Out {
-			member, k := w.member(o/r.width), o%r.width
-			copy(member.trunk.Row(2*k+side), l.Row(o))
-			member.trunk.Bias[2*k+side], member.heads.Row(k)[2*k+side], member.heads.Bias[k] = l.Bias[o], float32(sign), 0
+			foldModel, k := w.foldModel(o/r.width), o%r.width
+			copy(foldModel.trunk.Row(2*k+side), l.Row(o))
+			foldModel.trunk.Bias[2*k+side], foldModel.heads.Row(k)[2*k+side], foldModel.heads.Bias[k] = l.Bias[o], float32(sign), 0
 		}
 	}
 	return w
 }
 
-// minimise returns the parameters near the optimum, and a member's mean loss there.
+// minimise returns the parameters near the optimum, and a fold model's mean loss there.
 func (r *ridge) minimise(ctx context.Context, start []float64, penalty float64) (p []float64, loss float64, err error) {
 	var at []float64
 	var value float64
@@ -164,18 +164,18 @@ func (r *ridge) minimise(ctx context.Context, start []float64, penalty float64) 
 		return start, 0, err
 	}
 	p = result.X
-	return p, (result.F - penalty*floats.Dot(p[:penalised], p[:penalised])/2) / float64(r.like.members()), nil
+	return p, (result.F - penalty*floats.Dot(p[:penalised], p[:penalised])/2) / float64(r.like.foldModels()), nil
 }
 
-// loss returns the sum of the members' mean losses, and sets its gradient.
+// loss returns the sum of the fold models' mean losses, and sets its gradient.
 func (r *ridge) loss(ctx context.Context, p, gradient []float64) (float64, error) {
 	l, team := r.layer(p, 1), r.fill.team
 	packed := l.Pack()
 	if err := r.eachBlock(ctx, func(x kernel.View, lo, hi int) { team.Forward(r.out.Band(lo, hi), x, packed, l.Bias, false) }); err != nil {
 		return 0, err
 	}
-	losses := make([]float64, r.like.members())
-	team.Run(len(losses), func(member int) { losses[member] = r.memberLoss(member) })
+	losses := make([]float64, r.like.foldModels())
+	team.Run(len(losses), func(foldModel int) { losses[foldModel] = r.foldModelLoss(foldModel) })
 	clear(gradient)
 	err := r.eachBlock(ctx, func(x kernel.View, lo, hi int) {
 		team.WeightGradient(packed, r.grad.Band(lo, hi), x)
@@ -201,11 +201,11 @@ func (r *ridge) eachBlock(ctx context.Context, f func(x kernel.View, lo, hi int)
 	return nil
 }
 
-// memberLoss returns the first term over the examples that a member learns
-// from, and sets the member's columns of grad.
-func (r *ridge) memberLoss(member int) float64 {
-	layout, first := r.from.Layout(), member*r.width
-	list := slices.DeleteFunc(slices.Clone(r.from.list), func(example int) bool { return !r.from.trains(member, example, layout.Rows) })
+// foldModelLoss returns the first term over the examples that a fold model learns
+// from, and sets the fold model's columns of grad.
+func (r *ridge) foldModelLoss(foldModel int) float64 {
+	layout, first := r.from.Layout(), foldModel*r.width
+	list := slices.DeleteFunc(slices.Clone(r.from.list), func(example int) bool { return !r.from.trains(foldModel, example, layout.Rows) })
 	ratings := 0.0
 	for _, example := range list {
 		ratings += r.from.Weight(example)

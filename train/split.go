@@ -12,7 +12,7 @@ import (
 	"pluralrm/model"
 )
 
-// An item's fold is the member that holds it out, or one of these.
+// An item's fold is the fold model that holds it out, or one of these.
 const noFold, everyFold = head.NoFold, head.EveryFold
 
 // maxHeld bounds the held-out items that stopping, calibration and the
@@ -37,9 +37,9 @@ type split struct {
 	byItem bool
 }
 
-// deal puts each training item in a fold. Before, unless nil, has the folds that
+// assignFolds puts each training item in a fold. Before, unless nil, has the folds that
 // they had in the model that training starts from.
-func deal(recipe model.Recipe, training side, before []int8) (split, error) {
+func assignFolds(recipe model.Recipe, training side, before []int8) (split, error) {
 	s, place := split{train: training}, places(training.set, recipe.SplitSeed)
 	try := func(place []float64) bool {
 		if s.train.fold = folds(recipe, place); before != nil {
@@ -110,7 +110,7 @@ func folds(recipe model.Recipe, place []float64) []int8 {
 	for i, p := range place {
 		switch {
 		case recipe.Holdout == holdFolds:
-			fold[i] = int8(p * float64(recipe.Members))
+			fold[i] = int8(p * float64(recipe.FoldModels))
 		case recipe.Holdout == holdShare && p < recipe.ValShare:
 			fold[i] = everyFold
 		}
@@ -118,7 +118,7 @@ func folds(recipe model.Recipe, place []float64) []int8 {
 	return fold
 }
 
-// sound reports whether something is held out and every member has something to train on.
+// sound reports whether something is held out and every fold model has something to train on.
 func (s side) sound() bool {
 	filled := map[int8]bool{}
 	for i, fold := range s.fold {

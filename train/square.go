@@ -13,7 +13,7 @@ import (
 	"pluralrm/internal/stats"
 )
 
-// withSquares adds, for each pooled tower, a readout of its standardised mean squared.
+// withSquares adds, for each pooled ensemble, a readout of its standardised mean squared.
 //
 // On a bounded scale the variance falls, and the mean flattens, towards both
 // ends. The ratings are too noisy to teach a network that, and the head has no
@@ -28,11 +28,11 @@ func (t task) withSquares(ctx context.Context, d draft) (draft, error) {
 	}
 	squares := make([]readout, len(d.means))
 	for k, mean := range d.means {
-		square := readout{snapshot: mean.snapshot, weights: weights{mean.trunk, head.NewLinear(mean.members(), d.recipe.Hidden)}}
-		for m := range mean.members() {
-			member := mean.member(m)
-			f.team.Forward(hidden, x, member.trunk.Pack(), member.trunk.Bias, true)
-			regressSquare(square.member(m).heads, hidden, member.heads.Row(mean.row))
+		square := readout{snapshot: mean.snapshot, weights: weights{mean.trunk, head.NewLinear(mean.foldModels(), d.recipe.Hidden)}}
+		for m := range mean.foldModels() {
+			foldModel := mean.foldModel(m)
+			f.team.Forward(hidden, x, foldModel.trunk.Pack(), foldModel.trunk.Bias, true)
+			regressSquare(square.foldModel(m).heads, hidden, foldModel.heads.Row(mean.row))
 		}
 		var err error
 		if square.values, err = f.outputs(ctx, square.weights, t.split.held); err != nil {

@@ -12,12 +12,12 @@ import (
 	"pluralrm/model"
 )
 
-// A stage trains one network of members on one objective. All members share
-// each batch, and a member's loss skips the examples that it holds out.
+// A stage trains one network of fold models on one objective. All fold models share
+// each batch, and a fold model's loss skips the examples that it holds out.
 type stage struct {
 	name, scope string
-	tower       int
-	strength    model.Tower
+	ensemble    int
+	strength    model.Ensemble
 	train, held examples
 	start       weights
 	// number counts the head's stages before this one, and length the examples of an epoch.
@@ -68,9 +68,9 @@ type trainer struct {
 }
 
 // newStage returns one that starts from random weights.
-func (t trainer) newStage(name string, tower, number int, strength model.Tower, train, held examples) *stage {
-	s := &stage{name: name, scope: t.scope, tower: tower, number: number, strength: strength, train: train, held: held, length: min(t.epochLength, len(train.list))}
-	s.start = newWeights(train.set.Dim(), t.recipe.Members, t.recipe.Hidden, train.Layout().Outputs())
+func (t trainer) newStage(name string, ensemble, number int, strength model.Ensemble, train, held examples) *stage {
+	s := &stage{name: name, scope: t.scope, ensemble: ensemble, number: number, strength: strength, train: train, held: held, length: min(t.epochLength, len(train.list))}
+	s.start = newWeights(train.set.Dim(), t.recipe.FoldModels, t.recipe.Hidden, train.Layout().Outputs())
 	s.start.randomise(stats.Hash(t.recipe.Seed, uint64(number)), t.preset.trunkGain)
 	rule := stoppingRule{
 		epochs: t.recipe.Epochs, steps: (s.length + t.recipe.BatchSize - 1) / t.recipe.BatchSize,
@@ -81,15 +81,15 @@ func (t trainer) newStage(name string, tower, number int, strength model.Tower, 
 }
 
 // run readies a stage, afresh or from the journal, trains it and returns its outputs.
-func (t trainer) run(ctx context.Context, s *stage) (tower, error) {
+func (t trainer) run(ctx context.Context, s *stage) (ensemble, error) {
 	if err := t.awaitTurn(ctx); err != nil {
-		return tower{}, err
+		return ensemble{}, err
 	}
 	s.optimiser = newOptimiser(t.feed.team, s.start, t.recipe.LearningRate, s.strength.WeightDecay)
 	s.best = slices.Repeat([]kept{{weights: s.start}}, len(s.BestLoss))
 	resumed, err := t.journal.begin(s)
 	if err != nil {
-		return tower{}, err
+		return ensemble{}, err
 	}
 	if t.recipe.Precision == "bf16" {
 		s.optimiser.trained.trunk.Blocks[0].UseBF16()
@@ -98,7 +98,7 @@ func (t trainer) run(ctx context.Context, s *stage) (tower, error) {
 		// The weights to start from may be the best there are.
 		out, err := t.feed.outputs(ctx, s.start, s.held.side)
 		if err != nil {
-			return tower{}, err
+			return ensemble{}, err
 		}
 		s.keep(kept{s.start, out}, s.record(0, s.held.loss(t.feed.team, out)))
 	}
@@ -110,7 +110,7 @@ func (t trainer) run(ctx context.Context, s *stage) (tower, error) {
 		train = t.solve
 	}
 	if err := train(ctx, s); err != nil {
-		return tower{}, err
+		return ensemble{}, err
 	}
 	return t.readOut(ctx, s)
 }
@@ -136,7 +136,7 @@ func (s *stage) keep(w kept, terms []int) {
 }
 
 // readOut takes each output of a finished stage from the weights that did best on its term.
-func (t trainer) readOut(ctx context.Context, s *stage) (trained tower, err error) {
+func (t trainer) readOut(ctx context.Context, s *stage) (trained ensemble, err error) {
 	byEpoch := map[int][][]float64{}
 	for row, term := range s.train.Layout().Term {
 		epoch, best := s.BestEpoch[term], &s.best[term]
@@ -156,7 +156,7 @@ func (t trainer) readOut(ctx context.Context, s *stage) (trained tower, err erro
 // progress describes the epoch under way, which has so many batches.
 func (t trainer) progress(s *stage, batches int) Progress {
 	return Progress{
-		Epoch:  model.Epoch{Stage: s.name, Tower: s.tower + 1, Epoch: s.Epoch + 1, Loss: s.LossSum / float64(s.Batch)},
+		Epoch:  model.Epoch{Stage: s.name, Ensemble: s.ensemble + 1, Epoch: s.Epoch + 1, Loss: s.LossSum / float64(s.Batch)},
 		Stages: max(0, t.stages-1-s.number), Epochs: s.lastEpoch(s.Epoch), Done: float64(s.Batch) / float64(batches), Elapsed: s.Elapsed,
 		Rows: min(s.length, s.Batch*t.recipe.BatchSize) * s.train.Layout().Rows,
 	}

@@ -35,7 +35,7 @@ func newTasks(p plan, in inputs, s split, j *journal) ([]task, error) {
 	for k, a := range p.attributes {
 		t := task{attribute: a, plan: &p, inputs: &in, split: s, heldRows: seq.Indices(s.held.set.Len())}
 		t.trainer = trainer{feed: in.feed, recipe: p.recipe, preset: p.preset, epochLength: p.epochLength, journal: j, report: p.opts.Progress}
-		t.trainer.stages = len(p.recipe.Towers) * (1 + min(1, len(a.groups.Names)))
+		t.trainer.stages = len(p.recipe.Ensembles) * (1 + min(1, len(a.groups.Names)))
 		if err := cmp.Or(t.narrow(), t.measureScale()); err != nil {
 			return nil, a.blame(err)
 		}
@@ -64,7 +64,7 @@ func (t *task) measureScale() error {
 	p, c := t.plan, &t.constants
 	scale, err := p.likelihood.Scale(t.judgements(t.set), marked(t.split.train.usable), cmp.Or(p.opts.Bins, len(t.set.Classes())))
 	t.setting = head.Setting{Scale: scale, Unit: 1, Floor: p.recipe.VarFloor, FloorWeight: p.recipe.VarFloorWeight, Plain: !p.preset.refined}
-	*c = head.Constants{Kind: p.kind, Levels: scale.Levels, Labels: t.set.Classes(), ScoreCentre: scale.Mean, ScoreScale: scale.Std, Familiar: t.inputs.familiar}
+	*c = head.Constants{Kind: p.kind, Levels: scale.Levels, Labels: t.set.Classes(), ScoreCentre: scale.Mean, ScoreScale: scale.Std, Bounds: t.inputs.bounds}
 	if p.nominal() && c.Labels == nil {
 		c.Labels = seq.Map(scale.Levels, func(level float64) string { return strconv.FormatFloat(level, 'f', -1, 64) })
 	}

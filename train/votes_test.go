@@ -39,7 +39,7 @@ func TestVotesKeepAFaintDimension(t *testing.T) {
 	}), 300)
 	m := fit(t, seen, train.Options{Epochs: 12})
 	atLeast(t, "accuracy", measure(t, m, unseen).Comparisons.Accuracy.Value, 0.85)
-	if !m.Card().Recipe.Towers[0].Solved {
+	if !m.Card().Recipe.Ensembles[0].Solved {
 		t.Error("the first tower was not solved")
 	}
 	again := fit(t, seen, train.Options{Epochs: 1, InitFrom: m})

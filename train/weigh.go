@@ -32,7 +32,7 @@ type weighing struct {
 	units            []float64
 }
 
-// weigh learns the attributes' weights, and the gate if held-out opinions bear it out.
+// weigh learns the attributes' weights, and the gate if held-out opinions confirm it.
 func weigh(ctx context.Context, p plan, in inputs, m *model.Model, from side) (*model.Weighing, [][]float64, error) {
 	var w weighing
 	if err := w.observe(ctx, p, m, from, in.outliers); err != nil {

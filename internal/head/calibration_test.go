@@ -50,9 +50,9 @@ func (s simulated) pooled(t *testing.T, kind string) (Pooled, Scale) {
 	return Likelihoods[kind].Pooled(s, Setting{Scale: scale, Unit: 1}), scale
 }
 
-// heldOut takes raw for one tower's outputs, on items that are each a prompt.
+// heldOut takes raw for one ensemble's outputs, on items that are each a prompt.
 func heldOut(raw [][]float64, examples int) calibrate.Held {
-	return calibrate.Held{Raw: raw, Prompts: seq.Indices(len(raw)), Examples: seq.Indices(examples), Towers: calibrate.Towers{Count: 1, Width: len(raw[0])}}
+	return calibrate.Held{Raw: raw, Prompts: seq.Indices(len(raw)), Examples: seq.Indices(examples), Ensembles: calibrate.Ensembles{Count: 1, Width: len(raw[0])}}
 }
 
 // calibrated returns each item's forecast once a likelihood is calibrated on raw.

@@ -136,7 +136,7 @@ func (c *classLoss) Loss(example int, out, grad, terms []float64, per Per) {
 // the discord on their impurity.
 func (c *classLoss) Calibrate(to Calibration, held calibrate.Held, _ calibrate.Affine) Calibration {
 	raw, labels, departures := held.Raw, len(c.Levels), c.calibrateLogits(held, 0)
-	rows := c.logits(departures, c.trust(held, over(departures, raw), held.Towers.Count))
+	rows := c.logits(departures, c.trust(held, over(departures, raw), held.Ensembles.Count))
 	to = to.With(ClassBlock, rows...)
 
 	fit := stats.Regression{Family: stats.Poisson}
@@ -151,6 +151,6 @@ func (c *classLoss) Calibrate(to Calibration, held calibrate.Held, _ calibrate.A
 	if len(repeated) < min(10, (len(raw)+1)/2) {
 		return to
 	}
-	among, _ := calibrate.Stack(fit, repeated, []calibrate.Affine{calibrate.Average(held.Towers.Pick(labels))}, nil)
+	among, _ := calibrate.Stack(fit, repeated, []calibrate.Affine{calibrate.Average(held.Ensembles.Pick(labels))}, nil)
 	return to.With(AmongBlock, among)
 }

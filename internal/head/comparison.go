@@ -79,13 +79,13 @@ func (c voteLoss) Loss(example int, out, grad, terms []float64, per Per) {
 
 func (voteLoss) Start(Linear) {}
 
-// Calibrate weighs the towers' means and log-variances to fit the held-out
+// Calibrate weighs the ensembles' means and log-variances to fit the held-out
 // votes, and fixes what votes leave open: over the held-out items both average
 // zero, so that the unit is a typical item's standard deviation.
 func (c voteLoss) Calibrate(to Calibration, held calibrate.Held, _ calibrate.Affine) Calibration {
 	raw, pairs := held.Raw, float64(len(held.Examples))
-	rawMeans := calibrate.Centred(raw, held.Towers.Pick(OutMean)...)
-	rawLogVar := calibrate.Centred(raw, calibrate.Average(held.Towers.Pick(OutLogVar)))[0]
+	rawMeans := calibrate.Centred(raw, held.Ensembles.Pick(OutMean)...)
+	rawLogVar := calibrate.Centred(raw, calibrate.Average(held.Ensembles.Pick(OutLogVar)))[0]
 	means, logVars := make([][]float64, len(rawMeans)), rawLogVar.Over(raw)
 	for t, mean := range rawMeans {
 		means[t] = mean.Over(raw)
@@ -93,7 +93,7 @@ func (c voteLoss) Calibrate(to Calibration, held calibrate.Held, _ calibrate.Aff
 	var equal []float64
 	least, trust := math.Inf(1), 0.0
 	for _, varSlope := range []float64{0, 0.25, 0.5, 0.75, 1, 1.5, 2} {
-		weights, byPrompt := calibrate.WeighTowers(held, func(roots, grad []float64) []float64 {
+		weights, byPrompt := calibrate.WeighEnsembles(held, func(roots, grad []float64) []float64 {
 			clear(grad)
 			byPrompt := make([]float64, len(raw))
 			for _, e := range held.Examples {
@@ -205,16 +205,16 @@ func (c voteContrast) Offsets([]int) []float64 { return make([]float64, len(c.Si
 
 func (voteContrast) Subtract([]float64) {}
 
-// Calibrate weighs the towers' outputs for each group to fit held-out votes,
+// Calibrate weighs the ensembles' outputs for each group to fit held-out votes,
 // and keeps them if they gain two standard errors. A shift averages zero over
 // items, since votes leave each group's origin open, and over voters, since
 // what all groups share is the pooled head's business.
 func (c voteContrast) Calibrate(held calibrate.Held, _ []float64, _ calibrate.Affine) []calibrate.Affine {
-	own, raw, groups, pairs := held.Towers, held.Raw, len(c.Sizes), float64(len(held.Examples))
+	own, raw, groups, pairs := held.Ensembles, held.Raw, len(c.Sizes), float64(len(held.Examples))
 	shares := floats.ScaleTo(make([]float64, groups), 1/floats.Sum(c.Sizes), c.Sizes)
 	outputs, values := make([][]calibrate.Affine, groups), make([][][]float64, groups)
 	for t := range own.Count {
-		common := calibrate.Combine(0, shares, calibrate.Towers{First: own.Index(t, 0), Count: len(shares), Width: 1}.Pick(0)...)
+		common := calibrate.Combine(0, shares, calibrate.Ensembles{First: own.Index(t, 0), Count: len(shares), Width: 1}.Pick(0)...)
 		for g := range outputs {
 			output := calibrate.Centred(raw, calibrate.Combine(0, []float64{1, -1}, own.Pick(g)[t], common))[0]
 			outputs[g], values[g] = append(outputs[g], output), append(values[g], output.Over(raw))
@@ -225,20 +225,20 @@ func (c voteContrast) Calibrate(held calibrate.Held, _ []float64, _ calibrate.Af
 		byPrompt := make([]float64, len(raw))
 		for _, e := range held.Examples {
 			for _, cell := range c.Cells[e] {
-				towers, shift := values[cell.Group], 0.0
+				ensembles, shift := values[cell.Group], 0.0
 				for t, root := range roots {
-					shift += root * root * (towers[t][cell.A] - towers[t][cell.B])
+					shift += root * root * (ensembles[t][cell.A] - ensembles[t][cell.B])
 				}
 				loss, slope := c.shifted(cell, shift)
 				byPrompt[held.Prompts[cell.A]] += loss / pairs
 				for t, root := range roots {
-					grad[t] += 2 * root * slope * (towers[t][cell.A] - towers[t][cell.B]) / pairs
+					grad[t] += 2 * root * slope * (ensembles[t][cell.A] - ensembles[t][cell.B]) / pairs
 				}
 			}
 		}
 		return byPrompt
 	}
-	weights, byPrompt := calibrate.WeighTowers(held, losses)
+	weights, byPrompt := calibrate.WeighEnsembles(held, losses)
 	floats.Sub(byPrompt, losses(make([]float64, own.Count), make([]float64, own.Count)))
 	shifts := make([]calibrate.Affine, groups)
 	if floats.Sum(byPrompt)+2*floats.Norm(byPrompt, 2) < 0 {

@@ -78,7 +78,7 @@ func (d *decoder) decode(r *Result, w *workspace, outputs []float32) {
 	}
 	if !Finite(outputs) { // an embedding so large that float32 overflowed
 		copy(out, d.fallback)
-		r.Familiar = false
+		r.InDistribution = false
 	}
 	r.Forecast = d.likelihood.Forecast(d.Head, out)
 	if d.onlyVariance || r.Disagreement > r.Variance {

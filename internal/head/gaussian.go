@@ -213,7 +213,7 @@ func (g *gaussianLoss) Calibrate(c Calibration, held calibrate.Held, square cali
 	raw, all := held.Raw, stats.Regression{Family: stats.Squares, Weight: g.weights(), Cluster: held.Prompts}
 	all.Y = seq.Map(g.Targets, func(t Target) float64 { return t.Mean })
 	// Unless the mean is four standard errors clear of chance, its square is noise.
-	rawMeans := held.Towers.Pick(OutMean)
+	rawMeans := held.Ensembles.Pick(OutMean)
 	if _, slopes := all.Fit(stats.Predictor{Values: calibrate.Average(rawMeans).Over(raw), Rising: true, Doubt: 3}); slopes[0] == 0 {
 		square = calibrate.Affine{}
 	}
@@ -227,9 +227,9 @@ func (g *gaussianLoss) Calibrate(c Calibration, held calibrate.Held, square cali
 		floats.Scale(1-pull+pull/variance, all.Y)
 	}
 	// Either log-variance output may be the better guide to either variance.
-	rawLogVars := held.Towers.Pick(OutLogVar)
+	rawLogVars := held.Ensembles.Pick(OutLogVar)
 	if slices.ContainsFunc(g.Targets, func(t Target) bool { return t.Freedom > 0 }) {
-		rawLogVars = append(rawLogVars, held.Towers.Pick(OutLogDisagreement)...)
+		rawLogVars = append(rawLogVars, held.Ensembles.Pick(OutLogDisagreement)...)
 	}
 	logVar, _ := calibrate.Stack(all, raw, rawLogVars, []calibrate.Affine{mean, square})
 	c = c.With(MeanBlock, mean).With(LogVarBlock, logVar)

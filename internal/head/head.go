@@ -26,10 +26,10 @@ type Head struct {
 	Basis Linear
 	// Guard, if any, reads the standardised inputs. An output above zero means a kind of junk.
 	Guard Linear
-	// Members are the output layers as trained, a block of rows for each
-	// member, over that member's block of the first hidden units. A later run
+	// Restart has the output layers as trained, a block of rows for each
+	// fold model, over that fold model's block of the first hidden units. A later run
 	// starts from them.
-	Members Linear
+	Restart Linear
 	Seen    Seen
 	// Gate, if any, has the slope of the factor on this attribute's weight along each row of Basis.
 	Gate []float64
@@ -57,7 +57,7 @@ type Constants struct {
 	GroupLogVar []float64 `json:"group_log_var,omitempty"`
 	Narrowing   float64   `json:"narrowing"`
 	Features    []Feature `json:"features,omitempty"`
-	Familiar    Familiar  `json:"familiar"`
+	Bounds      Bounds    `json:"familiar"`
 	// Labels names the Levels of a categorical head.
 	Labels []string `json:"labels,omitempty"`
 	// People is nil unless the ratings named their annotators.
@@ -117,7 +117,7 @@ func (c *Constants) Outputs() []Output {
 }
 
 // A Calibration is a head before merging: each row of each block is a function
-// of the members' raw outputs, in standard units.
+// of the fold models' raw outputs, in standard units.
 type Calibration struct {
 	Blocks map[string][]calibrate.Affine
 	Constants
@@ -133,7 +133,7 @@ func (c Calibration) With(name string, rows ...calibrate.Affine) Calibration {
 
 // OwnLayers returns, by the names that a checkpoint gives them, the layers that attributes do not share.
 func (h *Head) OwnLayers() map[string]Linear {
-	layers := map[string]Linear{"members": h.Members}
+	layers := map[string]Linear{"members": h.Restart}
 	maps.Copy(layers, h.Blocks)
 	return layers
 }

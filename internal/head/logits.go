@@ -37,7 +37,7 @@ type side struct {
 	ridge float64
 }
 
-// calibrateLogits refits the logits on each tower's, which start at output first, and on the sides:
+// calibrateLogits refits the logits on each ensemble's, which start at output first, and on the sides:
 //
 //	logit[l] = constant[l] + a[l] + sum of b[l]*side + sum of t*(raw[l] - constant[l])
 //
@@ -52,23 +52,23 @@ func (c levelCounts) calibrateLogits(held calibrate.Held, first int, sides ...si
 		ratings += float64(n)
 	}
 	logits, slope, t := make([]float64, levels), make([]float64, levels), len(sides)*levels
-	best := calibrate.Minimise(make([]float64, t+held.Towers.Count), func(p, grad []float64) (loss float64) {
+	best := calibrate.Minimise(make([]float64, t+held.Ensembles.Count), func(p, grad []float64) (loss float64) {
 		clear(grad)
 		for i, row := range raw {
-			rawLogits := func(tower int) []float64 { return row[held.Towers.Index(tower, first):][:levels] }
+			rawLogits := func(ensemble int) []float64 { return row[held.Ensembles.Index(ensemble, first):][:levels] }
 			floats.ScaleTo(logits, 1-floats.Sum(p[t:]), constant)
 			for j, column := range columns {
 				floats.AddScaled(logits, column[i], p[j*levels:][:levels])
 			}
-			for tower, weight := range p[t:] {
-				floats.AddScaled(logits, weight, rawLogits(tower))
+			for ensemble, weight := range p[t:] {
+				floats.AddScaled(logits, weight, rawLogits(ensemble))
 			}
 			loss += crossEntropy(c.countsOf(i), logits, slope, 1/ratings)
 			for j, column := range columns {
 				floats.AddScaled(grad[j*levels:][:levels], column[i], slope)
 			}
-			for tower := range p[t:] {
-				grad[t+tower] += floats.Dot(slope, rawLogits(tower)) - floats.Dot(slope, constant)
+			for ensemble := range p[t:] {
+				grad[t+ensemble] += floats.Dot(slope, rawLogits(ensemble)) - floats.Dot(slope, constant)
 			}
 		}
 		for k, v := range p {
@@ -79,7 +79,7 @@ func (c levelCounts) calibrateLogits(held calibrate.Held, first int, sides ...si
 	})
 	return seq.Of(levels, func(l int) calibrate.Affine {
 		bySides := calibrate.Combine(0, seq.Of(len(sides), func(j int) float64 { return best[j*levels+l] }), seq.Map(sides, func(s side) calibrate.Affine { return s.Affine })...)
-		return calibrate.Combine(-floats.Sum(best[t:])*constant[l], append(slices.Clone(best[t:]), 1), append(held.Towers.Pick(first+l), bySides)...)
+		return calibrate.Combine(-floats.Sum(best[t:])*constant[l], append(slices.Clone(best[t:]), 1), append(held.Ensembles.Pick(first+l), bySides)...)
 	})
 }
 

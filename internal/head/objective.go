@@ -19,7 +19,7 @@ type Objective interface {
 	Loss(example int, out, grad, terms []float64, per Per)
 }
 
-// A Starter is an objective that knows how a member's output layer should begin.
+// A Starter is an objective that knows how a fold model's output layer should begin.
 type Starter interface {
 	Objective
 	// Start sets those of its parameters that should not be random.
@@ -33,7 +33,7 @@ type Layout struct {
 	// Term gives each output's term, in rising order from zero.
 	Term []int
 	// Convex counts the leading outputs in which the first term is convex, where
-	// a linear tower should be solved for them and not trained by steps.
+	// a linear ensemble should be solved for them and not trained by steps.
 	Convex int
 	// Attributes counts those that the outputs are of, where there are several.
 	Attributes int

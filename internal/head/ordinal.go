@@ -157,7 +157,7 @@ func (o ordinalLoss) Calibrate(c Calibration, held calibrate.Held, square calibr
 	centred := calibrate.Centred(held.Raw, mean, slices.Concat(c.Blocks[DisagreementBlock], c.Blocks[LogVarBlock])[0])
 	departures := o.calibrateLogits(held, OutLogits, side{centred[0], 1}, side{centred[1], 4})
 	varying := seq.Count(centred, func(a calibrate.Affine) bool { return len(a.Terms) > 0 })
-	part := o.trust(held, over(departures, held.Raw), held.Towers.Count+varying*(len(o.Levels)-1))
+	part := o.trust(held, over(departures, held.Raw), held.Ensembles.Count+varying*(len(o.Levels)-1))
 
 	// Shares near one leave almost no variance, so it is bounded. That bounds
 	// disagreement too: where it must go lower, the shares are tempered instead.

@@ -51,7 +51,7 @@ type People struct {
 	// NoiseWeight how many ratings of their own it is worth.
 	Noise       float64 `json:"noise"`
 	NoiseWeight float64 `json:"noise_weight"`
-	// Camps, the largest first, is empty where people form one cloud. Within is
+	// Camps, the largest first, is empty where people form no separate clusters. Within is
 	// the covariance of the axes in each.
 	Camps  []Camp    `json:"camps,omitempty"`
 	Within []float64 `json:"within,omitempty"`
@@ -145,7 +145,7 @@ func (p *People) nearestCamp(axes []float64) (nearest int) {
 }
 
 // Sides returns the viewpoints that bridging must satisfy: the camps' centres
-// or, in one cloud, the points one standard deviation along each axis either way.
+// or, without camps, the points one standard deviation along each axis either way.
 func (p *People) Sides() (sides [][]float64) {
 	for _, camp := range p.Camps {
 		sides = append(sides, camp.Centre)
@@ -236,7 +236,7 @@ func (p Places) Loss(example int, out, grad, terms []float64, per Per) {
 	}
 }
 
-// Calibrate regresses an axis's held-out targets on the towers' outputs, and
+// Calibrate regresses an axis's held-out targets on the ensembles' outputs, and
 // reports whether those predict it by two standard errors.
 func (p Places) Calibrate(axis int, held calibrate.Held) (calibrate.Affine, bool) {
 	var fit stats.Regression
@@ -249,7 +249,7 @@ func (p Places) Calibrate(axis int, held calibrate.Held) (calibrate.Affine, bool
 		fit.Y, fit.Weight = append(fit.Y, p.Targets[e*p.Axes+axis]), append(fit.Weight, p.Weights[e*p.Axes+axis])
 		fit.Cluster, raw = append(fit.Cluster, held.Prompts[p.Item(e, 0)]), append(raw, row)
 	}
-	rivals := held.Towers.Pick(axis)
+	rivals := held.Ensembles.Pick(axis)
 	if _, slopes := fit.Fit(stats.Predictor{Values: calibrate.Average(rivals).Over(raw), Rising: true, Doubt: 1}); slopes[0] == 0 {
 		return calibrate.Affine{}, false
 	}

@@ -75,9 +75,9 @@ type Result struct {
 	Shifts  []float64
 	Between float64
 	// Axes is the item's place on each axis of viewpoint.
-	Axes              []float64
-	Hidden            []float32
-	Familiar, Foreign bool
+	Axes                    []float64
+	Hidden                  []float32
+	InDistribution, Foreign bool
 	// Huge says that the embedding's length is not finite, as it is with a NaN or an infinity.
 	Huge bool
 	// Coordinates is the item's place in the basis.
@@ -135,9 +135,9 @@ func (s *Scorer) finish(w *workspace, a activations, first int, yield func(row i
 func (s *Scorer) locate(squares [2]float32, checks []float32) Result {
 	h := s.input
 	signature := NewSignature(squares[0], squares[1], checks[:h.Basis.Out])
-	r := Result{Familiar: h.Familiar.Holds(signature), Foreign: h.Familiar.Foreign(signature), Huge: !Finite(squares[:1]), Coordinates: checks[:h.Basis.Out]}
+	r := Result{InDistribution: h.Bounds.Holds(signature), Foreign: h.Bounds.Foreign(signature), Huge: !Finite(squares[:1]), Coordinates: checks[:h.Basis.Out]}
 	for k, bias := range h.Guard.Bias {
-		r.Familiar = r.Familiar && checks[h.Basis.Out+k]+bias <= 0
+		r.InDistribution = r.InDistribution && checks[h.Basis.Out+k]+bias <= 0
 	}
 	return r
 }

@@ -64,7 +64,7 @@ func main() {
 	models["resume"] = must(train.Fit(ctx, set, small))
 	interrupted, interrupt := context.WithCancel(ctx)
 	small.StateFile, small.Progress = "run.resume", func(p train.Progress) {
-		if p.Tower == 2 && p.Epoch.Epoch == 3 {
+		if p.Ensemble == 2 && p.Epoch.Epoch == 3 {
 			interrupt()
 		}
 	}

@@ -27,7 +27,7 @@ func lengthModel() *model.Model {
 		Blocks: map[string]head.Linear{head.MeanBlock: one(1), head.LogVarBlock: one(0)},
 		Constants: head.Constants{
 			Kind: head.KindGaussian, ScoreScale: 1, LogVarBounds: [2]float64{-20, 20},
-			Familiar: head.Familiar{Max: head.Signature{Length: math.MaxFloat32, Distance: math.MaxFloat32, Residual: math.MaxFloat32, Share: 1}},
+			Bounds: head.Bounds{Max: head.Signature{Length: math.MaxFloat32, Distance: math.MaxFloat32, Residual: math.MaxFloat32, Share: 1}},
 		},
 	}
 	return model.New(model.Card{Scale: model.Scale{Max: 100}}, "", h)

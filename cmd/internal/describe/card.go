@@ -191,21 +191,21 @@ func recipe(m *model.Model) Section {
 	card := m.Card()
 	s, r := Section{Title: "How it was trained"}, card.Recipe
 	s.row("recipe", fmt.Sprintf("%s preset, %s likelihood, %s, seed %d", r.Preset, card.Likelihood, r.Precision, r.Seed))
-	s.row("network", fmt.Sprintf("each ensemble has %s of %d hidden units; the checkpoint has %s in all", Count(r.Members, "fold model"), r.Hidden, Count(card.Hidden, "hidden unit")))
+	s.row("network", fmt.Sprintf("each ensemble has %s of %d hidden units; the checkpoint has %s in all", Count(r.FoldModels, "fold model"), r.Hidden, Count(card.Hidden, "hidden unit")))
 	s.row("optimiser", fmt.Sprintf("AdamW with a learning rate of %g, in batches of %d", r.LearningRate, r.BatchSize))
 	epochs := map[int]int{}
 	for _, e := range card.Curve {
 		if e.Stage == "pooled" {
-			epochs[e.Tower] = e.Epoch
+			epochs[e.Ensemble] = e.Epoch
 		}
 	}
-	for t, tower := range r.Towers {
+	for t, ensemble := range r.Ensembles {
 		name := fmt.Sprint("ensemble ", t+1)
-		how := fmt.Sprintf("input dropout %g, weight decay %.3g, %s", tower.Dropout, tower.WeightDecay, Count(epochs[t+1], "epoch"))
-		if tower.Solved {
+		how := fmt.Sprintf("input dropout %g, weight decay %.3g, %s", ensemble.Dropout, ensemble.WeightDecay, Count(epochs[t+1], "epoch"))
+		if ensemble.Solved {
 			how = fmt.Sprintf("solved with the best of %d ridge penalties", epochs[t+1])
 		}
-		if tower.Linear || tower.Solved {
+		if ensemble.Linear || ensemble.Solved {
 			name += ", linear"
 		}
 		s.row(name, how)

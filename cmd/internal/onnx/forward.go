@@ -143,9 +143,9 @@ func (n *network) bounded(logVar value) value {
 	return n.op("Exp", n.clip(logVar, bounds[0]-n.logUnit(), bounds[1]-n.logUnit()))
 }
 
-// familiar is head.Familiar.Holds of the raw and the standardised embedding, and the guard.
+// familiar is head.Bounds.Holds of the raw and the standardised embedding, and the guard.
 func (n *network) familiar(raw, x value) value {
-	bounds := n.head.Familiar
+	bounds := n.head.Bounds
 	length, distance := n.sum(n.square(raw), 1), n.sum(n.square(x), 1)
 	residual := distance
 	if basis := n.head.Basis; basis.Out > 0 {

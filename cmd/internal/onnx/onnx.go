@@ -137,7 +137,7 @@ func (n *network) scores(card model.Card, p prediction) map[string]value {
 	above := func(variance value, threshold float64) value {
 		return n.op("Greater", n.deviation(variance), n.scalar(threshold*(1+flagMargin)))
 	}
-	// A cause is its index among the labels. One that is not borne out is 3, unknown.
+	// A cause is its index among the labels. One that is not confirmed is 3, unknown.
 	cause := func(index int, check model.Check) value {
 		if !check.Shown {
 			index = 3

@@ -15,7 +15,7 @@ import (
 	"pluralrm/model"
 )
 
-// crowd is toy with people in one cloud, along an axis on which an item lies at y.
+// crowd is toy with people without camps, along an axis on which an item lies at y.
 func crowd() *model.Model {
 	base := toy(0, false)
 	own, card := new(*head.Of(base)), base.Card()

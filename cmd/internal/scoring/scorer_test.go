@@ -36,7 +36,7 @@ func toy(reads int, lowerIsBetter bool) *model.Model {
 		Constants: head.Constants{
 			Kind: head.KindGaussian, ScoreScale: 1, LogVarBounds: [2]float64{-9, 9},
 			Groups: []string{"down", "up"}, GroupLogVar: []float64{0, 0},
-			Familiar: head.Familiar{Max: head.Signature{Length: 1e4, Distance: 1e4, Residual: 1e4, Share: 1}},
+			Bounds: head.Bounds{Max: head.Signature{Length: 1e4, Distance: 1e4, Residual: 1e4, Share: 1}},
 		},
 	}
 	h.Shared.Weight = []float32{1, 0, 0, 1}

@@ -45,7 +45,7 @@ func toy() *model.Model {
 	}
 	h.Kind, h.ScoreScale, h.LogVarBounds = head.KindGaussian, 1, [2]float64{-9, 9}
 	h.Groups, h.GroupLogVar = []string{"down", "up"}, []float64{0, 0}
-	h.Familiar.Max = head.Signature{Length: 1e4, Distance: 1e4, Residual: 1e4, Share: 1}
+	h.Bounds.Max = head.Signature{Length: 1e4, Distance: 1e4, Residual: 1e4, Share: 1}
 	return model.New(model.Card{Scale: model.Scale{Min: 1, Max: 5}}, "toy", h)
 }
 

@@ -28,16 +28,16 @@ type Term struct {
 // Pick passes output k through.
 func Pick(k int) Affine { return Affine{Terms: []Term{{k, 1}}} }
 
-// Towers locates the raw outputs of Count towers. Each has Width of them, and
+// Ensembles locates the raw outputs of Count ensembles. Each has Width of them, and
 // they lie one after another from First.
-type Towers struct{ First, Count, Width int }
+type Ensembles struct{ First, Count, Width int }
 
-// Index locates a tower's output k.
-func (t Towers) Index(tower, k int) int { return t.First + tower*t.Width + k }
+// Index locates an ensemble's output k.
+func (t Ensembles) Index(ensemble, k int) int { return t.First + ensemble*t.Width + k }
 
-// Pick returns each tower's output k.
-func (t Towers) Pick(k int) []Affine {
-	return seq.Of(t.Count, func(tower int) Affine { return Pick(t.Index(tower, k)) })
+// Pick returns each ensemble's output k.
+func (t Ensembles) Pick(k int) []Affine {
+	return seq.Of(t.Count, func(ensemble int) Affine { return Pick(t.Index(ensemble, k)) })
 }
 
 // Over returns a's value on each row.

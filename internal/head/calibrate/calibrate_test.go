@@ -30,7 +30,7 @@ func TestStackKeepsSignalAndDropsNoise(t *testing.T) {
 			raw[i] = []float64{random.NormFloat64(), random.NormFloat64()}
 			fit.Y = append(fit.Y, 3+slope*raw[i][0]+0.3*random.NormFloat64())
 		}
-		got, _ := Stack(fit, raw, Towers{Count: 1, Width: 2}.Pick(0), []Affine{Pick(1)})
+		got, _ := Stack(fit, raw, Ensembles{Count: 1, Width: 2}.Pick(0), []Affine{Pick(1)})
 		near(t, "the bias", got.Bias, 3, 0.05)
 		near(t, "the slope, which may not be negative,", got.Over([][]float64{{1, 0}})[0]-got.Bias, max(0, slope), 0.03)
 		near(t, "the slope of noise", got.Over([][]float64{{0, 1}})[0]-got.Bias, 0, 0.03)

@@ -43,7 +43,7 @@ func Offsets(c Residuals, items []int) []float64 {
 // mean, as the residuals support: first by one slope for all groups, then by
 // each group's own departure from that.
 func Shifts(c Residuals, held Held, offsets []float64, mean Affine) []Affine {
-	own, raw := held.Towers, held.Raw
+	own, raw := held.Ensembles, held.Raw
 	outputs := make([][]Affine, c.Groups)
 	for g := range outputs {
 		outputs[g] = own.Pick(g)

@@ -25,17 +25,17 @@ func KeepPositive(variances, weights []float64) {
 
 // Held is what a calibration is fitted on.
 type Held struct {
-	// Raw has each item's raw outputs, from the member that never saw it, and
+	// Raw has each item's raw outputs, from the fold model that never saw it, and
 	// Prompts numbers the units in which items were held out.
 	Raw     [][]float64
 	Prompts []int
 	// Examples lists the objective's examples that were held out.
 	Examples []int
-	// Towers are those that were trained on the objective.
-	Towers Towers
+	// Ensembles are those that were trained on the objective.
+	Ensembles Ensembles
 }
 
-// Stack blends rival estimates of one quantity, which come in pairs of towers.
+// Stack blends rival estimates of one quantity, which come in pairs of ensembles.
 // It regresses on their average, so they count alike unless a difference between
 // two of them is three standard errors clear. Sides are further predictors.
 // So are columns, which are not linear in the outputs: their slopes come apart.
@@ -82,10 +82,10 @@ func Minimise(start []float64, f func(p, grad []float64) float64) []float64 {
 	return result.X
 }
 
-// WeighTowers returns the weights, from zero up, that minimise the sum of the
+// WeighEnsembles returns the weights, from zero up, that minimise the sum of the
 // losses, and the losses there. It searches over the weights' square roots.
-func WeighTowers(held Held, losses func(roots, grad []float64) []float64) (weights, byPrompt []float64) {
-	count, ridge := held.Towers.Count, 0.5/float64(len(held.Examples))
+func WeighEnsembles(held Held, losses func(roots, grad []float64) []float64) (weights, byPrompt []float64) {
+	count, ridge := held.Ensembles.Count, 0.5/float64(len(held.Examples))
 	roots := Minimise(slices.Repeat([]float64{1 / float64(count)}, count), func(p, grad []float64) float64 {
 		loss := floats.Sum(losses(p, grad))
 		floats.AddScaled(grad, 2*ridge, p)

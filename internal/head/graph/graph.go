@@ -38,7 +38,7 @@ func (l Layer) Like() Layer {
 // Config describes a graph. The graph reads the layers in place at every run.
 type Config struct {
 	Team *kernel.Team
-	// Trunk has one block, and Heads one for each member.
+	// Trunk has one block, and Heads one for each fold model.
 	Trunk, Heads Layer
 	// Linear leaves out the ReLU between the layers.
 	Linear bool

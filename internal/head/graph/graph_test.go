@@ -12,7 +12,7 @@ import (
 	"pluralrm/internal/kernel"
 )
 
-const dim, members, hidden, outputs, rows = 7, 3, 5, 2, 6
+const dim, foldModels, hidden, outputs, rows = 7, 3, 5, 2, 6
 
 func random(r *rand.Rand, n int) []float32 {
 	values := make([]float32, n)
@@ -31,7 +31,7 @@ func halfSquares(out, grad kernel.View) (loss float64) {
 	return loss
 }
 
-// stock returns the loss and the gradients of one member, by gorgonia's own ops.
+// stock returns the loss and the gradients of one fold model, by gorgonia's own ops.
 func stock(t *testing.T, linear bool, x []float32, parameters [][]float32) (float64, [][]float32) {
 	g := gorgonia.NewGraph()
 	leaf := func(name string, values []float32, shape ...int) *gorgonia.Node {
@@ -67,20 +67,20 @@ func stock(t *testing.T, linear bool, x []float32, parameters [][]float32) (floa
 	return float64(cost.Value().Data().(float32)), gradients
 }
 
-func TestMembersMatchStockOps(t *testing.T) {
+func TestFoldModelsMatchStockOps(t *testing.T) {
 	t.Run("rectified", func(t *testing.T) { matchStockOps(t, false) })
 	t.Run("linear", func(t *testing.T) { matchStockOps(t, true) })
 }
 
 func matchStockOps(t *testing.T, linear bool) {
 	r := rand.New(rand.NewPCG(1, 1))
-	x, w1, w2 := random(r, rows*dim), random(r, members*hidden*dim), random(r, members*outputs*hidden)
-	trunk, heads := NewLayer(1, members*hidden, dim), NewLayer(members, outputs, hidden)
+	x, w1, w2 := random(r, rows*dim), random(r, foldModels*hidden*dim), random(r, foldModels*outputs*hidden)
+	trunk, heads := NewLayer(1, foldModels*hidden, dim), NewLayer(foldModels, outputs, hidden)
 	trunk.Blocks[0].Set(w1)
 	for m, block := range heads.Blocks {
 		block.Set(w2[m*outputs*hidden:][:outputs*hidden])
 	}
-	trunk.Bias, heads.Bias = random(r, members*hidden), random(r, members*outputs)
+	trunk.Bias, heads.Bias = random(r, foldModels*hidden), random(r, foldModels*outputs)
 	g, err := New(Config{Team: kernel.NewTeam(1), Trunk: trunk, Heads: heads, Linear: linear, Rows: rows + 3, Loss: halfSquares})
 	if err != nil {
 		t.Fatal(err)
@@ -102,8 +102,8 @@ func matchStockOps(t *testing.T, linear bool) {
 
 	dw1, dw2 := make([]float32, len(w1)), make([]float32, outputs*hidden)
 	g.Trunk.Blocks[0].Get(dw1)
-	of := func(m int, all []float32) []float32 { return all[m*len(all)/members : (m+1)*len(all)/members] }
-	for m := range members {
+	of := func(m int, all []float32) []float32 { return all[m*len(all)/foldModels : (m+1)*len(all)/foldModels] }
+	for m := range foldModels {
 		part, want := stock(t, linear, x, [][]float32{of(m, w1), of(m, trunk.Bias), of(m, w2), of(m, heads.Bias)})
 		loss -= part
 		g.Heads.Blocks[m].Get(dw2)

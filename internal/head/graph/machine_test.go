@@ -33,7 +33,7 @@ func onMachine(t testing.TB, g *Graph) func() {
 }
 
 func randomGraph(t testing.TB, r *rand.Rand, rows, dim, hidden int, loss func(out, grad kernel.View) float64) *Graph {
-	trunk, heads := NewLayer(1, members*hidden, dim), NewLayer(members, outputs, hidden)
+	trunk, heads := NewLayer(1, foldModels*hidden, dim), NewLayer(foldModels, outputs, hidden)
 	for _, block := range slices.Concat(trunk.Blocks, heads.Blocks) {
 		out, in := block.Shape()
 		block.Set(random(r, out*in))

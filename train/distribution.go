@@ -15,10 +15,10 @@ import (
 	"pluralrm/internal/stats"
 )
 
-// fitFamiliar estimates the embeddings' covariance on half of the prompts, and on
+// fitDistribution estimates the embeddings' covariance on half of the prompts, and on
 // the other half how far a new embedding of the same kind may be expected to stray.
 // It does so both ways round, so that every prompt has a part in the bounds.
-func fitFamiliar(in inputs, byItem bool, seed uint64) (basis head.Linear, bounds head.Familiar, err error) {
+func fitDistribution(in inputs, byItem bool, seed uint64) (basis head.Linear, bounds head.Bounds, err error) {
 	const sampled = 1024 // of each half
 	f, set, rows := in.standardised(), in.training.set, in.ordinary
 	var halves [2][]int
@@ -117,7 +117,7 @@ func (p probes) signatures(team *kernel.Team, basis head.Linear) []head.Signatur
 }
 
 // boundsOf returns those that new embeddings will keep to, given some of so many prompts.
-func boundsOf(sample []head.Signature, prompts int) head.Familiar {
+func boundsOf(sample []head.Signature, prompts int) head.Bounds {
 	var length, distance, residual, share []float64
 	for _, s := range sample {
 		length, distance = append(length, s.Length), append(distance, s.Distance)
@@ -129,7 +129,7 @@ func boundsOf(sample []head.Signature, prompts int) head.Familiar {
 	// A prompt's items stray together, so few prompts leave the tail unsure, and the bound goes further out.
 	rate := 0.002 * math.Pow(min(1, float64(prompts)/150), 2)
 	tight := func(x []float64) float64 { return min(high(x), tailBound(x, rate)) }
-	return head.Familiar{
+	return head.Bounds{
 		MinLength: min(slices.Sorted(slices.Values(length))[len(length)/500]/(margin*margin), math.MaxFloat32),
 		Max:       head.Signature{Length: margin * high(length), Distance: high(distance), Residual: tight(residual), Share: tight(share)},
 	}
@@ -149,18 +149,18 @@ func tailBound(x []float64, rate float64) float64 {
 // where prompts are few it lies much further out than they do.
 func leaveOwnPromptOut(x kernel.View, squares []float32, set *data.Set, all, rows []int) int {
 	const leastVariance = 0.1 // of a dimension in which one prompt alone stands out
-	members, sizes := map[string][]int{}, map[string]float64{}
+	ofPrompt, sizes := map[string][]int{}, map[string]float64{}
 	for j, i := range rows {
-		members[set.Cluster(i).Key()] = append(members[set.Cluster(i).Key()], j)
+		ofPrompt[set.Cluster(i).Key()] = append(ofPrompt[set.Cluster(i).Key()], j)
 	}
 	for _, i := range all {
-		if key := set.Cluster(i).Key(); members[key] != nil {
+		if key := set.Cluster(i).Key(); ofPrompt[key] != nil {
 			sizes[key]++
 		}
 	}
 	centre, inverse := make([]float32, x.Cols), make([]float32, x.Cols)
 	mean, square := make([]float32, x.Cols), make([]float32, x.Cols)
-	for key, own := range members {
+	for key, own := range ofPrompt {
 		share := sizes[key] / float64(len(all))
 		if share == 1 {
 			continue
@@ -182,7 +182,7 @@ func leaveOwnPromptOut(x kernel.View, squares []float32, set *data.Set, all, row
 			_, squares[j] = kernel.Standardise(x.Row(j), x.Row(j), centre, inverse)
 		}
 	}
-	return len(members)
+	return len(ofPrompt)
 }
 
 // principalComponents returns an orthonormal basis near the leading components

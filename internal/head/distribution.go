@@ -13,23 +13,23 @@ type Signature struct {
 	Share    float64 `json:"share"`
 }
 
-// Familiar bounds the signatures of embeddings like the training ones.
-type Familiar struct {
+// Bounds limit the signatures of embeddings like the training ones.
+type Bounds struct {
 	MinLength float64   `json:"min_length"`
 	Max       Signature `json:"max"`
 }
 
 // Holds reports whether s is within the bounds. A NaN is not.
-func (f Familiar) Holds(s Signature) bool {
-	return s.Length >= f.MinLength && s.Length <= f.Max.Length &&
-		s.Distance <= f.Max.Distance && s.Residual <= f.Max.Residual && s.Share <= f.Max.Share
+func (b Bounds) Holds(s Signature) bool {
+	return s.Length >= b.MinLength && s.Length <= b.Max.Length &&
+		s.Distance <= b.Max.Distance && s.Residual <= b.Max.Residual && s.Share <= b.Max.Share
 }
 
 // Foreign reports whether s lies so far out that no text, however odd, explains
 // it: the embedding is another model's, or is normalised otherwise.
-func (f Familiar) Foreign(s Signature) bool {
+func (b Bounds) Foreign(s Signature) bool {
 	const far = 20 // junk reaches about 5 times the bound, and another encoder about 100
-	return s.Length < f.MinLength || s.Length > f.Max.Length || s.Distance > far*f.Max.Distance
+	return s.Length < b.MinLength || s.Length > b.Max.Length || s.Distance > far*b.Max.Distance
 }
 
 // NewSignature combines the sums of squares of a raw and a standardised
