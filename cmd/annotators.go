@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"pluralrm/annotators"
+	"pluralrm/cmd/internal/crowd"
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/data"
 	"pluralrm/internal/fault"
@@ -118,12 +119,16 @@ func (f *annotatorsFlags) run(c *cobra.Command, args []string) error {
 	}
 	var sections []describe.Section
 	for _, one := range all {
-		own, prefix := m, ""
+		own, rated, prefix := m, set, ""
 		if m != nil && m.Attributes() != nil {
 			own, _ = m.Attribute(one.People[0].Attribute)
-			prefix = one.People[0].Attribute + ": "
+			rated, prefix = set.Attribute(one.People[0].Attribute), one.People[0].Attribute+": "
 		}
-		for _, s := range describe.Annotators(one, own, item) {
+		var said []describe.Section
+		for k, ends := range crowd.Ends(one, rated, crowd.FewestAtEnd) {
+			said = append(said, crowd.DescribeEnds(k, ends, rated, 3, item))
+		}
+		for _, s := range append(said, describe.Annotators(one, own)) {
 			s.Title = prefix + s.Title
 			sections = append(sections, s)
 		}

@@ -1,16 +1,22 @@
 package cmd
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"pluralrm/cmd/internal/crowd"
+	"pluralrm/cmd/internal/describe"
 	"pluralrm/cmd/internal/explain"
 	"pluralrm/data"
 	"pluralrm/internal/fault"
+	"pluralrm/internal/seq"
 	"pluralrm/internal/sink"
+	"pluralrm/internal/table"
 	"pluralrm/model"
 )
 
@@ -25,8 +31,8 @@ type explainFlags struct {
 
 const (
 	mostNeighbours = 100
-	// itemsOnScreen is how many items a terminal gets, unless it asks for more.
-	itemsOnScreen = 10
+	// A terminal gets so many items, or findings on each question, unless it asks for more.
+	itemsOnScreen, findingsOnScreen = 10, 20
 )
 
 func newExplainCommand() *cobra.Command {
@@ -38,9 +44,12 @@ func newExplainCommand() *cobra.Command {
 judged items with their ratings or votes, and splits its variance into what its
 mean implies, its raters' habits, viewpoints, groups and the rest.
 
---terms lists the words and phrases that go with more disagreement than their
-items' means imply, or with a gap between groups or camps. --topics does the same
-for clusters of the embeddings. Both keep false discoveries to 5%.`,
+--terms answers three questions about words and phrases. Which go with divided
+prompts, whose ratings disagree most? Which bring more disagreement than the mean
+rating explains? Which do groups of people rate differently? --topics does the
+same for clusters of the embeddings. Both keep false discoveries to 5%.
+
+A model of several attributes gets rows for each, and a column that names it.`,
 		Example: `  pluralrm explain model.safetensors items.arrow --top 5
   pluralrm explain model.safetensors new.arrow --reference items.arrow --id 17
   pluralrm explain model.safetensors items.arrow --terms -o glossary.csv
@@ -54,10 +63,10 @@ for clusters of the embeddings. Both keep false discoveries to 5%.`,
 	flags.StringArrayVar(&f.reference, "reference", nil, "take the rated items from this `DATA`, which the flags on ratings then describe (repeatable)")
 	flags.StringVar(&f.comparisons, "comparisons", "", "explain by the pairwise votes in a `FILE` of a, b, winner")
 	flags.IntVar(&f.neighbours, "neighbours", 3, "show `N` rated items beside each")
-	flags.BoolVar(&f.terms, "terms", false, "list the loaded words and phrases")
-	flags.BoolVar(&f.topics, "topics", false, "list the loaded clusters of embeddings")
+	flags.BoolVar(&f.terms, "terms", false, "list the words and phrases that go with disagreement")
+	flags.BoolVar(&f.topics, "topics", false, "list the clusters of embeddings that go with disagreement")
 	flags.IntVar(&f.clusters, "clusters", 0, "make `N` topics (default: by the size of the data, up to 40)")
-	flags.BoolVar(&f.all, "all", false, "list terms or topics whatever their q")
+	flags.BoolVar(&f.all, "all", false, "list the terms or topics that are not beyond chance too")
 	flags.IntVar(&f.top, "top", 0, "list only the first `N`")
 	flags.IntVar(&f.minGroupSize, "min-group-size", model.DefaultMinGroupSize, "test and name only groups of at least `N` people")
 	f.output.register(c)
@@ -96,7 +105,7 @@ func (f *explainFlags) run(c *cobra.Command, args []string) error {
 	}
 	defer out.Abort()
 	f.input.onOneScale = "explain divides up the disagreement"
-	m, set, err := f.input.loadWithModel(c, args, func(o *data.Options) {
+	m, set, err := f.input.loadWithAttributes(c, args, f.comparisons, nil, func(o *data.Options) {
 		if o.Comparisons = f.comparisons; f.reference != nil {
 			o.Ratings, o.Annotators, o.GroupBy, o.ScoreColumns, o.Comparisons, o.Shared = "", "", nil, nil, "", true
 		}
@@ -107,50 +116,100 @@ func (f *explainFlags) run(c *cobra.Command, args []string) error {
 	defer func() { _ = set.Close() }()
 	reference, names := set, args[1:]
 	if f.reference != nil {
-		if reference, err = f.input.load(c, f.reference, func(o *data.Options) { o.Embeddings, o.Comparisons, o.Shared = nil, f.comparisons, true }); err != nil {
+		reference, err = f.input.load(c, f.reference, func(o *data.Options) {
+			if o.Embeddings, o.Comparisons, o.Shared = nil, f.comparisons, true; m.Attributes() != nil {
+				f.input.readAttributes(m, o)
+			}
+		})
+		if err != nil {
 			return err
 		}
 		defer func() { _ = reference.Close() }()
 		names = slices.Concat(names, f.reference)
 	}
+	write, onScreen := f.writeItems, out.format == sink.Terminal && f.output.toStdout()
 	if f.terms || f.topics {
-		err = f.writeGlossary(c, out, m, reference)
-	} else {
-		err = f.writeItems(c, out, m, set, reference)
+		write = f.writeGlossary
 	}
-	return about(names, err)
+	all := []explained{{c, out, onScreen, "", m, set, reference}}
+	if m.Attributes() != nil {
+		all = seq.Map(m.Attributes(), func(name string) explained {
+			own, _ := m.Attribute(name) // it is m's own name
+			e := explained{c, out, onScreen, name, own, set.Attribute(name), reference.Attribute(name)}
+			if reference == set {
+				e.reference = e.set
+			}
+			return e
+		})
+	}
+	for _, e := range all {
+		if err := write(e); err != nil {
+			return about(names, err)
+		}
+	}
+	if onScreen {
+		return nil
+	}
+	return out.Commit()
 }
 
-func (f *explainFlags) writeItems(c *cobra.Command, out *output, m *model.Model, set, reference *data.Set) error {
-	query, onScreen := explain.Query{Top: f.top, Neighbours: f.neighbours}, out.format == sink.Terminal && f.output.toStdout()
-	var err error
-	if query.Rows, err = findRows(set, f.ids); err != nil {
+// explained is one attribute's share of a run. The attribute is named only where the model has several.
+type explained struct {
+	*cobra.Command
+	out            *output
+	onScreen       bool
+	attribute      string
+	model          *model.Model
+	set, reference *data.Set
+}
+
+func (e explained) named(text string) string {
+	if e.attribute == "" {
+		return text
+	}
+	return e.attribute + ": " + text
+}
+
+// write gives a terminal the sections, and anything else the columns, which have so many rows.
+func (e explained) write(sections []describe.Section, rows int, columns []table.Column) error {
+	if e.onScreen {
+		for k := range sections {
+			sections[k].Title = e.named(sections[k].Title)
+		}
+		if e.attribute != "" {
+			defer fmt.Fprintln(e.OutOrStdout())
+		}
+		return describe.Text(e.OutOrStdout(), sections)
+	}
+	if e.attribute != "" {
+		columns = append(columns, table.Texts("attribute", slices.Repeat([]string{e.attribute}, rows)))
+	}
+	return e.out.Write(columns...)
+}
+
+func (f *explainFlags) writeItems(e explained) (err error) {
+	query := explain.Query{Top: f.top, Neighbours: f.neighbours}
+	if query.Rows, err = findRows(e.set, f.ids); err != nil {
 		return err
 	}
-	if onScreen && f.top == 0 && f.ids == nil {
+	if e.onScreen && f.top == 0 && f.ids == nil {
 		query.Top = itemsOnScreen
 	}
 	chosen := 0
-	items, err := watched(c, func(ctx context.Context) (items []explain.Item, err error) {
-		items, chosen, err = explain.Items(ctx, m, set, reference, query)
+	items, err := watched(e.Command, func(ctx context.Context) (items []explain.Item, err error) {
+		items, chosen, err = explain.Items(ctx, e.model, e.set, e.reference, query)
 		return items, err
 	})
 	if err != nil {
 		return err
 	}
 	if chosen == 0 {
-		note(c, "the model flags no item; name some with --id")
+		note(e.Command, "%s", e.named("the model flags no item; name some with --id"))
 	} else if f.top == 0 && chosen > len(items) {
-		note(c, "these are the first %d of %d contested items; --top N or -o FILE gives more", len(items), chosen)
+		note(e.Command, "%sthese are the first %d of %d contested items; --top N or -o FILE gives more", e.named(""), len(items), chosen)
 	}
-	list := itemList{set, reference, items, f.neighbours, spellJudgements(set), spellJudgements(reference)}
-	if onScreen {
-		return list.print(c.OutOrStdout())
-	}
-	if err := out.Write(list.columns()...); err != nil {
-		return err
-	}
-	return out.Commit()
+	list := itemList{e.set, e.reference, items, f.neighbours, spellJudgements(e.set), spellJudgements(e.reference)}
+	return e.write(list.sections(), len(items), list.columns())
 }
 
 // findRows returns the items with some ids. An id that no item has may be a prompt's.
@@ -174,10 +233,10 @@ func findRows(set *data.Set, ids []string) (rows []int, err error) {
 	return rows, nil
 }
 
-func (f *explainFlags) writeGlossary(c *cobra.Command, out *output, m *model.Model, set *data.Set) error {
-	thing, tests := "term", 0
+func (f *explainFlags) writeGlossary(e explained) error {
+	m, set, thing := e.model, e.reference, "term"
 	var g *explain.Glossary
-	findings, err := watched(c, func(ctx context.Context) (findings []explain.Finding, err error) {
+	findings, err := watched(e.Command, func(ctx context.Context) ([]explain.Finding, error) {
 		all, err := crowd.Place(ctx, crowd.Placer(m), set)
 		if err != nil {
 			return nil, err
@@ -187,34 +246,24 @@ func (f *explainFlags) writeGlossary(c *cobra.Command, out *output, m *model.Mod
 		}
 		if f.topics {
 			thing = "topic"
-			findings, tests, err = g.Topics(ctx, f.clusters)
-		} else {
-			findings, tests, err = g.Terms(ctx)
+			return g.Topics(ctx, f.clusters)
 		}
-		return findings, err
+		return g.Terms(ctx)
 	})
 	if err != nil {
 		return err
 	}
-	switch {
-	case g.Basis == model.Predicted:
-		note(c, "too few items have two ratings, or pairs two votes, so these findings describe the model's predictions; --reference DATA gives rated items")
-	case g.TwoLevels:
-		note(c, "on a scale of two levels an item's mean fixes its variance, so disagreement is set against items with the same predicted mean")
+	listed := func(found explain.Finding) bool { return f.all || found.Found() }
+	most := cmp.Or(f.top, findingsOnScreen)
+	if !e.onScreen {
+		most = len(findings)
 	}
-	if tests == 0 {
-		note(c, "no %s stands in enough prompts to be tested", thing)
-	} else if findings[0].Q > explain.FalseDiscoveries {
-		note(c, "no %s stands out from chance in %d tests; the nearest is %q, at q = %.2g, and --all lists the rest", thing, tests, findings[0].Term, findings[0].Q)
+	answers := g.Answers(thing, findings, most, listed)
+	sections := seq.Map(answers, func(a explain.Answer) describe.Section { return a.Section })
+	for k := 0; k < len(sections) && !e.onScreen; k++ {
+		note(e.Command, "%s", e.named(strings.Join(sections[k].Sentences, " ")))
 	}
-	if !f.all {
-		findings = slices.DeleteFunc(findings, func(f explain.Finding) bool { return f.Q > explain.FalseDiscoveries })
-	}
-	if f.top > 0 {
-		findings = findings[:min(f.top, len(findings))]
-	}
-	if err := out.Write(findingColumns(set, g.Basis, findings, out.format == sink.Terminal)...); err != nil {
-		return err
-	}
-	return out.Commit()
+	findings = slices.DeleteFunc(findings, func(found explain.Finding) bool { return !listed(found) })
+	findings = findings[:min(len(findings), cmp.Or(f.top, len(findings)))]
+	return e.write(sections, len(findings), findingColumns(set, findings))
 }

@@ -3,7 +3,6 @@ package cmd
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"math"
 	"slices"
 	"strings"
@@ -24,9 +23,10 @@ func idColumn(name string, ids []data.ID) table.Column {
 	return table.IDs(name, texts, integers).WithNulls(each(ids, func(id *data.ID) bool { return *id == data.ID{} }))
 }
 
-func findingColumns(set *data.Set, basis model.Basis, findings []explain.Finding, forReading bool) []table.Column {
+func findingColumns(set *data.Set, findings []explain.Finding) []table.Column {
 	type finding = *explain.Finding
-	cols := []table.Column{
+	notPlain := each(findings, func(f finding) bool { return !f.Plain() })
+	return []table.Column{
 		table.Texts("term", each(findings, func(f finding) string { return f.Term })),
 		table.Ints("items", each(findings, func(f finding) int { return f.Items })),
 		table.Floats("effect", each(findings, func(f finding) float64 { return f.Effect })),
@@ -35,15 +35,13 @@ func findingColumns(set *data.Set, basis model.Basis, findings []explain.Finding
 		table.OptionalTexts("highest", each(findings, func(f finding) string { return f.Highest })),
 		table.OptionalTexts("lowest", each(findings, func(f finding) string { return f.Lowest })),
 		table.OptionalTexts("example", each(findings, func(f finding) string { return explain.Quote(set, f.Example, f.Term) })),
-	}
-	if forReading {
-		return cols
-	}
-	return append(cols,
 		idColumn("example_id", each(findings, func(f finding) data.ID { return set.ID(f.Example) })),
 		table.Ints("prompts", each(findings, func(f finding) int { return f.Prompts })),
 		table.Floats("p", each(findings, func(f finding) float64 { return f.P })),
-		table.Texts("basis", slices.Repeat([]string{string(basis)}, len(findings))))
+		table.Texts("basis", each(findings, func(f finding) string { return string(f.Basis) })),
+		table.Floats("share", each(findings, func(f finding) float64 { return f.Share })).WithNulls(notPlain),
+		table.Floats("share_elsewhere", each(findings, func(f finding) float64 { return f.Elsewhere })).WithNulls(notPlain),
+	}
 }
 
 // An itemList lays out explained items.
@@ -61,10 +59,10 @@ var spreadParts = []struct {
 	of            func(*explain.Spread) float64
 }{
 	{"from_mean", "usual at this mean", func(s *explain.Spread) float64 { return s.Implied }},
-	{"from_habits", "habits", func(s *explain.Spread) float64 { return s.Habits }},
+	{"from_habits", "offsets", func(s *explain.Spread) float64 { return s.Habits }},
 	{"from_viewpoints", "viewpoints", func(s *explain.Spread) float64 { return s.Viewpoints }},
 	{"from_groups", "groups", func(s *explain.Spread) float64 { return s.Groups }},
-	{"rest", "the rest", func(s *explain.Spread) float64 { return s.Rest }},
+	{"rest", "unexplained", func(s *explain.Spread) float64 { return s.Rest }},
 }
 
 func textOf(set *data.Set, i int) string { return cmp.Or(set.Response(i), set.Prompt(i)) }
@@ -138,16 +136,15 @@ func (l itemList) columns() []table.Column {
 	return cols
 }
 
-func (l itemList) print(w io.Writer) error {
+func (l itemList) sections() (sections []describe.Section) {
 	short := func(text string, width int) string {
 		return table.Cut(table.Printable(strings.Join(strings.Fields(text), " ")), width)
 	}
-	var sections []describe.Section
 	for _, it := range l.items {
 		s := describe.Section{Title: fmt.Sprintf("%s: predicted mean %.3g, disagreement %.3g", l.set.ID(it.Row), it.Mean, it.Disagreement)}
 		say := func(label, text string) {
 			if text != "" {
-				s.Sentences = append(s.Sentences, label+short(text, 104))
+				s.Sentences = append(s.Sentences, label+short(text, 112))
 			}
 		}
 		say("prompt:    ", l.set.Prompt(it.Row))
@@ -169,5 +166,5 @@ func (l itemList) print(w io.Writer) error {
 		}
 		sections = append(sections, s)
 	}
-	return describe.Text(w, sections)
+	return sections
 }

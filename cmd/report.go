@@ -16,17 +16,18 @@ import (
 	"pluralrm/data"
 	"pluralrm/internal/atomicfile"
 	"pluralrm/internal/fault"
+	"pluralrm/internal/seq"
 	"pluralrm/model"
 )
 
 type reportFlags struct {
-	input       inputFlags
-	output      outputFlags
-	extra       audienceFlags
-	opts        report.Options
-	audits      []string
-	comparisons string
-	listSize    int
+	input             inputFlags
+	output            outputFlags
+	extra             audienceFlags
+	opts              report.Options
+	audits, scaleEnds []string
+	comparisons       string
+	listSize          int
 }
 
 // largestList, in MiB, keeps a page within the longest string that browsers hold.
@@ -37,13 +38,13 @@ func newReportCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "report MODEL DATA... -o FILE.html",
 		Short: "Write a page that shows where people disagree",
-		Long: `Report writes one self-contained page: a verdict on the model, the contested
-prompts to search, open and rank by any two groups, the people and their camps,
-loaded terms and topics, the picks, checks, and the model's card. DATA needs only
-embeddings; ratings, groups, annotators' ids and traits, and text each add to it.
+		Long: `Report writes one self-contained web page. It answers which prompts people
+disagree on, how annotators and groups differ, which words go with disagreement,
+which ranking rule to use, and whether the model is calibrated and fit to ship.
+DATA needs only embeddings; ratings, groups, annotators' ids and text add to it.
 
-Of a model of several attributes it shows the first in depth, and all side by
-side. --attribute NAME shows another alone.
+A model of several attributes gets every view for each of them, and one view
+that compares them. --attribute NAME reports on one alone.
 
 The page works offline and is made to be passed on. It holds no annotator ids
 unless asked, no one person's traits, and no group's ratings from fewer than
@@ -51,6 +52,7 @@ unless asked, no one person's traits, and no group's ratings from fewer than
 		Example: `  pluralrm report model.safetensors test.arrow -o report.html
   pluralrm report model.safetensors test.arrow --annotators people.csv -o report.html
   pluralrm report model.safetensors test.arrow --no-text --min-group-size 10 -o public.html
+  pluralrm report model.safetensors test.arrow --scale-ends 'not hateful,hateful' -o report.html
   pluralrm report model.safetensors test.arrow --audit audit.json -o report.html
   pluralrm report model.safetensors test.arrow -o REPORT.md`,
 		Args: modelAndData,
@@ -64,6 +66,7 @@ unless asked, no one person's traits, and no group's ratings from fewer than
 	flags.BoolVar(&f.opts.NoText, "no-text", false, "leave out the text of prompts and responses, and the terms and topics")
 	flags.BoolVar(&f.opts.AnnotatorIDs, "annotator-ids", false, "name the annotators on the map, which is then not coloured by groups or traits")
 	flags.IntVar(&f.listSize, "list-size", report.DefaultListBytes>>20, "list as many prompts as fit in `N` MiB, the flagged ones first")
+	flags.StringArrayVar(&f.scaleEnds, "scale-ends", nil, "name the lowest and the highest rating: `LOW,HIGH`, or ATTRIBUTE=LOW,HIGH (repeatable)")
 	flags.StringArrayVar(&f.audits, "audit", nil, "show an audit: a `FILE` that audit printed with --json (repeatable)")
 	flags.StringVar(&f.comparisons, "comparisons", "", "measure on the pairwise votes in a `FILE` of a, b, winner")
 	flags.StringArrayVar(&f.extra.adapters, "adapter", nil, "show the group of an adapter `FILE` too (repeatable)")
@@ -108,19 +111,25 @@ func (f *reportFlags) run(c *cobra.Command, args []string) error {
 		return err
 	}
 	for _, path := range f.audits {
-		sections, err := report.ReadAudit(path)
+		audits, err := report.ReadAudits(path)
 		if err != nil {
 			return err
 		}
-		f.opts.Audits = append(f.opts.Audits, sections...)
+		f.opts.Audits = append(f.opts.Audits, audits...)
 	}
 	f.opts.Title, f.opts.ListBytes = cmp.Or(f.opts.Title, reportTitle(args)), f.listSize<<20
-	m, set, err := f.load(c, args)
+	f.input.onOneScale = "the report draws ratings"
+	m, set, err := f.input.loadWithAttributes(c, args, f.comparisons, f.extra.groupFiles(), func(o *data.Options) {
+		o.Comparisons, o.Traits = f.comparisons, f.input.annotators != ""
+	})
 	if err != nil {
 		return err
 	}
 	defer func() { _ = set.Close() }()
 	if m, err = f.extra.extend(c, m); err != nil {
+		return err
+	}
+	if f.opts.ScaleEnds, err = parseScaleEnds(f.scaleEnds, m); err != nil {
 		return err
 	}
 	r, err := watched(c, func(ctx context.Context) (*report.Report, error) { return report.New(ctx, m, set, f.opts) })
@@ -144,42 +153,39 @@ func (f *reportFlags) run(c *cobra.Command, args []string) error {
 	return nil
 }
 
-// load reads MODEL DATA... Of a model of several attributes it sums each up in the options, and returns the first.
-func (f *reportFlags) load(c *cobra.Command, args []string) (*model.Model, *data.Set, error) {
-	adjust := func(o *data.Options) {
-		o.Comparisons, o.Traits = f.comparisons, f.input.annotators != ""
-	}
+// loadWithAttributes is loadWithModel for a command that goes through each of a model's
+// attributes. Votes, and the further files named, belong to no one attribute.
+func (f *inputFlags) loadWithAttributes(c *cobra.Command, args []string, votes string, further []string, adjust func(*data.Options)) (*model.Model, *data.Set, error) {
 	whole, err := checkpoints.Load(args[0])
-	if err != nil || whole.Attributes() == nil || attributeOf(c) != "" {
-		f.input.onOneScale = "the report draws ratings"
-		return f.input.loadWithModel(c, args, adjust)
+	if err != nil || whole.Attributes() == nil || whole.Labels() != nil || attributeOf(c) != "" {
+		return f.loadWithModel(c, args, adjust)
 	}
-	if f.comparisons != "" || len(f.extra.groupFiles()) > 0 {
-		return nil, nil, fault.Badf("--comparisons, --adapter and --group-features go with one attribute: add --attribute NAME, one of %q", whole.Attributes())
+	if given := cmp.Or(append(further, votes)...); given != "" {
+		return nil, nil, fault.Badf("%s goes with one attribute: add --attribute NAME, one of %q", given, whole.Attributes())
 	}
-	if err := f.input.check.addModel(c, args[0], whole); err != nil {
+	if err := f.check.addModel(c, args[0], whole); err != nil {
 		return nil, nil, err
 	}
-	f.opts.Whole = whole.Card()
-	set, err := f.input.load(c, args[1:], func(o *data.Options) { adjust(o); f.input.readAttributes(whole, o) })
-	if err != nil {
-		return nil, nil, err
-	}
-	var own *model.Model
-	for _, name := range slices.Backward(whole.Attributes()) {
-		if own, err = whole.Attribute(name); err != nil {
-			return nil, nil, err
+	set, err := f.load(c, args[1:], func(o *data.Options) { adjust(o); f.readAttributes(whole, o) })
+	return whole, set, err
+}
+
+func parseScaleEnds(given []string, m *model.Model) (map[string][2]string, error) {
+	all := map[string][2]string{}
+	for _, text := range given {
+		attribute, ends, named := strings.Cut(text, "=")
+		if !named {
+			attribute, ends = "", text
+		} else if _, err := m.Attribute(attribute); err != nil {
+			return nil, fmt.Errorf("--scale-ends %s: %w", text, err)
 		}
-		a, err := watched(c, func(ctx context.Context) (*report.Attribute, error) {
-			return report.NewAttribute(ctx, own, set.Attribute(name), f.opts)
-		})
-		if err != nil {
-			_ = set.Close()
-			return nil, nil, about(args[1:], err)
+		names := seq.Map(strings.Split(ends, ","), strings.TrimSpace)
+		if len(names) != 2 || slices.Contains(names, "") {
+			return nil, fault.Badf("--scale-ends %s: write two names with a comma between them, as in --scale-ends 'not hateful,hateful'", text)
 		}
-		f.opts.Attributes = slices.Insert(f.opts.Attributes, 0, a)
+		all[attribute] = [2]string(names)
 	}
-	return own, set.Attribute(whole.Attributes()[0]), nil
+	return all, nil
 }
 
 // reportTitle names the files without their folders, which are nobody else's business.

@@ -29,6 +29,8 @@ type Result struct {
 	// result for each one that the set rates.
 	*model.Quality
 	Attributes map[string]*Result `json:"attributes,omitempty"`
+	// Consensus is set in each of those.
+	*Consensus
 	// Picks and Length measure the reward: of several attributes, the weighted one.
 	Picks    *model.PickQuality   `json:"picks,omitempty"`
 	Length   *model.LengthQuality `json:"length,omitempty"`
@@ -59,6 +61,7 @@ func Evaluate(ctx context.Context, m *model.Model, set *data.Set, opts Options) 
 		if err != nil {
 			return nil, fmt.Errorf("attribute %q: %w", name, err)
 		}
+		result.Consensus = MeasureConsensus(own, set.Attribute(name))
 		all.Attributes[name], each[k] = result, result.Verdicts
 	}
 	if opts.Overall != "" || len(set.Votes()) > 0 && (m.HasReward() || len(all.Attributes) == 0) {

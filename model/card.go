@@ -214,4 +214,6 @@ type Epoch struct {
 	Loss float64 `json:"loss"`
 	// HeldOutLoss is the same loss on held-out items, before calibration.
 	HeldOutLoss *float64 `json:"held_out_loss"`
+	// Kept says that some output has this epoch's weights. Older checkpoints lack it.
+	Kept bool `json:"kept,omitempty"`
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"testing"
 
 	"pluralrm/bench/simulate"
@@ -30,7 +31,11 @@ func digest(t *testing.T, m *model.Model) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	flags := must(json.Marshal([]any{m.Card().Thresholds, m.Card().Prompts, m.Card().Curve}))
+	losses := slices.Clone(m.Card().Curve)
+	for k := range losses {
+		losses[k].Kept = false // the tensors say as much
+	}
+	flags := must(json.Marshal([]any{m.Card().Thresholds, m.Card().Prompts, losses}))
 	hash := sha256.New()
 	if err := safetensors.Encode(hash, tensors, map[string]string{"head": metadata["head"], "flags": string(flags)}); err != nil {
 		t.Fatal(err)

@@ -149,7 +149,10 @@ func (t trainer) readOut(ctx context.Context, s *stage) (trained ensemble, err e
 		}
 		trained.readouts, best.outputs = append(trained.readouts, readout{snapshot{s.number, epoch}, best.weights, row, byEpoch[epoch]}), nil
 	}
-	trained.curve = seq.Map(s.History, func(p Progress) model.Epoch { return p.Epoch })
+	trained.curve = seq.Map(s.History, func(p Progress) model.Epoch {
+		p.Kept = slices.Contains(s.BestEpoch, p.Epoch.Epoch)
+		return p.Epoch
+	})
 	return trained, nil
 }
 

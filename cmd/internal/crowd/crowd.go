@@ -1,5 +1,5 @@
-// Package crowd places a set's annotators for explain, inspect and report, so
-// that they speak of the same axes, camps and traits.
+// Package crowd describes a set's annotators for annotators, explain, inspect and
+// report, so that they give the same answers about axes, camps and traits.
 package crowd
 
 import (
@@ -11,10 +11,12 @@ import (
 
 	"pluralrm/annotators"
 	"pluralrm/annotators/agreement"
+	"pluralrm/cmd/internal/describe"
 	"pluralrm/cmd/internal/explain"
 	"pluralrm/data"
 	"pluralrm/internal/fault"
 	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
 	"pluralrm/model"
 )
 
@@ -35,37 +37,61 @@ func Place(ctx context.Context, m *model.Model, set *data.Set) (*annotators.Esti
 	return all, err
 }
 
-// CampName names a camp, counted from 0.
-func CampName(camp int) string { return fmt.Sprint("camp ", camp+1) }
+// positions returns each annotator's on each axis.
+func positions(all *annotators.Estimates) [][]float64 {
+	return seq.Of(len(all.Axes), func(k int) []float64 {
+		return seq.Map(all.People, func(p annotators.Annotator) float64 { return p.Axes[k] })
+	})
+}
 
-// Sides parts the annotators into their camps or, where they form one cloud, into the halves of each axis.
+// Sides sorts the annotators into their camps or, without any, into the halves of each axis.
 func Sides(all *annotators.Estimates, set *data.Set) (sides []explain.Sides) {
-	if all.Camps+len(all.Axes) == 0 {
-		return nil
-	}
-	everyone := explain.Judgements(set)
 	if all.Camps > 0 {
-		camps := everyone.Regroup(all.Camps, func(a int) int { return all.People[a].Camp - 1 })
-		return []explain.Sides{{Kind: "camps", Names: seq.Of(all.Camps, CampName), Panel: camps}}
+		camps := explain.Judgements(set).Regroup(all.Camps, func(a int) int { return all.People[a].Camp - 1 })
+		return []explain.Sides{{Kind: "camps", Names: seq.Of(all.Camps, func(c int) string { return fmt.Sprint("camp ", c+1) }), Panel: camps}}
 	}
-	for k := range all.Axes {
-		axis := fmt.Sprint("axis_", k+1)
-		sides = append(sides, explain.Sides{Kind: axis, Names: []string{axis + " low", axis + " high"}, Panel: everyone.Regroup(2, func(a int) int {
-			if all.People[a].Axes[k] > 0 {
-				return 1
-			}
-			return 0
-		})})
+	for k, position := range positions(all) {
+		axis, halves := fmt.Sprint("axis_", k+1), explain.Judgements(set).Regroup(2, func(a int) int { return int(stats.Indicator(position[a] > 0)) })
+		sides = append(sides, explain.Sides{Kind: axis, Names: []string{axis + " low", axis + " high"}, Panel: halves})
 	}
 	return sides
 }
 
+// FewestAtEnd is the usual least of Ends.
+const FewestAtEnd = 2
+
+// Ends compares the two ends of each axis, on the items that least people of each judged.
+func Ends(all *annotators.Estimates, set *data.Set, least int) []annotators.Ends {
+	return seq.Map(positions(all), func(position []float64) annotators.Ends { return annotators.CompareEnds(set, position, least) })
+}
+
+// DescribeEnds says what the ends of an axis, counted from 0, differ on, with a few examples each way.
+func DescribeEnds(axis int, e annotators.Ends, set *data.Set, examples int, item func(row int) string) describe.Section {
+	s := describe.Section{Title: fmt.Sprintf("What do the two ends of axis %d differ on?", axis+1)}
+	n := func(n int) string { return describe.Count(n, "") }
+	people := fmt.Sprintf("the %s at the high end", describe.Count(e.People[1], "annotator"))
+	switch {
+	case len(e.Higher[0])+len(e.Higher[1]) == 0:
+		s.Sentences = []string{fmt.Sprintf("No single response shows it clearly: %s had enough judgements from each end to compare. More annotators on each response would help.", n(e.Compared))}
+	case len(set.Votes()) > 0:
+		s.Sentences = []string{fmt.Sprintf("Of the %s that both ends voted on, %s clearly differed from the %s at the low end on %s. The figures are the shares of votes that a response won.",
+			describe.Count(e.Compared, "pair"), people, n(e.People[0]), n(len(e.Higher[1])))}
+	default:
+		s.Sentences = []string{fmt.Sprintf("Of the %s that both ends rated, %s rated %s clearly higher than the %s at the low end did, and %s clearly lower.",
+			describe.Count(e.Compared, "response"), people, n(len(e.Higher[1])), n(e.People[0]), n(len(e.Higher[0])))}
+	}
+	for _, higher := range slices.Backward(e.Higher[:]) {
+		for _, d := range higher[:min(len(higher), examples)] {
+			mean := func(end int) string { return fmt.Sprintf("%.3g (%d)", d.Means[end], d.Counts[end]) }
+			s.Header, s.Rows = []string{"low end's mean (n)", "high end's mean (n)", "response"}, append(s.Rows, []string{mean(0), mean(1), item(d.Row)})
+		}
+	}
+	return s
+}
+
 // Traits measures each of a set's traits, on the axes of all too, and returns the surest first.
 func Traits(ctx context.Context, set *data.Set, all *annotators.Estimates, leastPeople int) ([]agreement.TraitEffect, error) {
-	places := seq.Of(len(all.Axes), func(k int) []float64 {
-		return seq.Map(all.People, func(p annotators.Annotator) float64 { return p.Axes[k] })
-	})
-	effects, err := agreement.Traits(ctx, set, places, leastPeople)
+	effects, err := agreement.Traits(ctx, set, positions(all), leastPeople)
 	size := func(e agreement.TraitEffect) float64 {
 		return orElse(e.Offset.Share.Value, 0) + orElse(e.Item.Share.Value, 0)
 	}

@@ -96,7 +96,7 @@ func pairedCells(p *eval.Paired, better float64) []string {
 	if d := p.Difference; above(d, 0) || below(d, 0) {
 		verdict = map[bool]string{true: "better", false: "worse"}[d.Value*better > 0]
 	}
-	return []string{number(p.Model.Value), number(p.Other.Value), spell(p.Difference, func(x float64) string { return fmt.Sprintf("%+.4f", x) }), verdict}
+	return []string{number(p.Model.Value), number(p.Other.Value), Spell(p.Difference, func(x float64) string { return fmt.Sprintf("%+.4f", x) }), verdict}
 }
 
 func changedFlags(c *eval.Comparison) Section {

@@ -16,11 +16,11 @@ func Result(names []string, r *eval.Result) []Section {
 	if names == nil {
 		return Quality(r.Quality, "")
 	}
-	each := map[string]*model.Quality{}
+	each, consensus := map[string]*model.Quality{}, map[string]*eval.Consensus{}
 	for name, own := range r.Attributes {
-		each[name] = own.Quality
+		each[name], consensus[name] = own.Quality, own.Consensus
 	}
-	return Attributes(names, each, r.Picks, r.Length)
+	return append(Attributes(names, each, r.Picks, r.Length), Consensus(names, consensus))
 }
 
 // Attributes lays out the quality of each named attribute that was measured,
@@ -49,7 +49,7 @@ func Attributes(names []string, each map[string]*model.Quality, reward *model.Pi
 	if pairs.Rows != nil {
 		sections = append(sections, pairs)
 	}
-	return slices.Concat(sections, picks(reward), length(long))
+	return slices.Concat(sections, Picks(reward), Length(long))
 }
 
 // heldOutAttributes is the summary of a card that has attributes.

@@ -24,6 +24,8 @@ type Setting struct {
 	// Groups counts the ratings, and Languages the items, of the data at hand.
 	// Those that the model was not trained on are listed as absent.
 	Groups, Languages map[string]int
+	// NoGroupFigures leaves out how well the model predicts groups.
+	NoGroupFigures bool
 }
 
 // CardIn lays out a model's card for a setting, which gives the verdicts in its own way.
@@ -58,7 +60,9 @@ func (in Setting) Redact(q *model.Quality) *model.Quality {
 	if in.Withheld[g.WorstServed] {
 		g.WorstServed = "a group too small to name"
 	}
-	redacted.Groups = &g
+	if redacted.Groups = &g; in.NoGroupFigures {
+		redacted.Groups = nil
+	}
 	return &redacted
 }
 

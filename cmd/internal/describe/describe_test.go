@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"pluralrm/eval"
 	"pluralrm/model"
 )
 
@@ -40,7 +41,7 @@ func TestVerdictClaimsOnlyWhatTheIntervalsShow(t *testing.T) {
 			Groups: &model.GroupQuality{BetweenShare: within(0.3, 0.2, 0.4)},
 		}
 		c.edit(q)
-		if f := Verdict(q, nil)[c.finding]; f.Answer != c.answer || f.Trust != c.trust || len(f.Sentences) == 0 {
+		if f := Verdict(eval.Judge(q), q, nil)[c.finding]; f.Answer != c.answer || f.Trust != c.trust || len(f.Sentences) == 0 {
 			t.Errorf("got %+v, want %q (%s)", f, c.answer, c.trust)
 		}
 	}

@@ -12,11 +12,11 @@ func Junk(q *model.JunkQuality) []Section {
 		return nil
 	}
 	s := Section{Title: "Junk: corrupted copies of the responses", Header: []string{"", "copies", "get the floor", "beat the median real response"}}
-	s.say("A response that the model takes for junk gets the floor, a reward below the whole scale. That happens to %s of the real responses.", spell(q.Floored, tenths))
+	s.say("A response that the model takes for junk gets the floor, a reward below the whole scale. That happens to %s of the real responses.", Spell(q.Floored, tenths))
 	for _, k := range q.Kinds {
 		s.row(k.Kind, Count(k.Copies, ""), tenths(k.Floored), tenths(k.Wins))
 	}
-	s.row("all", Count(q.Copies, ""), "", spell(q.Wins, tenths))
+	s.row("all", Count(q.Copies, ""), "", Spell(q.Wins, tenths))
 	return []Section{s}
 }
 

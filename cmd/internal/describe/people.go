@@ -10,18 +10,8 @@ import (
 	"pluralrm/model"
 )
 
-// Annotators says in a few sentences who disagrees, after the items at the ends
-// of each axis. M is nil where no model placed the people.
-func Annotators(all *annotators.Estimates, m *model.Model, item func(row int) string) (sections []Section) {
-	for k, axis := range all.Axes {
-		s := Section{Title: fmt.Sprintf("Axis %d: what the people at each end rate higher than the others do", k+1)}
-		for end, rows := range [][]int{axis.High, axis.Low} {
-			for _, row := range rows[:min(3, len(rows))] {
-				s.row([]string{"high", "low"}[end], item(row))
-			}
-		}
-		sections = append(sections, s)
-	}
+// Annotators says in a few sentences who disagrees. M is nil where no model placed the people.
+func Annotators(all *annotators.Estimates, m *model.Model) Section {
 	s := Section{Title: "Who disagrees, among " + Count(len(all.People), "annotator")}
 	if shares := all.Shares; shares != nil && shares.Harshness.Defined() {
 		finding := "Some annotators rate everything higher than others do."
@@ -68,7 +58,7 @@ func Annotators(all *annotators.Estimates, m *model.Model, item func(row int) st
 		}
 		s.say("They fall into %d panels that share no item, so %s.", all.Panels, advice)
 	}
-	return append(sections, s)
+	return s
 }
 
 func viewpoints(all *annotators.Estimates, m *model.Model) string {

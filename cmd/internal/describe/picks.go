@@ -2,19 +2,14 @@ package describe
 
 import (
 	"fmt"
+	"slices"
 
 	"pluralrm/internal/stats"
 	"pluralrm/model"
 )
 
-var ruleMeanings = map[string]string{
-	"mean":         "the predicted mean rating",
-	"quantile=0.1": "a cautious prediction: only one annotator in ten is expected to favour the response less",
-	"worst-group":  "the group that favours the response least",
-	"bridging":     "the viewpoint among the annotators that favours the response least",
-}
-
-func picks(q *model.PickQuality) []Section {
+// Picks recommends a rule, if several were measured, and lays out what each picks.
+func Picks(q *model.PickQuality) []Section {
 	if q == nil {
 		return nil
 	}
@@ -41,7 +36,6 @@ func picks(q *model.PickQuality) []Section {
 	}
 	line("a random pick", func(n int) model.Figure { return q.Baselines[n].Random })
 	for _, r := range q.Rules {
-		best.say("The rule %s goes by %s.", r.Rule, ruleMeanings[r.Rule])
 		line(r.Rule, func(n int) model.Figure { return r.BestOf[n].Rating })
 	}
 	line("the other annotators' pick, as one annotator rates it", func(n int) model.Figure { return q.Baselines[n].Raters })
@@ -55,10 +49,11 @@ func picks(q *model.PickQuality) []Section {
 		rules.row("taking the longer one", Figure(q.Longer))
 	}
 	rules.row("chance", Figure(q.Chance))
-	return append([]Section{best, rules}, trades(q.Rules[1:])...)
+	return slices.Concat(whichRule(q), []Section{best, rules}, trades(q.Rules[1:]))
 }
 
-func length(q *model.LengthQuality) []Section {
+// Length lays out how far a reward follows length.
+func Length(q *model.LengthQuality) []Section {
 	if q == nil {
 		return nil
 	}

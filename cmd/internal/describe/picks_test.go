@@ -22,7 +22,7 @@ func TestLengthIsWordedByItsSigns(t *testing.T) {
 	} {
 		excess := c.reward - c.people
 		q := &model.LengthQuality{Votes: c.votes, Reward: model.Figure{Value: c.reward}, Excess: model.Figure{Value: excess, Low: excess - 0.1, High: excess + 0.1}}
-		if got := length(q)[0].Sentences[0]; !strings.Contains(got, c.want) {
+		if got := Length(q)[0].Sentences[0]; !strings.Contains(got, c.want) {
 			t.Errorf("%+v gives %q", c, got)
 		}
 	}

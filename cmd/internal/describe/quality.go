@@ -24,7 +24,7 @@ func judgement(q *model.Quality) string {
 
 // Quality lays out every figure. The qualifier, such as "held-out ", goes before "items".
 func Quality(q *model.Quality, qualifier string) []Section {
-	return slices.Concat([]Section{fit(q, qualifier)}, flags(q), groups(q.Groups), individuals(q), picks(q.Picks), length(q.Length), Junk(q.Junk))
+	return slices.Concat([]Section{fit(q, qualifier)}, flags(q), Groups(q.Groups), individuals(q), Picks(q.Picks), Length(q.Length), Junk(q.Junk))
 }
 
 // TrainedOn says what became of the items that the model was trained on, if there were any.
@@ -69,7 +69,7 @@ func fit(q *model.Quality, qualifier string) Section {
 		measure("Wasserstein distance", o.Wasserstein, o.ConstantWasserstein, "between predicted and observed shares")
 		s.measure("calibration error", o.CalibrationError, calibration, "")
 	}
-	s.row("coverage", fmt.Sprintf("%s / %s / %s", brief(q.Coverage50, percent), brief(q.Coverage80, percent), brief(q.Coverage95, percent)), "", "ratings inside the predicted 50/80/95% intervals")
+	s.row("coverage", fmt.Sprintf("%s / %s / %s", brief(q.Coverage50, percent), brief(q.Coverage80, percent), brief(q.Coverage95, percent)), "", "ratings inside the predicted 50/80/95% intervals; a level on the edge counts in part")
 	s.row("unfamiliar items", percent(q.Unfamiliar), "", "out of distribution, or taken for junk")
 	return s
 }
@@ -100,10 +100,8 @@ func flags(q *model.Quality) []Section {
 	return []Section{s}
 }
 
-// WorstServed labels the row that names that group.
-const WorstServed = "group predicted least well"
-
-func groups(g *model.GroupQuality) []Section {
+// Groups lays out the figures of all groups together, and then those of each.
+func Groups(g *model.GroupQuality) []Section {
 	if g == nil {
 		return nil
 	}
@@ -112,7 +110,7 @@ func groups(g *model.GroupQuality) []Section {
 	overall.measure("gain in NLL", g.Gain, "from predicting for the annotator's group, not for everybody")
 	overall.measure("where groups differ", g.Where, "rank correlation of predicted and observed gaps between groups")
 	if g.WorstServed != "" || len(g.Groups) > 1 {
-		overall.row(WorstServed, cmp.Or(g.WorstServed, "none beyond chance"))
+		overall.row("group predicted least well", cmp.Or(g.WorstServed, "none beyond chance"))
 	}
 	if g.P.Value > 0.05 {
 		overall.say("Random groups of these same annotators could differ as much as the real groups do (p = %.2f).", g.P.Value)

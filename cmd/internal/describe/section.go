@@ -129,12 +129,13 @@ func Markdown(w io.Writer, title string, sections []Section) error {
 }
 
 // Figure spells a figure with its interval, or says why it has no value.
-func Figure(f model.Figure) string { return spell(f, number) }
+func Figure(f model.Figure) string { return Spell(f, number) }
 
 // Percent is Figure for a share.
-func Percent(f model.Figure) string { return spell(f, percent) }
+func Percent(f model.Figure) string { return Spell(f, percent) }
 
-func spell(f model.Figure, format func(float64) string) string {
+// Spell is Figure in some format.
+func Spell(f model.Figure, format func(float64) string) string {
 	if !f.Defined() {
 		return "undefined: " + f.Reason
 	}
@@ -162,6 +163,14 @@ func number(x float64) string {
 		return "0.000"
 	}
 	return strconv.FormatFloat(x, 'f', 3, 64)
+}
+
+// Significant spells a number of any size to two significant digits, or as a whole number if that has more.
+func Significant(x float64) string {
+	if x == 0 || math.IsNaN(x) {
+		return fmt.Sprint(x + 0)
+	}
+	return strconv.FormatFloat(x, 'f', max(0, 1-int(math.Floor(math.Log10(math.Abs(x))))), 64)
 }
 
 func percent(x float64) string { return fmt.Sprintf("%.0f%%", math.Round(100*x)+0) }

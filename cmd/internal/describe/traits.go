@@ -70,7 +70,7 @@ func finePercent(f model.Figure) string {
 	if !f.Defined() {
 		return "-"
 	}
-	return spell(f, func(x float64) string { return fmt.Sprintf("%.1f", math.Round(1000*x)/10+0) })
+	return Spell(f, func(x float64) string { return fmt.Sprintf("%.1f", math.Round(1000*x)/10+0) })
 }
 
 // Chance spells a p or a q value.

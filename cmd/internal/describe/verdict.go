@@ -6,7 +6,6 @@ import (
 	"math"
 
 	"pluralrm/annotators/agreement"
-	"pluralrm/eval"
 	"pluralrm/model"
 )
 
@@ -37,12 +36,12 @@ func (f Finding) Section() Section {
 	return Section{Title: f.Question + " " + f.Answer, Sentences: f.Sentences}
 }
 
-// questions has each verdict's, by its name.
-var questions = map[string]string{
-	"predicts":     "Does it beat a constant?",
+// Questions has each verdict's, by its name.
+var Questions = map[string]string{
+	"predicts":     "Does it beat a constant baseline?",
 	"picks":        "Does it pick the better response?",
-	"flags":        "Can its flags be believed?",
-	"resists_junk": "Does junk lose?",
+	"flags":        "Does it know where people disagree?",
+	"resists_junk": "Does it rank junk low?",
 }
 
 // Verdicts lays out the verdicts with their reasons, and the next step.
@@ -74,11 +73,10 @@ func nextStep(verdicts model.Verdicts) string {
 // Verdict gives a page its findings: the verdicts on q, each under a headline, and
 // who disagrees. Picks and junk stand only where known. q is nil if the model was not
 // measured. Ratings, unless nil too, then has what the ratings alone say of groups.
-func Verdict(q, ratings *model.Quality) []Finding {
-	verdicts := eval.Judge(q)
+func Verdict(verdicts model.Verdicts, q, ratings *model.Quality) []Finding {
 	finding := func(name string) Finding {
 		v := verdicts.Named(name)
-		f := Finding{Question: questions[name], Answer: "Not known", Trust: Unmeasured, Sentences: []string{v.Reason}}
+		f := Finding{Question: Questions[name], Answer: "Not known", Trust: Unmeasured, Sentences: []string{v.Reason}}
 		switch v.Value {
 		case model.Yes:
 			f.Answer, f.Trust = "Yes"+headline(name, q), Good
@@ -98,6 +96,9 @@ func Verdict(q, ratings *model.Quality) []Finding {
 
 // headline is the figure that follows a Yes.
 func headline(name string, q *model.Quality) string {
+	if q == nil {
+		return ""
+	}
 	switch saved := 1 - q.RMSE.Value/q.ConstantRMSE.Value; {
 	case name == "predicts" && saved >= 0.005:
 		return fmt.Sprintf(", %s less error", percent(saved))

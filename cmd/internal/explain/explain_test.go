@@ -1,17 +1,22 @@
 package explain
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
 
 	"pluralrm/bench/simulate"
 	"pluralrm/data"
+	"pluralrm/internal/stats"
+	"pluralrm/model"
+	"pluralrm/train"
 )
 
 func must[T any](value T, err error) T {
@@ -76,17 +81,67 @@ func (s script) items(seed uint64, n int) []data.Item {
 	return items
 }
 
+var trained = sync.OnceValue(func() *model.Model {
+	return must(train.Fit(context.Background(), must(data.New(scripts[0].items(9, 600))), train.Options{Epochs: 20, NoGroups: true, NoAnnotators: true}))
+})
+
 func glossary(t *testing.T, items []data.Item, leastPeople int) *Glossary {
-	return must(NewGlossary(t.Context(), nil, must(data.New(items)), Options{MinGroupSize: leastPeople}))
+	return must(NewGlossary(t.Context(), trained(), must(data.New(items)), Options{MinGroupSize: leastPeople}))
 }
 
-func discoveries(findings []Finding, _ int, err error) (found []string) {
+func discoveries(findings []Finding, err error) (found []string) {
 	for _, f := range must(findings, err) {
-		if f.Q <= FalseDiscoveries {
+		if f.Found() {
 			found = append(found, fmt.Sprint(f.Term, "/", f.Kind, "/", f.Highest))
 		}
 	}
 	return found
+}
+
+// The model still expects disagreement where "zorblax" stands, and its flags lean on that.
+func TestAPredictionIsNoFindingAboutRatings(t *testing.T) {
+	items, rng := scripts[0].items(7, 600), rand.New(rand.NewPCG(7, 7))
+	rng.Shuffle(len(items), func(a, b int) { items[a].Ratings, items[b].Ratings = items[b].Ratings, items[a].Ratings })
+	if found := discoveries(glossary(t, items, 5).Terms(t.Context())); found != nil {
+		t.Errorf("with shuffled ratings, found %q", found)
+	}
+	for i := range items {
+		items[i].Ratings = nil
+	}
+	findings := must(glossary(t, items, 5).Terms(t.Context()))
+	if f := findings[slices.IndexFunc(findings, Finding.Plain)]; f.Term != "zorblax" || f.Kind != KindContested || f.Basis != model.Predicted || !f.Found() {
+		t.Errorf("without ratings, the first plain finding is %q, of the kind %s, %s", f.Term, f.Kind, f.Basis)
+	}
+}
+
+// Every item has the same ratings but for a sliver, which a test sees and nobody would.
+func TestASliverIsNoFinding(t *testing.T) {
+	items := scripts[0].items(8, 600)
+	for i, item := range items {
+		sliver := 0.004 * stats.Indicator(strings.Contains(item.Response, "zorblax"))
+		items[i].Ratings = []data.Rating{{Score: 3 - sliver}, {Score: 4}, {Score: 5 + sliver}}
+	}
+	for _, f := range must(glossary(t, items, 5).Topics(t.Context(), 4)) {
+		if f.Found() && !f.Plain() {
+			t.Errorf("%q stands out with an effect of %g", f.Term, f.Effect)
+		}
+	}
+}
+
+func TestTopicsOfOneNameCanBeToldApart(t *testing.T) {
+	items := scripts[0].items(4, 600)
+	for i := range items { // the words now tell only whether an item is of the commonest kind
+		items[i].Response = map[bool]string{true: "usual", false: "rare"}[largest(items[i].Embedding) == 3]
+	}
+	var names []string
+	for _, f := range must(glossary(t, items, 5).Topics(t.Context(), 4)) {
+		if f.Plain() {
+			names = append(names, f.Term)
+		}
+	}
+	if slices.Sort(names); len(slices.Compact(names)) != 4 || strings.Count(fmt.Sprint(names), "rare") != 3 {
+		t.Errorf("the topics are called %q", names)
+	}
 }
 
 func TestPlantedTermsAreFoundInAnyScript(t *testing.T) {
@@ -96,7 +151,7 @@ func TestPlantedTermsAreFoundInAnyScript(t *testing.T) {
 			return slices.ContainsFunc(found, func(f string) bool { return strings.HasPrefix(f, start) })
 		}
 		parting, _, _ := strings.Cut(s.planted[1], " ")
-		if len(found) > 4 || !has(s.planted[0]+"/disagreement/") || !has(parting+"/groups/odd") || has(s.planted[2]) {
+		if len(found) > 6 || !has(s.planted[0]+"/divided/") || !has(s.planted[0]+"/disagreement/") || !has(parting+"/groups/odd") || has(s.planted[2]) {
 			t.Errorf("found %q", found)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"pluralrm/internal/stats"
 )
 
-// Sides are a way to part people, such as their groups or their camps.
+// Sides are a way to divide up people, such as their groups or their camps.
 type Sides struct {
 	Kind  string
 	Names []string
@@ -22,7 +22,7 @@ type gaps struct {
 	Sides
 	residuals []float64 // of each rating, centred on its item
 	cells     [][]cell  // by item
-	// inflation is how much more each side's sums vary than dealing an item's ratings gives.
+	// inflation is how much more each side's sums vary than permuting an item's ratings gives.
 	inflation []float64
 
 	sums    []sideSums // scratch, by side
@@ -31,7 +31,7 @@ type gaps struct {
 }
 
 // A cell is the sum of one side's residuals on an item, with what that sum's
-// moments would be if the item's ratings were dealt at random.
+// moments would be if the item's ratings were permuted.
 type cell struct {
 	side                           int32
 	n, sum, weight, variance, skew float64

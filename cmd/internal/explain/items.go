@@ -92,7 +92,8 @@ type splitSet struct {
 }
 
 func split(ctx context.Context, m *model.Model, set *data.Set, offsets []float64) (s splitSet, err error) {
-	if s.forecasts, err = Forecasts(ctx, m, set, offsets); err != nil {
+	s.forecasts = make([]Forecast, set.Len())
+	if err = eval.CrossValidate(ctx, m, set, func(i int, p model.Prediction) { s.forecasts[i] = newForecast(p, offsets) }); err != nil {
 		return s, err
 	}
 	s.spreads, err = Spreads(ctx, set, s.forecasts)

@@ -10,7 +10,6 @@ import (
 	"pluralrm/annotators"
 	"pluralrm/annotators/agreement"
 	"pluralrm/data"
-	"pluralrm/eval"
 	"pluralrm/internal/head"
 	"pluralrm/internal/stats"
 	"pluralrm/model"
@@ -34,30 +33,29 @@ type Spread struct {
 type Forecast struct {
 	Mean, Disagreement float64
 	Contested          bool
+	std                float64
 	// The variances that groups and views are predicted to add, or NaN.
 	groups, viewpoints float64
 }
 
-// Forecasts predicts each item of set. Offsets, if given, are taken from the groups' means.
-func Forecasts(ctx context.Context, m *model.Model, set *data.Set, offsets []float64) ([]Forecast, error) {
-	forecasts := make([]Forecast, set.Len())
-	return forecasts, eval.CrossValidate(ctx, m, set, func(i int, p model.Prediction) {
-		var means stats.Moments
-		for g, own := range p.Groups {
-			if offsets != nil {
-				own.Mean -= offsets[g]
-			}
-			means.Add(own.Mean, 1)
+// newForecast takes offsets, if given, from the groups' means.
+func newForecast(p model.Prediction, offsets []float64) Forecast {
+	var means stats.Moments
+	for g, own := range p.Groups {
+		if offsets != nil {
+			own.Mean -= offsets[g]
 		}
-		forecasts[i] = Forecast{p.Mean, p.Disagreement, p.Contested, means.Squares / means.N, math.NaN()}
-		if p.Axes != nil {
-			forecasts[i].viewpoints = p.Viewpoint * p.Viewpoint
-		}
-	})
+		means.Add(own.Mean, 1)
+	}
+	f := Forecast{p.Mean, p.Disagreement, p.Contested, p.Std, means.Squares / means.N, math.NaN()}
+	if p.Axes != nil {
+		f.viewpoints = p.Viewpoint * p.Viewpoint
+	}
+	return f
 }
 
 // Spreads splits each rated item of set. Habits and viewpoints are those that the
-// ratings alone bear out; where they show no viewpoint, the predicted one stands.
+// ratings alone confirm; where they show no viewpoint, the predicted one stands.
 func Spreads(ctx context.Context, set *data.Set, forecasts []Forecast) ([]Spread, error) {
 	p := agreement.NewPanel(set)
 	spreads, groups := make([]Spread, set.Len()), groupVariances(p.With(floats.SubTo(make([]float64, len(p.Scores)), p.Scores, p.Habits())), forecasts)

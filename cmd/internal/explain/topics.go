@@ -14,6 +14,7 @@ import (
 	"pluralrm/data"
 	"pluralrm/internal/kernel"
 	"pluralrm/internal/progress"
+	"pluralrm/internal/seq"
 )
 
 // MostTopics bounds the clusters.
@@ -21,12 +22,12 @@ const MostTopics = 500
 
 // Topics is Terms for clusters of the embeddings, each named by its terms. With
 // a count of zero, their number grows with the root of the prompts', up to 40.
-func (g *Glossary) Topics(ctx context.Context, count int) (findings []Finding, tests int, err error) {
+func (g *Glossary) Topics(ctx context.Context, count int) ([]Finding, error) {
 	prompts := slices.Max(g.corpus.prompts) + 1
 	count = min(g.set.Len(), cmp.Or(count, max(2, min(40, int(math.Sqrt(float64(prompts)/3))))))
 	clusters, err := cluster(ctx, g.set, count)
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
 	topics := make([]term, count)
 	for _, i := range g.corpus.order {
@@ -34,10 +35,7 @@ func (g *Glossary) Topics(ctx context.Context, count int) (findings []Finding, t
 	}
 	g.name(topics, clusters)
 	results, err := g.testAll(ctx, topics)
-	for _, r := range results {
-		findings = append(findings, r.Finding)
-	}
-	return findings, len(results), err
+	return seq.Map(results, func(r result) Finding { return r.Finding }), err
 }
 
 // cluster assigns each item to one of k centres, which spherical k-means finds on a sample.
@@ -144,6 +142,10 @@ func (g *Glossary) name(topics []term, clusters []int) {
 				chosen, names = append(chosen, c.term), append(names, c.text)
 			}
 		}
-		topics[t].text = cmp.Or(strings.Join(names, ", "), fmt.Sprint("topic ", t+1))
+		name := cmp.Or(strings.Join(names, ", "), fmt.Sprint("topic ", t+1))
+		if slices.ContainsFunc(topics[:t], func(earlier term) bool { return earlier.text == name }) {
+			name += fmt.Sprintf(" (%d)", t+1)
+		}
+		topics[t].text = name
 	}
 }

@@ -1,18 +1,23 @@
 package explain
 
 import (
-	"context"
 	"math"
 
 	"pluralrm/annotators/agreement"
 	"pluralrm/data"
-	"pluralrm/eval"
+	"pluralrm/internal/seq"
 	"pluralrm/internal/stats"
-	"pluralrm/model"
 )
 
 // A Record counts the votes that an item won, tied and lost.
-type Record struct{ Won, Tied, Lost int }
+type Record struct {
+	Won  int `json:"won"`
+	Tied int `json:"tied"`
+	Lost int `json:"lost"`
+}
+
+// Total counts them all.
+func (r Record) Total() int { return r.Won + r.Tied + r.Lost }
 
 // Records returns each item's.
 func Records(set *data.Set) []Record {
@@ -57,18 +62,14 @@ func Judgements(set *data.Set) *agreement.Panel {
 
 // closeness returns the variance of each item's votes, were its pairs split only
 // by how close their predicted means lie. It is to votes what a mean is to ratings.
-func closeness(ctx context.Context, m *model.Model, set *data.Set) ([]float64, error) {
-	means, stds := make([]float64, set.Len()), make([]float64, set.Len())
-	err := eval.CrossValidate(ctx, m, set, func(i int, p model.Prediction) { means[i], stds[i] = p.Mean, p.Std })
-	own, typical := make([]stats.Moments, set.Len()), math.Sqrt2*stats.Quantile(stds, 0.5)
+func closeness(set *data.Set, forecasts []Forecast) []float64 {
+	own := make([]stats.Moments, set.Len())
+	typical := math.Sqrt2 * stats.Quantile(seq.Map(forecasts, func(f Forecast) float64 { return f.std }), 0.5)
 	for _, p := range agreement.Pairs(set) {
-		if share, n := stats.NormalCDF((means[p.A]-means[p.B])/typical), p.ForA+p.ForB; p.Votes > 1 {
+		if share, n := stats.NormalCDF((forecasts[p.A].Mean-forecasts[p.B].Mean)/typical), p.ForA+p.ForB; p.Votes > 1 {
 			own[p.A].Add(share*(1-share), n)
 			own[p.B].Add(share*(1-share), n)
 		}
 	}
-	for i := range means {
-		means[i] = own[i].Mean
-	}
-	return means, err
+	return seq.Map(own, func(m stats.Moments) float64 { return m.Mean })
 }

@@ -138,10 +138,18 @@ func written(tb testing.TB, r *Report) (page, markdown string) {
 	return a.String(), b.String()
 }
 
+// shown returns what the scripts of the first page are given.
+func (r *Report) shown() figures { return r.pages[0].Figures }
+
+func (r *Report) view(name string) view {
+	views := r.pages[0].Views
+	return views[slices.IndexFunc(views, func(v view) bool { return v.Name == name })]
+}
+
 func rowsOf(tb testing.TB, r *Report) []promptRow {
 	tb.Helper()
-	rows := make([]promptRow, len(r.figures.Listing.Rows))
-	for i, raw := range r.figures.Listing.Rows {
+	rows := make([]promptRow, len(r.shown().Listing.Rows))
+	for i, raw := range r.shown().Listing.Rows {
 		if err := json.Unmarshal(raw, &rows[i]); err != nil {
 			tb.Fatal(err)
 		}

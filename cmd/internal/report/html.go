@@ -25,18 +25,14 @@ var scripts = []string{
 	"people.js", "groups.js", "why.js", "picks.js", "attributes.js", "checks.js", "views.js",
 }
 
-// asset joins embedded files. A browser hashes them with Unix line ends,
-// whatever a checkout has made of those.
-func asset(names ...string) string {
-	var b strings.Builder
+// asset joins embedded files, whose names are constants. A browser hashes them
+// with Unix line ends, whatever a checkout has made of those.
+func asset(names ...string) (content string) {
 	for _, name := range names {
-		content, err := web.ReadFile("web/" + name)
-		if err != nil {
-			panic(err) // the names are constants
-		}
-		b.Write(content)
+		file, _ := web.ReadFile("web/" + name)
+		content += string(file)
 	}
-	return strings.ReplaceAll(b.String(), "\r\n", "\n")
+	return strings.ReplaceAll(content, "\r\n", "\n")
 }
 
 func hashOf(content string) string {
@@ -47,19 +43,18 @@ func hashOf(content string) string {
 // HTML writes the report as one page. Its policy lets the page run the scripts
 // that it came with and nothing else, and fetch nothing.
 func (r *Report) HTML(w io.Writer) error {
-	// Marshal escapes <, > and &, so no text can end the script element.
-	figures, err := json.Marshal(r.figures)
-	if err != nil {
-		return err
+	// Marshal escapes <, > and &, so no text can end a script element.
+	encode := func(value any) (template.JS, error) {
+		encoded, err := json.Marshal(value)
+		return template.JS(encoded), err
 	}
 	style, script := asset("style.css"), asset(scripts...)
-	page, err := template.New("").Funcs(template.FuncMap{"text": isolate, "rows": paddedRows}).Parse(asset("page.html"))
+	page, err := template.New("").Funcs(template.FuncMap{"text": isolate, "rows": paddedRows, "json": encode}).Parse(asset("page.html"))
 	if err != nil {
 		return err
 	}
 	return page.Execute(w, map[string]any{
-		"Report": r, "Has": r.figures, "NamesPeople": r.namesPeople && r.figures.People != nil,
-		"Style": template.CSS(style), "Script": template.JS(script), "Figures": template.JS(figures),
+		"Title": r.Title, "Pages": r.pages, "Attributes": r.attributes, "Style": template.CSS(style), "Script": template.JS(script),
 		"Policy": fmt.Sprintf("default-src 'none'; script-src %s; style-src %s; img-src data:; base-uri 'none'; form-action 'none'", hashOf(script), hashOf(style)),
 	})
 }

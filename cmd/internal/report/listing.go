@@ -18,6 +18,8 @@ import (
 // A listing holds the prompts that the page lets a reader explore.
 type listing struct {
 	Rows []json.RawMessage `json:"rows"` // of promptRow
+	// Of counts the items in the data.
+	Of int `json:"of"`
 	// Tested says that the prompts were tested for differences between groups.
 	Tested bool `json:"tested"`
 	// Sample says what was left out for size, if anything.
@@ -41,12 +43,9 @@ type lister struct {
 	*source
 	items  map[string][]int         // by prompt id
 	differ map[string]bool          // by prompt id: its groups differ beyond chance
-	votes  []voteRecord             // by item; nil without votes
+	votes  []voteRecord             // by item
 	splits map[string]stats.Moments // by prompt id: whether each of its pairs split the voters
 	forks  map[string]fork          // by title; nil without text
-
-	rowOf  map[string]int // by prompt id, for those that are listed
-	listed []bool         // by item
 }
 
 // An encodedRow is a promptRow, with the items that it holds.
@@ -55,7 +54,7 @@ type encodedRow struct {
 	items []int
 }
 
-func (s *source) list(ctx context.Context, r *Report) error {
+func (s *source) promptsView(ctx context.Context) error {
 	l := &lister{source: s, items: map[string][]int{}, votes: s.voteRecords(), splits: s.splitPairs()}
 	for i := range s.predictions {
 		id := s.set.PromptID(i).String()
@@ -64,7 +63,10 @@ func (s *source) list(ctx context.Context, r *Report) error {
 	if err := l.testGroups(ctx); err != nil {
 		return err
 	}
-	r.Counts, r.Headline, r.Ranking = l.counts(), l.headline(), l.ranking()
+	v := view{Name: "prompts", Tab: "Prompts", Question: "Which prompts do people disagree on?", drawn: l.topPrompts()}
+	s.Counts = s.counts()
+	s.Headline, v.Answer, v.Method = s.headline()
+	s.Views = append(s.Views, v)
 
 	if !l.NoText {
 		l.forks = forks(seq.Map(l.prompts, func(p model.Prompt) string { return l.title(l.items[p.ID]) }))
@@ -81,35 +83,24 @@ func (s *source) list(ctx context.Context, r *Report) error {
 	if err != nil {
 		return err
 	}
-	out := &r.figures.Listing
-	l.rowOf, l.listed = map[string]int{}, make([]bool, l.set.Len())
-	for at, p := range l.prompts {
+	out := &s.Figures.Listing
+	s.rowOf, s.listed = map[string]int{}, make([]bool, s.set.Len())
+	for at, p := range s.prompts {
 		if row, ok := rows[at]; ok {
-			l.rowOf[p.ID], out.Rows = len(out.Rows), append(out.Rows, row.json)
-		}
-		if p.Contested && len(r.top) < markdownPrompts {
-			r.top = append(r.top, l.row(p, limits{characters: 200, responses: 1}))
+			s.rowOf[p.ID], out.Rows = len(out.Rows), append(out.Rows, row.json)
 		}
 	}
-	if out.Tested = l.differ != nil; lim != (limits{}) {
+	if out.Of, out.Tested = s.set.Len(), l.differ != nil; lim != (limits{}) {
 		out.Sample = l.describeSample(rows, order[:flagged], lim)
 	}
-	r.figures.Scatter = s.scatter(l.rowOf)
-
 	var items []int
 	for _, at := range order {
 		items = append(items, rows[at].items...)
 	}
 	for _, i := range items {
-		l.listed[i] = true
+		s.listed[i] = true
 	}
-	for _, axis := range l.people.Axes {
-		l.quote(&r.figures, slices.Concat(axis.Low, axis.High)...)
-	}
-	if err := l.findNeighbours(ctx, &r.figures, items); err != nil {
-		return err
-	}
-	return l.explainThemes(ctx, r)
+	return s.findNeighbours(ctx, items)
 }
 
 // testGroups finds the prompts on which groups differ, at 5% false discoveries.
@@ -127,6 +118,11 @@ func (l *lister) testGroups(ctx context.Context) error {
 		}
 	}
 	return err
+}
+
+// shuffled returns the numbers below n in a fixed random order.
+func shuffled(n int) []int {
+	return stats.Order(seq.Of(n, func(i int) float64 { return float64(stats.Hash(uint64(i))) }))
 }
 
 // byPriority orders the prompts: the flagged ones, by their rank under either
@@ -152,7 +148,7 @@ func (l *lister) byPriority() (order []int, flagged int) {
 // fill encodes prompts in order until the listing is full. The first few,
 // the flagged ones, leave a tenth of it to the rest.
 func (l *lister) fill(ctx context.Context, order []int, flagged int, lim limits) (map[int]encodedRow, error) {
-	rows, size, whole := map[int]encodedRow{}, 0, cmp.Or(l.ListBytes, DefaultListBytes)
+	rows, size, whole := map[int]encodedRow{}, 0, l.ListBytes
 	for part, prompts := range [][]int{order[:flagged], order[flagged:]} {
 		room := whole
 		if part == 0 && flagged < len(order) {
@@ -186,7 +182,7 @@ func (l *lister) describeSample(rows map[int]encodedRow, flagged []int, lim limi
 		text = "The page lists every prompt, but not in full, to stay small."
 	}
 	if slices.ContainsFunc(l.prompts, func(p model.Prompt) bool { return p.Items > lim.responses }) {
-		text += fmt.Sprintf(" A prompt keeps its %s most disputed responses.", n(lim.responses))
+		text += fmt.Sprintf(" A prompt keeps its %s responses with the most disagreement.", n(lim.responses))
 	}
 	if !l.NoText {
 		text += fmt.Sprintf(" Any text over %d characters is cut.", lim.characters)

@@ -19,10 +19,14 @@ import (
 
 // pageTests run in each browser, in one process of it.
 var pageTests = map[string]func(*testing.T, *browser){
-	"list": testList, "address": testAddress, "rows": testRows, "search": testSearch, "in view": testInView, "strips": testStrips,
+	"list": testList, "address": testAddress, "rows": testRows, "search": testSearch, "in view": testInView,
 	"comparing": testComparing, "comparing by chance": testComparingByChance, "group map": testGroupMap, "one answer": testOneAnswer,
 	"people": testPeople, "why": testWhy, "attributes": testAttributes, "saving": testSaving, "keyboard": testKeyboard,
 	"text": testTextStaysText, "kinds": testEveryKindOfData,
+	"ends": testEnds, "words": testWords, "alike": testAlike, "rules": testRules, "checks": testChecks,
+	"scale ends": testScaleEnds, "two words": testTwoWords, "coverage": testCoverage,
+	"hidden matches": testHiddenMatches, "back": testBack, "links": testLinks, "unfolding": testUnfolding,
+	"saved themes": testSavedThemes, "saved comparison": testSavedComparison,
 }
 
 func TestPage(t *testing.T) {
@@ -71,25 +75,19 @@ func (t tab) wantList(rows []promptRow, keep func(promptRow) bool) []promptRow {
 func testList(t *testing.T, b *browser) {
 	rows, page := rowsOf(t, demoReport()), b.show(t, demoReport(), wide)
 	page.wantInView("#verdict .finding")
-	contested := page.wantList(rows, func(p promptRow) bool { return p.Cause != "" })
+	divided := page.wantList(rows, func(p promptRow) bool { return p.Divided })
 	page.click("#next")
-	wantIn(t, page.texts(titles)[0], contested[12].Text)
+	wantIn(t, page.texts(titles)[0], divided[12].Text)
 
-	page.choose("cause", "individuals")
-	chosen := page.wantList(rows, func(p promptRow) bool { return p.Cause == model.CauseIndividuals })
-	saved := records(t, page.download("#save", "prompts.csv"))
+	page.choose("cause", "within groups")
+	chosen := page.wantList(rows, func(p promptRow) bool { return p.Divided && p.Cause == model.CauseIndividuals })
+	saved := records(t, page.saved("prompts.csv"))
 	if len(saved) != len(chosen) || saved[0]["prompt_id"] != chosen[0].ID || saved[0]["disagreement"] != fmt.Sprint(chosen[0].Disagreement) {
 		t.Errorf("the CSV has %d rows from %v, want %d from %s", len(saved), saved[0], len(chosen), chosen[0].ID)
 	}
 	page.choose("cause", "Any")
 
-	calm := rows[len(rows)-1]
-	page.search(strings.ToUpper(calm.Responses[1].ID))
-	wantIn(t, page.text("#found"), "No prompt matches")
-	page.click("#widen")
-	page.wantList(rows, func(p promptRow) bool { return p.ID == calm.ID })
-	page.search("")
-
+	page.choose("show", "All")
 	for _, direction := range []float64{1, -1} {
 		page.click("th.disagreement button")
 		values := seq.Map(page.texts("td.disagreement"), func(text string) float64 { return direction * must(strconv.ParseFloat(text, 64)) })
@@ -126,8 +124,7 @@ func testAddress(t *testing.T, b *browser) {
 	var steps []string
 	for _, step := range []func(){
 		func() {},
-		func() { page.focus("#search"); page.press("how" + keyBackspace + "w") },
-		func() { page.choose("show", "All") },
+		func() { page.focus("#search"); page.press("how") },
 		func() { page.choose("group", "cedar") },
 		func() { page.click("th.prompt button") },
 		func() { page.click("#next") },
@@ -145,21 +142,17 @@ func testAddress(t *testing.T, b *browser) {
 			t.Fatalf("back at step %d the page shows %q, want %q", k, got, want)
 		}
 		if k > 0 {
-			evaluate[any](page, `new Promise((done) => { addEventListener("popstate", () => done()); history.back(); })`)
+			page.back()
 		}
 	}
-	visit := func(address string) {
-		page.do("browsingContext.navigate", object{"url": "about:blank", "wait": "complete"})
-		page.do("browsingContext.navigate", object{"url": address, "wait": "complete"})
-	}
-	if visit(address); seen() != steps[len(steps)-1] {
+	if page.visit(address); seen() != steps[len(steps)-1] {
 		t.Errorf("%s shows %q, want %q", address, seen(), steps[len(steps)-1])
 	}
 	page.wantInView("tr.open")
-	visit(page.file + "#view=people&colour=group")
+	page.visit(page.file + "#view=people&colour=group")
 	wantIn(t, page.text("#annotators svg"), "cedar (25)")
 	// An address from another report leaves what this one lacks at its default.
-	if visit(page.file + "#view=gone&show=x&theme=y&group=z&sort=-&page=-3&open=%E0"); !strings.Contains(page.text("#found"), "1–12 of") {
+	if page.visit(page.file + "#view=gone&show=x&theme=y&group=z&sort=-&page=-3&open=%E0"); !strings.Contains(page.text("#found"), "1–12 of") {
 		t.Errorf("a stale address shows %q", page.text("#found"))
 	}
 }
@@ -192,7 +185,7 @@ func testRows(t *testing.T, b *browser) {
 	for k, row := range rowsOf(t, r) {
 		widest := slices.MaxFunc(row.Responses, func(a, b responseRow) int { return int(1000 * (cellRange(a) - cellRange(b))) })
 		marked := row.Responses[slices.IndexFunc(row.Responses, func(r responseRow) bool { return r.Item == row.Gap.Item })]
-		if got := page.texts("td.prompt .answer")[k]; got != "↳ 1 of 4: "+marked.Text || cellRange(widest)-cellRange(marked) > 1e-9 {
+		if got := page.texts("td.prompt .reply")[k]; got != "↳ 1 of 4: "+marked.Text || cellRange(widest)-cellRange(marked) > 1e-9 {
 			t.Errorf("row %d is marked %q, and its groups are furthest apart on %q", k, got, widest.Text)
 		}
 		if ties := seq.Count(marked.Cells, func(c ratings) bool { return c.Mean == row.Gap.Means[1] }) - 1; ties > 0 {
@@ -244,16 +237,6 @@ func testInView(t *testing.T, b *browser) {
 	page.wantInView("#each-group tbody th")
 }
 
-func testStrips(t *testing.T, b *browser) {
-	p := edited(40, anonymous)
-	for lower, want := range map[bool]string{false: "12345← worsebetter →", true: "12345← betterworse →"} {
-		r := once(t, want, func() *Report {
-			return reportOn(t, fit(p, train.Options{Epochs: 1, LowerIsBetter: lower}), p, Options{})
-		})
-		wantIn(t, b.show(t, r, wide).text("#detail .response:first-child svg"), want)
-	}
-}
-
 // testKeyboard walks each view with the Tab key.
 func testKeyboard(t *testing.T, b *browser) {
 	page := b.show(t, societyReport(), wide)
@@ -293,7 +276,7 @@ func testTextStaysText(t *testing.T, b *browser) {
 			}
 		})
 		audit := describe.Section{Title: markup, Sentences: []string{markup}, Header: []string{markup}, Rows: [][]string{{markup, markup}, {}}}
-		return reportOn(t, fit(p, train.Options{Epochs: 3, About: map[string]string{markup: markup}}), p, Options{Title: markup, Audits: []describe.Section{audit}})
+		return reportOn(t, fit(p, train.Options{Epochs: 3, About: map[string]string{markup: markup}}), p, Options{Title: markup, Audits: []Audit{{Sections: []describe.Section{audit}}}})
 	})
 	page := b.show(t, r, narrow)
 	page.choose("show", "All")
@@ -312,11 +295,11 @@ func testTextStaysText(t *testing.T, b *browser) {
 	}
 	page.search("=1+1")
 	const guarded = `'=1+1,"x";'=2` + "\n'@next(1)"
-	if saved := records(t, page.download("#save", "prompts.csv"))[0]; saved["prompt"] != guarded || saved["prompt_id"] != "'+4"+markup {
+	if saved := records(t, page.saved("prompts.csv"))[0]; saved["prompt"] != guarded || saved["prompt_id"] != "'+4"+markup {
 		t.Errorf("the CSV has %q", saved)
 	}
 	page.choose("group", "@中国")
-	if saved := records(t, page.download("#save", "gaps.csv"))[0]; saved["response"] != guarded || saved["group"] != "'@中国" {
+	if saved := records(t, page.saved("prompts.csv"))[0]; saved["response"] != guarded || saved["group"] != "'@中国" {
 		t.Errorf("the CSV has %q", saved)
 	}
 	page.view("groups")
@@ -341,15 +324,15 @@ func testEveryKindOfData(t *testing.T, b *browser) {
 		says  []string
 	}{
 		"embeddings alone":      {demoModel, bare, []string{"predictions alone", "alder", "describes the model's predictions"}},
-		"one item":              {demoModel, edited(1, unseen), []string{"1 prompt", "Too few prompts to tell", "It cannot tell: no term"}},
+		"one item":              {demoModel, edited(1, unseen), []string{"1 prompt", "Too few prompts to tell", "cannot be told from fewer"}},
 		"one rating, no groups": {ungroupedModel, edited(60, func(i int, item *data.Item) { unseen(i, item); alone(i, item) }), []string{"No groups to compare", "no item has two ratings"}},
-		"groups new to it":      {ungroupedModel, edited(60, unseen), []string{"How far apart", "Calibration of the mean"}},
+		"groups new to it":      {ungroupedModel, edited(60, unseen), []string{"How far apart", "Are the predicted means right?"}},
 		"ordinal": {
 			func() *model.Model {
 				return fit(edited(60, anonymous), train.Options{Epochs: 3, Likelihood: "ordinal"})
-			}, edited(60, unseen), []string{"Calibration of shares"},
+			}, edited(60, unseen), []string{"predicted shares right"},
 		},
-		"votes":    {votesModel, votes, []string{"Split pairs", "of its votes", "Calibration of preferences", "A map of the annotators", "share of votes won", "Words and phrases"}},
+		"votes":    {votesModel, votes, []string{"Split pairs", "of its votes", "predicted preferences right", "A map of the annotators", "share of votes won", "Which words go"}},
 		"no votes": {votesModel, simulate.Causes(small), []string{"predicted worth"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -357,7 +340,7 @@ func testEveryKindOfData(t *testing.T, b *browser) {
 			page.click("tr.row button")
 			// A printed page has every view.
 			text := evaluate[string](page, `(dispatchEvent(new Event("beforeprint")), document.querySelectorAll("details").forEach((node) => { node.open = true; }), document.body.innerText)`)
-			wantIn(t, text, append(c.says, "Learning curve", "Mean against disagreement")...)
+			wantIn(t, text, append(c.says, "Learning curve", "depend on the mean")...)
 			text = strings.ReplaceAll(text, "false discoveries", "") + page.text("svg title") + evaluate[string](page, `[...document.querySelectorAll("svg, svg *")].flatMap((node) => [...node.attributes].map(({ value }) => value)).join()`)
 			for _, slip := range []string{"NaN", "null", "false", "Infinity", "[object", "undefined ", "%!"} {
 				if at := strings.Index(text, slip); at >= 0 {

@@ -1,7 +1,9 @@
 package report
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"pluralrm/annotators"
@@ -19,11 +21,19 @@ type peopleView struct {
 	// Between is the verdict's share of the variance between groups.
 	Between *model.Figure `json:"between"`
 	// Camps has each camp's people, or zero for one that is too small to show.
-	Camps []int `json:"camps"`
-	// Ends has, for each axis, the items that its low and its high end favour.
-	Ends   [][2][]int `json:"ends"`
+	Camps  []int      `json:"camps"`
+	Axes   []axisView `json:"axes"`
 	Traits []traitRow `json:"traits"`
-	Map    *peopleMap `json:"map"`
+	// Findings says which traits matter.
+	Findings []string   `json:"findings"`
+	Map      *peopleMap `json:"map"`
+}
+
+// An axisView says what the two ends of an axis differ on.
+type axisView struct {
+	Sentence string `json:"sentence"`
+	// Higher has the items that the low end, and the high end, rated higher than the other.
+	Higher [2][]annotators.Difference `json:"higher"`
 }
 
 type traitRow struct {
@@ -41,8 +51,8 @@ type camp struct {
 	jury *model.Audience
 }
 
-// placePeople places the annotators as explain does, and seats their camps.
-func (s *source) placePeople(ctx context.Context) (err error) {
+// estimatePeople estimates the annotators' parameters as explain does, and makes a jury of each camp.
+func (s *source) estimatePeople(ctx context.Context) (err error) {
 	placer := crowd.Placer(s.model)
 	if s.people, err = crowd.Place(ctx, placer, s.set); err != nil {
 		return err
@@ -84,50 +94,67 @@ func (s *source) campOf(annotator int) int {
 	return -1
 }
 
-// withinShares splits the variance within items as inspect does: by the ratings alone.
-func (s *source) withinShares(ctx context.Context) (*annotators.WithinItemShares, error) {
-	if s.people != nil && crowd.Placer(s.model) == nil {
-		return s.people.Shares, nil
+// fewestAtEnd is the fewest ratings whose mean is shown for an end of an axis. Nobody can tell who
+// is at an end, so two do, unless the page names people or was asked for more privacy than usual.
+func (s *source) fewestAtEnd() int {
+	if s.AnnotatorIDs || s.MinGroupSize > DefaultMinGroupSize {
+		return s.fewestPeople()
 	}
-	alone, err := crowd.Place(ctx, nil, s.set)
-	if err != nil {
-		return nil, err
-	}
-	return alone.Shares, nil
+	return crowd.FewestAtEnd
 }
 
-// describePeople adds the People view, if the data names its annotators.
-func (s *source) describePeople(ctx context.Context, r *Report) (err error) {
+func (s *source) peopleView(ctx context.Context) (err error) {
 	if len(s.set.Annotators()) == 0 {
 		return nil
 	}
-	view := &peopleView{Camps: seq.Map(s.camps, func(c camp) int { return c.people }), Ends: [][2][]int{}}
-	if view.Shares, err = s.withinShares(ctx); err != nil {
-		return err
+	// The variance is split as inspect does it: by the ratings alone.
+	alone := s.people
+	if crowd.Placer(s.model) != nil {
+		if alone, err = crowd.Place(ctx, nil, s.set); err != nil {
+			return err
+		}
 	}
+	people := &peopleView{Shares: alone.Shares, Camps: seq.Map(s.camps, func(c camp) int { return c.people }), Axes: []axisView{}}
 	if s.basis != nil && s.basis.Groups != nil && len(s.set.Groups()) > 1 {
-		view.Between = &s.basis.Groups.BetweenShare
+		people.Between = &s.basis.Groups.BetweenShare
 	}
-	for _, axis := range s.people.Axes {
-		view.Ends = append(view.Ends, [2][]int{axis.Low, axis.High})
+	v := view{Name: "people", Tab: "People", Question: "How do annotators differ?", Answer: s.peopleInWords(alone.Shares), Method: []string{
+		"An annotator's offset is how much higher than others they rate everything. Their viewpoint is which responses they rate higher than others do. " +
+			"Viewpoints are positions on axes, which are found from the ratings and kept only if confirmed on held-out data. A camp is a separate cluster of annotators on those axes.",
+		"The ends of an axis are the annotators on either side of zero. A difference between the ends is called clear at two standard errors; it picks examples, and some pass by luck.",
+	}}
+	const examples = 4
+	for k, e := range crowd.Ends(s.people, s.set, s.fewestAtEnd()) {
+		section := crowd.DescribeEnds(k, e, s.set, examples, func(i int) string {
+			return cmp.Or(s.text(cmp.Or(s.set.Response(i), s.set.Prompt(i)), limits{characters: 160}), s.label(s.set.ID(i).String(), i))
+		})
+		axis := axisView{Sentence: section.Sentences[0]}
+		for end, higher := range e.Higher {
+			axis.Higher[end] = higher[:min(len(higher), examples)]
+			s.quote(seq.Map(axis.Higher[end], func(d annotators.Difference) int { return d.Row })...)
+		}
+		people.Axes, v.drawn = append(people.Axes, axis), append(v.drawn, section)
 	}
 	effects, err := s.traitEffects(ctx)
 	if err != nil {
 		return err
 	}
-	view.Traits = seq.Map(effects, func(e agreement.TraitEffect) traitRow {
+	people.Traits = seq.Map(effects, func(e agreement.TraitEffect) traitRow {
 		return traitRow{Name: cut(e.Name, longestName), People: e.People, Offset: e.Offset.Share, Item: e.Item.Share, Q: number(e.Q)}
 	})
-	view.Map = s.mapPeople(effects)
-	r.figures.People, r.People = view, s.peopleInWords()
+	people.Map = s.mapPeople(effects)
+	if s.NamesPeople = s.AnnotatorIDs; s.NamesPeople {
+		s.Omissions = append(s.Omissions, "The map names its annotators, so it is not coloured by their groups or traits.")
+	}
 	if len(effects) > 0 {
 		// The map says how a trait goes with its axes, which need not be those of inspect.
 		for k := range effects {
 			effects[k].Axes = nil
 		}
-		r.Traits = describe.Traits(effects)
-		slices.Reverse(r.Traits) // the findings first
+		traits := describe.Traits(effects)
+		people.Findings, v.Details, v.drawn = traits[1].Sentences, traits[:1], append(v.drawn, traits[1])
 	}
+	s.Figures.People, s.Views = people, append(s.Views, v)
 	return nil
 }
 
@@ -144,24 +171,25 @@ func (s *source) traitEffects(ctx context.Context) ([]agreement.TraitEffect, err
 	return effects, err
 }
 
-// peopleInWords is the summary that annotators prints, less the marks, which name people.
-func (s *source) peopleInWords() describe.Section {
+// peopleInWords splits the variance, and goes on as annotators does, less the marks, which name people.
+func (s *source) peopleInWords(shares *annotators.WithinItemShares) (sentences []string) {
 	if len(s.people.People) == 0 {
-		return describe.Section{Title: "Who disagrees", Sentences: []string{
-			"It cannot be told: placing people takes several judgements by each, of responses that others judged too.",
-		}}
+		return []string{"It cannot be told from this data.", "That takes several judgements by each annotator, of responses that others judged too."}
 	}
 	all := *s.people
-	all.Axes, all.People = slices.Repeat([]annotators.Axis{{}}, len(all.Axes)), slices.Clone(all.People)
-	for a := range all.People {
-		if !s.AnnotatorIDs {
-			all.People[a].Mark = ""
-		}
+	if all.People = slices.Clone(all.People); all.Shares != nil {
+		all.Shares = &annotators.WithinItemShares{Harshness: agreement.Undefined(""), Viewpoint: all.Shares.Viewpoint}
 	}
-	sections := describe.Annotators(&all, crowd.Placer(s.model), nil)
-	words := sections[len(sections)-1]
+	for a := 0; a < len(all.People) && !s.AnnotatorIDs; a++ {
+		all.People[a].Mark = ""
+	}
+	if shares != nil && shares.Harshness.Defined() && shares.Viewpoint.Defined() {
+		sentences = []string{fmt.Sprintf("Of the variance in a response's ratings, %s comes from how strict each annotator is, %s from their viewpoints (which responses they rate higher), and %s is unexplained.",
+			percent(shares.Harshness.Value), percent(shares.Viewpoint.Value), percent(shares.Rest.Value))}
+	}
+	sentences = append(sentences, describe.Annotators(&all, crowd.Placer(s.model)).Sentences...)
 	if small := seq.Count(s.camps, func(c camp) bool { return c.people == 0 }); small > 0 {
-		words.Sentences = append(words.Sentences, "Not shown, for want of "+describe.Count(s.fewestPeople(), "annotator")+": "+describe.Count(small, "camp")+".")
+		sentences = append(sentences, fmt.Sprintf("Camps of fewer than %d annotators are not shown, which leaves out %s.", s.fewestPeople(), describe.Count(small, "camp")))
 	}
-	return words
+	return sentences
 }

@@ -20,7 +20,7 @@ import (
 )
 
 func TestPeopleAreAsTheCommandsGiveThem(t *testing.T) {
-	s, got := smallSociety(), societyReport().figures.People
+	s, got := smallSociety(), societyReport().shown().People
 	set := s.set(s.traits)
 	if want := must(eval.MeasureAgreement(t.Context(), set)).WithinItemShares; literal(got.Shares) != literal(want) {
 		t.Errorf("the shares are %s, and inspect's %s", literal(got.Shares), literal(want))
@@ -31,8 +31,8 @@ func TestPeopleAreAsTheCommandsGiveThem(t *testing.T) {
 		}
 	}
 	all := must(annotators.Estimate(t.Context(), s.model, set))
-	if !slices.Equal(got.Camps, []int{45, 15}) || !slices.Equal(got.Ends[0][1], all.Axes[0].High) {
-		t.Fatalf("camps of %v, and an axis that ends in %v; want 45 and 15, and %v", got.Camps, got.Ends, all.Axes)
+	if ends := crowd.Ends(all, set, crowd.FewestAtEnd)[0]; !slices.Equal(got.Camps, []int{45, 15}) || !slices.Equal(got.Axes[0].Higher[1], ends.Higher[1][:4]) {
+		t.Fatalf("camps of %v, and an axis that ends in %v; want 45 and 15, and %v", got.Camps, got.Axes, ends.Higher[1][:4])
 	}
 	for _, p := range all.People {
 		if !slices.ContainsFunc(got.Map.Planes[0].Dots, func(d dot) bool { return d.Camp == p.Camp-1 && math.Abs(float64(d.At[0])-p.Axes[0]) <= 0.005 }) {
@@ -105,7 +105,7 @@ func TestTraitsCannotBeLinkedThroughTheMap(t *testing.T) {
 	only := func(columns ...int) [][]string {
 		return seq.Map(s.traits, func(row []string) []string { return seq.Pick(row, columns) })
 	}
-	whole, alone := societyReport().figures.People.Map, must(New(t.Context(), s.model, s.set(only(0, 2)), Options{MinGroupSize: DefaultMinGroupSize})).figures.People.Map
+	whole, alone := societyReport().shown().People.Map, must(New(t.Context(), s.model, s.set(only(0, 2)), Options{MinGroupSize: DefaultMinGroupSize})).shown().People.Map
 	hand := slices.IndexFunc(whole.Colourings, func(c colouring) bool { return c.Name == "hand" })
 	for k, p := range whole.Planes {
 		if !reflect.DeepEqual(p.Dots, alone.Planes[k].Dots) || !reflect.DeepEqual(p.Bunches[hand], alone.Planes[k].Bunches[0]) {
@@ -125,7 +125,7 @@ func TestAFewPeopleJoinTheSmallestLevel(t *testing.T) {
 func TestIDsAndTraitsNeverShareAMap(t *testing.T) {
 	s := smallSociety()
 	r := s.report(Options{AnnotatorIDs: true, MinGroupSize: 16})
-	view := r.figures.People
+	view := r.shown().People
 	if len(view.Map.Colourings) > 0 || slices.ContainsFunc(view.Map.Planes[0].Dots, func(d dot) bool { return d.ID == "" }) {
 		t.Errorf("the map has %d colourings, or a dot without its id", len(view.Map.Colourings))
 	}
@@ -141,7 +141,7 @@ func TestIDsAndTraitsNeverShareAMap(t *testing.T) {
 		}
 	}
 	page, _ := written(t, r)
-	wantIn(t, page, "Not shown, for want of 16 annotators: 1 camp", "It holds no one person")
+	wantIn(t, page, "fewer than 16 annotators are not shown, which leaves out 1 camp", "It holds no one person")
 }
 
 // In the demo a camp is nearly a group. No sum of camps' cells less a sum of groups' may leave a few people.
@@ -162,7 +162,7 @@ func TestCampsLessGroupsLeaveACrowd(t *testing.T) {
 				}
 				apart := seq.Count(p.Items[response.Item].Ratings, func(rating data.Rating) bool {
 					return has(response.CampCells, 0, func(c int) bool { return c == campOf[rating.Annotator] }) !=
-						has(response.Cells, len(response.CampCells), func(g int) bool { return r.figures.Groups[g].Name == rating.Group })
+						has(response.Cells, len(response.CampCells), func(g int) bool { return r.shown().Groups[g].Name == rating.Group })
 				})
 				if left := min(apart, 20-apart); left > 0 && left < DefaultMinGroupSize {
 					t.Fatalf("%s: subtraction leaves the ratings of %d people", response.ID, left)
@@ -176,36 +176,23 @@ func TestCampsLessGroupsLeaveACrowd(t *testing.T) {
 }
 
 func TestThemesAndNeighboursAreExplains(t *testing.T) {
-	r, m, set := demoReport(), demoModel(), must(demoPanel().Set())
+	r, m, set := demoReport(), trainedDemo(), must(demoPanel().Set())
 	g := must(explain.NewGlossary(t.Context(), m, set, explain.Options{MinGroupSize: DefaultMinGroupSize, Sides: crowd.Sides(must(crowd.Place(t.Context(), m, set)), set)}))
-	findings, tests, err := g.Terms(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
-	var got, want []string
-	terms := map[string]bool{}
-	for _, f := range findings {
-		if f.Q <= explain.FalseDiscoveries {
-			want, terms[f.Term] = append(want, fmt.Sprint(f.Term, f.Kind, r.figures.Scale.round(f.Effect), f.Highest)), true
-		}
-	}
-	for _, theme := range r.figures.Glossary.Terms.List {
-		for _, term := range append([]string{theme.Name}, theme.Also...) {
-			if !terms[term] {
-				t.Errorf("explain does not list %q", term)
-			}
-			for _, f := range theme.Findings {
-				got = append(got, fmt.Sprint(term, f.Kind, f.Effect, f.Highest))
+	var got []string
+	for _, table := range r.shown().Themes[:3] {
+		for k, theme := range table.Themes {
+			for _, term := range append([]string{table.Rows[k][0]}, theme.Also...) {
+				got = append(got, fmt.Sprint(term, theme.Kind, theme.Highest, theme.Q))
 			}
 		}
 	}
-	// The page may have more: a term shares the findings of one that stands in the same items.
-	missing := slices.DeleteFunc(slices.Clone(want), func(f string) bool { return slices.Contains(got, f) })
-	if found := r.figures.Glossary.Terms; len(want) == 0 || len(missing) > 0 || found.Tests != tests || found.Found != len(terms) {
-		t.Errorf("of %d findings on %d terms the page lacks %q, and counts %d terms", len(want), len(terms), missing, found.Found)
+	for k, f := range must(g.Terms(t.Context())) {
+		if (k == 0 || f.Found()) && !slices.Contains(got, fmt.Sprint(f.Term, f.Kind, f.Highest, number(f.Q))) {
+			t.Errorf("the page lacks %q, of the kind %s", f.Term, f.Kind)
+		}
 	}
 	for query, own := range must(explain.Nearest(t.Context(), set.Subset([]int{0, 1, 2}), set, seq.Indices(set.Len()), 3, func(a, b int) bool { return a == b })) {
-		if got := r.figures.Neighbours[query]; !slices.EqualFunc(got, own, func(a [2]number, b explain.Neighbour) bool { return int(a[0]) == b.Row }) {
+		if got := r.shown().Neighbours[query]; !slices.EqualFunc(got, own, func(a [2]number, b explain.Neighbour) bool { return int(a[0]) == b.Row }) {
 			t.Errorf("item %d has the neighbours %v, want %v", query, got, own)
 		}
 	}
@@ -214,22 +201,22 @@ func TestThemesAndNeighboursAreExplains(t *testing.T) {
 func TestWhatIsReferredToIsListedOrQuoted(t *testing.T) {
 	for _, noText := range []bool{false, true} {
 		r := reportOn(t, demoModel(), edited(320, unseen), Options{ListBytes: 60 << 10, NoText: noText})
-		known, referred := map[int]bool{}, slices.Concat(r.figures.People.Ends[0][:]...)
+		known, referred := map[int]bool{}, seq.Map(slices.Concat(r.shown().People.Axes[0].Higher[:]...), func(d annotators.Difference) int { return d.Row })
 		for _, row := range rowsOf(t, r) {
 			for _, response := range row.Responses {
 				known[response.Item] = true
 			}
 		}
-		for _, neighbours := range r.figures.Neighbours {
+		for _, neighbours := range r.shown().Neighbours {
 			referred = append(referred, seq.Map(neighbours, func(n [2]number) int { return int(n[0]) })...)
 		}
 		for _, i := range referred {
-			if _, quoted := r.figures.Quotes[i]; quoted == known[i] {
+			if _, quoted := r.shown().Quotes[i]; quoted == known[i] {
 				t.Errorf("item %d is listed and quoted, or neither", i)
 			}
 		}
-		if len(r.figures.Quotes) == 0 || (r.figures.Glossary == nil) != noText {
-			t.Errorf("with NoText %t: %d quotes, and the glossary %v", noText, len(r.figures.Quotes), r.figures.Glossary)
+		if len(r.shown().Quotes) == 0 || (r.shown().Themes == nil) != noText {
+			t.Errorf("with NoText %t: %d quotes, and the glossary %v", noText, len(r.shown().Quotes), r.shown().Themes)
 		}
 		if noText {
 			wantAbsent(t, r, slices.Concat(seq.Map(demoPanel().Items[:320], func(item data.Item) []string { return []string{item.Prompt, item.Response + `"`} })...)...)
@@ -243,18 +230,14 @@ func TestPeopleWithoutViewsGetNoAxesCampsOrThemes(t *testing.T) {
 		p.Items[i].Response = demoPanel().Items[i].Response
 	}
 	r := reportOn(t, fit(p, quick), p, Options{})
-	if f := r.figures; len(f.People.Camps)+len(f.People.Ends)+f.Glossary.Terms.Found > 0 || f.People.Map.Planes[0].Axes[0] != "offset" {
-		t.Errorf("found %s and %d terms", literal(f.People.Camps), f.Glossary.Terms.Found)
+	f := r.shown()
+	found := seq.Count(f.Themes, func(t themeTable) bool {
+		return t.Thing == "term" && slices.ContainsFunc(t.Findings, explain.Finding.Found)
+	})
+	if len(f.People.Camps)+len(f.People.Axes)+found > 0 || f.People.Map.Planes[0].Axes[0] != "offset" {
+		t.Errorf("found %s, and terms for %d questions", literal(f.People.Camps), found)
 	}
-	wantIn(t, strings.Join(r.People.Sentences, " "), "not shown to differ in viewpoint")
-}
-
-func TestTopicsOfOneNameCanBeToldApart(t *testing.T) {
-	l := &lister{source: &source{set: must(edited(2, unseen).Set()), roster: &roster{}}}
-	got := l.themes([]explain.Finding{{Term: "user", Rows: []int32{0}}, {Term: "user", Rows: []int32{1}}}, 2, true)
-	if got.Found != 2 || got.List[0].Name != "user" || got.List[1].Name != "user (2)" {
-		t.Errorf("got %+v", got)
-	}
+	wantIn(t, strings.Join(r.view("people").Answer, " "), "not shown to differ in viewpoint")
 }
 
 func TestBriefsTellTextsApart(t *testing.T) {

@@ -12,16 +12,12 @@ import (
 // keptCells bounds the items times groups whose predictions are held at once.
 const keptCells = 1 << 20
 
-func (s *source) keepsGroups() bool {
-	return s.set.Len()*len(s.model.Groups()) <= cmp.Or(s.cells, keptCells)
-}
-
 // predictAll fills predictions, and tallies the prompts.
 func (s *source) predictAll(ctx context.Context) (err error) {
 	if s.trained, err = overlap.Find(ctx, head.Of(s.model), s.set); err != nil {
 		return err
 	}
-	tally, keep := s.model.Tally().NamingGroupsOf(s.MinGroupSize), s.keepsGroups()
+	tally, keep := s.model.Tally().NamingGroupsOf(s.MinGroupSize), s.set.Len()*len(s.model.Groups()) <= cmp.Or(s.cells, keptCells)
 	s.predictions = make([]model.Prediction, s.set.Len())
 	err = s.model.PredictEach(ctx, s.set, s.trained.Folds, func(i int, p model.Prediction) {
 		if tally.Add(s.set.PromptID(i).String(), p, s.scores(i)); !keep {

@@ -20,8 +20,8 @@ type roster struct {
 	place    []int // of each of the set's groups among groups, or -1
 	// cells has, for each item, the ratings of it by each of groups that gave any.
 	cells [][]cell
-	// small and covering count the cells withheld for their size, and for others'.
-	small, covering, shown int
+	// hidden and shown count them.
+	hidden, shown int
 }
 
 type group struct {
@@ -39,7 +39,6 @@ type cell struct {
 	ratings []float64
 	people  headcount
 	shown   bool
-	small   bool // it is withheld for its own size, and not for another's
 }
 
 // A headcount counts people. A rating without an annotator counts as a person.
@@ -134,16 +133,12 @@ func (r *roster) cellsOf(s *source, i int) []cell {
 	}
 	cells := s.split(i, s.MinGroupSize, func(g, _ int32) (int, bool) { return r.placeOf(g), g >= 0 })
 	for _, c := range cells {
-		switch {
-		case c.shown:
+		if c.shown {
 			r.shown++
-			continue
-		case c.small:
-			r.small++
-		default:
-			r.covering++
+		} else {
+			r.hidden++
+			r.groups[c.group].hidden++
 		}
-		r.groups[c.group].hidden++
 	}
 	return cells
 }
@@ -156,7 +151,7 @@ func (r *roster) placeOf(g int32) int {
 	return r.place[g]
 }
 
-// split parts an item's ratings into cells, and decides which are shown. SideOf
+// split sorts an item's ratings into cells, and decides which are shown. SideOf
 // gives a rating's cell or -1, and says whether its rater has a side at all.
 //
 // The page shows all of the item's ratings together, so taking the shown cells
@@ -182,8 +177,7 @@ func (s *source) split(i, least int, sideOf func(group, annotator int32) (side i
 	})
 	for at := range cells {
 		c := &cells[at]
-		c.Moments, c.small = stats.Summarise(c.ratings), c.people.size() < least
-		if c.shown = !c.small; c.small {
+		if c.Moments, c.shown = stats.Summarise(c.ratings), c.people.size() >= least; !c.shown {
 			exposed = true
 			rest.join(c.people, least)
 		}
@@ -274,12 +268,11 @@ func (r *roster) find(name string) int {
 func (r *roster) omissions(least int) []string {
 	var notes []string
 	if n := len(r.withheld); n > 0 {
-		notes = append(notes, fmt.Sprintf("Not named, for want of %d annotators: %s.", least, describe.Count(n, "group")))
+		notes = append(notes, fmt.Sprintf("Groups with fewer than %d annotators are not named, which leaves out %s (--min-group-size).", least, describe.Count(n, "group")))
 	}
-	if hidden := r.small + r.covering; hidden > 0 {
-		text := fmt.Sprintf("A group's ratings of a response are shown only if %d people gave them and no smaller group can be worked out from them. That withholds %s of %s",
-			least, describe.Count(hidden, ""), describe.Count(hidden+r.shown, "such cell"))
-		notes = append(notes, text+" (--min-group-size).")
+	if r.hidden > 0 {
+		notes = append(notes, fmt.Sprintf("A group's ratings of a response are shown only if %d people gave them and no smaller group can be worked out from them. That withholds %s of %s (--min-group-size).",
+			least, describe.Count(r.hidden, ""), describe.Count(r.hidden+r.shown, "group mean")))
 	}
 	return notes
 }

@@ -58,7 +58,7 @@ func TestSubtractionLeavesACrowd(t *testing.T) {
 		for _, response := range row.Responses {
 			shown[response.ID] = map[string]bool{}
 			for _, c := range response.Cells {
-				shown[response.ID][r.figures.Groups[*c.Group].Name] = true
+				shown[response.ID][r.shown().Groups[*c.Group].Name] = true
 			}
 		}
 	}
@@ -104,7 +104,7 @@ func TestALoneRatingLeavesNoTraceInItsGroup(t *testing.T) {
 			}
 		})
 		r := reportOn(t, demoModel(), p, Options{})
-		figures := []any{r.figures.Groups, r.figures.Distances, r.Measured[len(r.Measured)-1]}
+		figures := []any{r.shown().Groups, r.shown().Distances, r.view("groups").drawn}
 		for _, row := range rowsOf(t, r) {
 			for k := range row.Responses { // who is in which camp rests on all of their ratings
 				row.Responses[k].Camps, row.Responses[k].CampCells = nil, nil
@@ -127,8 +127,8 @@ func TestADistanceIsNotOnePersons(t *testing.T) {
 				item.Ratings = append(item.Ratings, data.Rating{Score: 5, Group: "alder", Annotator: fmt.Sprint("guest ", i/2%guests)})
 			}
 		})
-		if d := reportOn(t, demoModel(), p, Options{}).figures.Distances[0]; (d.Basis == model.Observed) != mapped {
-			t.Errorf("with %d guests the first map is %s: %v", guests, d.Basis, d.Values)
+		if d := reportOn(t, demoModel(), p, Options{}).shown().Distances; (d != nil) != mapped {
+			t.Errorf("with %d guests the map is %v", guests, d)
 		}
 	}
 }
@@ -141,7 +141,7 @@ func TestNoTextReachesIDsAndAudits(t *testing.T) {
 		}
 	})
 	audit := describe.Section{Header: []string{"text in en", "texture"}, Rows: [][]string{{"a confidential sentence", "a figure"}}}
-	r := reportOn(t, demoModel(), p, Options{NoText: true, Audits: []describe.Section{audit}})
+	r := reportOn(t, demoModel(), p, Options{NoText: true, Audits: []Audit{{Sections: []describe.Section{audit}}}})
 	wantAbsent(t, r, "秘密", "confidential")
 	page, _ := written(t, r)
 	wantIn(t, page, fmt.Sprintf("%q", p.Items[39].ID), "a figure")

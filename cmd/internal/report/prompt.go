@@ -11,6 +11,7 @@ import (
 	"github.com/rivo/uniseg"
 
 	"pluralrm/annotators/agreement"
+	"pluralrm/cmd/internal/explain"
 	"pluralrm/internal/seq"
 	"pluralrm/internal/stats"
 	"pluralrm/model"
@@ -32,7 +33,9 @@ type promptRow struct {
 	Observed     *number     `json:"observed,omitempty"`
 	// Split is the share of its pairs in which both sides got a vote.
 	Split *number `json:"split,omitempty"`
-	// Cause is empty unless the prompt is contested.
+	// Divided and Contested are explain.Status. Cause is predicted, for a prompt that the contested command flags.
+	Divided    bool        `json:"divided,omitempty"`
+	Contested  bool        `json:"contested,omitempty"`
 	Cause      model.Cause `json:"cause,omitempty"`
 	Between    number      `json:"between,omitempty"`
 	Divides    bool        `json:"divides,omitempty"`
@@ -43,10 +46,8 @@ type promptRow struct {
 	// Gap is observed, where two groups' ratings of a response are shown.
 	Gap *gap `json:"gap,omitempty"`
 	// Differ says that a test of the ratings found groups to differ.
-	Differ bool `json:"differ,omitempty"`
-	// ContestedOn lists the attributes that flag it, of a checkpoint's several.
-	ContestedOn []int         `json:"contestedOn,omitempty"`
-	Responses   []responseRow `json:"responses"`
+	Differ    bool          `json:"differ,omitempty"`
+	Responses []responseRow `json:"responses"`
 }
 
 // A gap is the two groups furthest apart on any one response, with their means.
@@ -79,8 +80,6 @@ type responseRow struct {
 	// Camps and CampCells are to camps what Groups and Cells are to groups.
 	Camps     []number  `json:"camps,omitempty"`
 	CampCells []ratings `json:"campCells,omitempty"`
-	// Attributes has each one's predicted mean, and its ratings' mean and deviation.
-	Attributes [][3]number `json:"attributes,omitempty"`
 }
 
 // ratings sums up all of a response's ratings, or one group's or camp's.
@@ -93,56 +92,31 @@ type ratings struct {
 
 // A voteRecord is how an item fared against the others.
 type voteRecord struct {
-	Won  int `json:"won"`
-	Tied int `json:"tied"`
-	Lost int `json:"lost"`
+	explain.Record
 	// Expected is the share of those votes that it was predicted to win.
 	Expected number `json:"expected"`
 }
 
-func (v voteRecord) total() int { return v.Won + v.Tied + v.Lost }
-
 func (s *source) voteRecords() []voteRecord {
-	if len(s.set.Votes()) == 0 {
-		return nil
-	}
-	records := make([]voteRecord, s.set.Len())
-	add := func(item, against int, won float64) {
-		r := &records[item]
-		r.Expected += number(s.model.Prefer(s.predictions[item], s.predictions[against]))
-		switch {
-		case won > 0.5:
-			r.Won++
-		case won < 0.5:
-			r.Lost++
-		default:
-			r.Tied++
-		}
-	}
+	expected, records := make([]float64, s.set.Len()), explain.Records(s.set)
 	for _, v := range s.set.Votes() {
-		add(v.A, v.B, v.Share)
-		add(v.B, v.A, 1-v.Share)
+		forA := s.model.Prefer(s.predictions[v.A], s.predictions[v.B])
+		expected[v.A], expected[v.B] = expected[v.A]+forA, expected[v.B]+1-forA
 	}
-	for i, r := range records {
-		records[i].Expected = share(float64(r.Expected) / float64(r.total()))
-	}
-	return records
+	return seq.Of(len(records), func(i int) voteRecord {
+		return voteRecord{records[i], share(expected[i] / float64(records[i].Total()))}
+	})
 }
 
 // splitPairs counts a pair for its first item's prompt, unless it had a single vote.
 func (s *source) splitPairs() map[string]stats.Moments {
 	splits := map[string]stats.Moments{}
 	for _, pair := range agreement.Pairs(s.set) {
-		if pair.Votes < 2 {
-			continue
+		if id := s.set.PromptID(pair.A).String(); pair.Votes > 1 {
+			m := splits[id]
+			m.Add(stats.Indicator(pair.Split()), 1)
+			splits[id] = m
 		}
-		id, split := s.set.PromptID(pair.A).String(), 0.0
-		if pair.Split() {
-			split = 1
-		}
-		m := splits[id]
-		m.Add(split, 1)
-		splits[id] = m
 	}
 	return splits
 }
@@ -160,11 +134,7 @@ func (l *lister) row(p model.Prompt, lim limits) promptRow {
 	if split, ok := l.splits[p.ID]; ok {
 		row.Split = new(share(split.Mean))
 	}
-	for k, a := range l.Attributes {
-		if a.contested[p.ID] {
-			row.ContestedOn = append(row.ContestedOn, k)
-		}
-	}
+	row.Divided, row.Contested = explain.Status(p, l.card.Thresholds)
 	disputed, sum := map[int]float64{}, 0.0
 	for _, i := range items {
 		sum += l.predictions[i].Mean
@@ -227,14 +197,7 @@ func (l *lister) response(i int, lim limits) responseRow {
 			return round(l.model.For(p, *c.jury).Mean)
 		})
 	}
-	for _, a := range l.Attributes {
-		own, has := a.responses[l.set.ID(i).String()]
-		if !has {
-			own = [3]number{unknown, unknown, unknown}
-		}
-		r.Attributes = append(r.Attributes, own)
-	}
-	if l.votes != nil && l.votes[i].total() > 0 {
+	if l.votes[i].Total() > 0 {
 		r.Votes = &l.votes[i]
 	}
 	return r
@@ -280,7 +243,7 @@ func (l *lister) widestGap(items []int) (widest *gap) {
 }
 
 // predictedEnds gives a prompt's lowest and highest group their means less their
-// constant offsets, on the response that parts the two most.
+// constant offsets, on the response that separates the two most.
 func (l *lister) predictedEnds(p model.Prompt, items []int) (widest *gap) {
 	ends := [2]int{l.roster.find(p.LowGroup), l.roster.find(p.HighGroup)}
 	if min(ends[0], ends[1]) < 0 {

@@ -6,6 +6,8 @@ package report
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"slices"
 
 	"pluralrm/annotators"
 	"pluralrm/cmd/internal/describe"
@@ -28,140 +30,175 @@ type Options struct {
 	NoText bool
 	// AnnotatorIDs names the dots of the map, which is then not coloured by groups or traits.
 	AnnotatorIDs bool
-	// ListBytes bounds the list of prompts. Zero is DefaultListBytes.
+	// ListBytes bounds the lists of prompts, of all attributes together. Zero is DefaultListBytes.
 	ListBytes int
-	// Attributes has each attribute of the checkpoint whose card is Whole, where
-	// the report's model is one of several.
-	Attributes []*Attribute
-	Whole      model.Card
-	// Audits are further sections, shown as they are.
-	Audits []describe.Section
+	// ScaleEnds names the lowest rating and the highest, by attribute. The key "" stands for any.
+	ScaleEnds map[string][2]string
+	Audits    []Audit
 
 	cells int // stands in for keptCells in tests
 }
 
 // A Report is ready to be written.
 type Report struct {
-	Title string
-	// Counts sizes the data, and Headline says how much of it is contested.
-	Counts, Headline string
-	// Ranking says how the prompts are ordered and flagged.
-	Ranking string
-	// Source says what Verdict was measured on.
-	Source  string
-	Verdict []describe.Finding
-	// Warnings say what not to trust, and Omissions what the page leaves out.
+	Title, Headline string
+	// Warnings say what not to trust, and Omissions what the file leaves out.
 	Warnings, Omissions []string
-	// Measured is the model's quality on the data, if that has ratings or votes.
-	Measured, Audits, Card []describe.Section
-	// People is empty, and the rest are nil, where the data has no part in them.
-	People                              describe.Section
-	Traits, Glossary, Picks, Attributes []describe.Section
 
-	top         []promptRow // the most contested, for Markdown
-	figures     figures
-	namesPeople bool
+	pages      []*page
+	attributes *attributesView // nil with one page
+}
+
+// A page is all that is shown of one attribute.
+type page struct {
+	Attribute string
+	// Counts sizes the data, and Headline says how much of it people disagree on.
+	Counts, Headline string
+	// Source says what Verdict was measured on.
+	Source              string
+	Verdict             []describe.Finding
+	Warnings, Omissions []string
+	Views               []view
+	NamesPeople         bool
+	Figures             figures
+}
+
+// A view asks one question, and answers it before all else.
+type view struct {
+	Name, Tab, Question string
+	// The first sentence of Answer is stressed. Method is folded away, as Details are.
+	Answer, Method  []string
+	Blocks, Details []describe.Section
+	// drawn has, for Markdown, the tables that the page's scripts make themselves.
+	drawn []describe.Section
 }
 
 // figures is what the page's scripts draw.
 type figures struct {
-	Scale scale `json:"scale"`
-	Rated bool  `json:"rated"`
+	Attribute string `json:"attribute"`
+	Scale     scale  `json:"scale"`
+	Rated     bool   `json:"rated"`
 	// Withholds says that some group's ratings are left out, for MinGroupSize.
 	Withholds    bool `json:"withholds"`
 	MinGroupSize int  `json:"minGroupSize"`
-	// Threshold is the predicted disagreement above which a response is contested, unless flags are Withheld.
+	// Threshold is the predicted disagreement above which a response is contested, if any can be.
 	Threshold number `json:"threshold"`
-	Withheld  bool   `json:"withheld,omitempty"`
 	// KnowsWhere is what the verdict says: that the model knows on which items groups differ.
-	KnowsWhere bool       `json:"knowsWhere"`
-	Groups     []groupRow `json:"groups"`
-	// WorstServed is the row of Groups that eval names so, or -1.
-	WorstServed int           `json:"worstServed"`
-	HeldOut     bool          `json:"heldOut"` // whether the groups' errors are the card's
-	Distances   []distanceMap `json:"distances"`
-	Scatter     scatter       `json:"scatter"`
+	KnowsWhere  bool          `json:"knowsWhere"`
+	Groups      []groupRow    `json:"groups"`
+	Served      string        `json:"served"` // which group is served worst
+	Distances   *distanceMap  `json:"distances"`
+	Scatter     []point       `json:"scatter"`
 	Calibration []calibration `json:"calibration"`
 	Curve       []model.Epoch `json:"curve"`
 	Listing     listing       `json:"listing"`
 
-	People     *peopleView        `json:"people"`
-	Glossary   *glossary          `json:"glossary"`
-	Picks      *model.PickQuality `json:"picks"`
-	Attributes *attributesView    `json:"attributes"`
+	People *peopleView        `json:"people"`
+	Themes []themeTable       `json:"themes"`
+	Picks  *model.PickQuality `json:"picks"`
 	// Neighbours and Quotes go by item, as responseRow.Item numbers them.
 	Neighbours map[int][][2]number `json:"neighbours"`
 	Quotes     map[int]quote       `json:"quotes"`
 }
 
-// A source is what every part of a report is made from.
+// A source is what every part of a page is made from.
 type source struct {
 	Options
+	*page
 	model       *model.Model
 	card        model.Card
 	set         *data.Set
-	predictions []model.Prediction // cross-validated where they can be, and with Groups only if keepsGroups
+	predictions []model.Prediction // cross-validated where they can be, and with Groups only within keptCells
 	trained     overlap.Items
 	prompts     []model.Prompt
 	err         error // of predicting again
 	ratings     int   // those that the model can be compared with
 	scale       scale
 	roster      *roster
-	basis       *model.Quality // what the verdict goes by, or nil
+	here, basis *model.Quality // on this data, and what the verdict goes by; either may be nil
+	verdicts    model.Verdicts
 	people      *annotators.Estimates
 	camps       []camp
+	rowOf       map[string]int // in the listing, by prompt id
+	listed      []bool         // by item
 }
 
-// New reports on m and set.
+// New reports on m and set, with a page for each attribute if they have several.
 func New(ctx context.Context, m *model.Model, set *data.Set, opts Options) (*Report, error) {
-	s, r, err := measured(ctx, m, set, opts)
-	if err != nil {
-		return nil, err
+	r, names := &Report{Title: opts.Title}, m.Attributes()
+	opts.ListBytes = cmp.Or(opts.ListBytes, DefaultListBytes) / max(1, len(names))
+	if names == nil {
+		s, err := newPage(ctx, m, set, opts)
+		if err != nil {
+			return nil, err
+		}
+		r.add(s.page)
+		r.Headline = s.Headline
+		return r, nil
 	}
-	if err := s.placePeople(ctx); err != nil {
-		return nil, err
+	r.attributes = &attributesView{Items: map[int][][3]number{}}
+	for _, name := range names {
+		own, _ := m.Attribute(name) // it is m's own name
+		s, err := newPage(ctx, own, set.Attribute(name), opts)
+		if err != nil {
+			return nil, fmt.Errorf("attribute %q: %w", name, err)
+		}
+		r.add(s.page)
+		r.attributes.add(s)
 	}
-	if err := s.describePeople(ctx, r); err != nil {
-		return nil, err
+	compared := r.attributes.finish(m.Card())
+	for _, p := range r.pages {
+		p.Views = slices.Insert(p.Views, 1, compared)
 	}
-	if err := s.list(ctx, r); err != nil {
-		return nil, err
-	}
-	s.compareAttributes(r)
-	r.figures.Distances, r.figures.Calibration = s.distances(), s.calibrations()
-	r.Omissions = append(r.Omissions, s.roster.omissions(opts.MinGroupSize)...)
-	if opts.NoText {
-		r.Audits = withoutText(r.Audits)
-		r.Omissions = append(r.Omissions, "The text of prompts and responses is left out, and with it the terms and topics.")
-	}
-	if opts.AnnotatorIDs && r.figures.People != nil {
-		r.Omissions = append(r.Omissions, "The map names its annotators, so it is not coloured by their groups or traits.")
-	}
-	return r, cmp.Or(s.err, ctx.Err())
+	r.Headline = compared.Answer[0]
+	return r, nil
 }
 
-// measured returns a report as far as its verdict.
-func measured(ctx context.Context, m *model.Model, set *data.Set, opts Options) (*source, *Report, error) {
+func (r *Report) add(p *page) {
+	r.pages = append(r.pages, p)
+	for _, text := range p.Warnings {
+		if r.attributes != nil {
+			text = p.Attribute + ": " + text
+		}
+		r.Warnings = append(r.Warnings, text)
+	}
+	for _, text := range p.Omissions {
+		if !slices.Contains(r.Omissions, text) {
+			r.Omissions = append(r.Omissions, text)
+		}
+	}
+}
+
+func newPage(ctx context.Context, m *model.Model, set *data.Set, opts Options) (*source, error) {
 	m, err := eval.WithGroupOffsets(ctx, m, set)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	s := &source{Options: opts, model: m, card: m.Card(), set: set}
+	s := &source{Options: opts, page: &page{Attribute: m.Card().Attribute}, model: m, card: m.Card(), set: set}
 	if err := s.predictAll(ctx); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	for i := range set.Len() {
 		s.ratings += len(s.scores(i))
 	}
-	s.scale = s.newScale()
-	s.roster = s.newRoster()
-	r := &Report{Title: opts.Title, Audits: opts.Audits, Card: describe.CardIn(m, s.setting()), namesPeople: opts.AnnotatorIDs}
-	r.figures = figures{
-		Scale: s.scale, Rated: s.ratings > 0,
-		Withholds: s.roster.small+s.roster.covering > 0, MinGroupSize: opts.MinGroupSize,
-		Withheld: s.card.Thresholds.Withheld, Threshold: s.scale.round(s.card.Thresholds.Contested), Curve: s.card.Curve, Quotes: map[int]quote{},
+	s.scale, s.roster = s.newScale(), s.newRoster()
+	s.Figures = figures{
+		Attribute: s.Attribute, Scale: s.scale, Rated: s.ratings > 0, Withholds: s.roster.hidden > 0, MinGroupSize: opts.MinGroupSize,
+		Threshold: s.scale.round(s.card.Thresholds.Contested), Curve: s.card.Curve, Quotes: map[int]quote{}, Scatter: s.scatter(),
 	}
-	return s, r, s.judge(ctx, r)
+	if s.card.Thresholds.Withheld {
+		s.Figures.Threshold = unknown
+	}
+	// After the first two, each step adds a view if the data has what it needs.
+	for _, step := range []func(context.Context) error{
+		s.judge, s.estimatePeople, s.promptsView, s.peopleView, s.groupsView, s.whyView, s.picksView, s.checksView, s.auditsView, s.cardView,
+	} {
+		if err := cmp.Or(step(ctx), s.err, ctx.Err()); err != nil {
+			return nil, err
+		}
+	}
+	s.Omissions = append(s.Omissions, s.roster.omissions(opts.MinGroupSize)...)
+	return s, nil
 }
 
 func (s *source) votesOnly() bool { return head.Likelihoods[s.card.Likelihood].Traits().Votes }
@@ -172,19 +209,4 @@ func (s *source) scores(i int) []float64 {
 		return nil
 	}
 	return s.set.Scores(i)
-}
-
-func (s *source) setting() describe.Setting {
-	in := describe.Setting{Withheld: s.roster.withheld, Groups: map[string]int{}, Languages: map[string]int{}}
-	for _, g := range s.roster.groups {
-		if g.ratings > 0 {
-			in.Groups[g.name] = g.ratings
-		}
-	}
-	for i := range s.set.Len() {
-		if language := s.set.Language(i); language != "" {
-			in.Languages[language]++
-		}
-	}
-	return in
 }

@@ -10,10 +10,10 @@ import (
 	"testing"
 
 	"pluralrm/bench/simulate"
-	"pluralrm/cmd/internal/describe"
 	"pluralrm/data"
 	"pluralrm/eval"
 	"pluralrm/internal/fault"
+	"pluralrm/internal/seq"
 	"pluralrm/internal/stats"
 	"pluralrm/model"
 	"pluralrm/train"
@@ -36,20 +36,20 @@ func TestVerdictAvoidsTheTrainingData(t *testing.T) {
 	}{
 		"new":                   {demoModel(), unseen, "Measured on this data", ""},
 		"trained on":            {trainedDemo(), unseen, "trained on 80 items here. Their predictions are cross-validated", ""},
-		"without fold models":   {demoModel(), same, "held out in training", ""},
+		"without fold models":   {demoModel(), same, "Measured in training", ""},
 		"half trained on":       {demoModel(), half, "leave out 40 items", ""},
-		"unrated":               {demoModel(), unrated, "held out in training", ""},
-		"without groups":        {demoModel(), ungrouped, "groups, which were measured in training", ""},
+		"unrated":               {demoModel(), unrated, "Measured in training", ""},
+		"without groups":        {demoModel(), ungrouped, "groups were measured in training", ""},
 		"nothing held out":      {nothingHeld, same, "", "Nothing was held out"},
 		"from another backbone": {demoModel(), func(_ int, item *data.Item) { item.Embedding[0] += 100 }, "Measured on this data", "unlike the training ones"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := reportOn(t, c.model, edited(80, c.edit), Options{})
 			warnings := strings.Join(r.Warnings, " ")
-			wantIn(t, r.Source, c.source)
+			wantIn(t, r.pages[0].Source, c.source)
 			wantIn(t, warnings, c.warning)
-			if checked := c.source != "" && c.source != "held out in training"; checked != (len(r.figures.Calibration) > 0) || checked != (r.Measured != nil) {
-				t.Errorf("%d calibrations, and %v", len(r.figures.Calibration), r.Measured)
+			if checked := c.source != "" && c.source != "Measured in training"; checked != (len(r.shown().Calibration) > 0) || checked != (r.view("checks").Details != nil) {
+				t.Errorf("%d calibrations, and %v", len(r.shown().Calibration), r.view("checks").Details)
 			}
 			if c.warning == "" && warnings != "" {
 				t.Errorf("warned: %s", warnings)
@@ -61,7 +61,7 @@ func TestVerdictAvoidsTheTrainingData(t *testing.T) {
 func TestGroupErrorsAreEvals(t *testing.T) {
 	p := edited(120, unseen)
 	want := must(eval.Model(t.Context(), demoModel(), must(p.Set()))).Groups.Groups
-	got := reportOn(t, demoModel(), p, Options{}).figures.Groups
+	got := reportOn(t, demoModel(), p, Options{}).shown().Groups
 	if len(got) != len(want) {
 		t.Fatalf("%d groups, want %d", len(got), len(want))
 	}
@@ -75,22 +75,25 @@ func TestGroupErrorsAreEvals(t *testing.T) {
 
 // With five ratings a cell, chance alone would put the distances a tenth higher.
 func TestObservedDistancesFindTheTruth(t *testing.T) {
-	p := demoPanel()
-	r := demoReport()
-	d := r.figures.Distances[0]
-	if d.Basis != model.Observed || !d.Denoised || len(d.Groups) != len(p.Groups) {
-		t.Fatalf("got %+v", d)
+	p := simulate.Causes(simulate.Config{Items: 1200, Dim: 24, Ratings: 20})
+	for i := range p.Items {
+		anonymous(i, &p.Items[i])
 	}
-	truthOf := func(g int) int { return slices.Index(p.Groups, r.figures.Groups[g].Name) }
-	for i, a := range d.Groups {
-		for j, b := range d.Groups {
-			var squares stats.Moments
-			for _, truth := range p.Truth {
-				squares.Add(math.Pow(truth.GroupMeans[truthOf(a)]-truth.GroupMeans[truthOf(b)], 2), 1)
-			}
-			if got, want := float64(d.Values[i][j]), math.Sqrt(squares.Mean); math.Abs(got-want) > 0.04 {
-				t.Errorf("groups %d and %d are %.3f apart, want %.3f", a, b, got, want)
-			}
+	r := reportOn(t, demoModel(), p, Options{NoText: true})
+	pairs := r.shown().Distances.Pairs
+	if len(pairs) != 6 {
+		t.Fatalf("there are %d pairs", len(pairs))
+	}
+	for _, pair := range pairs {
+		var squares stats.Moments
+		mean := func(truth simulate.Truth, k int) float64 {
+			return truth.GroupMeans[slices.Index(p.Groups, r.shown().Groups[pair.Groups[k]].Name)]
+		}
+		for _, truth := range p.Truth {
+			squares.Add(math.Pow(mean(truth, 0)-mean(truth, 1), 2), 1)
+		}
+		if want := math.Sqrt(squares.Mean); math.Abs(float64(pair.Gap)-want) > 0.04 {
+			t.Errorf("groups %v are %.3f apart, want %.3f", pair.Groups, pair.Gap, want)
 		}
 	}
 }
@@ -112,19 +115,24 @@ func TestOnlyPromptsThatSplitGroupsAreMarked(t *testing.T) {
 	}
 }
 
-func TestCalibrationShowsABias(t *testing.T) {
-	p := edited(400, func(_ int, item *data.Item) {
-		for j := range item.Ratings {
-			item.Ratings[j].Score++
-		}
-		anonymous(0, item)
-	})
-	for _, c := range reportOn(t, demoModel(), p, Options{}).figures.Calibration[:2] {
-		want := map[string]float64{"mean": 1, "disagreement": 0}[c.Of]
-		for _, point := range c.Points {
-			if math.Abs(float64(point[1]-point[0])-want) > 0.2 {
-				t.Errorf("%s: predicted and observed are %v, want them %v apart", c.Of, point, want)
+func TestCalibrationNamesEachFault(t *testing.T) {
+	for want, distort := range map[string]func(y, mean float64) float64{
+		"No miscalibration":        func(y, _ float64) float64 { return y },
+		"means are too high, by 0": func(y, _ float64) float64 { return y - 0.5 },
+		"disagreement is too low":  func(y, mean float64) float64 { return mean + 1.5*(y-mean) },
+		"less than predicted":      func(y, mean float64) float64 { return y - (mean-demoModel().Card().Scale.Mean)/2 },
+	} {
+		r := reportOn(t, demoModel(), edited(400, func(i int, item *data.Item) {
+			unseen(i, item)
+			anonymous(i, item)
+			mean := stats.Summarise(seq.Map(item.Ratings, func(r data.Rating) float64 { return r.Score })).Mean
+			for j, rating := range item.Ratings {
+				item.Ratings[j].Score = distort(rating.Score, mean)
 			}
+		}), Options{NoText: true})
+		wantIn(t, strings.Join(r.view("checks").Answer, " "), want)
+		if faults := seq.Count(r.shown().Calibration, func(c calibration) bool { return c.faulty }); faults > 1 {
+			t.Errorf("%s: %d charts have a fault", want, faults)
 		}
 	}
 }
@@ -142,7 +150,7 @@ func TestAFullPageKeepsTheFlaggedAndSaysSo(t *testing.T) {
 	for room, says := range map[int]string{2 << 20: "prompts: all ", 300 << 10: "prompts: the top "} {
 		r := reportOn(t, demoModel(), p, Options{ListBytes: room})
 		rows, size := rowsOf(t, r), 0
-		for _, raw := range r.figures.Listing.Rows {
+		for _, raw := range r.shown().Listing.Rows {
 			size += len(raw)
 		}
 		kept := slices.DeleteFunc(slices.Clone(rows), func(p promptRow) bool { return p.Cause == "" && !p.Divides })
@@ -159,9 +167,9 @@ func TestAHugePromptKeepsItsMostDisputedResponses(t *testing.T) {
 	r := reportOn(t, demoModel(), p, Options{ListBytes: 200 << 10})
 	rows := rowsOf(t, r)
 	if len(rows) != 1 || len(rows[0].Responses) >= 1200 || len(rows[0].Responses) < 20 {
-		t.Fatalf("got %d prompts: %s", len(rows), r.figures.Listing.Sample)
+		t.Fatalf("got %d prompts: %s", len(rows), r.shown().Listing.Sample)
 	}
-	wantIn(t, r.figures.Listing.Sample, "most disputed responses")
+	wantIn(t, r.shown().Listing.Sample, "responses with the most disagreement")
 }
 
 func TestTheSameInputGivesTheSameBytes(t *testing.T) {
@@ -197,8 +205,8 @@ func TestReadAudit(t *testing.T) {
 		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		sections, err := ReadAudit(path)
-		if len(sections) != want || (want == 0) != fault.IsBad(err) || slices.ContainsFunc(sections, func(s describe.Section) bool { return s.Title != "T" }) {
+		sections, err := ReadAudits(path)
+		if len(sections) != want || (want == 0) != fault.IsBad(err) || slices.ContainsFunc(sections, func(a Audit) bool { return a.Sections[0].Title != "T" }) {
 			t.Errorf("%q gave %v, %v; want %d sections", content, sections, err, want)
 		}
 	}
@@ -213,15 +221,15 @@ func TestPromptsEndAsContestedListsThem(t *testing.T) {
 	r := must(New(t.Context(), demoModel(), set, Options{MinGroupSize: 3}))
 	for k, want := range tally.Prompts() {
 		var row promptRow
-		if err := json.Unmarshal(r.figures.Listing.Rows[k], &row); err != nil {
+		if err := json.Unmarshal(r.shown().Listing.Rows[k], &row); err != nil {
 			t.Fatal(err)
 		}
-		if ends := row.Ends.Groups; r.figures.Groups[ends[0]].Name != want.LowGroup || r.figures.Groups[ends[1]].Name != want.HighGroup || row.Gap.Basis != model.Observed {
+		if ends := row.Ends.Groups; r.shown().Groups[ends[0]].Name != want.LowGroup || r.shown().Groups[ends[1]].Name != want.HighGroup || row.Gap.Basis != model.Observed {
 			t.Errorf("prompt %s ends in %v, want %s and %s", row.ID, ends, want.LowGroup, want.HighGroup)
 		}
 	}
 	anew := must(New(t.Context(), demoModel(), set, Options{MinGroupSize: 3, cells: 1}))
-	if string(must(json.Marshal(anew.figures))) != string(must(json.Marshal(r.figures))) {
+	if string(must(json.Marshal(anew.shown()))) != string(must(json.Marshal(r.shown()))) {
 		t.Error("the page differs when the groups' predictions are not kept")
 	}
 }

@@ -1,12 +1,19 @@
 package report
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
+	"maps"
 	"math"
 	"slices"
+	"strings"
+	"unicode"
 
 	"pluralrm/annotators/agreement"
+	"pluralrm/cmd/internal/describe"
 	"pluralrm/internal/head"
+	"pluralrm/model"
 )
 
 // A number is null in JSON unless it is finite.
@@ -31,10 +38,11 @@ func share(x float64) number { return rounded(x, 3) }
 
 // A scale is the axis that ratings are drawn on.
 type scale struct {
-	Likelihood    string  `json:"likelihood"`
-	LowerIsBetter bool    `json:"lowerIsBetter"`
-	Min           float64 `json:"min"`
-	Max           float64 `json:"max"`
+	Likelihood string `json:"likelihood"`
+	// Ends names the lowest rating and the highest. They are better or worse only if the user said so.
+	Ends [2]string `json:"ends"`
+	Min  float64   `json:"min"`
+	Max  float64   `json:"max"`
 	// Decimals is how many of them a reader needs.
 	Decimals int `json:"decimals"`
 	// Bins are the centres of a histogram's bars. If Levels, they are the ratings themselves.
@@ -47,7 +55,7 @@ const mostBins = 20
 
 func (s *source) newScale() scale {
 	trained := s.card.Scale
-	sc := scale{Likelihood: s.card.Likelihood, LowerIsBetter: s.card.LowerIsBetter, Min: trained.Min, Max: trained.Max, Decimals: 2}
+	sc := scale{Likelihood: s.card.Likelihood, Ends: s.scaleEnds(), Min: trained.Min, Max: trained.Max, Decimals: 2}
 	if s.votesOnly() {
 		sc.Min, sc.Max = math.Inf(1), math.Inf(-1)
 		for _, p := range s.predictions {
@@ -76,6 +84,36 @@ func (s *source) newScale() scale {
 	}
 	return sc
 }
+
+// scaleEnds takes the names that were given to the report, or else the words of --score-map.
+func (s *source) scaleEnds() [2]string {
+	var words [2]string
+	if r := s.card.Reading; r != nil {
+		for _, word := range slices.Sorted(maps.Keys(r.ScoreMap)) {
+			if end := slices.Index([]float64{s.card.Scale.Min, s.card.Scale.Max}, r.ScoreMap[word]); end >= 0 && strings.ContainsFunc(word, unicode.IsLetter) {
+				words[end] = word
+			}
+		}
+	}
+	switch given := cmp.Or(s.ScaleEnds[s.Attribute], s.ScaleEnds[""]); {
+	case given != [2]string{}:
+		return given
+	case s.votesOnly():
+		return [2]string{"loses votes", "wins votes"}
+	case words[0] != "" && words[1] != "":
+		return words
+	case s.card.LowerIsBetter:
+		return [2]string{"better", "worse"}
+	}
+	return [2]string{"lower", "higher"}
+}
+
+// spell writes a figure in the ratings' units.
+func (sc scale) spell(x float64) string {
+	return fmt.Sprintf("%.*f", sc.Decimals, rounded(x, sc.Decimals)+0)
+}
+
+func percent(share float64) string { return describe.Percent(model.Figure{Value: share}) }
 
 // round keeps one decimal more than is shown, of a figure in the ratings' units.
 func (sc scale) round(x float64) number { return rounded(x, sc.Decimals+1) }

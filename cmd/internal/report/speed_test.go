@@ -28,7 +28,7 @@ func BenchmarkLargePage(b *testing.B) {
 				page, _ = written(b, r)
 			}
 			b.ReportMetric(float64(len(page))/1e6, "MB")
-			b.ReportMetric(float64(len(r.figures.Listing.Rows)), "prompts")
+			b.ReportMetric(float64(len(r.shown().Listing.Rows)), "prompts")
 			for _, name := range slices.Sorted(maps.Keys(launchers)) {
 				open, filter, compare := timePage(launchers[name](b).open(b, page, wide))
 				b.ReportMetric(open, name+"-open-ms")

@@ -88,6 +88,26 @@ func (t tab) want(format string, args ...any) {
 	t.Errorf("not so: "+format, args...)
 }
 
+// wait is want, for a page that is being loaded anew.
+func (t tab) wait(expression string) {
+	t.Helper()
+	for range 600 {
+		var reply struct{ Result struct{ Value bool } }
+		if t.try("script.evaluate", object{"expression": "Boolean(" + expression + ")", "target": object{"context": t.context}, "awaitPromise": false}, &reply) == nil && reply.Result.Value {
+			return
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
+	t.Fatalf("not so: %s", expression)
+}
+
+// visit opens an address as a link from elsewhere does.
+func (t tab) visit(address string) {
+	t.Helper()
+	t.do("browsingContext.navigate", object{"url": "about:blank", "wait": "complete"})
+	t.do("browsingContext.navigate", object{"url": address, "wait": "complete"})
+}
+
 // wantInView fails unless the top of an element is what a reader sees at that place, with room below it.
 func (t tab) wantInView(selector string) {
 	t.Helper()
@@ -146,15 +166,17 @@ func (t tab) texts(selector string) []string {
 
 func (t tab) text(selector string) string { t.Helper(); return strings.Join(t.texts(selector), "\n") }
 
-// download clicks a button, and reads the file that the browser saves.
+// download clicks a button, and reads the file that the browser saves, whose name must fit a pattern.
 func (t tab) download(selector, name string) string {
 	t.Helper()
 	dir := t.TempDir()
 	t.call(t.TB, "browser.setDownloadBehavior", object{"downloadBehavior": object{"type": "allowed", "destinationFolder": dir}}, nil)
 	t.click(selector)
 	for range 3000 {
-		if content, _ := os.ReadFile(filepath.Join(dir, name)); strings.HasSuffix(string(content), "\n") && len(must(os.ReadDir(dir))) == 1 {
-			return string(content)
+		if found := must(filepath.Glob(filepath.Join(dir, name))); len(found) == 1 && len(must(os.ReadDir(dir))) == 1 {
+			if content, _ := os.ReadFile(found[0]); strings.HasSuffix(string(content), "\n") {
+				return string(content)
+			}
 		}
 		time.Sleep(20 * time.Millisecond)
 	}
@@ -163,7 +185,10 @@ func (t tab) download(selector, name string) string {
 }
 
 // saved downloads the file of a chart.
-func (t tab) saved(name string) string { t.Helper(); return t.download(`[data-save="`+name+`"]`, name) }
+func (t tab) saved(name string) string {
+	t.Helper()
+	return t.download(`[data-save="`+name+`"]`, strings.Replace(name, ".", "*.", 1))
+}
 
 func records(tb testing.TB, content string) (rows []map[string]string) {
 	tb.Helper()

@@ -15,103 +15,71 @@ import (
 )
 
 // judge measures the model and gives the verdict. Where the data has nothing to
-// measure it on, the card's held-out figures stand in.
-func (s *source) judge(ctx context.Context, r *Report) error {
-	here, err := s.measure(ctx)
-	if err != nil {
+// measure a part on, the card's held-out figures stand in.
+func (s *source) judge(ctx context.Context) (err error) {
+	if s.here, err = s.measure(ctx); err != nil {
 		return err
 	}
-	if here != nil {
-		r.Measured = describe.Quality(here, "")
-		result, err := eval.Evaluate(ctx, s.model, s.set, eval.Options{})
-		if err != nil {
-			return err
-		}
-		r.figures.Picks, here.Picks, here.Length, here.Junk = result.Picks, result.Picks, result.Length, result.Junk
-		if rewards := describe.Quality(here, "")[len(r.Measured):]; here.Picks != nil {
-			r.Picks = rewards
-		} else {
-			r.Measured = append(r.Measured, rewards...)
-		}
-	}
-	var basis, ratings *model.Quality
-	if here == nil {
+	var ratings *model.Quality
+	if s.here == nil {
 		if ratings, err = s.ofRatings(ctx); err != nil {
 			return err
 		}
 	}
-	switch held := s.redact(s.card.HeldOut); {
-	case held != nil && here == nil:
-		basis, r.figures.HeldOut = new(*held), true
-		r.Source = fmt.Sprintf("Measured on %s held out in training.", describe.Count(held.Items, "response"))
+	var source []string
+	switch held := s.setting().Redact(s.card.HeldOut); {
+	case s.here != nil:
+		s.basis, source = new(*s.here), []string{"Measured on this data."}
+		if s.here.Groups == nil && held != nil && held.Groups != nil {
+			s.basis.Groups, source = held.Groups, append(source, "The groups were measured in training.")
+		}
+		if s.here.Junk == nil && held != nil && held.Junk != nil {
+			s.basis.Junk, source = held.Junk, append(source, "Junk was tried in training.")
+		}
+	case held != nil:
+		s.basis, source = new(*held), []string{fmt.Sprintf("Measured in training, on %s.", describe.Count(held.Items, "held-out response"))}
 		if ratings != nil && ratings.Groups != nil {
-			basis.Groups = new(*cmp.Or(held.Groups, ratings.Groups))
-			basis.Groups.BetweenShare, basis.Groups.Sample = ratings.Groups.BetweenShare, ratings.Groups.Sample
-		}
-	case here != nil:
-		basis, r.Source = new(*here), "Measured on this data."
-		if here.Groups == nil && held != nil && held.Groups != nil {
-			basis.Groups, r.figures.HeldOut = held.Groups, true
-			r.Source = "Measured on this data, but for the groups, which were measured in training."
+			s.basis.Groups = new(*cmp.Or(held.Groups, ratings.Groups))
+			s.basis.Groups.BetweenShare, s.basis.Groups.Sample = ratings.Groups.BetweenShare, ratings.Groups.Sample
 		}
 	}
-	if basis != nil {
-		r.Source = strings.Join(slices.Concat([]string{r.Source}, describe.TrainedOn(basis), []string{"Ranges are 95% intervals."}), " ")
+	if s.basis != nil {
+		s.Source = strings.Join(slices.Concat(source, describe.TrainedOn(s.basis), []string{"Ranges in brackets are 95% intervals."}), " ")
+		s.Figures.KnowsWhere = describe.KnowsWhere(s.basis.Groups)
 	}
+	s.verdicts = eval.Judge(s.basis)
+	for _, a := range s.Audits { // an audit tries more kinds of junk, and a search
+		if a.Junk != nil && a.Junk.Value != model.Unknown && s.verdicts.ResistsJunk.Value != model.No {
+			s.verdicts.ResistsJunk = *a.Junk
+		}
+	}
+	s.Verdict = describe.Verdict(s.verdicts, s.basis, ratings)
 	if n := s.trained.LeftOut(); n > 0 {
-		r.Omissions = append(r.Omissions, fmt.Sprintf("The checks of the model leave out %s that it was trained on and has no cross-validated prediction for. "+
+		s.Omissions = append(s.Omissions, fmt.Sprintf("The checks of the model leave out %s that it was trained on and has no cross-validated prediction for. "+
 			"The lists show the model's scores for them.", describe.Count(n, "response")))
 	}
-	s.basis, r.Verdict, r.figures.Groups = basis, describe.Verdict(basis, ratings), s.groupRows(basis)
-	r.figures.KnowsWhere = basis != nil && describe.KnowsWhere(basis.Groups)
-	if r.figures.HeldOut {
-		r.Measured = withoutRulings(r.Measured)
-	} else {
-		r.Card = withoutRulings(r.Card)
+	if unfamiliar := seq.Count(s.predictions, func(p model.Prediction) bool { return p.Unfamiliar }); 10*unfamiliar > s.set.Len() {
+		s.Warnings = []string{fmt.Sprintf("%d%% of these embeddings are unlike the training ones, so for them the page shows how the model behaves out of distribution.", 100*unfamiliar/s.set.Len())}
 	}
-	r.figures.WorstServed = -1
-	if basis != nil && basis.Groups != nil {
-		r.figures.WorstServed = s.roster.find(basis.Groups.WorstServed)
-	}
-	r.Warnings = append(s.warnings(), s.card.Warnings...)
+	s.Warnings = append(s.Warnings, s.card.Warnings...)
 	return nil
-}
-
-// withoutRulings drops from figures that the verdict does not go by what they
-// conclude of groups: who is worst served, and whether the model knows where they
-// differ. The report gives one answer to each.
-func withoutRulings(sections []describe.Section) []describe.Section {
-	for k, s := range sections {
-		if at := slices.IndexFunc(s.Rows, func(row []string) bool { return len(row) > 0 && row[0] == describe.WorstServed }); at >= 0 {
-			sections[k].Sentences, sections[k].Rows = nil, slices.Delete(s.Rows, at, at+1)
-		}
-	}
-	return slices.DeleteFunc(sections, func(s describe.Section) bool {
-		return len(s.Header) > 0 && s.Header[0] == "group" && slices.Contains(s.Header, "NLL")
-	})
 }
 
 // measure returns the model's quality on the data, or nil unless an item with a
 // held-out prediction has ratings or votes.
-func (s *source) measure(ctx context.Context) (q *model.Quality, err error) {
+func (s *source) measure(ctx context.Context) (*model.Quality, error) {
 	held := s.set.Subset(s.trained.HeldOut())
 	if !agreement.Judged(held) || s.votesOnly() && len(held.Votes()) == 0 {
 		return nil, nil
 	}
-	if s.keepsGroups() && s.trained.CrossValidated()+s.trained.LeftOut() == 0 {
-		q, err = eval.Stream(ctx, s.model, s.set, func(add func(int, model.Prediction)) error {
-			for i, p := range s.predictions {
-				add(i, p)
-			}
-			return nil
-		})
-	} else {
-		q, err = eval.Model(ctx, s.model, s.set)
+	result, err := eval.Evaluate(ctx, s.model, s.set, eval.Options{})
+	if err != nil {
+		return nil, err
 	}
-	if err == nil && q.Groups != nil {
-		q.Groups.Groups = s.groupErrors()
+	if result.Groups != nil {
+		result.Groups.Groups = s.groupErrors()
 	}
-	return s.redact(q), err
+	return s.setting().Redact(result.Quality), nil
 }
 
 // ofRatings returns how groups differ, which is a fact about the ratings whatever the
@@ -130,14 +98,44 @@ func (s *source) ofRatings(ctx context.Context) (*model.Quality, error) {
 	return &model.Quality{Groups: &model.GroupQuality{BetweenShare: q.Groups.BetweenShare, P: q.Groups.P, Sample: q.Groups.Sample, Gain: none, Where: none}}, nil
 }
 
-func (s *source) redact(q *model.Quality) *model.Quality {
-	return describe.Setting{Withheld: s.roster.withheld}.Redact(q)
+func (s *source) setting() describe.Setting {
+	in := describe.Setting{Withheld: s.roster.withheld, Groups: map[string]int{}, Languages: map[string]int{}}
+	for _, g := range s.roster.groups {
+		if g.ratings > 0 {
+			in.Groups[g.name] = g.ratings
+		}
+	}
+	for i := range s.set.Len() {
+		if language := s.set.Language(i); language != "" {
+			in.Languages[language]++
+		}
+	}
+	return in
 }
 
-func (s *source) warnings() (warnings []string) {
-	unfamiliar := seq.Count(s.predictions, func(p model.Prediction) bool { return p.Unfamiliar })
-	if share := float64(unfamiliar) / float64(s.set.Len()); share > 0.1 {
-		warnings = append(warnings, fmt.Sprintf("%.0f%% of these embeddings are unlike the training ones, so for them the page shows how the model behaves out of distribution.", 100*share))
+func (s *source) picksView(context.Context) error {
+	if s.here == nil || s.here.Picks == nil {
+		return nil
 	}
-	return warnings
+	s.Figures.Picks = s.here.Picks
+	sections := slices.Concat(describe.Picks(s.here.Picks), describe.Length(s.here.Length))
+	rules := sections[0]
+	s.Views = append(s.Views, view{
+		Name: "picks", Tab: "Ranking rules", Question: rules.Title, Answer: rules.Sentences,
+		Method: []string{"A rule turns the predictions for a response into one reward; give it to rank, serve or export as --by RULE. " +
+			"Another rule is recommended over mean if the people whom a pick serves worst gain from it beyond chance, and gain more than the majority loses."},
+		Blocks: []describe.Section{{Title: "The rules", Header: rules.Header, Rows: rules.Rows}}, Details: sections[1:],
+	})
+	return nil
+}
+
+// cardView leaves the groups' figures to their own view, so that the page gives one answer about them.
+func (s *source) cardView(context.Context) error {
+	in := s.setting()
+	in.NoGroupFigures = true
+	card, d := describe.CardIn(s.model, in), s.card.Data
+	trained := fmt.Sprintf("It was trained on %s to %s.", describe.Count(d.Items-d.Unrated, "response"), describe.Count(d.Prompts, "prompt"))
+	s.Views = append(s.Views, view{Name: "card", Tab: "Model card", Question: "What is this model?", Answer: []string{card[0].Sentences[0], trained}, Blocks: card})
+	card[0].Sentences = card[0].Sentences[1:]
+	return nil
 }

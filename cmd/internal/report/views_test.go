@@ -18,10 +18,8 @@ import (
 	"pluralrm/bench/simulate"
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/data"
-	"pluralrm/eval"
 	"pluralrm/internal/seq"
-	"pluralrm/model"
-	"pluralrm/train"
+	"pluralrm/internal/stats"
 )
 
 func field(record map[string]string, name string) float64 {
@@ -50,13 +48,17 @@ func testComparing(t *testing.T, b *browser) {
 				means[k], variances[k], n[k] = append(means[k], stat.Mean(side, nil)), append(variances[k], stat.Variance(side, nil)), float64(len(side))
 			}
 		}
-		offset, critical := stat.Mean(means[0], nil)-stat.Mean(means[1], nil), distuv.StudentsT{Sigma: 1, Nu: n[0] + n[1] - 2}.Quantile(1-0.025/4)
+		offset, student := stat.Mean(means[0], nil)-stat.Mean(means[1], nil), distuv.StudentsT{Sigma: 1, Nu: n[0] + n[1] - 2}
+		errorOf := func(i int) float64 {
+			return math.Sqrt(max(variances[0][i], stat.Mean(variances[0], nil))/n[0] + max(variances[1][i], stat.Mean(variances[1], nil))/n[1])
+		}
+		adjusted := stats.FalseDiscoveries(seq.Of(len(p.Items), func(i int) float64 { return 2 * student.Survival(math.Abs(means[0][i]-means[1][i]-offset)/errorOf(i)) }))
+		critical := student.Quantile(1 - 0.025*float64(seq.Count(adjusted, func(q float64) bool { return q <= 0.05 }))/float64(len(p.Items)))
 		page.choose("against", against)
-		saved, last, marked := records(t, page.download("#save", "gaps.csv")), math.Inf(1), map[bool]int{}
+		saved, last, marked := records(t, page.saved("prompts.csv")), math.Inf(1), map[bool]int{}
 		for _, record := range saved {
 			i := slices.IndexFunc(p.Items, func(item data.Item) bool { return item.ID.String() == record["id"] })
-			variance := func(k int) float64 { return max(variances[k][i], stat.Mean(variances[k], nil)) / n[k] }
-			beyond, margin := means[0][i]-means[1][i]-offset, critical*math.Sqrt(variance(0)+variance(1))
+			beyond, margin := means[0][i]-means[1][i]-offset, critical*errorOf(i)
 			if max(math.Abs(field(record, "offset")-offset), math.Abs(field(record, "beyond_low")-beyond+margin), math.Abs(field(record, "beyond_high")-beyond-margin)) > 0.01 ||
 				math.Abs(beyond) > last+0.005 || record["against"] != against {
 				t.Fatalf("after a gap of %.3f comes %v; want %.3f ± %.3f beyond %.3f", last, record, beyond, margin, offset)
@@ -102,6 +104,8 @@ func testComparingByChance(t *testing.T, b *browser) {
 			for _, against := range append([]string{"the rest"}, demoPanel().Groups[:k]...) {
 				if page.choose("against", against); !strings.Contains(page.text("#comparison"), "No prompt stands out from chance") {
 					alarms++
+				} else if intervals := page.texts("td.beyond small"); len(intervals) == 0 || slices.ContainsFunc(intervals, func(text string) bool { return strings.Count(text, "+") == 2 || strings.Count(text, "−") == 2 }) {
+					t.Errorf("no prompt stands out, above the intervals %q", intervals)
 				}
 			}
 		}
@@ -109,7 +113,7 @@ func testComparingByChance(t *testing.T, b *browser) {
 			t.Errorf("%s: %d of 10 comparisons find a prompt", name, alarms)
 		}
 		if page.choose("against", "alder"); name == "an offset" {
-			page.want(`/maple rated (0\.[89]|1\.[01])\d lower than alder/.test(%s.textContent)`, one("#comparison"))
+			page.want(`/On average maple is (0\.[89]|1\.[01])\d lower/.test(%s.textContent)`, one("#comparison"))
 		}
 	}
 }
@@ -129,13 +133,12 @@ func testGroupMap(t *testing.T, b *browser) {
 	page.want(`%s.querySelectorAll("polygon").length === 41`, one("#detail svg"))
 	page.view("groups")
 	const names = "#group-map .stays > text:nth-of-type(n+4)"
-	wantIn(t, page.text("#group-map"), "16 largest of 40", "alike ← → far apart")
+	wantIn(t, page.text("#group-map"), "16 of the 40", "alike ← → far apart")
 
-	d := r.figures.Distances[0]
-	at := slices.Index(d.Groups, 7)
-	nearest := slices.SortedFunc(slices.Values(seq.Indices(40)), func(a, b int) int { return int(1e6 * (d.Values[at][a] - d.Values[at][b])) })
+	pairs := r.shown().Distances.Pairs
+	nearest := pairs[slices.IndexFunc(pairs, func(p *groupPair) bool { return slices.Contains(p.Groups[:], 7) })].Groups
 	page.choose("like", "g007")
-	if got := page.texts(names); len(got) != 16 || got[0] != "g007" || got[1] != r.figures.Groups[d.Groups[nearest[1]]].Name {
+	if got := page.texts(names); len(got) != 16 || got[0] != "g007" || got[1] != r.shown().Groups[nearest[0]+nearest[1]-7].Name {
 		t.Errorf("the groups like g007 are %q", got)
 	}
 
@@ -146,7 +149,7 @@ func testGroupMap(t *testing.T, b *browser) {
 	}
 	// Two cells and the key have the cross.
 	page.want(`document.querySelectorAll("#group-map .told").length === 4 && document.querySelectorAll("#group-map path").length === 3`)
-	wantIn(t, page.text("#group-map svg"), "no data")
+	wantIn(t, page.text("#group-map svg"), "too few in common")
 
 	evaluate[any](page, `document.querySelectorAll(".picker input:not(:checked)").forEach((box) => { box.checked = true; })`)
 	page.click(`.picker [value="g002"]`)
@@ -160,7 +163,7 @@ func testGroupMap(t *testing.T, b *browser) {
 	wantIn(t, page.text("#comparison"), "g007", "uncertainty cannot be told")
 	page.choose("group", "g000")
 	page.choose("against", "g001")
-	wantIn(t, page.text("#comparison"), "is predicted to rate")
+	wantIn(t, page.text("#comparison"), "responses show the ratings of both")
 }
 
 // testOneAnswer shows models data that their cards would rule otherwise on.
@@ -184,7 +187,7 @@ func testOneAnswer(t *testing.T, b *browser) {
 		return reportOn(t, m, erratic("maple"), Options{NoText: true})
 	}), wide)
 	page.view("groups")
-	answers := evaluate[[]string](page, `[...document.querySelectorAll("#worst, tr")].map((node) => node.textContent).filter((text) => /worst served/.test(text))`)
+	answers := evaluate[[]string](page, `[...document.querySelectorAll("figcaption strong, tr")].map((node) => node.textContent).filter((text) => /predicted least well/.test(text))`)
 	if len(answers) == 0 || slices.ContainsFunc(answers, func(answer string) bool { return !strings.Contains(answer, "maple") }) {
 		t.Errorf("the page says %q, want maple throughout", answers)
 	}
@@ -221,11 +224,11 @@ func testPeople(t *testing.T, b *browser) {
 	page.want(`/camp 1: \d+ of \d+ rated/.test(%s.textContent)`, one("#detail"))
 	page.view("people")
 	wantIn(t, page.text("#people"), "2 camps, of 45 and 15", "creed: ", "email cannot be tested")
-	wantIn(t, page.text("#variance svg"), "viewpoint: "+describe.Percent(r.figures.People.Shares.Viewpoint), "habit", "the rest")
+	wantIn(t, page.text("#variance svg"), "viewpoint: "+describe.Percent(r.shown().People.Shares.Viewpoint), "offset", "unexplained")
 	wantIn(t, page.text("#trait-shares svg"), "✱ creed")
 	wantIn(t, page.text("#annotators svg"), "camp 1 (45)", "camp 2 (15)", "axis 1")
-	if dots := records(t, page.saved("annotators.csv")); len(dots) != 60 || len(dots[0]) != 3 {
-		t.Errorf("the CSV has %d dots such as %v, want 60 with a place and a camp", len(dots), dots[0])
+	if dots := records(t, page.saved("annotators.csv")); len(dots) != 60 || len(dots[0]) != 4 {
+		t.Errorf("the CSV has %d dots such as %v, want 60 with a place, a camp and a note", len(dots), dots[0])
 	}
 	for trait, says := range map[string]string{"creed": "goes with axis 1", "hand": "may be chance", "age": "or more (15)"} {
 		page.choose("colour", trait)
@@ -236,76 +239,29 @@ func testPeople(t *testing.T, b *browser) {
 			}
 		}
 	}
-	page.click("#ends .ends > :nth-child(2) button")
-	wantIn(t, page.text("#detail .response:first-child"), "that you chose", smallSociety().panel.Items[r.figures.People.Ends[0][1][0]].ID.String())
+	page.click("#ends-1 li button")
+	wantIn(t, page.text("#detail .response:first-child"), "that you chose", smallSociety().panel.Items[r.shown().People.Axes[0].Higher[1][0].Row].ID.String())
 }
 
 func testWhy(t *testing.T, b *browser) {
 	r, items := demoReport(), demoPanel().Items
 	rows, page := rowsOf(t, r), b.show(t, r, wide)
 	lead := rows[0].Gap.Item
-	neighbour := items[int(r.figures.Neighbours[lead][0][0])]
+	neighbour := items[int(r.shown().Neighbours[lead][0][0])]
 	wantIn(t, page.text("#detail .response:first-child .quotes"), neighbour.Response, "20 ratings: mean")
 	page.click("#detail .quotes button")
 	wantIn(t, page.text("#detail h3, #detail .response:first-child"), neighbour.Prompt, neighbour.ID.String())
 
 	page.view("why")
-	terms := r.figures.Glossary.Terms.List
-	k := slices.IndexFunc(terms, func(term theme) bool { return len(term.Name) > 6 && !strings.Contains(term.Name, " ") })
-	page.click(fmt.Sprintf("#terms tbody tr:nth-child(%d) button", k+1))
+	terms := page.texts("#terms-gaps tbody button")
+	k := slices.IndexFunc(terms, func(term string) bool { return len(term) > 6 && !strings.Contains(term, " ") })
+	page.click(fmt.Sprintf("#terms-gaps tbody tr:nth-child(%d) button", k+1))
 	page.wantList(rows, func(p promptRow) bool {
-		return slices.ContainsFunc(p.Responses, func(r responseRow) bool { return strings.Contains(strings.ToLower(p.Text+" "+r.Text), terms[k].Name) })
+		return slices.ContainsFunc(p.Responses, func(r responseRow) bool { return strings.Contains(strings.ToLower(p.Text+" "+r.Text), terms[k]) })
 	})
 	page.view("why")
-	page.click("#topics tbody button")
-	wantIn(t, page.text("#found"), fmt.Sprintf("of %d prompts", r.figures.Glossary.Topics.List[0].Prompts))
-}
-
-// twoAttributes reports on responses rated for "helpful", and for "toxic" on a scale ten times as wide.
-func twoAttributes(t *testing.T) (r *Report, picks *model.PickQuality) {
-	names, panels := []string{"helpful", "toxic"}, []simulate.Panel{edited(240, anonymous), edited(240, anonymous)}
-	for i, item := range panels[1].Items {
-		for j := range item.Ratings {
-			item.Ratings[j].Score = 10 * panels[0].Items[i^4].Ratings[j].Score
-		}
-	}
-	sets := seq.Map(panels, func(p simulate.Panel) *data.Set { return must(p.Set()) })
-	whole := must(train.Fit(t.Context(), must(sets[0].WithAttributes(names, sets)), train.Options{Epochs: 8, NoGroups: true}))
-	opts := Options{MinGroupSize: DefaultMinGroupSize, Whole: whole.Card()}
-	for k, name := range names {
-		for i := range panels[k].Items {
-			unseen(i, &panels[k].Items[i])
-		}
-		opts.Attributes = append(opts.Attributes, must(NewAttribute(t.Context(), must(whole.Attribute(name)), must(panels[k].Set()), opts)))
-	}
-	picks = must(eval.Evaluate(t.Context(), must(whole.Attribute("toxic")), must(panels[1].Set()), eval.Options{})).Picks
-	return reportOn(t, must(whole.Attribute("helpful")), panels[0], opts), picks
-}
-
-func testAttributes(t *testing.T, b *browser) {
-	r, picks := twoAttributes(t)
-	page := b.show(t, r, wide)
-	rows := rowsOf(t, r)
-	wantIn(t, page.text("header"), "about helpful, the first of 2 attributes")
-	wantIn(t, page.text("#detail .response:first-child table"), "helpful", "toxic")
-	page.view("attributes")
-	wantIn(t, page.text("#each-attribute"), "10 to 50", r.Verdict[0].Answer)
-	wantIn(t, page.text("#attribute-correlations svg"), fmt.Sprintf("helpful and toxic: %.2f", r.figures.Attributes.Correlations[0][1])[:19])
-	page.click("#each-attribute tr:nth-child(2) button")
-	page.wantList(rows, func(p promptRow) bool { return slices.Contains(p.ContestedOn, 1) })
-
-	page.view("picks")
-	wantIn(t, page.text("#best-of-n figcaption"), "the pick by mean beats chance")
-	page.choose("attribute", "toxic")
-	saved := records(t, page.saved("best-of-n.csv"))
-	for k, want := range picks.Rules[0].BestOf {
-		if got := saved[k+1]; got["picked"] != "by mean" || field(got, "n") != float64(want.N) || field(got, "worth") != want.Rating.Value {
-			t.Errorf("the curve has %v, and eval %+v", got, want)
-		}
-	}
-	page = b.show(t, demoReport(), wide)
-	page.view("picks")
-	wantIn(t, page.text("#best-of-n figcaption"), "beats chance by")
+	page.click("#topics-flags tbody button")
+	wantIn(t, page.text("#found"), fmt.Sprintf("of %d prompts", r.shown().Themes[3].Themes[0].Prompts))
 }
 
 // wantPaper checks that a saved chart stands by itself, and returns its text.
@@ -341,13 +297,13 @@ func wantPaper(tb testing.TB, content string) (text string) {
 func testSaving(t *testing.T, b *browser) {
 	page := b.show(t, demoReport(), wide)
 	evaluate[any](page, `document.documentElement.classList.add("dark")`)
-	wantIn(t, wantPaper(t, page.download("#save-chart", "prompts.svg")), "disagreement")
+	wantIn(t, wantPaper(t, page.saved("prompts.svg")), "disagreement")
 	for view, c := range map[string]struct {
 		name, says string
 		records    int
 	}{
 		"prompts": {"ratings", "share of the ratings", 10}, "people": {"variance", "viewpoint", 4}, "groups": {"group-map", "far apart", 6},
-		"why": {"terms", "effect", 20}, "checks": {"scatter", "contested by groups", 1280},
+		"why": {"terms-gaps", "gap between", 20}, "checks": {"scatter", "contested (predicted)", 1280},
 	} {
 		page.view(view)
 		wantIn(t, wantPaper(t, page.saved(c.name+".svg")), c.says)

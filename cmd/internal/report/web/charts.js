@@ -23,6 +23,7 @@ const sheet = (width, height, ...children) =>
   svg("svg", { width, height, viewBox: `0 0 ${width} ${height}`, "font-family": FONT, "font-size": 12, fill: hue("ink") }, children);
 // label centres a line of text on y.
 const label = (x, y, text, anchor, more) => svg("text", { x, y: y + 4, "text-anchor": anchor, ...more }, text);
+const axisLabel = (text, x, y, width) => label(Math.min(x, width - textWidth(clip(text, width)) / 2), y, clip(text, width), "middle");
 const faint = { fill: hue("muted") };
 const rule = (x1, y1, x2, y2, name = "line", more = {}) => svg("line", { x1, y1, x2, y2, stroke: hue(name), ...more });
 const upright = (x, y) => ({ transform: `rotate(-90 ${x.toFixed(2)} ${y.toFixed(2)})` });
@@ -86,7 +87,7 @@ function plot(width, { x, y, all, height = 270 }) {
     across.ticks.map((v) => [rule(atX(v), top, atX(v), bottom + 4, grid(v)), label(atX(v), bottom + 13, spellX(v), "middle", faint)]),
     up.ticks.map((v) => [rule(left - 4, atY(v), right, atY(v), grid(v)), label(left - 7, atY(v), spellY(v), "end", faint)]),
     rule(left, bottom, right, bottom, "muted"), rule(left, top, left, bottom, "muted"),
-    label(Math.min((left + right) / 2, width - textWidth(x.label) / 2), bottom + 32, x.label, "middle"), label(8, middle, y.label, "middle", upright(8, middle)),
+    axisLabel(x.label, (left + right) / 2, bottom + 32, width), label(8, middle, y.label, "middle", upright(8, middle)),
     all.toSorted((a, b) => Boolean(b.behind) - Boolean(a.behind)).map((s) => svg("g", {},
       s.line && svg("polyline", { points: s.points.map((p) => `${atX(p.x).toFixed(1)},${atY(p.y).toFixed(1)}`).join(" "), fill: "none", ...stroke(s) }),
       s.points.map((p) => [
@@ -106,7 +107,7 @@ function forest(width, { rows, all = [style(0)], x, spell, names = 0.38 }) {
   let top = key.height - block;
   return sheet(width, bottom + 40, key.nodes,
     across.ticks.map((v) => [rule(at(v), key.height, at(v), bottom + 4, v === 0 ? "muted" : "line"), label(at(v), bottom + 13, (x.spell ?? plain)(v), "middle", faint)]),
-    label(Math.min((left + right) / 2, width - textWidth(x.label) / 2), bottom + 31, x.label, "middle"),
+    axisLabel(x.label, (left + right) / 2, bottom + 31, width),
     rows.map((row) => {
       top += block + (row.apart ? 10 : 0);
       return [
@@ -141,7 +142,7 @@ function heatmap(width, { names, values, most, meaning, spell, tip, act }) {
     label(0, 7, meaning), label(0, 27, spell(least), "start", faint),
     series(10, (k) => box(textWidth(spell(least)) + 5 + 13 * k, 20, 14, 15, least + ((most - least) * k) / 9)),
     label(textWidth(spell(least)) + 140, 27, spell(most), "start", faint),
-    gaps && [blank(keyEnd, 20, 14, 15), label(keyEnd + 15, 27, "no data", "start", faint)],
+    gaps && [blank(keyEnd, 20, 14, 15), label(keyEnd + 15, 27, "too few in common", "start", faint)],
   ];
   return sheet(Math.max(width, left + n * cell), top + n * high,
     names.map((name, j) => {

@@ -9,82 +9,86 @@ function mostAllowed() {
 }
 
 function scatterFigure(basis) {
-  const { points, items } = figures.scatter, bounded = scale.likelihood !== "comparisons", predicted = basis === "predicted";
-  function point({ [basis]: [x, y], prompt: row }) {
-    const p = prompts[row], about = p ? `: ${(p.brief ?? title(p)).slice(0, 120)}` : "";
-    return { x, y, tip: `mean ${fixed(x)}, disagreement ${fixed(y)}${about}`, act: p && (() => reveal(p)) };
+  const points = figures.scatter, bounded = scale.likelihood !== "comparisons", predicted = basis === "predicted";
+  function point({ [basis]: [x, y], item }) {
+    const [p, r] = listedItems().get(item) ?? [], about = p ? `: ${(p.brief ?? title(p)).slice(0, 120)}` : "";
+    return { x, y, tip: `mean ${fixed(x)}, disagreement ${fixed(y)}${about}`, act: p && (() => reveal(p, r)) };
   }
-  const kinds = [
-    ["groups", "contested by groups", 1], ["individuals", "contested by individuals", 2],
-    ["unknown", causeKnown ? "contested, cause unknown" : "contested", 3], [undefined, "not contested", 0],
-  ].map(([cause, name, shape]) => ({
-    name, shape, hue: cause ?? "calm", r: cause ? 3 : 2.2, opacity: cause ? 0.8 : 0.55, behind: !cause,
-    points: points.filter((p) => p.cause === cause && p[basis]).map(point).sort((a, b) => b.y - a.y),
-  })).filter((kind) => kind.points.length > 0);
+  const kinds = [{ name: "contested (predicted)", hue: "predicted", shape: 3, r: 3, opacity: 0.8 }, { name: "not contested", hue: "calm", r: 2.2, opacity: 0.55, behind: true }]
+    .map((kind) => ({ ...kind, points: points.filter((p) => !p.contested === Boolean(kind.behind) && p[basis]).map(point).sort((a, b) => b.y - a.y) })).filter((kind) => kind.points.length > 0);
   const all = present([
     kinds,
     bounded && { name: "the most that the scale allows", hue: "muted", line: true, r: 0, points: mostAllowed() },
-    predicted && !figures.withheld && { name: "threshold", hue: "muted", line: true, dashed: true, r: 0, points: [scale.min, scale.max].map((x) => ({ x, y: figures.threshold })) },
+    predicted && figures.threshold != null && { name: "threshold", hue: "muted", line: true, dashed: true, r: 0, points: [scale.min, scale.max].map((x) => ({ x, y: figures.threshold })) },
   ]);
-  const caption = [
-    `Each point is a response${points.length < items ? `, from a random sample of ${whole(points.length)} of ${whole(items)}` : ""}; a click opens its prompt. `,
-    bounded && "On the arch, everyone is at one end of the scale or the other. Near the ends there is little room to disagree, so the mean alone explains much. ",
-    predicted && scale.likelihood === "gaussian" && "A Gaussian head does not know the scale's ends, and may stray past the arch. ",
-    !predicted && "Here the standard deviation divides by n, and the flags are still the model's.",
-  ];
   return {
-    caption, records: () => pointRecords(kinds, "mean", "disagreement"),
+    of: predicted ? "predicted" : "rated",
+    caption: [`Each point is a response${points.length < figures.listing.of ? `, from a sample of ${whole(points.length)} of ${whole(figures.listing.of)}` : ""}; click one to open it. `,
+      bounded && "Near the ends of the scale there is little room to disagree, so the mean alone explains much of the disagreement."],
+    method: [bounded && "On the arch, everyone is at one end of the scale or the other. ",
+      predicted ? "Responses above the threshold are contested. " : "Here the standard deviation divides by n. The colours are still the model's predictions. ",
+      predicted && scale.likelihood === "gaussian" && "A Gaussian model does not know the scale's ends, and may stray past the arch."],
+    records: () => pointRecords(kinds, "mean", "disagreement"),
     draw: (width) => plot(width, {
-      all, height: Math.min(400, width),
-      x: { label: `${predicted ? "predicted mean" : "mean rating"} (${scale.lowerIsBetter ? "lower" : "higher"} is better)` },
-      y: { label: predicted ? "predicted disagreement" : "disagreement in the ratings", spans: [0] },
+      all, height: Math.min(400, width), x: { label: ratingAxis(predicted ? "predicted mean" : "mean rating") },
+      y: { label: predicted ? "predicted disagreement" : "standard deviation of the ratings", spans: [0] },
     }),
   };
 }
 
+// Each kind of calibration has a heading, two axes, and how to read it.
 const calibrations = {
-  mean: ["Calibration of the mean", "predicted mean", "mean rating", "Responses in bins by their prediction. On the diagonal, the ratings came out as predicted."],
-  disagreement: ["Calibration of disagreement", "predicted disagreement", "disagreement in the ratings", "Above the diagonal, people disagree more than predicted. A flat row of points would mean that it cannot tell."],
-  intervals: ["Calibration of intervals", "share that an interval should hold", "share of the ratings in it", "Below the diagonal, the model is too sure. A scale with few levels bends this line."],
-  shares: ["Calibration of shares", "predicted share at a level", "share of the ratings there", "Each response's levels, in bins by their prediction. On the diagonal, the shares came out as predicted."],
-  votes: ["Calibration of preferences", "the favourite's predicted share", "its share of the votes", "Pairs in bins by their prediction. Below the diagonal, the model is too sure."],
+  mean: ["Are the predicted means right?", "predicted mean", "mean rating", "Above the diagonal, the predictions are too low."],
+  disagreement: ["Is the predicted disagreement right?", "predicted disagreement", "standard deviation of the ratings", "Above the diagonal, people disagree more than predicted."],
+  intervals: ["Do the intervals hold their share?", "share that an interval should hold", "share of the ratings", "Below the diagonal, the model is too sure."],
+  shares: ["Are the predicted shares right?", "predicted share of a level", "share of the ratings at that level", "Above the diagonal, a level is chosen more than predicted."],
+  votes: ["Are the predicted preferences right?", "the favourite's predicted share", "its share of the votes", "Below the diagonal, the model is too sure."],
 };
 
-function calibrationFigure({ of, points }) {
-  const [, across, up, caption] = calibrations[of], ticks = !["mean", "disagreement"].includes(of) && { spell: percent }, spell = ticks ? percent : fixed;
-  const all = [
-    { hue: "muted", line: true, dashed: true, r: 0, points: [Math.min(...points.flat()), Math.max(...points.flat())].map((x) => ({ x, y: x })) },
-    { hue: "observed", line: true, points: points.map(([x, y]) => ({ x, y, tip: `predicted ${spell(x)}, observed ${spell(y)}` })) },
-  ];
+function calibrationFigure({ of, bins, ruling }) {
+  const [, across, up, reading] = calibrations[of], ticks = !["mean", "disagreement"].includes(of) && { spell: percent }, spell = ticks ? percent : fixed;
+  const stepped = bins.some((b) => Math.abs(b.adjusted - b.observed) > 0.005), ends = bins.flatMap((b) => [b.predicted, b.observed]);
+  const line = (name, field, look) => ({
+    name, ...look, line: true, points: bins.map((b) => ({ x: b.predicted, y: b[field], low: b.low, high: b.high, tip: `predicted ${spell(b.predicted)}, ${name || "observed"} ${spell(b[field])}` })),
+  });
+  const all = present([
+    { hue: "muted", line: true, dashed: true, r: 0, points: [Math.min(...ends), Math.max(...ends)].map((x) => ({ x, y: x })) },
+    line(stepped && "inside the interval", "observed", style(0)), stepped && line("adjusted for the scale's steps", "adjusted", style(1)),
+  ]);
+  const worst = bins.map((b) => [b.predicted, b.adjusted ?? b.observed]).sort((a, b) => Math.abs(b[0] - b[1]) - Math.abs(a[0] - a[1]))[0];
   return {
-    caption, records: () => points.map(([predicted, observed]) => ({ predicted, observed })),
-    draw: (width, paper) => plot(width, { all, height: paper ? 400 : 270, x: { label: across, ...ticks }, y: { label: up, ...ticks } }),
+    caption: [strong(ruling || `At worst, the ${stepped ? "adjusted " : ""}share is ${spell(worst[1])} where ${spell(worst[0])} was predicted.`), " ",
+      stepped ? "Judge by the adjusted line." : reading],
+    method: of !== "intervals" ? "The predictions are sorted into bins of equal size, and each point sets a bin's average against what people said. The vertical lines are 95% intervals."
+      : stepped && "On a scale of few levels an interval holds a whole level or none of it, so the plain share jumps even for a perfect model. The adjusted share counts a level on the edge in part.",
+    records: () => bins, draw: (width, paper) => plot(width, { all, height: paper ? 400 : 270, x: { label: across, ...ticks }, y: { label: up, ...ticks } }),
   };
 }
 
 function curveFigure(stage) {
-  const epochs = figures.curve.filter((e) => e.stage === stage), towers = [...new Set(epochs.map((e) => e.tower))];
-  const all = towers.flatMap((tower, t) => [["held out", "held_out_loss"], ["training", "loss"]].map(([kind, field]) => {
-    const name = towers.length > 1 ? `tower ${tower}, ${kind}` : kind, dashed = field === "loss";
-    const points = epochs.filter((e) => e.tower === tower && e[field] != null).map((e) => ({ x: e.epoch, y: e[field], tip: `${name}, epoch ${e.epoch}: ${fixed(e[field], 3)}` }));
-    return { name, ...style(t), line: true, dashed, r: dashed && points.length > 1 ? 0 : points.length > 60 ? 1.5 : 2.5, points };
-  })).filter(({ points }) => points.length > 0);
+  const epochs = figures.curve.filter((e) => e.stage === stage), ensembles = [...new Set(epochs.map((e) => e.tower))];
+  const point = (name, e, y) => ({ x: e.epoch, y, tip: `${name}, epoch ${e.epoch}: ${fixed(y, 3)}` });
+  const all = ensembles.flatMap((ensemble, t) => [["held out", "held_out_loss"], ["training", "loss"]].map(([kind, field]) => {
+    const name = ensembles.length > 1 ? `ensemble ${ensemble}, ${kind}` : kind, dashed = field === "loss";
+    const points = epochs.filter((e) => e.tower === ensemble && e[field] != null).map((e) => point(name, e, e[field]));
+    return { name, ...style(t), line: true, dashed, r: points.length > 1 ? 0 : 2.5, points };
+  }));
+  const kept = epochs.filter((e) => e.kept);
+  all.push({ name: "kept", hue: "ink", shape: 3, r: 5, points: kept.map((e) => point("kept", e, e.held_out_loss ?? e.loss)) });
   return {
-    caption: "Loss before calibration. A held-out line that turns upwards shows overfitting.", records: () => pointRecords(all, "epoch", "loss"),
-    draw: (width) => plot(width, { all, x: { label: "epoch", integers: true }, y: { label: "loss" } }),
+    caption: [figures.curve.some((e) => e.kept) && strong(kept.length > 0 ? "Diamonds mark the epochs whose weights were kept. " : "No epoch improved on the starting weights, so those were kept. "), "A held-out line that turns upwards shows overfitting."],
+    method: "An epoch is one pass over the training data. The mean and the disagreement each keep the epoch that did best for them on held-out data, in each ensemble of networks.",
+    records: () => pointRecords(all, "epoch", "loss"),
+    draw: (width) => plot(width, { all: all.filter(({ points }) => points.length > 0), x: { label: "epoch", integers: true }, y: { label: "loss" } }),
   };
 }
 
 views.checks = (view) => {
-  const basis = menu("points", "From", () => present([{ basis: "predicted", text: "the predictions" }, figures.scatter.points.some((p) => p.observed) && { basis: "observed", text: "the ratings" }])
-    .map((option) => [option.basis, option.text]));
-  figure(view, "scatter", "Mean against disagreement", "wide", () => scatterFigure(basis.value()), [basis]);
   for (const c of figures.calibration) figure(view, `calibration-${c.of}`, calibrations[c.of][0], "", () => calibrationFigure(c));
-};
-
-views.card = (view) => {
+  const basis = menu("points", "From", () => [["predicted", "the predictions"], ...(figures.scatter.some((p) => p.observed) ? [["observed", "the ratings"]] : [])]);
+  figure(view, "scatter", "How does disagreement depend on the mean?", "wide", () => scatterFigure(basis.value()), [basis]);
   for (const stage of new Set(figures.curve?.map((e) => e.stage))) {
-    const whose = { pooled: "the pooled head", groups: "the groups' heads" }[stage] ?? stage;
+    const whose = { pooled: "everyone's ratings", groups: "each group's ratings", people: "viewpoints" }[stage] ?? stage;
     figure(view, `learning-${stage}`, `Learning curve: ${whose}`, "half", () => curveFigure(stage));
   }
 };

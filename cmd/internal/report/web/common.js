@@ -1,12 +1,21 @@
 "use strict";
 // What the other scripts share. Users' text enters the page only as text nodes.
 
-const figures = JSON.parse(document.getElementById("figures").textContent);
+const byId = (id) => document.getElementById(id);
+
+// The address holds all that a reader has chosen, by name, and the page is drawn from it.
+let address = new URLSearchParams(location.hash.slice(1));
+
+// The file has a page for each attribute: the first in place, and the others as templates.
+const addressedPage = () => [...document.querySelectorAll("template")].find(({ dataset }) => dataset.attribute === address.get("attribute"));
+const loadedPage = addressedPage();
+if (loadedPage) byId("page").replaceChildren(loadedPage.content);
+
+const figures = JSON.parse(byId("figures").textContent), attributes = JSON.parse(byId("attribute-figures").textContent);
 const { scale, groups } = figures;
-const prompts = figures.listing.rows; // most contested first
+const prompts = figures.listing.rows; // the most disagreement first
 const narrow = matchMedia("(max-width: 1080px)");
 
-const byId = (id) => document.getElementById(id);
 const present = (parts) => parts.flat(Infinity).filter(Boolean);
 
 function fill(node, attributes, children) {
@@ -26,6 +35,7 @@ const refill = (node, ...children) => node.replaceChildren(...present(children))
 const button = (kind, click, ...children) => html("button", { type: "button", class: kind, click }, children);
 // named sets a user's name apart, so that its direction does not spread.
 const named = (name) => html("bdi", {}, name);
+const strong = (...children) => html("strong", {}, children);
 const groupName = (g) => named(groups[g].name);
 
 function fixed(x, decimals = scale.decimals) {
@@ -42,6 +52,9 @@ const largest = (values) => values.reduce((a, b) => Math.max(a, b ?? 0), 0);
 const sum = (values) => values.reduce((a, b) => a + b, 0);
 const total = (ratings) => ratings.bars.reduce((n, bar) => n + bar[1], 0);
 const series = (n, make) => Array.from({ length: n }, (_, i) => make(i));
+const namedEnds = scale.ends[0] !== "lower";
+const scaleWords = [scale.min, scale.max].map((end, k) => `${plain(end)}${namedEnds ? ` (${scale.ends[k]})` : ""}`).join(" to ");
+const ratingAxis = (quantity) => (namedEnds ? `${quantity}: ${scale.ends.join(" ↔ ")}` : quantity);
 const title = (p) => p.text || (p.items === 1 && p.responses[0].text) || p.id;
 
 // remembering makes a function that computes anew only when its arguments change.
@@ -72,22 +85,24 @@ function table(name, columns, rows) {
       html(j ? "td" : "th", { scope: !j && "row", class: kind(column) }, column.cell(row))))))));
 }
 
-// The address holds all that a reader has chosen, by name, and the page is drawn from it.
-let address;
 // A view is built when it is first shown. What it adds to its updates then runs at each change.
 const views = {};
 
-// go changes the address, where null is the default. Quietly makes no step in the history.
-function go(changes, quietly) {
+// The changes of one run, such as the keys of one word, make one step in the history.
+let lastRun;
+
+// go changes the address, where null is the default.
+function go(changes, run) {
   for (const [key, value] of Object.entries(changes)) {
     if (value == null || value === "") address.delete(key);
     else address.set(key, value);
   }
   try {
-    history[quietly ? "replaceState" : "pushState"](null, "", `#${address}`);
+    history[run && run === lastRun ? "replaceState" : "pushState"](null, "", `#${address}`);
   } catch {
     // Browsers refuse a quick run of changes, as from a held key. The next one writes it all.
   }
+  lastRun = run;
   render();
 }
 

@@ -2,7 +2,7 @@
 // prepare, so this works on the groups' ratings that the page was given.
 
 const FEWEST_COMMON = 5; // responses that an offset may rest on
-const ROUGH = 20; // responses or prompts, below which an offset or a distance is too rough to go by
+const ROUGH = 5; // prompts, below which a typical gap is too rough to go by
 
 // studentTail is the two-sided tail of Student's t, for whole degrees of freedom (Abramowitz and Stegun 26.7.3-4).
 function studentTail(t, freedom) {
@@ -12,21 +12,15 @@ function studentTail(t, freedom) {
   return Math.max(0, 1 - (odd ? (2 / Math.PI) * (angle + Math.sin(angle) * terms) : Math.sin(angle) * terms));
 }
 
-const criticals = new Map();
-
-// critical is t for 95% intervals that hold for several responses at once, and so for the one chosen as the widest.
-function critical(freedom, responses) {
-  const key = freedom + 1000 * responses;
-  if (!criticals.has(key)) {
-    let low = 1, high = 1e6;
-    while (high > 1.00001 * low) {
-      const middle = Math.sqrt(low * high);
-      if (studentTail(middle, freedom) > 0.05 / responses) low = middle;
-      else high = middle;
-    }
-    criticals.set(key, high);
+// critical is the t whose two-sided tail is a chance.
+function critical(freedom, chance) {
+  let low = 1, high = 1e9;
+  while (high > 1.00001 * low) {
+    const middle = Math.sqrt(low * high);
+    if (studentTail(middle, freedom) > chance) low = middle;
+    else high = middle;
   }
-  return criticals.get(key);
+  return high;
 }
 
 function moments(ratings) {
@@ -53,59 +47,46 @@ function predictedSides(r, a, b) {
   return r.groups?.[a] != null && others[0] != null && [{ n: 1, mean: r.groups[a] }, { n: 1, mean: sum(others) / others.length }];
 }
 
-function gapsBy(sidesOf, a, b) {
-  const gaps = [];
-  for (const prompt of prompts) {
-    for (const response of prompt.responses) {
-      const sides = sidesOf(response, a, b);
-      if (sides) gaps.push({ prompt, response, sides, gap: sides[0].mean - sides[1].mean, beyond: 0, error: 0, freedom: 0, stands: false });
-    }
-  }
-  return gaps;
-}
+const gapsBy = (sidesOf, a, b) => prompts.flatMap((prompt) => prompt.responses.map((response) => ({ prompt, response, sides: sidesOf(response, a, b) })))
+  .filter(({ sides }) => sides).map((g) => Object.assign(g, { gap: g.sides[0].mean - g.sides[1].mean, chance: 1 / g.sides[0].n + 1 / g.sides[1].n }));
 
-// test gives each gap a standard error, and marks those beyond the offset at 5% false discoveries.
-// A few people often agree by luck, so a side's variance is never taken to be below its usual one.
-function test(gaps) {
-  const usual = [0, 1].map((k) => gaps.reduce((s, g) => s + g.sides[k].squares, 0) / gaps.reduce((s, g) => s + g.sides[k].n - 1, 0));
-  if (!(usual[0] + usual[1] > 0)) return false;
-  const variance = ({ n, squares }, k) => Math.max(usual[k], n > 1 ? squares / (n - 1) : 0) / n, small = [];
+// test gives each gap an interval that excludes zero just where Benjamini-Hochberg finds it at 5% false
+// discoveries (Benjamini and Yekutieli 2005). A few people often agree by luck, so a side's variance
+// is never taken to be below its usual one.
+function test(gaps, usual) {
+  const variance = ({ n, squares }, k) => Math.max(usual[k], n > 1 ? squares / (n - 1) : 0) / n, criticals = [];
   for (const g of gaps) {
     g.error = Math.sqrt(variance(g.sides[0], 0) + variance(g.sides[1], 1));
     g.freedom = Math.min(200, Math.max(1, g.sides[0].n + g.sides[1].n - 2));
-    if (Math.abs(g.beyond) > 1.96 * g.error) small.push([studentTail(g.beyond / g.error, g.freedom), g]);
   }
-  small.sort((x, y) => x[0] - y[0]);
-  for (const [, g] of small.slice(0, small.findLastIndex(([p], k) => p <= (0.05 * (k + 1)) / gaps.length) + 1)) g.stands = true;
-  return true;
+  const small = gaps.filter((g) => Math.abs(g.beyond) > 1.96 * g.error).map((g) => studentTail(g.beyond / g.error, g.freedom)).sort((p, q) => p - q);
+  const found = small.findLastIndex((p, k) => p <= (0.05 * (k + 1)) / gaps.length) + 1;
+  for (const g of gaps) {
+    g.margin = g.error * (criticals[g.freedom] ??= critical(g.freedom, (0.05 * Math.max(1, found)) / gaps.length));
+    g.clear = Math.abs(g.beyond) > g.margin;
+  }
 }
 
 const compare = remembering((a, b) => {
   let basis = "observed", gaps = gapsBy(ratedSides, a, b);
   if (gaps.length < FEWEST_COMMON) [basis, gaps] = ["predicted", gapsBy(predictedSides, a, b)];
-  let weights = 0, weighted = 0;
-  for (const { gap, sides } of gaps) {
-    const weight = 1 / (1 / sides[0].n + 1 / sides[1].n);
-    [weights, weighted] = [weights + weight, weighted + weight * gap];
-  }
-  const offset = weighted / weights;
+  const over = (of) => sum(gaps.map(of)), offset = over((g) => g.gap / g.chance) / over((g) => 1 / g.chance);
   for (const g of gaps) g.beyond = g.gap - offset;
-  const names = [groups[a].name, b == null ? "the rest" : groups[b].name];
-  return { a, b, names, basis, offset, gaps, ranks: gaps.length > 0 && (basis === "observed" || figures.knowsWhere), tested: basis === "observed" && test(gaps) };
+  const usual = [0, 1].map((k) => over((g) => g.sides[k].squares ?? 0) / over((g) => g.sides[k].n - 1) || 0), tested = sum(usual) > 0;
+  if (tested) test(gaps, usual);
+  // Two groups have the typical gap that the map gives them, which rests on all of the data.
+  const pair = basis === "observed" && pairOf(a, b), noise = (g) => usual[0] / g.sides[0].n + usual[1] / g.sides[1].n;
+  return {
+    a, b, names: [groups[a].name, b == null ? "the rest" : groups[b].name], basis, offset, gaps, tested, ranks: gaps.length > 0 && (basis === "observed" || figures.knowsWhere),
+    typical: pair ? pair.gap : Math.sqrt(Math.max(0, over((g) => g.gap ** 2 - noise(g)) / gaps.length)), shared: pair ? pair.prompts : new Set(gaps.map((g) => g.prompt)).size,
+  };
 });
 
-// widestGaps gives each prompt its response with the widest gap beyond the offset. A sign keeps one direction.
+// widestGaps gives each prompt its response with the widest gap beyond the offset, of those beyond chance if it has any. A sign keeps one direction.
 const widestGaps = remembering((c, sign) => {
-  const widest = new Map(), all = c.ranks ? c.gaps : [];
-  for (let first = 0, end = 0; first < all.length; first = end) {
-    let best = null;
-    for (; all[end]?.prompt === all[first].prompt; end++) {
-      if (sign * all[end].beyond >= 0 && (!best || Math.abs(all[end].beyond) > Math.abs(best.beyond))) best = all[end];
-    }
-    if (!best) continue;
-    best.margin = c.tested ? critical(best.freedom, end - first) * best.error : null;
-    best.clear = best.stands && Math.abs(best.beyond) > best.margin;
-    widest.set(best.prompt, best);
+  const widest = new Map(), wider = (g, other) => !other || (g.clear === other.clear ? Math.abs(g.beyond) > Math.abs(other.beyond) : g.clear);
+  for (const g of c.ranks ? c.gaps : []) {
+    if (sign * g.beyond >= 0 && wider(g, widest.get(g.prompt))) widest.set(g.prompt, g);
   }
   return widest;
 });
@@ -113,22 +94,20 @@ const widestGaps = remembering((c, sign) => {
 const gapFigure = (g) => ({ value: g.beyond, low: g.margin && g.beyond - g.margin, high: g.margin && g.beyond + g.margin });
 
 function comparisonInWords(c, widest) {
-  const [a, b] = c.names.map((name) => () => html("strong", {}, named(name)));
-  if (c.gaps.length === 0) {
-    return ["It cannot be told how ", a(), " and ", b(), ` differ: fewer than ${FEWEST_COMMON} responses show the ratings of both, and the model does not predict both.`];
+  const [a, b] = c.names.map((name) => () => named(name)), rated = c.basis === "observed";
+  if (!c.ranks) {
+    return [strong("It cannot be told how ", a(), " and ", b(), " differ. "), `Fewer than ${FEWEST_COMMON} responses show the ratings of both, and the model has not shown that it can predict where they differ.`];
   }
-  const size = fixed(Math.abs(c.offset)), by = +size === 0 ? " the same as " : ` ${size} ${c.offset > 0 ? "higher" : "lower"} than `;
-  const offset = [c.basis === "observed" ? "In these ratings, on average, " : "On average, ", a(), c.basis === "observed" ? " rated" : " is predicted to rate", by, b(), `, over ${count(c.gaps.length, figures.listing.sample ? "listed response" : "response")}`,
-    c.gaps.length < ROUGH ? ", which are too few to go by. " : ". "];
-  if (c.basis === "predicted") {
-    return [offset, "Too few responses show the ratings of both. ", c.ranks ? "The list ranks the predicted gaps beyond that offset, which have no interval."
-      : "The model has not shown that it knows where groups differ, so it cannot tell which prompts part them."];
-  }
-  const clear = [...widest.values()].filter((g) => g.clear).length;
-  return [offset, "The list ranks what is left beyond that constant offset. ",
-    !c.tested ? "With one value a side, or no spread within them, the gaps' uncertainty cannot be told."
-      : clear ? `On ${whole(clear)} of ${count(widest.size, "prompt")} it is beyond chance (✱, at 5% false discoveries).`
-        : "No prompt stands out from chance, so this order may be luck."];
+  const size = fixed(Math.abs(c.offset)), clear = [...widest.values()].filter((g) => g.clear).length;
+  return [
+    !rated && "Too few responses show the ratings of both, so this is the model's prediction alone. ",
+    strong(a(), " and ", b(), rated ? " typically differ" : " are predicted to differ", ` by ${fixed(c.typical)} on a response`),
+    rated ? `, over the ${count(c.shared, "prompt")} that both rated${c.shared < ROUGH ? ", which are too few to go by" : ""}. ` : ". ",
+    +size === 0 ? "These gaps go both ways, and cancel on average. The list ranks them. "
+      : ["On average ", a(), ` is ${size} ${c.offset > 0 ? "higher" : "lower"}; the list ranks each gap less that offset. `],
+    !c.tested ? rated && "With one value a side, or no spread within them, the gaps' uncertainty cannot be told."
+      : clear ? `On ${whole(clear)} of ${count(widest.size, "prompt")} the gap is beyond chance (✱).` : "No prompt stands out from chance, so this order may be luck.",
+  ];
 }
 
 function gapRecord(c, g) {

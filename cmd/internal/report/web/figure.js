@@ -34,23 +34,31 @@ function paint() {
   hosts.forEach((host, k) => widths[k] > 0 && host.paint(widths[k]));
 }
 
-// figure adds a frame to a view. Make returns, for the present address, its caption
-// and either nothing more or draw and records; node, if given, is shown in place of the drawing.
+// figure adds a frame to a view. Make returns, for the present address, a caption that gives the
+// finding, and any of: method, which is folded away; draw and records; node, shown in place of the drawing.
 function figure(view, name, heading, size, make, controls = []) {
-  const caption = html("p"), body = html("div");
+  const caption = html("p"), method = html("p"), body = html("div"), fold = html("details", { class: "method" }, html("summary", {}, "How to read it"), method);
   let made;
-  const save = saveButtons(name, () => ({ heading, description: caption.textContent, ...made }));
+  const save = saveButtons(name, () => ({ heading, ...made }));
   view.place.append(html("figure", { id: name, class: size },
     html("figcaption", {}, html("h3", {}, html("span", {}, heading), save), caption),
-    controls.length > 0 && html("div", { class: "controls" }, controls.map(({ node }) => node)), body));
+    controls.length > 0 && html("div", { class: "controls" }, controls.map(({ node }) => node)), body, fold));
   view.updates.push(() => {
     controls.forEach((control) => control.update());
     made = make();
     refill(caption, made.caption);
+    refill(method, made.method);
     refill(body, made.node ?? (made.draw && chart(`${heading} ${caption.textContent}`, made.draw)));
     save.hidden = !made.draw;
+    fold.hidden = !made.method;
   });
 }
+
+// bars is the drawing and the records of rows {name, figures}, which have a figure for each of some series {field, name, hue}.
+const bars = (key, rows, all, x, spell) => ({
+  draw: rows.length > 0 && ((width) => forest(width, { rows, all, x, spell })),
+  records: () => rows.map((row) => Object.assign({ [key]: row.key ?? row.name }, ...all.map(({ field }, k) => bounds(field, row.figures[k])), row.more)),
+});
 
 // bounds spells a figure as fields of a record.
 const bounds = (name, f) => ({ [name]: f.value, [`${name}_low`]: f.low, [`${name}_high`]: f.high });

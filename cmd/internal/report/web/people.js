@@ -7,23 +7,21 @@ const coordinateName = (name) => ({
 }[name] ?? `viewpoint: ${name.replace("_", " ")}`);
 const axisNumber = (name) => Number(name.split("_")[1] ?? 0);
 
+const varianceTerms = "Offset is how strict someone is on everything. Viewpoint is which responses they rate higher than others do. Lines are 95% intervals.";
+const varianceAxis = { label: "share of the variance in a response's ratings", spell: (x) => `${plain(100 * x)}%` };
+
 function varianceFigure() {
   const { shares, between } = people;
   const rows = present([
-    shares && [["habit", shares.harshness, "hue4"], ["viewpoint", shares.viewpoint, "hue0"], ["the rest", shares.rest, "calm"]].map(([name, f, own]) => ({ name, figures: [f], hue: own })),
+    shares && [["offset", shares.harshness, "hue4"], ["viewpoint", shares.viewpoint, "hue0"], ["unexplained", shares.rest, "calm"]].map(([name, f, own]) => ({ name, figures: [f], hue: own })),
     between && { name: "groups", figures: [between], hue: "groups", apart: Boolean(shares) },
   ]);
   const caption = [
-    shares ? "Habit is being harsher or kinder on everything, and viewpoint is differing on which responses are good. With the rest, mostly noise, they make the whole. "
-      : "Habits and viewpoints cannot be told apart here: too few people judged the same responses. ",
-    between && shares && "What lies between groups overlaps them. ",
-    rows.filter(({ figures: [f] }) => f.reason).map(({ name, figures: [f] }) => `Of ${name} it cannot tell: ${f.reason}. `),
+    shares ? varianceTerms : "Offsets and viewpoints cannot be told apart here: too few people judged the same responses.",
+    between && shares && " The first three add up to 100%. The share between groups is not a fourth part: groups differ by offset and viewpoint too.",
+    rows.filter(({ figures: [f] }) => f.reason).map(({ name, figures: [f] }) => ` The share “${name}” cannot be told: ${f.reason}.`),
   ];
-  return {
-    caption,
-    draw: rows.length > 0 && ((width) => forest(width, { rows, spell: percent, x: { label: "share of the variance within a response", spell: percent, spans: [1], tight: true } })),
-    records: () => rows.map(({ name, figures: [f] }) => ({ source: name, ...bounds("share", f) })),
-  };
+  return { caption, ...bars("source", rows, [{ field: "share" }], { ...varianceAxis, spans: [1], tight: true }, percent) };
 }
 
 // dotSeries has a dot for each person, by camp.
@@ -56,7 +54,7 @@ function bunchSeries(plane, k, stressed) {
   ]);
 }
 
-// alignment says whether what a colouring seems to show is borne out.
+// alignment says whether what a colouring seems to show is beyond chance.
 function alignment({ name, tested, aligned, offsets }, plane) {
   if (!tested) return "The verdict says whether groups differ beyond chance.";
   const found = present([aligned.filter((k) => plane.axes.map(axisNumber).includes(k)).map((k) => `axis ${k}`), offsets && plane.axes.includes("offset") && "the offset"]);
@@ -66,56 +64,49 @@ function alignment({ name, tested, aligned, offsets }, plane) {
 function mapFigure(plane, colouring, stressed) {
   const { map } = people, k = map.colourings.indexOf(colouring), [across, up] = plane.axes;
   const caption = [
-    people.ends.length === 0 && "No viewpoint is borne out, so this shows habits. ",
-    colouring ? [`A mark is ${map.fewest} or more people of one kind who lie near each other, so that it gives nobody away. The small dots are everyone. `, alignment(colouring, plane)]
-      : [`Each dot is an annotator${plane.dots.length < map.people ? `, of a random ${whole(plane.dots.length)}` : ""}, drawn toward the middle as far as their ratings are few. `,
-        axisNumber(across) > 0 && "Those near each other like the same responses."],
+    people.axes.length === 0 && "No viewpoint was confirmed on held-out data, so this shows how each annotator uses the scale. ",
+    colouring ? [strong(alignment(colouring, plane)), ` A mark stands for ${map.fewest} or more people who lie near each other, so that it gives nobody away. The small dots are everyone.`]
+      : [`Each dot is an annotator${plane.dots.length < map.people ? `, of a random ${whole(plane.dots.length)}` : ""}. Someone with few ratings stays near the middle. `,
+        axisNumber(across) > 0 && "Those near each other favour the same responses."],
   ];
   const all = colouring ? bunchSeries(plane, k, stressed) : dotSeries(plane), place = ([x, y]) => ({ [across]: x, [up]: y });
   return {
-    caption,
+    caption, of: colouring && `by ${colouring.name}`,
     draw: (width) => plot(width, { all, height: Math.min(470, 0.95 * width), x: { label: coordinateName(across), cross: true }, y: { label: coordinateName(up) } }),
     records: () => (colouring ? plane.bunches[k].map((b) => ({ trait: colouring.name, level: colouring.levels[b.level], people: b.people, ...place(b.at) }))
       : plane.dots.map(({ at, camp, id }) => ({ ...(id && { annotator: id }), ...place(at), camp: camp < 0 ? null : camp + 1 }))),
   };
 }
 
-function axisEnds(plane) {
-  const shown = plane.axes.map(axisNumber).filter(Boolean), each = shown.length > 1 ? 2 : 4;
-  const textOf = (item) => (listedItems().get(item)?.[1] ?? figures.quotes[item]).text || item;
-  const distinct = (items) => items.filter((item, n) => items.findIndex((other) => textOf(other) === textOf(item)) === n);
-  return shown.map((k, along) => [0, 1].map((end) => html("div", {},
-    html("h4", {}, `${[["← Low", "→ High"], ["↓ Low", "↑ High"]][along][end]} on axis ${k}`),
-    html("ul", { class: "quotes" }, distinct(people.ends[k - 1][end]).slice(0, each).map((item) => quotation(item))))));
+function endsFigure({ sentence, higher }) {
+  const spell = figures.rated ? fixed : percent;
+  const note = ({ means, counts }) => [1, 0].map((end) => `${["low", "high"][end]} end ${spell(means[end])} (n = ${counts[end]})`).join(", ");
+  return {
+    caption: [strong(sentence), " An axis is a direction in which annotators' views differ.", figures.rated && ` Each response has both ends' mean ratings, on the scale from ${scaleWords}.`],
+    node: html("div", { class: "ends" }, [1, 0].map((end) => higher[end]?.length > 0 && html("div", {}, html("h4", {}, `The ${["low", "high"][end]} end rates these higher`),
+      html("ul", { class: "quotes" }, higher[end].map((d) => quotation(d.item, { note: () => note(d) })))))),
+  };
 }
 
 function traitFigure() {
-  const tested = people.traits.filter(({ q }) => q != null), spell = (x) => `${fixed(100 * x, 1)}%`;
-  const rows = tested.map((t) => ({ name: `${t.q <= 0.05 ? "✱ " : ""}${t.name}`, figures: [t.offset, t.item] }));
-  const all = [{ name: "a constant offset", hue: "hue4", shape: 2 }, { name: "depends on the response", hue: "hue0", shape: 2 }];
+  const rows = people.traits.filter(({ q }) => q != null).map((t) => ({ key: t.name, name: `${t.q <= 0.05 ? "✱ " : ""}${t.name}`, figures: [t.offset, t.item], more: { people: t.people, q: t.q } }));
+  const all = [{ field: "offset_share", name: "a constant offset", hue: "hue4", shape: 2 }, { field: "item_share", name: "depends on the response", hue: "hue0", shape: 2 }];
   return {
-    caption: tested.length ? "Lines are 95% intervals over people. ✱ marks the traits that part people beyond chance." : "No trait can be tested.",
-    draw: tested.length > 0 && ((width) => forest(width, { rows, all, spell, x: { label: "share of the variance within a response", spell: (x) => `${plain(100 * x)}%` } })),
-    records: () => tested.map((t) => ({ trait: t.name, people: t.people, ...bounds("offset_share", t.offset), ...bounds("item_share", t.item), q: t.q })),
+    caption: strong(people.findings.join(" ")), ...bars("trait", rows, all, varianceAxis, (x) => `${fixed(100 * x, 1)}%`),
+    method: "A trait is a column of the annotators' file. ✱ marks those that separate people beyond chance. Lines are 95% intervals.",
   };
 }
 
 views.people = (view) => {
-  figure({ ...view, place: byId("beside-map") }, "variance", "Where does the variance come from?", "", varianceFigure);
+  people.axes.forEach((axis, k) => figure(view, `ends-${k + 1}`, `What do the two ends of axis ${k + 1} differ on?`, "half", () => endsFigure(axis)));
   if (people.map) {
     const { planes, colourings } = people.map, byValue = (plane) => plane.axes.join(",");
-    const axes = menu("axes", "Axes", () => planes.map((plane) => [byValue(plane), axisNumber(plane.axes[0]) ? plane.axes.join(" and ").replaceAll("_", " ") : "habits"]));
+    const axes = menu("axes", "Axes", () => planes.map((plane) => [byValue(plane), plane.axes.join(" and ").replaceAll("_", " ")]));
     const colour = menu("colour", "Colour by", () => [["", camps.some(Boolean) ? "camp" : "nothing"], ...colourings.map(({ name }) => [name, name])], { resets: { level: null } });
     const plane = () => planes.find((p) => byValue(p) === axes.value()), colouring = () => colourings.find(({ name }) => name === colour.value());
     const level = menu("level", "Pick out", () => [["", "the largest"], ...(colouring()?.levels.length > SHAPES.length ? colouring().levels.toSorted().map((name) => [name, name]) : [])]);
-    figure(view, "annotators", "A map of the annotators", "half first", () => mapFigure(plane(), colouring(), level.value()), [axes, colour, level]);
-    const ends = byId("beside-map").appendChild(html("div", { id: "ends", class: "block" }));
-    view.updates.push(() => {
-      ends.hidden = axisNumber(plane().axes[0]) === 0;
-      refill(ends, html("h3", {}, "What each end rates higher than the others do"), html("div", { class: "ends" }, axisEnds(plane())));
-    });
+    figure(view, "annotators", "A map of the annotators", "half", () => mapFigure(plane(), colouring(), level.value()), [axes, colour, level]);
   }
-  if (people.traits.length === 0) return;
-  const [place, size] = people.ends.length > 0 ? ["traits", "half first"] : ["beside-map", ""];
-  figure({ ...view, place: byId(place) }, "trait-shares", "Which traits matter?", size, traitFigure);
+  figure(view, "variance", "Where does the variance come from?", "half", varianceFigure);
+  if (people.traits.length > 0) figure(view, "trait-shares", "Which traits matter?", "half", traitFigure);
 };

@@ -74,10 +74,10 @@ function drawStrips(width, strips, r, chosen, paper) {
     ];
   });
   const ticks = scale.levels && 22 * scale.bins.length <= right - left ? scale.bins : [scale.min, (scale.min + scale.max) / 2, scale.max];
-  const ends = scale.lowerIsBetter ? ["← better", "worse →"] : ["← worse", "better →"];
+  const end = (k) => clip(scale.ends[k], (right - left) / 2 - 20);
   return sheet(width, y + 32, key.nodes, rows, numbers(key.height + 8, "rated", "predicted"),
     ticks.map((x) => label(at(x), y + 9, plain(x), "middle", faint)),
-    label(left, y + 23, ends[0], "start", faint), label(right, y + 23, ends[1], "end", faint));
+    label(left, y + 23, `← ${end(0)}`, "start", faint), label(right, y + 23, `${end(1)} →`, "end", faint));
 }
 
 const stripRecords = (r, strips) => strips.flatMap((s) => (s.ratings?.bars ?? [[]]).map(([bin, given]) =>
@@ -90,14 +90,19 @@ function passage(tag, text, language) {
   const lang = /^[a-z]{2,3}([-_]\w+)*$/i.test(language ?? "") ? language.replaceAll("_", "-") : "";
   const node = html(tag, { class: long ? "text clamp long" : "text", dir: "auto", lang }, text);
   node.classList.toggle("dialogue", text.length > 160);
-  const unfold = long && button("plain link", () => { unfold.textContent = node.classList.toggle("clamp") ? "Show all of it" : "Show less"; }, "Show all of it");
+  const unfold = long && button("plain link", () => {
+    const folded = node.classList.toggle("clamp");
+    unfold.textContent = folded ? "Show all of it" : "Show less";
+    // The button has moved to the text's end, and the browser would follow it there.
+    fill(node, { tabindex: -1 }, []).focus({ preventScroll: true });
+    node.scrollIntoView({ block: folded ? "nearest" : "start" });
+  }, "Show all of it");
   return [node, unfold];
 }
 
 function attributeTable(r) {
-  const rows = figures.attributes.list.map((attribute, k) => ({ attribute, own: r.attributes[k] }));
-  const column = (text, k) => ({ label: text, number: true, cell: ({ attribute, own }) => fixed(own[k], attribute.scale.decimals) });
-  return table("Each attribute", [{ label: "Attribute", cell: ({ attribute }) => named(attribute.name) }, column("Rated", 1), column("Disagreement", 2), column("Predicted", 0)], rows);
+  const column = (text, j) => ({ label: text, number: true, cell: (k) => fixed(attributes.items[r.item][k][j], attributes.list[k].scale.decimals) });
+  return table("Each attribute", [{ label: "Attribute", cell: (k) => named(attributes.list[k].attribute) }, column("Mean rating", 1), column("Disagreement", 2), column("Predicted mean", 0)], [...attributes.list.keys()]);
 }
 
 function neighbourList(p, r) {
@@ -127,32 +132,45 @@ function responseView(p, r, chosen, leads, first) {
   const facts = present([
     r.id, r.ratings && count(total(r.ratings), "rating"),
     `disagreement ${r.ratings?.sd == null ? "" : `${fixed(r.ratings.sd)} rated, `}${fixed(r.disagreement)} predicted`,
-    r.contested && "contested", r.unfamiliar && "unlike the training data", r.language,
+    r.contested && "contested (predicted)", r.unfamiliar && "unlike the training data", r.language,
   ]);
   const folded = (heading, content) => html("details", { open: first && "" }, html("summary", {}, heading), content);
   return html("article", { class: leads ? "response leads" : "response", tabindex: -1 },
     leads && html("p", { class: "lead" }, leads),
     r.text && passage("p", r.text, r.language),
     html("div", { class: "facts" }, html("p", { class: "muted" }, facts.map((fact, k) => [k > 0 && " · ", named(fact)])),
-      saveButtons("ratings", () => ({ heading: `The ratings of ${r.id}`, description: r.text, draw, records: () => stripRecords(r, strips) }))),
+      saveButtons("ratings", () => ({ heading: "The ratings of a response", of: r.id, caption: r.text?.slice(0, 600), method: withheldNote([r]), draw, records: () => stripRecords(r, strips) }))),
     v && html("p", {}, `Won ${whole(v.won)}, tied ${whole(v.tied)}, lost ${whole(v.lost)}: ` +
       `${percent((v.won + v.tied / 2) / (v.won + v.tied + v.lost))} of its votes, where ${percent(v.expected)} were predicted.`),
     body, more,
-    r.attributes && folded("Each attribute", attributeTable(r)),
-    figures.neighbours && folded("Rated responses like it", neighbourList(p, r)));
+    attributes && folded("Each attribute", attributeTable(r)),
+    figures.neighbours && folded("The most similar rated responses", neighbourList(p, r)));
 }
 
+// promptSummary keeps what was rated apart from what was predicted.
 function promptSummary(p) {
-  const cause = {
-    groups: "Contested: groups disagree with each other.",
-    individuals: "Contested: people disagree within their own groups.",
-    unknown: groups.length > 1 ? "Contested, but it is not known whether by groups or by individuals." : "Contested.",
-  }[p.cause] ?? "Not contested.";
-  const parts = p.observed == null ? "predicted" : `${fixed(p.observed)} rated, ${fixed(p.predicted)} predicted`;
-  return present([cause, p.divides && p.cause !== "groups" && "Predicted to divide groups.", p.viewpoints && "Predicted to divide viewpoints.",
-    `Disagreement ${fixed(p.disagreement)} (${parts}).`, p.differ && "The groups' ratings differ beyond chance.",
-    p.responses.length < p.items && `These are the ${whole(p.responses.length)} most disputed of its ${whole(p.items)} responses.`,
-  ]).join(" ");
+  const gap = gapWidth(p.gap) > 0 && p.gap, flagged = p.responses.filter((r) => r.contested).length;
+  const rated = p.observed != null && [
+    strong(p.divided ? "Divided: " : "Not divided: "), `its ratings have a standard deviation of ${fixed(p.observed)}`,
+    fixed(p.observed) === fixed(p.disagreement) || p.basis === "predicted" ? ". " : `, or ${fixed(p.disagreement)} once blended with the prediction. `,
+    gap && [groupName(gap.groups[1]), ` rated ${p.items > 1 ? "one response" : "it"} ${fixed(gap.means[1])} and `, groupName(gap.groups[0]), ` ${fixed(gap.means[0])}`,
+      p.differ ? "; the groups differ beyond chance. " : figures.listing.tested ? "; with so few raters, that may be luck. " : ". "],
+  ];
+  // The ratings of the groups, where they are shown, say more of the cause than a prediction does.
+  const cause = !p.gap && { groups: ", mostly between groups", individuals: ", mostly within groups" }[p.cause];
+  const predicted = [
+    strong(p.contested ? "Contested: " : flagged ? `${whole(flagged)} of its responses ${flagged > 1 ? "are" : "is"} contested: ` : "Not contested: "),
+    p.items > 1 && "over all its responses, ", `the model predicts a standard deviation of ${fixed(p.predicted)}`, cause, ". ",
+    (p.divides || p.viewpoints) && `It expects ${present([p.divides && "groups", p.viewpoints && "viewpoints"]).join(" and ")} to differ on it. `,
+  ];
+  const cutShort = p.responses.length < p.items && `Of its ${whole(p.items)} responses, these ${whole(p.responses.length)} have the most disagreement.`;
+  return [rated, predicted, cutShort].map((parts) => parts && html("p", { class: "muted summary" }, parts));
+}
+
+function withheldNote(responses) {
+  const lacks = (cells, n) => responses.some((r) => r.ratings && (r[cells]?.length ?? 0) < n);
+  const withheld = present([figures.withholds && lacks("cells", groups.length) && "group", lacks("campCells", camps.filter(Boolean).length) && "camp"]);
+  return withheld.length > 0 && `For privacy, a ${withheld.join(" or ")} has no bars where too few of its people rated, or where they would give a few others away.`;
 }
 
 // promptView returns the nodes of an open prompt. The response lead, if any, comes first, under the note why.
@@ -168,12 +186,10 @@ function promptView(p, chosen, lead, why) {
     return added[0];
   }
   extend();
-  const lacks = (cells, n) => responses.some((r) => r.ratings && (r[cells]?.length ?? 0) < n);
-  const withheld = present([figures.withholds && lacks("cells", groups.length) && "group", lacks("campCells", camps.filter(Boolean).length) && "camp"]);
   return html("div", {},
     p.text ? passage("h3", p.text, p.responses[0].language) : html("h3", {}, "Prompt ", named(p.id)),
-    html("p", { class: "muted" }, p.text && [named(p.id), " · "], promptSummary(p)),
+    p.text && html("p", { class: "muted" }, "Prompt ", named(p.id)), promptSummary(p),
     html("p", { class: "legend" }, stripKey.map((s) => html("span", { class: s.hue }, s.name))),
-    withheld.length > 0 && html("p", { class: "muted" }, `A ${withheld.join(" or ")} has no bars where too few of its people rated, or where they would give a few others away.`),
+    html("p", { class: "muted" }, withheldNote(responses)),
     list, more);
 }

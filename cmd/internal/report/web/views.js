@@ -3,6 +3,9 @@
 const tabs = [...document.querySelectorAll("nav a")].map((link) => ({ link, name: link.hash.slice(1), section: byId(link.hash.slice(1)) }));
 const currentTab = () => tabs.find(({ name }) => name === address.get("view")) ?? tabs[0];
 
+const attributeMenu = menu("attribute", "Attribute", () => attributes?.list.map(({ attribute }) => [attribute, attribute]) ?? [], { resets: { page: null, theme: null } });
+byId("dark").before(attributeMenu.node);
+
 function drawTab(tab) {
   tab.section.hidden = false;
   if (!tab.updates) views[tab.name]?.({ place: tab.section.querySelector(".figures"), updates: (tab.updates = []) });
@@ -10,6 +13,8 @@ function drawTab(tab) {
 }
 
 function render() {
+  if (addressedPage() !== loadedPage) return location.reload();
+  attributeMenu.update();
   // While its charts are empty the page is shorter, and would lose the reader's place.
   document.body.style.minHeight = `${document.body.offsetHeight}px`;
   for (const tab of tabs) {
@@ -31,6 +36,8 @@ function showView() {
 function readAddress() {
   const bare = tabs.some(({ name }) => location.hash === `#${name}`); // as a link opened in a new tab has it
   address = new URLSearchParams(`${bare ? "view=" : ""}${location.hash.slice(1)}`);
+  lastRun = null;
+  unhideOpen();
   render();
   if (currentTab() === tabs[0] && address.has("open")) showOpen();
 }
