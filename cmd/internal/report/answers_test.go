@@ -243,7 +243,7 @@ func testChecks(t *testing.T, b *browser) {
 		}
 	}
 	// The mean and the disagreement each keep an epoch, and the last of those is near the lowest held-out loss.
-	curve := slices.DeleteFunc(slices.Clone(demoModel().Card().Curve), func(e model.Epoch) bool { return e.Stage != "pooled" || e.Tower != 1 })
+	curve := slices.DeleteFunc(slices.Clone(demoModel().Card().Curve), func(e model.Epoch) bool { return e.Stage != "pooled" || e.Ensemble != 1 })
 	losses := seq.Map(curve, func(e model.Epoch) float64 { return *e.HeldOutLoss })
 	all := seq.Where(len(curve), func(k int) bool { return curve[k].Kept })
 	if len(all) == 0 || len(all) > 3 || losses[slices.Max(all)] > slices.Min(losses)+0.01 {
