@@ -22,10 +22,11 @@ func newAdaptCommand() *cobra.Command {
 	var group, path, comparisons string
 	c := &cobra.Command{
 		Use:   "adapt MODEL DATA... --group NAME -o ADAPTER",
-		Short: "Fit an adapter for a new group from a few dozen ratings",
-		Long: `Adapt fits a low-rank shift of a frozen model to one group's ratings or votes.
-Where DATA labels any with that group, only those count; otherwise all do.
-The adapter is a small file that works with this model alone.`,
+		Short: "Add a group to a trained model, from a few dozen ratings",
+		Long: `Adapt learns how one group's ratings or votes differ from a model's predictions,
+and leaves the model unchanged. If DATA labels some ratings with that group, only
+those are used. Otherwise all are. The result is an adapter: a small file to pass
+as --adapter, which works with this model alone.`,
 		Example: `  pluralrm adapt model.safetensors nurses.arrow --group nurses -o nurses.safetensors
   pluralrm score model.safetensors items.arrow --adapter nurses.safetensors --group nurses`,
 		Args: modelAndData,
@@ -52,7 +53,7 @@ The adapter is a small file that works with this model alone.`,
 				return about(args[1:], err)
 			}
 			if gain := adapter.Gain; !gain.HasInterval() || gain.Low <= 0 {
-				warn(c, "these ratings do not show that the adapter is better than the pooled head; more of them would tell")
+				warn(c, "these ratings do not show that the adapter beats the model's prediction for everybody; more ratings would tell")
 			}
 			if err := checkStrict(c); err != nil {
 				return err

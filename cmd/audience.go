@@ -27,14 +27,14 @@ func (f *audienceFlags) register(c *cobra.Command) {
 	flags := c.Flags()
 	flags.StringVar(&f.group, "group", "", "score for the group `NAME` instead of for everybody")
 	flags.StringArrayVar(&f.mix, "mix", nil, "score for a mixture of groups, with `WEIGHTS` such as KR=0.7,US=0.3")
-	flags.StringVar(&f.jury, "jury", "", "score for the people in a `FILE` made by annotators MODEL, by their weight if it has that column")
+	flags.StringVar(&f.jury, "jury", "", "score for the people in a `FILE` written by the command annotators MODEL; a column weight is optional")
 	flags.StringArrayVar(&f.adapters, "adapter", nil, "add the group of an adapter `FILE` made by adapt (repeatable)")
 	flags.StringVar(&f.features, "group-features", "", "add the groups that a `FILE` of features describes, for a model trained with them")
 	registerStrict(c)
 }
 
 func (f *audienceFlags) registerMix(c *cobra.Command) {
-	c.Flags().StringVar(&f.mixModel, "mix-model", "", "score each row for the mixture of groups that this categorical `MODEL` guesses from it; a stated group is better")
+	c.Flags().StringVar(&f.mixModel, "mix-model", "", "score each row for the mixture of groups that this categorical `MODEL` guesses from it; prefer --group-column")
 }
 
 // loadMix reads the model of --mix-model, or returns nil.
@@ -75,7 +75,7 @@ func (f *audienceFlags) loadJury(c *cobra.Command, m *model.Model) (*annotators.
 
 // registerAudienceColumns adds the flags that give each row an audience of its own.
 func registerAudienceColumns(c *cobra.Command, group, annotator *string) {
-	c.Flags().Bool(allowUnknownFlag, false, "give the pooled head to a row whose group or person is unknown, even if it looks misspelt or almost no row matches")
+	c.Flags().Bool(allowUnknownFlag, false, "predict for everybody in a row whose group or person is unknown, even if it looks misspelt or almost no row matches")
 	c.Flags().StringVar(group, "group-column", "", "score each row for the group that this `COLUMN` names")
 	c.Flags().StringVar(annotator, "annotator-column", "", "score each row for the person of --jury that this `COLUMN` names")
 }

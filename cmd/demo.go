@@ -63,12 +63,13 @@ var demoAbout = map[string]string{
 func newDemoCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "demo [DIR]",
-		Short: "Do the whole job on a simulated panel",
-		Long: `Demo trains on a small simulated panel, shows its contested prompts and writes a
-report. On some prompts its annotators agree, on some they differ as
-individuals, and on some as groups. One camp of them cuts across the groups, and
-the demo finds it from the ratings. The files stay in DIR (default
-pluralrm-demo) as a template.`,
+		Short: "Train a model and write a report, on simulated ratings",
+		Long: `Demo trains on simulated ratings, lists the prompts on which people disagree, and
+writes a report. On some prompts the annotators agree, on some they differ as
+individuals, and on some they differ by group. One cluster of like-minded people
+cuts across the groups, and the demo finds it from the ratings alone.
+
+The files stay in DIR (default pluralrm-demo), as a template for your own.`,
 		Example: "  pluralrm demo",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(c *cobra.Command, args []string) error {
@@ -120,7 +121,7 @@ func (d demo) run() error {
 		return err
 	}
 	defer func() { _ = set.Close() }()
-	fmt.Fprintf(stdout, "A simulated panel: annotators from %d invented groups rate responses from 1 to 5.\n\n", len(set.Groups()))
+	fmt.Fprintf(stdout, "These ratings are simulated: annotators from %d invented groups rate responses from 1 to 5.\n\n", len(set.Groups()))
 
 	watcher := newTrainWatcher(d.c, "")
 	m, err := train.Fit(ctx, set, train.Options{About: demoAbout, Progress: watcher.show})
@@ -168,7 +169,7 @@ func (d demo) showContested(m *model.Model, set *data.Set) error {
 	}
 	var sections []describe.Section
 	for _, cause := range []model.Cause{model.CauseGroups, model.CauseIndividuals} {
-		section := describe.Section{Title: fmt.Sprintf("Most contested by %s", cause), Header: []string{"disagreement", "between groups", "prompt"}}
+		section := describe.Section{Title: fmt.Sprintf("The most contested prompts on which %s differ", cause), Header: []string{"disagreement (standard deviation)", "that between groups", "prompt"}}
 		prompts := slices.DeleteFunc(slices.Clone(m.Card().Prompts), func(p model.Prompt) bool { return p.ContestedBy != cause })
 		for _, p := range prompts[:min(3, len(prompts))] {
 			between := fmt.Sprintf("%.2f", p.BetweenGroups)

@@ -27,13 +27,13 @@ func newExportCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "export MODEL -o FILE.onnx",
 		Short: "Write a model as ONNX, for GPU serving and other runtimes",
-		Long: `Export writes a graph of standard float32 operators. Its input, embedding, is
-[batch, dimensions]. It has an output of [batch] for each of score's columns,
-under the same name. contested_by is 0 unless contested, and then 1 for groups,
-2 for individuals or 3 for unknown.
+		Long: `Export writes a graph of standard float32 operators. Its input, embedding, has
+the shape [batch, dimensions]. It has an output of the shape [batch] for each column
+of score, under the same name. The output contested_by is 0 unless the item is
+contested, and then 1 for groups, 2 for individuals or 3 for unknown.
 
-The output reward is that of rank: an unfamiliar item gets the floor. The
-audience and the rule are fixed at export.`,
+The output reward is the same as that of rank. The group or jury to score for, and
+the rule of --by, are fixed in the file.`,
 		Example: `  pluralrm export model.safetensors -o model.onnx
   pluralrm export model.safetensors --adapter nz.safetensors --mix NZ=0.7,US=0.3 -o model.onnx
   pluralrm export model.safetensors --jury nurses.csv --by bridging -o reward.onnx
@@ -49,7 +49,7 @@ audience and the rule are fixed at export.`,
 	c.Flags().StringVarP(&f.path, "output", "o", "", "write the graph to `FILE` (.onnx)")
 	f.audience.register(c)
 	c.Flags().StringVar(&f.reward.by, "by", "mean", "make the output reward by this `RULE`: mean, quantile=Q, worst-group or bridging")
-	c.Flags().StringVar(&f.reward.unfamiliar, "unfamiliar", "last", "`REWARD` of an unfamiliar item: last (a floor below the scale), keep (its own), or a number")
+	c.Flags().StringVar(&f.reward.unfamiliar, "unfamiliar", "last", "`REWARD` of an item that is out of distribution or junk: last (a value below the scale), keep (its own), or a number")
 	completeWith(c, "by", "mean", "quantile=0.1", "worst-group", "bridging")
 	registerWeights(c)
 	completeWith(c, "unfamiliar", "keep", "last")

@@ -17,21 +17,21 @@ func newRankCommand() *cobra.Command {
 	var f rankFlags
 	c := &cobra.Command{
 		Use:   "rank MODEL DATA...",
-		Short: "Order the candidates of each prompt, best first",
-		Long: `Rank orders the items that share a prompt_id or a prompt, wherever they stand
-in DATA, in bounded memory. It writes the columns of score, with rank (1 is
-best, ties go by input order) and reward (higher is better).
+		Short: "Order the responses to each prompt by their reward",
+		Long: `Rank orders the items that share a prompt_id or a prompt, wherever they are in
+DATA. It writes the columns of score, with the reward and the rank. Rank 1 has the
+highest reward, and ties go by input order. --by chooses what the reward is:
 
-  --by mean          the expected rating
-  --by quantile=0.1  a cautious rating: only one in ten is expected to be worse
-  --by worst-group   the mean of the group that likes the item least
-  --by bridging      the mean of the viewpoint that likes it least, harshness aside
+  mean          the expected rating
+  quantile=0.1  a cautious rating: only one annotator in ten should favour it less
+  worst-group   the mean rating of the group that favours the item least
+  bridging      the same for the viewpoints that training found among annotators
 
-An unfamiliar candidate, which is junk or unlike the training data, comes last
-and gets the floor, a reward below the scale. So does an empty response.
+An unfamiliar item is one that is out of distribution or looks like junk. It comes
+last and gets the floor, a reward below the whole scale. So does an empty response.
 
-A second model, such as a safety head, can veto candidates whatever the
-audience. They come last, and --top leaves them out.`,
+A second model, such as one of safety, can veto items. They come last too, and
+--top leaves them out.`,
 		Example: `  pluralrm rank model.safetensors candidates.arrow
   pluralrm rank model.safetensors candidates.arrow --by quantile=0.1 --top 1 --keep response -o best.jsonl
   pluralrm rank model.safetensors 'shards/*.parquet' --by worst-group -o ranked.parquet

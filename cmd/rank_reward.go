@@ -20,7 +20,7 @@ type rewardFlags struct {
 func (f *rewardFlags) register(c *cobra.Command) {
 	flags := c.Flags()
 	flags.StringVar(&f.by, "by", "mean", "`RULE` that makes the reward: mean, quantile=Q, worst-group or bridging")
-	flags.StringVar(&f.unfamiliar, "unfamiliar", "last", "`REWARD` of an unfamiliar item: last (a floor below the scale), keep (its own), or a number")
+	flags.StringVar(&f.unfamiliar, "unfamiliar", "last", "`REWARD` of an item that is out of distribution or junk: last (a value below the scale), keep (its own), or a number")
 	flags.StringVar(&f.vetoModel, "veto-model", "", "a second `MODEL` that vetoes candidates")
 	flags.StringVar(&f.vetoAttribute, "veto-attribute", "", "the attribute `NAME` that vetoes candidates: one of MODEL's, or of --veto-model's")
 	registerWeights(c)

@@ -111,9 +111,13 @@ func newRootCommand() *cobra.Command {
 	var threads int
 	root := &cobra.Command{
 		Use:   "pluralrm",
-		Short: "Reward heads that keep annotators' disagreement",
-		Long: `pluralrm fits a mean and a variance to every rating of an embedded response,
-and flags the prompts on which people disagree.`,
+		Short: "Train reward models that keep annotators' disagreement",
+		Long: `pluralrm trains a reward model on people's ratings of text. It predicts each
+response's mean rating and how much people would disagree about it, finds out who
+disagrees, and can score for any of them.
+
+It works on embeddings, which pluralrm-embed or pluralrm embed makes from text.
+An item is one response to one prompt. docs/glossary.md defines the other terms.`,
 		Example: `  pluralrm demo
   pluralrm train items.arrow -o model.safetensors
   pluralrm score model.safetensors candidates.arrow -o scores.parquet
@@ -142,8 +146,9 @@ and flags the prompts on which people disagree.`,
 		},
 	}
 	root.PersistentFlags().IntVar(&threads, "threads", 0, "use `N` threads (default: all that the machine or the container allows)")
-	root.PersistentFlags().String("config", "", "read flags from a YAML `FILE` whose keys are their names, or commands'; the command line wins")
-	root.PersistentFlags().String("attribute", "", "take the attribute `NAME` alone: that head of a model, or that column of ratings")
+	root.PersistentFlags().String("config", "", "read flags from a YAML `FILE` whose keys are flag names; the command line overrides it")
+	root.PersistentFlags().String("attribute", "", "use only the rated attribute `NAME`: that column of ratings, or that attribute of a model")
+	showHeadings(root)
 	cobra.EnableCommandSorting = false
 	root.AddCommand(
 		newDemoCommand(),

@@ -20,23 +20,31 @@ func newScoreCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "score MODEL DATA...",
 		Short: "Predict each item's rating and how much people would disagree",
-		Long: `Score writes one row for each item, in input order and in bounded memory.
+		Long: `Score writes one row for each item, in input order and in constant memory.
 DATA is one or more files, a folder, a quoted glob, or - for stdin.
 
-In the units of the training ratings:
-  mean          the expected rating: the reward
-  std           how far one new rating would fall from it
-  disagreement  the part of std that is annotators disagreeing
-  contested     disagreement is above the model's threshold
-  unfamiliar    the embedding is unlike those trained on: do not trust the row
-  contested_by  groups, individuals or unknown
+The numbers are in the units of the training ratings:
+  mean          the expected rating
+  std           the standard deviation of one new rating around mean
+  disagreement  the part of std that comes from annotators differing
+  contested     true if disagreement is above the model's threshold
+  unfamiliar    true if the item is out of distribution or looks like junk;
+                do not trust the rest of the row
+  contested_by  whether groups or individuals differ, or unknown
 
-A model with groups adds between_groups, divides_groups, mean__G and std__G.
-An ordinal model adds p__LEVEL and polarization. A categorical one has p__LABEL
-and label, and no mean. Several attributes each have their columns under NAME. A model trained on ratings that
-name their annotators adds:
-  viewpoint           the part of disagreement that people's views explain
-  divides_viewpoints  viewpoint is high, and held-out ratings bore such flags out`,
+A model trained with groups of annotators adds:
+  mean__G, std__G  the prediction for group G
+  between_groups   the standard deviation of the groups' means
+  divides_groups   true if that is high
+
+A model trained with annotator ids adds:
+  viewpoint           the part of disagreement that differing views explain
+  divides_viewpoints  true if that is high
+
+An ordinal model adds p__LEVEL, the share of annotators at each level, and
+polarization, from 0 for one peak to 1 for two opposite ones. A categorical model
+has p__LABEL and label, and no mean. With several attributes, the columns are
+named ATTRIBUTE.COLUMN.`,
 		Example: `  pluralrm score model.safetensors items.arrow
   pluralrm score model.safetensors items.parquet --keep prompt,response -o scores.csv
   pluralrm score model.safetensors items.arrow --mix KR=0.7,US=0.3

@@ -31,13 +31,14 @@ func newSplitCommand() *cobra.Command {
 	var f splitFlags
 	c := &cobra.Command{
 		Use:   "split DATA... --output-dir DIR",
-		Short: "Set a test part aside, with no leak",
+		Short: "Split data into a training set and a test set, without leakage",
 		Long: `Split writes DIR/train.arrow and DIR/test.arrow in the standard layout, so that
-later commands need no flags to read them. A prompt lies on one side, and so do
-items that repeat one another, or nearly. Votes go to DIR/votes/train.csv and test.csv.
+later commands need no flags to read them. All responses to a prompt go to the same
+side, and so do duplicates and near-duplicates. Votes go to DIR/votes/train.csv and
+test.csv.
 
-With --by annotator each person lies on one side, and an item on every side
-that rated it. That tests a model on new people, not on new prompts.`,
+With --by annotator all of a person's ratings go to the same side, so an item can
+be on both. That tests a model on new people, not on new prompts.`,
 		Example: `  pluralrm split items.arrow --test-share 0.2 --output-dir parts
   pluralrm split items.parquet --ratings ratings.csv --by annotator --output-dir parts`,
 		Args: needs(1, "data", "items.arrow --output-dir parts"),

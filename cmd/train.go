@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -28,13 +27,19 @@ func newTrainCommand() *cobra.Command {
 	var f trainFlags
 	c := &cobra.Command{
 		Use:   "train DATA... -o MODEL",
-		Short: "Fit a reward head to ratings or votes",
-		Long: `Train fits a mean and a variance to every rating in DATA and writes one
-checkpoint, with its thresholds, its held-out figures and its contested prompts.
-It needs no tuning. It ends with four verdicts on what the head is fit for, which
---require turns into an exit code; the checkpoint is saved either way.
+		Short: "Train a reward model on ratings or votes",
+		Long: `Train fits a small network to the ratings in DATA, and writes one checkpoint. The
+network predicts the mean and the spread of an item's ratings from its embedding.
+No tuning is needed.
 
-DATA has a row for each item, with an embedding and a list of scores.`,
+DATA has a row for each item (one response to one prompt), with an embedding and a
+list of scores, or a row for each rating, with an id, an embedding and a score.
+
+Training ends with four verdicts, each checked on held-out prompts:
+  predicts      it predicts ratings better than a constant baseline
+  picks         it orders responses to one prompt as people did, beyond chance
+  flags         people do disagree on the items that it flags as contested
+  resists_junk  corrupted responses score below real ones`,
 		Example: `  pluralrm train items.arrow -o model.safetensors
   pluralrm train items.parquet --ratings ratings.csv --group-by country -o model.safetensors
   pluralrm train items.arrow --require predicts,picks -o model.safetensors
@@ -227,8 +232,10 @@ func (f *trainFlags) summarise(c *cobra.Command, m *model.Model) error {
 		return err
 	}
 	warn(c, card.Warnings...)
-	var end strings.Builder
-	_ = describe.Text(&end, describe.Verdicts(card.Verdicts)) // a Builder never fails
-	_, err := fmt.Fprintf(c.OutOrStdout(), "\n%s\nSaved %s\n", &end, f.output)
+	fmt.Fprintln(c.OutOrStdout())
+	if err := describe.Text(c.OutOrStdout(), describe.Verdicts(card.Verdicts)); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintf(c.OutOrStdout(), "\nSaved %s\n", f.output)
 	return err
 }

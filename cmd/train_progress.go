@@ -35,6 +35,9 @@ func newTrainWatcher(c *cobra.Command, logPath string) *trainWatcher {
 	return w
 }
 
+// stageNames says what each stage of a run trains.
+var stageNames = map[string]string{"pooled": "mean and variance", "groups": "groups", "people": "annotators"}
+
 type logLine struct {
 	model.Epoch
 	Seconds       float64 `json:"seconds"`
@@ -56,9 +59,9 @@ func (w *trainWatcher) show(p train.Progress) {
 	w.shown = time.Now()
 	done := float64(p.Epoch.Epoch-1) + p.Done
 	left := time.Duration(float64(p.Elapsed) / p.Done * (float64(p.Epochs*(1+p.Stages)) - done)).Round(time.Second)
-	line := fmt.Sprintf("%s tower %d, epoch %d/%d, loss %.4f", p.Stage, p.Ensemble, p.Epoch.Epoch, p.Epochs, p.Loss)
+	line := fmt.Sprintf("%s, ensemble %d, epoch %d/%d, loss %.4f", stageNames[p.Stage], p.Ensemble, p.Epoch.Epoch, p.Epochs, p.Loss)
 	if w.heldOut != nil && p.Epoch.Epoch > 1 {
-		line += fmt.Sprintf(", held out %.4f", *w.heldOut)
+		line += fmt.Sprintf(", held-out loss %.4f", *w.heldOut)
 	}
 	line += fmt.Sprintf(", about %s left", left)
 	if !w.terminal {

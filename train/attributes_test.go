@@ -72,7 +72,7 @@ func TestEachAttributeKeepsItsScaleAndTheRewardTheirCovariance(t *testing.T) {
 	for name, gain := range map[string][2]float64{"helpful": {0.7, 1}, "toxic": {0.65, 1}, "noise": {-0.02, 0.01}} {
 		within(t, "the gain of "+name, must(eval.Model(t.Context(), must(m.Attribute(name)), unseen.Attribute(name))).Gain.Value, gain[0], gain[1])
 	}
-	if !warns(m, "noise: This head is no better") || warns(m, "helpful: This head is no better") {
+	if !warns(m, "noise: This model is no better") || warns(m, "helpful: This model is no better") {
 		t.Errorf("the warnings are %q", m.Card().Warnings)
 	}
 	within(t, "the correlation through the mood", m.Card().Correlations[0][1], 0.54, 0.7) // 0.16 / 0.25

@@ -91,35 +91,35 @@ func (t task) warnings(h *head.Head, card *model.Card) (list warning.List) {
 		}
 	}
 	q, v, votes := card.HeldOut, card.Verdicts, p.votes()
-	warn(q == nil, warning.NothingHeldOut, "Nothing was held out, so this head's quality is unknown and its thresholds come from training predictions. Measure it with eval on other data.")
+	warn(q == nil, warning.NothingHeldOut, "Nothing was held out, so this model's quality is unknown and its thresholds come from training predictions. Measure it with eval on other data.")
 	if q != nil {
 		gain, ranks := q.MainGain(), q.Flags.AUROC.Above(0.5)
 		warn(gain.Defined() && !gain.HasInterval(), warning.TooFewPrompts,
-			"There are too few prompts to tell whether this head is better than a constant, or its flags than chance. It takes five, and some dozens to be useful.")
+			"There are too few prompts to tell whether this model beats a constant baseline, or whether its flags beat chance. That takes five prompts, and a few dozen to be useful.")
 		warn(v.Predicts.Value == model.No || !gain.Defined(), warning.NoBetterThanConstant,
-			"This head is no better than a constant on held-out data: the embeddings say little about these ratings, or there are too few. Do not rank by it.")
+			"This model is no better than a constant baseline on held-out data: the embeddings say little about these ratings, or there are too few ratings. Do not rank by it.")
 		warn(v.Picks.Value == model.No && v.Predicts.Value != model.No, warning.PicksAtChance,
-			"It is not shown to order the responses to one prompt better than chance. Its gain may come from knowing which prompts are easy, which is of no use to best-of-n or RL.")
+			"The reward is not shown to order the responses to one prompt better than chance. Its gain may come from knowing which prompts are easy, which is of no use to best-of-n or RL.")
 		warn(v.Picks.Value == model.Yes && q.Picks != nil && eval.LengthSuffices(q.Picks), warning.NoBetterThanLength,
-			"It is not shown to order the responses to one prompt better than their length alone does.")
+			"The reward is not shown to order the responses to one prompt better than their length alone does.")
 		warn(v.Flags.Value == model.No && !ranks, warning.FlagsAtChance,
-			"Its disagreement is no better than chance on held-out data: it cannot tell which new items will divide annotators.%s",
+			"Predicted disagreement is no better than chance on held-out data: the model cannot tell which new items will divide annotators.%s",
 			map[bool]string{true: " So it flags no item as contested, and a prompt only by its own ratings."}[card.Thresholds.Withheld])
 		warn(v.Flags.Value == model.No && ranks, warning.FlagsUnreliable,
-			"Its disagreement orders held-out items better than chance, but the few that it flags as contested are not shown to. Rank by disagreement, which says more than the flag.")
+			"Predicted disagreement orders held-out items better than chance, but the contested flag is not shown to beat chance. Rank by disagreement; the flag is not reliable for this model.")
 		warn(len(h.Groups) > 0 && q.Groups != nil && q.Groups.P.Value > 0.05, warning.GroupsAtChance,
-			"Its groups differ no more than their annotators do when dealt into groups at random. The group heads describe these people, and may not hold for others of their groups.")
+			"The groups differ no more than random groups of the same annotators could. The predictions for each group describe these people, and may not hold for other members of their groups.")
 	}
 	warn(p.preset.refined && !votes && !p.nominal() && h.Blocks[head.DisagreementBlock].Out == 0, warning.DisagreementIsStd,
-		"With one rating an item, disagreement cannot be told from the head's own error, so disagreement falls back to std, its upper bound.")
-	warn(p.nominal() && h.Blocks[head.AmongBlock].Out == 0, warning.DisagreementIsStd, "With one label an item, disagreement cannot be told from the head's own doubt, and holds both.")
-	warn(votes, warning.DisagreementIsStd, "Votes do not tell disagreement from the head's own error, so disagreement equals std.")
+		"With one rating per item, annotators' disagreement cannot be separated from the model's own error. So the column disagreement falls back to std, which includes both.")
+	warn(p.nominal() && h.Blocks[head.AmongBlock].Out == 0, warning.DisagreementIsStd, "With one label per item, annotators' disagreement cannot be separated from the model's own uncertainty. So the column disagreement includes both.")
+	warn(votes, warning.DisagreementIsStd, "With votes, annotators' disagreement cannot be separated from the model's own error. So the column disagreement equals std, which includes both.")
 	warn(card.Data.Outliers > 0, warning.OutliersLeftOut, "%d of the embeddings lie far from all others and were left out of training; the first is that of item %s.",
 		card.Data.Outliers, t.set.ID(max(0, slices.Index(t.inputs.outliers, true))))
 	warn(t.crowded != "", warning.RatingsThinned, "%s", t.crowded)
 	warn(t.inputs.repeated > 0, warning.ValidationRepeats,
 		"%d of the validation items repeat a training item, and were left out of the held-out figures.", t.inputs.repeated)
-	warn(p.modelsAnnotators(t.set) && card.People == nil, warning.NoAnnotatorModel, "Fewer than two annotators judged more than one item, so the head knows nothing of them and has no jury.")
+	warn(p.modelsAnnotators(t.set) && card.People == nil, warning.NoAnnotatorModel, "Fewer than two annotators judged more than one item, so the model cannot predict for individual annotators or for a --jury.")
 	warn(t.split.byItem, warning.PromptsNotHeldOut, "There are too few prompts to hold whole prompts out, so the held-out figures say nothing of new prompts.")
 	return list
 }

@@ -120,7 +120,7 @@ func TestTheUnitsOfRatingsDoNotMatter(t *testing.T) {
 func TestOneRatingAnItemFallsBackToStd(t *testing.T) {
 	p := altered(small(), func(_ int, item *data.Item) { item.Ratings = item.Ratings[:1] })
 	m := fit(t, p, brief)
-	if !warns(m, "one rating an item") || share(predict(t, m, p), func(p model.Prediction) bool { return p.Disagreement != p.Std }) > 0 {
+	if !warns(m, "one rating per item") || share(predict(t, m, p), func(p model.Prediction) bool { return p.Disagreement != p.Std }) > 0 {
 		t.Errorf("disagreement is not std, or the warnings %q do not say so", m.Card().Warnings)
 	}
 }

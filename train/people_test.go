@@ -154,7 +154,7 @@ func TestAnnotatorsWithOneRatingEachGiveAReason(t *testing.T) {
 		}
 	}), train.Options{Epochs: 2, NoGroups: true})
 	_, err := m.Jury([]model.Juror{{Noise: 1}}, nil)
-	if refused(t, err, "knows nothing of annotators"); !warns(m, "has no jury") {
+	if refused(t, err, "knows nothing of annotators"); !warns(m, "cannot predict for individual annotators") {
 		t.Errorf("the warnings are %q", m.Card().Warnings)
 	}
 }

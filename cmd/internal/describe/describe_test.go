@@ -65,3 +65,11 @@ in this data, but not trained on: ar (3)`
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
 }
+
+func TestSentencesWrapBetweenWords(t *testing.T) {
+	for width, want := range map[int]string{-4: "one two three", 14: "one two three", 8: "one two \n    three", 2: "one \n    two \n    three"} {
+		if got := wrap("one two three", width); got != want {
+			t.Errorf("at width %d got %q, want %q", width, got, want)
+		}
+	}
+}

@@ -7,10 +7,13 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"os"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/term"
 
 	"pluralrm/internal/table"
 	"pluralrm/model"
@@ -56,16 +59,20 @@ func highest[T any](s *Section, rows []T, key func(T) float64) []T {
 	return first(s, slices.SortedStableFunc(slices.Values(rows), func(a, b T) int { return cmp.Compare(key(b), key(a)) }))
 }
 
-// Text writes sections for a terminal.
+// Text writes sections as plain text. On a terminal it wraps their sentences.
 func Text(w io.Writer, sections []Section) error {
 	var b strings.Builder
+	columns := 0
+	if file, ok := w.(*os.File); ok {
+		columns, _, _ = term.GetSize(int(file.Fd())) // 0 unless it is a terminal
+	}
 	for i, s := range sections {
 		if i > 0 {
 			b.WriteByte('\n')
 		}
 		fmt.Fprintln(&b, table.Printable(s.Title))
 		for _, sentence := range s.Sentences {
-			fmt.Fprintln(&b, " ", table.Printable(sentence))
+			fmt.Fprintln(&b, " ", wrap(table.Printable(sentence), columns-4))
 		}
 		rows := s.Rows
 		if s.Header != nil {
@@ -88,6 +95,17 @@ func Text(w io.Writer, sections []Section) error {
 	}
 	_, err := io.WriteString(w, b.String())
 	return err
+}
+
+// wrap breaks a sentence between words, and indents its later lines. A width below 1 leaves it whole.
+func wrap(sentence string, width int) string {
+	words, used := strings.Split(sentence, " "), 0
+	for k, word := range words {
+		if used += table.Width(word) + 1; width > 0 && k > 0 && used > width {
+			words[k], used = "\n    "+word, table.Width(word)+1
+		}
+	}
+	return strings.Join(words, " ")
 }
 
 var markup = regexp.MustCompile("[\\\\`*_\\[\\]<>|&~$#!]|://")
