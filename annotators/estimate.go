@@ -216,9 +216,9 @@ func findWith(ctx context.Context, m *model.Model, set *data.Set) (*Fit, [][]flo
 	t, expected := e.Table(&h.Constants, set)
 	switch {
 	case t.Len() == 0 && h.Likelihood().Traits().Votes:
-		return nil, nil, fault.Badf("this model places people by their votes: give votes that name their annotator, with --comparisons FILE")
+		return nil, nil, fault.Badf("this model was trained on votes: give votes that name their annotator, with --comparisons FILE")
 	case t.Len() == 0:
-		return nil, nil, fault.Badf("this model places people by their ratings, and no rating names its annotator")
+		return nil, nil, fault.Badf("this model was trained on ratings, and no rating names its annotator")
 	}
 	found, err := overlap.Find(ctx, head.Of(m), set)
 	if err != nil {

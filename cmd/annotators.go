@@ -29,23 +29,28 @@ func newAnnotatorsCommand() *cobra.Command {
 	var f annotatorsFlags
 	c := &cobra.Command{
 		Use:   "annotators [MODEL] DATA...",
-		Short: "Say who disagrees: each person's habits, viewpoint and camp",
-		Long: `Annotators places each person from their ratings or votes. Without MODEL it needs
-no embeddings. With MODEL its rows are a jury for that model: filter them, or add
-a weight column, and give the file to --jury. The people need not be those that
-the model was trained on.
+		Short: "Say who disagrees, and how each annotator differs from the rest",
+		Long: `Annotators estimates how each person rates, and writes a row for each:
 
-  n        the items that they judged
-  offset   how much higher than others they rate
-  slope    how much more of the scale they use: 0 is typical, -1 ignores the item
-  noise    the standard deviation of their ratings around what is expected of them
-  axis_1   their place on each axis of viewpoint that held-out ratings bear out
-  camp     from 1, the largest; null unless camps fit better than one cloud
-  mark     constant (one answer to everything), careless, or a consistent minority
+  n       the number of items that they judged
+  offset  how much higher than others they rate everything
+  slope   how much more of the scale they use: 0 is typical, -1 ignores the item
+  noise   the standard deviation of their ratings around what is expected of them
+  axis_1  their position, in standard deviations, on an axis of viewpoint: a
+          direction in which people differ on which items they rate higher
+  camp    their cluster of like-minded people, where 1 is the largest; null if
+          there are no separate clusters
+  mark    constant (always the same answer), careless, or minority (a consistent
+          but uncommon view)
 
-Each figure has a standard error, in a column that ends in _se.
+Axes and camps appear only if held-out ratings confirm them. Columns that end in
+_se are standard errors.
 
-With --likelihood categorical the ratings are unordered labels. Each person then gets
+Without MODEL, no embeddings are needed. With MODEL, the table is also a jury file:
+keep some of its rows, and give it to score or rank as --jury to predict for those
+people. They need not be the people that the model was trained on.
+
+With --likelihood categorical, the ratings are unordered labels. Each person then gets
 their agreement with the others, and kappa, which is that agreement beyond chance.`,
 		Example: `  pluralrm annotators ratings.csv
   pluralrm annotators model.safetensors items.arrow --annotators people.csv -o jury.csv
@@ -64,7 +69,7 @@ their agreement with the others, and kappa, which is that agreement beyond chanc
 		},
 	}
 	f.output.register(c)
-	c.Flags().StringVar(&f.comparisons, "comparisons", "", "place people by the pairwise votes in a `FILE` of a, b, winner, annotator")
+	c.Flags().StringVar(&f.comparisons, "comparisons", "", "use pairwise votes, from a `FILE` with the columns a, b, winner and annotator")
 	c.Flags().StringVar(&f.jury, "jury", "", "check a jury `FILE` that you edited, and show it as it is read")
 	f.input.register(c)
 	f.input.registerLikelihood(c)

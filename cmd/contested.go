@@ -28,30 +28,34 @@ func newContestedCommand() *cobra.Command {
 	var f contestedFlags
 	c := &cobra.Command{
 		Use:   "contested MODEL [DATA...]",
-		Short: "List the prompts that people disagree on",
-		Long: `Contested lists flagged prompts, most contested first: the checkpoint's own
-training prompts, or those of DATA.
+		Short: "List the prompts on which annotators are expected to disagree",
+		Long: `Contested lists the prompts that the model flags as contested, starting with the
+highest disagreement. Without DATA, it lists the model's own training prompts.
 
-A prompt's disagreement is the root mean square over its responses. Its basis is
-predicted, observed, or blended from both by the number of ratings. What is said
-of groups is always predicted; inspect DATA -o FILE gives what was observed.
+  disagreement     the standard deviation among annotators, as the root mean
+                   square over the prompt's responses
+  basis            whether that is predicted, observed in ratings, or blended
+  contested_by     whether groups or individuals differ, or unknown
+  between_groups   the standard deviation of the groups' predicted means
+  lowest, highest  the groups predicted to be furthest apart on this prompt
+  viewpoint        the part of disagreement that differing views explain
 
-With votes, disagreement is the standard deviation of a vote on the prompt's pairs,
-from 0 to about 0.5, and a prompt is flagged if they split more evenly than 3 to 1.
+--by chooses another order:
+  between-groups  by between_groups_item, which leaves out how much higher some
+                  groups rate everything. For observed gaps, run inspect DATA -o FILE.
+  viewpoint       by viewpoint, which tells a clash of views from noise
+  excess          by the disagreement beyond what is usual at that mean rating and
+                  for those annotators. This needs DATA.
 
-A group's constant offset is the same on every prompt, so it is kept apart:
---by between-groups orders by the rest, and lowest and highest are its ends.
-
---by viewpoint orders by the spread that people's views explain, which tells a
-clash from noise. --by excess orders by the disagreement beyond what a response's
-mean and its raters' habits imply, and needs DATA.`,
+With votes, disagreement is the standard deviation of a vote, from 0 to about 0.5,
+and a prompt is flagged if its votes split more evenly than 3 to 1.`,
 		Example: `  pluralrm contested model.safetensors
   pluralrm contested model.safetensors items.arrow --top 20
   pluralrm contested model.safetensors items.arrow --by between-groups -o divided.csv`,
 		Args: needs(1, "a model", "model.safetensors"),
 		RunE: f.run,
 	}
-	c.Flags().BoolVar(&f.opts.All, "all", false, "list every prompt of DATA, flagged or not, and in an order of --by that held-out data did not confirm")
+	c.Flags().BoolVar(&f.opts.All, "all", false, "list every prompt of DATA, flagged or not; also allow an order of --by that held-out data did not confirm")
 	c.Flags().StringVar(&f.opts.By, "by", "disagreement", "`FIGURE` to order by: disagreement; or between-groups, viewpoint or excess, which rank all prompts")
 	c.Flags().IntVar(&f.opts.Top, "top", 0, "list only the first `N`")
 	c.Flags().IntVar(&f.opts.MinGroupSize, "min-group-size", model.DefaultMinGroupSize, "compare and name only groups of at least `N` people")
@@ -107,7 +111,7 @@ func (f *contestedFlags) check(withData bool) error {
 	case !slices.Contains(contestedOrders, o.By):
 		return fault.Badf("--by %q is not one of %s", o.By, strings.Join(contestedOrders, ", "))
 	case o.By == contested.ByExcess && !withData:
-		return fault.Badf("--by excess is worked out on data: give it after the model")
+		return fault.Badf("--by excess needs DATA: give it after the model")
 	case o.Votes && (!withData || o.By == contested.ByExcess):
 		return fault.Badf("--comparisons needs the items as DATA after the model, and does not go with --by excess")
 	case o.Top < 0:

@@ -30,26 +30,23 @@ func newEvalCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "eval MODEL DATA...",
 		Short: "Measure a model on ratings or votes, and say what it is fit for",
-		Long: `Eval compares a model's predictions with the ratings or votes in DATA, beside a
-constant baseline that predicts the training ratings' mean and deviation.
-Intervals are 95% intervals over prompts, and for groups over annotators too.
-It ends with four verdicts, which --require turns into an exit code.
+		Long: `Eval compares a model's predictions with the ratings or votes in DATA, and with a
+constant baseline that predicts the same for every item. If prompts have several
+rated responses, it measures how well each rule of rank --by picks among them. If
+there is text, it says how much the reward depends on length. It ends with the four
+verdicts of train, which --require turns into an exit code.
 
-An item that the model was trained on is predicted by the fold model that held
-it out, and left out if there is none. So no figure is flattered.
+DATA may include training items. Their predictions are cross-validated, or they are
+left out, so no figure comes from a network that saw the item.
 
-Where prompts have several rated candidates, it measures the picks of each rule
-of rank. Where there is text, it says how far the reward follows length.
+With --jury, it compares the predictions for those people with all of DATA's
+ratings. The error for individual annotators is then measured on the jury alone.
 
-With --jury the predictions are the jury's, against all of DATA's ratings. The
-error for individuals is then that on the jurors' own, as the file places them.
+With --against, it compares two models instead: their paired differences, overall
+and for each group, and the items that only one of them flags as contested.
 
-With --against it compares two models instead: their paired differences, overall
-and for each group, and the items whose contested flag differs.
-
-With --learning-curve it trains anew on parts of DATA, which is then usually the
-training data, and says what twice the items or twice the ratings would gain.
-That takes up to twenty fits.`,
+With --learning-curve, it trains up to twenty new models on parts of DATA, usually
+the training data, and forecasts what twice the items or ratings would gain.`,
 		Example: `  pluralrm eval model.safetensors test.arrow
   pluralrm eval model.safetensors test.arrow --json | jq .nll.value
   pluralrm eval model.safetensors test.arrow --require predicts,picks
@@ -63,12 +60,12 @@ That takes up to twenty fits.`,
 	flags.BoolVar(&f.json, "json", false, "print one JSON object")
 	f.require.register(c)
 	flags.StringVar(&f.against, "against", "", "compare with the `MODEL` of another run")
-	flags.BoolVar(&f.curve, "learning-curve", false, "refit on parts of DATA, and say what more items or more ratings would gain")
+	flags.BoolVar(&f.curve, "learning-curve", false, "train again on parts of DATA, and forecast what more items or more ratings would gain")
 	flags.StringVar(&f.comparisons, "comparisons", "", "measure on the pairwise votes in a `FILE` of a, b, winner")
 	flags.StringArrayVar(&f.audience.adapters, "adapter", nil, "measure the group of an adapter `FILE` too (repeatable)")
 	flags.StringVar(&f.audience.features, "group-features", "", "measure the groups that a `FILE` of features describes too")
 	flags.StringVar(&f.audience.jury, "jury", "", "measure the predictions for the people in a `FILE` made by annotators MODEL")
-	flags.StringVar(&f.overall, "overall", "", "measure the picks of several attributes' weighted reward by the rating in this `COLUMN`")
+	flags.StringVar(&f.overall, "overall", "", "check the weighted reward of several attributes against the overall rating in this `COLUMN`")
 	registerWeights(c)
 	f.input.register(c)
 	for _, name := range []string{"require", "against", "jury", "adapter", "group-features"} {

@@ -182,9 +182,9 @@ func (g *Growth) advise(floor float64, judgements string) string {
 	}
 	switch {
 	case !g.whole().Above(floor):
-		return "No fit is shown to have learned anything. Embed with a stronger model first; with these embeddings it would take far more data, if any amount will do."
+		return "None of these models is shown to have learned anything. Embed with a stronger model first; with these embeddings it would take far more data, if any amount will do."
 	case gap < 0.05*g.Ceiling.Value:
-		return "The fit is near the noise ceiling, so neither more data nor better embeddings would gain much."
+		return "The model is near the noise ceiling, so neither more data nor better embeddings would gain much."
 	case best < little:
 		return "More data of this kind would gain little. Embed with a stronger model instead."
 	case best < gap/4:

@@ -53,7 +53,7 @@ func TestLearningCurveSaysWhatWouldHelp(t *testing.T) {
 	}
 	// Fits that saw the held-out prompts would explain some of the noise.
 	noise := learn(t, 40, 96, 1, 0, 1)
-	if g := noise.R2; g.Points[2].Figure.Above(0) || g.TwiceItems.Value > 0.01 || g.TwiceRatings.Defined() || !strings.HasPrefix(noise.Next, "No fit") {
+	if g := noise.R2; g.Points[2].Figure.Above(0) || g.TwiceItems.Value > 0.01 || g.TwiceRatings.Defined() || !strings.HasPrefix(noise.Next, "None of these") {
 		t.Errorf("noise, rated once, gives %+v and %q", g, noise.Next)
 	}
 }

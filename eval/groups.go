@@ -110,7 +110,7 @@ func (g *gathered) differ(ctx context.Context, q *model.GroupQuality) error {
 	if err != nil {
 		return err
 	}
-	q.BetweenShare, q.P = share.Share, agreement.Undefined("it takes annotator ids, and a group of two people")
+	q.BetweenShare, q.P = share.Share, agreement.Undefined("the test needs annotator ids, and a group of at least two people")
 	if q.ItemP = q.P; g.pairs != nil {
 		q.BetweenShare = agreement.Undefined("votes have no rating scale")
 	}

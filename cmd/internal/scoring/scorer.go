@@ -316,15 +316,15 @@ func (s *Scorer) Warnings() []string {
 	c := &s.counts
 	var warnings []string
 	if len(c.unknown) > 0 {
-		warnings = append(warnings, s.describeUnknown("the model's pooled head stands in"))
+		warnings = append(warnings, s.describeUnknown("the prediction for everybody stands in"))
 	}
 	if s.opts.Rule.NeedsPeople() && !slices.ContainsFunc(s.model.Card().Heads(), func(c model.Card) bool { return c.People != nil && c.People.Axes > 0 }) {
-		warnings = append(warnings, "this model found no axis of viewpoint, so bridging is the pooled mean")
+		warnings = append(warnings, "this model found no axis of viewpoint (no consistent difference in annotators' views), so --by bridging is the same as --by mean")
 	}
 	good := c.rows - c.bad
 	if 2*c.strays.unfamiliar > good {
-		warnings = append(warnings, fmt.Sprintf("%d of %d rows are unfamiliar to the model, so their scores mean little, and by default their reward is the floor: "+
-			"the text is junk or unlike the training data, or was not embedded as that was", c.strays.unfamiliar, good))
+		warnings = append(warnings, fmt.Sprintf("%d of %d rows are unfamiliar to the model, so their scores mean little, and by default their reward is the floor, below the whole scale: "+
+			"the text is junk or unlike the training data, or was embedded in another way", c.strays.unfamiliar, good))
 	} else if 2*c.floored > good {
 		warnings = append(warnings, fmt.Sprintf("%d of %d rows are empty, unfinished reasoning or unfamiliar, so their reward is the floor", c.floored, good))
 	} else if 2*c.vetoUnfamiliar > good {

@@ -14,7 +14,7 @@ import (
 	"pluralrm/model"
 )
 
-const allowUnknown = "--allow-unknown gives such rows the pooled head"
+const allowUnknown = "--allow-unknown gives such rows the prediction for everybody"
 
 // checkSpelling refuses a row's unknown group or person that looks like a known one.
 func (s *Scorer) checkSpelling(source string, unknown []string) error {

@@ -132,7 +132,7 @@ class Jury:
         return self._index.get(name, -1)
 
     def _warn(self, unknown: list[str]) -> None:
-        text = f"unknown annotator {unknown[:8]}: the model's pooled head stands in"
+        text = f"unknown annotator {unknown[:8]}: the prediction for everybody stands in"
         folded = {_fold(name): name for name in self._index}
         for name in unknown:
             if meant := folded.get(_fold(name)):

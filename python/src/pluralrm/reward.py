@@ -210,7 +210,7 @@ class Reward:
             model.need_people("bridging")
             if not isinstance(model, AttributeModel) and not model.card["people"]["axes"]:
                 warnings.warn(
-                    f"{model.path} found no axis of viewpoint, so bridging is the pooled mean",
+                    f"{model.path} found no axis of viewpoint, so bridging is the same as mean",
                     stacklevel=3,
                 )
 
@@ -327,7 +327,7 @@ class Reward:
         if unfamiliar.numel() >= 8 and unfamiliar.float().mean() > 0.5:
             warnings.warn(
                 "most of a batch is unfamiliar to the model, so its rewards mean little: the text "
-                "is unlike the training data, or was not embedded as that was",
+                "is unlike the training data, or was embedded in another way",
                 stacklevel=1,
             )
         vetoed = torch.zeros_like(unfamiliar)
