@@ -12,6 +12,7 @@ from helpers import Recipe, embed, vectors, write_arrow
 from test_parity import as_flags, export, ranked_rewards, run
 
 import pluralrm
+from pluralrm.people import restored
 
 GROUPS = ["KR", "US", "NZ"] * 2
 
@@ -148,3 +149,19 @@ def test_serve_gives_what_score_does(name, trained, binary):
     assert [{k: v for k, v in row.items() if k != "reward"} for row in rows] == [
         json.loads(line) for line in lines
     ]
+
+
+@pytest.mark.parametrize("by", ["quantile=0.1", "bridging"])
+def test_rewards_for_a_jury_agree(by, trained, binary, tmp_path):
+    panel, jury = trained["gated"], tmp_path / "jury.arrow"
+    people = binary.table("annotators", panel.model, panel.model.with_name("rated.arrow"))
+    weights = [{"a": 3, "c": 1, "d": 1}.get(name, 0) for name in people["annotator"].to_pylist()]
+    write_arrow(jury, people.append_column("weight", pa.array(weights)))
+    options = {"by": by, "jury": jury}
+    want = ranked_rewards(binary, panel, tmp_path, options)
+    assert np.abs(want - ranked_rewards(binary, panel, tmp_path, {"by": by})).mean() > 0.02
+    graph = run(export(binary, panel, tmp_path, *as_flags(options)), panel.embeddings)
+    ours = pluralrm.Reward(panel.model, **options)
+    stored = pluralrm.Reward(panel.model, by=by, jury=restored(*ours.stored_juries()))
+    for got in graph["reward"], *(r.of_embeddings(panel.embeddings).reward for r in (ours, stored)):
+        np.testing.assert_allclose(got, want, rtol=0, atol=2e-4)

@@ -66,15 +66,15 @@ def test_an_unknown_person_gets_the_pooled_head(panel, model, table):
 @pytest.mark.parametrize(
     ("column", "first", "message"),
     [
-        ("model", "sha256:0", "row 1 was placed by another model"),
+        ("model", "sha256:0", "made with another model"),
         ("model", ..., "made without MODEL"),
-        ("axis_1", ..., "no column 'axis_1'"),
-        ("annotator", "100", "'100' is in rows 1 and"),
-        ("annotator", None, "row 1 has no annotator"),
-        ("offset", None, "row 1 lacks a figure"),
-        ("weight", -1, "row 1 has the weight -1"),
-        ("weight", "1,000", "row 1 has the weight '1,000'"),
-        ("weight", None, "row 1 has the weight None"),
+        ("axis_1", ..., "lacks one of .*axis_1"),
+        ("annotator", "100", '"100" is in row 1 too'),
+        ("annotator", None, "row 1.* the id is empty"),
+        ("offset", None, "row 1.* is not a number"),
+        ("weight", -1, "row 1.* is not a weight"),
+        ("weight", "many", "row 1.* is not a weight"),
+        ("weight", None, "row 1.* is not a weight"),
     ],
 )
 def test_a_bad_jury_is_refused(column, first, message, model, table):
@@ -89,7 +89,7 @@ def test_a_bad_jury_is_refused(column, first, message, model, table):
 def test_wrong_calls_are_refused(panel, panels, model, table):
     x, pooled = panel.embeddings, panels.get("gaussian").model
     for call, message in [
-        (lambda: model.jury(table.slice(0, 0)), "names nobody"),
+        (lambda: model.jury(table.slice(0, 0)), "has no rows"),
         (lambda: model.jury(table.filter(table["weight"].to_numpy() == 0)), "sum to 0"),
         (lambda: model.jury(table.rename_columns({"weight": "weights"})), "rename it"),
         (lambda: model.jury(table.rename_columns({"weight": "wieght"})), "rename it"),

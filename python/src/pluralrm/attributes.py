@@ -16,7 +16,7 @@ from pluralrm.checkpoint import Container, StrPath
 from pluralrm.errors import InputError
 from pluralrm.groups import AddedGroup, GroupFeatures
 from pluralrm.model import RewardModel
-from pluralrm.people import Seats
+from pluralrm.people import Annotators, Juries, Jury, Row
 
 SHARED = ("shared", "basis", "guard", "input")
 
@@ -100,27 +100,33 @@ class AttributeModel(RewardModel):
         return other
 
     def need_people(self, purpose: str) -> None:
-        """Raise an InputError for a jury, and unless some attribute knows of annotators."""
-        if purpose != "bridging":
-            raise InputError(f"{purpose} is placed on one attribute: load that, with attribute=")
+        """Raise an InputError unless some attribute knows of annotators."""
         if all(own.sides is None for own in self.attributes.values()):
             super().need_people(purpose)
+
+    def _seat(self, rows: list[Row]) -> Jury:
+        each = {n: own._seat(rows) for n, own in self.attributes.items() if own.sides is not None}
+        return Juries(self.checksum, each)
 
     def _values(
         self,
         raw: Tensor,
         audience: dict[str, float],
-        seats: Seats | None,
-        hidden: Tensor | None = None,
+        jury: Jury | None,
+        annotator: Annotators | None,
     ) -> dict[str, Tensor]:
         x = (raw - self.centre) * self.inverse_scale
-        shared = self.trunk(x).relu()
+        shared, familiar = self.trunk(x).relu(), self._familiar(raw, x)
+        juries = jury.each if isinstance(jury, Juries) else {}
         values: dict[str, Tensor] = {}
-        for name, own in self.attributes.items():  # a group need not have rated every attribute
-            hidden = shared[:, own._head.get("units", slice(None))]
-            found = own._values(raw, groups.known(audience, own.groups), None, hidden)
+        for name, own in self.attributes.items():
+            hidden, seats = shared[:, own._head.get("units", slice(None))], None
+            if name in juries:
+                seats = juries[name].seats(annotator, len(raw), juries.values())
+            # A group need not have rated every attribute.
+            found = own._decode(hidden, familiar, groups.known(audience, own.groups), seats)
             if "bridging" not in found:
-                pooled = own._values(raw, {}, None, hidden) if audience else found
+                pooled = own._decode(hidden, familiar, {}, None) if audience else found
                 found["bridging"] = _direction(own) * pooled["mean"]
             found["bridged"] = _direction(own) * found["bridging"]
             values |= {f"{name}.{key}": value for key, value in found.items()}
@@ -133,7 +139,7 @@ class AttributeModel(RewardModel):
         return values
 
     def forward(self, embedding: Tensor | ArrayLike, **options: Any) -> dict[str, Tensor]:
-        """Score as one head does, for everybody, one group or a mix."""
+        """Score as one head does, for everybody, one group, a mix or a jury."""
         if options.get("bridging"):
             raise InputError("bridging over several attributes needs weights: use Reward")
         return super().forward(embedding, **options)
@@ -147,7 +153,7 @@ class AttributeModel(RewardModel):
                 (f"{name}.gate", "gate", k),
                 (f"{name}.bridged", f"{name}.bridged", 0),
             ]
-        return other.forward(embedding, mix=options["mix"])
+        return other.forward(embedding, **options | {"bridging": False})
 
     def _parts(self) -> list[tuple[str, RewardModel, float]]:
         """Return each attribute with its weight, negated where lower is better."""

@@ -7,7 +7,7 @@ from torch import Tensor
 from pluralrm.checkpoint import Container
 from pluralrm.groups import AddedGroup
 from pluralrm.model import FLAG_MARGIN, RewardModel, _linear
-from pluralrm.people import Seats
+from pluralrm.people import Annotators, Jury
 
 
 class LabelModel(RewardModel):
@@ -24,8 +24,8 @@ class LabelModel(RewardModel):
         self,
         raw: Tensor,
         audience: dict[str, float],
-        seats: Seats | None,
-        hidden: Tensor | None = None,
+        jury: Jury | None,
+        annotator: Annotators | None,
     ) -> dict[str, Tensor]:
         x = (raw - self.centre) * self.inverse_scale
         out = self.outputs(self.trunk(x).relu())

@@ -113,11 +113,27 @@ class RewardModel(nn.Module):
     def jury(self, given: StrPath | Frame | Jury) -> Jury:
         """Read a jury's file or table once, for many calls."""
         self.need_people("a jury")
-        if not isinstance(given, Jury):
-            return Jury(given, self.checksum, self._head)
-        if given.checksum != self.checksum:
-            raise InputError(f"the jury was placed by another model than {self.path}")
-        return given
+        jury = given if isinstance(given, Jury) else self._seat(people.read(given))
+        if jury.checksum != self.checksum:
+            raise InputError(f"the jury was made with another model than {self.path}")
+        return jury
+
+    def _seat(self, rows: list[people.Row]) -> Jury:
+        """Make a jury of the rows, other than those for another attribute."""
+        rows = [row for row in rows if row["attribute"] in (None, self.card.get("attribute"))]
+        if not rows or any(row["model"] != self.checksum for row in rows):
+            raise InputError(
+                f"the jury was made with another model than {self.path}, or lacks its attribute; "
+                f"with this one, {people.AGAIN}"
+            )
+        low, high = self.span
+        return Jury(rows, self._head, high - low)
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """The ends of the scale. Votes have none, and their means are in standard deviations."""
+        low, high = self.card["scale"]["min"], self.card["scale"]["max"]
+        return (low - 5, high + 5) if low == high else (low, high)
 
     def need_people(self, purpose: str) -> None:
         """Raise an InputError unless the model knows of annotators."""
@@ -153,9 +169,10 @@ class RewardModel(nn.Module):
             fields = [*fields, ("bridging", "bridging", 0)]
         raw = self._checked(embedding)
         rows = raw.reshape(-1, self.dim)
-        seats = None if jury is None else self.jury(jury).seats(annotator, len(rows))
         with torch.autocast(raw.device.type, enabled=False):
-            values = self._values(rows, audience, seats)
+            values = self._values(
+                rows, audience, None if jury is None else self.jury(jury), annotator
+            )
         return {name: values[key][:, i].reshape(raw.shape[:-1]) for name, key, i in fields}
 
     def _checked(self, embedding: Tensor | ArrayLike) -> Tensor:
@@ -181,12 +198,19 @@ class RewardModel(nn.Module):
         self,
         raw: Tensor,
         audience: dict[str, float],
-        seats: Seats | None,
-        hidden: Tensor | None = None,
+        jury: Jury | None,
+        annotator: Annotators | None,
     ) -> dict[str, Tensor]:
         """Return each output by name, as [batch, members]."""
         x = (raw - self.centre) * self.inverse_scale
-        out, finite = self._output_layers(self.trunk(x).relu() if hidden is None else hidden)
+        seats = None if jury is None else jury.seats(annotator, len(raw))
+        return self._decode(self.trunk(x).relu(), self._familiar(raw, x), audience, seats)
+
+    def _decode(
+        self, hidden: Tensor, familiar: Tensor, audience: dict[str, float], seats: Seats | None
+    ) -> dict[str, Tensor]:
+        """Return the same, given the hidden units and which rows are in distribution."""
+        out, finite = self._output_layers(hidden)
         first_shift = len(self.levels) + (0 if self.sides is None else self.sides.shape[1])
         logits, axes, shifts = out[:, 3:].tensor_split([len(self.levels), first_shift], dim=1)
         if self.levels:
@@ -217,7 +241,7 @@ class RewardModel(nn.Module):
             "std": chosen.variance.sqrt(),
             "disagreement": among.sqrt(),
             "contested": contested,
-            "unfamiliar": ~(finite & self._familiar(raw, x))[:, None],
+            "unfamiliar": ~(finite & familiar)[:, None],
             "contested_by": by * contested,
             "between_groups": between.sqrt(),
             "divides_groups": divides & self.card["evidence"]["divides_groups"]["shown"],

@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import tempfile
 import unicodedata
 import warnings
 from collections.abc import Iterable, Mapping
@@ -10,19 +11,20 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
-from pluralrm import tables
+from pluralrm import binary, frames
 from pluralrm.checkpoint import StrPath
-from pluralrm.columns import find
 from pluralrm.errors import InputError
 
 #: A person's vector is their offset and their slope, and then their place on each axis.
 HABITS = 2
 
-_AGAIN = "make it again with: pluralrm annotators MODEL DATA -o jury.csv"
+AGAIN = "make it again with: pluralrm annotators MODEL DATA -o jury.csv"
 
 Array = NDArray[np.float64]
+Row = dict[str, Any]
 #: A person's id, or one for each embedding. None or "" stands for the whole jury.
 Annotators = str | int | Iterable[str | int | None]
 
@@ -60,14 +62,21 @@ def _cloud(centre: Array, spread: Array) -> Array:
 class Jury:
     """People as the audience of one model. Get one from `RewardModel.jury`."""
 
-    def __init__(self, given: StrPath | Frame, checksum: str, head: Mapping[str, Any]) -> None:
-        self.checksum = checksum
+    def __init__(self, rows: list[Row], head: Mapping[str, Any], width: float) -> None:
+        """Take the rows for one head, whose rating scale is so wide."""
+        self.checksum: str = rows[0]["model"]
         self._people = people = head["people"]
-        is_path = isinstance(given, str | os.PathLike)
-        try:
-            self._index, self.places, weights = _read(given, checksum, people["axes"])
-        except InputError as error:
-            raise InputError(f"{given if is_path else 'the jury'}: {error}") from None
+        self._index = {row["annotator"]: at for at, row in enumerate(rows)}
+        figures = ["offset", "slope", "noise", *(f"axis_{k + 1}" for k in range(people["axes"]))]
+        self.places = np.array([[row.get(name) for name in figures] for row in rows], float)
+        if not (np.isfinite(self.places).all() and self.places[:, 2].all()):
+            raise InputError(f"a juror lacks one of {figures}, or has no noise: {AGAIN}")
+        weights = np.array([row["weight"] for row in rows])
+        if not 0 < weights.sum() < math.inf:
+            raise InputError(
+                f"the jury's weights sum to {weights.sum()}: give someone a weight of 1"
+            )
+        weights /= weights.sum()
         self._vectors = np.delete(self.places, 2, axis=1)
         self._vectors[:, 0] /= head["score_scale"]
         self._noise = (self.places[:, 2] / head["score_scale"]) ** 2 / people["noise"]
@@ -84,24 +93,27 @@ class Jury:
             held = _cloud(mean[HABITS:], np.sqrt(covariance.diagonal()[HABITS:]))
         noise, known = np.array([[weights @ self._noise]]), np.array([[True]])
         self._whole = Seats(mean[None], covariance[None], noise, held[None], known)
+        offset, slope = np.abs(self.places[:, :HABITS]).T
+        views = np.linalg.norm(self._vectors[:, HABITS:], axis=1)
+        #: The most that anyone departs on an item whose viewpoint is half the scale.
+        self.furthest = float((offset + width * (slope + views / 2)).max())
 
     def __len__(self) -> int:
         """Count the people."""
         return len(self._index)
 
-    def furthest(self, width: float) -> float:
-        """Return the most that anyone departs on an item whose viewpoint is half the scale."""
-        offset, slope = np.abs(self.places[:, :HABITS]).T
-        views = np.linalg.norm(self._vectors[:, HABITS:], axis=1)
-        return float((offset + width * (slope + views / 2)).max())
-
-    def averages(self, width: float) -> "Averages":
-        """Return all that scoring for the whole jury needs, which names nobody."""
+    def stored(self) -> dict[str, Any]:
+        """Return, for JSON, all that scoring for the whole jury needs, which names nobody."""
         whole = [part.tolist() for part in self._whole]
-        return Averages(self.checksum, whole, self.furthest(width))
+        return {"checksum": self.checksum, "whole": whole, "departure": self.furthest}
 
-    def seats(self, annotators: Annotators | None, rows: int) -> Seats:
-        """Return the whole jury, or for each row the person that it names."""
+    def seats(
+        self, annotators: Annotators | None, rows: int, others: Iterable["Jury"] = ()
+    ) -> Seats:
+        """Return the whole jury, or for each row the person that it names.
+
+        A person who is only in the other juries gets the pooled head without a warning.
+        """
         if annotators is None:
             return self._whole
         one = isinstance(annotators, str) or not isinstance(annotators, Iterable)
@@ -110,8 +122,9 @@ class Jury:
             raise InputError(f"{rows} embeddings have {len(names)} annotators: give one for each")
         at = np.array([self._find(name) for name in names], int)
         alone, whole = at >= 0, np.array([not name for name in names], bool)
-        if not (alone | whole).all():
-            self._warn(sorted({names[row] for row in np.flatnonzero(~(alone | whole))}))
+        absent = {names[row] for row in np.flatnonzero(~(alone | whole))}
+        if unknown := [name for name in absent if all(j._find(name) < 0 for j in others)]:
+            self._warn(sorted(unknown))
         everybody = sides(self._people)
         # A side that repeats changes nothing, so every row can have as many.
         held = np.where(
@@ -147,17 +160,27 @@ class Averages(Jury):
     """A jury as a transformers folder keeps it: a few averages, and no person."""
 
     def __init__(self, checksum: str, whole: list[Any], departure: float) -> None:
-        self.checksum, self._departure = checksum, departure
+        self.checksum, self.furthest, self._index = checksum, departure, {"": 0}
         self._whole = Seats(*map(np.array, whole))
-        #: The arguments, which JSON can hold.
-        self.stored = {"checksum": checksum, "whole": whole, "departure": departure}
 
-    def __len__(self) -> int:
-        return 1
 
-    def furthest(self, width: float) -> float:
-        """It was measured for the model's own scale."""
-        return self._departure
+class Juries(Jury):
+    """A jury for each of several attributes that know of annotators."""
+
+    def __init__(self, checksum: str, each: dict[str, Jury]) -> None:
+        self.checksum, self.each = checksum, each
+        self._index = {name: 0 for jury in each.values() for name in jury._index}
+
+    def stored(self) -> dict[str, Any]:
+        """Return that of each."""
+        return {"checksum": self.checksum, "each": {n: j.stored() for n, j in self.each.items()}}
+
+
+def restored(stored: dict[str, Any]) -> Jury:
+    """Return the jury that Jury.stored gave."""
+    if "each" not in stored:
+        return Averages(**stored)
+    return Juries(stored["checksum"], {name: restored(j) for name, j in stored["each"].items()})
 
 
 def _fold(name: str) -> str:
@@ -165,82 +188,16 @@ def _fold(name: str) -> str:
     return "".join(filter(str.isalnum, name)).lower().lstrip("0") or name
 
 
-def _read(given: StrPath | Frame, checksum: str, axes: int) -> tuple[dict[str, int], Array, Array]:
-    """Return each name's row, the offset, slope, noise and axes, and weights that sum to one."""
-    figures = ["offset", "slope", "noise", *(f"axis_{k + 1}" for k in range(axes))]
-    columns = _columns(given, ["annotator", "model", "weight", *figures])
-    if "model" not in columns and columns:
-        raise InputError(
-            f"it has no column 'model': keep it, or if it was made without MODEL, {_AGAIN}"
-        )
-    if not columns.get("model"):
-        raise InputError("it names nobody; a jury needs one person or more, so loosen the filter")
-    for row, made in enumerate(columns["model"], 1):
-        if str(made).strip() != checksum:
-            raise InputError(
-                f"row {row} was placed by another model ({str(made)[:19]}, not {checksum[:19]}); "
-                f"with this one, {_AGAIN}"
-            )
-    for name in ["annotator", *figures]:
-        if name not in columns:
-            raise InputError(f"it has no column {name!r}: keep it, or {_AGAIN}")
-    index: dict[str, int] = {}
-    for row, name in enumerate(map(_key, columns["annotator"])):
-        if not name:
-            raise InputError(
-                f"row {row + 1} has no annotator; a tool may have taken an id such as NA for a "
-                "gap, so have it read the column as text"
-            )
-        if index.setdefault(name, row) != row:
-            raise InputError(
-                f"{name!r} is in rows {index[name] + 1} and {row + 1}: keep one row for each "
-                "person, and give a weight column to count some more"
-            )
-    # Nobody's noise is a whole number, so it shows how the file marks decimals.
-    comma = any(isinstance(cell, str) and "," in cell for cell in columns["noise"])
-    places = np.array([[_number(cell, comma) for cell in columns[name]] for name in figures]).T
-    for row in np.flatnonzero(~(np.isfinite(places).all(1) & (places[:, 2] > 0))).tolist():
-        raise InputError(f"row {row + 1} lacks a figure, or has no noise: drop it, or {_AGAIN}")
-    weights = np.array([_number(cell, comma) for cell in columns.get("weight", [1] * len(index))])
-    for row in np.flatnonzero(~(np.isfinite(weights) & (weights >= 0))).tolist():
-        raise InputError(
-            f"row {row + 1} has the weight {columns['weight'][row]!r}: write a number from zero "
-            "up, or drop the row"
-        )
-    if not 0 < weights.sum() < math.inf:
-        raise InputError(f"its weights sum to {weights.sum()}: give someone a weight such as 1")
-    return index, places, weights / weights.sum()
-
-
-def _columns(given: Any, wanted: list[str]) -> dict[str, list[Any]]:
-    """Return those of the wanted columns that a file or a frame has."""
-    if isinstance(given, str | os.PathLike):
-        given = tables.read(Path(given))
-    elif find([str(getattr(getattr(given, "index", None), "name", ""))], "annotator"):
-        given = given.reset_index(drop=given.index.name in given)
-    names = getattr(given, "column_names", getattr(given, "columns", given))
-    if names is given and not isinstance(given, Mapping):
-        raise InputError(f"a {type(given).__name__} is neither a path nor a table of columns")
-    names = [name for name in names if isinstance(name, str)]
-    if not find(names, "weight"):
-        for name in filter(_means_weight, names):
-            raise InputError(
-                f'it has a column {name!r}, but weights are read from "weight": rename it so, '
-                f"or to trait_{name} if it is no weight"
-            )
-    return {name: _cells(given[found]) for name in wanted if (found := find(names, name))}
-
-
-def _means_weight(column: str) -> bool:
-    """Tell a misspelt column of weights as the binary does: by one slip after the first letter."""
-    name = column.strip().lower()
-    slips = [
-        f"{word[:k]}(.?{word[k + 1 :]}|.{word[k:]}|{word[k : k + 2][::-1]}{word[k + 2 :]})"
-        for word in ("weight", "weights")
-        for k in range(1, len(word))
-    ]
-    misspelt = re.fullmatch("|".join(slips), name) and not re.search(r"\d", name)
-    return not name.startswith("trait_") and ("weight" in name or bool(misspelt))
+def read(given: StrPath | Frame) -> list[Row]:
+    """Return the rows of a jury's file or table, as the binary reads them."""
+    with tempfile.TemporaryDirectory(prefix=binary.SCRATCH) as folder:
+        if isinstance(given, str | os.PathLike):
+            path = Path(given)
+        else:
+            frames.write(frames.read(given, "jury"), path := Path(folder, "jury"))
+        arguments = ["annotators", f"--jury={path}", "--format=arrow"]
+        rows = binary.run(arguments, binary.Messages(quiet=True, respell=str))
+    return list(pa.ipc.open_stream(rows).read_all().to_pylist())
 
 
 def _cells(column: Any) -> list[Any]:
@@ -250,16 +207,6 @@ def _cells(column: Any) -> list[Any]:
     return list(
         np.asarray(column.tolist() if hasattr(column, "tolist") else list(column), object).flat
     )
-
-
-def _number(cell: Any, decimal_comma: bool) -> float:
-    if isinstance(cell, str):
-        cell = cell.replace(",", ".") if decimal_comma else cell
-        cell = {"true": 1, "false": 0}.get(cell.strip().lower(), cell)
-    try:
-        return float(cell)
-    except (TypeError, ValueError):
-        return math.nan
 
 
 def _key(cell: Any) -> str:

@@ -20,7 +20,7 @@ from transformers.utils.hub import cached_file
 from pluralrm import carrier, checkpoint, features, frames, text
 from pluralrm.checkpoint import StrPath
 from pluralrm.errors import InputError
-from pluralrm.people import Averages
+from pluralrm.people import restored
 from pluralrm.reward import Reward
 
 _MODULE = "modeling_pluralrm"
@@ -53,7 +53,7 @@ def save_pretrained(
         raise InputError("a folder is made from checkpoints: give paths or Fits, not loaded models")
     reward = Reward(given, embedding_model=embedding_model, device="cpu", **options)
     backbone = reward.embedder._backbone
-    options["jury"] = [jury and jury.stored for jury in reward.jury_averages()]
+    options["jury"] = reward.stored_juries()
     source = Path(str(cached_file(backbone.files.model, "config.json"))).parent
     if source.resolve() in target.parents:
         raise InputError(f"{folder} is within the embedding model's folder; write to another")
@@ -182,7 +182,7 @@ class PluralRMForSequenceClassification(transformers.PreTrainedModel):
         options["models"] = [folder / name for name in options["models"]]
         if options.get("jury"):  # an earlier release stored the jury's file
             options["jury"] = [
-                Averages(**jury) if isinstance(jury, dict) else jury and folder / jury
+                restored(jury) if isinstance(jury, dict) else jury and folder / jury
                 for jury in options["jury"]
             ]
         options["veto_model"] = options["veto_model"] and folder / options["veto_model"]

@@ -25,7 +25,7 @@ from pluralrm.errors import InputError
 from pluralrm.groups import Mix
 from pluralrm.loading import load
 from pluralrm.model import RewardModel
-from pluralrm.people import Annotators, Averages, Frame, Jury
+from pluralrm.people import Annotators, Frame, Juries, Jury
 from pluralrm.text import Turns
 
 #: A checkpoint's path, or one that is loaded already, such as with adapters.
@@ -97,10 +97,11 @@ class Rule:
     def floor(self, model: RewardModel, jury: Jury | None = None) -> float:
         """Return a reward below any that the rule gives on the model's scale."""
         if isinstance(model, AttributeModel):
-            return model.floor([self.floor(own) for own in model.attributes.values()])
-        low, high = _span(model)
+            each = jury.each if isinstance(jury, Juries) else {}
+            return model.floor([self.floor(m, each.get(n)) for n, m in model.attributes.items()])
+        low, high = model.span
         worst = -high if model.lower_is_better else low
-        furthest = 0.0 if jury is None else jury.furthest(high - low)
+        furthest = 0.0 if jury is None else jury.furthest
         if self.bridging and model.sides is not None:
             furthest = max(furthest, (high - low) * np.linalg.norm(model.sides, axis=1).max() / 2)
         return float(worst - (high - low) * (1 + max(0, -self.deviations)) - furthest)
@@ -225,10 +226,9 @@ class Reward:
             if name not in known:
                 raise InputError(f"no model has the group {name!r}: name one of {known}")
 
-    def jury_averages(self) -> list[Averages | None]:
+    def stored_juries(self) -> list[dict[str, Any] | None]:
         """Return each model's jury without its people."""
-        pairs = zip(self._juries, map(_span, self.models), strict=True)
-        return [None if jury is None else jury.averages(high - low) for jury, (low, high) in pairs]
+        return [None if jury is None else jury.stored() for jury in self._juries]
 
     @property
     def embedder(self) -> Embedder:
@@ -336,12 +336,6 @@ class Reward:
             vetoed = margin > 0 if self._veto.lower_is_better else margin < 0
         reward = reward.clamp(max=self._floor).where(vetoed, reward)
         return Rewards((reward - self._centre) / self._unit, unfamiliar, vetoed)
-
-
-def _span(model: RewardModel) -> tuple[float, float]:
-    """Return the ends of the scale. Votes have none, and their means are in standard deviations."""
-    low, high = model.card["scale"]["min"], model.card["scale"]["max"]
-    return (low - 5, high + 5) if low == high else (low, high)
 
 
 def _spread(models: Iterable[RewardModel], weights: Iterable[float]) -> tuple[float, float]:
