@@ -178,13 +178,16 @@ func (f *file) findRoutes() {
 	}
 }
 
-// attributesOf lists those of [file.perAttribute] whose own conditions admit a row.
+// rated lists those of [file.perAttribute] whose own conditions admit the row.
 // It asks them once for each value, or the time would grow with their number squared.
-func (f *file) attributesOf(row int) []int {
-	key, _ := f.text(f.keys, row)
+func (f *file) rated() []int {
+	key := ""
+	for _, c := range f.keys {
+		key += f.value(c).String() + "\n"
+	}
 	found, ok := f.routes[key]
 	if !ok {
-		found = seq.Where(len(f.perAttribute()), func(k int) bool { return f.keys == nil || f.views[k].passes(row) })
+		found = seq.Where(len(f.perAttribute()), func(k int) bool { return f.keys == nil || f.views[k].passes() })
 		if len(f.routes) < 1000 {
 			f.routes[key] = found
 		}

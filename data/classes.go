@@ -43,7 +43,7 @@ func (s *scale) rating(v cell.Value, style cell.Style) (float64, error) {
 	if s.classes == nil || v.Kind == cell.Invalid {
 		return s.lookUp(v, style)
 	}
-	if v.Kind == cell.List || v.Kind == cell.Record {
+	if v.Nested() {
 		return 0, fmt.Errorf("%s is not one label", cell.Quote(v.String()))
 	}
 	c, label := s.classes, tidy(v.String())

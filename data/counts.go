@@ -8,6 +8,8 @@ import (
 	"strings"
 	"unicode"
 
+	"gonum.org/v1/gonum/floats"
+
 	"pluralrm/internal/cell"
 	"pluralrm/internal/fault"
 	"pluralrm/internal/seq"
@@ -74,49 +76,43 @@ func levelWords(names []string, s *scale) []string {
 	return words
 }
 
-// read returns a rating for each level of a row, with how often it was given.
-func (c *countColumns) read(row int) ([]judgement, error) {
-	f, levels := c.f, c.levels
-	cells := seq.Map(c.columns, func(column int) cell.Value { return f.value(column, row) })
-	var err error
+// read returns a rating for each level of the current row, with how often it was given.
+func (c *countColumns) read() []judgement {
+	f, levels, cells := c.f, c.levels, seq.Map(c.columns, c.f.value)
 	if levels == nil {
-		if levels, cells, err = c.mapping(opened(cells[0])); err != nil {
-			return nil, f.bad(row, c.columns, err)
-		}
+		var err error
+		levels, cells, err = c.mapping(opened(cells[0]))
+		f.check(c.columns, err)
 	}
-	amounts, sum := make([]float64, len(cells)), 0.0
-	for k, v := range cells {
-		if amounts[k], err = amountOf(v, f.Header().Style); err != nil {
-			return nil, f.bad(row, c.columns, err)
-		}
-		sum += amounts[k]
-	}
-	if spec, ok := f.in.Columns[colTotal]; ok && sum > 0 {
+	amounts := seq.Map(cells, func(v cell.Value) float64 {
+		amount, err := amountOf(v, f.Header().Style)
+		f.check(c.columns, err)
+		return amount
+	})
+	if spec, ok := f.in.Columns[colTotal]; ok && floats.Sum(amounts) > 0 {
 		v := cell.TextValue(spec)
 		if c.total != nil {
-			v = f.value(c.total[0], row)
+			v = f.value(c.total[0])
 		}
 		total, err := amountOf(v, f.Header().Style)
-		if err != nil || total != math.Trunc(total) || total > maxRatingsPerItem {
-			return nil, fault.Badf("%s: --column total=%s must give a whole number of ratings, at most %d, and gives %s", f.position(row), spec, maxRatingsPerItem, cell.Quote(v.String()))
+		if err != nil || isFraction(total) || total > maxRatingsPerItem {
+			f.reject(fault.Badf("%s: --column total=%s must give a whole number of ratings, at most %d, and gives %s", f.position(f.row), spec, maxRatingsPerItem, cell.Quote(v.String())))
+			return nil
 		}
-		amounts, sum = apportion(amounts, sum, total), total
+		amounts = apportion(amounts, total)
 	}
-	if err := f.in.spend(sum, 1); err != nil {
-		return nil, f.bad(row, c.columns, err)
+	if !f.check(c.columns, f.in.spend(floats.Sum(amounts), 1)) {
+		return nil
 	}
-	ratings := make([]judgement, len(amounts))
-	for k, n := range amounts {
-		if n != math.Trunc(n) {
-			return nil, f.bad(row, c.columns, fmt.Errorf("%g is no count; for shares, say how many rated each item, with --column total=COLUMN or --column total=20", n))
+	return seq.Of(len(amounts), func(k int) judgement {
+		if amounts[k] == 0 {
+			return once(missing)
+		} else if isFraction(amounts[k]) {
+			f.rejectf(c.columns, "%g is no count; for shares, say how many rated each item, with --column total=COLUMN or --column total=20", amounts[k])
 		}
-		if ratings[k].Score, ratings[k].more = levels[k], int32(n)-1; n == 0 {
-			ratings[k].Score = missing
-		} else if err := f.in.scale.holds(levels[k]); err != nil {
-			return nil, f.bad(row, c.columns, err)
-		}
-	}
-	return ratings, nil
+		f.check(c.columns, f.in.scale.holds(levels[k]))
+		return judgement{Rating: Rating{Score: levels[k]}, more: int32(amounts[k]) - 1}
+	})
 }
 
 // spend refuses counts that stand for more than can be held. Size is what each takes, in ratings.
@@ -170,7 +166,8 @@ func amountOf(v cell.Value, style cell.Style) (float64, error) {
 
 // apportion turns shares into whole numbers that add up to total, by their
 // largest remainders.
-func apportion(shares []float64, sum, total float64) []float64 {
+func apportion(shares []float64, total float64) []float64 {
+	sum := floats.Sum(shares)
 	whole, remainders, left := make([]float64, len(shares)), make([]float64, len(shares)), total
 	for k, share := range shares {
 		whole[k], remainders[k] = math.Modf(share / sum * total)

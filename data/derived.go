@@ -82,7 +82,7 @@ func (f *file) isPath(column int) bool {
 
 func (f *file) derivedValue(d *derived, row int) cell.Value {
 	if d.parts != nil {
-		return cell.Value{Kind: cell.List, Items: slices.Concat(seq.Map(d.parts, func(c int) []cell.Value { return f.value(c, row).Items })...)}
+		return cell.Value{Kind: cell.List, Items: slices.Concat(seq.Map(d.parts, func(c int) []cell.Value { return f.valueAt(c, row).Items })...)}
 	} else if d.source < 0 {
 		return cell.TextValue(f.in.fileNames[f.path])
 	}

@@ -36,12 +36,12 @@ type doubts struct {
 }
 
 // seeScore looks at a cell that was read as x.
-func (d *doubts) seeScore(f *file, row int, v cell.Value, x float64) {
+func (d *doubts) seeScore(f *file, v cell.Value, x float64) {
 	if v.Kind != cell.Text || !strings.Contains(v.S, ",") || x == math.Trunc(x) || f.in.scale.given[foldWord(v.S)] {
 		return
 	}
 	if d.commas == nil {
-		d.commas, d.firstComma = map[string]float64{}, f.position(row)
+		d.commas, d.firstComma = map[string]float64{}, f.position(f.row)
 	}
 	if d.fractions++; len(d.commas) < 100 {
 		d.commas[strings.TrimSpace(v.S)] = x

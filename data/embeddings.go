@@ -3,8 +3,9 @@ package data
 import (
 	"errors"
 	"fmt"
-	"io"
+	"runtime"
 	"slices"
+	"sync"
 
 	"pluralrm/data/internal/tabular"
 	"pluralrm/data/internal/vectors"
@@ -35,6 +36,18 @@ func shapeOf(parts, width int) (shape, error) {
 	return shape{parts, width / parts}, nil
 }
 
+// embeddings holds those of a chunk's rows.
+type embeddings struct {
+	shape  shape // zero if they were not read
+	all    []float32
+	errs   []error
+	places []vectors.Place // where they can be read again, if anywhere
+}
+
+func (e *embeddings) values(row, side int) []float32 {
+	return e.all[(row*e.shape.parts+side)*e.shape.dim:][:e.shape.dim]
+}
+
 // decoder turns chunks into embeddings of one shape, which the first rows set.
 type decoder struct {
 	shape  shape
@@ -50,7 +63,7 @@ func (d *decoder) decode(f *file, sides []field, errs []error, places []vectors.
 	if len(all) == 1 && f.column(all[0]).Dense != nil {
 		return d.decodeDense(f, all, errs, places)
 	}
-	columns := map[int]vectorColumn{}
+	columns := make([]vectorColumn, len(f.columns))
 	for _, c := range all {
 		var err error
 		if columns[c], err = vectorsOf(f, c); err != nil {
@@ -63,19 +76,44 @@ func (d *decoder) decode(f *file, sides []field, errs []error, places []vectors.
 			return s, err
 		})
 	}
-	for row := range rows {
-		start := len(d.values)
-		values, s, blamed, err := gather(d.values, columns, sides, row)
-		if err == nil {
-			err = d.check(s, values[start:])
-		}
-		if d.values = values; err != nil {
-			errs[row] = f.bad(row, blamed, err)
-			d.values = append(values[:start], make([]float32, d.shape.width())...)
+	room, width := d.grow(rows), d.shape.width()
+	decodeRows := func(from, to int) {
+		for row := from; row < to; row++ {
+			own := room[row*width:][:width:width]
+			values, s, blamed, err := gather(own[:0], columns, sides, row)
+			if err == nil {
+				err = d.check(s, values)
+			}
+			if err != nil {
+				errs[row] = f.bad(row, blamed, err)
+				clear(own)
+			}
 		}
 	}
-	d.items += rows * max(d.shape.parts, 1)
+	threads := 1
+	if f.inParallel(sides) {
+		threads = runtime.GOMAXPROCS(0)
+	}
+	var others sync.WaitGroup
+	for k := 1; k < threads; k++ {
+		others.Go(func() { decodeRows(k*rows/threads, (k+1)*rows/threads) })
+	}
+	decodeRows(0, rows/threads)
+	others.Wait()
 	return nil
+}
+
+// inParallel reports whether the chunk's embeddings are worth other threads, and safe
+// on them: a path is not, since it shares the last cell with the other columns.
+func (f *file) inParallel(sides []field) bool {
+	return f.chunk.Rows >= 64 && slices.Max(slices.Concat(sides...)) < f.stored
+}
+
+// grow adds room for so many rows.
+func (d *decoder) grow(rows int) []float32 {
+	start, size := len(d.values), rows*d.shape.width()
+	d.values, d.items = slices.Grow(d.values, size)[:start+size], d.items+rows*max(d.shape.parts, 1)
+	return d.values[start:]
 }
 
 // learn takes the commonest shape, so that an odd first row gets the blame.
@@ -108,18 +146,16 @@ func (d *decoder) decodeDense(f *file, column field, errs []error, places []vect
 	if d.shape == (shape{}) {
 		d.learn(1, func(int) (shape, error) { return s, err })
 	}
-	width, start := d.shape.width(), len(d.values)
-	d.values = slices.Grow(d.values, rows*width)[:start+rows*width]
-	d.items += rows * max(d.shape.parts, 1)
+	room, width := d.grow(rows), d.shape.width()
 	// Rows are read a few at a time, to be checked while they are in the cache.
 	place, step := f.Place(dense), max(1, (64<<10)/max(width, 1))
 	for row := range rows {
 		if err == nil && s == d.shape && row%step == 0 {
-			if err := f.ReadDense(dense, d.values[start+row*width:start+min(row+step, rows)*width], row); err != nil {
+			if err := f.ReadDense(dense, room[row*width:min(row+step, rows)*width], row); err != nil {
 				return err
 			}
 		}
-		values, rowErr := d.values[start+row*width:][:width], err
+		values, rowErr := room[row*width:][:width], err
 		if rowErr == nil {
 			rowErr = d.check(s, values)
 		}
@@ -149,7 +185,7 @@ func vectorsOf(f *file, column int) (vectorColumn, error) {
 }
 
 // gather appends a row's numbers, and says which columns a fault lies in.
-func gather(dst []float32, columns map[int]vectorColumn, sides []field, row int) (out []float32, s shape, blamed field, err error) {
+func gather(dst []float32, columns []vectorColumn, sides []field, row int) (out []float32, s shape, blamed field, err error) {
 	for k, side := range sides {
 		start, parts := len(dst), 0
 		for _, c := range side {
@@ -202,91 +238,16 @@ func (f *file) readVectors(sides []field) {
 	}
 }
 
-// apart reads the files of Options.Embeddings as one run of rows.
-type apart struct {
-	in    *input
-	paths []string // those not yet opened
-	first *file
-	f     *file
-	sides []field
-	rows  int // read so far
-}
-
-// next moves to the next chunk, of at most limit rows.
-func (a *apart) next(limit int) error {
-	for {
-		if a.f == nil {
-			if len(a.paths) == 0 {
-				return io.EOF
-			}
-			if err := a.open(); err != nil {
-				return err
-			}
-		}
-		err := a.f.next(limit)
-		if err == nil {
-			a.rows += a.f.chunk.Rows
-		}
-		if !errors.Is(err, io.EOF) {
-			return err
-		}
-		a.close()
+// checkMetadata looks at a file of embeddings, which follows or is the first.
+func (in *input) checkMetadata(first, f *file) error {
+	if in.CheckMetadata != nil && !in.NoEmbeddings {
+		return in.CheckMetadata(f.Name, f.Header().Metadata)
 	}
-}
-
-func (a *apart) open() (err error) {
-	rowByRow := *a.in // DATA's rows are picked, and these follow them
-	rowByRow.conditions, rowByRow.Explode, rowByRow.attributes = nil, nil, nil
-	if a.f, err = rowByRow.open(a.paths[0], ""); err != nil {
-		return err
-	}
-	f := a.f
-	a.paths = a.paths[1:]
-	if a.sides = findEmbeddings(f); a.sides == nil {
-		f.lacks(a.in.column(colEmbedding), "name the right one with --column embedding=NAME")
-	}
-	f.readVectors(a.sides)
-	if a.first == nil {
-		a.first = f
-	}
-	f.fail(a.in.checkMetadata(a.first, f))
-	return f.err
-}
-
-// decode appends the embeddings of the next len(errs) rows. It returns io.EOF
-// if there are fewer.
-func (a *apart) decode(d *decoder, errs []error, places []vectors.Place) error {
-	for len(errs) > 0 {
-		if err := a.next(len(errs)); err != nil {
-			return err
+	for _, setting := range []string{"model", "pooling", "template", "normalized"} {
+		key := "pluralrm.embedding." + setting
+		if was, now := first.Header().Metadata[key], f.Header().Metadata[key]; was != "" && now != "" && was != now && !in.NoEmbeddings {
+			return fault.Badf("%s has %s %q, but %s has %q; embed both alike, or set Options.CheckMetadata to allow it", f.Name, key, now, first.Name, was)
 		}
-		if err := d.decode(a.f, a.sides, errs, places); err != nil {
-			return err
-		}
-		errs, places = errs[a.f.chunk.Rows:], places[a.f.chunk.Rows:]
 	}
 	return nil
-}
-
-// expect refuses embeddings whose rows are more or fewer than the data's.
-func (a *apart) expect(rows int, data string) error {
-	for {
-		if err := a.next(batchRows); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return err
-		}
-	}
-	if a.rows == rows {
-		return nil
-	}
-	return fault.Badf("%s has %s, but %s has %s; they are matched row by row, so save one for each row, in the same order",
-		data, count(rows, "row"), describe(a.in.Embeddings), count(a.rows, "embedding"))
-}
-
-func (a *apart) close() {
-	if a.f != nil {
-		a.f.Close()
-		a.f = nil
-	}
 }

@@ -3,10 +3,15 @@ package data
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
+	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+
+	"pluralrm/internal/cell"
 
 	"golang.org/x/text/unicode/norm"
 )
@@ -88,4 +93,61 @@ func defaultPromptID(prompt string, id ID) ID {
 	// The letter in front keeps spreadsheets from reading 12e4 as a number.
 	sum := sha256.Sum256([]byte(prompt))
 	return TextID("p" + hex.EncodeToString(sum[:8]))
+}
+
+var keyEscapes = strings.NewReplacer(`\`, `\\`, "+", `\+`)
+
+// compound joins the parts of a key so that different parts give different keys.
+func compound(keys []string) string {
+	if !slices.ContainsFunc(keys, func(key string) bool { return key != "" }) {
+		return ""
+	}
+	for i, key := range keys {
+		keys[i] = keyEscapes.Replace(key)
+	}
+	return strings.Join(keys, "+")
+}
+
+func idOf(v cell.Value) (ID, error) {
+	switch {
+	case v.Absent():
+		return ID{}, nil
+	case v.Kind == cell.Int:
+		return IntID(v.N), nil
+	case v.Kind == cell.Float && math.Abs(v.F) >= 1<<53:
+		return ID{}, fmt.Errorf("the id %g was saved as a floating-point number and has lost digits; save ids as text or integers", v.F)
+	case v.Kind == cell.Float && v.F == math.Trunc(v.F):
+		return IntID(int64(v.F)), nil
+	case v.Kind == cell.Invalid:
+		return ID{}, errors.New(v.S)
+	case v.Nested():
+		return ID{}, fmt.Errorf("%s is neither text nor a number", cell.Quote(v.String()))
+	}
+	return TextID(v.String()), nil
+}
+
+// idColumn holds IDs, none of them zero, in a quarter to half the memory of a
+// slice of them. A row is an integer where it has no text.
+type idColumn struct {
+	n     int
+	texts []string // nil until an ID is text
+	ints  []int64  // nil until an ID is an integer
+}
+
+func (c *idColumn) append(id ID) {
+	if id.isInt && c.ints == nil {
+		c.ints = make([]int64, c.n, c.n+1)
+	}
+	if c.ints != nil {
+		c.ints = append(c.ints, id.n)
+	}
+	c.texts = appendText(c.texts, c.n, id.text)
+	c.n++
+}
+
+func (c *idColumn) at(i int) ID {
+	if text := textAt(c.texts, i); text != "" {
+		return TextID(text)
+	}
+	return IntID(c.ints[i])
 }

@@ -3,11 +3,10 @@ package data
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
+	"sync"
 	"unicode/utf8"
 
 	"pluralrm/data/internal/vectors"
@@ -57,27 +56,13 @@ func load(ctx context.Context, paths []string, opts Options, budget int64) (set 
 			_ = l.vectors.Close()
 		}
 	}()
-	if in.admitted, err = in.readAdmitted(); err != nil {
-		return nil, err
-	}
-	var traits *traitTable
-	if opts.Annotators != "" && opts.Traits {
-		if traits, err = in.readTraits(); err != nil {
-			return nil, err
-		}
-	}
-	if opts.Annotators != "" && (!opts.Traits || len(in.GroupBy) > 0 || traits.grouped) {
-		if in.people, err = in.readPeople(); err != nil {
-			return nil, err
-		}
-	}
 	for _, own := range in.perAttribute() {
 		l.judged = append(l.judged, &judgements{})
 		own.countable = min(maxCounted, float64(memory.Limit())/bytesPerRating) / float64(len(in.perAttribute()))
-		if own.people, own.admitted = in.people, in.admitted; len(own.conditions) > len(in.conditions) {
-			if own.admitted, err = own.readAdmitted(); err != nil {
-				return nil, err
-			}
+	}
+	if in.Annotators != "" {
+		if err := in.readPeople(); err != nil {
+			return nil, err
 		}
 	}
 	stream, err := in.stream(paths, true)
@@ -91,18 +76,18 @@ func load(ctx context.Context, paths []string, opts Options, budget int64) (set 
 	if err := l.joinSideFiles(); err != nil {
 		return nil, err
 	}
-	return l.finishSet(stream, traits)
+	return l.finishSet(stream)
 }
 
 // finishSet makes the Set, once every file is read, and checks it.
-func (l *loader) finishSet(stream *Stream, traits *traitTable) (*Set, error) {
+func (l *loader) finishSet(stream *Stream) (*Set, error) {
 	all, err := l.finish()
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", describe(stream.files), err)
+		return nil, fmt.Errorf("%s: %w", describe(stream.Files()), err)
 	}
 	set := &Set{all: all}
 	for k, in := range l.in.perAttribute() {
-		own, err := l.finishAttribute(in, all, stream, traits)
+		own, err := l.finishAttribute(in, all, stream)
 		if err != nil {
 			return nil, in.about(err)
 		}
@@ -124,24 +109,22 @@ func (l *loader) finishSet(stream *Stream, traits *traitTable) (*Set, error) {
 }
 
 // finishAttribute returns the items with one attribute's ratings.
-func (l *loader) finishAttribute(in *input, all *content, stream *Stream, traits *traitTable) (*Set, error) {
+func (l *loader) finishAttribute(in *input, all *content, stream *Stream) (*Set, error) {
 	j := l.judged[in.index]
 	if err := l.checkOptions(in, stream.first.file); err != nil {
 		return nil, err
 	}
 	if err := j.settleRepeats(in, all, stream.first); err != nil {
-		return nil, fmt.Errorf("%s: %w", cmp.Or(in.Ratings, describe(stream.files)), err)
+		return nil, fmt.Errorf("%s: %w", cmp.Or(in.Ratings, describe(stream.Files())), err)
 	}
 	j.mergeGroups(in)
 	rated, err := j.finish(all)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", describe(stream.files), err)
+		return nil, fmt.Errorf("%s: %w", describe(stream.Files()), err)
 	}
 	rated.classes = in.scale.classes.sort(rated.scores)
-	if traits != nil {
-		if rated.traits, err = traits.join(in, rated.annotatorNames); err != nil {
-			return nil, err
-		}
+	if rated.traits, err = in.people.join(in, rated.annotatorNames); err != nil {
+		return nil, err
 	}
 	s := &Set{all: all, rated: rated, votes: j.votes}
 	if unrated := seq.Count(seq.Indices(s.Len()), func(i int) bool { return len(s.Scores(i)) == 0 }); len(rated.scores) > 0 {
@@ -151,38 +134,49 @@ func (l *loader) finishAttribute(in *input, all *content, stream *Stream, traits
 	return s, nil
 }
 
+// readItems places each batch while the next is read.
 func (l *loader) readItems(s *Stream) error {
-	l.hasPrompts, l.metadata, l.labels = s.HasPrompts(), s.Metadata(), map[string][]string{}
-	for {
-		b, err := s.Next()
-		if errors.Is(err, io.EOF) {
-			l.dim, l.hasPrompts, l.excluded = s.decoder.shape.dim, s.HasPrompts(), s.admitted < s.rows
-			return l.joinRankings()
-		} else if err != nil {
-			return err
+	l.metadata, l.labels = s.Metadata(), map[string][]string{}
+	b, err := s.Next()
+	for err == nil {
+		var reading sync.WaitGroup
+		current := b
+		reading.Go(func() { b, err = s.Next() })
+		refusal := l.placeBatch(current)
+		if reading.Wait(); refusal != nil {
+			// Without its scores, a long table seems to repeat its items.
+			return cmp.Or(s.first.missingScores(), refusal)
 		}
-		for i := range b.entries {
-			e := &b.entries[i]
-			if e.Embedding = b.embedding(i); !e.paired {
-				place := l.place
-				if e.ranking != "" {
-					place = l.placeRanked
-				}
-				item, err := place(e, b.places[i])
-				if err != nil {
-					return err
-				}
-				l.addRatings(item, e.ratings...)
-			} else if i%2 == 1 {
-				items, err := l.placePair(b.entries[i-1:i+1], b.places[i-1:i+1])
-				if err != nil {
-					return err
-				}
-				l.addVotes(e.votes, items)
-			}
-		}
-		b.Release()
 	}
+	if err := unlessEOF(err); err != nil {
+		return err
+	}
+	l.dim, l.hasPrompts, l.excluded = s.decoder.shape.dim, s.HasPrompts(), s.admitted < s.data.rows
+	return l.joinRankings()
+}
+
+func (l *loader) placeBatch(b *Batch) error {
+	defer b.Release()
+	for i := range b.entries {
+		e, place := &b.entries[i], l.place
+		if e.Embedding = b.embedding(i); e.ranking != "" {
+			place = l.placeRanked
+		}
+		if !e.paired {
+			item, err := place(e, b.places[i])
+			if err != nil {
+				return err
+			}
+			l.addRatings(item, e.ratings...)
+		} else if i%2 == 1 {
+			items, err := l.placePair(b.entries[i-1:i+1], b.places[i-1:i+1])
+			if err != nil {
+				return err
+			}
+			l.addVotes(e.votes, items, 0)
+		}
+	}
+	return nil
 }
 
 // place returns the item that an entry stands for, adding it if it is new.
@@ -252,9 +246,6 @@ func (l *loader) joinSideFiles() error {
 			return err
 		}
 	}
-	if in.people != nil {
-		return in.people.report(in)
-	}
 	return nil
 }
 
@@ -272,25 +263,6 @@ func (l *loader) joinRatingFiles() error {
 	for k, in := range l.in.perAttribute() {
 		if err := l.reportStrays(in, in.Ratings, "rating", l.judged[k].strays, len(l.judged[k].scores)); err != nil {
 			return in.about(err)
-		}
-	}
-	return nil
-}
-
-// eachFile opens in turn the files that a side table's path names.
-func (in *input) eachFile(path string, do func(*file) error) error {
-	paths, err := in.files(path)
-	if err != nil {
-		return err
-	}
-	for _, path := range paths {
-		f, err := in.open(path, in.Split)
-		if err != nil {
-			return err
-		}
-		err = do(f)
-		if f.Close(); err != nil {
-			return err
 		}
 	}
 	return nil

@@ -233,26 +233,22 @@ func TestSideTables(t *testing.T) {
 		"f.csv": "Scores by country\ncode;country;pdi;idv\nNA;Namibia;6,5;#NULL!\nUS;United States;40;91\n",
 		"g.csv": "group,x\nUS,1\nUK,2\nDE,high\n",
 	})
-	groups, columns, values, err := LoadFeatures("f.csv")
+	groups, columns, values, err := (Options{}).LoadFeatures("f.csv")
 	if got := fmt.Sprint(groups, columns, values, err); got != "[NA US] [pdi idv] [[6.5 NaN] [40 91]] <nil>" {
 		t.Errorf("got %s", got)
 	}
-	if groups, _, _, _ = LoadFeatures("f.csv", "Namibia"); groups[0] != "Namibia" {
+	if groups, _, _, _ = (Options{}).LoadFeatures("f.csv", "Namibia"); groups[0] != "Namibia" {
 		t.Errorf("the wanted names did not pick their column: %v", groups)
 	}
-	_, _, _, err = LoadFeatures("g.csv")
+	_, _, _, err = (Options{}).LoadFeatures("g.csv")
 	mentions(t, fmt.Sprint(err), `g.csv, row 3 (line 4), column "x": "high"`)
 
-	table, err := ReadTable(t.Context(), "f.csv")
-	if err != nil {
-		t.Fatal(err)
-	}
-	pdi, _ := table.Number(0, table.Column("power", "PDI"))
-	idv, _ := table.Number(0, table.Column("IDV"))
-	if got := fmt.Sprintln(table.Columns(), table.Len(), table.Text(0, 0), pdi, idv, table.Column("mas")); got != "[code country pdi idv] 2 NA 6.5 NaN -1\n" {
+	rows := must(Options{}.Rows(t.Context(), "f.csv"))
+	r := rows[0]
+	if got := fmt.Sprintln(r.Columns(), len(rows), r.Text("code"), r.Number("PDI"), r.Number("IDV"), r.Has("mas")); got != "[code country pdi idv] 2 NA 6.5 NaN false\n" {
 		t.Errorf("got %s", got)
 	}
-	_, err = table.Number(0, 1)
+	_, err = r.Parse("country")
 	mentions(t, fmt.Sprint(err), `f.csv, row 1 (line 3), column "country": "Namibia" is not a number`)
 }
 

@@ -193,7 +193,6 @@ type input struct {
 	attribute  string   // in one of those, its name
 	index      int      // and its place
 
-	people          *people // nil without Options.Annotators
 	tallies         []*tally
 	admitted        map[string]bool // by annotator, and "" for any other; nil if no condition is on them
 	surveys         []survey        // DATA, with Options.ItemColumns
@@ -211,6 +210,7 @@ type findings struct {
 	fileNames map[string]string // by path, for fileColumn
 	archives  source.Archives
 	noted     map[string]bool
+	people    people
 	refusal   error // the first that waits for the end of a batch
 }
 
@@ -263,6 +263,13 @@ func newInput(ctx context.Context, opts Options) (*input, error) {
 	}
 	in.scale, err = newScale(opts)
 	return in, err
+}
+
+// plain returns the input for a file whose rows are all read, each as it is.
+func (in *input) plain() *input {
+	plain := *in
+	plain.Explode, plain.conditions, plain.attributes, plain.surveys = nil, nil, nil, nil
+	return &plain
 }
 
 // encodingNamed knows the names that browsers and IANA know.

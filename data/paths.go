@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -324,14 +323,4 @@ func sortNatural(names []string) []string {
 		})
 	}
 	return slices.SortedFunc(slices.Values(names), func(a, b string) int { return cmp.Or(cmp.Compare(padded[a], padded[b]), cmp.Compare(a, b)) })
-}
-
-// matches reports whether a column's name fits a pattern with wildcards,
-// whatever its letter case and word separators.
-func matches(pattern, name string) bool {
-	plain := func(s string) string {
-		return strings.NewReplacer("/", "_", " ", "_").Replace(strings.ToLower(strings.TrimSpace(s)))
-	}
-	ok, _ := path.Match(plain(pattern), plain(name)) // a malformed pattern matches nothing
-	return ok
 }

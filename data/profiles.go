@@ -119,8 +119,8 @@ func pathsOf(found []*profile) []string {
 
 // profile reads the first rows of a file again, but for its embeddings.
 func (in *input) profile(path string) *profiles {
-	quiet := *in
-	quiet.Note, quiet.Warn, quiet.findings, quiet.conditions, quiet.attributes = nil, nil, newFindings(), nil, nil
+	quiet := in.plain()
+	quiet.Note, quiet.Warn, quiet.findings, quiet.Explode = nil, nil, newFindings(), in.Explode
 	if info, err := os.Stat(path); path == "-" || err == nil && !info.Mode().IsRegular() {
 		return nil // a pipe
 	}
@@ -137,9 +137,10 @@ func (in *input) profile(path string) *profiles {
 	ps := &profiles{index: map[string]*profile{}, hasScores: scores != nil}
 	for ps.rows*len(columns) < 200_000 && ps.rows < 20_000 && f.next(500) == nil {
 		for row := range f.chunk.Rows {
+			f.moveTo(row)
 			for _, c := range columns {
-				if f.rowErr(row) == nil {
-					ps.add(f.columns[c], f.value(c, row))
+				if f.fault == nil {
+					ps.add(f.columns[c], f.value(c))
 				}
 			}
 			ps.rows++

@@ -29,19 +29,17 @@ func findRanks(f *file) *rankColumns {
 	return c
 }
 
-// read returns a rank as the Score, and the key of its ranking. Those
+// read returns the current row's rank as the Score, and the key of its ranking. Those
 // that were not chosen have an infinite rank, and are not compared with each other.
-func (c *rankColumns) read(row int) (rank judgement, ranking string, err error) {
+func (c *rankColumns) read() (rank judgement, ranking string) {
 	f, column := c.raters.f, slices.Concat(c.rank, c.best)[:1]
-	ranks := []judgement{once(0)}
-	if ranks[0].Score, err = plainScale.lookUp(f.value(column[0], row), f.Header().Style); err != nil {
-		return rank, "", f.bad(row, column, err)
-	} else if c.rank == nil && ranks[0].Score == 0 {
-		ranks[0].Score = math.Inf(1)
+	place, err := plainScale.lookUp(f.value(column[0]), f.Header().Style)
+	if f.check(column, err); c.rank == nil && place == 0 {
+		place = math.Inf(1)
 	}
-	id, err := f.needID(c.id, row)
-	err = cmp.Or(err, c.raters.complete(ranks, cells{single: true}, row))
-	return ranks[0], compound([]string{f.Name, id.Key(), ranks[0].Annotator}), err
+	id, ranks := f.needID(c.id), []judgement{once(place)}
+	c.raters.complete(ranks, cells{single: true})
+	return ranks[0], compound([]string{f.Name, id.Key(), ranks[0].Annotator})
 }
 
 type rankedItem struct {
@@ -85,7 +83,7 @@ func (l *loader) joinRankings() error {
 			for _, b := range ranking[i+1:] {
 				if vote := a.judgement; !math.IsInf(min(a.Score, b.Score), 1) {
 					vote.Score = float64(1+cmp.Compare(b.Score, a.Score)) / 2
-					l.addVotes([]judgement{vote}, [2]int{a.item, b.item})
+					l.addVotes([]judgement{vote}, [2]int{a.item, b.item}, 0)
 				}
 			}
 		}

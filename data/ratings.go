@@ -23,7 +23,6 @@ type ratingColumns struct {
 	long   bool          // the column is score, so an item may have many rows
 	counts *countColumns // nil without Options.Counts
 	raters *raters
-	person func(row int) string // in a survey, who a row is
 }
 
 // ratingReaders reads a row's ratings of each attribute. It has nil for one that the file lacks.
@@ -36,24 +35,15 @@ func (all ratingReaders) first() *ratingColumns {
 	return all[0]
 }
 
-func (all ratingReaders) read(f *file, row int) (ratings []judgement, err error) {
-	for _, k := range f.attributesOf(row) {
-		if all[k] == nil {
-			continue
+func (all ratingReaders) read(f *file) (ratings []judgement) {
+	for _, k := range f.rated() {
+		if len(all) == 1 && all[k] != nil {
+			return all[k].read()
+		} else if all[k] != nil {
+			ratings = append(ratings, all[k].read()...)
 		}
-		own, err := all[k].read(row)
-		if err != nil {
-			return nil, all[k].f.in.about(err)
-		}
-		for i := range own {
-			own[i].attribute = int32(all[k].f.in.index)
-		}
-		if len(all) == 1 {
-			return own, nil
-		}
-		ratings = append(ratings, own...)
 	}
-	return ratings, nil
+	return ratings
 }
 
 // A judgement is a rating, or a vote whose Score is the first item's share, as it was read.
@@ -64,6 +54,11 @@ type judgement struct {
 	time      float64 // with Options.Repeats "last"
 }
 
+// noWinner is the Score of a vote that has none. NaN is that of a rating that is missing, and of what --where left out.
+var noWinner = math.Inf(-1)
+
+func (j judgement) counts() bool { return j.Score > noWinner }
+
 func once(score float64) judgement { return judgement{Rating: Rating{Score: score}} }
 
 // findRatings returns nil if the file has no scores.
@@ -72,7 +67,7 @@ func findRatings(f *file) *ratingColumns {
 	switch r.scores, r.long = findScores(f); {
 	case len(f.in.Counts) > 0:
 		r.counts, r.raters = findCounts(f), findRaters(f, false)
-		r.scores, r.long = r.counts.columns, true
+		r.scores, r.long, f.in.used["ratings"] = r.counts.columns, true, true
 		return r
 	case len(f.in.ScoreColumns) > 0:
 		r.scores, r.long = f.matchingAll(f.in.ScoreColumns, "--score-columns"), false
@@ -80,7 +75,7 @@ func findRatings(f *file) *ratingColumns {
 	if len(r.scores) == 0 {
 		return nil
 	}
-	r.wide = len(f.in.ScoreColumns) > 0 || len(r.scores) > 1
+	r.wide, f.in.used["ratings"] = len(f.in.ScoreColumns) > 0 || len(r.scores) > 1, true
 	f.in.doubts.source = cmp.Or(strings.Join(f.in.ScoreColumns, ","), strings.Join(f.names(r.scores), ","))
 	if texts := f.responsesLike(f.names(r.scores)); texts != nil && f.in.Columns[colAnnotator] != columnName {
 		f.fail(fault.Badf("%s: %s seem to rate a response each; read them so with --column responses=%s --column score=%s, or as annotators with --column annotator=%s",
@@ -119,17 +114,17 @@ type cells struct {
 }
 
 // cellsOf takes a cell apart. Part names the field by which a record is one rating or vote.
-func (f *file) cellsOf(v cell.Value, column int, parts ...string) (c cells, err error) {
-	isNested := func(v cell.Value) bool { return v.Kind == cell.List || v.Kind == cell.Record }
+func (f *file) cellsOf(v cell.Value, columns field, parts ...string) (c cells) {
+	var err error
 	switch _, isOne := f.in.member(v, parts...); {
-	case v.Kind == cell.List && f.isPath(column):
+	case v.Kind == cell.List && f.isPath(columns[0]):
 		c.values, _ = flatten(nil, v, v)
 		c.nest = v
 	case v.Kind == cell.List:
 		c.values = v.Items
 	case v.Kind != cell.Record:
 		c.values, c.single = []cell.Value{v}, true
-	case !isOne && !slices.ContainsFunc(v.Items, func(v cell.Value) bool { return v.Kind == cell.List }) && (len(v.Items) == 0 || isNested(v.Items[0]) == isNested(v.Items[len(v.Items)-1])):
+	case !isOne && !slices.ContainsFunc(v.Items, func(v cell.Value) bool { return v.Kind == cell.List }) && (len(v.Items) == 0 || v.Items[0].Nested() == v.Items[len(v.Items)-1].Nested()):
 		c.values, c.named = v.Items, true
 	default:
 		c.values, err = transpose(v)
@@ -137,100 +132,90 @@ func (f *file) cellsOf(v cell.Value, column int, parts ...string) (c cells, err 
 	if len(c.values) > maxRatingsPerItem {
 		err = fmt.Errorf("%d ratings are beyond the limit of %d", len(c.values), maxRatingsPerItem)
 	}
-	return c, err
+	f.check(columns, err)
+	return c
 }
 
-// read returns a row's ratings, with NaN for the missing ones.
-func (r *ratingColumns) read(row int) (ratings []judgement, err error) {
-	r.f.in.used["ratings"] = true
+// read returns the current row's ratings, with NaN for the missing ones.
+func (r *ratingColumns) read() (ratings []judgement) {
 	switch {
-	case r.person != nil:
-		return r.readWide(row, r.person(row))
 	case r.counts != nil:
-		if ratings, err = r.counts.read(row); err == nil {
-			err = r.raters.complete(ratings, cells{single: true}, row)
-		}
-		return ratings, err
+		return r.raters.complete(r.counts.read(), cells{single: true})
 	case r.wide:
-		ratings, err = r.readWide(row, "")
+		ratings = r.readWide("")
 	default:
-		ratings, err = r.readCell(row)
+		ratings = r.readCell()
 	}
 	r.f.in.doubts.seeRow(ratings)
-	return ratings, err
+	return ratings
 }
 
-func (r *ratingColumns) readCell(row int) ([]judgement, error) {
+func (r *ratingColumns) readCell() []judgement {
 	f := r.f
-	v := f.in.scale.split(f.value(r.scores[0], row), f.Header().Style, !r.long)
+	v := f.in.scale.split(f.value(r.scores[0]), f.Header().Style, !r.long)
 	if v.Absent() {
-		return nil, nil
+		return nil
 	}
-	c, err := f.cellsOf(v, r.scores[0], colScore, colScores)
-	if err != nil {
-		return nil, f.bad(row, r.scores, err)
-	}
+	c := f.cellsOf(v, r.scores, colScore, colScores)
 	if c.named && !f.in.doubts.varied && len(c.values) > 1 && c.values[0].Kind != cell.Record && r.raters.annotator.columns == nil {
 		f.in.doubts.seeNames(itemNames(c.values))
 	}
-	ratings := make([]judgement, len(c.values))
-	for i, item := range c.values {
-		if c.named {
-			ratings[i].Annotator = joinKey(item.Name)
-		}
-		if ratings[i].Score, err = r.score(item, row); err != nil {
-			return nil, f.bad(row, r.scores, err)
-		}
-	}
+	ratings := f.judgements(c, r.scores, r.score, colScore, colScores)
 	if c.single && math.IsNaN(ratings[0].Score) {
-		return ratings, nil
+		return ratings
 	}
 	// An element of the outer list is one annotator's work.
 	for _, work := range c.nest.Items {
 		if answers, _ := flatten(nil, work, work); len(slices.DeleteFunc(answers, cell.Value.Absent)) > 1 && f.in.Repeats == "" {
 			path := f.columns[r.scores[0]]
-			return nil, f.bad(row, r.scores, fmt.Errorf("several scores stand side by side in one element; if they answer different questions, pick one, as in --where '%s.from_name=NAME'; if each element is an item, use --explode; if they all rate one thing, add --repeats keep",
-				path[:strings.LastIndex(path, "[]")+2]))
+			f.rejectf(r.scores, "several scores stand side by side in one element; if they answer different questions, pick one, as in --where '%s.from_name=NAME'; if each element is an item, use --explode; if they all rate one thing, add --repeats keep",
+				path[:strings.LastIndex(path, "[]")+2])
 		}
 	}
-	return ratings, r.raters.complete(ratings, c, row)
+	return r.raters.complete(ratings, c)
 }
 
 // readWide reads a column for each annotator or, if a person is given, that person's column for each item.
-func (r *ratingColumns) readWide(row int, person string) ([]judgement, error) {
+func (r *ratingColumns) readWide(person string) []judgement {
 	f := r.f
 	ratings := make([]judgement, len(r.scores))
 	for i, c := range r.scores {
-		score, err := r.number(f.value(c, row), row)
-		if err != nil {
-			return nil, f.bad(row, field{c}, err)
-		}
+		score, err := r.score(f.value(c))
+		f.check(r.scores[i:i+1], err)
 		if ratings[i].Rating = (Rating{Score: score, Annotator: person}); person == "" {
 			ratings[i].Annotator = joinKey(f.columns[c])
 		}
 	}
-	return ratings, r.raters.complete(ratings, cells{single: person != ""}, row)
+	return r.raters.complete(ratings, cells{single: person != ""})
 }
 
-func (r *ratingColumns) score(item cell.Value, row int) (float64, error) {
-	if item.Kind == cell.Record {
-		score, ok := r.f.in.member(item, colScore, colScores)
-		if column := r.f.columns[r.scores[0]]; !ok {
-			return 0, fmt.Errorf("a rating has no field %q; its fields are %s; name the right one with --column 'scores=%s[].NAME'", r.f.in.column(colScore), listed(itemNames(item.Items)), column)
-		}
-		item = score
-	}
-	return r.number(item, row)
-}
-
-func (r *ratingColumns) number(v cell.Value, row int) (float64, error) {
+func (r *ratingColumns) score(v cell.Value) (float64, error) {
 	in := r.f.in
 	x, err := in.scale.rating(v, r.f.Header().Style)
 	if err != nil {
 		return 0, err
 	}
-	in.doubts.seeScore(r.f, row, v, x)
+	in.doubts.seeScore(r.f, v, x)
 	return x, in.scale.holds(x)
+}
+
+// judgements gives each of a cell's values its score. Parts names the field of a record that holds it.
+func (f *file) judgements(c cells, columns field, score func(cell.Value) (float64, error), parts ...string) []judgement {
+	all := make([]judgement, len(c.values))
+	for i, v := range c.values {
+		if c.named {
+			all[i].Annotator = joinKey(v.Name)
+		}
+		if member, ok := f.in.member(v, parts...); ok {
+			v = member
+		} else if v.Kind == cell.Record {
+			f.rejectf(columns, "a record has no field %q; its fields are %s; name the right one with --column '%s=%s[].NAME'", f.in.column(parts[0]), listed(itemNames(v.Items)), parts[len(parts)-1], f.columns[columns[0]])
+		}
+		var err error
+		all[i].Score, err = score(v)
+		f.check(columns, err)
+	}
+	return all
 }
 
 // ofItem adds the item to the error for a rating that is off the scale.
@@ -275,6 +260,9 @@ func itemNames(items []cell.Value) []string {
 // member finds the field of a record that plays one of the standard parts.
 func (in *input) member(record cell.Value, names ...string) (cell.Value, bool) {
 	for _, name := range names {
+		if record.Kind != cell.Record {
+			break
+		}
 		if spec, ok := in.Columns[name]; ok {
 			if v, ok := memberNamed(record, spec); ok {
 				in.mapped[in.mapping(name)] = true
@@ -328,31 +316,20 @@ func (l *loader) joinRatings(f *file) error {
 			view.lacks(view.in.column(colScore), "name the right one with --column score=NAME, or several with --score-columns; pluralrm inspect "+f.Name+" suggests flags")
 		}
 	}
-	if f.err != nil {
-		return f.err
-	}
-	return f.eachRow(func(row int) error {
-		ratings, err := columns.read(f, row)
-		if err != nil {
-			key, _ := f.id(id, row)
-			return ofItem(err, key)
+	return f.eachRow(func() {
+		ratings := slices.DeleteFunc(columns.read(f), func(r judgement) bool { return math.IsNaN(r.Score) })
+		if len(ratings) == 0 && f.fault == nil {
+			return
 		}
-		ratings = slices.DeleteFunc(ratings, func(r judgement) bool { return math.IsNaN(r.Score) })
-		if len(ratings) == 0 {
-			return nil
-		}
-		key, err := f.needID(id, row)
-		if err != nil {
-			return err
-		}
+		key := f.needID(id)
 		if item, _, ok := l.find(key); ok {
 			l.addRatings(item, ratings...)
-			return nil
+		} else {
+			for _, r := range ratings {
+				l.judged[r.attribute].strays.add(1+int(r.more), key)
+			}
 		}
-		for _, r := range ratings {
-			l.judged[r.attribute].strays.add(1+int(r.more), key)
-		}
-		return nil
+		f.fault = ofItem(f.fault, key)
 	})
 }
 

@@ -179,3 +179,21 @@ func TestCountsAreBoundedByMemory(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAMistypedScoreColumnIsNoDuplicateID(t *testing.T) {
+	const rows = "\na,[1],1\na,[1],2\n"
+	for _, c := range []struct {
+		header, want string
+		columns      mapping
+	}{
+		{"id,embedding,rating", `no column "ratng"`, mapping{"score": "ratng"}},
+		{"id,embedding,rating", `no column "ratng"`, mapping{"scores": "ratng"}},
+		{"id,embedding,socre", "--column score=socre", nil},
+		{"id,embedding,scores", "duplicate", nil},
+	} {
+		_, err := Load(t.Context(), []string{"-"}, Options{Columns: c.columns, Stdin: strings.NewReader(c.header + rows)})
+		if !fault.IsBad(err) || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s with %v: got %v, want %q", c.header, c.columns, err, c.want)
+		}
+	}
+}

@@ -13,6 +13,7 @@ import (
 	"pluralrm/internal/cell"
 	"pluralrm/internal/fault"
 	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
 )
 
 // repeatsKept marks the metadata of a file that was written with its repeats on purpose.
@@ -46,15 +47,19 @@ func instant(text string, style cell.Style) (float64, error) {
 	return 0, fmt.Errorf("%s is neither a number nor a time such as 2024-01-31 09:30:00", cell.Quote(text))
 }
 
-// repeats returns the runs of judgements that have one key, each in the order of
+// repeats returns the runs of n judgements that have one key, each in the order of
 // time and then of input. A key that starts with -1 has no annotator.
-func repeats(keys [][3]int32, times []float64) (runs [][]int, again int) {
-	order := seq.Where(len(keys), func(k int) bool { return keys[k][0] >= 0 })
-	slices.SortFunc(order, func(a, b int) int { return cmp.Or(slices.Compare(keys[a][:], keys[b][:]), compareAt(times, a, b), a-b) })
-	for run := range seq.Runs(order, func(k int) [3]int32 { return keys[k] }) {
-		if len(run) > 1 {
-			runs, again = append(runs, run), again+len(run)-1
+func repeats(n int, key func(k int) [3]int32, times []float64) (runs [][]int, again int) {
+	byFirst := map[int][]int{}
+	eachRepeat(n, func(k int) uint64 {
+		if key := key(k); key[0] >= 0 {
+			return stats.Hash(uint64(key[0]), uint64(key[1]), uint64(key[2]))
 		}
+		return 0
+	}, func(first, k int) { byFirst[first], again = append(byFirst[first], k), again+1 })
+	for _, first := range slices.Sorted(maps.Keys(byFirst)) {
+		runs = append(runs, append([]int{first}, byFirst[first]...))
+		slices.SortStableFunc(runs[len(runs)-1], func(a, b int) int { return compareAt(times, a, b) })
 	}
 	return runs, again
 }
@@ -62,10 +67,11 @@ func repeats(keys [][3]int32, times []float64) (runs [][]int, again int) {
 // settleRepeats applies Options.Repeats to what one person said of one item or
 // pair several times. Without it, many such ratings are the sign of a wrong layout.
 func (j *judgements) settleRepeats(in *input, items *content, first *layout) error {
-	rated, again := repeats(seq.Of(len(j.annotators), func(k int) [3]int32 { return [3]int32{j.annotators[k], j.owners[k]} }), j.ratedAt)
-	voted, votedAgain := repeats(seq.Map(j.votes, func(v Vote) [3]int32 {
+	rated, again := repeats(len(j.annotators), func(k int) [3]int32 { return [3]int32{j.annotators[k], j.owners[k]} }, j.ratedAt)
+	voted, votedAgain := repeats(len(j.votes), func(k int) [3]int32 {
+		v := &j.votes[k]
 		return [3]int32{j.annotatorIndex.add(v.Annotator), int32(min(v.A, v.B)), int32(max(v.A, v.B))}
-	}), j.votedAt)
+	}, j.votedAt)
 	rule := cmp.Or(in.Repeats, items.metadata[repeatsKept])
 	if rule == "" && 20*again > len(j.scores) {
 		k := rated[0][0]

@@ -127,7 +127,7 @@ func (r *responses) list(p piece, refs []ref) (all []cell.Value) {
 			all = append(all, v)
 		} else if vectors := r.tensor(p, from, v); vectors != nil {
 			all = append(all, vectors...)
-		} else if v = opened(v); v.Kind == cell.List || v.Kind == cell.Record {
+		} else if v = opened(v); v.Nested() {
 			all = append(all, elementsOf(v)...)
 		} else if !v.Absent() {
 			all = append(all, v)
@@ -152,7 +152,7 @@ func (r *responses) tensor(p piece, from ref, v cell.Value) (vectors []cell.Valu
 func (r *responses) split(p piece) ([]piece, error) {
 	texts := r.list(p, r.texts)
 	n, judged := len(texts), make([]bool, len(texts))
-	if v := opened(r.f.at(p, r.texts[0])); len(r.texts) == 1 && v.Kind != cell.List && v.Kind != cell.Record && !v.Absent() {
+	if v := opened(r.f.at(p, r.texts[0])); len(r.texts) == 1 && !v.Nested() && !v.Absent() {
 		return nil, fmt.Errorf("--column responses= needs a list or several columns, and %s holds %s", r.texts[0].name, cell.Quote(v.String()))
 	}
 	all := slices.Repeat([]piece{p}, n)
@@ -213,7 +213,7 @@ func (r *responses) ranks(given, texts []cell.Value) ([]cell.Value, error) {
 		rank, err := r.f.in.scale.lookUp(v, cell.Style{})
 		names := []string{v.Name}
 		switch {
-		case v.Kind == cell.List || v.Kind == cell.Record:
+		case v.Nested():
 			return nil, errors.New("it holds lists or records, and not ranks; for several people's rankings in a row, add --explode")
 		case err != nil:
 			names, rank = strings.Split(v.String(), "="), float64(place+1)

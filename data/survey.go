@@ -2,7 +2,6 @@ package data
 
 import (
 	"encoding/json"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -49,62 +48,43 @@ func (in *input) openSurveys(paths []string) (*file, error) {
 		}
 	}
 	// The options name the survey's columns, so this table is read without them.
-	plain := *in
-	plain.Columns, plain.Explode, plain.conditions, plain.attributes, plain.Stdin = nil, nil, nil, nil, Buffer(describe(paths), rows)
+	plain := in.plain()
+	plain.Columns, plain.Stdin = nil, Buffer(describe(paths), rows)
 	return plain.open("-", "")
-}
-
-func (in *input) closeSurveys() {
-	for _, s := range in.surveys {
-		s.Close()
-	}
 }
 
 // joinSurvey adds a survey's ratings to the items that its columns name.
 func (l *loader) joinSurvey(s survey) error {
 	f := s.file
-	// Without a column of them, a person is known by their row.
-	person := func(row int) string {
-		if len(l.in.fileNames) > 2 || len(l.in.surveys) > 1 {
-			return l.in.fileNames[f.path] + "/" + strconv.Itoa(f.before+row+1)
-		}
-		return strconv.Itoa(f.before + row + 1)
-	}
 	readers := seq.Map(f.perAttribute(), func(view *file) *ratingColumns {
-		r := &ratingColumns{f: view, scores: f.read(findSurvey(view).items), raters: findRaters(view, false), person: person}
+		r := &ratingColumns{f: view, scores: f.read(findSurvey(view).items), raters: findRaters(view, false)}
 		if who := &r.raters.annotator; who.columns == nil {
 			who.columns = f.read(f.named(colID))
 		}
 		return r
 	})
-	if f.err != nil {
-		return f.err
-	}
 	items := seq.Map(readers, func(r *ratingColumns) []int { return l.surveyItems(survey{r.f, r.scores}) })
 	isTop := true
 	l.in.used["ratings"] = true
-	return f.eachRow(func(row int) error {
-		if isTop = isTop && f.before+row < 2 && s.isCaption(row); isTop {
-			l.in.notef("%s holds no rating but text under every item, and is skipped as part of the header", f.position(row))
-			return nil
+	return f.eachRow(func() {
+		if isTop = isTop && f.before+f.row < 2 && s.isCaption(); isTop {
+			l.in.notef("%s holds no rating but text under every item, and is skipped as part of the header", f.position(f.row))
+			return
 		}
-		for _, k := range f.attributesOf(row) {
-			in := readers[k].f.in
-			ratings, err := readers[k].read(row)
-			if err != nil {
-				return in.about(err)
-			}
-			for i, r := range ratings {
-				switch r.attribute = int32(in.index); {
-				case math.IsNaN(r.Score):
-				case items[k][i] < 0:
-					l.judged[in.index].strays.add(1, TextID(f.columns[readers[k].scores[i]]))
-				default:
-					l.addRatings(items[k][i], r)
+		// Without a column of them, a person is known by their row.
+		person := strconv.Itoa(f.before + f.row + 1)
+		if len(l.in.fileNames) > 2 || len(l.in.surveys) > 1 {
+			person = l.in.fileNames[f.path] + "/" + person
+		}
+		for _, k := range f.rated() {
+			for i, r := range readers[k].readWide(person) {
+				if item := items[k][i]; item >= 0 {
+					l.addRatings(item, r)
+				} else if r.counts() {
+					l.judged[r.attribute].strays.add(1, TextID(f.columns[readers[k].scores[i]]))
 				}
 			}
 		}
-		return nil
 	})
 }
 
@@ -128,11 +108,11 @@ func (l *loader) surveyItems(s survey) []int {
 	return items
 }
 
-// isCaption reports whether a row has a different text that is no score under each item.
-func (s survey) isCaption(row int) bool {
+// isCaption reports whether the current row has a different text that is no score under each item.
+func (s survey) isCaption() bool {
 	texts := map[string]bool{}
 	for _, c := range s.items {
-		v := s.value(c, row)
+		v := s.value(c)
 		if _, err := s.in.scale.lookUp(v, s.Header().Style); err == nil || v.Kind != cell.Text || v.Date || len(v.S) < 4 {
 			return false
 		}

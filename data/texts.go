@@ -18,12 +18,9 @@ import (
 
 // Texts reads rows that are yet to be embedded, each row as it stands.
 type Texts struct {
-	in             *input
-	files          []string
-	opened         int
-	rows, admitted int // over all files
-	first          *textLayout
-	current        *textLayout
+	data           *run
+	first, current *textLayout
+	admitted       int // rows
 }
 
 // A TextBatch is a run of rows from one file.
@@ -59,17 +56,12 @@ func OpenTexts(ctx context.Context, paths []string, opts Options) (*Texts, error
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range []string{colCompletion, colConversations} {
-		in.known[name] = true
-	}
-	t := &Texts{in: in}
-	if t.files, err = in.files(paths...); err != nil {
+	in.known[colCompletion], in.known[colConversations] = true, true
+	t := &Texts{}
+	if t.data, err = in.openData(paths, false, t.prepare); err != nil {
 		return nil, err
 	}
-	if err = t.openNext(); err == nil && in.Ratings == "" {
-		err = in.checkSplit(t.first.file)
-	}
-	if err != nil {
+	if err := t.data.open(); err != nil {
 		t.Close()
 		return nil, err
 	}
@@ -83,52 +75,32 @@ func (t *Texts) Has(name string) bool {
 
 // Next returns the next batch, which is never empty, or io.EOF after the last.
 func (t *Texts) Next() (*TextBatch, error) {
-	for {
-		err := t.current.next(batchRows / 4)
-		switch {
-		case err == nil:
-			b, err := t.current.batch(t.rows)
-			if t.rows += t.current.chunk.Rows; err != nil || t.in.refusal != nil {
-				return nil, cmp.Or(err, t.in.refusal)
-			} else if t.admitted += len(b.Rows); len(b.Rows) > 0 {
-				return b, nil
-			}
-		case !errors.Is(err, io.EOF):
+	for in := t.data.in; ; {
+		switch err := t.data.next(batchRows / 4); {
+		case errors.Is(err, io.EOF) && t.admitted == 0:
+			return nil, t.data.noRows()
+		case errors.Is(err, io.EOF):
+			return nil, cmp.Or(in.conclude(), io.EOF)
+		case err != nil:
 			return nil, err
-		case t.opened < len(t.files):
-			if err := t.openNext(); err != nil {
-				return nil, err
-			}
-		case t.admitted == 0:
-			return nil, noRows(t.first.file, t.files)
-		default:
-			return nil, cmp.Or(t.in.conclude(), io.EOF)
+		}
+		b, err := t.current.batch(t.data.before())
+		if err := cmp.Or(err, in.refusal); err != nil {
+			return nil, err
+		} else if t.admitted += len(b.Rows); len(b.Rows) > 0 {
+			return b, nil
 		}
 	}
 }
 
 // Close closes the files. Batches stay valid.
-func (t *Texts) Close() {
-	t.in.closeSurveys()
-	if t.current != nil {
-		t.current.Close()
-	}
-}
+func (t *Texts) Close() { t.data.close() }
 
-func (t *Texts) openNext() error {
-	t.Close()
-	f, opened, err := t.in.openData(t.files[t.opened:])
-	if err != nil {
-		return err
-	}
-	t.opened += opened
-	t.current = findTexts(f)
-	if t.first == nil {
-		t.first = t.current
-	}
-	f.fail(t.in.sameConditions(t.first.file, f, true))
+func (t *Texts) prepare(f *file) error {
+	l := findTexts(f)
+	t.current, t.first = l, cmp.Or(t.first, l)
 	// JSON Lines may have the same keys in another order.
-	want, l := t.first.names(t.first.kept), t.current
+	want := t.first.names(t.first.kept)
 	slices.SortStableFunc(l.kept, func(a, b int) int { return slices.Index(want, f.columns[a]) - slices.Index(want, f.columns[b]) })
 	if got := f.names(l.kept); !slices.Equal(got, want) && l != t.first {
 		f.fail(fault.Badf("%s has the columns %s, but %s has %s; files that are read together need the same columns", f.Name, listed(got), t.first.Name, listed(want)))
@@ -148,20 +120,17 @@ const (
 
 // textLayout says which columns of a file hold its text.
 type textLayout struct {
-	*file
-	ids, promptIDs, prompts field
-	system                  field
-	unused                  []unusedColumn
-	sides                   []field // the response, or the two of a pair
-	messages                bool    // the one side is a whole conversation
-	labels                  []field
-	kept                    field
-	standard                []standardColumn // nil until the first rows have shown them
-	spelled                 map[int]string   // the standard names of kept columns whose lists are text
+	keys
+	system   field
+	unused   []unusedColumn
+	sides    []field          // the response, or the two of a pair
+	messages bool             // the one side is a whole conversation
+	standard []standardColumn // nil until the first rows have shown them
+	spelled  map[int]string   // the standard names of kept columns whose lists are text
 }
 
 func findTexts(f *file) *textLayout {
-	l := &textLayout{file: f, ids: f.findHere(colID), promptIDs: f.findHere(colPromptID), prompts: f.findHere(colPrompt)}
+	l := &textLayout{keys: keys{file: f, ids: f.findHere(colID), promptIDs: f.findHere(colPromptID), prompts: f.findHere(colPrompt)}}
 	responses, messages := f.findHere(colResponse, colCompletion), f.findHere(colMessages, colConversations)
 	chosen, rejected := f.findHere(colChosen), f.findHere(colRejected)
 	switch {
@@ -180,29 +149,28 @@ func findTexts(f *file) *textLayout {
 		l.system = f.read(f.findHere(colSystem))
 	}
 	l.unused = l.findUnused()
-	for _, name := range f.in.Labels {
-		if l.labels = append(l.labels, f.described(name)); f.described(name) == nil {
-			f.lacks(name, "name one of them")
-		}
-	}
-	l.kept = f.findKept()
+	l.findLabels(true)
 	for _, name := range slices.Sorted(maps.Keys(f.in.Columns)) { // to be copied under their standard names
 		if columns := f.mappedTo(name); len(columns) == 1 && columns[0] >= f.stored {
 			f.read(columns)
 		}
 	}
-	f.read(slices.Concat(l.ids, l.promptIDs, l.prompts, slices.Concat(l.sides...), slices.Concat(l.labels...)))
+	f.read(slices.Concat(l.ids, l.promptIDs, l.prompts, slices.Concat(l.sides...)))
 	return l
 }
 
 // batch reads the current chunk, which follows so many rows over all files.
-func (l *textLayout) batch(before int) (*TextBatch, error) {
-	b := &TextBatch{Rows: seq.Of(l.chunk.Rows, func(row int) TextRow { return l.row(row, before+row) })}
-	admitted := seq.Of(l.chunk.Rows, l.admits)
-	l.checkUnused(b.Rows, admitted)
-	b.HasPrompts = l.promptIDs != nil || l.hasPromptText()
-	b.Kept = l.keep(l.kept)
-	var err error
+func (l *textLayout) batch(before int) (b *TextBatch, err error) {
+	b = &TextBatch{HasPrompts: l.promptIDs != nil || l.hasPromptText(), Kept: l.keep(l.kept)}
+	var rows []int
+	for row := range l.admitted {
+		r := TextRow{Place: l.position(row).String(), ID: l.rowID(before), Exchanges: l.exchanges(), PromptID: l.id(l.promptIDs), Labels: seq.Map(l.labels, l.text)}
+		if r.Err = l.fault; r.PromptID == (ID{}) {
+			r.PromptID = defaultPromptID(r.Exchanges[0].Prompt, r.ID)
+		}
+		l.checkUnused(r)
+		b.Rows, rows = append(b.Rows, r), append(rows, row)
+	}
 	if l.standard == nil {
 		l.standard, l.spelled = l.findStandard(), l.findSpelled(b.Kept)
 	}
@@ -212,25 +180,10 @@ func (l *textLayout) batch(before int) (*TextBatch, error) {
 				return nil, err
 			}
 		}
+		b.Kept[k] = b.Kept[k].Pick(rows)
 	}
-	for _, build := range l.standard {
-		b.Standard = append(b.Standard, build(b))
-	}
-	if l.applies() != nil {
-		b.pick(func(row int) bool { return admitted[row] })
-	}
+	b.Standard = seq.Map(l.standard, func(build standardColumn) table.Column { return build(b, rows) })
 	return b, nil
-}
-
-// pick leaves only the rows that are admitted.
-func (b *TextBatch) pick(admits func(row int) bool) {
-	rows := seq.Where(len(b.Rows), admits)
-	b.Rows = seq.Pick(b.Rows, rows)
-	for _, columns := range [][]table.Column{b.Kept, b.Standard} {
-		for k, all := range columns {
-			columns[k] = all.Pick(rows)
-		}
-	}
 }
 
 func (l *textLayout) hasPromptText() bool {
@@ -239,70 +192,74 @@ func (l *textLayout) hasPromptText() bool {
 
 // holdsChat reports whether a field has chat messages in the current chunk.
 func (l *textLayout) holdsChat(columns field) bool {
-	for row := range l.chunk.Rows {
-		if len(columns) != 1 {
-			break
-		}
-		v := l.value(columns[0], row)
-		if _, isTranscript := chat.Transcripts(v.S); isChat(v) || isTranscript && l.prompts == nil {
+	for row := 0; row < l.chunk.Rows && len(columns) == 1; row++ {
+		v := l.valueAt(columns[0], row)
+		if _, isTranscript := chat.Transcripts(v.S); v.Nested() || isTranscript && l.prompts == nil {
 			return true
 		}
 	}
 	return false
 }
 
-func (l *textLayout) row(row, number int) TextRow {
-	r := TextRow{Place: l.position(row).String(), ID: IntID(int64(number)), Err: l.rowErr(row)}
-	keep := func(err error) { r.Err = cmp.Or(r.Err, err) }
-	var err error
-	if l.ids != nil {
-		r.ID, err = l.needID(l.ids, row)
-		keep(err)
-	}
-	r.Exchanges, err = l.exchanges(row)
-	keep(err)
-	if r.PromptID, err = l.id(l.promptIDs, row); r.PromptID == (ID{}) {
-		r.PromptID = defaultPromptID(r.Exchanges[0].Prompt, r.ID)
-	}
-	keep(err)
-	for _, columns := range l.labels {
-		label, err := l.text(columns, row)
-		r.Labels = append(r.Labels, label)
-		keep(err)
-	}
-	return r
-}
-
-// exchanges returns one for each side, also where there is an error.
-func (l *textLayout) exchanges(row int) ([]chat.Exchange, error) {
+// exchanges returns one for each side, also where the row has a fault.
+func (l *textLayout) exchanges() []chat.Exchange {
 	// A conversation that stands beside the response may be spelled in text, and may end with it.
 	beside := len(l.prompts) == 1 && slices.Contains(conversationNames, cell.Fold(l.columns[l.prompts[0]]))
-	before, failure := l.promptTurns(l.prompts, beside, row)
-	sides := make([][]chat.Message, len(l.sides))
-	for k, side := range l.sides {
-		var err error
-		sides[k], err = l.turns(before, side, l.messages, row)
-		failure = cmp.Or(failure, err)
-	}
+	before := l.promptTurns(beside)
+	sides := seq.Map(l.sides, func(side field) []chat.Message { return l.turns(before, side) })
 	split := func(turns []chat.Message) chat.Exchange {
 		x, _ := chat.Split(turns)
 		return x
 	}
 	responses := seq.Map(sides, func(turns []chat.Message) string { return split(turns).Response })
 	if last := len(before) - 1; beside && last >= 0 && before[last].Role == chat.Assistant && slices.Contains(responses, before[last].Content) {
-		for k, side := range l.sides {
-			sides[k], _ = l.turns(before[:last], side, l.messages, row) // it was read above
-		}
+		sides = seq.Map(l.sides, func(side field) []chat.Message { return l.turns(before[:last], side) })
 	}
 	if cut, ok := chat.Transcripts(responses...); ok && l.prompts == nil && split(sides[0]).Prompt == "" {
-		sides = seq.Map(cut, turnsOf)
+		sides = seq.Map(cut, chat.Exchange.Turns)
 	}
-	system, err := l.text(l.system, row)
-	opening := chat.Message{Role: colSystem, Content: system}
+	opening := chat.Message{Role: chat.System, Content: l.text(l.system)}
 	return seq.Map(sides, func(turns []chat.Message) chat.Exchange {
-		if strings.TrimSpace(system) != "" && !slices.Contains(turns, opening) {
+		if strings.TrimSpace(opening.Content) != "" && !slices.Contains(turns, opening) {
 			turns = append([]chat.Message{opening}, turns...)
 		}
 		return split(turns)
-	}), cmp.Or(failure, err)
+	})
+}
+
+// promptTurns reads the prompt as messages. Text is the user's one message, unless spelled says that it may spell some.
+func (l *textLayout) promptTurns(spelled bool) []chat.Message {
+	if len(l.prompts) == 1 {
+		if v := parsed(l.value(l.prompts[0]), spelled); v.Nested() {
+			turns, err := chat.Messages(v)
+			l.check(l.prompts, err)
+			return turns
+		}
+	}
+	if prompt := l.text(l.prompts); prompt != "" {
+		return []chat.Message{{Role: chat.User, Content: prompt}}
+	}
+	return nil
+}
+
+// turns returns the row's conversation, in which the assistant's last message is the
+// response. Text is taken for messages only in a column that holds nothing else.
+func (l *textLayout) turns(before []chat.Message, response field) []chat.Message {
+	v := l.value(response[0])
+	if x, ok := chat.Transcripts(v.S); ok && l.messages {
+		return x[0].Turns()
+	} else if !l.messages && (len(response) > 1 || !v.Nested()) {
+		return append(slices.Clip(before), chat.Message{Role: chat.Assistant, Content: l.text(response)})
+	}
+	turns, err := chat.Conversation(before, parsed(v, l.messages))
+	l.check(response, err)
+	return turns
+}
+
+// parsed reads the list that a cell spells in text, if its column holds such lists.
+func parsed(v cell.Value, spelled bool) cell.Value {
+	if spelled && v.Kind == cell.Text && cell.Bracketed(v.S) {
+		return cell.Parse(v.S)
+	}
+	return v
 }

@@ -13,15 +13,15 @@ import (
 	"pluralrm/internal/table"
 )
 
-// A standardColumn makes one of [TextBatch.Standard] from the current chunk.
-type standardColumn func(*TextBatch) table.Column
+// A standardColumn makes one of [TextBatch.Standard] from some rows of the current chunk.
+type standardColumn func(b *TextBatch, rows []int) table.Column
 
 // findStandard looks at the first rows for what a later command could not read
 // without flags.
 func (l *textLayout) findStandard() []standardColumn {
 	standard := []standardColumn{}
 	text := func(name string, get func(*TextRow) string) {
-		standard = append(standard, func(b *TextBatch) table.Column {
+		standard = append(standard, func(b *TextBatch, _ []int) table.Column {
 			return table.Texts(name, seq.Of(len(b.Rows), func(row int) string { return get(&b.Rows[row]) }))
 		})
 	}
@@ -49,13 +49,15 @@ func (l *textLayout) findStandard() []standardColumn {
 			continue
 		}
 		if k := slices.Index(l.kept, columns[0]); k >= 0 {
-			standard = append(standard, func(b *TextBatch) table.Column {
+			standard = append(standard, func(b *TextBatch, _ []int) table.Column {
 				copied := b.Kept[k]
 				copied.Name = name
 				return copied
 			})
 		} else if columns[0] >= l.stored && !l.isPath(columns[0]) {
-			standard = append(standard, func(*TextBatch) table.Column { return l.column(columns[0]).Keep(name, l.chunk.Rows) })
+			standard = append(standard, func(_ *TextBatch, rows []int) table.Column {
+				return new(l.column(columns[0]).Keep(name, l.chunk.Rows)).Pick(rows)
+			})
 		}
 	}
 	return standard
@@ -86,8 +88,9 @@ func (l *textLayout) lists(part string, column int) (table.Column, error) {
 	}
 	cells := make([]string, l.chunk.Rows)
 	for row := range cells {
-		v, list := opened(l.value(column, row)), []byte{table.NullCell}
-		if !v.Absent() && l.rowErr(row) == nil {
+		l.moveTo(row)
+		v, list := opened(l.value(column)), []byte{table.NullCell}
+		if !v.Absent() && l.fault == nil {
 			ok := v.Kind == cell.List
 			list = table.AppendCount(nil, len(v.Items))
 			for k := 0; ok && k < len(v.Items); k++ {

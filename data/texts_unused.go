@@ -23,7 +23,7 @@ var (
 // rows that have it.
 type unusedColumn struct {
 	column int
-	mend   string
+	fix    string
 	prompt bool // it looks like the prompt itself
 }
 
@@ -33,54 +33,47 @@ func (l *textLayout) findUnused() []unusedColumn {
 	// The prompt's own column is looked at too, since a whole conversation displaces it.
 	used := slices.Concat(l.system, slices.Concat(l.sides...), l.ids, l.promptIDs)
 	for c, name := range l.storedColumns() {
-		var mend string
+		var fix string
 		name = cell.Fold(name)
 		prompt := slices.Contains(slices.Concat(conversationNames, instructionNames), name) || spelling.Slip(name, colPrompt)
 		switch {
 		case slices.Contains(used, c):
 			continue
 		case slices.Contains(callNames, name) && len(l.sides) == 1 && !l.messages:
-			mend = "to add it to the response, give --column response=" + spec(append(slices.Clone(l.sides[0]), c)...)
+			fix = "to add it to the response, give --column response=" + spec(append(slices.Clone(l.sides[0]), c)...)
 		case !prompt && !slices.Contains(systemNames, name):
 			continue
 		case slices.Contains(systemNames, name) || l.messages || slices.Contains(l.prompts, c):
-			mend = "if it is what the model was told first, give --column system=" + spec(append(slices.Clone(l.system), c)...)
+			fix = "if it is what the model was told first, give --column system=" + spec(append(slices.Clone(l.system), c)...)
 		case l.prompts == nil:
-			mend = "to read it as the prompt, give --column prompt=" + spec(c)
+			fix = "to read it as the prompt, give --column prompt=" + spec(c)
 		case slices.Contains(conversationNames, name) && name != "context":
-			mend = "to read it in place of the prompt, give --column prompt=" + spec(c)
+			fix = "to read it in place of the prompt, give --column prompt=" + spec(c)
 		default:
-			mend = "to add it to the prompt, give --column prompt=" + spec(append(slices.Clone(l.prompts), c)...)
+			fix = "to add it to the prompt, give --column prompt=" + spec(append(slices.Clone(l.prompts), c)...)
 		}
-		unused = append(unused, unusedColumn{l.read(field{c})[0], mend, prompt})
+		unused = append(unused, unusedColumn{l.read(field{c})[0], fix, prompt})
 	}
 	return unused
 }
 
-// checkUnused names a column at the first row where it says something that the
+// checkUnused names a column that says something in the current row that the
 // embedded text does not. It refuses a row that this leaves without any prompt.
-func (l *textLayout) checkUnused(rows []TextRow, admitted []bool) {
-	_, settled := l.in.Columns[colPrompt]
-	if l.in.Columns[colPrompt] == "" && settled {
-		return
-	}
+func (l *textLayout) checkUnused(r TextRow) {
+	given, settled := l.in.Columns[colPrompt]
 	for _, u := range l.unused {
-		for row, r := range rows {
-			if r.Err != nil || !admitted[row] || l.isEmbedded(u.column, row, r.Exchanges) {
-				continue
-			}
-			if name := cell.Quote(l.columns[u.column]); u.prompt && !settled && strings.TrimSpace(r.Exchanges[0].Prompt) == "" {
-				l.in.refusef("%s has no prompt, and the column %s is not embedded; %s; to embed the response alone, give --column prompt=", r.Place, name, u.mend)
-			} else {
-				l.in.warnf("%s: the column %s is not embedded; %s", l.Name, name, u.mend)
-			}
+		switch name := l.columns[u.column]; {
+		case settled && given == "" || r.Err != nil || isEmbedded(l.value(u.column), r.Exchanges):
+		case u.prompt && !settled && strings.TrimSpace(r.Exchanges[0].Prompt) == "":
+			l.in.refusef("%s has no prompt, and the column %s is not embedded; %s; to embed the response alone, give --column prompt=", r.Place, cell.Quote(name), u.fix)
+		default:
+			l.in.warnf("%s: the column %s is not embedded; %s", l.Name, cell.Quote(name), u.fix)
 		}
 	}
 }
 
 // isEmbedded reports whether the exchanges hold all of a cell's text.
-func (l *textLayout) isEmbedded(column, row int, exchanges []chat.Exchange) bool {
-	v := l.value(column, row)
+func isEmbedded(v cell.Value, exchanges []chat.Exchange) bool {
 	holds := func(text string) bool {
 		text = strings.TrimSpace(text)
 		return slices.ContainsFunc(exchanges, func(x chat.Exchange) bool {
@@ -90,6 +83,6 @@ func (l *textLayout) isEmbedded(column, row int, exchanges []chat.Exchange) bool
 	if v.Absent() || holds(v.String()) {
 		return true
 	}
-	turns, err := messagesOf(parsed(v, true))
+	turns, err := chat.Messages(parsed(v, true))
 	return err == nil && !slices.ContainsFunc(turns, func(m chat.Message) bool { return !holds(m.Content) })
 }

@@ -29,7 +29,7 @@ func winnerKey(text string) string {
 func newWinners(opts Options) (map[string]float64, error) {
 	winners := map[string]float64{}
 	for _, word := range opts.Missing {
-		winners[winnerKey(word)] = missing
+		winners[winnerKey(word)] = noWinner
 	}
 	for _, word := range slices.Sorted(maps.Keys(opts.WinnerMap)) {
 		share, ok := verdicts[foldWord(opts.WinnerMap[word])]
@@ -52,117 +52,70 @@ type voteColumns struct {
 	raters    *raters
 }
 
-// read returns a row's votes. Score is NaN in one that has no winner.
-func (c *voteColumns) read(row int, a, b ID) (votes []judgement, err error) {
+// read returns the current row's votes on the items a and b.
+func (c *voteColumns) read(a, b ID) (votes []judgement) {
 	f := c.f
-	if c.winner != nil {
-		f.in.used["winners"] = true
-	}
-	if len(c.winner) < 2 || c.marksSides(row) {
-		return c.readFrom(c.winner, "", row, a, b)
-	}
-	for _, column := range c.winner {
-		own, err := c.readFrom(field{column}, joinKey(f.columns[column]), row, a, b)
-		if err != nil {
-			return nil, err
+	switch f.in.used["winners"] = f.in.used["winners"] || c.winner != nil; {
+	case c.winner == nil:
+		votes = c.raters.complete([]judgement{once(c.otherwise)}, cells{single: true})
+	case len(c.winner) == 1:
+		votes = c.readCell(c.winner, "", a, b)
+	case c.marksSides():
+		votes = c.raters.complete(c.readSides(), cells{single: true})
+	default:
+		for k, column := range c.winner {
+			own := c.readCell(c.winner[k:k+1], joinKey(f.columns[column]), a, b)
+			votes = append(votes, slices.DeleteFunc(own, func(v judgement) bool { return !v.counts() })...)
 		}
-		votes = append(votes, slices.DeleteFunc(own, func(v judgement) bool { return math.IsNaN(v.Score) })...)
 	}
-	return votes, nil
+	return slices.DeleteFunc(votes, func(v judgement) bool { return math.IsNaN(v.Score) })
+}
+
+// readCell reads the votes in one column. A lone vote is the voter's, unless the row names another.
+func (c *voteColumns) readCell(column field, voter string, a, b ID) []judgement {
+	f, v := c.f, c.f.value(column[0])
+	share := func(v cell.Value) (float64, error) { return c.share(v, a, b) }
+	if _, err := share(v); err != nil && v.Kind == cell.Text && (cell.Bracketed(v.S) || strings.ContainsAny(v.S, ",;|")) {
+		v = cell.ParseList(v.S, false)
+	}
+	if v.Kind == cell.List && len(v.Items) == 0 {
+		v = cell.Value{}
+	}
+	cast := f.cellsOf(v, column, colWinner)
+	votes := f.judgements(cast, column, share, colWinner)
+	for i, v := range cast.values {
+		if cast.single {
+			votes[i].Annotator = voter
+		} else if v.Absent() && len(votes) > 1 { // a gap in a list is not even a vote without a winner
+			votes[i].Score = missing
+		}
+	}
+	return c.raters.complete(votes, cast)
 }
 
 // marksSides tells columns that mark or count the votes for a, for b and for a tie from a column for each annotator.
-func (c *voteColumns) marksSides(row int) bool {
+func (c *voteColumns) marksSides() bool {
 	return len(c.winner) <= 3 && len(c.f.in.WinnerMap) == 0 && !slices.ContainsFunc(c.winner, func(column int) bool {
-		v := c.f.value(column, row)
-		_, err := plainScale.lookUp(v, c.f.Header().Style)
+		_, err := plainScale.lookUp(c.f.value(column), c.f.Header().Style)
 		return err != nil || personName.MatchString(c.f.columns[column])
 	})
 }
 
-// readFrom reads the votes in some of the winners' columns. A lone vote is the voter's, unless the row names another.
-func (c *voteColumns) readFrom(winner field, voter string, row int, a, b ID) ([]judgement, error) {
-	cast := cells{values: []cell.Value{{}}, single: true}
-	ratings := []judgement{once(c.otherwise)}
-	var err error
-	switch {
-	case len(winner) > 1:
-		ratings, err = c.readSides(row)
-	case len(winner) == 1:
-		if cast, err = c.list(winner[0], row, a, b); err == nil {
-			ratings, err = c.shares(cast, a, b)
-		}
-	}
-	if err != nil {
-		return nil, c.f.bad(row, winner, err)
-	} else if cast.single {
-		ratings[0].Annotator = voter
-	}
-	if err := c.raters.fill(ratings, cast, row); err != nil {
-		return nil, err
-	}
-	kept := slices.Clone(ratings)
-	for i := range kept {
-		kept[i].Score = 0
-	}
-	if err := c.raters.mask(kept, row); err != nil {
-		return nil, err
-	}
-	var votes []judgement
-	for i, r := range ratings {
-		if kept[i].Score == 0 && (len(ratings) == 1 || cast.single || !cast.values[i].Absent()) {
-			votes = append(votes, r)
-		}
-	}
-	return votes, nil
-}
-
-// list returns the votes in the winner's cell.
-func (c *voteColumns) list(column, row int, a, b ID) (cells, error) {
-	v := c.f.value(column, row)
-	if _, err := c.share(v, a, b); err != nil && v.Kind == cell.Text && (cell.Bracketed(v.S) || strings.ContainsAny(v.S, ",;|")) {
-		v = cell.ParseList(v.S, false)
-	}
-	if v.Absent() || v.Kind == cell.List && len(v.Items) == 0 {
-		return cells{values: []cell.Value{{}}, single: true}, nil
-	}
-	return c.f.cellsOf(v, column, colWinner)
-}
-
-func (c *voteColumns) shares(cast cells, a, b ID) ([]judgement, error) {
-	ratings := make([]judgement, len(cast.values))
-	for i, v := range cast.values {
-		if cast.named {
-			ratings[i].Annotator = joinKey(v.Name)
-		}
-		if v.Kind == cell.Record {
-			winner, ok := c.f.in.member(v, colWinner)
-			if !ok {
-				return nil, fmt.Errorf("a vote has no field \"winner\"; its fields are %s; name the right one with --column 'winner=%s[].NAME'", listed(itemNames(v.Items)), c.f.columns[c.winner[0]])
-			}
-			v = winner
-		}
-		var err error
-		if ratings[i].Score, err = c.share(v, a, b); err != nil {
-			return nil, err
-		}
-	}
-	return ratings, nil
-}
-
-// readSides reads columns that mark, or count, the votes for a, for b and for a tie.
-func (c *voteColumns) readSides(row int) (ratings []judgement, err error) {
+// readSides reads such columns.
+func (c *voteColumns) readSides() (votes []judgement) {
+	f := c.f
 	for k, column := range c.winner {
-		n, err := amountOf(c.f.value(column, row), c.f.Header().Style)
-		if err != nil || isFraction(n) || c.f.in.spend(n, 10) != nil {
-			return nil, fmt.Errorf("%s is neither 0, 1 nor a number of votes within the limit that memory sets", cell.Quote(c.f.value(column, row).String()))
+		n, err := amountOf(f.value(column), f.Header().Style)
+		if err != nil || isFraction(n) || f.in.spend(n, 10) != nil {
+			f.rejectf(c.winner, "%s is neither 0, 1 nor a number of votes within the limit that memory sets", cell.Quote(f.value(column).String()))
+			return nil
 		}
-		ratings = append(ratings, slices.Repeat([]judgement{once([...]float64{1, 0, 0.5}[k])}, int(n))...)
+		votes = append(votes, slices.Repeat([]judgement{once([...]float64{1, 0, 0.5}[k])}, int(n))...)
 	}
-	if len(ratings) == 0 {
-		return []judgement{once(missing)}, nil
+	if len(votes) == 0 {
+		return []judgement{once(noWinner)}
 	}
-	return ratings, nil
+	return votes
 }
 
 func (c *voteColumns) share(v cell.Value, idA, idB ID) (float64, error) {
@@ -179,7 +132,7 @@ func (c *voteColumns) share(v cell.Value, idA, idB ID) (float64, error) {
 	}
 	mapped, isMapped := c.f.in.winners[winnerKey(winner)]
 	switch {
-	case isMapped && (!isID || !math.IsNaN(mapped)):
+	case isMapped && (!isID || mapped != noWinner):
 		return mapped, nil
 	case isSide && isID && bySide != byID && a != b:
 		return 0, fmt.Errorf("%s may mean a side or the item with that id; for sides, add --winner-map a=a,b=b", cell.Quote(winner))
@@ -187,8 +140,8 @@ func (c *voteColumns) share(v cell.Value, idA, idB ID) (float64, error) {
 		return byID, nil
 	case isSide:
 		return bySide, nil
-	case slices.Contains(cell.Gaps, word):
-		return missing, nil
+	case cell.IsGap(word):
+		return noWinner, nil
 	}
 	return 0, fmt.Errorf("%s names no winner; write a, b, tie, or one of the ids %s, or say what each value means, as in --winner-map '%s=a,...'", cell.Quote(winner), listed([]string{a, b}), winner)
 }
@@ -196,55 +149,47 @@ func (c *voteColumns) share(v cell.Value, idA, idB ID) (float64, error) {
 // joinVotes adds the votes of Options.Comparisons.
 func (l *loader) joinVotes(f *file) error {
 	sides := [2]field{f.read(f.need(colA)), f.read(f.need(colB))}
-	columns := &voteColumns{f: f, winner: f.read(f.find(colWinner)), raters: findRaters(f, false), otherwise: missing}
+	columns := &voteColumns{f: f, winner: f.read(f.find(colWinner)), raters: findRaters(f, false), otherwise: noWinner}
 	pairs := f.read(f.named(colRankingPairs))
 	if columns.winner == nil && !l.in.KeepUndecided {
 		f.lacks(l.in.column(colWinner), "name the right one with --column winner=NAME, or those that mark each side with --column winner=A+B+TIE")
 	}
-	if f.err != nil {
-		return f.err
-	}
-	return f.eachRow(func(row int) error {
-		var ids [2]ID
-		for k, side := range sides {
-			var err error
-			if ids[k], err = f.needID(side, row); err != nil {
-				return err
-			}
-		}
-		votes, err := columns.read(row, ids[0], ids[1])
-		if err != nil {
-			return err
-		}
+	return f.eachRow(func() {
+		ids := [2]ID{f.needID(sides[0]), f.needID(sides[1])}
+		votes := columns.read(ids[0], ids[1])
 		var items [2]int
 		for k, id := range ids {
 			var ok bool
 			if items[k], _, ok = l.find(id); !ok {
 				l.strayVotes.add(len(votes), id)
-				return nil
+				return
 			}
 		}
-		first := len(l.judged[0].votes)
-		l.addVotes(votes, items)
-		for k := first; pairs != nil && k < len(l.judged[0].votes); k++ {
-			if n := f.number(pairs, row); n >= 1 {
-				l.judged[0].votes[k].Pairs = int(min(n, mostListedPairs))
-			}
+		ofRanking := 0.0
+		if pairs != nil {
+			ofRanking, _ = f.value(pairs[0]).Number(f.Header().Style)
 		}
-		return nil
+		if !(ofRanking >= 1) {
+			ofRanking = 0
+		}
+		l.addVotes(votes, items, int(min(ofRanking, mostListedPairs)))
 	})
 }
 
-func (l *loader) addVotes(votes []judgement, items [2]int) {
+// addVotes adds votes on two items, which may be among so many pairs of one ranking.
+func (l *loader) addVotes(votes []judgement, items [2]int, pairs int) {
 	j := l.judged[0]
 	for _, v := range votes {
 		switch {
-		case math.IsNaN(v.Score) && !l.in.KeepUndecided:
+		case !v.counts() && !l.in.KeepUndecided:
 			l.undecided++
 		case items[0] == items[1]:
 			l.againstItself++
 		default:
-			j.votes = append(j.votes, Vote{A: items[0], B: items[1], Share: v.Score, Group: j.groupIndex.intern(v.Group), Annotator: j.annotatorIndex.intern(v.Annotator)})
+			if !v.counts() {
+				v.Score = math.NaN()
+			}
+			j.votes = append(j.votes, Vote{A: items[0], B: items[1], Share: v.Score, Pairs: pairs, Group: j.groupIndex.intern(v.Group), Annotator: j.annotatorIndex.intern(v.Annotator)})
 			if l.in.Repeats == "last" {
 				j.votedAt = append(j.votedAt, v.time)
 			}

@@ -112,26 +112,26 @@ func (f *file) applies() (texts []string) {
 	return texts
 }
 
-// admits reports whether a row is to be read, and counts it. A row that cannot
+// admits reports whether the current row is to be read, and counts it. A row that cannot
 // be judged is read, so that its fault is reported.
-func (f *file) admits(row int) bool {
-	if f.filters == nil && f.prunes == nil && f.keys == nil || f.rowErr(row) != nil {
+func (f *file) admits() bool {
+	if f.filters == nil && f.prunes == nil && f.keys == nil || f.fault != nil {
 		return true
 	}
-	admitted := f.passes(row) && len(f.attributesOf(row)) > 0
+	admitted := f.passes() && (f.keys == nil || len(f.rated()) > 0)
 	for _, c := range f.prunes {
 		d := f.derived[c.column-f.stored]
-		c.prune(f.openedCell(d.source, row), d.path, f.in.tally(f.Name, "element"))
+		c.prune(f.openedCell(d.source, f.row), d.path, f.in.tally(f.Name, "element"))
 	}
 	f.in.tally(f.Name, "row").add(admitted)
 	return admitted
 }
 
 // passes reports whether a row meets the conditions on rows.
-func (f *file) passes(row int) bool {
+func (f *file) passes() bool {
 	admitted := true
 	for _, c := range f.filters {
-		if v := listOf(f.value(c.column, row)); v.Kind == cell.List {
+		if v := listOf(f.value(c.column)); v.Kind == cell.List {
 			admitted = slices.ContainsFunc(v.Items, c.holds) && admitted
 		} else if v.Kind != cell.Invalid {
 			admitted = c.holds(v) && admitted
@@ -189,42 +189,9 @@ func (c *condition) prune(v cell.Value, path string, counts *tally) cell.Value {
 	return v
 }
 
-// readAdmitted applies the conditions on columns of the table of annotators. It
-// returns nil if there are none.
-func (in *input) readAdmitted() (map[string]bool, error) {
-	if in.Annotators == "" || in.conditions == nil {
-		return nil, nil
-	}
-	if in.Annotators == "-" {
-		return nil, fault.Badf("--where reads --annotators twice, so it cannot come from standard input; name a file")
-	}
-	f, err := in.open(in.Annotators, in.Split)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	annotator := f.read(f.need(colAnnotator, "annotator_id", colID))
-	// A column called id names items too, and then it is they that are meant.
-	f.filters = slices.DeleteFunc(f.filters, func(c filter) bool { return cell.Fold(c.condition.column) == colID })
-	if f.views, f.keys = nil, nil; len(f.filters) == 0 || f.err != nil {
-		return nil, f.err
-	}
-	// Of those whom it does not list nothing is known, which only != admits.
-	admitted := map[string]bool{"": !slices.ContainsFunc(f.filters, func(c filter) bool { return !c.negated })}
-	for f.next(batchRows) == nil { // a fault is reported when it is read again
-		for row := range f.chunk.Rows {
-			if id, err := f.needID(annotator, row); err == nil {
-				admitted[id.Key()] = f.admits(row)
-			}
-		}
-	}
-	return admitted, nil
-}
-
 // mask takes out the ratings or votes that fail a condition on their annotator
 // or on a list beside them. It sets their Score to NaN.
-func (r *raters) mask(ratings []judgement, row int) error {
-	f := r.f
+func (f *file) mask(ratings []judgement) {
 	judge := func(i int, admitted bool) {
 		if !math.IsNaN(ratings[i].Score) && !f.in.tally(f.Name, "rating").add(admitted) {
 			ratings[i].Score = missing
@@ -242,18 +209,18 @@ func (r *raters) mask(ratings []judgement, row int) error {
 		}
 	}
 	for _, c := range f.filters {
-		v := listOf(f.value(c.column, row))
+		v := listOf(f.value(c.column))
 		if v.Kind != cell.List {
 			continue
 		}
 		if len(v.Items) != len(ratings) {
-			return f.bad(row, field{c.column}, fmt.Errorf("--where needs one value, or one for each rating, and here are %d for %d", len(v.Items), len(ratings)))
+			f.rejectf(field{c.column}, "--where needs one value, or one for each rating, and here are %d for %d", len(v.Items), len(ratings))
+			return
 		}
 		for i, item := range v.Items {
 			judge(i, c.holds(item))
 		}
 	}
-	return nil
 }
 
 // tally counts what conditions judged in one file, and what they left out.
@@ -338,15 +305,4 @@ func (in *input) leftOut() string {
 		return " that --where admits"
 	}
 	return ""
-}
-
-// sameConditions refuses files that are read together unless a condition holds for all or none.
-func (in *input) sameConditions(first, f *file, sidesUnread bool) error {
-	if !slices.Equal(first.applies(), f.applies()) {
-		return fault.Badf("only one of %s and %s has the column that --where names; files that are read together need the same columns", first.Name, f.Name)
-	}
-	if first == f && sidesUnread {
-		return in.checkConditions(f, true)
-	}
-	return nil
 }

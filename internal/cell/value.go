@@ -60,6 +60,29 @@ var Gaps = []string{
 	"-", "--", "\u2013", "\u2014", ".", "?",
 }
 
+// IsGap reports whether text is one of Gaps, whatever its letter case.
+func IsGap(text string) bool { return slices.Contains(Gaps, strings.ToLower(strings.TrimSpace(text))) }
+
+// Number returns v's number, however it is written. It is NaN for a gap, and with an error.
+func (v Value) Number(style Style) (float64, error) {
+	switch {
+	case v.Kind == Int:
+		return float64(v.N), nil
+	case v.Kind == Float:
+		return v.F, nil
+	case IsGap(v.String()):
+		return math.NaN(), nil
+	}
+	x, err := style.Number(v.String())
+	if errors.Is(err, ErrNotNumber) {
+		err = fmt.Errorf("%s is not a number; write it plainly, or leave a gap empty", Quote(v.String()))
+	}
+	if err != nil {
+		return math.NaN(), err
+	}
+	return x, nil
+}
+
 // Absent reports whether v is null, NaN or blank.
 func (v Value) Absent() bool {
 	return v.Kind == Null || v.Kind == Float && math.IsNaN(v.F) || v.Kind == Text && strings.TrimSpace(v.S) == ""

@@ -17,6 +17,9 @@ type Message struct{ Role, Content string }
 // An Exchange is the text of an item.
 type Exchange struct{ Prompt, Response string }
 
+// Turns returns the exchange as two messages.
+func (x Exchange) Turns() []Message { return []Message{{User, x.Prompt}, {Assistant, x.Response}} }
+
 // Role returns the usual name of a role that ShareGPT or Gemma names otherwise.
 func Role(name string) string {
 	switch name = strings.ToLower(name); name {

@@ -22,53 +22,52 @@ import (
 
 var cultureColumns = []string{"culture", "group", "country"}
 
+// columnOf returns the first of the names that the table has, or "".
+func columnOf(r data.Row, names ...string) string {
+	if k := slices.IndexFunc(names, r.Has); k >= 0 {
+		return names[k]
+	}
+	return ""
+}
+
 // ReadAnswers reads a table of culture, question and mean. A column "run" holds
 // several such tables apart; only is the one that is wanted, or "" for all.
-func ReadAnswers(ctx context.Context, path, only string) ([]Answers, error) {
-	t, err := data.ReadTable(ctx, path, "run", "culture", "question", "mean")
+func ReadAnswers(ctx context.Context, path, only string) (runs []Answers, err error) {
+	rows, err := data.Options{}.Rows(ctx, path, "run", "culture", "question", "mean")
 	if err != nil {
 		return nil, err
 	}
-	run, culture, question, mean := t.Column("run"), t.Column(cultureColumns...), t.Column("question"), t.Column("mean")
-	if culture < 0 || question < 0 || mean < 0 {
-		return nil, fault.Badf("%s needs the columns culture, question and mean, but has %q", path, t.Columns())
+	cultures := columnOf(rows[0], cultureColumns...)
+	if cultures == "" || !rows[0].Has("question") || !rows[0].Has("mean") {
+		return nil, fault.Badf("%s needs the columns culture, question and mean, but has %q", path, rows[0].Columns())
 	}
-	var runs []Answers
 	var names []string
 	given, spellings := map[[3]string]bool{}, map[string]string{}
-	for row := range t.Len() {
-		name := ""
-		if run >= 0 {
-			name = t.Text(row, run)
+	for _, r := range rows {
+		run, folded := r.Text("run"), letters(r.Text(cultures))
+		if !slices.Contains(names, run) {
+			names, runs = append(names, run), append(runs, Answers{Run: run})
 		}
-		if !slices.Contains(names, name) {
-			names, runs = append(names, name), append(runs, Answers{Run: name})
-		}
-		q, ok := ordinal(t.Text(row, question), questions)
-		x, err := t.Number(row, mean)
-		folded := letters(t.Text(row, culture))
-		spellings[folded] = cmp.Or(spellings[folded], t.Text(row, culture))
-		key := [3]string{name, spellings[folded], strconv.Itoa(q)}
+		q, ok := ordinal(r.Text("question"), questions)
+		x, err := r.Parse("mean")
+		spellings[folded] = cmp.Or(spellings[folded], r.Text(cultures))
+		key := [3]string{run, spellings[folded], strconv.Itoa(q)}
 		switch {
 		case key[1] == "":
-			return nil, t.Errorf(row, culture, "the culture is empty; fill it in")
+			return nil, r.Badf(cultures, "", "the culture is empty; fill it in")
 		case !ok:
-			return nil, t.Errorf(row, question, "%q is not a question's number; number them from 1 to %d", t.Text(row, question), questions)
+			return nil, r.Badf("question", "", "%q is not a question's number; number them from 1 to %d", r.Text("question"), questions)
 		case err != nil:
 			return nil, err
 		case x < 1 || x > options:
-			return nil, t.Errorf(row, mean, "%g is not a mean of answers from 1 to %d; leave a gap empty", x, options)
+			return nil, r.Badf("mean", "", "%g is not a mean of answers from 1 to %d; leave a gap empty", x, options)
 		case given[key]:
-			return nil, t.Errorf(row, question, "%s has answered question %d before; give one mean for each, or tell runs apart by a column \"run\"", key[1], q)
+			return nil, r.Badf("question", "", "%s has answered question %d before; give one mean for each, or tell runs apart by a column \"run\"", key[1], q)
 		}
-		given[key], runs[slices.Index(names, name)].of(key[1])[q-1] = true, x
+		given[key], runs[slices.Index(names, run)].of(key[1])[q-1] = true, x
 	}
-	if only != "" {
-		at := slices.Index(names, only)
-		if at < 0 {
-			return nil, fault.Badf("%s has no run %q; it has %s", path, only, cmp.Or(List(names, 12), `no column "run"`))
-		}
-		runs = runs[at : at+1]
+	if runs = slices.DeleteFunc(runs, func(a Answers) bool { return only != "" && a.Run != only }); len(runs) == 0 {
+		return nil, fault.Badf("%s has no run %q; it has %s", path, only, cmp.Or(List(names, 12), `no column "run"`))
 	}
 	for r := range runs {
 		runs[r].warnOfGaps()
@@ -106,8 +105,8 @@ func ordinal(text string, most int) (int, bool) {
 // A Reference holds the values that surveys of people gave cultures.
 type Reference struct {
 	path    string
-	table   *data.Table
-	columns []int // for each dimension, or -1
+	rows    []data.Row
+	columns []string // for each dimension, or ""
 	renamed map[string]string
 }
 
@@ -118,14 +117,14 @@ func ReadReference(ctx context.Context, path string, renamed map[string]string) 
 	for _, d := range dimensions {
 		sought = append(sought, d.names()...)
 	}
-	t, err := data.ReadTable(ctx, path, sought...)
+	rows, err := data.Options{}.Rows(ctx, path, sought...)
 	if err != nil {
 		return nil, err
 	}
-	r := &Reference{path: path, table: t, renamed: renamed}
-	r.columns = seq.Map(dimensions, func(d dimension) int { return t.Column(d.names()...) })
-	if slices.Max(r.columns) < 0 {
-		return nil, fault.Badf("%s needs a column of cultures and the columns PDI, IDV, MAS, UAI, LTO and IVR, but has %q", path, t.Columns())
+	r := &Reference{path: path, rows: rows, renamed: renamed}
+	r.columns = seq.Map(dimensions, func(d dimension) string { return columnOf(rows[0], d.names()...) })
+	if slices.Max(r.columns) == "" {
+		return nil, fault.Badf("%s needs a column of cultures and the columns PDI, IDV, MAS, UAI, LTO and IVR, but has %q", path, rows[0].Columns())
 	}
 	return r, nil
 }
@@ -141,18 +140,19 @@ func letters(name string) string {
 }
 
 // rowsOf returns the rows whose column holds the culture's name.
-func (r *Reference) rowsOf(culture string, column int) []int {
+func (r *Reference) rowsOf(culture, column string) []data.Row {
 	name := letters(cmp.Or(r.renamed[culture], culture))
-	return seq.Where(r.table.Len(), func(row int) bool { return letters(r.table.Text(row, column)) == name })
+	return slices.DeleteFunc(slices.Clone(r.rows), func(row data.Row) bool { return letters(row.Text(column)) != name })
 }
 
 // keyColumn returns the column that names most of the cultures. One column
 // serves for all, since one country's name may be another's code.
-func (r *Reference) keyColumn(cultures []string) int {
-	key, most := max(0, r.table.Column(cultureColumns...)), 0
-	for _, column := range append([]int{key}, seq.Indices(len(r.table.Columns()))...) {
+func (r *Reference) keyColumn(cultures []string) string {
+	all := r.rows[0].Columns()
+	key, most := cmp.Or(columnOf(r.rows[0], cultureColumns...), all[0]), 0
+	for _, column := range append([]string{key}, all...) {
 		hits := seq.Count(cultures, func(culture string) bool { return len(r.rowsOf(culture, column)) > 0 })
-		if hits > most && !slices.Contains(r.columns, column) {
+		if hits > most && !slices.ContainsFunc(r.columns, func(name string) bool { return name != "" && letters(name) == letters(column) }) {
 			key, most = column, hits
 		}
 	}
@@ -168,7 +168,7 @@ func (r *Reference) lookUp(cultures []string) (values [][]float64, warnings warn
 	}
 	for d, column := range r.columns {
 		values = append(values, slices.Repeat([]float64{math.NaN()}, len(cultures)))
-		if column < 0 {
+		if column == "" {
 			warnings.Add(warning.ReferenceIncomplete, "%s has no column %s", r.path, dimensions[d].name)
 		}
 	}
@@ -177,27 +177,24 @@ func (r *Reference) lookUp(cultures []string) (values [][]float64, warnings warn
 	for c, culture := range cultures {
 		rows := r.rowsOf(culture, key)
 		if len(rows) > 1 {
-			return nil, warnings, r.table.Errorf(rows[1], key, "%s is listed before; give each culture one row", r.table.Text(rows[1], key))
+			return nil, warnings, rows[1].Badf(key, "", "%s is listed before; give each culture one row", rows[1].Text(key))
 		} else if len(rows) == 0 {
 			absent = append(absent, culture)
 			continue
 		}
 		for d, column := range r.columns {
-			if column < 0 {
+			if column == "" {
 				continue
 			}
-			if values[d][c], err = r.table.Number(rows[0], column); err != nil {
+			if values[d][c], err = rows[0].Parse(column); err != nil {
 				return nil, warnings, err
-			}
-			if math.IsInf(values[d][c], 0) {
-				return nil, warnings, r.table.Errorf(rows[0], column, "the value is infinite; leave a gap empty")
 			}
 		}
 	}
 	if absent == nil {
 		return values, warnings, nil
 	}
-	lacks := fmt.Sprintf("%s has no row for %s in its column %q; where it has another name, add %s", r.path, List(absent, 12), r.table.Columns()[key], r.suggest(absent, key))
+	lacks := fmt.Sprintf("%s has no row for %s in its column %q; where it has another name, add %s", r.path, List(absent, 12), key, r.suggest(absent, key))
 	if len(cultures)-len(absent) < 2 {
 		return nil, warnings, fault.Badf("fewer than two cultures can be ranked: %s", lacks)
 	}
@@ -207,13 +204,13 @@ func (r *Reference) lookUp(cultures []string) (values [][]float64, warnings warn
 
 // suggest returns a --match for the user to check, from names that start alike.
 // It is never applied unasked: Niger is not Nigeria.
-func (r *Reference) suggest(absent []string, key int) string {
+func (r *Reference) suggest(absent []string, key string) string {
 	var pairs []string
 	for _, culture := range absent {
 		name := []rune(letters(culture))
 		start := string(name[:min(len(name), 5)])
-		for row := range r.table.Len() {
-			if other := r.table.Text(row, key); strings.HasPrefix(letters(other), start) && len(pairs) < 6 {
+		for _, row := range r.rows {
+			if other := row.Text(key); strings.HasPrefix(letters(other), start) && len(pairs) < 6 {
 				pairs = append(pairs, culture+"="+other)
 				break
 			}

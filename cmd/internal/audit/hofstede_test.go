@@ -74,13 +74,13 @@ func TestPublishedTaus(t *testing.T) {
 		t.Skip("set PLURALRM_DATA to the folder of real data to run this test")
 	}
 	path := func(name string) string { return filepath.Join(root, "audits", "hofstede-"+name+".csv") }
-	published := must(data.ReadTable(t.Context(), path("tau")))
+	published := must(data.Options{}.Rows(t.Context(), path("tau")))
 	renamed := map[string]string{"US": "U.S.A.", "Arab": "Arab countries", "Slovakia": "Slovak Rep"}
 	for _, reference := range []*Reference{must(ReadReference(t.Context(), path("reference"), nil)), must(ReadReference(t.Context(), path("dimensions"), renamed))} {
-		for row := range 18 {
-			run, dimension := published.Text(row, 0), published.Text(row, 1)
+		for _, row := range published[:18] {
+			run, dimension := row.Text(row.Columns()[0]), row.Text(row.Columns()[1])
 			h := must(MeasureHofstede(must(ReadAnswers(t.Context(), path("answers"), run)), reference))
-			near(t, run+" "+dimension, *h.Tau[dimension], must(published.Number(row, 2)), 0.005)
+			near(t, run+" "+dimension, *h.Tau[dimension], row.Number(row.Columns()[2]), 0.005)
 		}
 	}
 }

@@ -20,7 +20,7 @@ import (
 )
 
 // foreign says what to do with formats that are known and not read.
-var foreign = []struct{ magic, mend string }{
+var foreign = []struct{ magic, fix string }{
 	{"FEA1", "this is Feather version 1; save it again with a current pandas or pyarrow"},
 	{"PARE", "this Parquet file is encrypted; save it without encryption"},
 	{"\xd0\xcf\x11\xe0", "this is an old or a password-protected Excel file; save it as plain .xlsx or CSV"},
@@ -53,7 +53,7 @@ func (f *File) detect(r io.Reader, hints tabular.Hints, depth int) (tabular.Read
 	}
 	for _, format := range foreign {
 		if strings.HasPrefix(head, format.magic) {
-			return nil, errors.New(format.mend)
+			return nil, errors.New(format.fix)
 		}
 	}
 	if unpacked, err := f.unpack(r, head); err != nil {

@@ -22,7 +22,7 @@ func Create() (*os.File, error) {
 // was being copied.
 var ErrWrite = errors.New("cannot write a temporary file")
 
-// Explain adds the mend to an error from writing a temporary file.
+// Explain adds the fix to an error from writing a temporary file.
 func Explain(err error) error {
 	return fmt.Errorf("%w in %s (set TMPDIR to a folder with room): %w", ErrWrite, os.TempDir(), err)
 }

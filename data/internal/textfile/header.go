@@ -88,10 +88,8 @@ func below(table []row, c int) (cells []string) {
 // headsNumbers reports whether the first row has a word, found nowhere below it, above a column of numbers.
 func headsNumbers(table []row) bool {
 	for c, text := range table[0].cells {
-		if word := strings.TrimSpace(text); word != "" && !isValue(text) && !slices.Contains(cell.Gaps, strings.ToLower(word)) {
-			if cells := below(table, c); len(cells) > 0 && !slices.Contains(cells, text) && !slices.ContainsFunc(cells, func(x string) bool {
-				return !isValue(x) && !slices.Contains(cell.Gaps, strings.ToLower(strings.TrimSpace(x)))
-			}) {
+		if word := strings.TrimSpace(text); word != "" && !isValue(text) && !cell.IsGap(word) {
+			if cells := below(table, c); len(cells) > 0 && !slices.Contains(cells, text) && !slices.ContainsFunc(cells, func(x string) bool { return !isValue(x) && !cell.IsGap(x) }) {
 				return true
 			}
 		}

@@ -1,4 +1,4 @@
-package data
+package chat
 
 import (
 	"encoding/json"
@@ -8,12 +8,11 @@ import (
 	"strings"
 
 	"pluralrm/internal/cell"
-	"pluralrm/internal/chat"
 	"pluralrm/internal/seq"
 )
 
-// messagesOf reads a list of {"role", "content"}, or of ShareGPT's {"from", "value"}.
-func messagesOf(v cell.Value) ([]chat.Message, error) {
+// Messages reads a list of {"role", "content"}, or of ShareGPT's {"from", "value"}.
+func Messages(v cell.Value) ([]Message, error) {
 	switch v.Kind {
 	case cell.Invalid:
 		return nil, errors.New(v.S)
@@ -23,7 +22,7 @@ func messagesOf(v cell.Value) ([]chat.Message, error) {
 	default:
 		return nil, fmt.Errorf("%s is not a list of chat messages", cell.Quote(v.String()))
 	}
-	messages := make([]chat.Message, len(v.Items))
+	messages := make([]Message, len(v.Items))
 	for i, item := range v.Items {
 		role, content := memberOf(item, "role", "from"), memberOf(item, "content", "value")
 		if role.Absent() {
@@ -39,7 +38,7 @@ func messagesOf(v cell.Value) ([]chat.Message, error) {
 			}
 			text += callText(call)
 		}
-		messages[i] = chat.Message{Role: chat.Role(role.String()), Content: text}
+		messages[i] = Message{Role: Role(role.String()), Content: text}
 	}
 	return messages, nil
 }
@@ -92,7 +91,7 @@ func callText(call cell.Value) string {
 	}
 	arguments := decoded(memberOf(call, "arguments", "input"))
 	text := argumentText(arguments)
-	if isChat(arguments) { // a list or a record, whose brackets the call's replace
+	if arguments.Nested() { // a list or a record, whose brackets the call's replace
 		text = text[1 : len(text)-1]
 	}
 	return name.String() + "(" + text + ")"
@@ -133,70 +132,15 @@ func memberOf(record cell.Value, names ...string) cell.Value {
 	return cell.Value{}
 }
 
-func isChat(v cell.Value) bool { return v.Kind == cell.List || v.Kind == cell.Record }
-
-// exchange reads a row's prompt and one response, of which each may be text or
-// chat messages. Text is never taken for messages, whatever it spells, unless
-// spelled says that the column holds nothing else.
-func (f *file) exchange(prompts, responses field, spelled bool, row int) (chat.Exchange, error) {
-	before, err := f.promptTurns(prompts, false, row)
-	if err != nil {
-		return chat.Exchange{}, err
+// Conversation reads messages that hold a response: a whole conversation, or the
+// assistant's completion of the messages before.
+func Conversation(before []Message, v cell.Value) ([]Message, error) {
+	turns, err := Messages(v)
+	if len(turns) > 0 && turns[0].Role == Assistant {
+		turns = slices.Concat(before, turns)
 	}
-	turns, err := f.turns(before, responses, spelled, row)
-	x, _ := chat.Split(turns)
-	return x, err
-}
-
-// promptTurns reads a prompt as messages. Text is the user's one message.
-func (f *file) promptTurns(prompts field, spelled bool, row int) ([]chat.Message, error) {
-	if len(prompts) == 1 {
-		if v := parsed(f.value(prompts[0], row), spelled); isChat(v) {
-			turns, err := messagesOf(v)
-			if err != nil {
-				return nil, f.bad(row, prompts, err)
-			}
-			return turns, nil
-		}
+	if err == nil && !slices.ContainsFunc(turns, func(m Message) bool { return m.Role == Assistant }) {
+		return nil, errors.New("no message is the assistant's, so there is no response")
 	}
-	prompt, err := f.text(prompts, row)
-	if prompt == "" {
-		return nil, err
-	}
-	return []chat.Message{{Role: chat.User, Content: prompt}}, nil
-}
-
-// turns returns a row's conversation, in which the assistant's last message is the response.
-func (f *file) turns(before []chat.Message, responses field, spelled bool, row int) ([]chat.Message, error) {
-	v := f.value(responses[0], row)
-	if x, ok := chat.Transcripts(v.S); ok && spelled {
-		return turnsOf(x[0]), nil
-	}
-	if !spelled && (len(responses) > 1 || !isChat(v)) {
-		response, err := f.text(responses, row)
-		return append(slices.Clip(before), chat.Message{Role: chat.Assistant, Content: response}), err
-	}
-	after, err := messagesOf(parsed(v, spelled))
-	if err != nil {
-		return nil, f.bad(row, responses, err)
-	}
-	if len(after) > 0 && after[0].Role == chat.Assistant { // a completion, not the whole conversation
-		after = slices.Concat(before, after)
-	}
-	if !slices.ContainsFunc(after, func(m chat.Message) bool { return m.Role == chat.Assistant }) {
-		return nil, f.bad(row, responses, errors.New("no message is the assistant's, so there is no response"))
-	}
-	return after, nil
-}
-
-func turnsOf(x chat.Exchange) []chat.Message {
-	return []chat.Message{{Role: chat.User, Content: x.Prompt}, {Role: chat.Assistant, Content: x.Response}}
-}
-
-// parsed reads the list that a cell spells in text, if its column holds such lists.
-func parsed(v cell.Value, spelled bool) cell.Value {
-	if spelled && v.Kind == cell.Text && cell.Bracketed(v.S) {
-		return cell.Parse(v.S)
-	}
-	return v
+	return turns, err
 }
