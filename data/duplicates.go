@@ -160,13 +160,13 @@ func (l *loader) reportTwins(s *Set, first *layout) {
 		l.in.warnf("the %s repeat the embedding or the text of only %d, so held-out figures say nothing of new items; check the columns of id, text and embedding", count(s.Len(), "item"), s.Len()-repeats)
 		return
 	}
-	text := fmt.Sprintf("%d of %s repeat the embedding or the text of another, as %s does that of %s; such items always share a fold",
+	text := fmt.Sprintf("%d of %s repeat the embedding or the text of another (for example, %s repeats %s); copies are kept in one cross-validation fold, so that they cannot leak",
 		repeats, count(s.Len(), "item"), cell.Quote(s.ID(example).String()), cell.Quote(s.ID(s.Original(example)).String()))
 	if read := len(s.all.vectorHashes); read > 0 && read < s.Len() {
 		text = "at least " + text
 	}
 	if s.all.chained {
-		text += ", but they link most prompts, so they part from their own prompt's other items"
+		text += "; since they link most prompts, some are not in the same fold as their prompt's other items"
 	}
 	if l.in.Ratings == "" && l.in.Comparisons == "" && len(l.pairs) == 0 && 20*repeats > min(s.Len(), cmp.Or(len(s.all.vectorHashes), s.Len())) {
 		// Under ids of their own, equal responses are those of several systems.

@@ -87,9 +87,9 @@ func modelAxes(p *model.People) string {
 	case p.RatedAxes == 0:
 		return "The training annotators are not shown to differ " + viewpoint
 	case p.Axes < p.RatedAxes:
-		return fmt.Sprintf("The training annotators differ %s Their ratings show %s of viewpoint, but the embeddings predict %d. To see them all, run annotators without a model.", viewpoint, axes(p.RatedAxes), p.Axes)
+		return fmt.Sprintf("The training annotators differ %s An axis is one direction in which their views differ. Their ratings show %s, but the embeddings predict %d. To see them all, run annotators without a model.", viewpoint, axes(p.RatedAxes), p.Axes)
 	}
-	return fmt.Sprintf("The training annotators differ %s The model predicts %s of viewpoint, confirmed on held-out data.", viewpoint, axes(p.Axes))
+	return fmt.Sprintf("The training annotators differ %s An axis is one direction in which their views differ. The model predicts %s, confirmed on held-out data.", viewpoint, axes(p.Axes))
 }
 
 // series writes "a, b and c".

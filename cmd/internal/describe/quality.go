@@ -69,8 +69,8 @@ func fit(q *model.Quality, qualifier string) Section {
 		measure("Wasserstein distance", o.Wasserstein, o.ConstantWasserstein, "between predicted and observed shares")
 		s.measure("calibration error", o.CalibrationError, calibration, "")
 	}
-	s.row("coverage", fmt.Sprintf("%s / %s / %s", brief(q.Coverage50, percent), brief(q.Coverage80, percent), brief(q.Coverage95, percent)), "", "ratings inside the predicted 50/80/95% intervals; a level on the edge counts in part")
-	s.row("unfamiliar items", percent(q.Unfamiliar), "", "out of distribution, or taken for junk")
+	s.row("coverage", fmt.Sprintf("%s / %s / %s", brief(q.Coverage50, percent), brief(q.Coverage80, percent), brief(q.Coverage95, percent)), "", "ratings inside the predicted 50/80/95% intervals, adjusted on a short scale")
+	s.row("unfamiliar items", percent(q.Unfamiliar), "", "out of distribution, or taken for junk (corrupted text)")
 	return s
 }
 
