@@ -49,20 +49,31 @@ func (t PermutationTest[Label, S]) Run(ctx context.Context) ([]S, error) {
 	if t.Extreme == nil {
 		t.Every = t.Draws + perSeed
 	}
-	threads := seq.Of(min(runtime.GOMAXPROCS(0), t.Every/perSeed), func(int) permuter[Label, S] {
-		return permuter[Label, S]{PermutationTest: &t, statistic: t.NewStatistic()}
-	})
-	stride := len(threads) * perSeed
-	var others sync.WaitGroup
-	// The first place stands for the data, so that the draws at each look are one less than a round number.
+	statistics := seq.Of(min(runtime.GOMAXPROCS(0), t.Every/perSeed), func(int) func([]Label) S { return t.NewStatistic() })
+	permuted := make([][]Label, len(statistics))
+	// The first index stands for the data, so that the draws at each look are one less than a round number.
 	draws, extreme := make([]S, 1, min(t.Draws+1, 200)), 0
+	// fill makes a thread's draws from first on. The threads take turns with the seeds.
+	fill := func(thread, first int) {
+		for at := first + thread*perSeed; at < len(draws) && ctx.Err() == nil; at += len(statistics) * perSeed {
+			if t.Task != "" {
+				_ = progress.Report(ctx, t.Task, at, t.Draws) // its error is the context's
+			}
+			source := rand.NewPCG(Hash(t.Seed, uint64(at)), 1)
+			permuted[thread] = append(permuted[thread][:0], t.Labels...)
+			for j := max(1, at); j < min(at+perSeed, len(draws)); j++ {
+				shuffle(permuted[thread], t.Blocks, source)
+				draws[j] = statistics[thread](permuted[thread])
+			}
+		}
+	}
+	var others sync.WaitGroup
 	for first := 0; first <= t.Draws && (t.Extreme == nil || extreme < t.Enough); first += t.Every {
 		draws = append(draws, make([]S, min(first+t.Every, t.Draws+1)-len(draws))...)
-		for w := 1; w < len(threads); w++ {
-			draws, at := draws, first+w*perSeed
-			others.Go(func() { threads[w].fill(ctx, draws, at, stride) })
+		for thread := 1; thread < len(statistics); thread++ {
+			others.Go(func() { fill(thread, first) })
 		}
-		threads[0].fill(ctx, draws, first, stride)
+		fill(0, first)
 		if others.Wait(); ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
@@ -73,35 +84,13 @@ func (t PermutationTest[Label, S]) Run(ctx context.Context) ([]S, error) {
 	return draws[1:], nil
 }
 
-// A permuter is one thread's part of a test.
-type permuter[Label, S any] struct {
-	*PermutationTest[Label, S]
-	statistic func([]Label) S
-	permuted  []Label
-}
-
-// fill sets a run of perSeed draws at first, and then at each stride, until ctx ends.
-func (p *permuter[Label, S]) fill(ctx context.Context, draws []S, first, stride int) {
-	for at := first; at < len(draws) && ctx.Err() == nil; at += stride {
-		if p.Task != "" {
-			_ = progress.Report(ctx, p.Task, at, p.Draws) // its error is the context's
+// shuffle is that of Fisher and Yates, within each block.
+func shuffle[Label any](labels []Label, blocks [][]int32, source *rand.PCG) {
+	for _, at := range blocks {
+		for j := len(at) - 1; j > 0; j-- {
+			k, _ := bits.Mul64(source.Uint64(), uint64(j+1))
+			labels[at[j]], labels[at[k]] = labels[at[k]], labels[at[j]]
 		}
-		source := rand.NewPCG(Hash(p.Seed, uint64(at)), 1)
-		p.permuted = append(p.permuted[:0], p.Labels...)
-		for j := max(1, at); j < min(at+perSeed, len(draws)); j++ {
-			for _, block := range p.Blocks {
-				shuffle(p.permuted, block, source)
-			}
-			draws[j] = p.statistic(p.permuted)
-		}
-	}
-}
-
-// shuffle is that of Fisher and Yates, on the labels at some indices.
-func shuffle[Label any](labels []Label, at []int32, source *rand.PCG) {
-	for j := len(at) - 1; j > 0; j-- {
-		k, _ := bits.Mul64(source.Uint64(), uint64(j+1))
-		labels[at[j]], labels[at[k]] = labels[at[k]], labels[at[j]]
 	}
 }
 
