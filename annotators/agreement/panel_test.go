@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat/combin"
 
 	"pluralrm/data"
 	"pluralrm/internal/stats"
@@ -200,6 +201,21 @@ func TestMarginMatchesCrossedRandomEffects(t *testing.T) {
 		want := 1.96 * math.Sqrt(1.0/items+0.36/people+(1+0.36*(1-float64(raters)/people))/n)
 		if got := math.Sqrt(margins.Mean); got < 0.95*want || got > 1.1*want {
 			t.Errorf("with %d raters an item the margin is %.4f, want %.4f", raters, got, want)
+		}
+	}
+}
+
+// Six people form two groups of three in ten ways, so the exact p is never below 0.1.
+// The seed must not make one of the ways look rarer.
+func TestTwoGroupsOfThreeNeverDiffer(t *testing.T) {
+	for _, others := range combin.Combinations(5, 2) {
+		group := func(a int) int { return int(stats.Indicator(a == 5 || slices.Contains(others, a))) }
+		items := crowd(1, 40, 6, 6, func(a int, v float64) float64 { return float64(group(a)) * (9 + 4*v) })
+		p := NewPanel(setOf(t, items)).Regroup(2, group)
+		random, _, _ := p.GroupShares(t.Context())
+		c, _ := p.Contrast(t.Context(), nil, QuickTest)
+		if ps := []float64{random.P, c.Item.P, c.Offset.P, p.StandsOut(1, []int{0, 1})}; !(slices.Min(ps) > 0.05) || slices.Max(ps) > 0.2 {
+			t.Errorf("with %v and 5 in one group, the p values are %v", others, ps)
 		}
 	}
 }
