@@ -94,7 +94,7 @@ func (f *Fit) guided(guide Guide) func() {
 		var targets, weights [][]float64
 		for k := range f.Axes {
 			if guide != nil {
-				target, weight := f.Evidence(k)
+				target, weight := f.evidence(k)
 				targets, weights = append(targets, target), append(weights, weight)
 			}
 		}
@@ -113,9 +113,9 @@ func (f *Fit) guided(guide Guide) func() {
 	}
 }
 
-// Evidence returns each subject's position on an axis by its own judges alone, and
+// evidence returns each subject's position on an axis by its own judges alone, and
 // the weight of that, from 0 to 1.
-func (f *Fit) Evidence(axis int) (targets, weights []float64) {
+func (f *Fit) evidence(axis int) (targets, weights []float64) {
 	k := 1 + axis
 	targets, weights = make([]float64, f.Subjects()), make([]float64, f.Subjects())
 	for i := range targets {
@@ -127,10 +127,10 @@ func (f *Fit) Evidence(axis int) (targets, weights []float64) {
 	return targets, weights
 }
 
-// Places returns the objective of a head's viewpoint block on any table, given
+// AxisTargets returns the objective of a head's viewpoint block on any table, given
 // its expected means and who each of its people is in f. Its targets are in
 // standard deviations of each axis.
-func (f *Fit) Places(t *Table, means []float64, who func(person int) (int, bool)) head.Places {
+func (f *Fit) AxisTargets(t *Table, means []float64, who func(person int) (int, bool)) head.AxisTargets {
 	prior, expected := f.People, [][]float64{means}
 	prior.Miss = []float64{f.Miss[0]}
 	for k := range f.Axes {
@@ -143,9 +143,9 @@ func (f *Fit) Places(t *Table, means []float64, who func(person int) (int, bool)
 		}
 	}
 	own.inferSubjects()
-	objective := head.Places{Axes: f.Axes, Pairs: t.Pairs, Targets: make([]float64, len(means)*f.Axes), Weights: make([]float64, len(means)*f.Axes)}
+	objective := head.AxisTargets{Axes: f.Axes, Pairs: t.Pairs, Targets: make([]float64, len(means)*f.Axes), Weights: make([]float64, len(means)*f.Axes)}
 	for k := range f.Axes {
-		targets, weights := own.Evidence(k)
+		targets, weights := own.evidence(k)
 		for s, target := range targets {
 			objective.Targets[s*f.Axes+k], objective.Weights[s*f.Axes+k] = target/math.Sqrt(own.Miss[1+k]), weights[s]
 		}
@@ -173,7 +173,7 @@ func (f *Fit) orient() {
 	for to, k := range stats.Order(weakness) {
 		skew := 0.0
 		for _, p := range f.Persons {
-			u := p.Vector[head.Habits+k]
+			u := p.Vector[head.FirstAxis+k]
 			skew += u * u * u
 		}
 		sign := math.Copysign(1, skew)

@@ -21,10 +21,10 @@ func (f *Fit) position(p Person) position {
 	n := f.Axes
 	precision := make([]float64, n*n)
 	for k := range n {
-		copy(precision[k*n:][:n], p.Covariance[(head.Habits+k)*f.width()+head.Habits:])
+		copy(precision[k*n:][:n], p.Covariance[(head.FirstAxis+k)*f.width()+head.FirstAxis:])
 	}
 	invert(precision, n)
-	pull := apply(make([]float64, n), precision, p.Vector[head.Habits:])
+	pull := apply(make([]float64, n), precision, p.Vector[head.FirstAxis:])
 	for k := range n {
 		precision[k*(n+1)] -= 0.99 // nearly all of it, so that what is left can be inverted
 	}
@@ -34,7 +34,7 @@ func (f *Fit) position(p Person) position {
 
 // positions returns those of up to a thousand people, each seen well enough to tell something.
 func (f *Fit) positions() []position {
-	seen := seq.Where(len(f.Persons), func(a int) bool { return f.Axes > 0 && f.Persons[a].Covariance[head.Habits*(f.width()+1)] < 0.7 })
+	seen := seq.Where(len(f.Persons), func(a int) bool { return f.Axes > 0 && f.Persons[a].Covariance[head.FirstAxis*(f.width()+1)] < 0.7 })
 	return seq.Map(seq.Pick(f.Persons, stats.Spaced(seen, 1000)), f.position)
 }
 
@@ -224,8 +224,8 @@ func findCamps(all []position) ([]head.Camp, []float64) {
 	return best.camps, best.within
 }
 
-// Camp returns a person's likeliest camp, from 0, and its probability. There must be camps.
-func (f *Fit) Camp(person int) (camp int, chance float64) {
+// camp returns a person's likeliest camp, from 0, and its probability. There must be camps.
+func (f *Fit) camp(person int) (camp int, chance float64) {
 	chances := f.campChances(f.Persons[person])
 	camp = floats.MaxIdx(chances)
 	return camp, chances[camp]

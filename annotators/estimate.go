@@ -23,7 +23,7 @@ type Estimates struct {
 	People []Annotator
 	// Axes are the axes of viewpoint, the strongest first.
 	Axes []Axis
-	// Camps is the number of camps, or zero where people form one cloud.
+	// Camps is the number of camps, or zero where people form no separate clusters.
 	Camps int
 	// Panels counts the sets of people that no chain of shared items joins.
 	// Between them, harshness cannot be told from the items' quality.
@@ -35,7 +35,7 @@ type Estimates struct {
 	traits []data.Trait
 }
 
-// An Annotator is a person with the uncertainty of their place.
+// An Annotator is a person with the uncertainty of their parameters.
 type Annotator struct {
 	model.Juror
 	// Errors holds the standard error of each of Juror's figures.
@@ -71,7 +71,7 @@ type WithinItemShares struct {
 
 func sharesOf(f *Fit) *WithinItemShares {
 	var s WithinItemShares
-	s.Harshness, s.Viewpoint, s.Rest = f.Shares()
+	s.Harshness, s.Viewpoint, s.Rest = f.shares()
 	return &s
 }
 
@@ -81,7 +81,7 @@ func MeasureShares(ctx context.Context, set *data.Set) (*WithinItemShares, error
 		return nil, nil
 	}
 	t := Of(set)
-	if reason := t.Lonely(); reason != "" {
+	if reason := t.WhyNeedsModel(); reason != "" {
 		none := agreement.Undefined(reason)
 		return &WithinItemShares{none, none, none}, nil
 	}
@@ -130,17 +130,17 @@ func Estimate(ctx context.Context, m *model.Model, set *data.Set) (*Estimates, e
 		return nil, fault.Badf("no rating or vote names its annotator: name their column with --column annotator=NAME")
 	}
 	var f *Fit
-	var places [][]float64 // of each item on each axis
+	var positions [][]float64 // of each item on each axis
 	var err error
 	if m == nil {
-		f, places, err = findAlone(ctx, set)
+		f, positions, err = findAlone(ctx, set)
 	} else {
-		f, places, err = findWith(ctx, m, set)
+		f, positions, err = findWith(ctx, m, set)
 	}
 	if err != nil {
 		return nil, err
 	}
-	all := &Estimates{traits: set.Traits(), People: make([]Annotator, len(f.Persons)), Camps: len(f.Camps), Panels: f.Panels()}
+	all := &Estimates{traits: set.Traits(), People: make([]Annotator, len(f.Persons)), Camps: len(f.Camps), Panels: f.components()}
 	attribute := ""
 	if m == nil {
 		all.Shares = sharesOf(f)
@@ -150,20 +150,20 @@ func Estimate(ctx context.Context, m *model.Model, set *data.Set) (*Estimates, e
 	juror := func(name string, vector []float64, noise float64) model.Juror {
 		return model.Juror{
 			Annotator: name, Attribute: attribute, Offset: f.Unit * vector[head.Offset], Slope: vector[head.Slope],
-			Noise: f.Unit * noise, Axes: slices.Clone(vector[head.Habits:]),
+			Noise: f.Unit * noise, Axes: slices.Clone(vector[head.FirstAxis:]),
 		}
 	}
 	for a, name := range set.Annotators() {
-		errors, noiseError := f.Errors(a)
-		person := Annotator{Juror: juror(name, f.Scored(f.Persons[a].Vector), math.Sqrt(f.Persons[a].Noise)), Errors: juror(name, errors, noiseError), Items: f.Count(a), Mark: f.Mark(a)}
+		errors, noiseError := f.standardErrors(a)
+		person := Annotator{Juror: juror(name, f.scored(f.Persons[a].Vector), math.Sqrt(f.Persons[a].Noise)), Errors: juror(name, errors, noiseError), Items: f.count(a), Mark: f.mark(a)}
 		if all.Camps > 0 {
-			person.Camp, person.CampProbability = f.Camp(a)
+			person.Camp, person.CampProbability = f.camp(a)
 			person.Camp++
 		}
 		all.People[a] = person
 	}
-	for _, place := range places {
-		order := stats.Order(place)
+	for _, axis := range positions {
+		order := stats.Order(axis)
 		n := min(listedEnds, len(order)/2)
 		high := slices.Clone(order[len(order)-n:])
 		slices.Reverse(high)
@@ -176,8 +176,8 @@ const listedEnds = 5
 
 func findAlone(ctx context.Context, set *data.Set) (*Fit, [][]float64, error) {
 	t := Of(set)
-	if reason := t.Lonely(); reason != "" {
-		if t.Blind() == "" {
+	if reason := t.WhyNeedsModel(); reason != "" {
+		if t.WhyNoOffsets() == "" {
 			reason += ": train a model, which knows the items by their embeddings, and give it before the data"
 		}
 		return nil, nil, fault.Badf("%s", reason)
@@ -186,19 +186,19 @@ func findAlone(ctx context.Context, set *data.Set) (*Fit, [][]float64, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	places := make([][]float64, f.Axes)
-	for k := range places {
-		places[k] = make([]float64, set.Len())
+	positions := make([][]float64, f.Axes)
+	for k := range positions {
+		positions[k] = make([]float64, set.Len())
 		for s := range t.Subjects() {
 			if v := f.Subject(s)[1+k]; t.Pairs == nil {
-				places[k][s] = v
+				positions[k][s] = v
 			} else {
-				places[k][t.Pairs[s].A] += v
-				places[k][t.Pairs[s].B] -= v
+				positions[k][t.Pairs[s].A] += v
+				positions[k][t.Pairs[s].B] -= v
 			}
 		}
 	}
-	return f, places, nil
+	return f, positions, nil
 }
 
 func findWith(ctx context.Context, m *model.Model, set *data.Set) (*Fit, [][]float64, error) {
@@ -224,7 +224,7 @@ func findWith(ctx context.Context, m *model.Model, set *data.Set) (*Fit, [][]flo
 	if err != nil {
 		return nil, nil, err
 	}
-	AllowForSeen(h.People, expected, found.Share())
-	f, err := Place(ctx, t, *h.People, expected)
-	return f, e.Axes(), err
+	allowForSeen(h.People, expected, found.Share())
+	f, err := Infer(ctx, t, *h.People, expected)
+	return f, e.axes, err
 }

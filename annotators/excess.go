@@ -12,9 +12,9 @@ import (
 	"pluralrm/model"
 )
 
-// Habits returns the variance among each subject's judges that their response
+// StyleVariances returns the variance among each subject's judges that their response
 // styles explain, in the squared units of the ratings. It is zero below two judges.
-func (f *Fit) Habits() []float64 {
+func (f *Fit) StyleVariances() []float64 {
 	variances := make([]float64, f.Subjects())
 	f.each(len(variances), func(i int) {
 		x := [...]float64{1, f.Subject(i)[0]}
@@ -39,12 +39,12 @@ func Excess(ctx context.Context, set *data.Set, predictions []model.Prediction, 
 		return nil, nil, fault.Badf("the variance that a mean implies is fitted on the items themselves, which takes %d of them, and there are %d", fewestForExcess, set.Len())
 	}
 	styles := make([]float64, set.Len())
-	if t := Of(set); t.Pairs == nil && t.Lonely() == "" && prior != nil {
+	if t := Of(set); t.Pairs == nil && t.WhyNeedsModel() == "" && prior != nil {
 		f, err := Find(ctx, t, nil, nil)
 		if err != nil {
 			return nil, nil, err
 		}
-		styles = f.Habits()
+		styles = f.StyleVariances()
 	}
 	var predicted, observed curve
 	var rated []int

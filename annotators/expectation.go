@@ -12,7 +12,7 @@ import (
 // An Expectation is the part of a head's predictions that people are estimated by.
 type Expectation struct {
 	means, variances []float64
-	axes             [][]float64 // a column for each
+	axes             [][]float64 // a column of the items' positions for each
 }
 
 // Add appends the next items.
@@ -27,9 +27,6 @@ func (e *Expectation) Add(predictions ...model.Prediction) {
 		}
 	}
 }
-
-// Axes has a column of the items' positions for each axis.
-func (e *Expectation) Axes() [][]float64 { return e.axes }
 
 // Table tabulates a set in a head's units, and returns what is expected of each
 // subject: a column for its mean, then one for each axis.
@@ -46,9 +43,9 @@ func (e *Expectation) Table(h *head.Constants, set *data.Set) (*Table, [][]float
 				expected[1+k] = append(expected[1+k], standard(axis[i])+h.People.Lean[k]*expected[0][i])
 			}
 		}
-		return Ratings(set, h.ScoreCentre, h.ScoreScale), expected
+		return ratingsOf(set, h.ScoreCentre, h.ScoreScale), expected
 	}
-	t := Votes(set)
+	t := votesOf(set)
 	for s, p := range t.Pairs {
 		gap, std := standard(e.means[p.A]-e.means[p.B]), math.Sqrt(e.variances[p.A]+e.variances[p.B])
 		lead := max(-1.5, min(1.5, gap/std)) // beyond that, one stray vote would count for too much

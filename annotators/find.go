@@ -30,12 +30,12 @@ func Find(ctx context.Context, whole *Table, means []float64, guide Guide) (*Fit
 	}
 	best, plain := trials[0], tryOn(t, trials, nil)
 	held, last := plain, plain // the results of best, and of the trials as they stand
-	wellKnown, spare := guide != nil && t.Len() >= manyJudgements*t.Repeaters(), 0
+	wellKnown, spare := guide != nil && t.Len() >= manyJudgements*t.repeaters(), 0
 	if wellKnown && len(trials) > 1 {
 		// An axis that fails may hide a true one: it is often only the bend of response styles on a bounded scale.
 		spare = 1
 	}
-	for trials[0].Axes < min(head.MaxAxes, t.Repeaters()-2, best.Axes+1+spare) {
+	for trials[0].Axes < min(head.MaxAxes, t.repeaters()-2, best.Axes+1+spare) {
 		next, g, err := tryAxis(ctx, t, trials, guide, plain, last)
 		if err != nil {
 			return nil, err

@@ -119,13 +119,13 @@ func TestStylesAndCampsAreRecovered(t *testing.T) {
 	covered := 0.0
 	for a, truth := range persons {
 		own := f.Persons[a]
-		for k, pair := range [][2]float64{{own.Vector[head.Offset], truth.Offset}, {own.Vector[head.Slope], truth.Slope}, {own.Noise, truth.Noise}, {own.Vector[head.Habits], truth.View}} {
+		for k, pair := range [][2]float64{{own.Vector[head.Offset], truth.Offset}, {own.Vector[head.Slope], truth.Slope}, {own.Noise, truth.Noise}, {own.Vector[head.FirstAxis], truth.View}} {
 			got[k], want[k] = append(got[k], pair[0]), append(want[k], pair[1])
 		}
-		if camp, _ := f.Camp(a); (camp == 1) != (truth.View > 0) || (f.Mark(a) == Minority) != (truth.View > 0) {
-			t.Errorf("%s, of view %.1f, is in camp %d and marked %q", truth.Name, truth.View, camp, f.Mark(a))
+		if camp, _ := f.camp(a); (camp == 1) != (truth.View > 0) || (f.mark(a) == Minority) != (truth.View > 0) {
+			t.Errorf("%s, of view %.1f, is in camp %d and marked %q", truth.Name, truth.View, camp, f.mark(a))
 		}
-		if errors, _ := f.Errors(a); math.Abs(own.Vector[head.Habits]-truth.View) < 2*errors[head.Habits] {
+		if errors, _ := f.standardErrors(a); math.Abs(own.Vector[head.FirstAxis]-truth.View) < 2*errors[head.FirstAxis] {
 			covered++
 		}
 	}
@@ -178,7 +178,7 @@ func TestSharesAreThoseSimulated(t *testing.T) {
 	}
 	const strength = (1.1*1.1*1.1 - 0.7*0.7*0.7) / 1.2 / 5 // a fifth of the items, with the mean square of Uniform(0.7, 1.1)
 	total := stat.Variance(offsets, nil) + stat.Variance(slopes, nil) + strength + stat.Mean(noise, nil)*(0.25+strength)
-	offset, viewpoint, rest := find(t, p).Shares()
+	offset, viewpoint, rest := find(t, p).shares()
 	within(t, "offset", offset.Value*total/stat.Variance(offsets, nil), 0.9, 1.1)
 	within(t, "viewpoint", viewpoint.Value*total/strength, 0.8, 1.2)
 	within(t, "the sum", offset.Value+viewpoint.Value+rest.Value, 1-1e-9, 1+1e-9)
@@ -197,8 +197,8 @@ func TestMarksTellCarelessFromMinority(t *testing.T) {
 	}
 	f := find(t, p)
 	for a := range f.Persons {
-		if want := []string{Constant, Careless, Minority, ""}[min(a, 3)]; f.Mark(a) != want {
-			t.Errorf("person %d is marked %q, want %q", a, f.Mark(a), want)
+		if want := []string{Constant, Careless, Minority, ""}[min(a, 3)]; f.mark(a) != want {
+			t.Errorf("person %d is marked %q, want %q", a, f.mark(a), want)
 		}
 	}
 }
@@ -226,17 +226,17 @@ func TestThinDesignsSayWhatTheyCannotTell(t *testing.T) {
 		}
 		return Of(must(data.New(items)))
 	}
-	if reason := design(func(i int) []int { return []int{2 * i, 2*i + 1} }).Lonely(); !strings.Contains(reason, "more than one item") {
+	if reason := design(func(i int) []int { return []int{2 * i, 2*i + 1} }).WhyNeedsModel(); !strings.Contains(reason, "more than one item") {
 		t.Errorf("with one rating a person: %q", reason)
 	}
-	if reason := design(func(i int) []int { return []int{i % 4} }).Lonely(); !strings.Contains(reason, "no item has two") {
+	if reason := design(func(i int) []int { return []int{i % 4} }).WhyNeedsModel(); !strings.Contains(reason, "no item has two") {
 		t.Errorf("with one rater an item: %q", reason)
 	}
 	twoPeople := must(Find(t.Context(), design(func(int) []int { return []int{0, 1} }), nil, nil))
-	if offset, viewpoint, _ := twoPeople.Shares(); !(offset.Value > 0.1) || viewpoint.Defined() {
+	if offset, viewpoint, _ := twoPeople.shares(); !(offset.Value > 0.1) || viewpoint.Defined() {
 		t.Errorf("two people have an offset share of %+v and a viewpoint of %+v", offset, viewpoint)
 	}
-	if count := design(func(i int) []int { return []int{i % 2 * 2, i%2*2 + 1} }).Panels(); count != 2 {
+	if count := design(func(i int) []int { return []int{i % 2 * 2, i%2*2 + 1} }).components(); count != 2 {
 		t.Errorf("there are %d panels", count)
 	}
 }

@@ -60,7 +60,7 @@ func newFit(t *Table, prior head.People, expected [][]float64) *Fit {
 	return f
 }
 
-func (f *Fit) width() int  { return head.Habits + f.Axes }
+func (f *Fit) width() int  { return head.FirstAxis + f.Axes }
 func (f *Fit) stride() int { return (1 + f.Axes) * (4 + f.Axes) / 2 }
 
 // belief returns a subject's posterior mean and covariance. Beyond 1+Axes rows lie other subjects'.
@@ -205,7 +205,7 @@ func (f *Fit) inferPersons(part float64) {
 			p.Vector[k] += part * (v - p.Vector[k])
 		}
 		// What was fitted to the judgements is missing from their residuals.
-		n := float64(max(1, f.Count(a)))
+		n := float64(max(1, f.count(a)))
 		fitted := float64(width) - dot(p.Covariance, precision)
 		p.squares, p.freedom, p.fourths = squares, freedom*max(0, 1-fitted/n), fourths
 		if f.judges != nil {
@@ -260,7 +260,7 @@ func (f *Fit) sweep(ctx context.Context, rounds int, between func()) error {
 		for a, p := range f.Persons {
 			for k, v := range p.Vector {
 				d := v - before[a*len(p.Vector)+k]
-				moved += float64(f.Count(a)) * d * d
+				moved += float64(f.count(a)) * d * d
 			}
 		}
 		if math.Sqrt(moved/float64(max(1, f.Len()))) < settled {
@@ -271,8 +271,8 @@ func (f *Fit) sweep(ctx context.Context, rounds int, between func()) error {
 	return nil
 }
 
-// Place estimates a table's people by a head's prior, around what the head expects.
-func Place(ctx context.Context, t *Table, prior head.People, expected [][]float64) (*Fit, error) {
+// Infer estimates a table's people by a head's prior, around what the head expects.
+func Infer(ctx context.Context, t *Table, prior head.People, expected [][]float64) (*Fit, error) {
 	f := newFit(t, prior, expected).begin()
 	// What all these people share is best told by the head, which is what they will be scored by.
 	shared := f.mean()

@@ -24,9 +24,9 @@ const (
 // FewestMarked is the fewest judgements that can earn a person a mark.
 const FewestMarked = 10
 
-// Mark returns a person's mark, or "".
-func (f *Fit) Mark(person int) string {
-	if f.Count(person) < FewestMarked {
+// mark returns a person's mark, or "".
+func (f *Fit) mark(person int) string {
+	if f.count(person) < FewestMarked {
 		return ""
 	}
 	slope, doubt, constant := f.follows(person)
@@ -92,7 +92,7 @@ func (f *Fit) follows(person int) (slope, doubt float64, constant bool) {
 // or, without camps, surely far out on an axis.
 func (f *Fit) dissents(person int) bool {
 	if len(f.Camps) > 0 {
-		camp, chance := f.Camp(person)
+		camp, chance := f.camp(person)
 		return camp > 0 && chance > 0.9 && f.Camps[camp].Share < 0.8*f.Camps[0].Share
 	}
 	s := f.position(f.Persons[person])
@@ -104,8 +104,8 @@ func (f *Fit) dissents(person int) bool {
 	return false
 }
 
-// Errors returns the standard errors of a person's Scored vector, and that of the root of their Noise.
-func (f *Fit) Errors(person int) (vector []float64, noise float64) {
+// standardErrors returns the standard errors of a person's scored vector, and that of the root of their Noise.
+func (f *Fit) standardErrors(person int) (vector []float64, noise float64) {
 	p := f.Persons[person]
 	for k := range p.Vector {
 		vector = append(vector, math.Sqrt(p.Covariance[k*(f.width()+1)]))

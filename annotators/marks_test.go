@@ -29,7 +29,7 @@ func TestUnanimousRatingsShowNothing(t *testing.T) {
 		p.Items[i].Ratings = p.Items[i].Ratings[i%6:]
 	}
 	for _, f := range []*Fit{find(t, agreeing(0)), find(t, p)} {
-		if offsets, _, _ := f.Shares(); f.Axes > 0 || offsets.Defined() {
+		if offsets, _, _ := f.shares(); f.Axes > 0 || offsets.Defined() {
 			t.Errorf("there are %d axes, and the offsets' share is %+v", f.Axes, offsets)
 		}
 	}
@@ -37,7 +37,7 @@ func TestUnanimousRatingsShowNothing(t *testing.T) {
 
 func TestASlipIsNotCarelessness(t *testing.T) {
 	for slips, want := range map[int]string{0: "", 1: "", 2: "", 15: Careless} {
-		if got := find(t, agreeing(slips)).Mark(0); got != want {
+		if got := find(t, agreeing(slips)).mark(0); got != want {
 			t.Errorf("%d slips in 70 are marked %q, want %q", slips, got, want)
 		}
 	}
@@ -61,8 +61,8 @@ func TestAlwaysVotingForOneSideIsConstant(t *testing.T) {
 		}
 		f := find(t, p)
 		for person := range 8 {
-			if want := person < 2 && !winnerFirst; (f.Mark(person) == Constant) != want {
-				t.Errorf("with the winner first %v, person %d is marked %q", winnerFirst, person, f.Mark(person))
+			if want := person < 2 && !winnerFirst; (f.mark(person) == Constant) != want {
+				t.Errorf("with the winner first %v, person %d is marked %q", winnerFirst, person, f.mark(person))
 			}
 		}
 	}

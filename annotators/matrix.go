@@ -9,7 +9,7 @@ import (
 // A sweep solves a system of a few unknowns for every subject and person, where
 // a call into gonum would cost more than the work. Matrices are row after row.
 
-const widest = head.Habits + head.MaxAxes
+const widest = head.FirstAxis + head.MaxAxes
 
 type (
 	vector [widest]float64

@@ -39,13 +39,13 @@ func Measure(ctx context.Context, h *head.Head, set *data.Set, predictions []mod
 	e := &Errors{table: t, misses: make([]miss, t.Len()), prompts: agreement.Clusters(set)}
 	if t.Pairs != nil {
 		byItem := e.prompts
-		e.table, e.prompts = Votes(set), make([]int, len(t.Pairs))
+		e.table, e.prompts = votesOf(set), make([]int, len(t.Pairs))
 		for s, p := range t.Pairs {
 			e.prompts[s] = byItem[p.A]
 		}
 	}
 	// The constant for a person is what their vector makes of the average subject.
-	average := make([]float64, head.Habits+h.People.Axes)
+	average := make([]float64, head.FirstAxis+h.People.Axes)
 	for s := 0; s < t.Subjects() && t.Pairs == nil; s++ {
 		x := []float64{1, expected[0][s]}
 		for k, axis := range expected[1:] {
@@ -59,7 +59,7 @@ func Measure(ctx context.Context, h *head.Head, set *data.Set, predictions []mod
 		}
 		constant, style := make([]float64, len(vector)), make([]float64, len(vector))
 		constant[head.Offset] = floats.Dot(vector, average)
-		copy(style, vector[:head.Habits])
+		copy(style, vector[:head.FirstAxis])
 		juries := []*head.Jury{nil, jury(constant), jury(style), jury(vector)}
 		for _, at := range entries {
 			judgement := e.table.byPerson.entries[at]
@@ -78,9 +78,9 @@ func Measure(ctx context.Context, h *head.Head, set *data.Set, predictions []mod
 		}
 		return e, nil
 	}
-	f, err := Place(ctx, t, *h.People, expected)
+	f, err := Infer(ctx, t, *h.People, expected)
 	if err == nil {
-		f.apart(promptFold(e.prompts), func(person int, p Person, entries []int) { record(person, f.Scored(p.Vector), entries) })
+		f.apart(promptFold(e.prompts), func(person int, p Person, entries []int) { record(person, f.scored(p.Vector), entries) })
 	}
 	return e, err
 }
@@ -143,7 +143,7 @@ func squared(x float32) float64 { return float64(x) * float64(x) }
 func (e *Errors) Quality() *model.AnnotatorQuality {
 	var q model.AnnotatorQuality
 	for a := range e.table.byPerson.len() {
-		if n := e.table.Count(a); n > 0 && e.misses[e.table.byPerson.start[a]].counts {
+		if n := e.table.count(a); n > 0 && e.misses[e.table.byPerson.start[a]].counts {
 			q.Annotators, q.Ratings = q.Annotators+1, q.Ratings+n
 		}
 	}

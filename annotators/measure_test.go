@@ -19,7 +19,7 @@ func (w world) measure(t *testing.T, known func(person int) []float64) *Errors {
 	w.prior.Placed = w.prior.Prior
 	h := &head.Head{Constants: head.Constants{Kind: head.KindGaussian, ScoreScale: 1, People: &w.prior}}
 	predictions := seq.Of(len(w.items), func(i int) model.Prediction {
-		return model.Prediction{Mean: w.expected[0][i], Std: 1, Disagreement: 1, Axes: new(inputs(w.expected, i))[head.Habits:][:w.prior.Axes]}
+		return model.Prediction{Mean: w.expected[0][i], Std: 1, Disagreement: 1, Axes: new(inputs(w.expected, i))[head.FirstAxis:][:w.prior.Axes]}
 	})
 	return must(Measure(t.Context(), h, must(data.New(w.items)), predictions, known))
 }

@@ -36,7 +36,7 @@ func twoAxes() head.People {
 }
 
 func newWorld(prior head.People, subjects, people, judges int) world {
-	random, width := rand.New(rand.NewPCG(1, 2)), head.Habits+prior.Axes
+	random, width := rand.New(rand.NewPCG(1, 2)), head.FirstAxis+prior.Axes
 	normal, _ := distmv.NewNormal(make([]float64, width), mat.NewSymDense(width, prior.Prior), random)
 	w := world{prior: prior, vectors: seq.Of(people, func(int) []float64 { return normal.Rand(nil) }), items: make([]data.Item, subjects)}
 	w.expected = seq.Of(1+prior.Axes, func(int) []float64 { return seq.Of(subjects, func(int) float64 { return 0.6 * random.NormFloat64() }) })
@@ -53,7 +53,7 @@ func newWorld(prior head.People, subjects, people, judges int) world {
 	return w
 }
 
-func (w world) table() *Table { return Ratings(must(data.New(w.items)), 0, 1) }
+func (w world) table() *Table { return ratingsOf(must(data.New(w.items)), 0, 1) }
 
 // condition returns the posterior of a normal vector of mean zero given y = design·vector + noise.
 // It works on the covariance of y, where a Fit works on the precision of the vector.
@@ -85,7 +85,7 @@ func TestASubjectsBeliefIsItsExactPosterior(t *testing.T) {
 	w := newWorld(twoAxes(), 30, 8, 5)
 	table := w.table()
 	table.noise = seq.Of(30, func(i int) float32 { return 0.5 + float32(i)/16 })
-	f := must(Place(t.Context(), table, w.prior, w.expected))
+	f := must(Infer(t.Context(), table, w.prior, w.expected))
 	for i := range f.Subjects() {
 		expected := inputs(w.expected, i)
 		var design [][]float64
@@ -140,7 +140,7 @@ func TestAPersonWithoutAFoldIsThePosteriorOfTheRest(t *testing.T) {
 func TestSweepsReachTheJointPosteriorOfOffsets(t *testing.T) {
 	const subjects, people = 60, 12
 	w := newWorld(head.People{Miss: []float64{0.6}, Noise: 0.2, NoiseWeight: 1e9, Prior: diagonal(0.3, none)}, subjects, people, 4)
-	f := must(Place(t.Context(), w.table(), w.prior, w.expected))
+	f := must(Infer(t.Context(), w.table(), w.prior, w.expected))
 	var design [][]float64
 	var y []float64
 	for i := range subjects {
@@ -164,10 +164,10 @@ func TestSweepsReachTheJointPosteriorOfOffsets(t *testing.T) {
 
 func TestStandardErrorsOfPeopleAreCalibrated(t *testing.T) {
 	w := newWorld(twoAxes(), 1000, 400, 8)
-	f := must(Place(t.Context(), w.table(), w.prior, w.expected))
+	f := must(Infer(t.Context(), w.table(), w.prior, w.expected))
 	var z [4]stats.Moments
 	for a, p := range f.Persons {
-		errors, _ := f.Errors(a)
+		errors, _ := f.standardErrors(a)
 		for k, v := range p.Vector {
 			z[k].Add((v-w.vectors[a][k])/errors[k], 1)
 		}
@@ -189,7 +189,7 @@ func TestScoredVectorsPredictAlikeWithoutTheLean(t *testing.T) {
 	f := &Fit{People: head.People{Axes: 2, Lean: []float64{0.4, -0.2}}}
 	vector, z, axes := []float64{0.1, 0.2, 1.5, -0.7}, 0.9, []float64{0.3, -0.6}
 	want := floats.Dot(vector, []float64{1, z, axes[0] + 0.4*z, axes[1] - 0.2*z})
-	within(t, "the departure", floats.Dot(f.Scored(vector), []float64{1, z, axes[0], axes[1]}), want-1e-12, want+1e-12)
+	within(t, "the departure", floats.Dot(f.scored(vector), []float64{1, z, axes[0], axes[1]}), want-1e-12, want+1e-12)
 }
 
 func TestReachFollowsDeparturesThatFadeTowardsTheEnds(t *testing.T) {
@@ -202,7 +202,7 @@ func TestReachFollowsDeparturesThatFadeTowardsTheEnds(t *testing.T) {
 			}
 		}
 		table.byPerson = table.bySubject.transposed(30)
-		f := must(Place(t.Context(), table, w.prior, w.expected))
+		f := must(Infer(t.Context(), table, w.prior, w.expected))
 		f.FitReach()
 		within(t, "the reach at one deviation over that in the middle", f.Reached(1)/f.Reached(0), 0.96-fading, 1.04-fading)
 	}

@@ -56,10 +56,10 @@ func Learn(ctx context.Context, t *Table, expected [][]float64, lean []float64) 
 	return f, nil
 }
 
-// Scored returns a copy of a person's vector for the axes as a head gives them, without Lean.
-func (f *Fit) Scored(vector []float64) []float64 {
+// scored returns a copy of a person's vector for the axes as a head gives them, without Lean.
+func (f *Fit) scored(vector []float64) []float64 {
 	vector = slices.Clone(vector)
-	vector[head.Slope] += dot(f.Lean, vector[head.Habits:])
+	vector[head.Slope] += dot(f.Lean, vector[head.FirstAxis:])
 	return vector
 }
 
@@ -67,7 +67,7 @@ func (f *Fit) Scored(vector []float64) []float64 {
 func (f *Fit) sumUp() {
 	f.Placed = make([]float64, f.width()*f.width())
 	for a, p := range f.Persons {
-		addOuter(f.Placed, float64(f.Count(a))/float64(f.Len()), f.Scored(p.Vector))
+		addOuter(f.Placed, float64(f.count(a))/float64(f.Len()), f.scored(p.Vector))
 	}
 	f.Camps, f.Within = findCamps(f.positions())
 }
@@ -137,7 +137,7 @@ func (f *Fit) learnSubjects() {
 func (f *Fit) mean() []float64 {
 	mean := make([]float64, f.width())
 	for a, p := range f.Persons {
-		floats.AddScaled(mean, float64(f.Count(a))/float64(f.Len()), p.Vector)
+		floats.AddScaled(mean, float64(f.count(a))/float64(f.Len()), p.Vector)
 	}
 	return mean
 }
@@ -147,7 +147,7 @@ func (f *Fit) centre(to []float64) {
 	excess := f.mean()
 	floats.Sub(excess, to)
 	for a, p := range f.Persons {
-		if f.Count(a) > 0 {
+		if f.count(a) > 0 {
 			floats.Sub(p.Vector, excess)
 		}
 	}
@@ -157,7 +157,7 @@ func (f *Fit) learnPersons() {
 	width := f.width()
 	estimates, doubts, people := make([]float64, width*width), make([]float64, width*width), 0.0
 	for a, p := range f.Persons {
-		if f.Count(a) > 0 {
+		if f.count(a) > 0 {
 			addOuter(estimates, 1, p.Vector)
 			floats.Add(doubts, p.Covariance)
 			people++
@@ -169,7 +169,7 @@ func (f *Fit) learnPersons() {
 		// Centring used up one person.
 		determined := max(1e-3, (people-doubts[at]/f.Prior[at])*(people-1)/people)
 		spread[k], scale[k] = math.Sqrt(min(9, max(none, estimates[at]/determined))), math.Sqrt(estimates[at]+doubts[at])
-		if k >= head.Habits { // an axis has a variance of one, and Miss its strength
+		if k >= head.FirstAxis { // an axis has a variance of one, and Miss its strength
 			for _, p := range f.Persons {
 				p.Vector[k] /= spread[k]
 			}
@@ -196,7 +196,7 @@ func (f *Fit) decorrelate() {
 		return
 	}
 	var factor mat.Cholesky
-	if !factor.Factorize(mat.NewSymDense(f.width(), f.Prior).SliceSym(head.Habits, f.width())) {
+	if !factor.Factorize(mat.NewSymDense(f.width(), f.Prior).SliceSym(head.FirstAxis, f.width())) {
 		return
 	}
 	var lower, inverse mat.TriDense
@@ -210,7 +210,7 @@ func (f *Fit) decorrelate() {
 func (f *Fit) transform(m mat.Matrix) {
 	width := f.width()
 	whole := mat.NewDense(width, width, diagonal(slices.Repeat([]float64{1}, width)...))
-	whole.Slice(head.Habits, width, head.Habits, width).(*mat.Dense).Copy(m)
+	whole.Slice(head.FirstAxis, width, head.FirstAxis, width).(*mat.Dense).Copy(m)
 	var store vector
 	for _, p := range f.Persons {
 		copy(p.Vector, apply(store[:], whole.RawMatrix().Data, p.Vector))

@@ -54,14 +54,14 @@ func inputs(expected [][]float64, subject int) (x vector) {
 	return x
 }
 
-// AllowForSeen corrects what a head expects of some subjects, of which it was trained on the given share.
-func AllowForSeen(p *head.People, expected [][]float64, share float64) {
+// allowForSeen corrects what a head expects of some subjects, of which it was trained on the given share.
+func allowForSeen(p *head.People, expected [][]float64, share float64) {
 	shift := p.SeenShift
 	if shift == nil {
 		floats.Scale(1+share*p.Seen, expected[0])
 		return
 	}
-	width := head.Habits + p.Axes
+	width := head.FirstAxis + p.Axes
 	for i := range expected[0] {
 		x := inputs(expected, i)
 		for k, column := range expected {

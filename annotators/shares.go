@@ -14,12 +14,12 @@ import (
 	"pluralrm/model"
 )
 
-// Shares splits the variance within subjects, for a fit from Find. One share is that
+// shares splits the variance within subjects, for a fit from Find. One share is that
 // of people's offsets, and viewpoint that of the axes, with any use of the scale
 // that goes with them. Each is the variance among a subject's judges of the
 // posterior means, plus the posterior variance: so noise is not in it.
-func (f *Fit) Shares() (offsets, viewpoint, rest model.Figure) {
-	if reason := f.Lonely(); reason != "" {
+func (f *Fit) shares() (offsets, viewpoint, rest model.Figure) {
+	if reason := f.WhyNeedsModel(); reason != "" {
 		none := agreement.Undefined(reason)
 		return none, none, none
 	}
@@ -27,9 +27,9 @@ func (f *Fit) Shares() (offsets, viewpoint, rest model.Figure) {
 	// What a unit on each axis adds to a judgement, as a variance over the subjects.
 	strengths := make([]float64, width)
 	for k := range f.Axes {
-		with := f.Prior[(head.Habits+k)*width:]
-		strengths[head.Habits+k] = f.Strength(k) * math.Sqrt(f.trust)
-		strengths[head.Habits+k] += with[head.Slope] * with[head.Slope] * f.Miss[0]
+		with := f.Prior[(head.FirstAxis+k)*width:]
+		strengths[head.FirstAxis+k] = f.Strength(k) * math.Sqrt(f.trust)
+		strengths[head.FirstAxis+k] += with[head.Slope] * with[head.Slope] * f.Miss[0]
 	}
 	// Each part of the variance has a term for each judgement of a subject with several.
 	judged := f.panel(seq.Indices(f.Subjects()), func(i int, e entry) (float64, bool) { return float64(e.y), f.Judges(i) > 1 })
@@ -58,7 +58,7 @@ func (f *Fit) Shares() (offsets, viewpoint, rest model.Figure) {
 			for k, strength := range strengths {
 				apart, doubt, which := p.Vector[k]-centre[k], p.Covariance[k*(width+1)], min(k, 1)
 				parts[which][at] += strength * (apart*apart*n/(n-1) + doubt)
-				if k == head.Offset || k == head.Habits {
+				if k == head.Offset || k == head.FirstAxis {
 					known := 1 - doubt/f.Prior[k*(width+1)]
 					sure[which] += known * known / float64(len(total))
 				}
@@ -90,7 +90,7 @@ func (f *Fit) Shares() (offsets, viewpoint, rest model.Figure) {
 	for _, share := range []*model.Figure{&offsets, &viewpoint, &rest} {
 		share.Value, share.Low, share.High = min(1, share.Value), max(0, min(1, share.Low)), min(1, share.High)
 	}
-	if reason := f.Sparse(); reason != "" && f.Axes == 0 {
+	if reason := f.whyNoAxes(); reason != "" && f.Axes == 0 {
 		viewpoint = agreement.Undefined(reason)
 	}
 	if f.Pairs != nil {
@@ -101,7 +101,7 @@ func (f *Fit) Shares() (offsets, viewpoint, rest model.Figure) {
 
 // strengthError is the relative standard error of the first axis's strength, over subjects.
 func (f *Fit) strengthError() float64 {
-	targets, weights := f.Evidence(0)
+	targets, weights := f.evidence(0)
 	var squares, information float64
 	strength := f.Strength(0)
 	for i, w := range weights {
@@ -146,14 +146,14 @@ func skewedMargin(variance, margin float64) float64 {
 func unseen(p *agreement.Panel) float64 {
 	const times = 3.5
 	n, sizes := float64(len(p.Scores)), seq.Of(p.Items(), func(i int) float64 { return float64(p.Starts[i+1] - p.Starts[i]) })
-	ratio := times / math.Sqrt(n/stats.Carriers(p.Loads())*(n/stats.Carriers(sizes)-1))
+	ratio := times / math.Sqrt(n/stats.EffectiveSize(p.Loads())*(n/stats.EffectiveSize(sizes)-1))
 	return ratio / (1 + ratio)
 }
 
 // varianceRatios bounds, at 95%, the variance of all people over that of a panel's,
 // each of whom counts for the given part of a person.
 func varianceRatios(p *agreement.Panel, part float64) (least, most float64) {
-	chi := distuv.ChiSquared{K: max(1, part*stats.Carriers(p.Loads())-1)}
+	chi := distuv.ChiSquared{K: max(1, part*stats.EffectiveSize(p.Loads())-1)}
 	return chi.K / chi.Quantile(0.975), chi.K / chi.Quantile(0.025)
 }
 

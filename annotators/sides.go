@@ -52,7 +52,7 @@ func RateSides(ctx context.Context, h *head.Head, set *data.Set, e *Expectation)
 	if t.Len() == 0 {
 		return nil, nil
 	}
-	f, err := Place(ctx, t, *h.People, expected)
+	f, err := Infer(ctx, t, *h.People, expected)
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +68,7 @@ func RateSides(ctx context.Context, h *head.Head, set *data.Set, e *Expectation)
 func (f *Fit) raters(prompts []int) []rater {
 	byPerson := make([][]rater, len(f.Persons))
 	f.apart(promptFold(prompts), func(a int, p Person, entries []int) {
-		r := rater{person: a, entries: entries, vector: slices.Clone(p.Vector), signs: append([]float64{1}, p.Vector[head.Habits:]...)}
+		r := rater{person: a, entries: entries, vector: slices.Clone(p.Vector), signs: append([]float64{1}, p.Vector[head.FirstAxis:]...)}
 		if len(f.Camps) > 0 {
 			r.signs = f.campChances(p)
 		}

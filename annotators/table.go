@@ -78,8 +78,8 @@ func (l lists) transposed(others int) lists {
 	return to
 }
 
-// Ratings tabulates a set's ratings. Persons are numbered as in set.Annotators.
-func Ratings(set *data.Set, centre, unit float64) *Table {
+// ratingsOf tabulates a set's ratings. Persons are numbered as in set.Annotators.
+func ratingsOf(set *data.Set, centre, unit float64) *Table {
 	t, total := &Table{Centre: centre, Unit: unit}, 0
 	for i := range set.Len() {
 		total += len(set.AnnotatorsOf(i))
@@ -99,8 +99,8 @@ func Ratings(set *data.Set, centre, unit float64) *Table {
 	return t
 }
 
-// Votes tabulates a set's votes, as 1 for a pair's first item and -1 for its second.
-func Votes(set *data.Set) *Table {
+// votesOf tabulates a set's votes, as 1 for a pair's first item and -1 for its second.
+func votesOf(set *data.Set) *Table {
 	t := &Table{Unit: 1, Pairs: agreement.Pairs(set), oneSided: oneSided(set), bySubject: lists{start: []int{0}}}
 	votes, _ := agreement.NewVotePanel(set)
 	for s := range t.Pairs {
@@ -119,7 +119,7 @@ func Votes(set *data.Set) *Table {
 // Of tabulates a set's votes if it has any, and otherwise its ratings in their own standard units.
 func Of(set *data.Set) *Table {
 	if len(set.Votes()) > 0 {
-		return Votes(set)
+		return votesOf(set)
 	}
 	var all stats.Moments
 	for i := range set.Len() {
@@ -128,7 +128,7 @@ func Of(set *data.Set) *Table {
 			all.Squares += y.Squares
 		}
 	}
-	return Ratings(set, all.Mean, cmp.Or(math.Sqrt(all.Squares/max(1, all.N)), 1))
+	return ratingsOf(set, all.Mean, cmp.Or(math.Sqrt(all.Squares/max(1, all.N)), 1))
 }
 
 // panel lays out, for intervals, a number for each judgement that has one. The
@@ -163,16 +163,16 @@ func (t *Table) Len() int { return len(t.bySubject.entries) }
 // Subjects is the number of items or pairs.
 func (t *Table) Subjects() int { return t.bySubject.len() }
 
-// Count is the number of subjects that a person judged.
-func (t *Table) Count(person int) int { return len(t.byPerson.of(person)) }
+// count is the number of subjects that a person judged.
+func (t *Table) count(person int) int { return len(t.byPerson.of(person)) }
 
 // Judges is the number of people who judged a subject.
 func (t *Table) Judges(subject int) int { return len(t.bySubject.of(subject)) }
 
-// Repeaters counts the people who judged more than one subject. Only they can show an offset.
-func (t *Table) Repeaters() (n int) {
+// repeaters counts the people who judged more than one subject. Only they can show an offset.
+func (t *Table) repeaters() (n int) {
 	for a := range t.byPerson.len() {
-		n += min(1, t.Count(a)/2)
+		n += min(1, t.count(a)/2)
 	}
 	return n
 }

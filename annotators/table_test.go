@@ -12,7 +12,7 @@ import (
 )
 
 func TestATableAveragesRepeatsAndDropsUnnamedRatings(t *testing.T) {
-	table := Ratings(must(data.New([]data.Item{
+	table := ratingsOf(must(data.New([]data.Item{
 		{Ratings: []data.Rating{{Score: 5, Annotator: "b"}, {Score: 9}, {Score: 1, Annotator: "a"}, {Score: 3, Annotator: "b"}}},
 		{},
 		{Ratings: []data.Rating{{Score: 7, Annotator: "b"}}},
@@ -20,13 +20,13 @@ func TestATableAveragesRepeatsAndDropsUnnamedRatings(t *testing.T) {
 	if want := []entry{{0, -1}, {1, 0.5}}; !slices.Equal(table.bySubject.of(0), want) || table.Judges(1) != 0 || table.Len() != 3 {
 		t.Errorf("by subject: %+v", table.bySubject)
 	}
-	if want := []entry{{0, 0.5}, {2, 2}}; !slices.Equal(table.byPerson.of(1), want) || table.Repeaters() != 1 {
+	if want := []entry{{0, 0.5}, {2, 2}}; !slices.Equal(table.byPerson.of(1), want) || table.repeaters() != 1 {
 		t.Errorf("by person: %+v", table.byPerson)
 	}
 }
 
 func TestVotesCountAlikeWhicheverWayAPairIsPut(t *testing.T) {
-	table := Votes(must(data.New(make([]data.Item, 3),
+	table := votesOf(must(data.New(make([]data.Item, 3),
 		data.Vote{A: 2, B: 1, Share: 1, Annotator: "a"}, data.Vote{A: 1, B: 2, Share: 0, Annotator: "b"}, data.Vote{A: 1, B: 2, Share: 1},
 		data.Vote{A: 0, B: 2, Share: 0.5, Annotator: "b"})))
 	if !slices.Equal(table.bySubject.of(0), []entry{{1, 0}}) || !slices.Equal(table.bySubject.of(1), []entry{{0, -1}, {1, -1}}) || table.Pairs[1].A != 1 {

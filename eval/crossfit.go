@@ -50,7 +50,7 @@ func gaussianRatings(m *model.Model, set *data.Set) int {
 		return math.MaxInt
 	}
 	squares := seq.Of(set.Len(), func(i int) float64 { return stats.Summarise(set.Scores(i)).Error(m.Card().Scale.Mean) })
-	return max(1, int(3*stats.Carriers(squares)))
+	return max(1, int(3*stats.EffectiveSize(squares)))
 }
 
 // widenPicks does the same for picks, which may be nil.

@@ -23,7 +23,7 @@ func (t task) fitAnnotators(ctx context.Context, d draft) (draft, error) {
 	s := t.split
 	s.train = enoughForAnnotators(s.train, d.recipe.SplitSeed+1)
 	table, expected, err := t.tabulate(ctx, d, s.train)
-	if err != nil || table.Blind() != "" {
+	if err != nil || table.WhyNoOffsets() != "" {
 		return d, err
 	}
 	guide, err := t.newGuide(ctx, table, s.train)
@@ -47,7 +47,7 @@ func (t task) fitAnnotators(ctx context.Context, d draft) (draft, error) {
 			return d, err
 		}
 		// Learning bends people to the prior. What follows corrects them as a jury will have them.
-		if found, err = annotators.Place(ctx, table, found.People, expected); err != nil {
+		if found, err = annotators.Infer(ctx, table, found.People, expected); err != nil {
 			return d, err
 		}
 	}
@@ -99,10 +99,10 @@ func (t task) fitAxes(ctx context.Context, s split, d draft, found *annotators.F
 	if err != nil {
 		return d, err
 	}
-	heldPlaces := found.Places(heldTable, heldMeans[0], func(person int) (int, bool) {
+	heldPlaces := found.AxisTargets(heldTable, heldMeans[0], func(person int) (int, bool) {
 		return slices.BinarySearch(t.set.Annotators(), s.held.set.Annotators()[person])
 	})
-	train, held := s.examples(found.Places(found.Table, means, func(person int) (int, bool) { return person, true }), heldPlaces)
+	train, held := s.examples(found.AxisTargets(found.Table, means, func(person int) (int, bool) { return person, true }), heldPlaces)
 	if len(train.list) == 0 || len(held.list) == 0 {
 		return d, nil
 	}
@@ -125,7 +125,7 @@ func (t task) fitAxes(ctx context.Context, s split, d draft, found *annotators.F
 			axis = calibrate.Combine(0, []float64{math.Sqrt(found.Strength(k))}, axis)
 			// Ratings leave the axis's zero open: a constant on it can be traded for people's
 			// offsets, and a multiple of the mean for their slopes. But most items divide nobody.
-			with := found.Prior[(head.Habits+k)*(head.Habits+found.Axes):]
+			with := found.Prior[(head.FirstAxis+k)*(head.FirstAxis+found.Axes):]
 			zero := calibrate.Crowded(mean.Over(d.raw), axis.Over(d.raw), calibrate.Line{Bias: -with[head.Offset], Slope: -with[head.Slope]})
 			axes = append(axes, calibrate.Combine(-zero.Bias, []float64{1, -zero.Slope}, axis, mean))
 			d.People.Axes, d.People.Lean = len(axes), append(d.People.Lean, zero.Slope)

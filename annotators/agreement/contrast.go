@@ -45,7 +45,7 @@ func (p *Panel) Contrast(ctx context.Context, numbers []float64, most int) (c Co
 		ratings[prompt] += float64(p.Starts[i+1] - p.Starts[i])
 	}
 	if c.Item.Share.Value > 0 {
-		leak = c.Item.Share.Value / stats.Carriers(ratings)
+		leak = c.Item.Share.Value / stats.EffectiveSize(ratings)
 	}
 	if c.Offset, err = p.offsetShare(ctx, numbers, fit, leak, 10*(most+1)-1); err != nil {
 		return c, err
@@ -215,7 +215,7 @@ func (p *Panel) offsetShare(ctx context.Context, numbers, fit []float64, leak fl
 	unit := (1 + odds(value)) / whole
 	c := unit * chance / nu
 	spread := stats.Spread{Value: odds(value), Chance: unit * chance, Bar: odds(value) + unit*(bar-seen), Sources: []stats.Source{
-		{Floor: (2*nu + 2) * c * c, Slope: 4 * c, Freedom: stats.Carriers(weights) * (freedom - contrasts) / (freedom + 1)},
+		{Floor: (2*nu + 2) * c * c, Slope: 4 * c, Freedom: stats.EffectiveSize(weights) * (freedom - contrasts) / (freedom + 1)},
 		// The whole is itself a mean square, known as well as the ratings and the people allow.
 		{Floor: 2 * odds(value) * odds(value) / floats.Sum(worth), Freedom: math.Inf(1)},
 	}}

@@ -28,7 +28,7 @@ func (p *Panel) Evidence(ctx context.Context, predictions []model.Prediction, t 
 		marks := mark(func(p *model.Prediction) bool {
 			return p.Disagreement > t.Contested && (2*p.BetweenGroups*p.BetweenGroups >= p.Disagreement*p.Disagreement) == byGroups
 		})
-		_, fixed, err := p.Only(func(i int, _ int32) bool { return marks[i] > 0 }).GroupShares(ctx)
+		_, fixed, err := p.only(func(i int, _ int32) bool { return marks[i] > 0 }).GroupShares(ctx)
 		if err != nil {
 			return e, err
 		}

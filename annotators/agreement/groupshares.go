@@ -197,11 +197,11 @@ func (s *anova) interval(f share, order []int, seen total, permuted []totals) Te
 	}
 	// The interval is found for the odds, which have no ceiling.
 	theta, stretch := max(0, odds(value)), math.Pow(1+odds(value), 4)
-	prompts := stats.Carriers(sizes)
+	prompts := stats.EffectiveSize(sizes)
 	overPrompts := stretch * floats.Dot(byPrompt, byPrompt) * prompts / max(1, prompts-1)
 	overPeople, _, freedom := s.overPeople(s.jackknife(linear))
 
-	contrasts, people := s.contrasts(), max(3, stats.Carriers(s.Loads()))
+	contrasts, people := s.contrasts(), max(3, stats.EffectiveSize(s.Loads()))
 	byChance := stat.Variance(draws, nil)
 	// A permutation takes the groups' true difference for one among people, so that is removed.
 	c := math.Sqrt(max(0, byChance-noise) * (people + 1) / (2 * contrasts * max(1, people-contrasts-1)))

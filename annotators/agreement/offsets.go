@@ -66,10 +66,10 @@ func (p *Panel) offsetRatio() (ratio float64, worth []float64) {
 	return max(0.05, all/offset-1), worth
 }
 
-// Habits returns, for each rating, its person's offset as their other ratings
+// PersonOffsets returns, for each rating, its person's offset as their other ratings
 // show it, shrunk as far as those are few. Leaving the rating out keeps what
 // belongs to its item from passing for an offset.
-func (p *Panel) Habits() []float64 {
+func (p *Panel) PersonOffsets() []float64 {
 	ratio, _ := p.offsetRatio()
 	offsets := p.offsets(p.Person, len(p.Group), ratio)
 	own, sums, loads := p.With(p.less(offsets)).Centred(), make([]float64, len(p.Group)), p.Loads()
@@ -83,13 +83,12 @@ func (p *Panel) Habits() []float64 {
 	return own
 }
 
-// BeyondHabits returns each score less its group's offset and its person's.
-// Everyone must have a group.
-func (p *Panel) BeyondHabits() []float64 { return p.residuals(p.fitOffsets(nil, &Contrast{})) }
+// LessOffsets returns each score less its group's offset and its person's. Everyone must have a group.
+func (p *Panel) LessOffsets() []float64 { return p.residuals(p.fitOffsets(nil, &Contrast{})) }
 
 func (p *Panel) residuals(fit []float64) []float64 {
 	residuals := p.less(fit)
-	floats.Sub(residuals, p.With(residuals).Habits())
+	floats.Sub(residuals, p.With(residuals).PersonOffsets())
 	return residuals
 }
 

@@ -130,9 +130,9 @@ func (p *Panel) Regroup(groups int, of func(annotator int) int) *Panel {
 	return &q
 }
 
-// Only returns the panel with the ratings that keep accepts. Items and people
+// only returns the panel with the ratings that keep accepts. Items and people
 // keep their numbers.
-func (p *Panel) Only(keep func(item int, person int32) bool) *Panel {
+func (p *Panel) only(keep func(item int, person int32) bool) *Panel {
 	q := *p
 	q.Starts, q.Scores, q.Person = make([]int, 1, len(p.Starts)), make([]float64, 0, len(p.Scores)), make([]int32, 0, len(p.Scores))
 	for i := range p.Items() {
@@ -151,7 +151,7 @@ func (p *Panel) Labelled() *Panel {
 	if !slices.Contains(p.Group, -1) {
 		return p
 	}
-	return p.Only(func(_ int, person int32) bool { return p.Group[person] >= 0 })
+	return p.only(func(_ int, person int32) bool { return p.Group[person] >= 0 })
 }
 
 // ByGroup returns a panel for each group, with only its own items and people.

@@ -76,7 +76,7 @@ func TestJackknifeMatchesDeletion(t *testing.T) {
 				return sum
 			}
 			for j, got := range newANOVA(p, numbers, nil).jackknife(term) {
-				want := total(p) - total(p.Only(func(i int, person int32) bool { return i != j/4 || person != p.Person[j] }))
+				want := total(p) - total(p.only(func(i int, person int32) bool { return i != j/4 || person != p.Person[j] }))
 				if !(math.Abs(got-want) < 1e-9) {
 					t.Fatalf("share %d, numbers %v, rating %d: %v, want %v", f, numbers, j, got, want)
 				}
@@ -145,8 +145,8 @@ func TestOffsetsLeaveTheirOwnRatingOut(t *testing.T) {
 	before := NewPanel(setOf(t, items))
 	items[0].Ratings = slices.SortedFunc(slices.Values(items[0].Ratings), func(a, b data.Rating) int { return slices.Compare([]byte(a.Annotator), []byte(b.Annotator)) })
 	items[0].Ratings[0].Score += 10
-	offsets := before.Habits()
-	if moved := NewPanel(setOf(t, items)).Habits()[0] - offsets[0]; math.Abs(moved) > 0.02 {
+	offsets := before.PersonOffsets()
+	if moved := NewPanel(setOf(t, items)).PersonOffsets()[0] - offsets[0]; math.Abs(moved) > 0.02 {
 		t.Errorf("a rating moved its own offset by %v", moved)
 	}
 	if rest := before.With(floats.SubTo(offsets, before.Scores, offsets)).Centred(); math.Abs(floats.Dot(rest, rest)/(300*9)-1) > 0.08 {

@@ -34,10 +34,10 @@ func (p *Panel) StandsOut(group int, candidates []int) float64 {
 		}
 	}
 	t := (sides[1].Mean - sides[0].Mean) / floats.Norm(byPrompt, 2)
-	if sides[0].N == 0 || math.IsNaN(t) || stats.Carriers(own) < 2 {
+	if sides[0].N == 0 || math.IsNaN(t) || stats.EffectiveSize(own) < 2 {
 		return 1
 	}
-	overPrompts := min(1, float64(len(candidates))*stats.StudentTail(t, stats.Carriers(own)-1))
+	overPrompts := min(1, float64(len(candidates))*stats.StudentTail(t, stats.EffectiveSize(own)-1))
 	if !p.Sampled() {
 		return overPrompts
 	}

@@ -58,7 +58,7 @@ func Traits(ctx context.Context, set *data.Set, positions [][]float64, leastPeop
 
 // byAnnotator numbers people as the set numbers annotators, and leaves out ratings without one.
 func (p *Panel) byAnnotator(annotators int) *Panel {
-	q := p.Only(func(_ int, person int32) bool { return p.Annotator[person] >= 0 })
+	q := p.only(func(_ int, person int32) bool { return p.Annotator[person] >= 0 })
 	for j, person := range q.Person {
 		q.Person[j] = p.Annotator[person]
 	}

@@ -208,7 +208,7 @@ func TestAnAxisIsKeptOnlyIfItsOutputPredictsIt(t *testing.T) {
 	const n = 500
 	random := rand.New(rand.NewPCG(1, 2))
 	raw := seq.Of(n, func(int) []float64 { return deviates(random, 2) })
-	objective := Places{Axes: 2, Weights: slices.Repeat([]float64{1}, 2*n)}
+	objective := AxisTargets{Axes: 2, Weights: slices.Repeat([]float64{1}, 2*n)}
 	for _, row := range raw {
 		objective.Targets = append(objective.Targets, 4+0.5*row[0]+0.3*random.NormFloat64(), random.NormFloat64())
 	}

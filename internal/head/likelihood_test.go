@@ -30,8 +30,8 @@ func TestGradientsMatchFiniteDifferences(t *testing.T) {
 			voteLoss: voteLoss{make([]Pair, 1)}, Sizes: make([]float64, 3), Pooled: []Forecast{{Mean: 0.3, Variance: 1.5}, {Mean: -1, Variance: 4}},
 			Cells: [][]GroupPair{{{Pair{B: 1, ForA: 2.5, ForB: 0.5}, 0}, {Pair{B: 1, ForB: 4}, 2}}},
 		},
-		"places":        Places{Axes: 2, Targets: []float64{1, -2}, Weights: []float64{0.3, 0.8}},
-		"pairs' places": Places{Axes: 2, Pairs: make([]Pair, 1), Targets: []float64{1, -2}, Weights: []float64{0.3, 0.8}},
+		"places":        AxisTargets{Axes: 2, Targets: []float64{1, -2}, Weights: []float64{0.3, 0.8}},
+		"pairs' places": AxisTargets{Axes: 2, Pairs: make([]Pair, 1), Targets: []float64{1, -2}, Weights: []float64{0.3, 0.8}},
 		"groups":        contrast{calibrate.Residuals{Groups: 3, ItemVariance: 0.4, Cells: [][]calibrate.Cell{{cell(0, 4, 0.5), cell(2, 1, -1)}, {cell(1, 2, 0.3)}}}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -105,7 +105,7 @@ func (c levelCounts) trust(held calibrate.Held, departures [][]float64, slopes i
 	// The ratings of an item, and the items of a prompt, are worth less than as many independent ones.
 	dispersion := max(1, misses/expectedMisses, floats.Dot(scores, scores)/information)
 	// They count for no more than normal errors would.
-	return stats.Trust(2*gain/dispersion-float64(slopes), min(stats.Carriers(squares), float64(len(squares))/3))
+	return stats.Trust(2*gain/dispersion-float64(slopes), min(stats.EffectiveSize(squares), float64(len(squares))/3))
 }
 
 // over returns the rows' values for each item.

@@ -179,7 +179,7 @@ func (o ordinalLoss) leastVariances(means []float64, disagreement bool) (least, 
 	errors, weights := o.errors(means), o.weights()
 	least = stat.Mean(errors, weights)
 	floats.Mul(errors, weights)
-	least *= stats.LeastShare(stats.Carriers(errors))
+	least *= stats.LeastShare(stats.EffectiveSize(errors))
 	if bound = least; disagreement {
 		spreads, freedom := seq.Map(o.Targets, func(t Target) float64 { return t.Spread }), seq.Map(o.Targets, func(t Target) float64 { return t.Freedom })
 		calibrate.KeepPositive(spreads, freedom)

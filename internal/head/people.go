@@ -11,24 +11,24 @@ import (
 	"pluralrm/internal/stats"
 )
 
-// ViewpointBlock has the item's place on each axis of People, in the units of the ratings.
+// ViewpointBlock has the item's position on each axis of People, in the units of the ratings.
 const ViewpointBlock = "viewpoint_head"
 
-// A person is a vector: two habits, then a place on each axis. In standard
-// units, that person rates an item of mean z and axes v at
+// A person is a vector: an offset, a slope, and a position on each axis. In
+// standard units, that person rates an item of mean z and axes v at
 //
 //	z + offset + slope*z + axes·v
 const (
 	Offset = iota
 	Slope
-	Habits // their number, and the place of the first axis
+	FirstAxis
 )
 
 // MaxAxes is the most axes of viewpoint.
 const MaxAxes = 4
 
 // People is what a head knows of annotators in general, in standard units. It
-// is all that is needed to place a person from their ratings.
+// is all that is needed to estimate a person from their ratings.
 type People struct {
 	Axes int `json:"axes"`
 	// Prior is the covariance of a person's vector, row after row. Each axis has
@@ -75,7 +75,7 @@ func (p *People) check() error {
 	if p == nil {
 		return nil
 	}
-	width := Habits + p.Axes
+	width := FirstAxis + p.Axes
 	if p.Axes < 0 || p.Axes > MaxAxes || len(p.Prior) != width*width || len(p.Placed) != width*width || len(p.Miss) != 1+p.Axes || len(p.Lean) != p.Axes || !(p.Noise > 0) ||
 		p.SeenShift != nil && len(p.SeenShift) != (1+p.Axes)*width ||
 		len(p.Camps) > 0 && len(p.Within) != p.Axes*p.Axes || slices.ContainsFunc(p.Camps, func(c Camp) bool { return len(c.Centre) != p.Axes }) {
@@ -110,7 +110,7 @@ type Jury struct {
 
 // NewJury sums up people, with their noise variances and weights that add up to one.
 func (p *People) NewJury(vectors [][]float64, noise, weights []float64) *Jury {
-	width := Habits + p.Axes
+	width := FirstAxis + p.Axes
 	j := &Jury{Mean: make([]float64, width), Covariance: make([]float64, width*width), Noise: floats.Dot(noise, weights) / p.Noise}
 	for a, vector := range vectors {
 		floats.AddScaled(j.Mean, weights[a], vector)
@@ -121,7 +121,7 @@ func (p *People) NewJury(vectors [][]float64, noise, weights []float64) *Jury {
 			floats.AddScaled(j.Covariance[k*width:][:width], weights[a]*d, apart)
 		}
 		if len(held) > 0 {
-			held[p.nearestCamp(vector[Habits:])] += weights[a]
+			held[p.nearestCamp(vector[FirstAxis:])] += weights[a]
 		}
 	}
 	for c, camp := range p.Camps {
@@ -130,7 +130,7 @@ func (p *People) NewJury(vectors [][]float64, noise, weights []float64) *Jury {
 		}
 	}
 	if len(p.Camps) == 0 {
-		j.Sides = cloudSides(j.Mean[Habits:], func(k int) float64 { return math.Sqrt(j.Covariance[(Habits+k)*(width+1)]) })
+		j.Sides = axisSides(j.Mean[FirstAxis:], func(k int) float64 { return math.Sqrt(j.Covariance[(FirstAxis+k)*(width+1)]) })
 	}
 	return j
 }
@@ -151,12 +151,12 @@ func (p *People) Sides() (sides [][]float64) {
 		sides = append(sides, camp.Centre)
 	}
 	if sides == nil {
-		return cloudSides(make([]float64, p.Axes), func(int) float64 { return 1 })
+		return axisSides(make([]float64, p.Axes), func(int) float64 { return 1 })
 	}
 	return sides
 }
 
-func cloudSides(centre []float64, spread func(axis int) float64) (sides [][]float64) {
+func axisSides(centre []float64, spread func(axis int) float64) (sides [][]float64) {
 	for k := range 2 * len(centre) {
 		side := slices.Clone(centre)
 		side[k/2] += float64(1-2*(k%2)) * spread(k/2)
@@ -177,7 +177,7 @@ const LeastRest = 0.1
 func (h *Head) ForJury(f Forecast, axes []float64, j *Jury) Forecast {
 	// What each element of a person's vector multiplies, in the units of the ratings.
 	p, z := h.People, (f.Mean-h.ScoreCentre)/h.ScoreScale
-	var store [Habits + MaxAxes]float64
+	var store [FirstAxis + MaxAxes]float64
 	features := append(append(store[:0], h.ScoreScale, h.ScoreScale*z), axes...)
 	floats.Scale(p.Reached(z), features)
 	variance := func(covariance []float64) (sum float64) {
@@ -196,9 +196,9 @@ func (h *Head) ForJury(f Forecast, axes []float64, j *Jury) Forecast {
 	return own
 }
 
-// Places is the objective of the viewpoint block: weighted squared error on each
+// AxisTargets is the objective of the viewpoint block: weighted squared error on each
 // axis. An example is an item, or a pair whose target is its first item less its second.
-type Places struct {
+type AxisTargets struct {
 	Axes  int
 	Pairs []Pair // nil for items
 	// Targets and Weights have Axes numbers for each example.
@@ -206,15 +206,15 @@ type Places struct {
 }
 
 // Layout implements Objective.
-func (p Places) Layout() Layout {
+func (p AxisTargets) Layout() Layout {
 	return Layout{Rows: 1 + min(1, len(p.Pairs)), Term: make([]int, p.Axes)}
 }
 
 // Len implements Objective.
-func (p Places) Len() int { return len(p.Targets) / p.Axes }
+func (p AxisTargets) Len() int { return len(p.Targets) / p.Axes }
 
 // Item implements Objective.
-func (p Places) Item(example, row int) int {
+func (p AxisTargets) Item(example, row int) int {
 	if p.Pairs == nil {
 		return example
 	}
@@ -222,10 +222,12 @@ func (p Places) Item(example, row int) int {
 }
 
 // Weight implements Objective.
-func (p Places) Weight(example int) float64 { return floats.Sum(p.Weights[example*p.Axes:][:p.Axes]) }
+func (p AxisTargets) Weight(example int) float64 {
+	return floats.Sum(p.Weights[example*p.Axes:][:p.Axes])
+}
 
 // Loss implements Objective.
-func (p Places) Loss(example int, out, grad, terms []float64, per Per) {
+func (p AxisTargets) Loss(example int, out, grad, terms []float64, per Per) {
 	for k := range p.Axes {
 		miss, weight := out[k]-p.Targets[example*p.Axes+k], per.Rating*p.Weights[example*p.Axes+k]
 		if p.Pairs != nil {
@@ -238,7 +240,7 @@ func (p Places) Loss(example int, out, grad, terms []float64, per Per) {
 
 // Calibrate regresses an axis's held-out targets on the ensembles' outputs, and
 // reports whether those predict it by two standard errors.
-func (p Places) Calibrate(axis int, held calibrate.Held) (calibrate.Affine, bool) {
+func (p AxisTargets) Calibrate(axis int, held calibrate.Held) (calibrate.Affine, bool) {
 	var fit stats.Regression
 	var raw [][]float64
 	for _, e := range held.Examples {
@@ -253,6 +255,6 @@ func (p Places) Calibrate(axis int, held calibrate.Held) (calibrate.Affine, bool
 	if _, slopes := fit.Fit(stats.Predictor{Values: calibrate.Average(rivals).Over(raw), Rising: true, Doubt: 1}); slopes[0] == 0 {
 		return calibrate.Affine{}, false
 	}
-	place, _ := calibrate.Stack(fit, raw, rivals, nil)
-	return calibrate.Centred(held.Raw, place)[0], len(place.Terms) > 0
+	position, _ := calibrate.Stack(fit, raw, rivals, nil)
+	return calibrate.Centred(held.Raw, position)[0], len(position.Terms) > 0
 }

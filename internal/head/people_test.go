@@ -21,7 +21,7 @@ func TestAJurysForecastIsTheMixtureOfItsMembers(t *testing.T) {
 	vectors, noise, weights := seq.Of(4, func(int) []float64 { return deviates(random, 3) }), []float64{0.2, 0.5, 1, 0.7}, []float64{0.1, 0.2, 0.3, 0.4}
 	pooled, axes := Forecast{Mean: 4, Variance: 1.5, Disagreement: 1.2}, []float64{0.8}
 	// At z = 0.5 the reach is 1.05.
-	means := seq.Map(vectors, func(v []float64) float64 { return 4 + 1.05*(2*v[Offset]+2*0.5*v[Slope]+0.8*v[Habits]) })
+	means := seq.Map(vectors, func(v []float64) float64 { return 4 + 1.05*(2*v[Offset]+2*0.5*v[Slope]+0.8*v[FirstAxis]) })
 	for a, vector := range vectors {
 		own := h.ForJury(pooled, axes, h.People.NewJury([][]float64{vector}, noise[a:a+1], []float64{1}))
 		closeTo(t, "a member's mean", own.Mean, means[a], 1e-12)

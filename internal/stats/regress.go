@@ -120,7 +120,7 @@ func (r Regression) Fit(predictors ...Predictor) (intercept float64, slopes []fl
 // carriers counts the observations that carry Y's variance or, where Y is one, its total.
 func (r Regression) carriers() float64 {
 	mean := stat.Mean(r.Y, r.Weight)
-	return Carriers(seq.Of(len(r.Y), func(i int) float64 {
+	return EffectiveSize(seq.Of(len(r.Y), func(i int) float64 {
 		if r.Family == Squares {
 			return r.Weight[i] * (r.Y[i] - mean) * (r.Y[i] - mean)
 		}

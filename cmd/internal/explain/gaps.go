@@ -54,7 +54,7 @@ func newGaps(s Sides, large func(side int) bool) *gaps {
 	s.Panel = s.Panel.Labelled()
 	p := s.Panel
 	g := &gaps{
-		Sides: s, residuals: p.With(p.BeyondHabits()).Centred(), cells: make([][]cell, p.Items()),
+		Sides: s, residuals: p.With(p.LessOffsets()).Centred(), cells: make([][]cell, p.Items()),
 		sums: make([]sideSums, p.Groups), records: make([]record, len(p.Group)),
 	}
 	place := make([]int, p.Groups) // in the item's cells, from 1

@@ -58,17 +58,17 @@ func newForecast(p model.Prediction, offsets []float64) Forecast {
 // ratings alone confirm; where they show no viewpoint, the predicted one stands.
 func Spreads(ctx context.Context, set *data.Set, forecasts []Forecast) ([]Spread, error) {
 	p := agreement.NewPanel(set)
-	spreads, groups := make([]Spread, set.Len()), groupVariances(p.With(floats.SubTo(make([]float64, len(p.Scores)), p.Scores, p.Habits())), forecasts)
+	spreads, groups := make([]Spread, set.Len()), groupVariances(p.With(floats.SubTo(make([]float64, len(p.Scores)), p.Scores, p.PersonOffsets())), forecasts)
 	for i, f := range forecasts {
 		y := stats.Summarise(set.Scores(i))
 		spreads[i] = Spread{Basis: model.Observed, Mean: y.Mean, Variance: y.Variance(), Habits: math.NaN(), Viewpoints: f.viewpoints, Groups: groups[i]}
 	}
-	if t := annotators.Of(set); p.Named() && t.Pairs == nil && t.Lonely() == "" {
+	if t := annotators.Of(set); p.Named() && t.Pairs == nil && t.WhyNeedsModel() == "" {
 		fit, err := annotators.Find(ctx, t, nil, nil)
 		if err != nil {
 			return nil, err
 		}
-		for i, habits := range fit.Habits() {
+		for i, habits := range fit.StyleVariances() {
 			if fit.Judges(i) < 2 {
 				continue
 			}
@@ -86,7 +86,7 @@ func viewpoints(fit *annotators.Fit, item int, annotators []int32) float64 {
 	var views []float64
 	for _, a := range annotators {
 		if a >= 0 {
-			views = append(views, fit.Unit*floats.Dot(fit.Persons[a].Vector[head.Habits:], fit.Subject(item)[1:]))
+			views = append(views, fit.Unit*floats.Dot(fit.Persons[a].Vector[head.FirstAxis:], fit.Subject(item)[1:]))
 		}
 	}
 	return stats.Summarise(views).Variance()

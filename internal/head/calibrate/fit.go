@@ -125,7 +125,7 @@ func GroupVariances(misses []Miss, groups int) (logVar []float64, narrowing floa
 	}
 	prior := stats.PriorVariance(estimates, variances)
 	// A group may have missed the rare large errors by chance, and so may all.
-	carriers, ratings := stats.Carriers(squares), floats.Sum(fit.Weight)
+	carriers, ratings := stats.EffectiveSize(squares), floats.Sum(fit.Weight)
 	bias = max(bias, math.Log(stats.LeastShare(carriers)))
 	for g, e := range estimates {
 		least := stats.LeastShare(carriers * excess[g].N / ratings)
