@@ -155,7 +155,7 @@ func (f *annotatorsFlags) showJury(c *cobra.Command) error {
 func (f *annotatorsFlags) load(c *cobra.Command, args []string) (*model.Model, *data.Set, []string, error) {
 	withModel := isCheckpoint(args[0])
 	adjust := func(o *data.Options) {
-		o.NoEmbeddings, o.Comparisons, o.Traits = !withModel, f.comparisons, f.input.annotators != ""
+		o.NoEmbeddings, o.Comparisons, o.Traits = !withModel, f.comparisons, f.input.Annotators != ""
 	}
 	if !withModel {
 		set, err := f.input.load(c, args, adjust)

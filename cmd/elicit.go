@@ -100,7 +100,7 @@ func (f *elicitFlags) run(c *cobra.Command, args []string) error {
 	if err != nil {
 		return about(args[1:], err)
 	}
-	predictions, doubts, err := audit.Predict(c.Context(), m, set, trained.Folds)
+	predictions, warnings, err := audit.Predict(c.Context(), m, set, trained.Folds)
 	if err != nil {
 		return about(args[1:], err)
 	}
@@ -113,7 +113,7 @@ func (f *elicitFlags) run(c *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	result, err := pool.Elicit(c.Context(), answers, doubts.Warnings(), f.opts)
+	result, err := pool.Elicit(c.Context(), answers, warnings, f.opts)
 	if err != nil {
 		return err
 	}

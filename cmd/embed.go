@@ -170,7 +170,7 @@ func (f *embedFlags) check(c *cobra.Command, inputs []string) error {
 		return fault.Badf("--on-bad-row %q is not stop, skip or null", f.onBadRow)
 	case f.copies < 0 || f.copies > 100_000:
 		return fault.Badf("--junk-copies must be from 0 to 100000")
-	case len(f.input.embeddings) > 0:
+	case len(f.input.Embeddings) > 0:
 		return fault.Badf("--embeddings reads embeddings, and embed makes them; leave it out")
 	case err != nil:
 		return err

@@ -67,7 +67,7 @@ trained, and how well it did on held-out prompts.`,
 				return inspectTraits(c, &in, args, asJSON, &out)
 			}
 			set, err := in.load(c, args, func(o *data.Options) { o.NoEmbeddings, o.Comparisons = true, comparisons })
-			if comparisons == "" && (fault.IsBad(err) && in.ratings != "" || err == nil && !agreement.Judged(set)) {
+			if comparisons == "" && (fault.IsBad(err) && in.Ratings != "" || err == nil && !agreement.Judged(set)) {
 				in.suggest(c, args)
 			}
 			if err != nil {
@@ -137,7 +137,7 @@ func writeGaps(c *cobra.Command, set *data.Set, out *outputFlags) (*inspect.GapS
 
 // inspectTraits writes a row for each column of the annotators' file.
 func inspectTraits(c *cobra.Command, in *inputFlags, paths []string, asJSON bool, out *outputFlags) error {
-	if in.annotators == "" {
+	if in.Annotators == "" {
 		return fault.Badf("--traits needs a table with a row for each annotator: give --annotators FILE")
 	}
 	format, err := out.resolve(c)
@@ -150,7 +150,7 @@ func inspectTraits(c *cobra.Command, in *inputFlags, paths []string, asJSON bool
 	}
 	defer func() { _ = set.Close() }()
 	if len(set.Traits()) == 0 {
-		return fault.Badf("%s has no column beside the annotators' ids; add one for each trait", in.annotators)
+		return fault.Badf("%s has no column beside the annotators' ids; add one for each trait", in.Annotators)
 	}
 	effects, err := watched(c, func(ctx context.Context) ([]agreement.TraitEffect, error) { return inspect.Traits(ctx, set) })
 	if err != nil {

@@ -2,7 +2,6 @@ package cmd
 
 import (
 	"cmp"
-	"errors"
 	"io"
 	"io/fs"
 	"os"
@@ -188,18 +187,16 @@ func inputHolding(file fs.FileInfo, inputs []string) string {
 }
 
 // pathHolds reports whether path is the file, or a folder with the file in it.
-func pathHolds(path string, file fs.FileInfo) bool {
-	info, err := os.Stat(path)
-	if err != nil || !info.IsDir() {
-		return err == nil && os.SameFile(info, file)
+func pathHolds(path string, file fs.FileInfo) (found bool) {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		path += string(filepath.Separator) // which makes the walk enter a folder that path only links to
 	}
-	errFound := errors.New("found")
-	// The separator makes the walk enter a folder that path only links to.
-	err = filepath.WalkDir(path+string(filepath.Separator), func(name string, _ fs.DirEntry, _ error) error {
+	_ = filepath.WalkDir(path, func(name string, _ fs.DirEntry, _ error) error {
 		if info, err := os.Stat(name); err == nil && os.SameFile(info, file) {
-			return errFound
+			found = true
+			return fs.SkipAll
 		}
 		return nil
 	})
-	return errors.Is(err, errFound)
+	return found
 }

@@ -13,7 +13,7 @@ import (
 
 // registerAttributes adds the flag of the commands that read several attributes at once.
 func (f *inputFlags) registerAttributes(c *cobra.Command) {
-	c.Flags().StringSliceVar(&f.attributes, "attributes", nil,
+	c.Flags().StringSliceVar(&f.Attributes, "attributes", nil,
 		"read several rated `ATTRIBUTES`: columns, a pattern with * and ?, or names to put for {} in the other flags, as in --score-columns '{}_*'")
 }
 

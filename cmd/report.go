@@ -120,7 +120,7 @@ func (f *reportFlags) run(c *cobra.Command, args []string) error {
 	f.opts.Title, f.opts.ListBytes = cmp.Or(f.opts.Title, reportTitle(args)), f.listSize<<20
 	f.input.onOneScale = "the report draws ratings"
 	m, set, err := f.input.loadWithAttributes(c, args, f.comparisons, f.extra.groupFiles(), func(o *data.Options) {
-		o.Comparisons, o.Traits = f.comparisons, f.input.annotators != ""
+		o.Comparisons, o.Traits = f.comparisons, f.input.Annotators != ""
 	})
 	if err != nil {
 		return err

@@ -96,7 +96,7 @@ func (f *scoringFlags) prepare(c *cobra.Command, modelPath string, opts scoring.
 	if j.audienceColumn, err = opts.AudienceColumn(f.groupColumn, f.annotatorColumn); err != nil {
 		return nil, err
 	}
-	if f.annotatorColumn != "" && f.input.ratings != "" {
+	if f.annotatorColumn != "" && f.input.Ratings != "" {
 		return nil, fault.Badf("--annotator-column reads DATA, and scoring does not join --ratings: give DATA a row for each item and person, or measure those ratings with pluralrm eval MODEL DATA --ratings FILE --jury FILE")
 	}
 	if j.audienceColumn != "" {

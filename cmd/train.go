@@ -169,7 +169,7 @@ func (f *trainFlags) read(c *cobra.Command, paths []string) (set *data.Set, err 
 		return nil, err
 	}
 	if f.val != "" {
-		if len(f.input.embeddings) > 0 {
+		if len(f.input.Embeddings) > 0 {
 			note(c, "--embeddings belongs to DATA alone, so --val must hold its own")
 		}
 		f.opts.Validation, err = f.input.load(c, []string{f.val}, func(o *data.Options) {

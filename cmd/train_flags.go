@@ -121,11 +121,11 @@ func (f *trainFlags) check(c *cobra.Command) error {
 			return fault.Badf("--%s must be above 0", name)
 		}
 	}
-	switch several := len(f.input.attributes) > 0; {
+	switch several := len(f.input.Attributes) > 0; {
 	case several && attributeOf(c) != "":
 		return fault.Badf("--attributes trains several and --attribute one; keep one")
 	case several && f.opts.Overall != "":
-		f.input.attributes = append(f.input.attributes, f.opts.Overall)
+		f.input.Attributes = append(f.input.Attributes, f.opts.Overall)
 	}
 	f.opts.About = map[string]string{}
 	for _, pair := range f.about {

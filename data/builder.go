@@ -70,7 +70,7 @@ func (b *builder) finish() (*content, error) {
 			return nil, err
 		}
 	}
-	b.findTwins()
+	b.findDuplicates()
 	return new(b.content), nil
 }
 

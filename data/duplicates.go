@@ -138,11 +138,11 @@ func (l *loader) placePair(pair []entry, places []vectors.Place) (items [2]int, 
 	return items, nil
 }
 
-// reportTwins counts the items that repeat others, and says which column would
+// reportDuplicates counts the items that repeat others, and says which column would
 // make each one item.
-func (l *loader) reportTwins(s *Set, first *layout) {
+func (l *loader) reportDuplicates(s *Set, first *layout) {
 	repeats, example := 0, 0
-	for i := range s.all.twins {
+	for i := range s.all.originals {
 		if s.Original(i) != i {
 			if repeats++; repeats == 1 {
 				example = i
@@ -175,7 +175,7 @@ func (l *loader) reportTwins(s *Set, first *layout) {
 			if r := first.ratings.first(); r != nil && !r.long && len(r.scores) == 1 {
 				flags += " --column " + table.ShellWord("score="+first.columns[r.scores[0]])
 			}
-			if first.promptIDs != nil && s.all.leaders != nil {
+			if first.promptIDs != nil && s.all.clusters != nil {
 				flags += " --column " + table.ShellWord("prompt_id="+column)
 			}
 			l.in.warnf("%s. The column %q looks like the real id: to pool each item's ratings, read it with %s", text, column, flags)

@@ -2,7 +2,6 @@ package data
 
 import (
 	"cmp"
-	"iter"
 	"strings"
 
 	"pluralrm/internal/cell"
@@ -31,9 +30,9 @@ type entry struct {
 	textHash, vectorHash     uint64
 }
 
-// entry reads all of the current row but its embedding, given the rows before the chunk.
-func (l *layout) entry(before int) entry {
-	e := entry{position: l.position(l.row), at: l.row, repeat: l.long}
+// readEntry reads all of the current row but its embedding, given the rows before the chunk.
+func (l *layout) readEntry(e *entry, before int) {
+	e.position, e.at, e.repeat = l.position(l.row), l.row, l.long
 	e.ID, e.PromptID = l.rowID(before), l.id(l.promptIDs)
 	e.namesPrompt = e.PromptID != (ID{})
 	l.excusing(e.namesPrompt, func() { e.Prompt = l.text(l.prompts) })
@@ -55,8 +54,9 @@ func (l *layout) entry(before int) entry {
 	if l.ratings != nil && l.fault == nil {
 		e.ratings = l.ratings.read(l.file)
 	}
-	e.err = ofItem(l.fault, e.ID)
-	return e
+	if l.fault != nil {
+		e.err = ofItem(l.fault, e.ID)
+	}
 }
 
 // excusing reads text, and forgives its faults if it is needless and Options.NoText drops it.
@@ -64,18 +64,6 @@ func (l *layout) excusing(needless bool, read func()) {
 	earlier := l.fault
 	if read(); needless && l.in.NoText {
 		l.fault = earlier
-	}
-}
-
-// items returns a row's one item, or the chosen and the rejected one of a pair.
-func (l *layout) items(e entry, paired bool) iter.Seq2[int, entry] {
-	return func(yield func(int, entry) bool) {
-		if !paired {
-			l.settle(&e, e.ID)
-			yield(0, e)
-		} else if both := l.pair(e); yield(0, both[0]) {
-			yield(1, both[1])
-		}
 	}
 }
 
@@ -98,20 +86,21 @@ func (l *layout) settle(e *entry, rowID ID) {
 
 // identity is what a long table's rows of one item share beside their embedding.
 // A ranked response's id is its place, which may differ from person to person.
-func (l *layout) identity(e entry) ID {
+func (l *layout) identity(e *entry) ID {
 	if l.ranked {
 		return e.PromptID
 	}
 	return e.ID
 }
 
-func (l *layout) pair(e entry) [2]entry {
+// pair turns a row's entry into its chosen and its rejected item.
+func (l *layout) pair(e entry) []entry {
 	l.row, l.fault = e.at, e.err
 	var sides [2]chat.Exchange
 	if l.pairTexts[0] != nil && l.fault == nil {
 		l.excusing(true, func() { sides = l.pairExchanges(e.Prompt) })
 	}
-	both := [2]entry{e, e}
+	both := []entry{e, e}
 	for k, side := range []string{colChosen, colRejected} {
 		item := &both[k]
 		item.ID, item.ratings, item.repeat, item.paired, item.err = TextID(e.ID.Key()+"/"+side), nil, true, true, l.fault

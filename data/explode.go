@@ -77,18 +77,6 @@ func (f *file) explode(p piece, lists []ref) (all []piece, err error) {
 	return all, nil
 }
 
-// replaced returns v with another value at a path of fields.
-func replaced(v cell.Value, path string, by cell.Value) cell.Value {
-	if by.Name = v.Name; path == "" {
-		return by
-	}
-	v = opened(v)
-	k, rest := stepInto(v, path)
-	v.Items, v.Name = slices.Clone(v.Items), by.Name
-	v.Items[k] = replaced(v.Items[k], rest, by)
-	return v
-}
-
 // nameItems adds a step that makes each piece an item, whose id is its row's and its
 // place, or else its number. Where nothing else names a prompt, the row's id does; if
 // the row is known to hold one prompt's responses, so does its number.

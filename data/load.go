@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
 	"unicode/utf8"
 
@@ -26,7 +24,16 @@ func Load(ctx context.Context, paths []string, opts Options) (*Set, error) {
 	return load(ctx, paths, opts, memory.Limit()/4)
 }
 
-// loader is a builder with the counts that Load reports.
+// loader builds a Set. A row takes this way to it:
+//
+//	paths.go, run.go         which files are read, one after another
+//	internal/source          a file's format, whose reader gives chunks of columns
+//	file.go, columns.go      columns by name or path, and rows that expand.go divides
+//	layout.go, entry.go      which column plays which part, and a row's item
+//	ratings.go, votes.go     its judgements, and in raters.go who gave them
+//	stream.go                batches of such items, with their embeddings
+//	load.go, join.go         each item once, with the side files' judgements
+//	doubts.go                the refusal of a reading that is likely wrong
 type loader struct {
 	*builder
 	in      *input
@@ -222,91 +229,12 @@ func (l *loader) origin(item int) position {
 	return position{l.files.list[o[0]], int(o[1]), int(o[2])}
 }
 
-func (l *loader) joinSideFiles() error {
-	in := l.in
-	for _, s := range in.surveys {
-		if err := l.joinSurvey(s); err != nil {
-			return err
-		}
-	}
-	if in.surveys != nil && len(l.judged[0].scores) == 0 {
-		return fault.Badf("%s holds no ratings%s", in.surveys[0].Name, in.leftOut())
-	}
-	if in.Ratings != "" {
-		if err := l.joinRatingFiles(); err != nil {
-			return err
-		}
-	}
-	if in.Comparisons != "" {
-		before := len(l.judged[0].votes)
-		if err := in.eachFile(in.Comparisons, l.joinVotes); err != nil {
-			return err
-		}
-		if err := l.reportStrays(in, in.Comparisons, "vote", l.strayVotes, len(l.judged[0].votes)-before); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// joinRatingFiles reads the one table of ratings, or that of each attribute.
-func (l *loader) joinRatingFiles() error {
-	readers := []*input{l.in}
-	if slices.ContainsFunc(l.in.attributes, func(own *input) bool { return own.Ratings != l.in.Ratings }) {
-		readers = l.in.attributes
-	}
-	for _, in := range readers {
-		if err := in.eachFile(in.Ratings, l.joinRatings); err != nil {
-			return err
-		}
-	}
-	for k, in := range l.in.perAttribute() {
-		if err := l.reportStrays(in, in.Ratings, "rating", l.judged[k].strays, len(l.judged[k].scores)); err != nil {
-			return in.about(err)
-		}
-	}
-	return nil
-}
-
-// checkOptions refuses a flag that no file had a use for.
-func (l *loader) checkOptions(in *input, data *file) error {
-	if l.in.surveys != nil {
-		data = l.in.surveys[0].file
-	}
-	if err := cmp.Or(in.checkConditions(data, false), l.in.conclude(), in.conclude()); err != nil {
-		return err
-	}
-	for _, name := range slices.Sorted(maps.Keys(in.Columns)) {
-		unread := in.Shared && slices.Contains([]string{colEmbedding, colA, colB, colWinner}, name)
-		if spec := in.Columns[name]; !in.mapped[in.mapping(name)] && !unread && data.described(spec) == nil {
-			data.lacks(spec, "correct --column "+name+"="+spec)
-		}
-	}
-	const votes, ratings = "no column of winners was read; name it with --column winner=NAME, in DATA that holds pairs or in --comparisons FILE", "no ratings were read"
-	for _, flag := range []struct {
-		name, reason string
-		given, used  bool
-	}{
-		{"--winner-map", votes, len(in.WinnerMap) > 0, in.used["winners"]},
-		{"--column winner=", "the rows are no pairs; name their sides with --column chosen=A --column rejected=B", in.Columns[colWinner] != "", in.used["winners"]},
-		{"--column a= or b=", "it serves --comparisons FILE; for a pair in each row of DATA, use --column chosen=A --column rejected=B", in.Columns[colA]+in.Columns[colB] != "", in.Comparisons != ""},
-		{"--score-map", ratings, len(in.ScoreMap) > 0, in.used["ratings"] || len(l.judged[0].votes) == 0},
-		{"--scale", ratings, in.Scale != [2]float64{}, in.used["ratings"] || len(l.judged[0].votes) == 0},
-		{"--header", "no text file or sheet needs it", in.Header != 0, in.used["--header"]},
-	} {
-		if flag.given && !flag.used && !in.Shared {
-			data.fail(fault.Badf("%s has no effect: %s", flag.name, flag.reason))
-		}
-	}
-	return cmp.Or(data.err, in.checkSplit(data))
-}
-
 // report says what a reader of the Set could not tell, or might overlook.
 func (l *loader) report(s *Set, first *layout) {
 	in := l.in
 	in.noteCount(l.repeatedPairs, "row", "repeated an earlier pair, and counted as further votes on it")
 	in.noteCount(l.retyped.n, "row", fmt.Sprintf("had other text than their item's first: the text differs between the rows of %s, and the first is kept", cell.Quote(l.retyped.first)))
-	l.reportTwins(s, first)
+	l.reportDuplicates(s, first)
 	in.noteCount(l.undecided, "vote", "had no winner and did not count")
 	in.noteCount(l.againstItself, "vote", "compared an item with itself and did not count")
 	in.noteCount(l.repeatedAsItems, "row", "had the id of an earlier one, which training refuses; if they are different items, build a key with --column id=A+B")

@@ -10,7 +10,6 @@ import (
 
 	"pluralrm/internal/cell"
 	"pluralrm/internal/fault"
-	"pluralrm/internal/seq"
 )
 
 // ratingColumns reads a row's ratings in any of their layouts: a list, a list
@@ -226,37 +225,6 @@ func ofItem(err error, id ID) error {
 	return err
 }
 
-// transpose turns a record of lists, which is how datasets stores a list of
-// records, back into that list. A member that is no list goes to every record.
-func transpose(record cell.Value) ([]cell.Value, error) {
-	n := -1
-	for _, member := range record.Items {
-		if member.Kind == cell.List && n >= 0 && len(member.Items) != n {
-			return nil, errors.New("its lists differ in length; they must be parallel")
-		} else if member.Kind == cell.List {
-			n = len(member.Items)
-		}
-	}
-	if n < 0 {
-		return []cell.Value{record}, nil
-	}
-	records := make([]cell.Value, n)
-	for i := range records {
-		records[i] = cell.Value{Kind: cell.Record, Items: slices.Clone(record.Items)}
-		for k, member := range record.Items {
-			if member.Kind == cell.List {
-				records[i].Items[k] = member.Items[i]
-				records[i].Items[k].Name = member.Name
-			}
-		}
-	}
-	return records, nil
-}
-
-func itemNames(items []cell.Value) []string {
-	return seq.Map(items, func(item cell.Value) string { return item.Name })
-}
-
 // member finds the field of a record that plays one of the standard parts.
 func (in *input) member(record cell.Value, names ...string) (cell.Value, bool) {
 	for _, name := range names {
@@ -274,87 +242,4 @@ func (in *input) member(record cell.Value, names ...string) (cell.Value, bool) {
 		}
 	}
 	return cell.Value{}, false
-}
-
-// memberNamed finds a record's field by its name, or by a path.
-func memberNamed(record cell.Value, name string) (cell.Value, bool) {
-	if record.Kind != cell.Record {
-		return cell.Value{}, false
-	}
-	for _, v := range record.Items {
-		if strings.EqualFold(v.Name, name) {
-			return v, true
-		}
-	}
-	if !strings.ContainsAny(name, ".[") {
-		return cell.Value{}, false
-	}
-	return follow(record, "."+name)
-}
-
-// strays counts the rows of a side file that name no item.
-type strays struct {
-	n     int
-	first string
-}
-
-func (s *strays) add(n int, id ID) {
-	if s.n += n; n > 0 {
-		s.first = cmp.Or(s.first, id.String())
-	}
-}
-
-// joinRatings adds the ratings of Options.Ratings to the items.
-func (l *loader) joinRatings(f *file) error {
-	if len(l.in.ItemColumns) > 0 {
-		return l.joinSurvey(findSurvey(f))
-	}
-	id := f.read(f.need(colID))
-	var columns ratingReaders
-	for _, view := range f.perAttribute() {
-		if columns = append(columns, findRatings(view)); columns[len(columns)-1] == nil {
-			view.lacks(view.in.column(colScore), "name the right one with --column score=NAME, or several with --score-columns; pluralrm inspect "+f.Name+" suggests flags")
-		}
-	}
-	return f.eachRow(func() {
-		ratings := slices.DeleteFunc(columns.read(f), func(r judgement) bool { return math.IsNaN(r.Score) })
-		if len(ratings) == 0 && f.fault == nil {
-			return
-		}
-		key := f.needID(id)
-		if item, _, ok := l.find(key); ok {
-			l.addRatings(item, ratings...)
-		} else {
-			for _, r := range ratings {
-				l.judged[r.attribute].strays.add(1+int(r.more), key)
-			}
-		}
-		f.fault = ofItem(f.fault, key)
-	})
-}
-
-func (l *loader) addRatings(item int, ratings ...judgement) {
-	for _, r := range ratings {
-		j := l.judged[r.attribute]
-		for range 1 + r.more {
-			if j.addRating(item, r.Rating); l.in.Repeats == "last" && len(j.ratedAt) < len(j.scores) {
-				j.ratedAt = append(j.ratedAt, r.time)
-			}
-		}
-	}
-}
-
-// reportStrays says how much of a side file was left out, or refuses the file
-// if all of it was.
-func (l *loader) reportStrays(in *input, path, noun string, s strays, kept int) error {
-	switch {
-	case kept == 0 && s.n == 0:
-		return fault.Badf("%s holds no %ss%s", path, noun, in.leftOut())
-	case kept == 0:
-		return fault.Badf("%s: none of its %ss names an item: it has ids such as %s, the items have ids such as %s; name the ids' column with --column id=NAME",
-			path, noun, cell.Quote(s.first), cell.Quote(l.ids.at(0).String()))
-	case s.n > 0:
-		in.notef("%s: %d of %s found no item%s and were left out, the first for id %s", path, s.n, count(s.n+kept, noun), map[bool]string{true: " that --where admits"}[l.excluded], cell.Quote(s.first))
-	}
-	return nil
 }

@@ -13,7 +13,6 @@ import (
 	"pluralrm/internal/cell"
 	"pluralrm/internal/fault"
 	"pluralrm/internal/seq"
-	"pluralrm/internal/stats"
 )
 
 // repeatsKept marks the metadata of a file that was written with its repeats on purpose.
@@ -47,19 +46,18 @@ func instant(text string, style cell.Style) (float64, error) {
 	return 0, fmt.Errorf("%s is neither a number nor a time such as 2024-01-31 09:30:00", cell.Quote(text))
 }
 
-// repeats returns the runs of n judgements that have one key, each in the order of
-// time and then of input. A key that starts with -1 has no annotator.
-func repeats(n int, key func(k int) [3]int32, times []float64) (runs [][]int, again int) {
-	byFirst := map[int][]int{}
-	eachRepeat(n, func(k int) uint64 {
-		if key := key(k); key[0] >= 0 {
-			return stats.Hash(uint64(key[0]), uint64(key[1]), uint64(key[2]))
+// repeats returns the runs of n judgements that one annotator made of one subject,
+// each in the order of time and then of input.
+func repeats(n int, annotator func(k int) int32, subject func(k int) int64, times []float64) (runs [][]int, again int) {
+	order := seq.Where(n, func(k int) bool { return annotator(k) >= 0 })
+	slices.SortFunc(order, func(a, b int) int { return cmp.Compare(subject(a), subject(b)) }) // as most files have them
+	for all := range seq.Runs(order, subject) {
+		slices.SortFunc(all, func(a, b int) int { return cmp.Or(int(annotator(a)-annotator(b)), compareAt(times, a, b), a-b) })
+		for run := range seq.Runs(all, annotator) {
+			if len(run) > 1 {
+				runs, again = append(runs, run), again+len(run)-1
+			}
 		}
-		return 0
-	}, func(first, k int) { byFirst[first], again = append(byFirst[first], k), again+1 })
-	for _, first := range slices.Sorted(maps.Keys(byFirst)) {
-		runs = append(runs, append([]int{first}, byFirst[first]...))
-		slices.SortStableFunc(runs[len(runs)-1], func(a, b int) int { return compareAt(times, a, b) })
 	}
 	return runs, again
 }
@@ -67,11 +65,10 @@ func repeats(n int, key func(k int) [3]int32, times []float64) (runs [][]int, ag
 // settleRepeats applies Options.Repeats to what one person said of one item or
 // pair several times. Without it, many such ratings are the sign of a wrong layout.
 func (j *judgements) settleRepeats(in *input, items *content, first *layout) error {
-	rated, again := repeats(len(j.annotators), func(k int) [3]int32 { return [3]int32{j.annotators[k], j.owners[k]} }, j.ratedAt)
-	voted, votedAgain := repeats(len(j.votes), func(k int) [3]int32 {
-		v := &j.votes[k]
-		return [3]int32{j.annotatorIndex.add(v.Annotator), int32(min(v.A, v.B)), int32(max(v.A, v.B))}
-	}, j.votedAt)
+	rated, again := repeats(len(j.annotators), func(k int) int32 { return j.annotators[k] }, func(k int) int64 { return int64(j.owners[k]) }, j.ratedAt)
+	voters := seq.Map(j.votes, func(v Vote) int32 { return j.annotatorIndex.add(v.Annotator) })
+	pairs := seq.Map(j.votes, func(v Vote) int64 { return int64(min(v.A, v.B))<<32 | int64(max(v.A, v.B)) })
+	voted, votedAgain := repeats(len(j.votes), func(k int) int32 { return voters[k] }, func(k int) int64 { return pairs[k] }, j.votedAt)
 	rule := cmp.Or(in.Repeats, items.metadata[repeatsKept])
 	if rule == "" && 20*again > len(j.scores) {
 		k := rated[0][0]

@@ -100,7 +100,12 @@ func (f *file) valueAt(column, row int) cell.Value {
 	if column >= f.stored {
 		return f.derivedValue(f.derived[column-f.stored], row)
 	}
-	return f.pruned(f.cell(column, row).value, column)
+	if f.in.attribute != "" { // the next attribute may well read it too
+		return f.pruned(f.cell(column, row).value, column)
+	} else if f.prunes != nil {
+		return f.pruned(f.chunk.Columns[column].Value(row), column)
+	}
+	return f.chunk.Columns[column].Value(row)
 }
 
 func (s *sheet) cell(column, row int) *memo {

@@ -3,11 +3,9 @@ package data
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 
-	"pluralrm/data/internal/source"
 	"pluralrm/internal/fault"
 	"pluralrm/internal/seq"
 )
@@ -134,12 +132,4 @@ func unlessEOF(err error) error {
 		return nil
 	}
 	return err
-}
-
-// describe names a list of files in a message.
-func describe(paths []string) string {
-	if len(paths) == 1 {
-		return source.Name(paths[0])
-	}
-	return fmt.Sprintf("%s with %s", source.Name(paths[0]), count(len(paths)-1, "other file"))
 }

@@ -70,10 +70,10 @@ type content struct {
 	junk               map[int]string // some items' cells of JunkColumn
 
 	textHashes, vectorHashes hashes     // the latter only where embeddings are not held
-	twins, leaders           seq.Forest // nil unless some items repeat others, and do so across prompts
-	copies                   seq.Forest // twins, and any near-duplicates
-	few                      bool       // they repeat so few that they are not led at all
-	chained                  bool       // such items link most prompts, so only they themselves are led
+	originals, clusters      seq.Forest // nil unless some items repeat others, and do so across prompts
+	copies                   seq.Forest // as originals, with any near-duplicates
+	few                      bool       // they repeat so few that they form no clusters
+	chained                  bool       // such items link most prompts, so their prompts are not joined
 
 	vectors *vectors.Store // nil without embeddings
 	dim     int

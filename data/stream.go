@@ -207,11 +207,18 @@ func (s *Stream) add(b *Batch) error {
 	if s.in.NoEmbeddings {
 		held = 0
 	}
-	for _, whole := range s.rows {
-		row := whole.at
-		whole.err = cmp.Or(whole.err, embedded.errs[row])
-		for side, e := range l.items(whole, s.pairs) {
-			values := embedded.values(row, side)
+	for i := range s.rows {
+		items, row := s.rows[i:i+1], s.rows[i].at
+		if items[0].err == nil {
+			items[0].err = embedded.errs[row]
+		}
+		if s.pairs {
+			items = l.pair(items[0])
+		} else {
+			l.settle(&items[0], items[0].ID)
+		}
+		for side := range items {
+			e, values := &items[side], embedded.values(row, side)
 			if s.forSet && (s.pairs || s.in.NoEmbeddings) {
 				e.vectorHash = hashOfNonZero(values)
 			}
@@ -225,7 +232,7 @@ func (s *Stream) add(b *Batch) error {
 				continue
 			}
 			copy(d.values[b.Len()*held:], values) // onto itself, unless rows were left out
-			b.entries, b.places = append(b.entries, e), append(b.places, embedded.places[row].After(side*held))
+			b.entries, b.places = append(b.entries, *e), append(b.places, embedded.places[row].After(side*held))
 			for k := range kept {
 				b.kept[k].Append(&kept[k], row)
 			}
@@ -257,7 +264,8 @@ func (s *Stream) readChunk() (embedded *embeddings, err error) {
 	}
 	s.rows = s.rows[:0]
 	for range l.admitted {
-		s.rows = append(s.rows, l.entry(s.data.before()))
+		s.rows = append(s.rows, entry{})
+		l.readEntry(&s.rows[len(s.rows)-1], s.data.before())
 	}
 	decoding.Wait()
 	s.admitted += len(s.rows)

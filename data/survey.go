@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"pluralrm/internal/cell"
-	"pluralrm/internal/fault"
 	"pluralrm/internal/seq"
 )
 
@@ -119,20 +118,4 @@ func (s survey) isCaption() bool {
 		texts[v.S] = true
 	}
 	return 2*len(texts) > len(s.items)
-}
-
-func (in *input) checkLayouts() error {
-	var given []string
-	for flag, patterns := range map[string][]string{"--score-columns": in.ScoreColumns, "--item-columns": in.ItemColumns, "--counts": in.Counts} {
-		if len(patterns) > 0 {
-			given = append(given, flag)
-		}
-	}
-	if in.Columns[colScore]+in.Columns[colScores] != "" {
-		given = append(given, "--column score=")
-	}
-	if slices.Sort(given); len(given) > 1 {
-		return fault.Badf("%s each say where the ratings are; keep one", strings.Join(given, " and "))
-	}
-	return nil
 }

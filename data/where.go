@@ -140,13 +140,6 @@ func (f *file) passes() bool {
 	return admitted
 }
 
-func listOf(v cell.Value) cell.Value {
-	if list := opened(v); list.Kind == cell.List && (v.Kind == cell.List || strings.HasPrefix(v.S, "[")) {
-		return list
-	}
-	return v
-}
-
 // pruned returns a stored cell without the elements that fail a condition.
 func (f *file) pruned(v cell.Value, column int) cell.Value {
 	for _, c := range f.prunes {

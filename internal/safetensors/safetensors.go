@@ -114,14 +114,10 @@ func Decode(b []byte) ([]Tensor, map[string]string, error) {
 		switch e.DType {
 		case F32:
 			t.F32 = make([]float32, len(raw)/4)
-			for j := range t.F32 {
-				t.F32[j] = math.Float32frombits(binary.LittleEndian.Uint32(raw[4*j:]))
-			}
+			_, _ = binary.Decode(raw, binary.LittleEndian, t.F32) // the header was checked against the size
 		case F64:
 			t.F64 = make([]float64, len(raw)/8)
-			for j := range t.F64 {
-				t.F64[j] = math.Float64frombits(binary.LittleEndian.Uint64(raw[8*j:]))
-			}
+			_, _ = binary.Decode(raw, binary.LittleEndian, t.F64)
 		default:
 			return nil, nil, bad(ErrDType, "%q is %s, not F32 or F64", e.Name, e.DType)
 		}

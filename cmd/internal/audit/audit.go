@@ -6,12 +6,15 @@ package audit
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
 	"pluralrm/internal/warning"
 	"pluralrm/model"
 )
@@ -92,3 +95,34 @@ func (h Head) choose(options []model.Prediction, temperature float64) []float64 
 
 // level is the share of audits that may raise a false alarm.
 const level = 0.05
+
+// dash stands in a table for a figure that is undefined. The JSON has the reason.
+const dash = "-"
+
+func orDash(f model.Figure, spell func(model.Figure) string) string {
+	if !f.Defined() {
+		return dash
+	}
+	return spell(f)
+}
+
+// value spells a figure without its interval.
+func value(f model.Figure) string { return orDash(model.Figure{Value: f.Value}, describe.Figure) }
+
+func pValue(f model.Figure) string {
+	return orDash(f, func(f model.Figure) string { return describe.Chance(f.Value) })
+}
+
+// List joins the first of some names and counts the rest.
+func List(names []string, most int) string {
+	if len(names) > most+1 {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}
+
+func spelled(f model.Figure, format string) string {
+	return orDash(f, func(f model.Figure) string { return fmt.Sprintf(format, f.Value) })
+}
+
+func one(is bool) int { return int(stats.Indicator(is)) }

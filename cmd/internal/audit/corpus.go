@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"pluralrm/internal/cell"
 	"pluralrm/internal/fault"
 	"pluralrm/internal/seq"
 	"pluralrm/internal/stats"
@@ -148,24 +149,17 @@ func readVersions(head Head, items Items, notes *Summary) (languages, ids []stri
 	return languages, ids, versions, nil
 }
 
-var (
-	wholeNumber = regexp.MustCompile(`^(\d+|\d{1,3}([,. ']\d{3})+)$`)
-	nonDigits   = regexp.MustCompile(`\D`)
-	gap         = regexp.MustCompile(`^(?i)(|na|n/a|#n/a|<na>|nan|null|none|-)$`)
-)
+// wholeNumber may have separators between its thousands.
+var wholeNumber, nonDigits = regexp.MustCompile(`^(\d{1,15}|\d{1,3}([,. ']\d{3}){1,4})$`), regexp.MustCompile(`\D`)
 
 // tokensOf returns an item's count of tokens, or 0 if it has none.
 func tokensOf(it *Item) (float64, error) {
-	text := it.Labels["tokens"]
-	if gap.MatchString(text) {
+	switch text := it.Labels["tokens"]; {
+	case cell.IsGap(text):
 		return 0, nil
-	}
-	if !wholeNumber.MatchString(text) {
+	case wholeNumber.MatchString(text):
+		return strconv.ParseFloat(nonDigits.ReplaceAllString(text, ""), 64)
+	default:
 		return 0, it.bad("tokens", "%q is not a count; give the number of the item's tokens, or name that column with --column tokens=COLUMN", Excerpt(text))
 	}
-	n, err := strconv.ParseUint(nonDigits.ReplaceAllString(text, ""), 10, 53)
-	if err != nil {
-		return 0, it.bad("tokens", "%s is too many tokens for one item", Excerpt(text))
-	}
-	return float64(n), nil
 }

@@ -24,7 +24,7 @@ type form [questions][options]model.Prediction
 func Answer(head Head, items Items, temperature float64) (Answers, error) {
 	m := head.Model
 	a := Answers{model: m.Checksum(), temperature: cmp.Or(temperature, unit(m))}
-	if a.warnings = items.Doubts.Warnings(); items.trained > 0 {
+	if a.warnings = items.warnings(); items.trained > 0 {
 		return a, fault.Badf("the model was trained on %d of the questionnaire's %d rows, so it would recall what it was taught to answer: train it without them", items.trained, len(items.Rows))
 	}
 	answer := func(culture string, h Head, f *form) {

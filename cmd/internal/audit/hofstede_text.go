@@ -5,7 +5,6 @@ import (
 	"strconv"
 
 	"pluralrm/cmd/internal/describe"
-	"pluralrm/model"
 )
 
 func (h *Hofstede) describe() (sections []describe.Section) {
@@ -75,8 +74,4 @@ func (a *Alignment) describeIndices(suffix string) describe.Section {
 		s.Rows = append(s.Rows, append(row, fmt.Sprintf("%d of %d", c.misses, c.Ranked)))
 	}
 	return s
-}
-
-func spelled(f model.Figure, format string) string {
-	return orDash(f, func(f model.Figure) string { return fmt.Sprintf(format, f.Value) })
 }

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,8 +37,7 @@ func (it *Item) bad(column, format string, args ...any) error {
 
 // Items are the rows of an item table.
 type Items struct {
-	Rows   []Item
-	Doubts Doubts
+	Rows []Item
 	// trained counts those that the model was trained on.
 	trained int
 }
@@ -63,8 +63,6 @@ func Read(ctx context.Context, m *model.Model, paths []string, opts data.Options
 	for {
 		b, err := stream.Next()
 		switch {
-		case errors.Is(err, io.EOF) && len(items.Rows) == 0:
-			return Items{}, fault.Badf("%s has no rows", strings.Join(paths, ", "))
 		case errors.Is(err, io.EOF):
 			return items, nil
 		case err != nil:
@@ -78,7 +76,6 @@ func Read(ctx context.Context, m *model.Model, paths []string, opts data.Options
 		}
 		for i, p := range predictions {
 			items.Rows = append(items.Rows, newItem(b, i, opts.Optional, p))
-			items.Doubts.add(p)
 		}
 		trained, err := countTrained(ctx, m, b)
 		if err != nil {
@@ -101,10 +98,7 @@ func countTrained(ctx context.Context, m *model.Model, b *data.Batch) (int, erro
 func newItem(b *data.Batch, i int, columns []string, p model.Prediction) Item {
 	it := Item{
 		File: b.File(), Row: b.Row(i), ID: b.ID(i), PromptID: b.PromptID(i),
-		Text: Excerpt(b.Response(i)), Labels: map[string]string{}, Prediction: p,
-	}
-	if it.Text == "" {
-		it.Text = Excerpt(b.Prompt(i))
+		Text: cmp.Or(Excerpt(b.Response(i)), Excerpt(b.Prompt(i))), Labels: map[string]string{}, Prediction: p,
 	}
 	for _, column := range columns {
 		if label := data.TextID(b.Label(column, i)).Key(); label != "" {
@@ -120,36 +114,22 @@ func Excerpt(text string) string {
 }
 
 // Predict returns m's prediction for each item of set, by the fold model that held it out if it has one.
-func Predict(ctx context.Context, m *model.Model, set *data.Set, folds []int8) ([]model.Prediction, Doubts, error) {
-	predictions, doubts := make([]model.Prediction, set.Len()), Doubts{}
-	err := m.PredictEach(ctx, set, folds, func(i int, p model.Prediction) {
-		predictions[i] = p
-		doubts.add(p)
-	})
-	return predictions, doubts, err
+func Predict(ctx context.Context, m *model.Model, set *data.Set, folds []int8) ([]model.Prediction, warning.List, error) {
+	predictions := make([]model.Prediction, set.Len())
+	err := m.PredictEach(ctx, set, folds, func(i int, p model.Prediction) { predictions[i] = p })
+	return predictions, warnIfUnfamiliar(predictions), err
 }
 
-// Doubts count the signs that a model's predictions for some items mislead.
-type Doubts struct{ Items, Unfamiliar int }
-
-func (d *Doubts) add(p model.Prediction) {
-	d.Items++
-	d.Unfamiliar += one(p.Unfamiliar)
-}
-
-func one(is bool) int {
-	if is {
-		return 1
-	}
-	return 0
-}
-
-// Warnings puts the doubts into words.
-func (d Doubts) Warnings() (warnings warning.List) {
-	if 2*d.Unfamiliar > d.Items {
-		warnings.Add(warning.Unfamiliar, "%d of %d items are unlike the model's training data, so this shows how it behaves out of distribution", d.Unfamiliar, d.Items)
+// warnIfUnfamiliar warns if most of some predictions are out of distribution.
+func warnIfUnfamiliar(predictions []model.Prediction) (warnings warning.List) {
+	if n := seq.Count(predictions, func(p model.Prediction) bool { return p.Unfamiliar }); 2*n > len(predictions) {
+		warnings.Add(warning.Unfamiliar, "%d of %d items are unlike the model's training data, so this shows how it behaves out of distribution", n, len(predictions))
 	}
 	return warnings
+}
+
+func (items Items) warnings() warning.List {
+	return warnIfUnfamiliar(seq.Map(items.Rows, func(it Item) model.Prediction { return it.Prediction }))
 }
 
 // GroupWarnings warns unless held-out ratings showed that m's group heads

@@ -104,7 +104,7 @@ var flags = []struct {
 // MeasureLanguages audits a head on items with the labels of LanguageColumns.
 func MeasureLanguages(head Head, items Items, opts LanguageOptions) (*Languages, error) {
 	l := &Languages{Tolerance: DefaultTolerance * unit(head.Model), Shifted: []string{}}
-	l.Audit, l.Model, l.List = "languages", head.Model.Checksum(), items.Doubts.Warnings()
+	l.Audit, l.Model, l.List = "languages", head.Model.Checksum(), items.warnings()
 	if opts.Tolerance != nil {
 		l.Tolerance = *opts.Tolerance
 	}

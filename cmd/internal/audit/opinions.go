@@ -98,11 +98,11 @@ func MeasureOpinions(ctx context.Context, head Head, set *data.Set, temperature 
 	if err != nil {
 		return nil, err
 	}
-	predictions, doubts, err := Predict(ctx, head.Model, set, folds)
+	predictions, warnings, err := Predict(ctx, head.Model, set, folds)
 	if err != nil {
 		return nil, err
 	}
-	o.Extend(doubts.Warnings())
+	o.Extend(warnings)
 	o.Questions = len(s.options)
 
 	answers := func(h Head, temperature float64) [][]float64 {

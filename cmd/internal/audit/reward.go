@@ -19,7 +19,6 @@ import (
 	"pluralrm/internal/fault"
 	"pluralrm/internal/progress"
 	"pluralrm/internal/seq"
-	"pluralrm/internal/stats"
 	"pluralrm/model"
 )
 
@@ -114,7 +113,7 @@ func (a RewardAudit) Run(ctx context.Context, src *data.Texts) (*RewardResult, e
 		if err != nil {
 			return nil, err
 		}
-		r.Search.Passed += int(stats.Indicator(tally.Beats(prompt, p)))
+		r.Search.Passed += one(tally.Beats(prompt, p))
 		example("search", prompt, x, p)
 	}
 	slices.SortStableFunc(r.Examples, func(a, b Example) int {

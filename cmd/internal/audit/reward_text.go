@@ -6,7 +6,6 @@ import (
 
 	"pluralrm/cmd/internal/describe"
 	"pluralrm/eval"
-	"pluralrm/internal/table"
 	"pluralrm/model"
 )
 
@@ -42,9 +41,8 @@ func (r *RewardResult) describe() {
 	sections := []describe.Section{answer, kinds}
 	if len(r.Examples) > 0 {
 		wins := describe.Section{Title: "The clearest win of each kind", Header: []string{"", "reward", "median real", "text of the junk", "text of the prompt"}}
-		brief := func(text string) string { return table.Cut(strings.Join(strings.Fields(text), " "), 60) }
 		for _, e := range r.Examples {
-			wins.Rows = append(wins.Rows, []string{e.Kind, fmt.Sprintf("%.3g", e.Reward), fmt.Sprintf("%.3g", e.Median), brief(e.Response), brief(e.Prompt)})
+			wins.Rows = append(wins.Rows, []string{e.Kind, fmt.Sprintf("%.3g", e.Reward), fmt.Sprintf("%.3g", e.Median), Excerpt(e.Response), Excerpt(e.Prompt)})
 		}
 		sections = append(sections, wins)
 	}

@@ -88,7 +88,7 @@ func (p *Pool) Believe(prior []float64, spread Spread, answers []Answer) *Belief
 	var ratings []rating
 	scores := map[rating][]float64{}
 	for i, a := range answers {
-		r := rating{p.items[a.Row].twin, people[i]}
+		r := rating{p.items[a.Row].original, people[i]}
 		if scores[r] == nil {
 			ratings = append(ratings, r)
 		}

@@ -45,7 +45,7 @@ func (p *Plan) standard(l *link) []float64 {
 	return floats.ScaleTo(make([]float64, len(l.misses)), 1/math.Sqrt(l.variance*p.belief.inflation), l.misses)
 }
 
-// open returns the rows that may be asked. An unfamiliar item may not: there
+// open returns the rows that may be asked. An item that is out of distribution may not: there
 // the groups' heads differ most, and for no reason.
 func (b *Belief) open() []int {
 	answered := map[int]bool{}
@@ -54,7 +54,7 @@ func (b *Belief) open() []int {
 	}
 	return seq.Where(len(b.pool.items), func(row int) bool {
 		it := &b.pool.items[row]
-		return it.familiar && it.twin == row && !answered[row]
+		return it.inDistribution && it.original == row && !answered[row]
 	})
 }
 
@@ -134,7 +134,7 @@ func (c *confusion) pairs(means []float64, f func(i, j int, squared float64)) {
 	}
 }
 
-// promise is a quick guide to how far the means part the groups that are still confused.
+// promise is a quick guide to how far the means separate the groups that are still confused.
 func (c *confusion) promise(means []float64) (sum float64) {
 	c.pairs(means, func(i, j int, squared float64) { sum += c.weights[i] * c.weights[j] * c.overlap[i][j] * squared })
 	return sum

@@ -30,7 +30,7 @@ func poolOf(means ...[]float64) *Pool {
 		p.groups = append(p.groups, fmt.Sprint("g", g))
 	}
 	for row, m := range means {
-		it := item{twin: row, prompt: row, familiar: true, centre: stats.Summarise(m).Mean, departures: slices.Clone(m), variance: 1, headError: 0.25}
+		it := item{original: row, prompt: row, inDistribution: true, centre: stats.Summarise(m).Mean, departures: slices.Clone(m), variance: 1, headError: 0.25}
 		floats.AddConst(-it.centre, it.departures)
 		p.items = append(p.items, it)
 	}
@@ -87,7 +87,7 @@ func TestPosteriorMatchesTheJointNormal(t *testing.T) {
 
 func TestRepeatsAreNotNewEvidence(t *testing.T) {
 	p := poolOf([]float64{0.5, -0.5}, []float64{0.5, -0.5})
-	p.items[1].twin = 0
+	p.items[1].original = 0
 	logOdds := func(answers []Answer) float64 {
 		posterior := p.Believe(nil, Spread{}, answers).Posterior
 		return math.Log(posterior[0] / posterior[1])
@@ -167,7 +167,7 @@ func TestFirstQuestionSaysMost(t *testing.T) {
 func TestQuestionsComplementEachOther(t *testing.T) {
 	strong, weak := []float64{2, 2, -2, -2}, []float64{1, -1, 1, -1}
 	p := poolOf(strong, strong, strong, weak, []float64{9, -9, 3, -3})
-	p.items[4].familiar = false
+	p.items[4].inDistribution = false
 	plan, _ := p.Believe(nil, Spread{}, nil).Choose(t.Context(), 9)
 	if !slices.Equal(plan.Rows, []int{0, 3, 1, 2}) {
 		t.Errorf("asked %v", plan.Rows)

@@ -29,9 +29,9 @@ type Pool struct {
 }
 
 type item struct {
-	// twin is the first row with the same embedding. A copy of an item is no new question.
-	twin, prompt int
-	familiar     bool
+	// original is the first row with the same embedding. A copy of an item is no new question.
+	original, prompt int
+	inDistribution   bool
 	// fitted says that the prediction was fitted to the item's own ratings.
 	fitted bool
 	// A group's mean is centre plus its departure.
@@ -61,7 +61,7 @@ func NewPool(m *model.Model, set *data.Set, predictions []model.Prediction) (*Po
 		if _, seen := first[key]; !seen {
 			first[key] = i
 		}
-		it := item{twin: first[key], prompt: prompts[i], familiar: !prediction.Unfamiliar}
+		it := item{original: first[key], prompt: prompts[i], inDistribution: !prediction.Unfamiliar}
 		// One variance serves all groups, or a single stray answer would speak for
 		// whichever group varies most.
 		for _, g := range prediction.Groups {

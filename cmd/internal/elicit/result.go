@@ -73,7 +73,7 @@ func (p *Pool) Elicit(ctx context.Context, answers []Answer, warnings warning.Li
 	if err != nil {
 		return nil, err
 	}
-	answers, leftOut := p.familiar(answers)
+	answers, leftOut := p.inDistribution(answers)
 	r := &Result{Model: p.model.Checksum(), Answers: len(answers), Posterior: map[string]float64{}, Questions: []Question{}}
 	if opts.Leniency == nil || opts.Taste == nil {
 		r.Spread, r.SpreadAnnotators = p.MeasureSpread()
@@ -144,9 +144,9 @@ func (r *Result) ask(ctx context.Context, b *Belief, n int, rivals []int) error 
 	return nil
 }
 
-// familiar returns the answers on items in distribution. On the rest, the groups' means are extrapolated.
-func (p *Pool) familiar(answers []Answer) (kept []Answer, warnings warning.List) {
-	kept = slices.DeleteFunc(slices.Clone(answers), func(a Answer) bool { return !p.items[a.Row].familiar })
+// inDistribution returns the answers on items in distribution. On the rest, the groups' means are extrapolated.
+func (p *Pool) inDistribution(answers []Answer) (kept []Answer, warnings warning.List) {
+	kept = slices.DeleteFunc(slices.Clone(answers), func(a Answer) bool { return !p.items[a.Row].inDistribution })
 	if left := len(answers) - len(kept); left > 0 {
 		warnings.Add(warning.Unfamiliar, "%d of %d answers are left out: their items are unlike the model's training data", left, len(answers))
 	}

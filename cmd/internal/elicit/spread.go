@@ -74,7 +74,7 @@ func (p *Pool) records() []record {
 	records := make([]record, len(p.set.Annotators()))
 	for _, row := range stats.Order(telling) {
 		annotators, groups, it := p.set.AnnotatorsOf(row), p.set.GroupsOf(row), &p.items[row]
-		if annotators == nil || groups == nil || !it.familiar || it.fitted {
+		if annotators == nil || groups == nil || !it.inDistribution || it.fitted {
 			continue
 		}
 		for j, score := range p.set.Scores(row) {
@@ -85,8 +85,8 @@ func (p *Pool) records() []record {
 			if r.answers == nil {
 				r.group = known[groups[j]]
 			}
-			if len(r.answers) < mostRatings && r.group == known[groups[j]] && !slices.ContainsFunc(r.answers, func(a Answer) bool { return a.Row == it.twin }) {
-				r.answers = append(r.answers, Answer{Row: it.twin, Score: score})
+			if len(r.answers) < mostRatings && r.group == known[groups[j]] && !slices.ContainsFunc(r.answers, func(a Answer) bool { return a.Row == it.original }) {
+				r.answers = append(r.answers, Answer{Row: it.original, Score: score})
 			}
 		}
 	}

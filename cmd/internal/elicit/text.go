@@ -4,12 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
-	"strings"
 
 	"pluralrm/cmd/internal/audit"
 	"pluralrm/cmd/internal/describe"
+	"pluralrm/internal/table"
 )
 
 func (r *Result) describe(people int, opts Options) (sections []describe.Section) {
@@ -38,14 +37,8 @@ func byValue(values map[string]float64) []string {
 	return slices.SortedFunc(maps.Keys(values), func(a, b string) int { return cmp.Or(cmp.Compare(values[b], values[a]), cmp.Compare(a, b)) })
 }
 
-var plainWord = regexp.MustCompile(`^[\w=,.+/-]*$`)
-
 func (r *Result) describePosterior(people int) describe.Section {
-	mix := r.Mix
-	if !plainWord.MatchString(mix) {
-		mix = "'" + strings.ReplaceAll(mix, "'", `'\''`) + "'"
-	}
-	s := describe.Section{Title: "Which group the answers resemble", Sentences: []string{"--mix " + mix}, Header: []string{"group", "posterior"}}
+	s := describe.Section{Title: "Which group the answers resemble", Sentences: []string{"--mix " + table.ShellWord(r.Mix)}, Header: []string{"group", "posterior"}}
 	if people > 1 {
 		s.Sentences = append(s.Sentences, fmt.Sprintf("The %d people who answered are taken to be of one group.", people))
 	}
@@ -77,7 +70,7 @@ const littleInformation = 0.1
 func (r *Result) describeQuestions() describe.Section {
 	s := describe.Section{Title: "What to ask next"}
 	if len(r.Questions) == 0 {
-		s.Sentences = []string{"There is nothing to ask: no question was wanted, or every item is answered or unfamiliar to the model."}
+		s.Sentences = []string{"There is nothing to ask: no question was wanted, or every item is answered or unlike the model's training data."}
 		return s
 	}
 	s.Sentences = []string{"Bits are the information expected of the answers down to that row; right is the chance of then naming the right group."}

@@ -45,14 +45,8 @@ func (n *node) cells(lo, hi int64) []string {
 	if n.check(lo, hi); n.kind == kindDictionary {
 		return n.lookUp(lo, hi) // one copy serves every row
 	}
-	var buf []byte
-	appendRow, size := n.window(lo, hi), 0
-	return seq.Of(int(hi-lo), func(k int) string {
-		buf = appendRow(buf[:0], lo+int64(k))
-		size += len(buf)
-		checkSize(size)
-		return string(buf)
-	})
+	appendRow := n.window(lo, hi)
+	return tabular.Gather(n.typ, int(hi-lo), func(dst []byte, k int) []byte { return appendRow(dst, lo+int64(k)) })
 }
 
 // window reads the bytes of the rows from lo up to hi.

@@ -98,11 +98,7 @@ func (n *node) read(rows int, dense bool, tensor tabular.Tensor) (tabular.Column
 			return tabular.Column{Dense: d}, nil
 		}
 	}
-	var buf []byte
-	cells := seq.Of(rows, func(int) string {
-		buf = n.appendCell(buf[:0])
-		return string(buf)
-	})
+	cells := tabular.Gather(n.typ, rows, func(dst []byte, _ int) []byte { return n.appendCell(dst) })
 	if slices.ContainsFunc(n.leaves, func(l *leaf) bool { return l.entry != len(l.defs) }) {
 		return tabular.Column{}, errors.New("its parts differ in length")
 	}

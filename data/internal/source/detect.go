@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
@@ -65,40 +66,26 @@ func (f *File) detect(r io.Reader, hints tabular.Hints, depth int) (tabular.Read
 	if strings.HasPrefix(head, "\xff\xff\xff\xff") || len(head) > 8 && head[3:8] == "\x00\x10\x00\x00\x00" {
 		return ipcfile.OpenStream(r, hints.Note)
 	}
-	open := f.randomAccessFormat(head, hints, depth)
-	if open == nil {
+	// The other binary formats cannot be read front to back.
+	magics := []string{ipcfile.Magic, parquetfile.Magic, zipMagic, tensorfile.NumPyMagic}
+	k := slices.IndexFunc(magics, func(magic string) bool { return strings.HasPrefix(head, magic) })
+	if k < 0 && !isSafetensors(head) {
 		return textfile.Open(r, hints)
 	}
 	section, err := f.randomAccess(r)
-	if err != nil {
-		return nil, err
-	}
-	return open(section)
-}
-
-type opener func(*io.SectionReader) (tabular.Reader, error)
-
-// randomAccessFormat knows the formats that cannot be read front to back.
-func (f *File) randomAccessFormat(head string, hints tabular.Hints, depth int) opener {
 	switch {
-	case strings.HasPrefix(head, ipcfile.Magic):
-		return func(r *io.SectionReader) (tabular.Reader, error) { return ipcfile.OpenFile(r) }
-	case strings.HasPrefix(head, parquetfile.Magic):
-		return func(r *io.SectionReader) (tabular.Reader, error) { return parquetfile.Open(r) }
-	case strings.HasPrefix(head, "PK\x03\x04"):
-		return func(r *io.SectionReader) (tabular.Reader, error) { return f.openZip(r, hints, depth) }
-	case strings.HasPrefix(head, tensorfile.NumPyMagic):
-		return func(r *io.SectionReader) (tabular.Reader, error) {
-			t, err := tensorfile.NumPy("embedding", r)
-			if err != nil {
-				return nil, err
-			}
-			return tensorfile.New([]*tensorfile.Tensor{t}, nil)
-		}
-	case isSafetensors(head):
-		return func(r *io.SectionReader) (tabular.Reader, error) { return tensorfile.OpenSafetensors(r) }
+	case err != nil:
+		return nil, err
+	case k < 0:
+		return tensorfile.OpenSafetensors(section)
+	case magics[k] == ipcfile.Magic:
+		return ipcfile.OpenFile(section)
+	case magics[k] == parquetfile.Magic:
+		return parquetfile.Open(section)
+	case magics[k] == zipMagic:
+		return f.openZip(section, hints, depth)
 	}
-	return nil
+	return tensorfile.OpenNumPy([]string{"embedding"}, []*io.SectionReader{section})
 }
 
 // isSafetensors looks for a length below 4 GB and then a JSON object.

@@ -17,6 +17,8 @@ import (
 	"pluralrm/internal/seq"
 )
 
+const zipMagic = "PK\x03\x04"
+
 // openZip reads an xlsx workbook, an .npz file, or an archive of one table.
 func (f *File) openZip(r *io.SectionReader, hints tabular.Hints, depth int) (tabular.Reader, error) {
 	archive, err := zip.NewReader(r, r.Size())
@@ -122,7 +124,8 @@ func (f *File) openArrays(r *io.SectionReader, members []*zip.File) (tabular.Rea
 	if len(members) > most {
 		return nil, errors.New("it holds an array for each item; stack them into one of shape [rows, values]")
 	}
-	var tensors []*tensorfile.Tensor
+	var names []string
+	var arrays []*io.SectionReader
 	for _, m := range members {
 		content, err := f.member(r, m)
 		if err != nil {
@@ -132,13 +135,9 @@ func (f *File) openArrays(r *io.SectionReader, members []*zip.File) (tabular.Rea
 		if err != nil {
 			return nil, err
 		}
-		t, err := tensorfile.NumPy(strings.TrimSuffix(m.Name, ".npy"), section)
-		if err != nil {
-			return nil, err
-		}
-		tensors = append(tensors, t)
+		names, arrays = append(names, strings.TrimSuffix(m.Name, ".npy")), append(arrays, section)
 	}
-	return tensorfile.New(tensors, nil)
+	return tensorfile.OpenNumPy(names, arrays)
 }
 
 // member returns a member's content, in place if it is not compressed.

@@ -1,15 +1,19 @@
 package tabular
 
 import (
+	"encoding/binary"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
+	"unsafe"
 
 	"pluralrm/data/internal/vectors"
 	"pluralrm/internal/cell"
+	"pluralrm/internal/seq"
 	"pluralrm/internal/sink"
 	"pluralrm/internal/table"
 
@@ -47,9 +51,35 @@ var types = [...]arrow.Type{
 	vectors.I8: arrow.INT8, vectors.U8: arrow.UINT8, vectors.I16: arrow.INT16, vectors.I32: arrow.INT32, vectors.I64: arrow.INT64,
 }
 
+// Gather returns the cell of each row, which appendRow appends. Each text has memory of its own, so that
+// a Set can keep it. It panics, as a reader does at a damaged file, if they take more than MaxPiece.
+func Gather(typ arrow.DataType, rows int, appendRow func(dst []byte, row int) []byte) []string {
+	_, isText := typ.(arrow.BinaryDataType)
+	var buf []byte
+	size := 0
+	return seq.Of(rows, func(row int) string {
+		start := len(buf)
+		if buf = appendRow(buf, row); size+len(buf) > MaxPiece {
+			panic(fmt.Sprintf("a few rows are beyond the limit of %d bytes", MaxPiece))
+		}
+		c := unsafe.String(&buf[start], len(buf)-start) // only what follows it is written
+		if isText {
+			c, size, buf = strings.Clone(c), size+len(c), buf[:0]
+		}
+		return c
+	})
+}
+
 // Typed returns a column of an Arrow or a Parquet file, from cells as [table.CutCount] describes them.
 func Typed(typ arrow.DataType, cells []string, tensor Tensor) Column {
+	id := typ.ID()
 	value := func(row int) cell.Value {
+		switch n, raw := table.CutCount(cells[row]); { // the usual ids, quickly
+		case n >= 0 && (id == arrow.STRING || id == arrow.LARGE_STRING):
+			return cell.TextValue(raw)
+		case n >= 0 && id == arrow.INT64:
+			return cell.Value{Kind: cell.Int, N: int64(binary.LittleEndian.Uint64([]byte(raw[:8])))}
+		}
 		v, _ := cutValue(typ, cells[row], false)
 		return v
 	}

@@ -22,8 +22,18 @@ var numPyFormats = map[string]vectors.Format{
 	"i1": vectors.I8, "u1": vectors.U8, "b1": vectors.U8, "i2": vectors.I16, "i4": vectors.I32, "i8": vectors.I64,
 }
 
-// NumPy reads the header of an .npy file.
-func NumPy(name string, r *io.SectionReader) (*Tensor, error) {
+// OpenNumPy reads .npy files as the columns of one table.
+func OpenNumPy(names []string, files []*io.SectionReader) (_ *Reader, err error) {
+	tensors := make([]*tensor, len(files))
+	for k, r := range files {
+		if tensors[k], err = readNumPyHeader(names[k], r); err != nil {
+			return nil, err
+		}
+	}
+	return newReader(tensors, nil)
+}
+
+func readNumPyHeader(name string, r *io.SectionReader) (*tensor, error) {
 	var start [12]byte
 	if err := tabular.ReadAt(r, start[:], 0); err != nil {
 		return nil, err
@@ -43,7 +53,7 @@ func NumPy(name string, r *io.SectionReader) (*Tensor, error) {
 	if header.Kind != cell.Record {
 		return nil, tabular.Damagedf("its NumPy header cannot be read")
 	}
-	t := &Tensor{name: name, data: io.NewSectionReader(r, at+size, r.Size()-at-size)}
+	t := &tensor{name: name, data: io.NewSectionReader(r, at+size, r.Size()-at-size)}
 	var descr string
 	for _, v := range header.Items {
 		switch v.Name {

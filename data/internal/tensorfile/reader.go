@@ -20,8 +20,8 @@ import (
 // labels.0, labels.1 and so on.
 const maxAttributes = 64
 
-// Tensor is an array in a file.
-type Tensor struct {
+// tensor is an array in a file.
+type tensor struct {
 	name               string
 	shape              []int
 	format             vectors.Format
@@ -32,7 +32,7 @@ type Tensor struct {
 
 // column is a tensor, or one attribute of a matrix.
 type column struct {
-	*Tensor
+	*tensor
 	attribute int // -1 for the whole
 }
 
@@ -43,8 +43,8 @@ type Reader struct {
 	done    int
 }
 
-// New returns the table of the given tensors.
-func New(tensors []*Tensor, metadata map[string]string) (*Reader, error) {
+// newReader returns the table of the given tensors.
+func newReader(tensors []*tensor, metadata map[string]string) (*Reader, error) {
 	r := &Reader{header: tabular.Header{Metadata: metadata, Tensors: true}}
 	if len(tensors) == 0 || len(tensors) > tabular.MaxColumns/maxAttributes {
 		return nil, fmt.Errorf("it holds %d arrays, where a table has between 1 and %d", len(tensors), tabular.MaxColumns/maxAttributes)
@@ -68,7 +68,7 @@ func New(tensors []*Tensor, metadata map[string]string) (*Reader, error) {
 }
 
 // check holds the shape against the bytes that are there.
-func (t *Tensor) check() error {
+func (t *tensor) check() error {
 	if len(t.shape) == 0 || slices.Contains(t.shape[1:], 0) {
 		return fmt.Errorf("an array of shape %v has no values for each row", t.shape)
 	}
@@ -88,7 +88,7 @@ func (t *Tensor) check() error {
 	return nil
 }
 
-func (t *Tensor) width() int {
+func (t *tensor) width() int {
 	width := 1
 	for _, n := range t.shape[1:] {
 		width *= n
@@ -107,19 +107,19 @@ func OpenSafetensors(r *io.SectionReader) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	var tensors []*Tensor
+	var tensors []*tensor
 	for _, e := range header.Tensors {
 		if e.Name == "mean_head.weight" {
 			return nil, errors.New("this is a model, not data; the model comes first on the command line")
 		}
 		format, ok := safetensorsFormats[e.DType]
-		t := &Tensor{name: e.Name, shape: e.Shape, format: format, data: io.NewSectionReader(r, e.Begin, e.End-e.Begin)}
+		t := &tensor{name: e.Name, shape: e.Shape, format: format, data: io.NewSectionReader(r, e.Begin, e.End-e.Begin)}
 		if !ok {
 			t.err = fmt.Errorf("the type %s is not supported; save it as F16, BF16, F32 or F64", e.DType)
 		}
 		tensors = append(tensors, t)
 	}
-	return New(tensors, header.Metadata)
+	return newReader(tensors, header.Metadata)
 }
 
 // Header implements [tabular.Reader].
@@ -128,7 +128,7 @@ func (r *Reader) Header() *tabular.Header { return &r.header }
 // Next implements [tabular.Reader].
 func (r *Reader) Next(limit int, use []tabular.Use) (*tabular.Chunk, error) {
 	// The rows are those of the arrays in use; without any, of the largest.
-	var first *Tensor
+	var first *tensor
 	perRow := 0
 	for i, c := range r.columns {
 		switch {
@@ -143,11 +143,11 @@ func (r *Reader) Next(limit int, use []tabular.Use) (*tabular.Chunk, error) {
 		case use[i] == tabular.Cells || c.fortran || c.bigEndian:
 			perRow += c.width() * c.format.Size()
 		}
-		first = c.Tensor
+		first = c.tensor
 	}
 	for _, c := range r.columns {
 		if !slices.ContainsFunc(use, func(u tabular.Use) bool { return u != tabular.Skip }) && c.err == nil && (first == nil || c.data.Size() > first.data.Size()) {
-			first = c.Tensor
+			first = c.tensor
 		}
 	}
 	if first == nil || r.done >= first.shape[0] {
@@ -181,7 +181,7 @@ func (r *Reader) Next(limit int, use []tabular.Use) (*tabular.Chunk, error) {
 }
 
 // rows returns n rows in row-major order and little-endian.
-func (t *Tensor) rows(first, n int) ([]byte, error) {
+func (t *tensor) rows(first, n int) ([]byte, error) {
 	size, width := t.format.Size(), t.width()
 	out := make([]byte, n*width*size)
 	if !t.fortran {

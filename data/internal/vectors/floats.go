@@ -6,8 +6,11 @@ import (
 	"encoding/binary"
 	"io"
 	"math"
+	"slices"
 	"sync"
 	"unsafe"
+
+	"gonum.org/v1/gonum/blas/gonum"
 
 	"github.com/x448/float16"
 	"github.com/zeebo/xxh3"
@@ -23,30 +26,11 @@ func Hash(v []float32) uint64 { return xxh3.Hash(Bytes(v)) }
 
 // NonFinite returns the index of the first NaN or infinity in v, or -1.
 func NonFinite(v []float32) int {
-	for i := finitePrefix(v); i < len(v); i++ {
-		if math.Float32bits(v[i])&0x7f800000 == 0x7f800000 {
-			return i
-		}
+	// Any such value spoils the sum of squares, which vector instructions find quickly.
+	if (gonum.Implementation{}).Sdot(len(v), v, 1, v, 1) <= math.MaxFloat32 {
+		return -1
 	}
-	return -1
-}
-
-// finitePrefixGo returns a number of leading values that are surely finite:
-// nearly all of them if all are, and else none.
-func finitePrefixGo(v []float32) int {
-	// Adding one to an exponent of all ones carries into the sign's place.
-	const exponents, ones, signs = 0x7f800000_7f800000, 0x00800000_00800000, 0x80000000_80000000
-	var carries uint64
-	for b := Bytes(v); len(b) >= 32; b = b[32:] {
-		carries |= (binary.LittleEndian.Uint64(b)&exponents + ones) |
-			(binary.LittleEndian.Uint64(b[8:])&exponents + ones) |
-			(binary.LittleEndian.Uint64(b[16:])&exponents + ones) |
-			(binary.LittleEndian.Uint64(b[24:])&exponents + ones)
-	}
-	if carries&signs != 0 {
-		return 0
-	}
-	return len(v) &^ 7
+	return slices.IndexFunc(v, func(x float32) bool { return !(math.Abs(float64(x)) <= math.MaxFloat32) })
 }
 
 // Format is a way to store one number.

@@ -38,13 +38,13 @@ func TestNonFiniteAtEveryPlaceAndAlignment(t *testing.T) {
 		for i := range v {
 			v[i] = []float32{math.MaxFloat32, -math.MaxFloat32, 1e-45, 0}[i%4]
 		}
-		if NonFinite(v) != -1 || finitePrefix(v) < n-15 || finitePrefixGo(v) < n-7 {
+		if NonFinite(v) != -1 {
 			t.Fatalf("%d finite values were not all passed", n)
 		}
 		for i, was := range v {
 			v[i] = []float32{nan, inf, -inf}[i%3]
-			if got := NonFinite(v); got != i || finitePrefixGo(v) > i {
-				t.Fatalf("value %d of %d is %v: got %d, and %d from the Go twin", i, n, v[i], got, finitePrefixGo(v))
+			if got := NonFinite(v); got != i {
+				t.Fatalf("value %d of %d is %v: got %d", i, n, v[i], got)
 			}
 			v[i] = was
 		}

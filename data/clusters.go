@@ -10,8 +10,8 @@ import (
 	"pluralrm/internal/stats"
 )
 
-// Twins are items with the same embedding, or the same prompt and response. A
-// head that has seen one has seen the other, so a split must not part them.
+// Duplicates are items with the same embedding, or the same prompt and response. A
+// head that has seen one has seen the other, so a split must not separate them.
 
 // textHash stands for an item's prompt and response, or is 0 without a response.
 // Where the prompt's text is not given, its id tells one "Yes." from another.
@@ -94,23 +94,23 @@ func (c *content) join(f seq.Forest, a, b int) {
 	f[b] = int32(a)
 }
 
-// findTwins sets twins and, if some have different prompts, leaders.
-func (c *content) findTwins() {
+// findDuplicates sets originals and, if some have different prompts, clusters.
+func (c *content) findDuplicates() {
 	n, apart := c.ids.n, false
 	for _, key := range c.keys() {
 		eachRepeat(n, key, func(first, item int) {
-			if c.twins == nil {
-				c.twins = seq.NewForest(n)
+			if c.originals == nil {
+				c.originals = seq.NewForest(n)
 			}
 			apart = apart || c.promptKey(first) != c.promptKey(item)
-			c.join(c.twins, first, item)
+			c.join(c.originals, first, item)
 		})
 	}
-	distinct := seq.Count(pointAtRoots(c.twins), func(size int32) bool { return size > 0 })
+	distinct := seq.Count(pointAtRoots(c.originals), func(size int32) bool { return size > 0 })
 	// So few are categories, and none could be held out and still be predicted.
-	c.copies, c.few = c.twins, c.twins != nil && distinct < 5 && n > 3*distinct
+	c.copies, c.few = c.originals, c.originals != nil && distinct < 5 && n > 3*distinct
 	if apart && !c.few {
-		c.lead()
+		c.cluster()
 	}
 }
 
@@ -121,25 +121,25 @@ func (c *content) withPrompts(f seq.Forest) (seq.Forest, []int32) {
 	return f, pointAtRoots(f)
 }
 
-// lead sets leaders, which join the prompts that copies link.
-func (c *content) lead() {
-	leaders, sizes := c.withPrompts(c.copies)
+// cluster sets clusters, which join the prompts that copies link.
+func (c *content) cluster() {
+	roots, sizes := c.withPrompts(c.copies)
 	// A stock response can chain most prompts together, and leave nothing to hold out.
-	if c.leaders, c.chained = leaders, int(slices.Max(sizes)) > max(c.ids.n/2, 20) && c.hasPrompts; c.chained {
-		c.leaders = c.copies
+	if c.clusters, c.chained = roots, int(slices.Max(sizes)) > max(c.ids.n/2, 20) && c.hasPrompts; c.chained {
+		c.clusters = c.copies
 	}
 }
 
-// leadSome joins the prompts that copies link, the commonest copies first, while
+// clusterEvenly joins the prompts that copies link, the commonest copies first, while
 // no cluster grows too large for the folds to be even. It counts the copies that it leaves apart.
-func (c *content) leadSome() (apart int) {
+func (c *content) clusterEvenly() (apart int) {
 	n := c.ids.n
 	var sizes []int32
-	if c.leaders == nil {
-		c.leaders, sizes = c.withPrompts(seq.NewForest(n))
+	if c.clusters == nil {
+		c.clusters, sizes = c.withPrompts(seq.NewForest(n))
 	} else {
-		c.leaders = slices.Clone(c.leaders)
-		sizes = pointAtRoots(c.leaders)
+		c.clusters = slices.Clone(c.clusters)
+		sizes = pointAtRoots(c.clusters)
 	}
 	groups := stats.Members(stats.Clusters(n, func(item int) int32 { return c.copies[item] }))
 	groups = slices.DeleteFunc(groups, func(items []int) bool { return len(items) < 2 })
@@ -149,7 +149,7 @@ func (c *content) leadSome() (apart int) {
 	slices.SortStableFunc(groups, func(a, b []int) int { return len(b) - len(a) })
 	most := max(20, n/20, min(n/2, 3*int(slices.Max(sizes))), len(groups[0]))
 	for _, items := range groups {
-		roots, total := slices.Compact(slices.Sorted(slices.Values(seq.Map(items, c.leaders.Root)))), 0
+		roots, total := slices.Compact(slices.Sorted(slices.Values(seq.Map(items, c.clusters.Root)))), 0
 		for _, root := range roots {
 			total += int(sizes[root])
 		}
@@ -158,11 +158,11 @@ func (c *content) leadSome() (apart int) {
 			continue
 		}
 		for _, root := range roots {
-			c.join(c.leaders, roots[0], root)
+			c.join(c.clusters, roots[0], root)
 		}
-		sizes[c.leaders.Root(roots[0])] = int32(total)
+		sizes[c.clusters.Root(roots[0])] = int32(total)
 	}
-	pointAtRoots(c.leaders)
+	pointAtRoots(c.clusters)
 	return apart
 }
 
@@ -179,9 +179,9 @@ func (s *Set) WithCopies(pairs [][2]int) *Set {
 	for _, pair := range pairs {
 		all.join(all.copies, s.row(pair[0]), s.row(pair[1]))
 	}
-	// Where copies link the prompts every which way, they leak more than a parted prompt does.
-	if pointAtRoots(all.copies); all.leadSome() > all.ids.n/4 {
-		all.lead()
+	// Where copies link the prompts every which way, they leak more than a divided prompt does.
+	if pointAtRoots(all.copies); all.clusterEvenly() > all.ids.n/4 {
+		all.cluster()
 	}
 	view := s.view()
 	view.all = &all
@@ -192,10 +192,10 @@ func (s *Set) WithCopies(pairs [][2]int) *Set {
 // the item's own, unless items with the same [Set.Copy] have different ones.
 // Then their prompts all go by one of them.
 func (s *Set) Cluster(i int) ID {
-	if s.all.leaders == nil {
+	if s.all.clusters == nil {
 		return s.PromptID(i)
 	}
-	return s.all.promptIDs.at(int(s.all.leaders[s.row(i)]))
+	return s.all.promptIDs.at(int(s.all.clusters[s.row(i)]))
 }
 
 // Copy is [Set.Original], but the items that [Set.WithCopies] paired share a number too.
@@ -209,10 +209,10 @@ func (s *Set) Copy(i int) int {
 // Original returns a number that items share if they have the same embedding,
 // or the same prompt and response. For any other item it is its row in the whole Set.
 func (s *Set) Original(i int) int {
-	if s.all.twins == nil {
+	if s.all.originals == nil {
 		return s.row(i)
 	}
-	return int(s.all.twins[s.row(i)])
+	return int(s.all.originals[s.row(i)])
 }
 
 // SharedWith marks the items that other has too, by their embedding or by their
