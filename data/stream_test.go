@@ -7,9 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -20,6 +22,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/memory"
 	"github.com/apache/arrow/go/v17/parquet/pqarrow"
 
+	"pluralrm/internal/seq"
 	"pluralrm/internal/table"
 )
 
@@ -236,4 +239,52 @@ func BenchmarkStream(b *testing.B) {
 			}
 		})
 	}
+}
+
+func TestEachTypeIsReadAndKept(t *testing.T) {
+	want := map[string][2]string{ // as text, and as it is kept
+		"int8":      {"-3", "-3"},
+		"uint64":    {"18446744073709551615", "18446744073709551615"},
+		"float32":   {"0.10000000149011612", "0.1"},
+		"bool":      {"true", "true"},
+		"binary":    {"/wA=", `"/wA="`},
+		"decimal":   {"-12.5", "-12.50"},
+		"date":      {"2024-02-29", `"2024-02-29"`},
+		"time":      {"01:02:03.500000", `"01:02:03.500000"`},
+		"timestamp": {"2024-02-29 01:02:03.5Z", `"2024-02-29T01:02:03.5Z"`},
+		"view":      {"longer than twelve bytes", `"longer than twelve bytes"`},
+		"word":      {"a", `"a"`},
+		"words":     {`["a",null,"a"]`, `["a",null,"a"]`},
+		"lists":     {"[[1],[],null,[null,2]]", "[[1],[],null,[null,2]]"},
+		"map":       {`{"k":1}`, `[{"key":"k","value":1}]`},
+		"record":    {`{"a":[{"b":1},null],"c":"d"}`, `{"a":[{"b":1},null],"c":"d"}`},
+	}
+	names := slices.Sorted(maps.Keys(want))
+	for _, path := range fixturePaths(t, "rare/types.*") {
+		s := must(Open(t.Context(), []string{path}, Options{NoEmbeddings: true, Keep: names, Labels: names}))
+		b := must(s.Next())
+		for k, kept := range b.Kept() {
+			got := [2]string{b.Label(names[k], 1), string(kept.AppendJSON(nil, 1))}
+			if got != want[names[k]] || !kept.IsNull(0) || !kept.IsNull(2) || b.Label(names[k], 2) != "" {
+				t.Errorf("%s, %s: got %q, want %q between nulls", path, names[k], got, want[names[k]])
+			}
+		}
+		_ = s.Close()
+	}
+}
+
+func TestThreadsChangeNeitherTheSetNorItsFirstError(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
+	rows := seq.Of(3*batchRows, func(i int) string { return fmt.Sprintf(`{"id":%d,"embedding":[%[1]d,0.5],"scores":[%d]}`, i, 1+i%5) })
+	load := func() (*Set, error) {
+		return Load(t.Context(), []string{"-"}, Options{Stdin: strings.NewReader(strings.Join(rows, "\n"))})
+	}
+	runtime.GOMAXPROCS(1)
+	want := must(load()).Fingerprint()
+	if runtime.GOMAXPROCS(5); must(load()).Fingerprint() != want {
+		t.Error("five threads read another set than one")
+	}
+	rows[batchRows-9], rows[batchRows+9] = rows[0], `{"id":-1,"embedding":[1]}` // the second is in the batch that is read ahead
+	_, err := load()
+	mentions(t, fmt.Sprint(err), fmt.Sprintf("row %d: the id \"0\" is a duplicate", batchRows-8))
 }

@@ -6,6 +6,8 @@ group "g{k % 2}". Needs numpy, openpyxl, pandas, polars, pyarrow and safetensors
 """
 
 import json
+from datetime import datetime
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -180,9 +182,36 @@ def tiny_pages() -> None:
     pq.write_table(table, path, data_page_size=1, write_batch_size=1, data_page_version="2.0")
 
 
+def types() -> None:
+    """A value of each type, between two nulls."""
+    moment = datetime(2024, 2, 29, 1, 2, 3, 500000)
+    word = pa.dictionary(pa.int8(), pa.string())
+    values = {
+        "int8": (-3, pa.int8()),
+        "uint64": (2**64 - 1, pa.uint64()),
+        "float32": (0.1, pa.float32()),
+        "bool": (True, pa.bool_()),
+        "binary": (b"\xff\x00", pa.large_binary()),
+        "decimal": (Decimal("-12.50"), pa.decimal128(9, 2)),
+        "date": (moment.date(), pa.date32()),
+        "time": (moment.time(), pa.time64("us")),
+        "timestamp": (moment, pa.timestamp("ms", "UTC")),
+        "view": ("longer than twelve bytes", pa.string_view()),
+        "word": ("a", word),
+        "words": (["a", None, "a"], pa.list_(word)),
+        "lists": ([[1], [], None, [None, 2]], pa.large_list(pa.list_(pa.int32()))),
+        "map": ([("k", 1)], pa.map_(pa.string(), pa.int64())),
+        "record": ({"a": [{"b": 1}, None], "c": "d"}, None),
+    }
+    columns = {name: pa.array([None, value, None], typ) for name, (value, typ) in values.items()}
+    arrow("rare/types.arrow", columns)
+    parquet("rare/types.parquet", columns)
+
+
 if __name__ == "__main__":
     whole_tables()
     parts()
     pairs()
     rare()
     tiny_pages()
+    types()
