@@ -74,7 +74,7 @@ func TestATriangleMatchesTheWholeMatrix(t *testing.T) {
 		}
 		half.invert(n)
 		invert(whole, n)
-		if half.addTo(spread, n); !floats.EqualApprox(spread, whole, 1e-9) {
+		if half.unpack(spread, n); !floats.EqualApprox(spread, whole, 1e-9) {
 			t.Errorf("the inverse of %d rows is %v, want %v", n, spread, whole)
 		}
 		want := apply(make([]float64, n), whole, x[:n])

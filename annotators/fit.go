@@ -198,8 +198,8 @@ func (f *Fit) inferPersons(part float64) {
 			square := p.Noise * noise * weight * weight * miss * miss
 			squares, freedom, fourths = squares+square, freedom+noise*weight, fourths+square*square
 		}
-		copy(p.Covariance, precision)
-		information.addTo(p.Covariance, width)
+		information.unpack(p.Covariance, width)
+		floats.Add(p.Covariance, precision)
 		invert(p.Covariance, width)
 		for k, v := range apply(x[:], p.Covariance, pull[:width]) {
 			p.Vector[k] += part * (v - p.Vector[k])

@@ -1,10 +1,6 @@
 package annotators
 
-import (
-	"math"
-
-	"pluralrm/internal/head"
-)
+import "pluralrm/internal/head"
 
 // A sweep solves a system of a few unknowns for every subject and person, where
 // a call into gonum would cost more than the work. Matrices are row after row.
@@ -16,27 +12,14 @@ type (
 	square [widest * widest]float64
 )
 
-// invert replaces a positive definite n x n matrix by its inverse, by
-// Gauss-Jordan elimination, and returns its determinant.
+// invert replaces a positive definite n x n matrix by its inverse, and returns its determinant.
 func invert(a []float64, n int) (determinant float64) {
-	determinant = 1
-	for p := range n {
-		pivot := a[p*n:][:n]
-		scale := 1 / math.Max(pivot[p], 1e-300)
-		determinant, pivot[p] = determinant*pivot[p], 1
-		for j := range pivot {
-			pivot[j] *= scale
-		}
-		for i := range n {
-			if row := a[i*n:][:n]; i != p {
-				factor := row[p]
-				row[p] = 0
-				for j, v := range pivot {
-					row[j] -= factor * v
-				}
-			}
-		}
+	var half triangle
+	for k := range n {
+		copy(half[corner(k)-k:], a[k*n:][:k+1])
 	}
+	determinant = half.invert(n)
+	half.unpack(a, n)
 	return determinant
 }
 

@@ -1,8 +1,6 @@
 package annotators
 
 import (
-	"slices"
-
 	"gonum.org/v1/gonum/floats"
 
 	"pluralrm/internal/head"
@@ -19,10 +17,7 @@ import (
 // squares the shift with which the people, as they stand in f, fit their judgements best.
 func (f *Fit) FitSeen(t *Table, expected [][]float64) {
 	rows, width := 1+f.Axes, f.width()
-	n := rows * width
-	// A penalty of one judgement's worth settles what the data leaves open.
-	information, pull := diagonal(slices.Repeat([]float64{1}, n)...), make([]float64, n)
-	terms := make([]float64, n)
+	ridge, terms := stats.NewRidge(rows*width), make([]float64, rows*width)
 	for _, i := range spacedSubjects(t) {
 		x := inputs(expected, i)
 		for _, e := range t.bySubject.of(i) {
@@ -31,12 +26,11 @@ func (f *Fit) FitSeen(t *Table, expected [][]float64) {
 				floats.ScaleTo(terms[k*width:][:width], loading, x[:width])
 			}
 			weight, residual := f.Noise/(t.noiseOf(i)*j.noise), float64(e.y)-j.offset-dot(j.loadings[:rows], x[head.Slope:])
-			addOuter(information, weight, terms)
-			floats.AddScaled(pull, weight*residual, terms)
+			ridge.Add(terms, residual, weight)
 		}
 	}
-	invert(information, n)
-	f.SeenShift = apply(terms, information, pull)
+	// A penalty of one judgement's worth settles what the data leaves open.
+	f.SeenShift = ridge.Solve(1).Slopes
 	f.Seen = f.SeenShift[head.Slope]
 }
 

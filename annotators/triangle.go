@@ -66,9 +66,10 @@ func (t *triangle) times(dst, x *vector, n int) (form float64) {
 	return form
 }
 
-// invert replaces a positive definite matrix by its inverse, bordering it by a row at a time.
-func (t *triangle) invert(n int) {
-	t[0] = 1 / t[0]
+// invert replaces a positive definite matrix by its inverse, bordering it by a row
+// at a time, and returns its determinant.
+func (t *triangle) invert(n int) (determinant float64) {
+	determinant, t[0] = t[0], 1/t[0]
 	for k := 1; k < n; k++ {
 		var u vector
 		row := (*vector)(t[corner(k)-k:])
@@ -77,15 +78,16 @@ func (t *triangle) invert(n int) {
 		for j := range k {
 			row[j] = -s * u[j]
 		}
-		row[k] = s
+		row[k], determinant = s, determinant/s
 	}
+	return determinant
 }
 
-// addTo adds the whole matrix to a, which is n x n.
-func (t *triangle) addTo(a []float64, n int) {
+// unpack sets a, which is n x n, to the whole matrix.
+func (t *triangle) unpack(a []float64, n int) {
 	for k := range n {
 		for j := range n {
-			a[k*n+j] += t[corner(max(j, k))-max(j, k)+min(j, k)]
+			a[k*n+j] = t[corner(max(j, k))-max(j, k)+min(j, k)]
 		}
 	}
 }
