@@ -90,10 +90,10 @@ func (m Model) with(each []*head.Head) *Model {
 	}
 	m.scorers = seq.Of(each[0].FoldModels(), func(fold int) func() *head.Scorer {
 		return sync.OnceValue(func() *head.Scorer {
-			return head.NewScorer(seq.Map(each, func(h *head.Head) *head.Head { return h.FoldModel(fold) }), m.bf16)
+			return head.NewScorer(head.Lean(seq.Map(each, func(h *head.Head) *head.Head { return h.FoldModel(fold) })), m.bf16)
 		})
 	})
-	m.scorers = append(m.scorers, sync.OnceValue(func() *head.Scorer { return head.NewScorer(each, m.bf16) }))
+	m.scorers = append(m.scorers, sync.OnceValue(func() *head.Scorer { return head.NewScorer(head.Lean(each), m.bf16) }))
 	m.apart = sync.OnceValue(func() []*Model {
 		return seq.Map(m.attributes, func(a attribute) *Model {
 			return Model{card: a.card, checksum: a.checksum, bf16: m.bf16, weights: []float64{1}}.with([]*head.Head{a.Head})

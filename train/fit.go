@@ -79,7 +79,7 @@ func fit(ctx context.Context, p plan, j *journal) (*model.Model, error) {
 }
 
 // finish calibrates an attribute's pooled head, adds those of its groups and
-// annotators, merges its fold models, and measures the result.
+// annotators, merges and distils its fold models, and measures the result.
 func (t task) finish(ctx context.Context, pooled pooledPart) (h *head.Head, card model.Card, err error) {
 	d, err := t.calibratePooled(ctx, pooled)
 	if err != nil {
@@ -91,7 +91,9 @@ func (t task) finish(ctx context.Context, pooled pooledPart) (h *head.Head, card
 	if d, err = t.fitAnnotators(ctx, d); err != nil {
 		return nil, card, err
 	}
-	h = t.merge(d)
+	if h, err = t.distil(d, t.merge(d)); err != nil {
+		return nil, card, err
+	}
 	card, err = t.measure(ctx, d, h)
 	return h, card, err
 }

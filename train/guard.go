@@ -92,14 +92,10 @@ func guardShares(blocks []block, dim int) map[block]float64 {
 	return shares
 }
 
-// averageGuard returns the guard of some fold models together, or that of all
-// where the guards have folds of their own.
-func averageGuard(guards []head.Linear, foldModels []int, holdout string) head.Linear {
+// averageGuard returns the guard of all folds together.
+func averageGuard(guards []head.Linear) head.Linear {
 	if guards == nil {
 		return head.Linear{}
-	}
-	if holdout == holdFolds {
-		guards = seq.Pick(guards, foldModels)
 	}
 	return head.Stack(seq.Of(guards[0].Out, func(k int) head.Linear {
 		rows := head.Stack(seq.Map(guards, func(g head.Linear) head.Linear { return g.Rows(k, k+1) })...)

@@ -13,15 +13,15 @@ import (
 // join makes one model of the attributes' heads. Of several, it learns from their
 // held-out predictions how they vary together and how to weigh them.
 func join(ctx context.Context, p plan, in inputs, s split, heads []*head.Head, cards []model.Card) (*model.Model, error) {
-	if len(heads) == 1 {
-		return model.New(cards[0], "", heads[0]), nil
-	}
 	r := p.recipe
 	heads = head.Unite(seq.Map(heads, func(h *head.Head) *head.Head {
 		return h.Pruned(min(1, h.Restart.Out) * len(r.Ensembles) * r.FoldModels * r.Hidden)
 	}))
 	for k, h := range heads {
 		cards[k].Hidden = h.Width()
+	}
+	if len(heads) == 1 {
+		return model.New(cards[0], "", heads[0]), nil
 	}
 	card, doubts := joinCards(p, cards, heads[0].Shared.Out)
 	m := model.New(card, "", heads...)

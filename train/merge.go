@@ -4,30 +4,29 @@ import (
 	"context"
 	"slices"
 
+	"gonum.org/v1/gonum/stat"
+
 	"pluralrm/internal/head"
 	"pluralrm/internal/head/calibrate"
-	"pluralrm/internal/seq"
 	"pluralrm/model"
 )
 
-// A widened network has some fold models side by side, for each snapshot that a head reads.
+// A widened network has the fold models side by side, for each snapshot that a head reads.
 type widened struct {
 	trunk       head.Linear
-	foldModels  []int
+	foldModels  int
 	firstUnit   map[snapshot]int
 	foldModelOf []int8 // of each unit
 }
 
 // widen puts the units of the pooled ensembles' means first, for a later run to start from.
-func (d draft) widen(foldModels []int) widened {
+func (d draft) widen() widened {
 	var trunks []head.Linear
-	w, units := widened{foldModels: foldModels, firstUnit: map[snapshot]int{}}, 0
+	w := widened{foldModels: d.recipe.FoldModels, firstUnit: map[snapshot]int{}}
 	place := func(from readout) {
 		if _, ok := w.firstUnit[from.snapshot]; !ok {
-			w.firstUnit[from.snapshot] = units
-			units += len(foldModels) * from.heads.In
-			for _, m := range foldModels {
-				trunks = append(trunks, from.foldModel(m).trunk)
+			w.firstUnit[from.snapshot], trunks = len(w.foldModelOf), append(trunks, from.trunk)
+			for m := range w.foldModels {
 				w.foldModelOf = append(w.foldModelOf, slices.Repeat([]int8{int8(m)}, from.heads.In)...)
 			}
 		}
@@ -50,53 +49,46 @@ func (d draft) widen(foldModels []int) widened {
 	return w
 }
 
-// set makes row o of a layer give a of the fold models' average readouts.
-func (w widened) set(l head.Linear, o int, a calibrate.Affine, readouts []readout) {
-	row, bias := make([]float64, l.In), a.Bias
+// set makes row o of a layer give a of the fold models' average readouts. It returns each fold model's own bias.
+func (w widened) set(l head.Linear, o int, a calibrate.Affine, readouts []readout) []float64 {
+	row, biases := make([]float64, l.In), slices.Repeat([]float64{a.Bias}, w.foldModels)
 	for _, t := range a.Terms {
-		from, share := readouts[t.Output], t.Slope/float64(len(w.foldModels))
-		for j, m := range w.foldModels {
-			heads, units := from.foldModel(m).heads, row[w.firstUnit[from.snapshot]+j*from.heads.In:]
+		from := readouts[t.Output]
+		for m := range biases {
+			heads, units := from.foldModel(m).heads, row[w.firstUnit[from.snapshot]+m*from.heads.In:]
 			for unit, weight := range heads.Row(from.row) {
-				units[unit] += share * float64(weight)
+				units[unit] += t.Slope * float64(weight) / float64(w.foldModels)
 			}
-			bias += share * float64(heads.Bias[from.row])
+			biases[m] += t.Slope * float64(heads.Bias[from.row])
 		}
 	}
 	for unit, weight := range row {
 		l.Row(o)[unit] = float32(weight)
 	}
-	l.Bias[o] = float32(bias)
+	l.Bias[o] = float32(stat.Mean(biases, nil))
+	return biases
 }
 
-// assemble returns the calibrated head of some fold models, over raw
-// embeddings and in the units of the ratings.
-func (t task) assemble(d draft, wide widened) *head.Head {
-	in := t.inputs
+// merge returns the calibrated average of the fold models, over raw embeddings and
+// in the units of the ratings. Under cross-validation it can be taken apart again.
+func (t task) merge(d draft) *head.Head {
+	in, wide := t.inputs, d.widen()
 	h := &head.Head{
 		Input: in.forScoring, Shared: in.feed.fold(wide.trunk, in.standard), Blocks: map[string]head.Linear{}, Constants: d.Constants,
-		Basis: in.basis, Guard: averageGuard(in.guards, wide.foldModels, d.recipe.Holdout), Restart: d.restart, Seen: in.seen,
+		Basis: in.basis, Guard: averageGuard(in.guards), Restart: d.restart, Seen: in.seen,
 	}
+	folds := head.NewFolds(wide.foldModels, wide.foldModelOf)
 	for _, o := range h.Outputs() {
 		factor, origin := o.Unit.From(t.setting.Centre, t.setting.Unit)
-		var layer head.Linear
 		if rows := len(d.Blocks[o.Name]); rows > 0 {
-			layer = head.NewLinear(rows, h.Shared.Out)
+			h.Blocks[o.Name] = head.NewLinear(rows, h.Shared.Out)
 		}
 		for row, a := range d.Blocks[o.Name] {
-			wide.set(layer, row, calibrate.Combine(origin, []float64{factor}, a), d.readouts)
+			folds.AddRow(o.Name, wide.set(h.Blocks[o.Name], row, calibrate.Combine(origin, []float64{factor}, a), d.readouts))
 		}
-		h.Blocks[o.Name] = layer
 	}
-	return h
-}
-
-// merge returns the average of all fold models. Under cross-validation each is a fold model of it.
-func (t task) merge(d draft) *head.Head {
-	wide := d.widen(seq.Indices(d.recipe.FoldModels))
-	h := t.assemble(d, wide)
 	if d.recipe.Holdout == holdFolds {
-		h.SetFoldModels(seq.Of(d.recipe.FoldModels, func(m int) *head.Head { return t.assemble(d, d.widen([]int{m})) }), wide.foldModelOf)
+		h.Folds, h.FoldGuards = folds, in.guards
 	}
 	return h
 }

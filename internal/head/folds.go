@@ -15,6 +15,18 @@ type Folds struct {
 	Biases []map[string][]float32 `json:"biases"`
 }
 
+// NewFolds returns those of so many fold models, with no biases yet.
+func NewFolds(models int, ofUnit []int8) *Folds {
+	return &Folds{ofUnit, seq.Of(models, func(int) map[string][]float32 { return map[string][]float32{} })}
+}
+
+// AddRow takes each fold model's bias for the next row of a block.
+func (f *Folds) AddRow(block string, biases []float64) {
+	for m, bias := range biases {
+		f.Biases[m][block] = append(f.Biases[m][block], float32(bias))
+	}
+}
+
 // FoldModels counts those that the head can be taken apart into. It is 0 unless it was cross-validated.
 func (h *Head) FoldModels() int {
 	if h.Folds == nil {
@@ -25,12 +37,12 @@ func (h *Head) FoldModels() int {
 
 // FoldModel returns the head that never trained on the items of a fold.
 func (h *Head) FoldModel(fold int) *Head {
-	if h.foldModels != nil {
-		return h.foldModels[fold]
-	}
 	// An adapter is the same in every fold model, and reads all units.
 	adapted := slices.ContainsFunc(h.Extras, func(e Extra) bool { return e.features == nil })
 	own := h.keep(seq.Where(h.Width(), func(u int) bool { return adapted || int(h.Folds.OfUnit[u]) == fold }))
+	if h.FoldGuards != nil {
+		own.Guard = h.FoldGuards[fold]
+	}
 	for name, block := range own.Blocks {
 		copy(block.Bias, h.Folds.Biases[fold][name])
 		for at := range block.Weight {
@@ -46,21 +58,6 @@ func (h *Head) FoldModel(fold int) *Head {
 		}
 	}
 	return own
-}
-
-// SetFoldModels says which fold models h is the average of, and which of them each
-// hidden unit came from. Until h is saved it keeps them whole, each with its own guard.
-func (h *Head) SetFoldModels(models []*Head, ofUnit []int8) {
-	h.Folds, h.foldModels = &Folds{OfUnit: ofUnit}, models
-	for _, own := range models {
-		biases := map[string][]float32{}
-		for name, block := range own.Blocks {
-			if block.Out > 0 {
-				biases[name] = block.Bias
-			}
-		}
-		h.Folds.Biases = append(h.Folds.Biases, biases)
-	}
 }
 
 func (h *Head) checkUnits() error {

@@ -34,8 +34,9 @@ type Head struct {
 	// Gate, if any, has the slope of the factor on this attribute's weight along each row of Basis.
 	Gate []float64
 	// Extras are the groups that adapters and features added. They are not saved.
-	Extras     []Extra
-	foldModels []*Head
+	Extras []Extra
+	// FoldGuards has each fold model's own guard, while training measures them. They are not saved.
+	FoldGuards []Linear
 	Constants
 }
 

@@ -1,6 +1,7 @@
 package head
 
 import (
+	"maps"
 	"slices"
 	"unsafe"
 
@@ -46,7 +47,7 @@ func (h *Head) keep(list []int) *Head {
 // first so many, from which a later run may start.
 func (h *Head) Pruned(first int) *Head {
 	read := make([]bool, h.Width())
-	for _, block := range h.Blocks {
+	for _, block := range slices.AppendSeq(seq.Map(h.Extras, func(e Extra) Linear { return e.Shift }), maps.Values(h.Blocks)) {
 		for at, w := range block.Weight {
 			read[at%block.In] = read[at%block.In] || w != 0
 		}
@@ -60,14 +61,17 @@ func Unite(heads []*Head) []*Head {
 	type unit struct {
 		weights string
 		bias    float32
+		repeat  int // within a head, whose units stay apart
 	}
 	var rows []Linear
 	index := map[unit]int{}
 	united := seq.Map(heads, func(h *Head) *Head {
-		own := *h
+		own, repeats := *h, map[unit]int{}
 		own.Units = seq.Map(h.units(), func(u int) int {
 			weights := h.Shared.Row(u)
-			key := unit{unsafe.String((*byte)(unsafe.Pointer(&weights[0])), 4*len(weights)), h.Shared.Bias[u]}
+			key := unit{unsafe.String((*byte)(unsafe.Pointer(&weights[0])), 4*len(weights)), h.Shared.Bias[u], 0}
+			repeats[key]++
+			key.repeat = repeats[key]
 			if _, seen := index[key]; !seen {
 				index[key], rows = len(rows), append(rows, h.Shared.Rows(u, u+1))
 			}
@@ -91,6 +95,11 @@ func Narrowed(heads []*Head) []*Head {
 		return heads
 	}
 	return Unite(heads)
+}
+
+// Lean returns the same heads over only the hidden units that scoring reads.
+func Lean(heads []*Head) []*Head {
+	return Unite(seq.Map(heads, func(h *Head) *Head { return h.Pruned(0) }))
 }
 
 // Rows returns the head's hidden units lo to hi.

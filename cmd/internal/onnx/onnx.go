@@ -39,7 +39,7 @@ func Encode(m *model.Model, opts Options) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	heads, cards := head.Narrowed(head.All(m)), m.Card().Heads()
+	heads, cards := head.Lean(head.All(m)), m.Card().Heads()
 	audience, juries := model.Audience{}, make([]*head.Jury, len(heads))
 	if opts.Jury != nil {
 		audience, juries = opts.Jury.Audience, head.Juries(opts.Jury.Audience)
