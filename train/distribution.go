@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
 	"gonum.org/v1/gonum/blas/blas32"
 	"gonum.org/v1/gonum/floats"
 
@@ -33,54 +34,57 @@ func fitDistribution(in inputs, byItem bool, seed uint64) (basis head.Linear, bo
 	if least := min(len(halves[0]), len(halves[1])); least < len(rows)/4 || least == 0 {
 		turns = [][2][]int{{nil, rows}}
 	}
-	var signatures []head.Signature
-	prompts := 0
-	for _, turn := range turns {
-		if basis, err = mahalanobisBasis(f, set, stats.Spaced(turn[0], sampled)); err != nil {
-			return basis, bounds, err
-		}
-		own, err := newProbes(f, set, stats.Spaced(turn[1], sampled))
-		if err != nil {
-			return basis, bounds, err
-		}
-		if byItem {
-			prompts += own.x.Rows
-		} else {
-			prompts += leaveOwnPromptOut(own.x, own.standard, set, rows, own.rows)
-		}
-		signatures = append(signatures, own.signatures(f.team, basis)...)
+	bases, signatures, prompts := make([]head.Linear, len(turns)), make([][]head.Signature, len(turns)), [2]int{}
+	var both errgroup.Group
+	for k, turn := range turns {
+		both.Go(func() error {
+			f := f.apart()
+			fitted, err := newProbes(f, set, stats.Spaced(turn[0], sampled))
+			if err != nil {
+				return err
+			}
+			own, err := newProbes(f, set, stats.Spaced(turn[1], sampled))
+			if err != nil {
+				return err
+			}
+			if prompts[k] = own.x.Rows; !byItem {
+				prompts[k] = leaveOwnPromptOut(own.x, own.standard, set, rows, own.rows)
+			}
+			bases[k] = fitted.mahalanobisBasis(f.team)
+			signatures[k] = own.signatures(f.team, bases[k])
+			return nil
+		})
 	}
-	return basis, boundsOf(signatures, prompts), nil
+	if err := both.Wait(); err != nil {
+		return basis, bounds, err
+	}
+	return bases[len(bases)-1], boundsOf(slices.Concat(signatures...), prompts[0]+prompts[1]), nil
 }
 
 // mahalanobisBasis returns W for which |x|² - |Wx|² is, up to a factor, the squared
-// Mahalanobis distance of a standardised x. The covariance has the rows' leading
+// Mahalanobis distance of a standardised x. The covariance has the probes' leading
 // principal components, and their mean variance in every other direction.
-func mahalanobisBasis(f feed, set *data.Set, rows []int) (head.Linear, error) {
+func (p probes) mahalanobisBasis(team *kernel.Team) head.Linear {
 	const mostComponents, shrinkage = 96, 0.05 // every component costs time in scoring
-	basis, err := principalComponents(f, set, rows, min(mostComponents, set.Dim()/3))
-	if err != nil || basis.Out == 0 {
-		return basis, err
+	basis, rows := p.principalComponents(team, min(mostComponents, p.x.Cols/3)), p.rows
+	if basis.Out == 0 {
+		return basis
 	}
-	own, err := newProbes(f, set, rows)
-	if err != nil {
-		return basis, err
-	}
-	variances, rest := make([]float64, basis.Out), floats.Sum(widen(own.standard))/float64(len(rows))
-	coordinates := own.coordinates(f.team, basis)
+	variances, rest := make([]float64, basis.Out), floats.Sum(widen(p.standard))/float64(len(rows))
+	coordinates := p.coordinates(team, basis)
 	for i := range rows {
 		for k, c := range coordinates.Row(i) {
 			variances[k] += float64(c*c) / float64(len(rows))
 		}
 	}
-	rest = max(0, rest-floats.Sum(variances)) / float64(set.Dim()-basis.Out)
+	rest = max(0, rest-floats.Sum(variances)) / float64(basis.In-basis.Out)
 	for k, variance := range variances {
 		if k >= leadingComponents {
 			length := math.Sqrt(max(0, 1-(rest+shrinkage)/(variance+shrinkage)))
 			blas32.Implementation().Sscal(basis.In, float32(length), basis.Row(k), 1)
 		}
 	}
-	return basis, nil
+	return basis
 }
 
 // leadingComponents keep their length of 1, as if they varied without limit.
@@ -95,12 +99,15 @@ type probes struct {
 }
 
 func newProbes(f feed, set *data.Set, rows []int) (probes, error) {
-	x, err := gatherRows(set, rows)
-	p := probes{rows, x, make([]float32, x.Rows), make([]float32, x.Rows)}
-	for i := range x.Rows {
-		p.raw[i], p.standard[i] = kernel.Standardise(x.Row(i), x.Row(i), f.input.Centre, f.inverse)
+	p := probes{rows, kernel.NewView(len(rows), set.Dim()), make([]float32, len(rows)), make([]float32, len(rows))}
+	for j, i := range rows {
+		embedding, err := set.EmbeddingView(p.x.Row(j), i)
+		if err != nil {
+			return p, err
+		}
+		p.raw[j], p.standard[j] = kernel.Standardise(p.x.Row(j), embedding, f.input.Centre, f.inverse)
 	}
-	return p, err
+	return p, nil
 }
 
 func (p probes) coordinates(team *kernel.Team, basis head.Linear) kernel.View {
@@ -185,17 +192,12 @@ func leaveOwnPromptOut(x kernel.View, squares []float32, set *data.Set, all, row
 	return len(ofPrompt)
 }
 
-// principalComponents returns an orthonormal basis near the leading components
-// of the standardised rows, by a few rounds of subspace iteration.
-func principalComponents(f feed, set *data.Set, rows []int, rank int) (head.Linear, error) {
-	dim := set.Dim()
-	basis := head.NewLinear(min(rank, len(rows)/4), dim)
+// principalComponents returns an orthonormal basis near the leading ones, by a few rounds of subspace iteration.
+func (p probes) principalComponents(team *kernel.Team, rank int) head.Linear {
+	x := p.x
+	basis := head.NewLinear(min(rank, x.Rows/4), x.Cols)
 	if basis.Out == 0 {
-		return head.Linear{}, nil
-	}
-	x := kernel.NewView(len(rows), dim)
-	if err := f.read(x, set, rows); err != nil {
-		return basis, err
+		return head.Linear{}
 	}
 	random := rand.New(rand.NewPCG(0, 0))
 	for i := range basis.Weight {
@@ -203,13 +205,13 @@ func principalComponents(f feed, set *data.Set, rows []int, rank int) (head.Line
 	}
 	coordinates, packed := kernel.NewView(x.Rows, basis.Out), basis.Pack()
 	for range 4 {
-		f.team.Forward(coordinates, x, packed, nil, false)
-		f.team.WeightGradient(packed, coordinates, x)
+		team.Forward(coordinates, x, packed, nil, false)
+		team.WeightGradient(packed, coordinates, x)
 		packed.Get(basis.Weight)
 		orthonormalise(basis)
 		packed.Set(basis.Weight)
 	}
-	return basis, nil
+	return basis
 }
 
 // orthonormalise applies Gram-Schmidt to l's rows. One that the rows before it

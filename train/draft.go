@@ -7,6 +7,7 @@ import (
 
 	"pluralrm/internal/head"
 	"pluralrm/internal/head/calibrate"
+	"pluralrm/internal/seq"
 	"pluralrm/model"
 )
 
@@ -80,11 +81,14 @@ func (d draft) withReadouts(readouts []readout) (draft, error) {
 // trainEnsembles trains further hidden units for each ensemble of a draft. Their
 // outputs start at zero, so that each begins as the pooled head.
 func (t trainer) trainEnsembles(ctx context.Context, d draft, name string, train, held examples) (ensembles []ensemble, err error) {
-	for k, strength := range d.recipe.Ensembles {
-		s := t.newStage(name, k, d.trained+k, strength, train, held)
+	stages := seq.Of(len(d.recipe.Ensembles), func(k int) *stage {
+		s := t.newStage(name, k, d.trained+k, d.recipe.Ensembles[k], train, held)
 		clear(s.start.heads.Weight)
 		clear(s.start.heads.Bias)
-		trained, err := t.run(ctx, s)
+		return s
+	})
+	for k := range stages {
+		trained, err := t.run(ctx, stages[k:])
 		if err != nil {
 			return nil, err
 		}

@@ -20,6 +20,12 @@ type feed struct {
 	inverse []float32
 }
 
+// apart returns the feed with threads of its own, for work beside other work.
+func (f feed) apart() feed {
+	f.team = kernel.NewTeam(f.team.Threads())
+	return f
+}
+
 // fold turns a layer of the network into one over raw embeddings. A dimension
 // that was constant, by measured, gets no weight.
 func (f feed) fold(l head.Linear, measured head.Input) head.Linear {

@@ -10,15 +10,20 @@ import (
 
 	"pluralrm/internal/head"
 	"pluralrm/internal/head/graph"
+	"pluralrm/internal/kernel"
 	"pluralrm/internal/stats"
 )
 
 // loop trains a stage from wherever it stands to its end.
 func (t trainer) loop(ctx context.Context, s *stage) error {
+	if t.recipe.Precision == "bf16" {
+		s.optimiser.trained.trunk.Blocks[0].UseBF16()
+	}
 	b := newBatch(t.feed, &s.train, t.recipe.BatchSize, t.recipe.FoldModels, s.strength.Dropout)
 	g, err := graph.New(graph.Config{
 		Team: t.feed.team, Trunk: s.optimiser.trained.trunk, Heads: s.optimiser.trained.heads,
-		Linear: t.isLinear(s), Rows: b.capacity, Loss: b.loss, SpendTrunkGradient: s.optimiser.updateTrunk,
+		Linear: t.isLinear(s), Rows: b.capacity, Loss: b.loss,
+		SpendTrunkGradient: func(dy, x kernel.View) { s.optimiser.updateTrunk(t.feed.team, dy, x) },
 	})
 	if err != nil {
 		return err

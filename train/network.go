@@ -105,23 +105,22 @@ type optimiser struct {
 	kernel.AdamW
 	// averaging is how far the average moves towards the weights at this step.
 	averaging                        float32
-	team                             *kernel.Team
 	trained, first, second, averaged network // first and second are the moments
 }
 
-func newOptimiser(team *kernel.Team, start weights, rate, decay float64) *optimiser {
+func newOptimiser(start weights, rate, decay float64) *optimiser {
 	trained := start.pack()
 	return &optimiser{
-		AdamW: kernel.AdamW{Rate: rate, Beta1: 0.9, Beta2: 0.999, Epsilon: 1e-8, Decay: decay},
-		team:  team, trained: trained, first: trained.zeros(), second: trained.zeros(), averaged: start.pack(),
+		AdamW:   kernel.AdamW{Rate: rate, Beta1: 0.9, Beta2: 0.999, Epsilon: 1e-8, Decay: decay},
+		trained: trained, first: trained.zeros(), second: trained.zeros(), averaged: start.pack(),
 	}
 }
 
 // updateTrunk is the graph's way to spend the trunk's weight gradient, by far
 // the largest, without storing it.
-func (o *optimiser) updateTrunk(dy, x kernel.View) {
+func (o *optimiser) updateTrunk(team *kernel.Team, dy, x kernel.View) {
 	running := kernel.Running{First: o.first.trunk.Blocks[0], Second: o.second.trunk.Blocks[0], Average: o.averaged.trunk.Blocks[0], Rate: o.averaging}
-	o.team.Update(o.trained.trunk.Blocks[0], running, dy, x, o.AdamW)
+	team.Update(o.trained.trunk.Blocks[0], running, dy, x, o.AdamW)
 }
 
 // update applies the gradients that the graph stored.

@@ -58,7 +58,7 @@ func (f *fixture) replay(t *testing.T, fused bool) weights {
 	for j, array := range start.arrays() {
 		copy(array, f.Start[j])
 	}
-	b, o := newBatch(feed{team: team}, &all, f.Batch, 1, 0), newOptimiser(team, start, f.Rate, f.Decay)
+	b, o := newBatch(feed{team: team}, &all, f.Batch, 1, 0), newOptimiser(start, f.Rate, f.Decay)
 	var outputs []float32
 	config := graph.Config{Team: team, Trunk: o.trained.trunk, Heads: o.trained.heads, Rows: b.capacity}
 	config.Loss = func(out, grad kernel.View) float64 {
@@ -68,7 +68,7 @@ func (f *fixture) replay(t *testing.T, fused bool) weights {
 		return b.loss(out, grad)
 	}
 	if fused {
-		config.SpendTrunkGradient = o.updateTrunk
+		config.SpendTrunkGradient = func(dy, x kernel.View) { o.updateTrunk(team, dy, x) }
 	}
 	g, err := graph.New(config)
 	if err != nil {

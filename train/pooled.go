@@ -56,7 +56,8 @@ func trainNetwork(ctx context.Context, t trainer, tasks []task, s split) ([]pool
 		return nil, err
 	}
 	parts, recipe := make([]pooledPart, len(tasks)), t.recipe
-	for k := range recipe.Ensembles {
+	recipe.Ensembles = tasks[0].plan.expected(min(t.epochLength, len(train.list)))
+	newStage := func(k int) *stage {
 		stage := t.newStage(stagePooled, k, k, recipe.Ensembles[k], train, held)
 		if from := tasks[0].from; from != nil {
 			units, rows := stage.start.trunk.Out, stage.start.heads.Out
@@ -66,12 +67,19 @@ func trainNetwork(ctx context.Context, t trainer, tasks []task, s split) ([]pool
 				objective.Start(stage.start.foldModel(m).heads)
 			}
 		}
-		whole, err := t.run(ctx, stage)
+		return stage
+	}
+	stages := seq.Of(len(recipe.Ensembles), newStage)
+	for k := range stages {
+		if stages[k].strength != recipe.Ensembles[k] { // its head start was in vain
+			stages[k] = newStage(k)
+		}
+		whole, err := t.run(ctx, stages[k:])
 		if err != nil {
 			return nil, err
 		}
 		if k == 0 {
-			recipe.Ensembles = tasks[0].plan.reconsider(stage)
+			recipe.Ensembles = tasks[0].plan.reconsider(stages[0])
 		}
 		parts[0].restart = head.Stack(parts[0].restart, whole.readouts[0].heads)
 		first := 0

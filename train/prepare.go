@@ -1,9 +1,12 @@
 package train
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"pluralrm/data"
 	"pluralrm/internal/fault"
@@ -48,20 +51,24 @@ func prepare(ctx context.Context, p plan, team *kernel.Team) (in inputs, s split
 	if in, s, err = holdOut(ctx, p, in); err != nil {
 		return in, s, err
 	}
-	if in.basis, in.bounds, err = fitDistribution(in, s.byItem, p.recipe.SplitSeed); err != nil {
-		return in, s, err
-	}
-	if in.guards, err = fitGuards(ctx, p, in, s); err != nil {
-		return in, s, err
-	}
+	var beside errgroup.Group
+	measured := in
+	beside.Go(func() (err error) {
+		in.basis, in.bounds, err = fitDistribution(measured, s.byItem, p.recipe.SplitSeed)
+		return err
+	})
+	beside.Go(func() (err error) {
+		in.guards, err = fitGuards(ctx, p, measured, s)
+		return err
+	})
 	if p.blocks != nil && !p.preset.raw {
-		in.feed, in.blockWeights, err = weighBlocks(ctx, in.feed, p.blocks, s.train, p.recipe.SplitSeed)
+		in.feed, in.blockWeights, err = weighBlocks(ctx, measured.feed, p.blocks, s.train, p.recipe.SplitSeed)
 	}
-	f, from := in.feed, in.training
+	err = cmp.Or(beside.Wait(), err)
+	f, from := in.feed.apart(), in.training // any attribute's task may be the first to ask
 	in.components = sync.OnceValues(func() (head.Linear, error) {
-		// It has threads of its own, since any attribute's task may be the first to ask.
-		f.team = kernel.NewTeam(team.Threads())
-		return principalComponents(f, from.set, stats.Spaced(marked(from.usable), 1024), min(64, from.set.Dim()))
+		sample, err := newProbes(f, from.set, stats.Spaced(marked(from.usable), 1024))
+		return sample.principalComponents(f.team, min(64, from.set.Dim())), err
 	})
 	return in, s, err
 }
@@ -90,8 +97,10 @@ func measureInputs(ctx context.Context, p plan, team *kernel.Team) (in inputs, e
 	return in, err
 }
 
-// standardised is the feed of every preset that is not raw, before any blocks are weighed.
-func (in inputs) standardised() feed { return feed{in.feed.team, in.standard, in.standard.Inverse()} }
+// standardised is the feed of every preset that is not raw, before any blocks are weighed. It has threads of its own.
+func (in inputs) standardised() feed {
+	return feed{in.feed.team, in.standard, in.standard.Inverse()}.apart()
+}
 
 // screen marks the judged items of a validation set, if there is one, that pass the gate or need not.
 func screen(ctx context.Context, g gate, set *data.Set, keepAll bool) (side, error) {

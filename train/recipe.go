@@ -81,9 +81,20 @@ func defaultRecipe(examples, dim int) model.Recipe {
 func (p plan) reconsider(first *stage) []model.Ensemble {
 	// The bar is on held-out less training loss, for each term. That gap widens past the best epoch.
 	overfit := 0.014 + 0.002*float64(min(8, first.Epoch-slices.Min(first.BestEpoch)))
-	ensembles, last := slices.Clone(p.recipe.Ensembles), first.History[len(first.History)-1]
-	if len(ensembles) > 1 && p.opts.InitFrom == nil && last.HeldOutLoss != nil && *last.HeldOutLoss-last.Loss < overfit*float64(len(first.best)) {
-		ensembles[1] = light.ensemble(p.recipe, first.length)
+	last := first.History[len(first.History)-1]
+	return p.ensembles(last.HeldOutLoss != nil && *last.HeldOutLoss-last.Loss < overfit*float64(len(first.best)), first.length)
+}
+
+// expected guesses what reconsider will say, so that the second ensemble need not wait. No result depends on it.
+func (p plan) expected(length int) []model.Ensemble {
+	return p.ensembles(length > 50*p.set.Dim(), length)
+}
+
+// ensembles returns the recipe's, for epochs of so many examples.
+func (p plan) ensembles(lightSecond bool, length int) []model.Ensemble {
+	ensembles := slices.Clone(p.recipe.Ensembles)
+	if lightSecond && len(ensembles) > 1 && p.opts.InitFrom == nil {
+		ensembles[1] = light.ensemble(p.recipe, length)
 		ensembles[1].WeightDecay = or(p.opts.WeightDecay, ensembles[1].WeightDecay)
 	}
 	return ensembles

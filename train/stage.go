@@ -1,8 +1,11 @@
 package train
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"gonum.org/v1/gonum/floats"
@@ -27,6 +30,8 @@ type stage struct {
 	optimiser *optimiser
 	// best holds, for each term of the loss, the weights that did best on it.
 	best []kept
+	// failure is an error from the stage's head start, which waits for its turn.
+	failure error
 }
 
 // kept are some weights, with their outputs on the held-out items if those are at hand.
@@ -80,27 +85,22 @@ func (t trainer) newStage(name string, ensemble, number int, strength model.Ense
 	return s
 }
 
-// run readies a stage, afresh or from the journal, trains it and returns its outputs.
-func (t trainer) run(ctx context.Context, s *stage) (ensemble, error) {
-	if err := t.awaitTurn(ctx); err != nil {
+// run trains the first of some stages, from wherever its head start or the
+// journal left it, and returns its outputs. Meanwhile the next has its head start.
+func (t trainer) run(ctx context.Context, stages []*stage) (ensemble, error) {
+	s := stages[0]
+	if err := cmp.Or(t.awaitTurn(ctx), s.failure); err != nil {
 		return ensemble{}, err
 	}
-	s.optimiser = newOptimiser(t.feed.team, s.start, t.recipe.LearningRate, s.strength.WeightDecay)
-	s.best = slices.Repeat([]kept{{weights: s.start}}, len(s.BestLoss))
+	if err := t.ready(ctx, s); err != nil {
+		return ensemble{}, err
+	}
 	resumed, err := t.journal.begin(s)
 	if err != nil {
 		return ensemble{}, err
 	}
-	if t.recipe.Precision == "bf16" {
-		s.optimiser.trained.trunk.Blocks[0].UseBF16()
-	}
-	if !resumed && t.recipe.InitFrom != "" && s.name == stagePooled && s.rule.early {
-		// The weights to start from may be the best there are.
-		out, err := t.feed.outputs(ctx, s.start, s.held.side)
-		if err != nil {
-			return ensemble{}, err
-		}
-		s.keep(kept{s.start, out}, s.record(0, s.held.loss(t.feed.team, out)))
+	if !resumed && len(stages) > 1 && t.feed.team.Threads() > 1 {
+		defer t.headStart(ctx, stages[1])()
 	}
 	for _, p := range s.History {
 		t.tell(p)
@@ -113,6 +113,45 @@ func (t trainer) run(ctx context.Context, s *stage) (ensemble, error) {
 		return ensemble{}, err
 	}
 	return t.readOut(ctx, s)
+}
+
+// ready gives a stage its optimiser, unless it has one.
+func (t trainer) ready(ctx context.Context, s *stage) error {
+	if s.optimiser != nil {
+		return nil
+	}
+	s.optimiser = newOptimiser(s.start, t.recipe.LearningRate, s.strength.WeightDecay)
+	s.best = slices.Repeat([]kept{{weights: s.start}}, len(s.BestLoss))
+	if t.recipe.InitFrom == "" || s.name != stagePooled || !s.rule.early {
+		return nil
+	}
+	// The weights to start from may be the best there are.
+	out, err := t.feed.outputs(context.WithoutCancel(ctx), s.start, s.held.side)
+	if err == nil {
+		s.keep(kept{s.start, out}, s.record(0, s.held.loss(t.feed.team, out)))
+	}
+	return err
+}
+
+// headStart trains a stage beside the one before it, unknown to the journal and the report,
+// until stop is called. A step is too short to divide well, and two stages share nothing.
+func (t trainer) headStart(ctx context.Context, s *stage) (stop func()) {
+	t.feed, t.journal, t.report = t.feed.apart(), &journal{}, nil
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() {
+		err := t.ready(ctx, s)
+		if err == nil {
+			err = t.loop(ctx, s)
+		}
+		if !errors.Is(err, ctx.Err()) {
+			s.failure = err
+		}
+	})
+	return func() {
+		cancel()
+		running.Wait()
+	}
 }
 
 // awaitTurn returns when the attributes before this one are done.

@@ -11,12 +11,19 @@ import (
 	"pluralrm/internal/seq"
 )
 
-// What distilling may lose of an output, as a mean squared error: a share of its own
-// variance, and of a rating's, which bounds the rise in NLL at half of that share.
-const (
-	ownTolerance    = 0.02
-	ratingTolerance = 0.002
-)
+// A tolerance bounds the mean squared error that distilling adds to an output:
+// outright, and as a share of the output's own variance.
+type tolerance struct{ outright, share float64 }
+
+// toleranceOf returns that of a block, given a rating's variance. The outright
+// bound keeps a fold model's NLL within about 0.001. The mean ranks, so it may lose least.
+func toleranceOf(o Output, variance float64) tolerance {
+	unit, _ := o.Unit.From(0, math.Sqrt(variance))
+	if o.Name == MeanBlock {
+		return tolerance{0.002 * unit * unit, 0.005}
+	}
+	return tolerance{0.002 * unit * unit, 0.03}
+}
 
 // Distilled returns a head that gives nearly the same outputs from far fewer hidden units.
 // The sample is of standardised embeddings, and variance is that of a rating around its prediction.
@@ -26,29 +33,24 @@ const (
 // so a few of them can stand for all. Each fold model is distilled alone, and stays honest.
 // The units that are no longer read stay in Shared; see Pruned.
 func (h *Head) Distilled(team *kernel.Team, sample kernel.View, variance float64) *Head {
-	outputs, limits := h.stackedBlocks(variance)
 	trunk, models := h.Unfold(h.Shared), max(1, h.FoldModels())
+	var layers []Linear
+	var tolerances []tolerance
+	for _, o := range h.Outputs() {
+		// A fold model gives its part of each output, and may have that part of the error.
+		own := toleranceOf(o, variance)
+		own.outright /= float64(models * models)
+		layers, tolerances = append(layers, h.Blocks[o.Name]), append(tolerances, slices.Repeat([]tolerance{own}, h.Blocks[o.Name].Out)...)
+	}
+	outputs := Stack(layers...)
 	z := kernel.NewView(sample.Rows, trunk.Out)
 	team.Forward(z, sample, trunk.Pack(), trunk.Bias, false)
-	// A fold model has its share of each output, and so of each limit's root.
-	floats.Scale(1/float64(models*models), limits)
 	parts := make([]distillate, models)
 	team.Run(models, func(m int) {
 		units := seq.Where(h.Width(), func(u int) bool { return h.Folds == nil || int(h.Folds.OfUnit[u]) == m })
-		parts[m] = distil(z, h.Shared, outputs, units, limits)
+		parts[m] = distil(z, h.Shared, outputs, units, tolerances)
 	})
 	return h.withDistillates(outputs, parts)
-}
-
-// stackedBlocks returns all output layers as one, and the squared error that each row may have.
-func (h *Head) stackedBlocks(variance float64) (outputs Linear, limits []float64) {
-	var layers []Linear
-	for _, o := range h.Outputs() {
-		unit, _ := o.Unit.From(0, math.Sqrt(variance))
-		layers = append(layers, h.Blocks[o.Name])
-		limits = append(limits, slices.Repeat([]float64{ratingTolerance * unit * unit}, h.Blocks[o.Name].Out)...)
-	}
-	return Stack(layers...), limits
 }
 
 // A distillate replaces some hidden units. Output o is its new weights on them, plus its line and its constant.
@@ -67,7 +69,7 @@ type line struct {
 }
 
 // distil replaces the listed units of shared, whose values before the ReLU are in z.
-func distil(z kernel.View, shared, outputs Linear, units []int, limits []float64) distillate {
+func distil(z kernel.View, shared, outputs Linear, units []int, tolerances []tolerance) distillate {
 	before := mat.NewDense(len(units), outputs.Out, nil)
 	before.Apply(func(j, o int, _ float64) float64 { return float64(outputs.Row(o)[units[j]]) }, before)
 	unchanged := distillate{units: units, weights: before, constants: make([]float64, outputs.Out)}
@@ -78,10 +80,9 @@ func distil(z kernel.View, shared, outputs Linear, units []int, limits []float64
 		return unchanged
 	}
 	b := newBends(z, units)
-	limits = slices.Clone(limits)
-	for _, o := range varying {
-		limits[o] = min(limits[o], ownTolerance*mat.Inner(before.ColView(o), b.ofUnits, before.ColView(o)))
-	}
+	limits := seq.Of(outputs.Out, func(o int) float64 {
+		return min(tolerances[o].outright, tolerances[o].share*mat.Inner(before.ColView(o), b.ofUnits, before.ColView(o)))
+	})
 	after, ok := fewest(b.ofBends, before, limits, most)
 	if !ok {
 		return unchanged
