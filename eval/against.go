@@ -160,7 +160,7 @@ func compareGathered(ctx context.Context, both [2]*gathered) (*Comparison, error
 	x, y := newRated(a), newRated(b)
 	c.RMSE, c.Spearman = pair(x.rmse(), y.rmse(), x.prompts, "it is not finite"), pair(x.spearman(), y.spearman(), x.prompts, constantMeans)
 	if u, v := x.repeated(), y.repeated(); len(u.observed) > 0 {
-		top := newQuarter(u.observed)
+		top := newQuarter(stats.Ties(u.observed), len(u.observed))
 		c.AUROC = pair(top.auroc(u.predicted), top.auroc(v.predicted), u.prompts, allAlike)
 	}
 	return c, ctx.Err()

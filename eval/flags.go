@@ -3,6 +3,7 @@ package eval
 import (
 	"math"
 	"slices"
+	"sync"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
@@ -60,19 +61,23 @@ func (r *rated) flags() (ratio model.Figure, f model.FlagQuality) {
 		return ratio, f
 	}
 
-	top, n := newQuarter(observed), len(observed)
-	precision := func(flagged []float64) model.Figure {
-		return agreement.AtLeastWilson(agreement.Estimate(top.precision(flagged), prompts, "nothing was flagged"), floats.Sum(flagged))
+	ties, n := stats.Ties(observed), len(observed)
+	measure := func(scores, flagged []float64) (auroc, precision model.Figure) {
+		top := newQuarter(ties, n)
+		precision = agreement.AtLeastWilson(agreement.Estimate(top.precision(flagged), prompts, "nothing was flagged"), floats.Sum(flagged))
+		return agreement.Estimate(top.auroc(scores), prompts, allAlike), precision
 	}
-	f.AUROC, f.Precision = agreement.Estimate(top.auroc(predicted), prompts, allAlike), precision(flagged)
-	f.Chance = plain(top.precision(slices.Repeat([]float64{1}, n)).Of(n))
+	var beside sync.WaitGroup
+	beside.Go(func() { f.AUROC, f.Precision = measure(predicted, flagged) })
+	f.Chance = plain(newQuarter(ties, n).precision(slices.Repeat([]float64{1}, n)).Of(n))
 
 	byMean := parabola(means, observed)
 	flaggedByMean := make([]float64, n)
 	for _, i := range stats.Order(byMean)[n-int(floats.Sum(flagged)):] {
 		flaggedByMean[i] = 1
 	}
-	f.MeanOnlyAUROC, f.MeanOnlyPrecision = agreement.Estimate(top.auroc(byMean), prompts, allAlike), precision(flaggedByMean)
+	f.MeanOnlyAUROC, f.MeanOnlyPrecision = measure(byMean, flaggedByMean)
+	beside.Wait()
 	if slices.Min(byMean) == slices.Max(byMean) {
 		f.MeanOnlyPrecision = f.Chance
 	}
@@ -85,7 +90,7 @@ type quarter struct {
 	top  []bool
 }
 
-func newQuarter(x []float64) quarter { return quarter{stats.Ties(x), make([]bool, len(x))} }
+func newQuarter(ties [][]int, n int) quarter { return quarter{ties, make([]bool, n)} }
 
 // cut marks the values above the 75th percentile. Those that tie with it join them
 // if that comes nearer to a quarter, by ratio, and leaves some out. A resample is

@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"sync"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -33,14 +34,15 @@ func top[T any](values []T, share float64, figure func(*T) float64) float64 {
 // thresholds sets each threshold from the held-out predictions.
 func thresholds(p *plan, whole *head.Head, held *data.Set, predictions []model.Prediction) model.Thresholds {
 	share := p.recipe.ContestedShare
-	t := model.Thresholds{
-		Contested:         or(p.opts.ContestedThreshold, top(predictions, share, func(p *model.Prediction) float64 { return p.Disagreement })),
-		DividesGroups:     top(predictions, share, func(p *model.Prediction) float64 { return p.BetweenGroups }),
-		DividesViewpoints: top(predictions, share, func(p *model.Prediction) float64 { return p.Viewpoint }),
-	}
+	var t model.Thresholds
+	var beside sync.WaitGroup
 	if whole.Blocks[head.DisagreementBlock].Out > 0 {
-		t.PriorRatings = priorRatings(held, predictions)
+		beside.Go(func() { t.PriorRatings = priorRatings(held, predictions) })
 	}
+	t.Contested = or(p.opts.ContestedThreshold, top(predictions, share, func(p *model.Prediction) float64 { return p.Disagreement }))
+	t.DividesGroups = top(predictions, share, func(p *model.Prediction) float64 { return p.BetweenGroups })
+	t.DividesViewpoints = top(predictions, share, func(p *model.Prediction) float64 { return p.Viewpoint })
+	beside.Wait()
 	tally := model.New(model.Card{Thresholds: t}, "", whole).Tally()
 	for i, prediction := range predictions {
 		tally.Add(held.PromptID(i).Key(), prediction, held.Scores(i))
