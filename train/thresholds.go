@@ -83,11 +83,8 @@ func priorRatings(set *data.Set, predictions []model.Prediction) *float64 {
 	priors := []float64{math.Inf(1), 256, 128, 64, 32, 16, 8, 4, 2, 1, 0.5, 0}
 	losses := make([][]float64, len(priors))
 	random := rand.New(rand.NewPCG(1, 2))
-	for i, p := range predictions {
-		scores := slices.Sorted(slices.Values(set.Scores(i)))
-		if len(scores) < 4 {
-			continue
-		}
+	for _, i := range stats.Spaced(seq.Where(len(predictions), func(i int) bool { return len(set.Scores(i)) >= 4 }), 10_000) {
+		p, scores := predictions[i], slices.Sorted(slices.Values(set.Scores(i)))
 		for k := range losses {
 			losses[k] = append(losses[k], 0)
 		}

@@ -10,9 +10,9 @@ from typing import Any
 from .runs import Bench, Contestant, Sample, Shape
 from .tables import markdown, median, ratio, show
 
-SIZES = [(5_000, 768), (45_000, 768), (20_000, 4096)]
+SIZES = [(2_400, 4608), (5_000, 768), (45_000, 768), (20_000, 4096)]
 MILLION = (1_000_000, 768)
-PHASES = ["read", "prepare", "steps", "held out", "finish", "save"]
+PHASES = ["read", "prepare", "epochs", "finish", "save"]
 RIDGE = Contestant("RidgeCV", "ridge")
 RECIPES = [Contestant("the recipe in PyTorch", "fused"), Contestant("in bf16", "bf16")]
 VARIANTS = {
@@ -106,8 +106,8 @@ def split(run: DefaultRun, rounds: int) -> None:
         rows.append([str(count), *(f"{s:.2f}" for s in (*seconds.values(), totals[count]))])
     markdown(f"Phases on {run.name}, in seconds", ["Threads", *PHASES, "all"], rows)
     if peak := run.bench.peaks().get("f32"):
-        steps, whole = (run.flops() / 1e9 / peak / s for s in (seconds["steps"], totals[threads]))
-        print(f"\nOf a peak of {peak:.0f} GFLOP/s, steps reach {steps:.0%}, the run {whole:.0%}.")
+        steps, whole = (run.flops() / 1e9 / peak / s for s in (seconds["epochs"], totals[threads]))
+        print(f"\nOf a peak of {peak:.0f} GFLOP/s, epochs reach {steps:.0%}, the run {whole:.0%}.")
     if threads > 1:
         serial = max(0, (threads * totals[threads] / totals[1] - 1) / (threads - 1))
         gain = 1 / (serial + (1 - serial) / 32)

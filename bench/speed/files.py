@@ -73,11 +73,16 @@ def records(path: Path, column: str) -> list[Floats]:
 
 
 def write_onnx(checkpoint: str, path: str) -> None:
-    """Write the three layers of a checkpoint, and nothing else, as an ONNX model."""
+    """Write the three layers of a checkpoint, without the units that they skip, as an ONNX model."""
     import onnx  # here, so as not to slow the start of the peers
 
     tensors, make = load_file(checkpoint), onnx.helper
     layers = [("shared", "x", "z"), ("mean_head", "h", "mean"), ("log_var_head", "h", "log_var")]
+    read = tensors["mean_head.weight"].any(0) | tensors["log_var_head.weight"].any(0)
+    for name in ("shared.weight", "shared.bias"):
+        tensors[name] = tensors[name][read]
+    for name in ("mean_head.weight", "log_var_head.weight"):
+        tensors[name] = tensors[name][:, read]
     nodes = [
         make.make_node("Gemm", [source, f"{name}.weight", f"{name}.bias"], [result], transB=1)
         for name, source, result in layers

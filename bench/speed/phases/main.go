@@ -41,12 +41,9 @@ func measure(path, output string) (map[string]float64, error) {
 	memory.Holding(4 * int64(set.Len()) * int64(set.Dim()))
 	lap("read")
 	phase := "prepare"
-	m, err := train.Fit(ctx, set, train.Options{Progress: func(p train.Progress) {
-		if lap(phase); p.Done == 1 {
-			seconds["steps"] += p.Elapsed.Seconds()
-			seconds["held out"] -= p.Elapsed.Seconds()
-		}
-		phase = "held out"
+	m, err := train.Fit(ctx, set, train.Options{Progress: func(train.Progress) {
+		lap(phase)
+		phase = "epochs"
 	}})
 	if err != nil {
 		return nil, err
