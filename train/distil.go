@@ -22,7 +22,7 @@ func (t task) distil(d draft, h *head.Head) (*head.Head, error) {
 	// A rare kind of item may have units of its own, which a typical sample would take for idle.
 	var rare []int
 	if len(t.inputs.ordinary) > most {
-		rare = extremes(d.raw, most/16)
+		rare = extremes(d.raw, d.pooled, most/16)
 	}
 	f, sample := feed{t.trainer.feed.team, h.Input, h.Inverse()}, kernel.NewView(len(typical)+len(rare), t.set.Dim())
 	if err := cmp.Or(f.read(sample, t.plan.set, typical), f.read(sample.Band(len(typical), sample.Rows), t.split.held.set, rare)); err != nil {
@@ -30,15 +30,16 @@ func (t task) distil(d draft, h *head.Head) (*head.Head, error) {
 	}
 	variance := t.setting.Unit * t.setting.Unit
 	if logVar := d.Blocks[head.LogVarBlock]; logVar != nil {
-		variance *= math.Exp(min(0, stat.Mean(logVar[0].Over(d.raw), nil)))
+		precisions := seq.Map(logVar[0].Over(d.raw), func(v float64) float64 { return math.Exp(-v) })
+		variance /= max(1, stat.Mean(precisions, nil))
 	}
 	return h.Distilled(f.team, sample, variance), nil
 }
 
-// extremes lists about n rows in which some column lies the most standard deviations from its mean.
-func extremes(rows [][]float64, n int) []int {
+// extremes lists about n rows in which one of the first columns lies the most standard deviations from its mean.
+func extremes(rows [][]float64, columns, n int) []int {
 	furthest, column := make([]float64, len(rows)), make([]float64, len(rows))
-	for k := range rows[0] {
+	for k := range columns {
 		for i, row := range rows {
 			column[i] = row[k]
 		}

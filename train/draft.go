@@ -21,6 +21,8 @@ type draft struct {
 	trained  int
 	readouts []readout
 	raw      [][]float64 // each held-out item's value of each readout
+	// pooled counts the readouts of the pooled ensembles, which come first.
+	pooled int
 	// means has the mean's readout in each pooled ensemble, and restart is the head's Restart.
 	means   []readout
 	restart head.Linear

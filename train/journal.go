@@ -152,7 +152,7 @@ func (j *journal) begin(s *stage) (bool, error) {
 		*n = read(name).pack()
 	}
 	for t := range s.best {
-		s.best[t].weights = read(fmt.Sprint("best", t))
+		s.best[t] = kept{weights: read(fmt.Sprint("best", t))}
 	}
 	if !whole {
 		return false, j.misfit()

@@ -129,6 +129,7 @@ func (t task) calibratePooled(ctx context.Context, part pooledPart) (draft, erro
 	if err != nil {
 		return d, err
 	}
+	d.pooled = len(d.readouts)
 	d.means = seq.Of(held.Ensembles.Count, func(k int) readout { return d.readouts[held.Ensembles.Index(k, head.OutMean)] })
 	if !p.preset.refined {
 		d.Calibration = d.With(head.MeanBlock, calibrate.Pick(head.OutMean)).With(head.LogVarBlock, calibrate.Pick(head.OutLogVar))

@@ -42,13 +42,13 @@ func (h *Head) Distilled(team *kernel.Team, sample kernel.View, variance float64
 		own.outright /= float64(models * models)
 		layers, tolerances = append(layers, h.Blocks[o.Name]), append(tolerances, slices.Repeat([]tolerance{own}, h.Blocks[o.Name].Out)...)
 	}
-	outputs := Stack(layers...)
+	outputs, pooled := Stack(layers...), Stack(layers[:len(h.Likelihood().Outputs(&h.Constants))]...).Out
 	z := kernel.NewView(sample.Rows, trunk.Out)
 	team.Forward(z, sample, trunk.Pack(), trunk.Bias, false)
 	parts := make([]distillate, models)
 	team.Run(models, func(m int) {
 		units := seq.Where(h.Width(), func(u int) bool { return h.Folds == nil || int(h.Folds.OfUnit[u]) == m })
-		parts[m] = distil(z, h.Shared, outputs, units, tolerances)
+		parts[m] = distil(z, h.Shared, outputs, units, pooled, tolerances)
 	})
 	return h.withDistillates(outputs, parts)
 }
@@ -68,27 +68,25 @@ type line struct {
 	scale  float64
 }
 
-// distil replaces the listed units of shared, whose values before the ReLU are in z.
-func distil(z kernel.View, shared, outputs Linear, units []int, tolerances []tolerance) distillate {
+// distil replaces the listed units of shared, whose values before the ReLU are in z. The first so many
+// outputs are the pooled head's. They choose first, so that groups and annotators do not change them.
+func distil(z kernel.View, shared, outputs Linear, units []int, pooled int, tolerances []tolerance) distillate {
 	before := mat.NewDense(len(units), outputs.Out, nil)
 	before.Apply(func(j, o int, _ float64) float64 { return float64(outputs.Row(o)[units[j]]) }, before)
-	unchanged := distillate{units: units, weights: before, constants: make([]float64, outputs.Out)}
-	varying := seq.Where(outputs.Out, func(o int) bool { return mat.Norm(before.ColView(o), 1) > 0 })
-	read := seq.Count(seq.Indices(len(units)), func(j int) bool { return floats.Norm(before.RawRowView(j), 1) > 0 })
-	most := read*3/4 - 2*len(varying)
-	if most < 0 {
-		return unchanged
-	}
-	b := newBends(z, units)
-	limits := seq.Of(outputs.Out, func(o int) float64 {
+	b, after := newBends(z, units), mat.DenseCopyOf(before)
+	choice := newSelection(b.ofBends, before, func(o int) float64 {
 		return min(tolerances[o].outright, tolerances[o].share*mat.Inner(before.ColView(o), b.ofUnits, before.ColView(o)))
 	})
-	after, ok := fewest(b.ofBends, before, limits, most)
-	if !ok {
-		return unchanged
+	for _, round := range [][2]int{{0, pooled}, {pooled, outputs.Out}} {
+		read := seq.Where(len(units), func(j int) bool { return floats.Norm(before.RawRowView(j)[:round[1]], 1) > 0 })
+		if most := len(read)*3/4 - 2*round[1]; most >= 0 && choice.extend(round[0], round[1], read, most) {
+			for o := round[0]; o < round[1]; o++ {
+				after.SetCol(o, choice.slopes(o))
+			}
+		}
 	}
-	d := distillate{units: units, weights: after, constants: unchanged.constants}
-	for _, o := range varying {
+	d := distillate{units: units, weights: after, constants: make([]float64, outputs.Out)}
+	for o := range outputs.Out {
 		mix, centre, spread := make([]float64, shared.Out), 0.0, 0.0
 		for j, u := range units {
 			dropped := before.At(j, o) - after.At(j, o)
@@ -104,98 +102,6 @@ func distil(z kernel.View, shared, outputs Linear, units []int, tolerances []tol
 		}
 	}
 	return d
-}
-
-// bends describe some units on a sample: relu(z) is mean + slope·(z - centre) + a bend.
-type bends struct {
-	centres, means, slopes []float64
-	// ofUnits and ofBends are the covariances of the units and of their bends.
-	ofUnits, ofBends *mat.Dense
-}
-
-func newBends(z kernel.View, units []int) bends {
-	n, width := float64(z.Rows), len(units)
-	b := bends{centres: make([]float64, width), means: make([]float64, width), slopes: make([]float64, width)}
-	squares, products := make([]float64, width), make([]float64, width)
-	for i := range z.Rows {
-		row := z.Row(i)
-		for j, u := range units {
-			v, active := float64(row[u]), float64(max(0, row[u]))
-			b.centres[j], b.means[j] = b.centres[j]+v/n, b.means[j]+active/n
-			squares[j], products[j] = squares[j]+v*v/n, products[j]+active*active/n
-		}
-	}
-	for j, centre := range b.centres {
-		if spread := squares[j] - centre*centre; spread > 1e-12*squares[j] {
-			b.slopes[j] = clamp((products[j]-centre*b.means[j])/spread, 0, 1)
-		}
-	}
-	whole, bent := kernel.NewView(z.Rows, width), kernel.NewView(z.Rows, width)
-	for i := range z.Rows {
-		row, whole, bent := z.Row(i), whole.Row(i), bent.Row(i)
-		for j, u := range units {
-			whole[j] = max(0, row[u]) - float32(b.means[j])
-			bent[j] = whole[j] - float32(b.slopes[j])*(row[u]-float32(b.centres[j]))
-		}
-	}
-	b.ofUnits, b.ofBends = covariance(whole), covariance(bent)
-	// Beyond the sample, every unit also bends a little in a way of its own.
-	for j := range width {
-		b.ofBends.Set(j, j, b.ofBends.At(j, j)+b.ofUnits.At(j, j)/n)
-	}
-	return b
-}
-
-// covariance returns that of centred columns.
-func covariance(x kernel.View) *mat.Dense {
-	packed, sums := kernel.NewWeights(x.Cols, x.Cols), make([]float32, x.Cols*x.Cols)
-	kernel.NewTeam(1).WeightGradient(packed, x, x)
-	packed.Get(sums)
-	return mat.NewDense(x.Cols, x.Cols, seq.Map(sums, func(sum float32) float64 { return float64(sum) / float64(x.Rows) }))
-}
-
-// fewest chooses variables one by one, by forward selection, until least squares on them gives each
-// column's weighted sum of all variables within its limit. It fails if that takes more than most.
-func fewest(covariance, weights *mat.Dense, limits []float64, most int) (chosenWeights *mat.Dense, ok bool) {
-	width, outputs := weights.Dims()
-	// Gauss-Jordan elimination leaves the slopes in the chosen rows, and what they do not explain in the others.
-	var products, system mat.Dense
-	products.Mul(covariance, weights)
-	system.Augment(covariance, &products)
-	errors := seq.Of(outputs, func(o int) float64 { return mat.Dot(weights.ColView(o), products.ColView(o)) })
-	chosenWeights = mat.NewDense(width, outputs, nil)
-	for chosen := []int{}; ; {
-		over := seq.Where(outputs, func(o int) bool { return errors[o] > limits[o] })
-		if over == nil {
-			for _, j := range chosen {
-				chosenWeights.SetRow(j, system.RawRowView(j)[width:])
-			}
-			return chosenWeights, true
-		}
-		gains := make([]float64, width)
-		for j := range gains {
-			if row := system.RawRowView(j); row[j] > 1e-6*covariance.At(j, j) && !slices.Contains(chosen, j) {
-				for _, o := range over {
-					gains[j] += row[width+o] * row[width+o] / (row[j] * limits[o])
-				}
-			}
-		}
-		best := floats.MaxIdx(gains)
-		if len(chosen) == most || !(gains[best] > 0) {
-			return nil, false
-		}
-		pivot := system.RawRowView(best)
-		for o := range errors {
-			errors[o] -= pivot[width+o] * pivot[width+o] / pivot[best]
-		}
-		floats.Scale(1/pivot[best], pivot)
-		for j := range width {
-			if row := system.RawRowView(j); j != best {
-				floats.AddScaled(row, -row[best], pivot)
-			}
-		}
-		chosen = append(chosen, best)
-	}
 }
 
 // withDistillates returns h with one for each fold model in place of its stacked outputs.
