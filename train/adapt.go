@@ -46,16 +46,20 @@ func Adapt(ctx context.Context, m *model.Model, set *data.Set, group string) (*m
 	if len(set.Votes()) > 0 {
 		return adaptToVotes(ctx, m, set, group)
 	}
-	a, err := observe(ctx, h, set, group)
+	items, all := ratingsBy(set, group)
+	seen, err := observe(ctx, h, set, items)
 	if err != nil {
 		return nil, err
 	}
-	if len(a.ratings) < 2 {
-		return nil, fault.Badf("an adapter needs ratings of two familiar items or more, and there are %d: check the ratings, and that the backbone is the model's", len(a.ratings))
+	if len(seen.items) < 2 {
+		return nil, fault.Badf("an adapter needs ratings of two familiar items or more, and there are %d: check the ratings, and that the backbone is the model's", len(seen.items))
 	}
-	directions, kinds := a.directions(h)
-	x := a.project(directions)
-	weights, leftOut := a.regress(ctx, x, kinds, true)
+	a, x := &adaptation{ratings: seq.Pick(all, seen.items)}, seen.x
+	for i, f := range seen.pooled {
+		a.ratings[i].Mean -= f.Mean
+		a.variances, a.noise = append(a.variances, f.Variance), append(a.noise, f.Variance-f.Disagreement*(1-1/a.ratings[i].N))
+	}
+	weights, leftOut := a.regress(ctx, x, seen.kinds, true)
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -79,113 +83,31 @@ func Adapt(ctx context.Context, m *model.Model, set *data.Set, group string) (*m
 	}
 	// Each item's fit rests on the others, which a bootstrap cannot see: every
 	// parameter adds about one to the variance of the sum.
-	gain, margin := agreement.Estimate(stats.Ratio(gains, counts), a.prompts, "it is not finite"), stats.NormalQuantile(0.975)*math.Sqrt(max(0, fitted))/ratings
+	gain := agreement.Estimate(stats.Ratio(gains, counts), seq.Pick(agreement.Clusters(set), seen.items), "it is not finite")
+	margin := stats.NormalQuantile(0.975) * math.Sqrt(max(0, fitted)) / ratings
 	gain.Low, gain.High = gain.Value-math.Hypot(gain.Value-gain.Low, margin), gain.Value+math.Hypot(gain.High-gain.Value, margin)
-	shift := directions.Mix(weights)
+	shift := seen.directions.Mix(weights)
 	return &model.Adapter{Group: group, Base: m.Checksum(), Weight: shift.Weight, Bias: shift.Bias[0], LogVar: math.Log(ratio), Ratings: int(ratings), Gain: gain}, nil
 }
 
-// adaptation holds the rated items: their hidden units, their ratings less the
-// pooled mean, and the pooled head's variance for one rating and for their mean.
+// adaptation holds the rated items: their ratings less the pooled mean,
+// and the pooled head's variance for one rating and for their mean.
 type adaptation struct {
-	hidden           [][]float32
 	ratings          []stats.Moments
 	variances, noise []float64
-	prompts          []int
 }
 
-func observe(ctx context.Context, h *head.Head, set *data.Set, group string) (*adaptation, error) {
-	a, scorer := &adaptation{}, head.NewScorer([]*head.Head{h}, false)
-	own, prompts := slices.Index(set.Groups(), group), agreement.Clusters(set)
-	x := make([]float32, set.Dim())
-	for i := range set.Len() {
-		var y stats.Moments
+// ratingsBy returns the items that a group rated and its ratings of each, or everybody's if it has none.
+func ratingsBy(set *data.Set, group string) (items []int, ratings []stats.Moments) {
+	own, ratings := slices.Index(set.Groups(), group), make([]stats.Moments, set.Len())
+	for i := range ratings {
 		for j, score := range set.Scores(i) {
 			if own < 0 || int(set.GroupsOf(i)[j]) == own {
-				y.Add(score, 1)
+				ratings[i].Add(score, 1)
 			}
 		}
-		if y.N == 0 {
-			continue
-		}
-		if err := set.Embedding(x, i); err != nil {
-			return nil, err
-		}
-		// With one row, the appends cannot race.
-		err := scorer.Score(ctx, x, func(_ int, r *head.Result) {
-			if !r.InDistribution {
-				return
-			}
-			y.Mean -= r.Mean
-			a.hidden, a.ratings, a.prompts = append(a.hidden, slices.Clone(r.Hidden)), append(a.ratings, y), append(a.prompts, prompts[i])
-			a.variances, a.noise = append(a.variances, r.Variance), append(a.noise, r.Variance-r.Disagreement*(1-1/y.N))
-		})
-		if err != nil {
-			return nil, err
-		}
 	}
-	return a, nil
-}
-
-// project returns a layer's outputs on the items.
-func (a *adaptation) project(l head.Linear) *mat.Dense {
-	out := mat.NewDense(len(a.hidden), l.Out, nil)
-	weights := mat.NewDense(l.Out, l.In, widen(l.Weight))
-	for i, hidden := range a.hidden {
-		row := mat.NewVecDense(l.Out, out.RawRowView(i))
-		row.MulVec(weights, mat.NewVecDense(l.In, widen(hidden)))
-		floats.Add(out.RawRowView(i), widen(l.Bias))
-	}
-	return out
-}
-
-// directions returns the functions of the hidden units that the shift may be
-// made of, and the kind of each. Over the items, each kind has a total variance of one.
-func (a *adaptation) directions(h *head.Head) (head.Linear, []int) {
-	constant := head.NewLinear(1, h.Width())
-	constant.Bias[0] = 1
-	identity := head.NewLinear(h.Width(), h.Width())
-	for j := range identity.Out {
-		identity.Row(j)[j] = 1
-	}
-	some := &adaptation{hidden: stats.Spaced(a.hidden, 256)}
-	layers, kinds := []head.Linear{constant}, []int{0}
-	for _, source := range []struct {
-		layer head.Linear
-		rank  int
-	}{{h.Blocks[head.MeanBlock], 1}, {h.Blocks[head.GroupBlock], 8}, {identity, 24}} {
-		if components := some.components(source.layer, source.rank); components.Out > 0 {
-			kinds = append(kinds, slices.Repeat([]int{len(layers)}, components.Out)...)
-			layers = append(layers, components)
-		}
-	}
-	return head.Stack(layers...), kinds
-}
-
-// components returns the leading principal components of a layer's outputs on
-// the items, centred, and scaled to a total variance of one.
-func (a *adaptation) components(l head.Linear, rank int) head.Linear {
-	if l.Out == 0 {
-		return head.Linear{}
-	}
-	outputs := a.project(l)
-	var pca stat.PC
-	if !pca.PrincipalComponents(outputs, nil) {
-		return head.Linear{}
-	}
-	variances := pca.VarsTo(nil)
-	var vectors mat.Dense
-	pca.VectorsTo(&vectors)
-	variances = slices.DeleteFunc(variances[:min(rank, len(variances))], func(v float64) bool { return !(v > 1e-20) })
-	var rows []head.Linear
-	for k := range variances {
-		mix := mat.Col(nil, k, &vectors)
-		floats.Scale(1/math.Sqrt(floats.Sum(variances)), mix)
-		row := l.Mix(mix)
-		row.Bias[0] -= float32(stat.Mean(mat.Col(nil, 0, a.project(row)), nil))
-		rows = append(rows, row)
-	}
-	return head.Stack(rows...)
+	return seq.Where(len(ratings), func(i int) bool { return ratings[i].N > 0 }), ratings
 }
 
 // regress averages Bayesian regressions over a grid of prior variances for each

@@ -16,33 +16,27 @@ import (
 	"pluralrm/model"
 )
 
-// A voteAdaptation is an adaptation whose rows are items, with the votes among them.
+// A voteAdaptation has some items and the votes among them, whose pairs name items by their row.
 type voteAdaptation struct {
-	adaptation
-	pooled []head.Forecast
-	pairs  []head.Pair
-	// x holds each item's place along the directions, which are of the given kinds.
-	x     *mat.Dense
-	kinds []int
+	observed
+	pairs []head.Pair
 }
 
 // adaptToVotes is Adapt for a model of votes.
 func adaptToVotes(ctx context.Context, m *model.Model, set *data.Set, group string) (*model.Adapter, error) {
-	h := head.Of(m)
-	a, err := observeVotes(ctx, h, set, group)
+	a, err := observeVotes(ctx, head.Of(m), set, group)
 	if err != nil {
 		return nil, err
 	}
 	if len(a.pairs) < 2 {
 		return nil, fault.Badf("an adapter needs votes on two pairs of familiar items or more, and there are %d: check the votes, and that the backbone is the model's", len(a.pairs))
 	}
-	directions, kinds := a.directions(h)
-	a.x, a.kinds = a.project(directions), kinds
 
 	// Pairs share items, so leaving one out would flatter the adapter. Whole
 	// prompts are held out or, where there are few, items.
 	const folds = 5
-	units := stats.Clusters(len(a.prompts), func(i int) int { return a.prompts[i] })
+	prompts := agreement.Prompts(set)
+	units := stats.Clusters(len(a.items), func(i int) int { return prompts[a.items[i]] })
 	if slices.Max(units) < folds-1 {
 		units = stats.Clusters(len(units), func(i int) int { return i })
 	}
@@ -53,7 +47,7 @@ func adaptToVotes(ctx context.Context, m *model.Model, set *data.Set, group stri
 		weights := a.fit(ctx, slices.DeleteFunc(slices.Clone(a.pairs), func(p head.Pair) bool { return held(p.A) || held(p.B) }))
 		for _, p := range a.pairs {
 			if held(p.A) && held(p.B) {
-				before, _ := p.NLL(a.lead(p, make([]float64, len(kinds))))
+				before, _ := p.NLL(a.lead(p, make([]float64, len(a.kinds))))
 				after, _ := p.NLL(a.lead(p, weights))
 				gains, counts, clusters = append(gains, before-after), append(counts, p.ForA+p.ForB), append(clusters, units[p.A])
 			}
@@ -66,7 +60,7 @@ func adaptToVotes(ctx context.Context, m *model.Model, set *data.Set, group stri
 	for _, p := range a.pairs {
 		votes += p.ForA + p.ForB
 	}
-	shift := directions.Mix(a.fit(ctx, a.pairs))
+	shift := a.directions.Mix(a.fit(ctx, a.pairs))
 	return &model.Adapter{
 		Group: group, Base: m.Checksum(), Weight: shift.Weight, Bias: shift.Bias[0], Ratings: int(math.Round(votes)),
 		Gain: agreement.Estimate(stats.Ratio(gains, counts), clusters, "there are too few pairs to hold any out"),
@@ -81,31 +75,21 @@ func observeVotes(ctx context.Context, h *head.Head, set *data.Set, group string
 			pairs = append(pairs, cell.Pair)
 		}
 	}
-	a, scorer, prompts := &voteAdaptation{}, head.NewScorer([]*head.Head{h}, false), agreement.Prompts(set)
-	x, rows := make([]float32, set.Dim()), map[int]int{}
+	voted := make([]bool, set.Len())
 	for _, p := range pairs {
-		for _, i := range []int{p.A, p.B} {
-			if _, seen := rows[i]; seen {
-				continue
-			}
-			if err := set.Embedding(x, i); err != nil {
-				return nil, err
-			}
-			err := scorer.Score(ctx, x, func(_ int, r *head.Result) {
-				if rows[i] = -1; r.InDistribution {
-					rows[i] = len(a.hidden)
-					a.hidden, a.pooled, a.prompts = append(a.hidden, slices.Clone(r.Hidden)), append(a.pooled, r.Forecast), append(a.prompts, prompts[i])
-				}
-			})
-			if err != nil {
-				return nil, err
-			}
-		}
+		voted[p.A], voted[p.B] = true, true
+	}
+	seen, err := observe(ctx, h, set, marked(voted))
+	a, rows := &voteAdaptation{observed: seen}, slices.Repeat([]int{-1}, set.Len())
+	for row, i := range seen.items {
+		rows[i] = row
+	}
+	for _, p := range pairs {
 		if p.A, p.B = rows[p.A], rows[p.B]; min(p.A, p.B) >= 0 {
 			a.pairs = append(a.pairs, p)
 		}
 	}
-	return a, nil
+	return a, err
 }
 
 // lead is head.Lead for a pair, under the shift that the weights make.

@@ -14,6 +14,8 @@ import (
 	"pluralrm/bench/simulate"
 	"pluralrm/data"
 	"pluralrm/internal/kernel"
+	"pluralrm/internal/seq"
+	"pluralrm/internal/stats"
 	"pluralrm/model"
 	"pluralrm/train"
 )
@@ -262,4 +264,22 @@ func TestRefusals(t *testing.T) {
 		_, err := train.Fit(t.Context(), must(c.panel.Set()), c.opts)
 		refused(t, err, text)
 	}
+}
+
+func TestDistillingKeepsARareKindOfItem(t *testing.T) {
+	const items = 6000
+	sampled := stats.Spaced(seq.Indices(items), 1024)
+	rare := func(i int) bool { return i%60 == 1 && !slices.Contains(sampled, i) }
+	random := rand.New(rand.NewPCG(1, 2))
+	p := altered(simulate.Causes(simulate.Config{Items: items, Dim: 8, Ratings: 2}), func(i int, item *data.Item) {
+		far := 4 * stats.Indicator(rare(i))
+		item.Embedding = seq.Of(8, func(int) float32 { return float32(random.NormFloat64()) })
+		item.Embedding[1] = item.Embedding[1]/2 + float32(far*float64(1-2*(i/60%2))) // on both sides, so that no line finds them
+		for j := range item.Ratings {
+			item.Ratings[j].Score = float64(item.Embedding[0]) - far + random.NormFloat64()/2
+		}
+	})
+	predictions := predict(t, fit(t, p, train.Options{Epochs: 12, NoGroups: true, NoAnnotators: true}), p)
+	shifts := seq.Map(seq.Where(items, rare), func(i int) float64 { return predictions[i].Mean - float64(p.Items[i].Embedding[0]) })
+	within(t, "the rare items' shift", stats.Summarise(shifts).Mean, -4.4, -3.4)
 }

@@ -60,6 +60,7 @@ func TestPinnedBytesOfTrainedHeads(t *testing.T) {
 		opts  train.Options
 	}{
 		"annotators":  {camps, train.Options{}},
+		"distilled":   {simulate.Causes(simulate.Config{Items: 400, Dim: 12, Ratings: 8}), train.Options{Epochs: 6}},
 		"ordinal":     {camps, train.Options{Likelihood: "ordinal", Epochs: 8}},
 		"categorical": {camps, train.Options{Likelihood: "categorical", Epochs: 8}},
 		"votes":       {simulate.Pairs(config, 0.1), train.Options{Epochs: 8}},
