@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"pluralrm/internal/fault"
 	"pluralrm/internal/spelling"
 	"pluralrm/internal/table"
+	"pluralrm/model"
 	"pluralrm/train"
 )
 
@@ -48,7 +50,7 @@ as --adapter, which works with this model alone.`,
 				}
 				note(c, "no rating is labelled %q, so all count as that group's, those labelled %q among them", group, groups[0])
 			}
-			adapter, err := train.Adapt(c.Context(), m, set, group)
+			adapter, err := watched(c, func(ctx context.Context) (*model.Adapter, error) { return train.Adapt(ctx, m, set, group) })
 			if err = cmp.Or(c.Context().Err(), err); err != nil {
 				return about(args[1:], err)
 			}
