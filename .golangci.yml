@@ -4,9 +4,6 @@ linters:
   enable: [bodyclose, copyloopvar, depguard, durationcheck, errorlint, intrange, misspell, nilnesserr, nolintlint, unconvert, usestdlibvars, wastedassign]
   exclusions:
     presets: [std-error-handling]
-    rules:
-      # What is deprecated for other programs alone.
-      - {linters: [staticcheck], text: "SA1019: .*pluralrm's own commands"}
   settings:
     depguard:
       # The floors of docs/architecture.md. Tests may import anything.
