@@ -161,7 +161,7 @@ func TestVotesCalibrateToThurstonesModel(t *testing.T) {
 		means, signs := deviates(random, n), deviates(random, n)
 		truth := seq.Of(n, func(i int) Forecast { return Forecast{Mean: means[i], Variance: math.Exp(spread * signs[i])} })
 		s := simulated{pairs: seq.Of(n/2, func(k int) Pair { return vote(random, 2*k, Lead(truth[2*k], truth[2*k+1])) })}
-		f := s.calibrated(t, KindComparisons, seq.Of(n, func(i int) []float64 { return []float64{1.5*means[i] + 7, signs[i] - 2} }))
+		f := s.calibrated(t, KindComparisons, seq.Of(n, func(i int) []float64 { return []float64{5*means[i] + 7, signs[i] - 2} }))
 		closeTo(t, "the error of the means", rootMeanSquare(n, func(i int) float64 { return f[i].Mean - means[i] }), 0, 0.08)
 		closeTo(t, "the error of the log-variances", rootMeanSquare(n, func(i int) float64 { return math.Log(f[i].Variance / truth[i].Variance) }), 0, 0.3*spread)
 	}

@@ -86,7 +86,9 @@ func Minimise(start []float64, f func(p, grad []float64) float64) []float64 {
 // losses, and the losses there. It searches over the weights' square roots.
 func WeighEnsembles(held Held, losses func(roots, grad []float64) []float64) (weights, byPrompt []float64) {
 	count, ridge := held.Ensembles.Count, 0.5/float64(len(held.Examples))
-	roots := Minimise(slices.Repeat([]float64{1 / float64(count)}, count), func(p, grad []float64) float64 {
+	// The search's first step has a length of one. From a lone root of one it would
+	// land on zero, where every gradient by a root vanishes.
+	roots := Minimise(slices.Repeat([]float64{min(0.75, 1/float64(count))}, count), func(p, grad []float64) float64 {
 		loss := floats.Sum(losses(p, grad))
 		floats.AddScaled(grad, 2*ridge, p)
 		return loss + ridge*floats.Dot(p, p)
