@@ -24,6 +24,8 @@ type inputFlags struct {
 	check                        embeddingCheck
 	// onOneScale, if set, says what the command does that needs a model of one rated attribute.
 	onOneScale string
+	// trains says that the command learns anew which embeddings are familiar.
+	trains bool
 }
 
 func (f *inputFlags) register(c *cobra.Command) {

@@ -63,7 +63,7 @@ func (f *inputFlags) load(c *cobra.Command, paths []string, adjust func(*data.Op
 	}
 	adjust(&opts)
 	set, err := data.Load(c.Context(), paths, opts)
-	if err != nil || opts.NoEmbeddings || c.Name() == "train" { // training learns what is familiar anew
+	if err != nil || opts.NoEmbeddings || f.trains {
 		return set, err
 	}
 	if err := f.check.addSet(c, set); err != nil {

@@ -24,7 +24,7 @@ import (
 )
 
 func newTrainCommand() *cobra.Command {
-	var f trainFlags
+	f := trainFlags{input: inputFlags{trains: true}}
 	c := &cobra.Command{
 		Use:   "train DATA... -o MODEL",
 		Short: "Train a reward model on ratings or votes",

@@ -7,7 +7,7 @@ type Hidden[T any] struct{ value T }
 // Hide wraps a value.
 func Hide[T any](value T) Hidden[T] { return Hidden[T]{value} }
 
-func (h Hidden[T]) reveal() T { return h.value }
+func (h Hidden[T]) reveal() T { return h.value } //nolint:unused // All, Of and Juries call it through the types that embed it
 
 // All returns a model's heads, one for each attribute. They must not be changed.
 func All(m interface{ reveal() []*Head }) []*Head { return m.reveal() }
