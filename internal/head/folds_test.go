@@ -34,7 +34,9 @@ func ensemble(random *rand.Rand) (models []*Head, average *Head) {
 		return &Head{Shared: drawLayer(random, 2, 4), Blocks: map[string]Linear{MeanBlock: drawLayer(random, 1, 2), FeatureBlock: drawLayer(random, 1, 2)}}
 	})
 	average = &Head{Shared: Stack(models[0].Shared, models[1].Shared, models[2].Shared), Blocks: map[string]Linear{}}
+	average.Folds, average.Features = NewFolds(3, []int8{0, 0, 1, 1, 2, 2}), []Feature{{Centre: 1, Scale: 2}}
 	for name := range models[0].Blocks {
+		average.Folds.AddRow(name, seq.Map(models, func(m *Head) float64 { return float64(m.Blocks[name].Bias[0]) }))
 		block := NewLinear(1, 6)
 		for fold, m := range models {
 			own := m.Blocks[name]
@@ -42,8 +44,6 @@ func ensemble(random *rand.Rand) (models []*Head, average *Head) {
 		}
 		average.Blocks[name] = block
 	}
-	average.SetFoldModels(models, []int8{0, 0, 1, 1, 2, 2})
-	average.foldModels, average.Features = nil, []Feature{{Centre: 1, Scale: 2}}
 	return models, average
 }
 
