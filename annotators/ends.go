@@ -10,9 +10,9 @@ import (
 	"pluralrm/internal/stats"
 )
 
-// Ends compares the people in the low half of an axis with those in its high half,
-// by what they said. Each array has the low half first.
-type Ends struct {
+// An Axis of viewpoint is known by its ends: what the people in its low half and those
+// in its high half said of the same items. Each array has the low half first.
+type Axis struct {
 	People [2]int
 	// Compared counts the items, or the pairs, that enough people of both halves judged.
 	Compared int
@@ -30,10 +30,13 @@ type Difference struct {
 	size float64 // in standard errors
 }
 
+// FewestAtEnd is the fewest judgements that a half's mean rests on in Estimates.
+const FewestAtEnd = 2
+
 // CompareEnds takes each annotator's position on an axis, and the fewest judgements
 // that a half's mean may rest on. A difference is clear at two standard errors. That
 // picks examples, and is no test: these ratings also gave the positions.
-func CompareEnds(set *data.Set, positions []float64, least int) (e Ends) {
+func CompareEnds(set *data.Set, positions []float64, least int) (e Axis) {
 	p, pairs := agreement.NewVotePanel(set)
 	if pairs == nil {
 		p = agreement.NewPanel(set)

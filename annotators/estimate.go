@@ -13,7 +13,6 @@ import (
 	"pluralrm/internal/fault"
 	"pluralrm/internal/head"
 	"pluralrm/internal/seq"
-	"pluralrm/internal/stats"
 	"pluralrm/model"
 )
 
@@ -48,14 +47,6 @@ type Annotator struct {
 	// Mark is empty, or "constant" for one answer to everything, "careless", or
 	// "minority" for one who departs from the consensus consistently.
 	Mark string
-}
-
-// An Axis of viewpoint is known by the items at its ends.
-type Axis struct {
-	// High holds the rows that people high on the axis favour most beside the
-	// others, and Low the reverse. For votes without a model, each is the
-	// favoured item of such a pair.
-	Low, High []int
 }
 
 // WithinItemShares splits the variance among the annotators of an item, with
@@ -130,12 +121,11 @@ func Estimate(ctx context.Context, m *model.Model, set *data.Set) (*Estimates, e
 		return nil, fault.Badf("no rating or vote names its annotator: name their column with --column annotator=NAME")
 	}
 	var f *Fit
-	var positions [][]float64 // of each item on each axis
 	var err error
 	if m == nil {
-		f, positions, err = findAlone(ctx, set)
+		f, err = findAlone(ctx, set)
 	} else {
-		f, positions, err = findWith(ctx, m, set)
+		f, err = findWith(ctx, m, set)
 	}
 	if err != nil {
 		return nil, err
@@ -162,69 +152,51 @@ func Estimate(ctx context.Context, m *model.Model, set *data.Set) (*Estimates, e
 		}
 		all.People[a] = person
 	}
-	for _, axis := range positions {
-		order := stats.Order(axis)
-		n := min(listedEnds, len(order)/2)
-		high := slices.Clone(order[len(order)-n:])
-		slices.Reverse(high)
-		all.Axes = append(all.Axes, Axis{Low: slices.Clone(order[:n]), High: high})
+	for k := range f.Axes {
+		all.Axes = append(all.Axes, CompareEnds(set, all.Positions(k), FewestAtEnd))
 	}
 	return all, nil
 }
 
-const listedEnds = 5
+// Positions returns each annotator's on an axis, counted from 0.
+func (e *Estimates) Positions(axis int) []float64 {
+	return seq.Map(e.People, func(a Annotator) float64 { return a.Axes[axis] })
+}
 
-func findAlone(ctx context.Context, set *data.Set) (*Fit, [][]float64, error) {
+func findAlone(ctx context.Context, set *data.Set) (*Fit, error) {
 	t := Of(set)
 	if reason := t.WhyNeedsModel(); reason != "" {
 		if t.WhyNoOffsets() == "" {
 			reason += ": train a model, which knows the items by their embeddings, and give it before the data"
 		}
-		return nil, nil, fault.Badf("%s", reason)
+		return nil, fault.Badf("%s", reason)
 	}
-	f, err := Find(ctx, t, nil, nil)
-	if err != nil {
-		return nil, nil, err
-	}
-	positions := make([][]float64, f.Axes)
-	for k := range positions {
-		positions[k] = make([]float64, set.Len())
-		for s := range t.Subjects() {
-			if v := f.Subject(s)[1+k]; t.Pairs == nil {
-				positions[k][s] = v
-			} else {
-				positions[k][t.Pairs[s].A] += v
-				positions[k][t.Pairs[s].B] -= v
-			}
-		}
-	}
-	return f, positions, nil
+	return Find(ctx, t, nil, nil)
 }
 
-func findWith(ctx context.Context, m *model.Model, set *data.Set) (*Fit, [][]float64, error) {
+func findWith(ctx context.Context, m *model.Model, set *data.Set) (*Fit, error) {
 	h := head.Of(m)
 	if m.Attributes() != nil {
-		return nil, nil, fault.Badf("this model has several attributes: call EstimateEach")
+		return nil, fault.Badf("this model has several attributes: call EstimateEach")
 	}
 	if h.People == nil {
-		return nil, nil, errNoAnnotators
+		return nil, errNoAnnotators
 	}
 	var e Expectation
 	if err := m.PredictEach(ctx, set, nil, func(_ int, p model.Prediction) { e.Add(p) }); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	t, expected := e.Table(&h.Constants, set)
 	switch {
 	case t.Len() == 0 && h.Likelihood().Traits().Votes:
-		return nil, nil, fault.Badf("this model was trained on votes: give votes that name their annotator, with --comparisons FILE")
+		return nil, fault.Badf("this model was trained on votes: give votes that name their annotator, with --comparisons FILE")
 	case t.Len() == 0:
-		return nil, nil, fault.Badf("this model was trained on ratings, and no rating names its annotator")
+		return nil, fault.Badf("this model was trained on ratings, and no rating names its annotator")
 	}
 	found, err := overlap.Find(ctx, head.Of(m), set)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	allowForSeen(h.People, expected, found.Share())
-	f, err := Infer(ctx, t, *h.People, expected)
-	return f, e.axes, err
+	return Infer(ctx, t, *h.People, expected)
 }

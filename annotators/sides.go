@@ -30,7 +30,7 @@ type Sides struct {
 
 	fit    *Fit
 	raters []rater
-	// vectors has each side's mean vector, habits included.
+	// vectors has each side's mean vector, with its offset and slope.
 	vectors [][]float64
 }
 
@@ -39,7 +39,7 @@ type rater struct {
 	person  int
 	entries []int // those ratings' places in byPerson.entries
 	vector  []float64
-	// signs are what tells their side: each camp's probability, or else 1 and their place on each axis.
+	// signs are what tells their side: each camp's probability, or else 1 and their position on each axis.
 	signs []float64
 	// weights has one for each side, and apart is vector less what signs imply of it.
 	weights, apart []float64

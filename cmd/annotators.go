@@ -130,7 +130,7 @@ func (f *annotatorsFlags) run(c *cobra.Command, args []string) error {
 			rated, prefix = set.Attribute(one.People[0].Attribute), one.People[0].Attribute+": "
 		}
 		var said []describe.Section
-		for k, ends := range crowd.Ends(one, rated, crowd.FewestAtEnd) {
+		for k, ends := range one.Axes {
 			said = append(said, crowd.DescribeEnds(k, ends, rated, 3, item))
 		}
 		for _, s := range append(said, describe.Annotators(one, own)) {

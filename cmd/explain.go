@@ -42,7 +42,7 @@ func newExplainCommand() *cobra.Command {
 		Short: "Say why items are contested, and which terms and topics are",
 		Long: `Explain takes each contested item of DATA, or those of --id. It gives the nearest
 judged items with their ratings or votes, and splits its variance into what its
-mean implies, its raters' habits, viewpoints, groups and the rest.
+mean implies, how strict its raters are, viewpoints, groups and the rest.
 
 --terms answers three questions about words and phrases. Which go with divided
 prompts, whose ratings disagree most? Which bring more disagreement than the mean
@@ -104,8 +104,7 @@ func (f *explainFlags) run(c *cobra.Command, args []string) error {
 		return err
 	}
 	defer out.Abort()
-	f.input.onOneScale = "explain divides up the disagreement"
-	m, set, err := f.input.loadWithAttributes(c, args, f.comparisons, nil, func(o *data.Options) {
+	m, set, err := f.input.loadRated(c, args, "explain divides up the disagreement", []string{f.comparisons}, func(o *data.Options) {
 		if o.Comparisons = f.comparisons; f.reference != nil {
 			o.Ratings, o.Annotators, o.GroupBy, o.ScoreColumns, o.Comparisons, o.Shared = "", "", nil, nil, "", true
 		}
@@ -116,12 +115,7 @@ func (f *explainFlags) run(c *cobra.Command, args []string) error {
 	defer func() { _ = set.Close() }()
 	reference, names := set, args[1:]
 	if f.reference != nil {
-		reference, err = f.input.load(c, f.reference, func(o *data.Options) {
-			if o.Embeddings, o.Comparisons, o.Shared = nil, f.comparisons, true; m.Attributes() != nil {
-				f.input.readAttributes(m, o)
-			}
-		})
-		if err != nil {
+		if reference, err = f.input.loadFor(c, m, f.reference, func(o *data.Options) { o.Embeddings, o.Comparisons, o.Shared = nil, f.comparisons, true }); err != nil {
 			return err
 		}
 		defer func() { _ = reference.Close() }()
@@ -131,18 +125,14 @@ func (f *explainFlags) run(c *cobra.Command, args []string) error {
 	if f.terms || f.topics {
 		write = f.writeGlossary
 	}
-	all := []explained{{c, out, onScreen, "", m, set, reference}}
-	if m.Attributes() != nil {
-		all = seq.Map(m.Attributes(), func(name string) explained {
-			own, _ := m.Attribute(name) // it is m's own name
-			e := explained{c, out, onScreen, name, own, set.Attribute(name), reference.Attribute(name)}
-			if reference == set {
+	for _, own := range m.Heads() {
+		e := explained{c, out, onScreen, "", own, set, reference}
+		if m.Attributes() != nil {
+			e.attribute = own.Card().Attribute
+			if e.set, e.reference = set.Attribute(e.attribute), reference.Attribute(e.attribute); reference == set {
 				e.reference = e.set
 			}
-			return e
-		})
-	}
-	for _, e := range all {
+		}
 		if err := write(e); err != nil {
 			return about(names, err)
 		}
@@ -237,7 +227,7 @@ func (f *explainFlags) writeGlossary(e explained) error {
 	m, set, thing := e.model, e.reference, "term"
 	var g *explain.Glossary
 	findings, err := watched(e.Command, func(ctx context.Context) ([]explain.Finding, error) {
-		all, err := crowd.Place(ctx, crowd.Placer(m), set)
+		all, err := crowd.Estimate(ctx, m, set)
 		if err != nil {
 			return nil, err
 		}

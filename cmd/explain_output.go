@@ -59,7 +59,7 @@ var spreadParts = []struct {
 	of            func(*explain.Spread) float64
 }{
 	{"from_mean", "usual at this mean", func(s *explain.Spread) float64 { return s.Implied }},
-	{"from_habits", "offsets", func(s *explain.Spread) float64 { return s.Habits }},
+	{"from_habits", "offsets", func(s *explain.Spread) float64 { return s.Offsets }},
 	{"from_viewpoints", "viewpoints", func(s *explain.Spread) float64 { return s.Viewpoints }},
 	{"from_groups", "groups", func(s *explain.Spread) float64 { return s.Groups }},
 	{"rest", "unexplained", func(s *explain.Spread) float64 { return s.Rest }},

@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"pluralrm/checkpoints"
 	"pluralrm/cmd/internal/report"
 	"pluralrm/data"
 	"pluralrm/internal/atomicfile"
@@ -118,8 +117,7 @@ func (f *reportFlags) run(c *cobra.Command, args []string) error {
 		f.opts.Audits = append(f.opts.Audits, audits...)
 	}
 	f.opts.Title, f.opts.ListBytes = cmp.Or(f.opts.Title, reportTitle(args)), f.listSize<<20
-	f.input.onOneScale = "the report draws ratings"
-	m, set, err := f.input.loadWithAttributes(c, args, f.comparisons, f.extra.groupFiles(), func(o *data.Options) {
+	m, set, err := f.input.loadRated(c, args, "the report draws ratings", append(f.extra.groupFiles(), f.comparisons), func(o *data.Options) {
 		o.Comparisons, o.Traits = f.comparisons, f.input.Annotators != ""
 	})
 	if err != nil {
@@ -153,21 +151,21 @@ func (f *reportFlags) run(c *cobra.Command, args []string) error {
 	return nil
 }
 
-// loadWithAttributes is loadWithModel for a command that goes through each of a model's
-// attributes. Votes, and the further files named, belong to no one attribute.
-func (f *inputFlags) loadWithAttributes(c *cobra.Command, args []string, votes string, further []string, adjust func(*data.Options)) (*model.Model, *data.Set, error) {
-	whole, err := checkpoints.Load(args[0])
-	if err != nil || whole.Attributes() == nil || whole.Labels() != nil || attributeOf(c) != "" {
-		return f.loadWithModel(c, args, adjust)
-	}
-	if given := cmp.Or(append(further, votes)...); given != "" {
-		return nil, nil, fault.Badf("%s goes with one attribute: add --attribute NAME, one of %q", given, whole.Attributes())
-	}
-	if err := f.check.addModel(c, args[0], whole); err != nil {
+// loadRated is loadWithModel for a command that goes through a model's rated attributes, and
+// does something on the scale of each. The files named, such as votes, belong to no one attribute.
+func (f *inputFlags) loadRated(c *cobra.Command, args []string, does string, files []string, adjust func(*data.Options)) (*model.Model, *data.Set, error) {
+	m, err := loadModel(c, args[0], "", &f.check)
+	if err != nil {
 		return nil, nil, err
 	}
-	set, err := f.load(c, args[1:], func(o *data.Options) { adjust(o); f.readAttributes(whole, o) })
-	return whole, set, err
+	if err := needOneScale(m.Heads()[0], does); err != nil {
+		return nil, nil, about(args[:1], err)
+	}
+	if given := cmp.Or(files...); given != "" && m.Attributes() != nil {
+		return nil, nil, fault.Badf("%s goes with one attribute: add --attribute NAME, one of %q", given, m.Attributes())
+	}
+	set, err := f.loadFor(c, m, args[1:], adjust)
+	return m, set, err
 }
 
 func parseScaleEnds(given []string, m *model.Model) (map[string][2]string, error) {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"pluralrm/checkpoints"
 	"pluralrm/cmd"
@@ -13,9 +14,18 @@ import (
 
 type row = map[string]any
 
-// command runs one whose work no package exports, and decodes each JSON value that it
-// prints. An argument that is MODEL, or a key of tables, stands for a file that holds it.
+// command decodes each JSON value that a command prints.
 func command[Result any](m *model.Model, tables map[string][]row, args ...string) (results []Result) {
+	for decoder := json.NewDecoder(strings.NewReader(printed(m, tables, args...))); decoder.More(); {
+		results = append(results, *new(Result))
+		check(decoder.Decode(&results[len(results)-1]))
+	}
+	return results
+}
+
+// printed runs a command whose work no package exports. An argument that
+// is MODEL, or a key of tables, stands for a file that holds it.
+func printed(m *model.Model, tables map[string][]row, args ...string) string {
 	folder := must(os.MkdirTemp("", "calibration"))
 	for k, arg := range args {
 		if arg == "MODEL" {
@@ -37,13 +47,9 @@ func command[Result any](m *model.Model, tables map[string][]row, args ...string
 	if os.Stdout, os.Stderr = stdout, stderr; code != 0 {
 		panic(string(must(os.ReadFile(notes.Name()))))
 	}
-	must(out.Seek(0, 0))
-	for decoder := json.NewDecoder(out); decoder.More(); {
-		results = append(results, *new(Result))
-		check(decoder.Decode(&results[len(results)-1]))
-	}
+	text := must(os.ReadFile(out.Name()))
 	check(out.Close())
 	check(notes.Close())
 	check(os.RemoveAll(folder))
-	return results
+	return string(text)
 }

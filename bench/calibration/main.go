@@ -47,6 +47,9 @@ func trials() []trial {
 		{name: "languages", worlds: sizes(alike), prepare: tryLanguages},
 		{name: "opinions", worlds: sizes(sides), prepare: tryOpinions},
 		{name: "adapt", worlds: sizes(alike, func(w *world) { w.offset, w.side = 0.4, 0.4 }), prepare: tryAdapt},
+		{name: "alike", worlds: slices.DeleteFunc(with(alike, binary, farSides), func(w world) bool { return w.groups < 3 }), thrift: 2, prepare: tryAlike},
+		{name: "rulings", worlds: sizes(viewless), prepare: tryRulings},
+		{name: "attributes", worlds: sizes(alike), prepare: tryAttributes},
 		{name: "verdicts", worlds: rivalWorlds(), prepare: tryVerdicts},
 	}
 }
@@ -221,6 +224,7 @@ func main() {
 	}
 	if *public != "" {
 		onRealRatings(os.Stdout, *public, regexp.MustCompile(*only), *runs, *seed)
+		onRealGroups(os.Stdout, *public, regexp.MustCompile(*only), *runs, *seed)
 		onShuffledRatings(os.Stdout, *public, regexp.MustCompile(*only), *runs, *seed)
 		return
 	}

@@ -15,7 +15,7 @@ import (
 	"pluralrm/train"
 )
 
-// onRealRatings makes false claims of public panels: it deals a trait out by
+// onRealRatings makes false claims of public panels: it assigns a trait by
 // coin toss, and shuffles the texts among the items.
 func onRealRatings(w io.Writer, folder string, only *regexp.Regexp, runs int, seed uint64) {
 	ctx := context.Background()
@@ -49,6 +49,24 @@ func onRealRatings(w io.Writer, folder string, only *regexp.Regexp, runs int, se
 			terms += stats.Indicator(len(discoveries(m, must(data.New(items)), "--terms")) > 0)
 		}
 		fmt.Fprintf(w, "| `%s` | %.0f of %d | %.0f of %d | %.0f of %d |\n", name, shares, runs, traits, runs, terms, shuffles)
+	}
+}
+
+// onRealGroups shuffles the ratings within each item of public sets, and asks the report which groups are alike.
+func onRealGroups(w io.Writer, folder string, only *regexp.Regexp, runs int, seed uint64) {
+	fmt.Fprintln(w, "\n| Ratings | Groups alike or apart |\n|---|--:|")
+	for _, name := range []string{"crehate", "opinions"} {
+		if !only.MatchString("alike: " + name) {
+			continue
+		}
+		items := itemsOf(must(data.Load(context.Background(), []string{filepath.Join(folder, name+".arrow")}, data.Options{})))
+		m := fit(must(data.New(items)), train.Options{NoGroups: true, NoAnnotators: true, Epochs: 2})
+		found, shuffles := 0.0, max(1, runs/5)
+		for run := range shuffles {
+			shuffleWithinItems(rand.New(rand.NewPCG(uint64(run), seed)), items)
+			found += stats.Indicator(namesAPair(reported(m, must(data.New(items)), 1)))
+		}
+		fmt.Fprintf(w, "| `%s` | %.0f of %d |\n", name, found, shuffles)
 	}
 }
 

@@ -28,8 +28,8 @@ func textWorlds() []world {
 }
 
 // tryTerms gives items random words, on a scale of 1 to 5, and plants four: one
-// that adds noise, one that parts the groups, one that moves the mean, and one
-// that each person reads in their own way. The last parts no groups. It then
+// that adds noise, one that separates the groups, one that moves the mean, and one
+// that each person reads in their own way. The last separates no groups. It then
 // shuffles the texts among the prompts.
 func tryTerms(w world) func(*rand.Rand, *tally) {
 	m, name, judged := taught(w.groups, train.Options{NoGroups: true}), "terms: ", panel.set
@@ -38,7 +38,7 @@ func tryTerms(w world) func(*rand.Rand, *tally) {
 	}
 	return func(rng *rand.Rand, t *tally) {
 		p, readings := w.draw(rng, rng), normals(rng, w.groups*w.size)
-		planted := []string{"noisy", "parting", "pleasing", "personal"}
+		planted := []string{"noisy", "separating", "pleasing", "personal"}
 		for i := range p.items {
 			item, words := &p.items[i], make([]string, 12)
 			for k := range words {
@@ -62,9 +62,20 @@ func tryTerms(w world) func(*rand.Rand, *tally) {
 			return slices.ContainsFunc(found, func(f finding) bool { return f.Term == term && f.Kind == kind })
 		}
 		t.finds(name+"a word that adds noise", has("noisy", "disagreement"), false)
-		t.finds(name+"a word that parts groups", has("parting", "groups"), false)
+		t.finds(name+"a word that separates groups", has("separating", "groups"), false)
 		t.finds(name+"a word that only moves the mean", has("pleasing", "disagreement"), true)
-		t.finds(name+"a word that parts only people", has("personal", "groups"), true)
+		t.finds(name+"a word that separates only people", has("personal", "groups"), true)
+
+		if !w.votes {
+			t.finds(name+"a word that adds noise goes with divided prompts", has("noisy", "divided"), false)
+			// The model still reads the embeddings that go with the words, and has a part in the flags.
+			rated := p
+			rated.items = slices.Clone(p.items)
+			for i, other := range rng.Perm(w.items) {
+				rated.items[i].Ratings = p.items[other].Ratings
+			}
+			t.finds(name+"any, with shuffled ratings", len(discoveries(m, rated.set(), "--min-group-size=3", "--terms")) > 0, true)
+		}
 
 		texts := slices.Clone(p.items)
 		for prompt, other := range rng.Perm(w.items / perPrompt) {
@@ -72,21 +83,33 @@ func tryTerms(w world) func(*rand.Rand, *tally) {
 				p.items[prompt*perPrompt+k].Response = texts[other*perPrompt+k].Response
 			}
 		}
-		t.finds(name+"any, in shuffled text", len(discoveries(m, judged(p), "--min-group-size=3", "--terms")) > 0, true)
+		found = discoveries(m, judged(p), "--min-group-size=3", "--terms")
+		t.finds(name+"any, in shuffled text", len(found) > 0, true)
+		t.finds(name+"any of the kind divided or contested, in shuffled text", slices.ContainsFunc(found, finding.plain), true)
 		for prompt := range slices.Chunk(p.items, perPrompt) {
 			direction := seq.Of(3, func(int) float32 { return float32(rng.NormFloat64()) })
 			prompt[0].Embedding, prompt[1].Embedding = direction, direction
 		}
-		t.finds("topics: any, in random embeddings", len(discoveries(m, judged(p), "--min-group-size=3", "--topics")) > 0, true)
+		// The model's predictions do follow any embeddings, so a contested topic is no false finding.
+		found = discoveries(m, judged(p), "--min-group-size=3", "--topics")
+		t.finds("topics: any, in random embeddings", slices.ContainsFunc(found, func(f finding) bool { return f.Kind != "contested" }), true)
 	}
 }
 
 // A finding is a row that explain prints.
 type finding struct{ Term, Kind string }
 
+func (f finding) plain() bool { return f.Kind == "divided" || f.Kind == "contested" }
+
 // discoveries returns what explain finds in a set, given --terms or --topics.
 func discoveries(m *model.Model, set *data.Set, flags ...string) []finding {
-	tables, args := map[string][]row{}, append([]string{"explain", "MODEL", "DATA", "--format", "jsonl"}, flags...)
+	tables, args := tablesOf(set)
+	return command[finding](m, tables, slices.Concat([]string{"explain", "MODEL", "--format", "jsonl"}, args, flags)...)
+}
+
+// tablesOf returns a set's files, and the arguments that name them.
+func tablesOf(set *data.Set) (map[string][]row, []string) {
+	tables, args := map[string][]row{}, []string{"DATA"}
 	for i, item := range itemsOf(set) {
 		r := row{"id": i, "prompt_id": item.PromptID.String(), "response": item.Response, "language": item.Language, "embedding": item.Embedding}
 		if len(item.Ratings) > 0 {
@@ -103,5 +126,5 @@ func discoveries(m *model.Model, set *data.Set, flags ...string) []finding {
 	if tables["VOTES"] != nil {
 		args = append(args, "--comparisons", "VOTES")
 	}
-	return command[finding](m, tables, args...)
+	return tables, args
 }

@@ -20,28 +20,17 @@ import (
 	"pluralrm/model"
 )
 
-// Placer returns m if it has axes, and otherwise nil, for the ratings alone to place people.
-func Placer(m *model.Model) *model.Model {
-	if people := m.Card().People; people == nil || people.Axes == 0 {
-		return nil
+// Estimate is annotators.Estimate, by the ratings alone unless m has axes of viewpoint. It has
+// no people, axes or camps where the ratings are too few to estimate anyone's parameters.
+func Estimate(ctx context.Context, m *model.Model, set *data.Set) (*annotators.Estimates, error) {
+	if m != nil && (m.Card().People == nil || m.Card().People.Axes == 0) {
+		m = nil
 	}
-	return m
-}
-
-// Place is annotators.Estimate, with no people, axes or camps where the ratings cannot place anyone.
-func Place(ctx context.Context, m *model.Model, set *data.Set) (*annotators.Estimates, error) {
 	all, err := annotators.Estimate(ctx, m, set)
 	if fault.IsBad(err) {
 		return &annotators.Estimates{}, nil
 	}
 	return all, err
-}
-
-// positions returns each annotator's on each axis.
-func positions(all *annotators.Estimates) [][]float64 {
-	return seq.Of(len(all.Axes), func(k int) []float64 {
-		return seq.Map(all.People, func(p annotators.Annotator) float64 { return p.Axes[k] })
-	})
 }
 
 // Sides sorts the annotators into their camps or, without any, into the halves of each axis.
@@ -50,23 +39,16 @@ func Sides(all *annotators.Estimates, set *data.Set) (sides []explain.Sides) {
 		camps := explain.Judgements(set).Regroup(all.Camps, func(a int) int { return all.People[a].Camp - 1 })
 		return []explain.Sides{{Kind: "camps", Names: seq.Of(all.Camps, func(c int) string { return fmt.Sprint("camp ", c+1) }), Panel: camps}}
 	}
-	for k, position := range positions(all) {
+	for k := range all.Axes {
+		position := all.Positions(k)
 		axis, halves := fmt.Sprint("axis_", k+1), explain.Judgements(set).Regroup(2, func(a int) int { return int(stats.Indicator(position[a] > 0)) })
 		sides = append(sides, explain.Sides{Kind: axis, Names: []string{axis + " low", axis + " high"}, Panel: halves})
 	}
 	return sides
 }
 
-// FewestAtEnd is the usual least of Ends.
-const FewestAtEnd = 2
-
-// Ends compares the two ends of each axis, on the items that least people of each judged.
-func Ends(all *annotators.Estimates, set *data.Set, least int) []annotators.Ends {
-	return seq.Map(positions(all), func(position []float64) annotators.Ends { return annotators.CompareEnds(set, position, least) })
-}
-
 // DescribeEnds says what the ends of an axis, counted from 0, differ on, with a few examples each way.
-func DescribeEnds(axis int, e annotators.Ends, set *data.Set, examples int, item func(row int) string) describe.Section {
+func DescribeEnds(axis int, e annotators.Axis, set *data.Set, examples int, item func(row int) string) describe.Section {
 	s := describe.Section{Title: fmt.Sprintf("What do the two ends of axis %d differ on?", axis+1)}
 	n := func(n int) string { return describe.Count(n, "") }
 	people := fmt.Sprintf("the %s at the high end", describe.Count(e.People[1], "annotator"))
@@ -91,7 +73,7 @@ func DescribeEnds(axis int, e annotators.Ends, set *data.Set, examples int, item
 
 // Traits measures each of a set's traits, on the axes of all too, and returns the surest first.
 func Traits(ctx context.Context, set *data.Set, all *annotators.Estimates, leastPeople int) ([]agreement.TraitEffect, error) {
-	effects, err := agreement.Traits(ctx, set, positions(all), leastPeople)
+	effects, err := agreement.Traits(ctx, set, seq.Of(len(all.Axes), all.Positions), leastPeople)
 	size := func(e agreement.TraitEffect) float64 {
 		return orElse(e.Offset.Share.Value, 0) + orElse(e.Item.Share.Value, 0)
 	}

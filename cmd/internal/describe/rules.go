@@ -50,7 +50,11 @@ func whichRule(q *model.PickQuality) []Section {
 		s.say("If they do, use %s: %s.", best.Rule, trade(*best))
 	}
 	top := chosen.BestOf[len(chosen.BestOf)-1]
-	worth := fmt.Sprintf("Among up to %d responses, the pick by %s gains %s %s over a random one", top.N, chosen.Rule, Spell(top.Gain, Significant), map[bool]string{false: "points", true: "of the votes"}[q.Votes])
+	gain := Spell(top.Gain, Significant) + " points"
+	if q.Votes {
+		gain = Percent(top.Gain) + " of the votes"
+	}
+	worth := fmt.Sprintf("Among up to %d responses, the pick by %s gains %s over a random one", top.N, chosen.Rule, gain)
 	if !top.Gain.Above(0) {
 		worth += ". That may be chance, although it orders pairs better than chance"
 	}

@@ -23,7 +23,7 @@ type excess struct {
 }
 
 // observedVariance returns each item's mean and variance, the latter without its
-// raters' habits, and the part of it that each rating makes.
+// raters' offsets, and the part of it that each rating makes.
 func observedVariance(p *agreement.Panel) (means, variance, parts []float64) {
 	parts = p.With(floats.SubTo(make([]float64, len(p.Scores)), p.Scores, p.PersonOffsets())).Centred()
 	means, variance = make([]float64, p.Items()), slices.Repeat([]float64{math.NaN()}, p.Items())

@@ -216,7 +216,7 @@ func TestSpreadsAddUpAndNameTheCause(t *testing.T) {
 	forecasts := slices.Repeat([]Forecast{{groups: math.NaN(), viewpoints: math.NaN()}}, len(items))
 	var groups, rest, counts [4]float64
 	for i, s := range must(Spreads(t.Context(), set, forecasts)) {
-		if sum := s.Implied + s.Habits + orZero(s.Viewpoints) + orZero(s.Groups) + s.Rest; !(math.Abs(sum-s.Variance) < 1e-9) {
+		if sum := s.Implied + s.Offsets + orZero(s.Viewpoints) + orZero(s.Groups) + s.Rest; !(math.Abs(sum-s.Variance) < 1e-9) {
 			t.Fatalf("item %d: %+v", i, s)
 		}
 		kind := largest(items[i].Embedding)
@@ -231,10 +231,10 @@ func TestViewpointsAreToldFromNoise(t *testing.T) {
 	p, _ := simulate.People(simulate.Config{Items: 600, Dim: 1}, simulate.Crowd{People: 60, Habits: 1, Camp: 0.3})
 	shares := map[simulate.Kind]*[3]float64{simulate.Divided: {}, simulate.Individual: {}, simulate.Calm: {}}
 	for i, s := range must(Spreads(t.Context(), must(p.Set()), slices.Repeat([]Forecast{{groups: math.NaN(), viewpoints: math.NaN()}}, 600))) {
-		floats.Add(shares[p.Truth[i].Kind][:], []float64{s.Variance, s.Viewpoints, s.Habits})
+		floats.Add(shares[p.Truth[i].Kind][:], []float64{s.Variance, s.Viewpoints, s.Offsets})
 	}
 	divided, noisy, calm := shares[simulate.Divided], shares[simulate.Individual], shares[simulate.Calm]
 	if divided[1] < 0.4*divided[0] || noisy[1] > 0.15*noisy[0] || calm[2] < 0.3*calm[0] {
-		t.Errorf("variance, viewpoints and habits sum to %.0f if divided, %.0f if noisy and %.0f if calm", *divided, *noisy, *calm)
+		t.Errorf("variance, viewpoints and offsets sum to %.0f if divided, %.0f if noisy and %.0f if calm", *divided, *noisy, *calm)
 	}
 }

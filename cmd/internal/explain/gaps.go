@@ -17,7 +17,7 @@ type Sides struct {
 }
 
 // gaps tests sets of items for a side that rates them higher or lower than the
-// others do, beyond its constant offset and its people's habits.
+// others do, beyond its constant offset and its people's offsets.
 type gaps struct {
 	Sides
 	residuals []float64 // of each rating, centred on its item

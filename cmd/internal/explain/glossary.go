@@ -62,7 +62,7 @@ func (f Finding) Found() bool { return f.Q <= 0.05 }
 type Options struct {
 	// MinGroupSize is the fewest people of a side that is tested and named.
 	MinGroupSize int
-	// Sides are further ways to part the people who rated.
+	// Sides are further ways to divide up the people who rated.
 	Sides []Sides
 }
 

@@ -40,7 +40,7 @@ func Items(ctx context.Context, m *model.Model, set, reference *data.Set, q Quer
 	if len(rated) == 0 {
 		return nil, 0, fault.Badf("there are no rated items to explain by: give some with --reference DATA, such as the training data, or votes with --comparisons FILE")
 	}
-	// With ids, a group's constant offset is among its people's habits.
+	// With ids, a group's constant offset is among its people's offsets.
 	var offsets []float64
 	if len(reference.Annotators()) > 0 {
 		if m, err = eval.WithGroupOffsets(ctx, m, reference); err != nil {

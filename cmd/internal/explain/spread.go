@@ -21,9 +21,9 @@ type Spread struct {
 	// Basis is observed for an item with two ratings, and otherwise predicted.
 	Basis          model.Basis
 	Mean, Variance float64
-	// Habits is the variance of its raters' habits, Groups what groups differ by on
-	// this item, and Viewpoints what views add to that.
-	Habits, Viewpoints, Groups float64
+	// Offsets is the variance that its raters' offsets and slopes make, Groups what
+	// groups differ by on this item, and Viewpoints what views add to that.
+	Offsets, Viewpoints, Groups float64
 	// Implied is what is usually left after those at such a mean, as far as this
 	// item has it. Rest is what it has beyond that.
 	Implied, Rest float64
@@ -54,25 +54,25 @@ func newForecast(p model.Prediction, offsets []float64) Forecast {
 	return f
 }
 
-// Spreads splits each rated item of set. Habits and viewpoints are those that the
+// Spreads splits each rated item of set. Offsets and viewpoints are those that the
 // ratings alone confirm; where they show no viewpoint, the predicted one stands.
 func Spreads(ctx context.Context, set *data.Set, forecasts []Forecast) ([]Spread, error) {
 	p := agreement.NewPanel(set)
 	spreads, groups := make([]Spread, set.Len()), groupVariances(p.With(floats.SubTo(make([]float64, len(p.Scores)), p.Scores, p.PersonOffsets())), forecasts)
 	for i, f := range forecasts {
 		y := stats.Summarise(set.Scores(i))
-		spreads[i] = Spread{Basis: model.Observed, Mean: y.Mean, Variance: y.Variance(), Habits: math.NaN(), Viewpoints: f.viewpoints, Groups: groups[i]}
+		spreads[i] = Spread{Basis: model.Observed, Mean: y.Mean, Variance: y.Variance(), Offsets: math.NaN(), Viewpoints: f.viewpoints, Groups: groups[i]}
 	}
 	if t := annotators.Of(set); p.Named() && t.Pairs == nil && t.WhyNeedsModel() == "" {
 		fit, err := annotators.Find(ctx, t, nil, nil)
 		if err != nil {
 			return nil, err
 		}
-		for i, habits := range fit.StyleVariances() {
+		for i, offsets := range fit.StyleVariances() {
 			if fit.Judges(i) < 2 {
 				continue
 			}
-			if spreads[i].Habits = habits; fit.Axes > 0 {
+			if spreads[i].Offsets = offsets; fit.Axes > 0 {
 				spreads[i].Viewpoints = viewpoints(fit, i, set.AnnotatorsOf(i))
 			}
 		}
@@ -120,22 +120,22 @@ func groupVariances(p *agreement.Panel, forecasts []Forecast) []float64 {
 	return between
 }
 
-// Predicted splits the predicted variance of some items. The habits are the
+// Predicted splits the predicted variance of some items. The offsets are the
 // usual ones of the rated spreads, and the reference shows what a mean implies.
 func Predicted(forecasts, reference []Forecast, rated []Spread) []Spread {
-	var habits stats.Moments
+	var offsets stats.Moments
 	for _, s := range rated {
-		if !math.IsNaN(s.Habits) {
-			habits.Add(s.Habits, 1)
+		if !math.IsNaN(s.Offsets) {
+			offsets.Add(s.Offsets, 1)
 		}
 	}
-	if habits.N == 0 {
-		habits.Mean = math.NaN()
+	if offsets.N == 0 {
+		offsets.Mean = math.NaN()
 	}
 	var spreads []Spread
 	for _, f := range slices.Concat(reference, forecasts) {
 		spreads = append(spreads, Spread{
-			Basis: model.Predicted, Mean: f.Mean, Variance: f.Disagreement * f.Disagreement, Habits: habits.Mean, Viewpoints: f.viewpoints, Groups: f.groups,
+			Basis: model.Predicted, Mean: f.Mean, Variance: f.Disagreement * f.Disagreement, Offsets: offsets.Mean, Viewpoints: f.viewpoints, Groups: f.groups,
 		})
 	}
 	complete(spreads, len(reference))
@@ -149,10 +149,10 @@ func complete(spreads []Spread, first int) {
 	for i := range spreads {
 		s := &spreads[i]
 		s.Viewpoints = max(0, s.Viewpoints-orZero(s.Groups))
-		known := orZero(s.Habits) + orZero(s.Viewpoints) + orZero(s.Groups)
+		known := orZero(s.Offsets) + orZero(s.Viewpoints) + orZero(s.Groups)
 		if known > s.Variance {
 			scale := s.Variance / known
-			s.Habits, s.Viewpoints, s.Groups, known = scale*s.Habits, scale*s.Viewpoints, scale*s.Groups, s.Variance
+			s.Offsets, s.Viewpoints, s.Groups, known = scale*s.Offsets, scale*s.Viewpoints, scale*s.Groups, s.Variance
 		}
 		means[i], left[i] = s.Mean, s.Variance-known
 	}

@@ -19,7 +19,7 @@ type effect = agreement.TraitEffect
 
 // Traits tests each of the annotators' traits against their ratings, and returns the surest first.
 func Traits(ctx context.Context, set *data.Set) ([]effect, error) {
-	all, err := crowd.Place(ctx, nil, set)
+	all, err := crowd.Estimate(ctx, nil, set)
 	if err != nil {
 		return nil, err
 	}

@@ -9,7 +9,7 @@ import (
 	"pluralrm/internal/table"
 )
 
-// A fork says where a text parts from the others that begin as it does, in bytes:
+// A fork says where a text starts to differ from the others that begin as it does, in bytes:
 // from the first of them, and from the last.
 type fork struct{ first, last int }
 
@@ -48,7 +48,7 @@ func forks(texts []string) map[string]fork {
 	return all
 }
 
-// brief shortens a text to its start and the places where it parts from others.
+// brief shortens a text to its start and the places where it differs from others.
 // It is empty if a row shows those anyway.
 func (f fork) brief(text string) string {
 	if table.Width(text[:f.last]) <= inView {

@@ -20,31 +20,33 @@ import (
 
 func (s *source) checksView(context.Context) error {
 	v := view{Name: "checks", Tab: "Checks", Question: "Is it calibrated, and fit to ship?", Blocks: describe.Verdicts(s.verdicts)}
-	v.Blocks[0].Sentences = nil // which name the verdicts as programs do
-	for _, name := range model.VerdictNames() {
+	v.Blocks[0].Sentences = seq.Map(model.VerdictNames(), func(name string) string {
 		verdict := s.verdicts.Named(name)
-		v.Blocks[0].Rows = append(v.Blocks[0].Rows, []string{describe.Questions[name], string(verdict.Value), verdict.Reason})
-	}
+		answer := map[model.Answer]string{model.Yes: "Yes", model.No: "No", model.Unknown: "Not known"}[verdict.Value]
+		return fmt.Sprintf("%s %s. %s", describe.Questions[name], answer, verdict.Reason)
+	})
 	s.Figures.Calibration = s.calibrations()
-	var faults []string
+	var faults, faulty []string
 	for _, c := range s.Figures.Calibration {
 		if c.faulty {
-			faults = append(faults, c.Ruling)
+			faults, faulty = append(faults, c.Ruling), append(faulty, c.Of)
 		}
 		if c.Ruling != "" {
-			v.Method = []string{"A model is calibrated if, on average, ratings come out as it predicts. It is called miscalibrated only for an error that is beyond chance and large enough to matter: " +
-				"a twentieth of the ratings' standard deviation in the mean, a tenth of the disagreement, or a fifth of the differences between responses."}
 			v.drawn = append(v.drawn, describe.Section{Title: "Calibration of the " + c.Of, Sentences: []string{c.Ruling}})
 		}
 	}
+	calibrated := "No miscalibration is found on this data."
 	switch {
-	case faults != nil:
-		v.Answer = []string{"It is not calibrated on this data. " + s.shipping(true), strings.Join(faults, " ")}
-	case v.Method == nil:
-		v.Answer = []string{"Its calibration cannot be checked here: that takes ratings or votes on five prompts that it was not trained on. " + s.shipping(false)}
-	default:
-		v.Answer = []string{"No miscalibration is found on this data. " + s.shipping(false)}
+	case slices.Equal(faulty, []string{"intervals"}):
+		calibrated, faulty = "Its means and disagreement show no miscalibration, but its intervals do.", nil
+	case faulty != nil:
+		calibrated = "It is not calibrated on this data."
+	case v.drawn == nil:
+		calibrated = "Its calibration cannot be checked here: that takes ratings or votes on five prompts that it was not trained on."
 	}
+	v.Answer = append([]string{calibrated + " " + s.shipping(faulty != nil)}, faults...)
+	v.Method = []string{"A model is calibrated if, on average, ratings come out as it predicts. An error counts only if it is beyond chance and large enough to matter: a twentieth of the " +
+		"ratings' standard deviation in the mean, a tenth of the disagreement, a fifth of the differences between responses, or ten points in the share that an interval holds."}
 	if s.basis != nil {
 		v.Blocks = append(v.Blocks, describe.Junk(s.basis.Junk)...)
 	}
@@ -249,10 +251,15 @@ func (s *source) coverage(rows []int) calibration {
 		return c
 	}
 	sizes := []float64{0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95}
+	bar := max(0.1, 1.36/math.Sqrt(float64(slices.Max(agreement.Clusters(set))+1))) // Kolmogorov's, with prompts as the sample
 	for k, adjusted := range agreement.Coverage(set, predictions, nil, sizes...) {
 		reach := stats.NormalQuantile((1 + sizes[k]) / 2)
 		inside := float64(seq.Count(misses, func(z float64) bool { return z <= reach })) / float64(len(misses))
 		c.Bins = append(c.Bins, bin{number(sizes[k]), share(inside), unknown, unknown, new(share(adjusted))})
+		if miss := math.Abs(adjusted - sizes[k]); miss > bar {
+			bar, c.faulty = miss, true
+			c.Ruling = fmt.Sprintf("Its %s intervals hold %s of the ratings, so do not take a prediction for a bell curve.", percent(sizes[k]), percent(inside))
+		}
 	}
 	return c
 }

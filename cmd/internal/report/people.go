@@ -16,7 +16,7 @@ import (
 
 // peopleView says who disagrees.
 type peopleView struct {
-	// Shares is nil where the ratings alone cannot place people.
+	// Shares is nil where the ratings are too few to estimate them.
 	Shares *annotators.WithinItemShares `json:"shares"`
 	// Between is the verdict's share of the variance between groups.
 	Between *model.Figure `json:"between"`
@@ -47,14 +47,13 @@ type traitRow struct {
 // A camp is some annotators who share a view.
 type camp struct {
 	people int // zero if they are too few to show
-	// jury is nil unless the model placed them.
+	// jury is nil unless they were estimated on the model's axes.
 	jury *model.Audience
 }
 
 // estimatePeople estimates the annotators' parameters as explain does, and makes a jury of each camp.
 func (s *source) estimatePeople(ctx context.Context) (err error) {
-	placer := crowd.Placer(s.model)
-	if s.people, err = crowd.Place(ctx, placer, s.set); err != nil {
+	if s.people, err = crowd.Estimate(ctx, s.model, s.set); err != nil {
 		return err
 	}
 	s.camps = make([]camp, s.people.Camps)
@@ -68,8 +67,8 @@ func (s *source) estimatePeople(ctx context.Context) (err error) {
 		if len(members) < s.fewestPeople() {
 			continue
 		}
-		if s.camps[c].people = len(members); placer != nil {
-			jury, err := placer.Jury(members, nil)
+		if s.camps[c].people = len(members); s.people.Model != "" {
+			jury, err := s.model.Jury(members, nil)
 			if err != nil {
 				return err
 			}
@@ -94,37 +93,32 @@ func (s *source) campOf(annotator int) int {
 	return -1
 }
 
-// fewestAtEnd is the fewest ratings whose mean is shown for an end of an axis. Nobody can tell who
-// is at an end, so two do, unless the page names people or was asked for more privacy than usual.
-func (s *source) fewestAtEnd() int {
-	if s.AnnotatorIDs || s.MinGroupSize > DefaultMinGroupSize {
-		return s.fewestPeople()
-	}
-	return crowd.FewestAtEnd
-}
-
 func (s *source) peopleView(ctx context.Context) (err error) {
 	if len(s.set.Annotators()) == 0 {
 		return nil
 	}
 	// The variance is split as inspect does it: by the ratings alone.
-	alone := s.people
-	if crowd.Placer(s.model) != nil {
-		if alone, err = crowd.Place(ctx, nil, s.set); err != nil {
+	shares := s.people.Shares
+	if s.people.Model != "" {
+		if shares, err = annotators.MeasureShares(ctx, s.set); err != nil {
 			return err
 		}
 	}
-	people := &peopleView{Shares: alone.Shares, Camps: seq.Map(s.camps, func(c camp) int { return c.people }), Axes: []axisView{}}
+	people := &peopleView{Shares: shares, Camps: seq.Map(s.camps, func(c camp) int { return c.people }), Axes: []axisView{}}
 	if s.basis != nil && s.basis.Groups != nil && len(s.set.Groups()) > 1 {
 		people.Between = &s.basis.Groups.BetweenShare
 	}
-	v := view{Name: "people", Tab: "People", Question: "How do annotators differ?", Answer: s.peopleInWords(alone.Shares), Method: []string{
+	v := view{Name: "people", Tab: "People", Question: "How do annotators differ?", Answer: s.peopleInWords(shares), Method: []string{
 		"An annotator's offset is how much higher than others they rate everything. Their viewpoint is which responses they rate higher than others do. " +
 			"Viewpoints are positions on axes, which are found from the ratings and kept only if confirmed on held-out data. A camp is a separate cluster of annotators on those axes.",
 		"The ends of an axis are the annotators on either side of zero. A difference between the ends is called clear at two standard errors; it picks examples, and some pass by luck.",
 	}}
 	const examples = 4
-	for k, e := range crowd.Ends(s.people, s.set, s.fewestAtEnd()) {
+	for k, e := range s.people.Axes {
+		// Nobody can tell who is at an end, so its mean may be of a few, unless the page names people or was asked for more privacy.
+		if s.AnnotatorIDs || s.MinGroupSize > DefaultMinGroupSize {
+			e = annotators.CompareEnds(s.set, s.people.Positions(k), s.fewestPeople())
+		}
 		section := crowd.DescribeEnds(k, e, s.set, examples, func(i int) string {
 			return cmp.Or(s.text(cmp.Or(s.set.Response(i), s.set.Prompt(i)), limits{characters: 160}), s.label(s.set.ID(i).String(), i))
 		})
@@ -176,9 +170,9 @@ func (s *source) peopleInWords(shares *annotators.WithinItemShares) (sentences [
 	if len(s.people.People) == 0 {
 		return []string{"It cannot be told from this data.", "That takes several judgements by each annotator, of responses that others judged too."}
 	}
-	all := *s.people
+	all, m := *s.people, s.model
 	if all.People = slices.Clone(all.People); all.Shares != nil {
-		all.Shares = &annotators.WithinItemShares{Harshness: agreement.Undefined(""), Viewpoint: all.Shares.Viewpoint}
+		m, all.Shares = nil, &annotators.WithinItemShares{Harshness: agreement.Undefined(""), Viewpoint: all.Shares.Viewpoint}
 	}
 	for a := 0; a < len(all.People) && !s.AnnotatorIDs; a++ {
 		all.People[a].Mark = ""
@@ -187,7 +181,7 @@ func (s *source) peopleInWords(shares *annotators.WithinItemShares) (sentences [
 		sentences = []string{fmt.Sprintf("Of the variance in a response's ratings, %s comes from how strict each annotator is, %s from their viewpoints (which responses they rate higher), and %s is unexplained.",
 			percent(shares.Harshness.Value), percent(shares.Viewpoint.Value), percent(shares.Rest.Value))}
 	}
-	sentences = append(sentences, describe.Annotators(&all, crowd.Placer(s.model)).Sentences...)
+	sentences = append(sentences, describe.Annotators(&all, m).Sentences...)
 	if small := seq.Count(s.camps, func(c camp) bool { return c.people == 0 }); small > 0 {
 		sentences = append(sentences, fmt.Sprintf("Camps of fewer than %d annotators are not shown, which leaves out %s.", s.fewestPeople(), describe.Count(small, "camp")))
 	}

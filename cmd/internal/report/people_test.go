@@ -25,13 +25,13 @@ func TestPeopleAreAsTheCommandsGiveThem(t *testing.T) {
 	if want := must(eval.MeasureAgreement(t.Context(), set)).WithinItemShares; literal(got.Shares) != literal(want) {
 		t.Errorf("the shares are %s, and inspect's %s", literal(got.Shares), literal(want))
 	}
-	for k, want := range must(crowd.Traits(t.Context(), set, must(crowd.Place(t.Context(), nil, set)), DefaultMinGroupSize)) {
+	for k, want := range must(crowd.Traits(t.Context(), set, must(crowd.Estimate(t.Context(), nil, set)), DefaultMinGroupSize)) {
 		if row := (traitRow{want.Name, want.People, want.Offset.Share, want.Item.Share, number(want.Q)}); literal(got.Traits[k]) != literal(row) {
 			t.Errorf("a trait is %s, and inspect's %s", literal(got.Traits[k]), literal(row))
 		}
 	}
 	all := must(annotators.Estimate(t.Context(), s.model, set))
-	if ends := crowd.Ends(all, set, crowd.FewestAtEnd)[0]; !slices.Equal(got.Camps, []int{45, 15}) || !slices.Equal(got.Axes[0].Higher[1], ends.Higher[1][:4]) {
+	if ends := all.Axes[0]; !slices.Equal(got.Camps, []int{45, 15}) || !slices.Equal(got.Axes[0].Higher[1], ends.Higher[1][:4]) {
 		t.Fatalf("camps of %v, and an axis that ends in %v; want 45 and 15, and %v", got.Camps, got.Axes, ends.Higher[1][:4])
 	}
 	for _, p := range all.People {
@@ -177,7 +177,7 @@ func TestCampsLessGroupsLeaveACrowd(t *testing.T) {
 
 func TestThemesAndNeighboursAreExplains(t *testing.T) {
 	r, m, set := demoReport(), trainedDemo(), must(demoPanel().Set())
-	g := must(explain.NewGlossary(t.Context(), m, set, explain.Options{MinGroupSize: DefaultMinGroupSize, Sides: crowd.Sides(must(crowd.Place(t.Context(), m, set)), set)}))
+	g := must(explain.NewGlossary(t.Context(), m, set, explain.Options{MinGroupSize: DefaultMinGroupSize, Sides: crowd.Sides(must(crowd.Estimate(t.Context(), m, set)), set)}))
 	var got []string
 	for _, table := range r.shown().Themes[:3] {
 		for k, theme := range table.Themes {

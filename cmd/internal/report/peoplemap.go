@@ -15,7 +15,7 @@ import (
 	"pluralrm/internal/seq"
 )
 
-// A peopleMap places annotators. A person's dot carries no trait and no group:
+// A peopleMap has a dot for each annotator. A person's dot carries no trait and no group:
 // those belong to bunches of neighbours, so that no record is one person's.
 type peopleMap struct {
 	People     int         `json:"people"`
@@ -47,7 +47,7 @@ type bunch struct {
 	People int       `json:"people"`
 }
 
-// A colouring parts people by their group or by a trait.
+// A colouring sorts people by their group or by a trait.
 type colouring struct {
 	Name   string   `json:"name"`
 	Levels []string `json:"levels"`
@@ -75,15 +75,15 @@ func (c coordinate) rounded(x float64, digits int) number {
 }
 
 func (s *source) mapPeople(effects []agreement.TraitEffect) *peopleMap {
-	placed := seq.Where(len(s.people.People), func(a int) bool { return s.people.People[a].Items > 0 })
-	if len(placed) < s.fewestPeople() {
+	mapped := seq.Where(len(s.people.People), func(a int) bool { return s.people.People[a].Items > 0 })
+	if len(mapped) < s.fewestPeople() {
 		return nil
 	}
-	m := &peopleMap{People: len(placed), Colourings: []colouring{}, Fewest: s.fewestPeople()}
+	m := &peopleMap{People: len(mapped), Colourings: []colouring{}, Fewest: s.fewestPeople()}
 	if !s.AnnotatorIDs { // a named dot amid one colour would give that person's trait away
-		m.Colourings = s.colourings(placed, effects)
+		m.Colourings = s.colourings(mapped, effects)
 	}
-	drawn := seq.Pick(placed, shuffled(len(placed))[:min(len(placed), mostDots)])
+	drawn := seq.Pick(mapped, shuffled(len(mapped))[:min(len(mapped), mostDots)])
 	for _, axes := range s.planes() {
 		p := plane{Axes: [2]string{axes[0].name, axes[1].name}, Bunches: make([][]bunch, len(m.Colourings))}
 		for _, a := range drawn {
@@ -96,7 +96,7 @@ func (s *source) mapPeople(effects []agreement.TraitEffect) *peopleMap {
 		slices.SortStableFunc(p.Dots, func(a, b dot) int { return cmp.Or(slices.Compare(a.At[:], b.At[:]), a.Camp-b.Camp) })
 		for k, c := range m.Colourings {
 			for level, members := range c.members {
-				p.Bunches[k] = append(p.Bunches[k], bunches(slices.Clone(members), level, axes, max(m.Fewest, len(placed)/mostBunches))...)
+				p.Bunches[k] = append(p.Bunches[k], bunches(slices.Clone(members), level, axes, max(m.Fewest, len(mapped)/mostBunches))...)
 			}
 		}
 		m.Planes = append(m.Planes, p)
@@ -104,7 +104,7 @@ func (s *source) mapPeople(effects []agreement.TraitEffect) *peopleMap {
 	return m
 }
 
-// planes pairs the axes of viewpoint, and ends with the habits.
+// planes pairs the axes of viewpoint, and ends with how people use the scale.
 func (s *source) planes() (planes [][2]coordinate) {
 	of := func(name string, figure func(annotators.Annotator) float64) coordinate {
 		values := seq.Map(s.people.People, figure)
@@ -113,9 +113,9 @@ func (s *source) planes() (planes [][2]coordinate) {
 	axis := func(k int) coordinate {
 		return of(fmt.Sprint("axis_", k+1), func(p annotators.Annotator) float64 { return p.Axes[k] })
 	}
-	habits := [2]coordinate{of("offset", func(p annotators.Annotator) float64 { return p.Offset }), of("slope", func(p annotators.Annotator) float64 { return p.Slope })}
+	scaleUse := [2]coordinate{of("offset", func(p annotators.Annotator) float64 { return p.Offset }), of("slope", func(p annotators.Annotator) float64 { return p.Slope })}
 	if s.ratings == 0 { // offsets cancel in votes
-		habits = [2]coordinate{habits[1], of("noise", func(p annotators.Annotator) float64 { return p.Noise })}
+		scaleUse = [2]coordinate{scaleUse[1], of("noise", func(p annotators.Annotator) float64 { return p.Noise })}
 	}
 	for k, n := 0, len(s.people.Axes); k < n; k += 2 {
 		switch {
@@ -124,10 +124,10 @@ func (s *source) planes() (planes [][2]coordinate) {
 		case k > 0:
 			planes = append(planes, [2]coordinate{axis(0), axis(k)})
 		default:
-			planes = append(planes, [2]coordinate{axis(k), habits[0]})
+			planes = append(planes, [2]coordinate{axis(k), scaleUse[0]})
 		}
 	}
-	return append(planes, habits)
+	return append(planes, scaleUse)
 }
 
 // bunches halves some people along their wider coordinate while both halves
@@ -151,15 +151,15 @@ func bunches(people []int, level int, axes [2]coordinate, size int) []bunch {
 	return append(bunches(people[:half], level, axes, size), bunches(people[half:], level, axes, size)...)
 }
 
-func (s *source) colourings(placed []int, effects []agreement.TraitEffect) []colouring {
-	all := []colouring{s.newColouring("group", placed, s.groupsOfPeople(), nil)}
+func (s *source) colourings(mapped []int, effects []agreement.TraitEffect) []colouring {
+	all := []colouring{s.newColouring("group", mapped, s.groupsOfPeople(), nil)}
 	for _, e := range effects {
 		trait := s.set.Traits()[slices.IndexFunc(s.set.Traits(), func(t data.Trait) bool { return t.Name == e.Name })]
 		values, order := trait.Values, []string(nil)
 		if e.Numeric {
-			values, order = bands(trait.Numbers, placed, s.fewestPeople())
+			values, order = bands(trait.Numbers, mapped, s.fewestPeople())
 		}
-		c := s.newColouring(cut(e.Name, longestName), placed, values, order)
+		c := s.newColouring(cut(e.Name, longestName), mapped, values, order)
 		c.Tested, c.Offsets = true, e.Q <= 0.05 && e.Offset.P <= 0.05
 		for k, axis := range e.Axes {
 			if e.Q <= 0.05 && axis.P*float64(len(e.Axes)) <= 0.05 {
@@ -197,9 +197,9 @@ const otherLevels = "other or unknown"
 // newColouring names the levels that enough people have, the largest first unless
 // order is given. The rest are one level. If they are too few for that, the
 // smallest level joins them: else they would be the dots that no bunch accounts for.
-func (s *source) newColouring(name string, placed []int, values, order []string) colouring {
+func (s *source) newColouring(name string, mapped []int, values, order []string) colouring {
 	members := map[string][]int{}
-	for _, a := range placed {
+	for _, a := range mapped {
 		members[values[a]] = append(members[values[a]], a)
 	}
 	levels := slices.DeleteFunc(slices.Sorted(maps.Keys(members)), func(level string) bool {
@@ -208,7 +208,7 @@ func (s *source) newColouring(name string, placed []int, values, order []string)
 	slices.SortStableFunc(levels, func(a, b string) int { return len(members[b]) - len(members[a]) })
 	levels = levels[:min(len(levels), mostLevels)]
 	rest := func() []int {
-		return slices.DeleteFunc(slices.Clone(placed), func(a int) bool { return slices.Contains(levels, values[a]) })
+		return slices.DeleteFunc(slices.Clone(mapped), func(a int) bool { return slices.Contains(levels, values[a]) })
 	}
 	restName := otherLevels
 	if n := len(rest()); n > 0 && n < s.fewestPeople() && len(levels) > 0 {
@@ -226,8 +226,8 @@ func (s *source) newColouring(name string, placed []int, values, order []string)
 }
 
 // bands cuts a number at its quantiles, so that nobody's own value shows.
-func bands(numbers []float64, placed []int, least int) (values, order []string) {
-	known := slices.DeleteFunc(seq.Pick(numbers, placed), math.IsNaN)
+func bands(numbers []float64, mapped []int, least int) (values, order []string) {
+	known := slices.DeleteFunc(seq.Pick(numbers, mapped), math.IsNaN)
 	slices.Sort(known)
 	values = make([]string, len(numbers))
 	n := min(mostBands, len(known)/least)

@@ -6,7 +6,6 @@ package report
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"pluralrm/annotators"
@@ -15,6 +14,7 @@ import (
 	"pluralrm/data/overlap"
 	"pluralrm/eval"
 	"pluralrm/internal/head"
+	"pluralrm/internal/seq"
 	"pluralrm/model"
 )
 
@@ -125,44 +125,36 @@ type source struct {
 
 // New reports on m and set, with a page for each attribute if they have several.
 func New(ctx context.Context, m *model.Model, set *data.Set, opts Options) (*Report, error) {
-	r, names := &Report{Title: opts.Title}, m.Attributes()
-	opts.ListBytes = cmp.Or(opts.ListBytes, DefaultListBytes) / max(1, len(names))
-	if names == nil {
-		s, err := newPage(ctx, m, set, opts)
+	r := &Report{Title: opts.Title}
+	if m.Attributes() != nil {
+		r.attributes = &attributesView{Items: map[int][][3]number{}}
+	}
+	opts.ListBytes = cmp.Or(opts.ListBytes, DefaultListBytes) / len(m.Heads())
+	for _, own := range m.Heads() {
+		s, err := newPage(ctx, own, cmp.Or(set.Attribute(own.Card().Attribute), set), opts)
 		if err != nil {
 			return nil, err
 		}
-		r.add(s.page)
-		r.Headline = s.Headline
-		return r, nil
+		r.add(s)
 	}
-	r.attributes = &attributesView{Items: map[int][][3]number{}}
-	for _, name := range names {
-		own, _ := m.Attribute(name) // it is m's own name
-		s, err := newPage(ctx, own, set.Attribute(name), opts)
-		if err != nil {
-			return nil, fmt.Errorf("attribute %q: %w", name, err)
+	if r.Headline = r.pages[0].Headline; r.attributes != nil {
+		compared := r.attributes.finish(m.Card())
+		for _, p := range r.pages {
+			p.Views = slices.Insert(p.Views, 1, compared)
 		}
-		r.add(s.page)
-		r.attributes.add(s)
+		r.Headline = compared.Answer[0]
 	}
-	compared := r.attributes.finish(m.Card())
-	for _, p := range r.pages {
-		p.Views = slices.Insert(p.Views, 1, compared)
-	}
-	r.Headline = compared.Answer[0]
 	return r, nil
 }
 
-func (r *Report) add(p *page) {
-	r.pages = append(r.pages, p)
-	for _, text := range p.Warnings {
-		if r.attributes != nil {
-			text = p.Attribute + ": " + text
-		}
-		r.Warnings = append(r.Warnings, text)
+func (r *Report) add(s *source) {
+	prefix := ""
+	if r.pages = append(r.pages, s.page); r.attributes != nil {
+		r.attributes.add(s)
+		prefix = s.Attribute + ": "
 	}
-	for _, text := range p.Omissions {
+	r.Warnings = append(r.Warnings, seq.Map(s.Warnings, func(text string) string { return prefix + text })...)
+	for _, text := range s.Omissions {
 		if !slices.Contains(r.Omissions, text) {
 			r.Omissions = append(r.Omissions, text)
 		}

@@ -131,10 +131,21 @@ func TestCalibrationNamesEachFault(t *testing.T) {
 			}
 		}), Options{NoText: true})
 		wantIn(t, strings.Join(r.view("checks").Answer, " "), want)
-		if faults := seq.Count(r.shown().Calibration, func(c calibration) bool { return c.faulty }); faults > 1 {
+		if faults := seq.Count(r.shown().Calibration, func(c calibration) bool { return c.faulty && c.Of != "intervals" }); faults > 1 {
 			t.Errorf("%s: %d charts have a fault", want, faults)
 		}
 	}
+}
+
+// Two camps at the same distance from the mean give the right variance, and no bell curve.
+func TestIntervalsAreJudgedToo(t *testing.T) {
+	p := edited(1280, func(i int, item *data.Item) { unseen(i, item); anonymous(i, item) })
+	for i, prediction := range must(eval.Predict(t.Context(), demoModel(), must(p.Set()))) {
+		for j := range p.Items[i].Ratings {
+			p.Items[i].Ratings[j].Score = prediction.Mean + prediction.Disagreement*float64(1-2*(j%2))
+		}
+	}
+	wantIn(t, strings.Join(reportOn(t, demoModel(), p, Options{NoText: true}).view("checks").Answer, " "), "but its intervals do", "intervals hold 0% of the ratings")
 }
 
 func TestAFullPageKeepsTheFlaggedAndSaysSo(t *testing.T) {

@@ -149,7 +149,7 @@ func testGroupMap(t *testing.T, b *browser) {
 	}
 	// Two cells and the key have the cross.
 	page.want(`document.querySelectorAll("#group-map .told").length === 4 && document.querySelectorAll("#group-map path").length === 3`)
-	wantIn(t, page.text("#group-map svg"), "too few in common")
+	wantIn(t, page.text("#group-map svg"), "too few")
 
 	evaluate[any](page, `document.querySelectorAll(".picker input:not(:checked)").forEach((box) => { box.checked = true; })`)
 	page.click(`.picker [value="g002"]`)

@@ -64,12 +64,13 @@ func (s *source) whyView(ctx context.Context) error {
 		return err
 	}
 	ofTerms, ofTopics := s.addThemes(&v, g, "term", terms), s.addThemes(&v, g, "topic", topics)
-	v.Answer = []string{ofTerms[0].Sentences[0], ofTerms[1].Sentences[0], "A word that goes with disagreement need not cause it."}
+	v.Answer = []string{ofTerms[0].Sentences[0], ofTerms[1].Sentences[0],
+		"A prompt is divided if its ratings disagree, and contested if the model predicts that they would. A word that goes with either need not cause it."}
 	if len(ofTerms[0].Findings) == 0 {
 		v.Answer = slices.Insert(v.Answer, 1, ofTopics[0].Sentences[0])
 	}
 	v.Method = []string{
-		"A prompt is divided if its ratings disagree, and contested if the model predicts that they would. A term is a word or a short phrase. A topic is a cluster of similar embeddings, named by its most telling words. Click either for its prompts.",
+		"A term is a word or a short phrase. A topic is a cluster of similar embeddings, named by its most telling words. Click either for its prompts.",
 		"Responses with a middling mean rating leave the most room to disagree, so a term can go with disagreement just by going with such means. The second question takes that effect out.",
 		"The figure q is the share of false discoveries to expect among those at least as sure. A finding is beyond chance if its q is 0.05 or less.",
 	}

@@ -142,7 +142,7 @@ function heatmap(width, { names, values, most, meaning, spell, tip, act }) {
     label(0, 7, meaning), label(0, 27, spell(least), "start", faint),
     series(10, (k) => box(textWidth(spell(least)) + 5 + 13 * k, 20, 14, 15, least + ((most - least) * k) / 9)),
     label(textWidth(spell(least)) + 140, 27, spell(most), "start", faint),
-    gaps && [blank(keyEnd, 20, 14, 15), label(keyEnd + 15, 27, "too few in common", "start", faint)],
+    gaps && [blank(keyEnd, 20, 14, 15), label(keyEnd + 15, 27, "too few", "start", faint)],
   ];
   return sheet(Math.max(width, left + n * cell), top + n * high,
     names.map((name, j) => {

@@ -77,7 +77,7 @@ function curveFigure(stage) {
   all.push({ name: "kept", hue: "ink", shape: 3, r: 5, points: kept.map((e) => point("kept", e, e.held_out_loss ?? e.loss)) });
   return {
     caption: [figures.curve.some((e) => e.kept) && strong(kept.length > 0 ? "Diamonds mark the epochs whose weights were kept. " : "No epoch improved on the starting weights, so those were kept. "), "A held-out line that turns upwards shows overfitting."],
-    method: "An epoch is one pass over the training data. The mean and the disagreement each keep the epoch that did best for them on held-out data, in each ensemble of networks.",
+    method: "An epoch is one pass over the training data. Each output, such as an attribute's mean or its disagreement, keeps the epoch that did best for it on held-out data, in each ensemble of networks.",
     records: () => pointRecords(all, "epoch", "loss"),
     draw: (width) => plot(width, { all: all.filter(({ points }) => points.length > 0), x: { label: "epoch", integers: true }, y: { label: "loss" } }),
   };

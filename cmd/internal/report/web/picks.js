@@ -18,7 +18,7 @@ function picksFigure(picks) {
     points: curve.figures.map((f, k) => ({ x: Math.log2(sizes[k]), y: f.value, ...(curve.whiskers && { low: f.low, high: f.high }), tip: `${curve.name}, best of ${sizes[k]}: ${spelled(f, spell)}` })),
   }));
   return {
-    caption: `The ${worth} of the response that each rule picks among n, over ${count(picks.prompts, "prompt")}. Rules joined by = make the same picks.`,
+    caption: `The ${worth} of the response that each rule picks among n, over ${count(picks.prompts, "prompt")}.${curves.some(({ name }) => name.includes(" = ")) ? " Rules joined by = make the same picks." : ""}`,
     method: "The vertical lines are 95% intervals for the rule mean. “Other raters” pick by all of a response's ratings but one, which then judges the pick. “Hindsight” picks by the very ratings that judge it, so no rule can reach it.",
     draw: (width) => plot(width, {
       all, height: 340, x: { label: "n, the responses to choose from", ticks: sizes.map(Math.log2), spans: [-0.01], spell: (x) => String(Math.round(2 ** x)) },
