@@ -58,7 +58,7 @@ func testEnds(t *testing.T, b *browser) {
 	page := b.show(t, postsReport(t, Options{}), wide)
 	wantIn(t, page.answer("people"), "from their viewpoints")
 	wantIn(t, page.text("#ends-1 figcaption"), "the 3 annotators at the high end")
-	apart := regexp.MustCompile(`^creed .*high end (1\.00 \(n = 3\), low end 0\.00|0\.00 \(n = 3\), low end 1\.00) \(n = 3\)$`)
+	apart := regexp.MustCompile(`^creed .*high end (1\.00 \(n=3\), low end 0\.00|0\.00 \(n=3\), low end 1\.00) \(n=3\)$`)
 	quotes := page.texts("#ends-1 li")
 	if seq.Count(quotes, apart.MatchString) != 4 || slices.ContainsFunc(quotes, func(q string) bool { return strings.Count(q, "1.00") == 2 || strings.Count(q, "0.00") == 2 }) {
 		t.Errorf("the ends differ on %q, want posts on creed, and none that all rated alike", quotes)

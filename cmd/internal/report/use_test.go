@@ -93,7 +93,7 @@ func testSavedThemes(t *testing.T, b *browser) {
 			continue
 		}
 		content := page.saved(fmt.Sprintf("%ss-%s.svg", table.Thing, table.Name))
-		wantIn(t, wantPaper(t, content), table.Quantity, table.Title)
+		wantIn(t, wantPaper(t, content), table.Quantity, table.Title, "need not cause it")
 		values := evaluate[[]string](page, `[...new DOMParser().parseFromString(%s, "image/svg+xml").querySelectorAll('text[x="623"]')].map((node) => node.textContent)`, literal(content))
 		falling := slices.IsSortedFunc(values, func(a, b string) int {
 			number := func(text string) float64 { return must(strconv.ParseFloat(strings.TrimSuffix(text, "%"), 64)) }
@@ -115,10 +115,16 @@ func testSavedComparison(t *testing.T, b *browser) {
 	chart := strings.ReplaceAll(wantPaper(t, page.download(`[data-save="prompts.svg"]`, "prompts-cedar-against-birch.svg")), "\n", "")
 	note := records(t, page.download(`[data-save="prompts.csv"]`, "prompts-cedar-against-birch.csv"))[0]["note"]
 	for _, text := range []string{chart, note} {
-		wantIn(t, text, page.text("#comparison"), "5% false discoveries")
+		wantIn(t, text, page.text("#comparison"), "5% false discoveries", "the 12 rows in view, and the CSV all 320")
 	}
 	// The caption is drawn, and not only in the file's description.
 	if strings.Count(chart, "typically differ") != 2 {
 		t.Errorf("the chart reads %q", chart)
 	}
+	far := once(t, "", func() *Report {
+		return reportOn(t, demoModel(), edited(8, func(_ int, item *data.Item) { item.Embedding[0] += 100 }), Options{})
+	})
+	page = b.show(t, far, wide)
+	page.choose("show", "All")
+	wantIn(t, records(t, page.saved("prompts.csv"))[0]["note"], "unlike the training ones")
 }

@@ -249,7 +249,7 @@ function listDrawing() {
   const chosen = present([address.has("q") && `the search “${address.get("q")}”`, ["show", "cause", "theme", "where"].map((name) => filters[name].value() && byId(name).selectedOptions[0].text)]);
   return {
     heading: c ? "Where two groups differ" : "Disagreement by prompt", of: c && c.names.join(" against "),
-    caption: [words ?? byId("prompts").querySelector(".answer"), ` Selected by: ${chosen.join("; ")}.`], method: [key, " ", figures.listing.sample],
+    caption: [words ?? byId("prompts").querySelector(".answer"), ` Selected by: ${chosen.join("; ")}.`], method: [key, ` The chart has the ${shown.length} rows in view, and the CSV all ${whole(selection.length)}. `, figures.listing.sample],
     draw: (width) => forest(width, { rows, x, spell: c ? signed : fixed, names: 0.55 }),
     records: () => (c ? selection.map((p) => gapRecord(c, widest.get(p))) : promptRecords(selection)),
   };

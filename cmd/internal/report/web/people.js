@@ -80,9 +80,9 @@ function mapFigure(plane, colouring, stressed) {
 
 function endsFigure({ sentence, higher }) {
   const spell = figures.rated ? fixed : percent;
-  const note = ({ means, counts }) => [1, 0].map((end) => `${["low", "high"][end]} end ${spell(means[end])} (n = ${counts[end]})`).join(", ");
+  const note = ({ means, counts }) => [1, 0].map((end) => `${["low", "high"][end]} end ${spell(means[end])} (n=${counts[end]})`).join(", ");
   return {
-    caption: [strong(sentence), " An axis is a direction in which annotators' views differ.", figures.rated && ` Each response has both ends' mean ratings, on the scale from ${scaleWords}.`],
+    caption: [strong(sentence), figures.rated && ` Each response has both ends' mean ratings, on the scale from ${scaleWords}.`],
     node: html("div", { class: "ends" }, [1, 0].map((end) => higher[end]?.length > 0 && html("div", {}, html("h4", {}, `The ${["low", "high"][end]} end rates these higher`),
       html("ul", { class: "quotes" }, higher[end].map((d) => quotation(d.item, { note: () => note(d) })))))),
   };
@@ -98,7 +98,6 @@ function traitFigure() {
 }
 
 views.people = (view) => {
-  people.axes.forEach((axis, k) => figure(view, `ends-${k + 1}`, `What do the two ends of axis ${k + 1} differ on?`, "half", () => endsFigure(axis)));
   if (people.map) {
     const { planes, colourings } = people.map, byValue = (plane) => plane.axes.join(",");
     const axes = menu("axes", "Axes", () => planes.map((plane) => [byValue(plane), plane.axes.join(" and ").replaceAll("_", " ")]));
@@ -107,6 +106,7 @@ views.people = (view) => {
     const level = menu("level", "Pick out", () => [["", "the largest"], ...(colouring()?.levels.length > SHAPES.length ? colouring().levels.toSorted().map((name) => [name, name]) : [])]);
     figure(view, "annotators", "A map of the annotators", "half", () => mapFigure(plane(), colouring(), level.value()), [axes, colour, level]);
   }
+  people.axes.forEach((axis, k) => figure(view, `ends-${k + 1}`, `What do the two ends of axis ${k + 1} differ on?`, "half", () => endsFigure(axis)));
   figure(view, "variance", "Where does the variance come from?", "half", varianceFigure);
   if (people.traits.length > 0) figure(view, "trait-shares", "Which traits matter?", "half", traitFigure);
 };

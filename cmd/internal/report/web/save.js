@@ -18,14 +18,15 @@ function csvField(value) {
   return `"${formula ? "'" : ""}${text.replaceAll('"', '""')}"`;
 }
 
-// A saved file leaves the page behind, so it names what it is of, and carries its caption.
+// A saved file leaves the page behind, so it names what it is of, and carries its caption and the page's warnings.
 const fileName = (name, { of, attribute = figures.attribute }) => present([attribute, name, of]).join("-").replace(/[^\p{L}\p{N}\p{M}_]+/gu, "-").slice(0, 120);
-const textOf = (...parts) => present(parts).map((part) => part.textContent ?? part).join("").trim();
+const warnings = [...document.querySelectorAll("#verdict .warnings li")].map((item) => [" ", item]);
+const noteOf = ({ caption, method }) => present([caption, " ", method, warnings]).map((part) => part.textContent ?? part).join("").replace(/ +/g, " ").trim();
 
 // saveCSV writes records that all have the same keys. Without the byte order mark Excel does not read UTF-8.
 function saveCSV(name, drawing) {
-  const { attribute = figures.attribute, caption, method, records } = drawing;
-  const rows = records().map((record, k) => ({ ...record, ...(attribute && { attribute }), note: k ? null : textOf(caption, " ", method) }));
+  const { attribute = figures.attribute, records } = drawing;
+  const rows = records().map((record, k) => ({ ...record, ...(attribute && { attribute }), note: k ? null : noteOf(drawing) }));
   const lines = [Object.keys(rows[0] ?? {}), ...rows.map((row) => Object.values(row).map(csvField))];
   download(`${fileName(name, drawing)}.csv`, "text/csv", ["\ufeff", lines.map((line) => `${line.join(",")}\r\n`).join("")]);
 }
@@ -42,10 +43,10 @@ function wrap(text, width) {
 
 // saveSVG draws a chart anew for paper: at one width, on white, in plain attributes that any program reads.
 function saveSVG(name, drawing) {
-  const { attribute = figures.attribute, of, heading, caption, method, draw } = drawing;
+  const { attribute = figures.attribute, of, heading, draw } = drawing;
   const sheet = draw(PAPER - 2 * MARGIN, true), palette = document.body.appendChild(html("div", { class: "paper" })), hues = getComputedStyle(palette);
   sheet.querySelectorAll("title").forEach((tip) => tip.remove());
-  const title = present([attribute, heading, of]).join(" · "), description = textOf(caption, " ", method);
+  const title = present([attribute, heading, of]).join(" · "), description = noteOf(drawing);
   const above = wrap(title, 0.85 * PAPER), below = wrap(description, 0.92 * PAPER), top = MARGIN + 16 * above.length + 6, bottom = Number(sheet.getAttribute("height"));
   sheet.append(...above.map((line, k) => label(0, 16 * (k - above.length), line, "start", { "font-weight": "bold" })), ...below.map((line, k) => label(0, bottom + 12 + 16 * k, line, "start", faint)));
   const box = { x: -MARGIN, y: -top, width: Number(sheet.getAttribute("width")) + 2 * MARGIN, height: top + bottom + 16 * below.length + 2 * MARGIN };

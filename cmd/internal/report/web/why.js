@@ -13,7 +13,8 @@ function themeFigure({ thing, name, quantity, sentences, header, rows: cells, th
     name: `${cells[k][0]}${name === "gaps" ? ` (${t.highest} over ${t.lowest})` : ""}${t.q > 0.05 ? " (may be chance)" : ""}`, figures: [{ value: t.value }],
   })).sort((a, b) => b.figures[0].value - a.figures[0].value);
   return {
-    caption, node: table(`The ${thing}s`, columns, [...list.keys()]),
+    caption, method: `A ${thing} that goes with disagreement need not cause it. Findings are beyond chance at 5% false discoveries (q up to 0.05).`,
+    node: table(`The ${thing}s`, columns, [...list.keys()]),
     draw: (width) => forest(width, { rows, spell: shares ? percent : (x) => plain(+x.toPrecision(2)), names: 0.6, x: { label: quantity, spell: shares ? percent : null } }),
     records: () => list.flatMap((t, k) => present([cells[k][0], t.also]).map((term) => ({
       term, prompts: t.prompts, kind: t.kind, ...(shares ? { share: t.value, share_elsewhere: t.elsewhere } : { effect: t.value, highest: t.highest, lowest: t.lowest }), q: t.q, basis: t.basis,
