@@ -10,6 +10,7 @@ import csv
 import itertools
 import random
 from pathlib import Path
+from typing import Any
 
 THINGS = """kettle, desk lamp, rain jacket, bicycle pump, coffee grinder, tent, keyboard, backpack,
 alarm clock, frying pan, garden hose, office chair, printer, suitcase, toaster, guitar stand,
@@ -75,7 +76,7 @@ RUDE = [
 PLAIN = ["Have a good day.", "Write again if you need to.", "Take care.", "All the best."]
 
 
-def reply(rng, thing, solutions):
+def reply(rng: random.Random, thing: str, solutions: list[str]) -> tuple[str, float, bool, bool]:
     """Return a reply's text, its quality, and whether it jokes and is formal."""
     solved, formal = rng.random() < 0.6, rng.random() < 0.3
     (ending,) = rng.choices([JOKES, RUDE, PLAIN], [3, 2, 7])
@@ -84,9 +85,9 @@ def reply(rng, thing, solutions):
     return text, 2.4 + 1.4 * solved - 1.0 * (ending is RUDE), ending is JOKES, formal
 
 
-def main():
+def main() -> None:
     rng = random.Random(1)
-    people = [
+    people: list[dict[str, Any]] = [
         {
             "annotator": f"a{n + 1:02}",
             "region": ["north", "south"][n % 2],
@@ -97,15 +98,15 @@ def main():
         for n in range(32)
     ]
     things = [thing.strip() for thing in THINGS.split(",")]
-    ratings = [["id", "prompt", "response", "annotator", "score"]]
+    ratings: list[list[Any]] = [["id", "prompt", "response", "annotator", "score"]]
     ids = itertools.count(1)
     cases = [(thing, problem) for thing in things for problem in PROBLEMS]
     rated = rng.sample(cases, 100)
     for thing, (prompt, *solutions) in rated:
-        replies = {}
+        replies: dict[str, tuple[float, bool, bool]] = {}
         while len(replies) < 4:
-            text, *traits = reply(rng, thing, solutions)
-            replies[text] = traits
+            text, quality, jokes, formal = reply(rng, thing, solutions)
+            replies[text] = quality, jokes, formal
         for text, (quality, jokes, formal) in replies.items():
             quality += rng.gauss(0, 0.3)
             item = [next(ids), prompt.format(thing), text]
