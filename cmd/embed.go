@@ -265,7 +265,10 @@ func (f *embedFlags) embed(c *cobra.Command, job *embed.Job, src *data.Texts, in
 	}
 	sent, began, shown := 0, time.Now(), time.Now()
 	job.Progress = func(done, total int) {
-		if sent++; time.Since(shown) < every {
+		if sent++; sent == 1 { // the rest of its batch is about to follow
+			shown = time.Now()
+		}
+		if time.Since(shown) < every {
 			return
 		}
 		spent := time.Since(began)

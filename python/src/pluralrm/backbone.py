@@ -70,6 +70,9 @@ class Backbone:
             if isinstance(module, torch.nn.Linear | transformers.pytorch_utils.Conv1D):
                 module.bfloat16()
         (self._classifier or self.network).to(self.device).eval().requires_grad_(False)
+        # glibc keeps twice the largest block that it has freed, of up to 32 MB, and returns the
+        # rest. Without this, each pass would get its memory from the system anew.
+        torch.empty(31 << 20, dtype=torch.uint8)
         config = self.network.config.get_text_config()
         self.network.config.use_cache = config.use_cache = False
 
