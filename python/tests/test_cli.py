@@ -1,4 +1,5 @@
 import gzip
+import io
 import json
 import re
 
@@ -150,6 +151,18 @@ def test_the_settings_reach_the_card_and_come_back(embed, text_models):
 )
 def test_bad_input_is_named_and_leaves_no_file(content, flags, message, embed):
     assert message in embed(content, *flags, code=2)
+
+
+def test_standard_input_is_read(binary, tiny, tmp_path, monkeypatch, want):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(CSV.encode())))
+    cli.run(["-", f"--embedding-model={tiny}/encoder", "-o", str(tmp_path / "out.parquet")])
+    got = pq.read_table(tmp_path / "out.parquet")["embedding"].to_pylist()
+    np.testing.assert_allclose(got, want.embeddings, atol=1e-4)
+
+
+def test_long_texts_are_counted(embed, capsys):
+    embed("response\n" + "tea " * 40 + "\nno\n")
+    assert "1 texts have more than 32 tokens" in capsys.readouterr().err
 
 
 def test_an_input_is_never_overwritten(tmp_path, capsys):

@@ -16,9 +16,9 @@ OWN = {"mistral": {"sliding_window": None}, "distilbert": {"hidden_dim": 16}}
 
 
 def model_of(folder, family, **changes):
-    causal = family not in packing.ENCODERS
+    causal = family not in (*packing.ENCODERS, "deberta-v2", "mpnet")
     size = (DECODER if causal else SIZE) | LONG | OWN.get(family, {}) | changes
-    if family == "gpt2":
+    if family in ("gpt2", "gpt_neox"):
         del size["num_key_value_heads"], size["head_dim"]
     auto = transformers.AutoModelForCausalLM if causal else transformers.AutoModel
     save(folder, auto.from_config, transformers.AutoConfig.for_model(family, **size))
@@ -78,6 +78,15 @@ def test_another_precision_gives_the_same_ranking_and_no_more_floors(
     assert kept.sum() > 250
     assert (other_gaps[gaps > 0] > 0).mean() > 0.99
     assert (other_gaps[gaps > 0.05 * a[kept].std()] > 0).all()
+
+
+@pytest.mark.parametrize("family", ["deberta-v2", "mpnet", "gemma2", "gpt_neox"])
+def test_a_family_that_is_padded_runs_in_bfloat16_too(family, tmp_path, monkeypatch):
+    monkeypatch.setattr(backbone, "_has_bfloat16", lambda _: True)
+    folder = model_of(tmp_path, family, hidden_size=128, initializer_range=0.05)
+    texts = ["why the tea", "how"], ["no", "thanks a tea gladly"]
+    auto, exact = (Embedder(folder, dtype=dtype)(*texts) for dtype in ("auto", "float32"))
+    assert 0 < (auto - exact).norm() < 0.02 * exact.norm()
 
 
 def test_a_recipe_of_one_vector_stays_in_float32(tmp_path, monkeypatch):

@@ -12,7 +12,6 @@ from typing import Any
 import pyarrow as pa
 
 from pluralrm import commands, frames
-from pluralrm.atomic import replacing
 from pluralrm.checkpoint import StrPath
 from pluralrm.errors import InputError
 from pluralrm.frames import Data, Frame
@@ -134,5 +133,12 @@ def write(path: StrPath, content: bytes) -> None:
     target = Path(os.path.realpath(os.path.expanduser(path)))
     if not target.parent.is_dir() or (target.exists() and not target.is_file()):
         raise InputError(f"cannot write {path}: name a file in a folder that exists")
-    with replacing(target) as file:
-        file.write(content)
+    partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
