@@ -130,9 +130,9 @@ class Race:
 
     def head(self, model: str) -> Path:
         """Return a head to reward with. Making it also fetches the model."""
-        if not (path := self.args.cache / f"{Path(model).name}.safetensors").exists():
-            data = self.csv("few", self.rows("webnlg").head(1200))
-            self.run(self.embed(data, model), self.train(path))
+        if not (path := self.folder / f"{Path(model).name}.safetensors").exists():
+            data = self.csv("few", self.rows("webnlg").head(400))
+            self.run(self.embed(data, model, "--junk-copies=200"), self.train(path))
         return path
 
     def from_file(self, job: str, data: Path, ours: dict[str, list[list[Any]]]) -> Times:
