@@ -115,7 +115,8 @@ func (f *evalFlags) run(c *cobra.Command, args []string) error {
 	}
 	opts := eval.Options{Overall: f.overall}
 	if jury != nil {
-		names, outsiders := annotators.Names(set), 0
+		var outsiders int
+		names := annotators.Names(set)
 		if opts.Jurors, opts.JurorWeights, outsiders = jury.Members(names); outsiders > 0 {
 			note(c, "%d of the %d annotators are not in the jury, and the fit counts their judgements too; --where leaves them out", outsiders, len(names))
 		}

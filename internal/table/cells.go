@@ -82,7 +82,8 @@ func Pack(dst []byte, cols []Column, row int) []byte {
 func Unpack(cols []Column, packed []byte) {
 	src := string(packed)
 	for i := range cols {
-		c, n := &cols[i], 0
+		var n int
+		c := &cols[i]
 		if n, src = CutCount(src); n < 0 {
 			c.AppendNull()
 			continue
