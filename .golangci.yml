@@ -6,12 +6,12 @@ linters:
     presets: [std-error-handling]
   settings:
     depguard:
-      # The floors of docs/architecture.md. Tests may import anything.
+      # The layers of docs/architecture.md. Tests may import anything.
       rules:
         internal:
           files: ["**/internal/**", "!**/cmd/**", "!**/data/**", "!$test"]
           list-mode: lax
-          deny: &below [{pkg: pluralrm/, desc: a package imports only its own floor and those before it}]
+          deny: &below [{pkg: pluralrm/, desc: a package imports only its own layer and those before it}]
           allow: [pluralrm/internal]
         data:
           files: ["**/data/**", "!$test"]

@@ -73,7 +73,7 @@ def records(path: Path, column: str) -> list[Floats]:
 
 
 def write_onnx(checkpoint: str, path: str) -> None:
-    """Write the three layers of a checkpoint, without the units that they skip, as an ONNX model."""
+    """Write the three layers of a checkpoint, less the units that they skip, as ONNX."""
     import onnx  # here, so as not to slow the start of the peers
 
     tensors, make = load_file(checkpoint), onnx.helper
