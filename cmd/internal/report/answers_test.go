@@ -176,7 +176,8 @@ func testAlike(t *testing.T, b *browser) {
 	for _, item := range survey(false).Items {
 		own := slices.DeleteFunc(item.Ratings, func(r data.Rating) bool { return r.Group != "c00" && r.Group != "c02" })
 		if len(own) == 2 {
-			squares.Add(math.Pow(own[0].Score-own[1].Score, 2), 1)
+			gap := own[0].Score - own[1].Score
+			squares.Add(gap*gap, 1)
 		}
 	}
 	page := show(false)
