@@ -235,7 +235,7 @@ func testChecks(t *testing.T, b *browser) {
 	wantIn(t, page.answer("card"), "it predicts")
 
 	page = show("a point too low", 1, model.No)
-	wantIn(t, page.answer("checks"), "It is not calibrated", "Do not ship it", "rank junk low")
+	wantIn(t, page.answer("checks"), "It is not calibrated", "Do not ship it", "rank junk (corrupted text) low")
 	page.want(`/means are too low, by (0\.9|1\.0)\d \(\S+ to \S+\) on average/.test(%s.textContent)`, one("#checks .answer"))
 	wantIn(t, page.text("#checks > .blocks, #verdict"), "Does it pick the better response?", "Of flattery, 9% wins.")
 	for _, bin := range records(t, page.saved("calibration-mean.csv")) {

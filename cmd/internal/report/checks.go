@@ -64,7 +64,7 @@ func (s *source) checksView(context.Context) error {
 // shipping sums up the verdicts that bear on using the model as a reward.
 func (s *source) shipping(miscalibrated bool) string {
 	checks := map[model.Answer][]string{}
-	for _, c := range [][2]string{{"predicts", "beat a constant baseline"}, {"picks", "pick the better response"}, {"resists_junk", "rank junk low"}} {
+	for _, c := range [][2]string{{"predicts", "beat a constant baseline"}, {"picks", "pick the better response"}, {"resists_junk", "rank junk (corrupted text) low"}} {
 		answer := s.verdicts.Named(c[0]).Value
 		checks[answer] = append(checks[answer], c[1])
 	}

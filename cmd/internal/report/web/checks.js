@@ -38,11 +38,11 @@ function scatterFigure(basis) {
 
 // Each kind of calibration has a heading, two axes, and how to read it.
 const calibrations = {
-  mean: ["Are the predicted means right?", "predicted mean", "mean rating", "Above the diagonal, the predictions are too low."],
-  disagreement: ["Is the predicted disagreement right?", "predicted disagreement", "standard deviation of the ratings", "Above the diagonal, people disagree more than predicted."],
-  intervals: ["Do the intervals hold their share?", "share that an interval should hold", "share of the ratings", "Below the diagonal, the model is too sure."],
-  shares: ["Are the predicted shares right?", "predicted share of a level", "share of the ratings at that level", "Above the diagonal, a level is chosen more than predicted."],
-  votes: ["Are the predicted preferences right?", "the favourite's predicted share", "its share of the votes", "Below the diagonal, the model is too sure."],
+  mean: ["Are the predicted means right?", "predicted mean", "mean rating", "A point above the diagonal would mean that the predictions are too low."],
+  disagreement: ["Is the predicted disagreement right?", "predicted disagreement", "standard deviation of the ratings", "A point above the diagonal would mean that people disagree more than predicted."],
+  intervals: ["Do the intervals hold their share?", "share that an interval should hold", "share of the ratings", "A point below the diagonal would mean that the model is too sure."],
+  shares: ["Are the predicted shares right?", "predicted share of a level", "share of the ratings at that level", "A point above the diagonal would mean that a level is chosen more than predicted."],
+  votes: ["Are the predicted preferences right?", "the favourite's predicted share", "its share of the votes", "A point below the diagonal would mean that the model is too sure."],
 };
 
 function calibrationFigure({ of, bins, ruling }) {

@@ -153,7 +153,7 @@ function promptSummary(p) {
   const rated = p.observed != null && [
     strong(p.divided ? "Divided: " : "Not divided: "), `its ratings have a standard deviation of ${fixed(p.observed)}`,
     fixed(p.observed) === fixed(p.disagreement) || p.basis === "predicted" ? ". " : `, or ${fixed(p.disagreement)} once blended with the prediction. `,
-    gap && [groupName(gap.groups[1]), ` rated ${p.items > 1 ? "one response" : "it"} ${fixed(gap.means[1])} and `, groupName(gap.groups[0]), ` ${fixed(gap.means[0])}`,
+    gap && ["Of the groups, ", groupName(gap.groups[1]), ` rated ${p.items > 1 ? "one response" : "it"} ${fixed(gap.means[1])} and `, groupName(gap.groups[0]), ` ${fixed(gap.means[0])}`,
       p.differ ? "; the groups differ beyond chance. " : figures.listing.tested ? "; with so few raters, that may be luck. " : ". "],
   ];
   // The ratings of the groups, where they are shown, say more of the cause than a prediction does.
