@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
 
+	"pluralrm/internal/fault"
 	"pluralrm/internal/seq"
 	"pluralrm/internal/table"
 )
@@ -134,7 +135,12 @@ func arrowTypeOf(c *table.Column) arrow.DataType {
 	return arrow.BinaryTypes.String
 }
 
-func (c *columnar) flush() error {
+func (c *columnar) flush() (err error) {
+	defer func() { // the library panics at values that only a damaged input holds, such as a map's null key
+		if p := recover(); p != nil {
+			err = fault.Badf("a column of the input cannot be written in this format (%v); leave it out, or write .jsonl", p)
+		}
+	}()
 	if c.out == nil {
 		if err := c.start(); err != nil {
 			return err
@@ -155,7 +161,7 @@ func (c *columnar) flush() error {
 	record := array.NewRecord(c.schema, arrays, int64(c.rows))
 	defer record.Release()
 	c.rows, c.bytes = 0, 0
-	err := c.out.Write(record)
+	err = c.out.Write(record)
 	return cmp.Or(err, c.w.err)
 }
 

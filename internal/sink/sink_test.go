@@ -261,3 +261,11 @@ func TestVectorsReadBack(t *testing.T) {
 		}
 	}
 }
+
+func TestAMapWithANullKeyIsRefused(t *testing.T) {
+	entry := append(table.AppendCount(table.AppendCount(nil, 1), 2), table.NullCell, table.NullCell)
+	damaged := Typed("m", arrow.MapOf(arrow.BinaryTypes.String, arrow.BinaryTypes.String), []string{string(entry)})
+	if _, err := render("arrow", columns(damaged)); !fault.IsBad(err) {
+		t.Errorf("got %v", err)
+	}
+}

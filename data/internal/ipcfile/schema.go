@@ -188,8 +188,9 @@ func (n *node) nestedType(t flat) arrow.DataType {
 	case kindStruct:
 		return arrow.StructOf(seq.Map(n.children, func(child *node) arrow.Field { return arrow.Field{Name: child.name, Type: child.typ, Nullable: true} })...)
 	case kindMap:
-		entry := n.children[0].typ.(*arrow.StructType)
-		return arrow.MapOf(entry.Field(0).Type, entry.Field(1).Type)
+		if entry, ok := n.children[0].typ.(*arrow.StructType); ok && entry.NumFields() == 2 {
+			return arrow.MapOf(entry.Field(0).Type, entry.Field(1).Type)
+		}
 	case kindFixedList:
 		if length := int32(t.number(0, 4, 0)); length > 0 {
 			return arrow.FixedSizeListOf(length, n.children[0].typ)
