@@ -71,10 +71,15 @@ func (d *decoder) decode(f *file, sides []field, errs []error, places []vectors.
 		}
 	}
 	if d.shape == (shape{}) {
-		d.learn(rows, func(row int) (shape, error) {
-			_, s, _, err := gather(nil, columns, sides, row)
+		var last []float32
+		d.learn(rows, func(row int) (s shape, err error) {
+			last, s, _, err = gather(last[:0], columns, sides, row)
 			return s, err
 		})
+		if rows == 1 && d.shape != (shape{}) && d.check(d.shape, last) == nil { // a server's commonest input is not parsed twice
+			copy(d.grow(1), last)
+			return nil
+		}
 	}
 	room, width := d.grow(rows), d.shape.width()
 	decodeRows := func(from, to int) {
