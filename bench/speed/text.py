@@ -98,7 +98,7 @@ class Race:
     def rows(self, name: str) -> pd.DataFrame:
         frame = Sample(self.study, name, 10_000).items.table.to_pandas()
         frame["scores"] = [json.dumps(scores.tolist()) for scores in frame["scores"]]
-        return frame.reindex(columns=["prompt", "response", "scores"]).fillna("")
+        return frame.reindex(columns=["prompt", "response", "scores"], fill_value="").fillna("")
 
     def csv(self, name: str, rows: pd.DataFrame) -> Path:
         rows.to_csv(path := self.folder / f"{name}.csv", index=False)
