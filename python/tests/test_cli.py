@@ -1,7 +1,10 @@
+import contextlib
 import gzip
+import hashlib
 import io
 import json
 import re
+import sqlite3
 
 import numpy as np
 import pyarrow as pa
@@ -241,6 +244,25 @@ def test_a_cache_serves_only_its_own_recipe(embed, passes, tmp_path_factory):
     for flags, total in [([], 3), ([], 4), (["--pooling=cls"], 7), (["--dtype=bfloat16"], 10)]:
         embed(CSV, "--cache", cache, "--pooling=own", *flags)
         assert len(passes) == total  # the probe is embedded every time
+
+
+def test_a_cache_of_format_2_still_serves(embed, tiny, tmp_path_factory):
+    cache = tmp_path_factory.mktemp("cache") / "kept"
+    own = pluralrm.Embedder(tiny / "encoder", pooling="own")
+    weights = (tiny / "encoder/model.safetensors").stat()
+    maker = (own.settings, "float32", [("model.safetensors", weights.st_size, weights.st_mtime_ns)])
+    said = r"Rendered(text='why\n\ntea', prompt=(range(0, 3),), response=(range(5, 8),))"
+    key = hashlib.sha256(f"({repr(maker)!a}, {said})".encode()).digest()[:16]
+    fresh = own(["how"], ["no fool"])[0].numpy()
+    planted = np.arange(len(fresh), dtype="<f4")
+    with contextlib.closing(sqlite3.connect(cache)) as db, db:
+        db.execute(f"PRAGMA application_id = {int.from_bytes(b'plrm', 'big')}")
+        db.execute("CREATE TABLE vectors (key PRIMARY KEY, tokens, bytes)")
+        db.execute("INSERT INTO vectors VALUES (?, 7, ?)", [key, planted.tobytes()])
+    for _ in range(2):
+        table = embed("prompt,response\nhow,no fool\nwhy,tea\n", "--cache", cache, "--pooling=own")
+        np.testing.assert_allclose(table["embedding"].to_pylist(), [fresh, planted], atol=1e-4)
+        assert table["tokens"][1].as_py() == 7
 
 
 def test_another_file_is_not_taken_for_a_cache(embed, tmp_path):

@@ -8,9 +8,10 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pluralrm import binary, pipe
+from pluralrm import binary, oldcache, pipe
 from pluralrm.errors import InputError
 
 if TYPE_CHECKING:
@@ -132,7 +133,19 @@ def run(argv: Sequence[str] | None = None, messages: binary.Messages | None = No
                 with open(rest[at], "wb") as copy:
                     shutil.copyfileobj(sys.stdin.buffer, copy)
         like = [f"--like={args.like}"] if args.like else []
-        pipe.embed(like + rest, lambda: _embedder(args), messages or binary.Messages())
+        files = _files(rest)
+        old_cache = oldcache.set_aside(Path(files.cache or f"{files.output}.resume"))
+        pipe.embed(like + rest, lambda: _embedder(args), messages or binary.Messages(), old_cache)
+    if old_cache and not files.cache:  # the run that it was kept for is whole
+        old_cache.unlink()
+
+
+def _files(words: list[str]) -> argparse.Namespace:
+    """Find the output and the cache among the binary's flags."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("-o", "--output", nargs="?")
+    parser.add_argument("--cache", nargs="?")
+    return parser.parse_known_args(words)[0]
 
 
 def _embedder(args: argparse.Namespace) -> "Embedder":

@@ -261,14 +261,22 @@ class Embedder:
         return {name: self([], []).shape[1] // len(names) for name in names}
 
     @property
-    def maker(self) -> str:
-        """All that an embedding depends on but its text. A folder's files may be replaced."""
-        backbone = self._backbone
-        folder = Path(backbone.files.model)
+    def members(self) -> list["Embedder"]:
+        """An embedder for each model: itself, unless a stored recipe joins several."""
+        return [self]
+
+    @property
+    def weight_files(self) -> list[tuple[str, int, int]]:
+        """The name, size and time of each, in a folder, whose files may be replaced."""
+        folder = Path(self._backbone.files.model)
         files = sorted(folder.glob("*.safetensors")) + sorted(folder.glob("*.bin"))
-        weights = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-        precision = backbone.mixed or backbone.network.dtype
-        return repr((self.settings, self._compared, precision, weights))
+        return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+
+    @property
+    def maker(self) -> str:
+        """All that an embedding depends on but its text."""
+        precision = self._backbone.mixed or self._backbone.network.dtype
+        return repr((self.settings, self._compared, precision, self.weight_files))
 
     @property
     def _reader(self) -> Reader:

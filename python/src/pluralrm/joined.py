@@ -42,6 +42,10 @@ class JoinedEmbedder(Embedder):
         return cls([Embedder.for_settings(recipe, place, **options) for recipe, place in pairs])
 
     @property
+    def members(self) -> list[Embedder]:
+        return self._members
+
+    @property
     def maker(self) -> str:
         return repr([member.maker for member in self._members])
 

@@ -13,9 +13,10 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, cast
 
-from pluralrm import binary
+from pluralrm import binary, oldcache
 from pluralrm.errors import InputError
 
 if TYPE_CHECKING:
@@ -40,7 +41,9 @@ def answer_parent(load: Loader) -> None:
             out.flush()
 
 
-def embed(arguments: Sequence[str], load: Loader, messages: binary.Messages) -> None:
+def embed(
+    arguments: Sequence[str], load: Loader, messages: binary.Messages, old_cache: Path | None
+) -> None:
     """Run `pluralrm embed` and answer its requests. The first comes once its input is checked."""
     command, pipe = [binary.find(), "embed", *arguments], subprocess.PIPE
     env = os.environ | {"PLURALRM_SUPERVISED": "embedder"}
@@ -51,7 +54,7 @@ def embed(arguments: Sequence[str], load: Loader, messages: binary.Messages) -> 
         with open(log.name, "rb") as said:
             try:
                 with contextlib.suppress(BrokenPipeError):  # its exit code says why
-                    for piece in _pieces(requests, load):
+                    for piece in _pieces(requests, load, old_cache):
                         answers.write(piece)
                         answers.flush()
                         messages.read(said)
@@ -63,7 +66,7 @@ def embed(arguments: Sequence[str], load: Loader, messages: binary.Messages) -> 
         raise messages.failure(process.returncode)
 
 
-def _pieces(requests: IO[bytes], load: Loader) -> Iterator[bytes]:
+def _pieces(requests: IO[bytes], load: Loader, old_cache: Path | None = None) -> Iterator[bytes]:
     """Yield the pieces of each request's answer."""
     loaded = functools.cache(load)
     for request in requests:
@@ -71,7 +74,11 @@ def _pieces(requests: IO[bytes], load: Loader) -> Iterator[bytes]:
         if not exchanges:
             yield _line(metadata=embedder.metadata, maker=embedder.maker)
             continue
-        for rows, embeddings, counts in embedder.stream(exchanges):
+        for rows, embeddings, counts in (
+            oldcache.stream(old_cache, embedder, exchanges)
+            if old_cache
+            else embedder.stream(exchanges)
+        ):
             tokens = list(map(sum, counts))
             shortened = [max(each) > embedder.max_tokens for each in counts]
             line = _line(rows=rows, tokens=tokens, shortened=shortened, dim=embeddings.shape[1])
