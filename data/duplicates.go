@@ -149,7 +149,7 @@ func (l *loader) reportDuplicates(s *Set, first *layout) {
 			}
 		}
 	}
-	if repeats == 0 || len(l.pairs) > 0 && !s.all.chained { // a response may well meet several others
+	if repeats == 0 || l.repeatedAsItems > 0 || len(l.pairs) > 0 && !s.all.chained { // a response may well meet several others
 		return
 	}
 	if len(s.Annotators()) > 1 && len(s.rated.scores) == s.Len() && 2*repeats >= s.Len() && s.all.metadata[repeatsKept]+l.in.Ratings == "" {

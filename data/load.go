@@ -193,6 +193,9 @@ func (l *loader) place(e *entry, at vectors.Place) (int, error) {
 		switch {
 		case e.repeat:
 			return first, l.checkRepeat(e, first)
+		case !in.NoEmbeddings && e.ratings == nil && in.Ratings+in.Comparisons == "" && e.textHash == l.textHashes.at(first) && e.responseText != "":
+			return 0, fault.Badf("%s repeats the item %s of %s, and no column of ratings was found; if each row is one rating, name its column with --column score=NAME (pluralrm inspect lists the likely ones), and otherwise give each row its own id",
+				e.position, cell.Quote(e.ID.String()), l.origin(first))
 		case !in.NoEmbeddings || in.Ratings != "" || in.Comparisons != "" || e.ratings != nil:
 			return 0, fault.Badf("%s: the id %s is a duplicate of %s; give each item its own, or build one with --column id=A+B; for one rating a row, use --column score=NAME; if each row is one person's, name them with --column annotator=NAME",
 				e.position, cell.Quote(e.ID.String()), l.origin(first))

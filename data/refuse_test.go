@@ -57,6 +57,7 @@ func TestBadInputIsRefusedByItsCause(t *testing.T) {
 		{data: items, side: npy + npy, opts: apart, want: "several calls of np.save"},
 
 		{data: "id,embedding\n7,[1]\n7.0,[2]\n", want: `row 2 (line 3): the id "7.0" is a duplicate of data, row 1`},
+		{data: "id,embedding,response,fluency\n7,[1],tea,3\n7,[1],tea,4\n", want: "no column of ratings was found"},
 		{data: "id,score,embedding\na,1,[1]\na,2,[2]\n", want: "with another embedding"},
 		{data: "id,embedding\n,[1]\n", want: `column "id": the id is empty`},
 		{data: `{"id":1.2345678901234567e18,"embedding":[1]}`, want: "has lost digits"},

@@ -112,6 +112,8 @@ func TestCopiesJoinTheirPromptsUnlessTheyChainThem(t *testing.T) {
 	}
 }
 
+func inputOf(dim int) head.Input { return head.Input{Centre: make([]float32, dim)} }
+
 func TestTrainingItemsAreFoundAndNoOthers(t *testing.T) {
 	for _, c := range []struct {
 		items, dim int
@@ -120,7 +122,7 @@ func TestTrainingItemsAreFoundAndNoOthers(t *testing.T) {
 		all := clumps(1, 2*c.items, 1, c.dim, 0)
 		set, folds := must(data.New(all[:c.items])), seq.Of(c.items, func(i int) int8 { return int8(i % 5) })
 		seen := must(must(sketch(t.Context(), set)).shortened().Remember(t.Context(), set, folds, make([]uint32, c.items), head.Seen{}))
-		h := &head.Head{Seen: seen, Constants: head.Constants{Folds: &head.Folds{Biases: make([]map[string][]float32, 5)}}}
+		h := &head.Head{Input: inputOf(c.dim), Seen: seen, Constants: head.Constants{Folds: &head.Folds{Biases: make([]map[string][]float32, 5)}}}
 		for i, noise := range clumps(2, c.items, 1, c.dim, 0) {
 			all[i].Embedding = seq.Of(c.dim, func(d int) float32 { return all[i].Embedding[d] + c.noise*noise.Embedding[d] })
 		}
@@ -137,7 +139,7 @@ func TestAPartOfTheHashesLeavesOutWhatItCannotVouchFor(t *testing.T) {
 	items := clumps(1, 4*head.HashLimit, 1, 4, 0)
 	trained, fresh := items[:3*head.HashLimit], items[3*head.HashLimit:]
 	hashes := slices.Sorted(slices.Values(seq.Map(trained, func(item data.Item) uint32 { return head.HashEmbedding(item.Embedding) })))
-	h := &head.Head{Seen: head.Seen{Hashes: hashes[:head.HashLimit]}}
+	h := &head.Head{Input: inputOf(len(items[0].Embedding)), Seen: head.Seen{Hashes: hashes[:head.HashLimit]}}
 	found := must(Find(t.Context(), h, must(data.New(items))))
 	if kept, share := found.HeldOut(), float64(found.Trained)/float64(found.Known); kept[0] < len(trained) || len(kept) < 1000 || share < 0.72 || share > 0.78 {
 		t.Errorf("%d items from row %d on were kept, and the overlap is %v", len(kept), kept[0], share)
@@ -149,7 +151,7 @@ func TestAPartOfTheHashesLeavesOutWhatItCannotVouchFor(t *testing.T) {
 
 func TestLuckyMatchesAreNoOverlap(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
-	h := &head.Head{Seen: head.Seen{Sketch: randomLayer(head.WordLength, 16, 0)}}
+	h := &head.Head{Input: inputOf(16), Seen: head.Seen{Sketch: randomLayer(head.WordLength, 16, 0)}}
 	h.Seen.Marks = seq.Of(1_000_000, func(int) head.Mark { return head.Mark{rng.Uint64() >> 12}.InFold(head.NoFold) })
 	slices.SortFunc(h.Seen.Marks, head.Mark.Compare)
 	items, lucky := clumps(1, 1, 30_000, 16, 100), atomic.Int32{}
@@ -169,7 +171,7 @@ func BenchmarkMillion(b *testing.B) {
 	const n, fresh = 1_000_000, 100_000
 	all := clumps(1, n+fresh, 1, 64, 0)
 	set, others := must(data.New(all[:n])), must(data.New(all[n:]))
-	sketches, h := must(sketch(b.Context(), set)), &head.Head{}
+	sketches, h := must(sketch(b.Context(), set)), &head.Head{Input: inputOf(set.Dim())}
 	b.Run("join", func(b *testing.B) {
 		for b.Loop() {
 			must(findCopies(b.Context(), set, sketches.rows))

@@ -71,7 +71,7 @@ func valueLen(s string) int {
 		return len(s)
 	}
 	for i, depth := 0, 0; ; i++ {
-		k := strings.IndexAny(s[i:], `[]{}"'`)
+		k := nextMark(s[i:])
 		if k < 0 {
 			return len(s)
 		}
@@ -87,6 +87,27 @@ func valueLen(s string) int {
 			i += n - 1
 		}
 	}
+}
+
+// nextMark finds the first bracket, brace or quote. Over an embedding's numbers,
+// a search for each in turn is several times as fast as strings.IndexAny.
+func nextMark(s string) int {
+	const marks, near, window = `"]}[{'`, 32, 1024
+	if at := strings.IndexAny(s[:min(len(s), near)], marks); at >= 0 {
+		return at
+	}
+	for start := near; start < len(s); start += window {
+		some, found := s[start:min(len(s), start+window)], false
+		for _, mark := range []byte(marks) {
+			if at := strings.IndexByte(some, mark); at >= 0 {
+				some, found = some[:at], true
+			}
+		}
+		if found {
+			return start + len(some)
+		}
+	}
+	return -1
 }
 
 // braces finds objects by their braces, for JSON that is not one to a line.
