@@ -68,7 +68,9 @@ class Bench:
     def run(self, *command: object, env: Mapping[str, str] | None = None) -> tuple[str, Sample]:
         """Return a command's output, with its time and peak resident memory."""
         words = [str(word) for word in command]
-        limits = dict.fromkeys(("GOMAXPROCS", "OMP_NUM_THREADS"), str(self.threads))
+        limits = dict.fromkeys(
+            ("GOMAXPROCS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(self.threads)
+        )
         variables = {**os.environ, **limits, **(env or {})}
         with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
             began = time.perf_counter()

@@ -75,7 +75,7 @@ class Race:
 
     def __post_init__(self) -> None:
         self.binary = self.args.binary or self.folder / "pluralrm"
-        threads = ("GOMAXPROCS", "OMP_NUM_THREADS", "RAYON_NUM_THREADS")
+        threads = ("GOMAXPROCS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS")
         self.env = os.environ | dict.fromkeys(threads, str(self.args.threads))
         self.env["PLURALRM_BIN"] = str(self.binary)
         self.env["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])

@@ -10,7 +10,7 @@ import toolchain
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 from packaging import tags
 
-SOURCES = "LICENSE go.mod go.sum checkpoints cmd data eval internal model train"
+SOURCES = "LICENSE go.mod go.sum annotators checkpoints cmd data eval internal model train"
 
 
 class BinaryHook(BuildHookInterface):  # type: ignore[type-arg]
