@@ -6,11 +6,11 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 	"testing"
 
 	"pluralrm/bench/simulate"
 	"pluralrm/data"
-	"pluralrm/internal/head"
 	"pluralrm/model"
 	"pluralrm/train"
 )
@@ -131,11 +131,12 @@ func TestAdaptersToOrdinaryRatersClaimNothingAndCostLittle(t *testing.T) {
 // endsAfter is a context that is cancelled once it has been asked so many times.
 type endsAfter struct {
 	context.Context
-	asked, limit int
+	asked atomic.Int64
+	limit int64
 }
 
 func (c *endsAfter) Err() error {
-	if c.asked++; c.asked > c.limit {
+	if c.asked.Add(1) > c.limit {
 		return context.Canceled
 	}
 	return nil
@@ -144,12 +145,9 @@ func (c *endsAfter) Err() error {
 func TestAdaptStopsAfterItsLastRow(t *testing.T) {
 	seen, own := cut(simulate.Causes(simulate.Config{Items: 130}), 100)
 	base, set := fit(t, seen, train.Options{Epochs: 1}), must(own.Set())
-	scoring := &endsAfter{Context: t.Context(), limit: math.MaxInt}
-	x := make([]float32, set.Dim())
-	for range set.Len() {
-		must(0, head.NewScorer([]*head.Head{head.Of(base)}, false).Score(scoring, x, func(int, *head.Result) {}))
-	}
-	if _, err := train.Adapt(&endsAfter{Context: t.Context(), limit: scoring.asked}, base, set, "new"); !errors.Is(err, context.Canceled) {
+	whole := &endsAfter{Context: t.Context(), limit: math.MaxInt64}
+	must(train.Adapt(whole, base, set, "new"))
+	if _, err := train.Adapt(&endsAfter{Context: t.Context(), limit: whole.asked.Load() / 2}, base, set, "new"); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }
