@@ -171,6 +171,7 @@ func (t tab) download(selector, name string) string {
 	t.Helper()
 	dir := t.TempDir()
 	t.call(t.TB, "browser.setDownloadBehavior", object{"downloadBehavior": object{"type": "allowed", "destinationFolder": dir}}, nil)
+	time.Sleep(120 * time.Millisecond) // Chromium drops a page's eleventh download within a second
 	t.click(selector)
 	for range 3000 {
 		if found := must(filepath.Glob(filepath.Join(dir, name))); len(found) == 1 && len(must(os.ReadDir(dir))) == 1 {
