@@ -38,8 +38,8 @@ func prefix(card model.Card, k int) string {
 // Write encodes m, without any groups that adapters or features added to it.
 func Write(w io.Writer, m *model.Model) error {
 	heads, card := head.All(m), m.Card()
-	if len(heads) == 1 { // it may be one attribute of several
-		heads = head.Narrowed(heads)
+	if len(heads) == 1 && heads[0].Units != nil { // one attribute of several
+		heads = head.Unite(heads)
 	}
 	if err := head.Check(heads...); err != nil {
 		return err

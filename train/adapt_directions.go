@@ -31,7 +31,7 @@ type observed struct {
 
 // observe finds the directions on a sample of the items, and then places them all.
 func observe(ctx context.Context, h *head.Head, set *data.Set, items []int) (o observed, err error) {
-	scorer := head.NewScorer([]*head.Head{h}, false)
+	scorer := head.NewScorer(head.Unite([]*head.Head{h}), false)
 	some := stats.Spaced(items, 256)
 	sample := make(hiddenUnits, len(some))
 	if err := eachFamiliar(ctx, scorer, set, some, func(j int, r *head.Result) { sample[j] = slices.Clone(r.Hidden) }); err != nil {

@@ -23,16 +23,12 @@ type gate struct {
 	limit        float32 // on the squared distance from median
 }
 
-func gatherRows(set *data.Set, rows []int) (kernel.View, error) {
-	x := kernel.NewView(len(rows), set.Dim())
-	return x, feed{}.read(x, set, rows)
-}
-
 // newGate sets the limit at ten times the median distance from the median
 // embedding, or three times the 90th percentile if the data has a far-flung part.
 func newGate(team *kernel.Team, set *data.Set, rows []int) (gate, error) {
-	x, err := gatherRows(set, stats.Spaced(rows, 255))
-	if err != nil {
+	rows = stats.Spaced(rows, 255)
+	x := kernel.NewView(len(rows), set.Dim())
+	if err := (feed{}).read(x, set, rows); err != nil {
 		return gate{}, err
 	}
 	g := gate{team: team, median: make([]float32, x.Cols), ones: slices.Repeat([]float32{1}, x.Cols), limit: math.MaxFloat32}

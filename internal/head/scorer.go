@@ -41,9 +41,8 @@ func (l Linear) Pack() *kernel.Weights {
 	return w
 }
 
-// NewScorer packs heads that read their input alike. They must not change afterwards.
+// NewScorer packs heads over one shared layer, as Unite and Lean give them. They must not change afterwards.
 func NewScorer(heads []*Head, bf16 bool) *Scorer {
-	heads = Narrowed(heads)
 	h := heads[0]
 	trunk := h.Unfold(h.Shared)
 	s := &Scorer{input: h, inverse: h.Inverse(), trunk: trunk.Pack(), trunkBias: trunk.Bias, heads: seq.Map(heads, newDecoder)}

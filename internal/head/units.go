@@ -88,15 +88,6 @@ func Unite(heads []*Head) []*Head {
 	return united
 }
 
-// Narrowed is Unite, unless the heads are over one shared layer already and one of them reads it all.
-func Narrowed(heads []*Head) []*Head {
-	apart := slices.ContainsFunc(heads, func(h *Head) bool { return &h.Shared.Bias[0] != &heads[0].Shared.Bias[0] })
-	if !apart && slices.ContainsFunc(heads, func(h *Head) bool { return h.Units == nil }) {
-		return heads
-	}
-	return Unite(heads)
-}
-
 // Lean returns the same heads over only the hidden units that scoring reads.
 func Lean(heads []*Head) []*Head {
 	return Unite(seq.Map(heads, func(h *Head) *Head { return h.Pruned(0) }))

@@ -18,16 +18,3 @@ func Report(ctx context.Context, task string, done, total int) error {
 	}
 	return ctx.Err()
 }
-
-// Said holds the messages of a job that reads the same input several times.
-type Said map[string]bool
-
-// Once returns a function that passes to say only what has not been said.
-func (s Said) Once(say func(string)) func(string) {
-	return func(text string) {
-		if !s[text] {
-			s[text] = true
-			say(text)
-		}
-	}
-}
